@@ -1,0 +1,41 @@
+# `make` builds the programs into build/. Each file in mk/ adds one group of targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DBPFSBX_VERSION='"$(VERSION)"' -Iuser -I. \
+	-isystem $(BUILD)/generated
+HARDENING := -fstack-protector-strong -fPIE -ffunction-sections -fdata-sections
+LINK_FLAGS := -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections
+
+sources_in = $(wildcard $(patsubst %,user/%/*.c,$(1)))
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+COMMON_SOURCES := $(call sources_in,base policy log)
+BPFSBX_SOURCES := $(COMMON_SOURCES) $(call sources_in,engine sandbox cli)
+BPFSBX_LIBS := -lbpf -lyaml -ljansson -lcap
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.PHONY: all clean
+
+# A file in mk/ adds to these: programs to build, and headers that the build writes.
+PROGRAMS := $(BUILD)/bpfsbx
+GENERATED :=
+include $(sort $(wildcard mk/*.mk))
+
+all: $(PROGRAMS)
+
+$(BUILD)/bpfsbx: $(call objects_of,$(BPFSBX_SOURCES))
+	$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
+
+$(BUILD)/obj/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)

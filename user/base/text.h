@@ -1,0 +1,16 @@
+/* Keeps users' bytes as text wherever they are shown. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Valid UTF-8: each byte that is not part of a character becomes \xNN. */
+void text_add_utf8(struct buffer *out, const char *text);
+/* For a terminal: control, line-breaking and direction characters become \xNN too. */
+void text_add_printable(struct buffer *out, const char *text);
+/* One printable word that a shell reads back as the same bytes. */
+void text_add_shell_word(struct buffer *out, const char *text);

@@ -1,0 +1,13 @@
+/* A command of bpfsbx. main.c holds the table. */
+#pragma once
+
+struct command {
+    const char *name;
+    const char *summary;
+    /* argv[0] is the command's name. Returns the exit status. */
+    int (*run)(int argc, char **argv);
+};
+
+extern const struct command command_check;
+extern const struct command command_exec;
+extern const struct command command_unload;

@@ -1,0 +1,42 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "cli/command.h"
+
+static const struct command *const commands[] = {
+    NULL,
+};
+
+static void print_usage(FILE *out)
+{
+    (void)fputs("Usage: bpfsbx COMMAND [OPTION...]\n\n"
+                "A sandbox for the code that AI agents run.\n\nCommands:\n",
+                out);
+    for (size_t i = 0; commands[i]; i++)
+        (void)fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    (void)fputs("\n'bpfsbx COMMAND --help' describes a command.\n", out);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_REFUSED;
+    }
+    const char *name = argv[1];
+    if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
+        print_usage(stdout);
+        return 0;
+    }
+    if (!strcmp(name, "--version")) {
+        puts("bpfsbx " BPFSBX_VERSION);
+        return 0;
+    }
+    for (size_t i = 0; commands[i]; i++)
+        if (!strcmp(name, commands[i]->name))
+            return commands[i]->run(argc - 1, argv + 1);
+    report("there is no command \"%s\"; 'bpfsbx --help' lists them", name);
+    return EXIT_REFUSED;
+}

@@ -1,0 +1,32 @@
+/* The options that exec, check and why share. */
+#pragma once
+
+#include "policy/load.h"
+
+enum engine_choice {
+    ENGINE_AUTO,
+    ENGINE_BPF,
+};
+
+struct options {
+    struct policy_request request; /* its user points at the one below */
+    struct account caller;         /* whose rights open policies, logs and credential files */
+    struct account user;           /* who runs the command */
+    const char *name;              /* NULL for a made-up one */
+    enum engine_choice engine;
+    bool audit;
+    bool log_allowed;
+    bool best_effort;
+    bool quiet;
+    bool json;
+    bool help;
+    char **operands; /* ends with NULL; points into argv */
+};
+
+/* argv[0] is the command's name. Options end at "--" or the first operand. */
+int options_parse(int argc, char **argv, struct options *out, struct error *error);
+void options_free(struct options *options);
+/* Loads the policy with the caller's rights. */
+int options_load_policy(const struct options *options, struct policy *out, struct error *error);
+/* The shared options' lines for --help. */
+void options_print_help(void);

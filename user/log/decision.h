@@ -1,0 +1,54 @@
+/* One decision, as the kernel or the gateway made it. Strings are borrowed and may be any bytes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+enum verdict {
+    VERDICT_ALLOW,
+    VERDICT_DENY,
+    VERDICT_WOULD_DENY,
+    VERDICT_COUNT,
+};
+
+enum op {
+    OP_READ,
+    OP_WRITE,
+    OP_EXEC,
+    OP_CREATE,
+    OP_REMOVE,
+    OP_RENAME,
+    OP_LINK,
+    OP_ATTR,
+    OP_CONNECT,
+    OP_SEND,
+    OP_LISTEN,
+    OP_SOCKET,
+    OP_DNS,
+    OP_HTTP,
+    OP_SIGNAL,
+    OP_PTRACE,
+    OP_SYSTEM,
+    OP_COUNT,
+};
+
+struct decision {
+    struct timespec time; /* CLOCK_REALTIME */
+    enum verdict verdict;
+    enum op op;
+    const char *target;
+    const char *other;    /* the other end of a rename or link, or NULL */
+    const char *protocol; /* "tcp", "udp" or NULL */
+    const char *rule;
+    const char *reason; /* why, where the rule does not say it, or NULL */
+    const char *error;  /* what failed although it was allowed, or NULL; always logged */
+    const char *remedy; /* a flag that starts with "--", or words; NULL if no flag helps */
+    bool is_probe;      /* a harmless try: logged, but left out of the summary */
+    uint32_t pid;       /* 0 where no task is known */
+    uint32_t uid;
+    const char *comm; /* NULL where no task is known */
+};
+
+const char *verdict_name(enum verdict verdict);
+const char *op_name(enum op op);

@@ -1,0 +1,50 @@
+/* The reference for what the kernel decides about files. A pure function of its arguments. */
+#pragma once
+
+#include "policy/model.h"
+
+enum file_op {
+    FILE_OP_READ,
+    FILE_OP_WRITE, /* open for writing, or truncate */
+    FILE_OP_EXEC,
+    FILE_OP_CREATE,
+    FILE_OP_REMOVE,
+    FILE_OP_ATTR,
+    FILE_OP_CONNECT, /* to an outside unix socket */
+};
+
+enum file_type {
+    FILE_TYPE_REGULAR, /* pipes and sockets too */
+    FILE_TYPE_DIRECTORY,
+    FILE_TYPE_SYMLINK,
+    FILE_TYPE_DEVICE,
+};
+
+/* What is known of an object, or of one about to be made. */
+struct file_facts {
+    const char *path; /* resolved */
+    enum file_type type;
+    bool is_own;          /* its top entry in a FILE_SHARED directory is, or will be, the task's */
+    bool is_public;       /* others may read it, and search each directory down to it */
+    bool has_other_links; /* a regular file with hard links that the task did not make */
+};
+
+struct file_verdict {
+    int error;                    /* 0 if allowed, else EACCES or EXDEV */
+    const struct file_rule *rule; /* the deciding rule; NULL if there is none */
+};
+
+struct file_verdict file_judge(const struct policy *policy, enum file_op op,
+                               const struct file_facts *object);
+/* The destination has the source's type, and is_own says whether it may be made or replaced. */
+struct file_verdict file_judge_rename(const struct policy *policy, const struct file_facts *from,
+                                      const struct file_facts *to);
+struct file_verdict file_judge_link(const struct policy *policy, const struct file_facts *from,
+                                    const struct file_facts *to);
+
+/*
+ * What would change a refusal: a flag ready to paste, such as "--read /opt/sdk" or
+ * "--unprotect .vscode", or words such as "remove the rule at FILE:LINE". NULL if nothing does.
+ */
+char *file_remedy(const struct policy *policy, enum file_op op, const struct file_facts *object,
+                  const struct file_verdict *verdict);

@@ -1,0 +1,157 @@
+/* The effective policy: the base, profiles, files and flags merged, with every path resolved. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/alloc.h"
+
+enum {
+    POLICY_MAX_RULES = 10000,
+    POLICY_MAX_EXCEPT_RULES = 64,
+};
+
+struct origin {
+    char *text;   /* the log's "rule": FILE:LINE, profile:NAME, the flag, or "default" */
+    bool is_base; /* part of the base, not something that the user asked for */
+};
+
+enum file_effect {
+    /* These hold where the pattern matches and for everything beneath. */
+    FILE_READ = 1 << 0,        /* read, list and execute */
+    FILE_WRITE = 1 << 1,       /* always comes with FILE_READ */
+    FILE_READ_PUBLIC = 1 << 2, /* read what any user of the machine could */
+    FILE_HIDE = 1 << 3,        /* cancels FILE_READ_PUBLIC, and nothing else */
+    FILE_DEVICE_READ = 1 << 4, /* device nodes open by these two alone */
+    FILE_DEVICE_WRITE = 1 << 5,
+    FILE_CONNECT = 1 << 6, /* reach an outside unix socket */
+    FILE_DENY_WRITE = 1 << 7,
+    FILE_DENY = 1 << 8,
+    /* These hold only where the pattern matches. */
+    FILE_LIST = 1 << 9,    /* open this directory */
+    FILE_SHARED = 1 << 10, /* the task may make entries here, and use those that it made */
+    FILE_FIXED = 1 << 11,  /* this name cannot be made, removed or replaced */
+};
+
+#define FILE_RESTRICTIONS (FILE_DENY_WRITE | FILE_DENY | FILE_FIXED)
+#define FILE_NOT_INHERITED (FILE_LIST | FILE_SHARED | FILE_FIXED)
+
+/* The object at path itself, or with a name: its entries, or with any_depth its descendants. */
+struct path_pattern {
+    char *path; /* absolute, with no symlink, dot part or trailing slash; need not exist */
+    char *name; /* NULL, or a name in which '*' is any run of bytes, a leading dot included */
+    bool any_depth;
+};
+
+struct file_rule {
+    uint32_t effects; /* enum file_effect */
+    struct path_pattern pattern;
+    VECTOR(struct path_pattern) except; /* only with FILE_DENY or FILE_DENY_WRITE */
+    struct origin origin;
+    const char *protection; /* the name that `unprotect` takes, or NULL */
+    bool is_absolute;       /* no flag lifts it: the policy files, the log, bpfsbx's own state */
+};
+
+enum net_protocol {
+    NET_TCP = 1 << 0,
+    NET_UDP = 1 << 1,
+};
+
+struct address_rule {
+    struct in6_addr prefix; /* IPv4 is held v4-mapped; an IPv6 range never covers IPv4 */
+    uint8_t prefix_length;  /* of 128 */
+    uint8_t protocols;      /* enum net_protocol */
+    uint16_t first_port;
+    uint16_t last_port;
+    bool deny;
+    struct origin origin;
+};
+
+struct request_rule {
+    char *method; /* upper case, or "*" */
+    char *path;   /* segments: "*" is one, "**" any number */
+};
+
+struct name_rule {
+    char *name;      /* lower case, without the wildcard's "*." and without a trailing dot */
+    bool wildcard;   /* any depth below name, not name itself */
+    uint16_t port;   /* 0, in a deny only: every port */
+    bool plain_http; /* written as an http:// URL, so Host must be the name */
+    bool deny;
+    VECTOR(struct request_rule) requests; /* any at all make the rule inspected */
+    char *credential;                     /* a credential's name, or NULL */
+    struct origin origin;
+};
+
+/* An outside unix socket in the abstract namespace. One with a path is a FILE_CONNECT rule. */
+struct abstract_rule {
+    char *name; /* without the '@' */
+    bool deny;
+    struct origin origin;
+};
+
+struct listen_rule {
+    uint16_t first_port;
+    uint16_t last_port;
+    struct origin origin;
+};
+
+struct credential {
+    char *name;
+    char *variable; /* gets the placeholder, and is the source unless there is a file */
+    char *file;     /* absolute, or NULL */
+    char *header;   /* lower case */
+    char *format;   /* holds "{}" once, or is "basic" */
+    struct origin origin;
+};
+
+struct env_rule {
+    char *name;  /* may hold '*' when passing */
+    char *value; /* NULL passes the caller's */
+    struct origin origin;
+};
+
+/* Zero is no limit. */
+struct limits {
+    uint64_t timeout_ms;
+    uint64_t memory_bytes;
+    uint64_t pids;
+    uint64_t millicpus;
+};
+
+enum home_mode {
+    HOME_FRESH,
+    HOME_KEPT,
+    HOME_REAL,
+};
+
+/* A symlink that a private home gets. */
+struct home_link {
+    char *name; /* relative to the private home */
+    char *target;
+};
+
+struct policy {
+    char *workspace;
+    char *real_home; /* NULL if the user has none */
+    enum home_mode home_mode;
+    char *home;                   /* the command's HOME */
+    char *temp;                   /* the command's TMPDIR */
+    char *log_path;               /* resolved, or NULL */
+    string_list kept_directories; /* private and lasting; made, mode 0700, before the run */
+    VECTOR(struct home_link) home_links;
+
+    VECTOR(struct file_rule) files;
+    VECTOR(struct address_rule) addresses;
+    VECTOR(struct name_rule) names;
+    VECTOR(struct abstract_rule) abstract_sockets;
+    VECTOR(struct listen_rule) listens;
+    VECTOR(struct credential) credentials;
+    VECTOR(struct env_rule) env; /* the base's first; a later rule wins */
+    struct limits limits;
+
+    string_list warnings;
+};
+
+void policy_free(struct policy *policy);

@@ -1,0 +1,21 @@
+/* The reference for what is decided about destinations. */
+#pragma once
+
+#include "policy/model.h"
+
+struct net_verdict {
+    bool allowed;
+    const struct origin *origin;       /* the deciding rule's; NULL if there is none */
+    const struct name_rule *name_rule; /* for an allowed name; an inspected rule comes first */
+};
+
+struct net_verdict net_judge_address(const struct policy *policy, enum net_protocol protocol,
+                                     const struct in6_addr *address, uint16_t port);
+/* The name is lower case with no trailing dot. Port 0 asks whether any port is allowed. */
+struct net_verdict net_judge_name(const struct policy *policy, const char *name, uint16_t port);
+struct net_verdict net_judge_abstract(const struct policy *policy, const char *name);
+struct net_verdict net_judge_listen(const struct policy *policy, uint16_t port);
+bool name_rule_matches(const struct name_rule *rule, const char *name);
+
+/* "192.0.2.1:80" or "[2001:db8::1]:80". */
+char *net_format_address(const struct in6_addr *address, uint16_t port);
