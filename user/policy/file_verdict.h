@@ -48,3 +48,5 @@ struct file_verdict file_judge_link(const struct policy *policy, const struct fi
  */
 char *file_remedy(const struct policy *policy, enum file_op op, const struct file_facts *object,
                   const struct file_verdict *verdict);
+/* Words that say how to drop a restriction from this origin. NULL for the base's. */
+char *origin_remedy(const struct origin *origin);

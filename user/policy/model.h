@@ -12,6 +12,9 @@ enum {
     POLICY_MAX_EXCEPT_RULES = 64,
 };
 
+/* The name that `unprotect` takes to allow writes to files linked from elsewhere. */
+#define PROTECTION_HARD_LINKS "hard-links"
+
 struct origin {
     char *text;   /* the log's "rule": FILE:LINE, profile:NAME, the flag, or "default" */
     bool is_base; /* part of the base, not something that the user asked for */
@@ -150,8 +153,13 @@ struct policy {
     VECTOR(struct credential) credentials;
     VECTOR(struct env_rule) env; /* the base's first; a later rule wins */
     struct limits limits;
+    bool allow_linked_writes; /* `unprotect: hard-links` */
+    char *git_user_name;      /* for a private home's .gitconfig; NULL if the user has none */
+    char *git_user_email;
 
     string_list warnings;
 };
 
+void pattern_free(struct path_pattern *pattern);
+void file_rule_free(struct file_rule *rule);
 void policy_free(struct policy *policy);

@@ -1,0 +1,68 @@
+#include <ctype.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/file_verdict.h"
+
+static char *flag_with(const char *flag, const char *prefix, const char *value)
+{
+    AUTO_FREE char *word = xasprintf("%s%s", prefix, value);
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%s ", flag);
+    text_add_shell_word(&text, word);
+    return buffer_take(&text);
+}
+
+char *origin_remedy(const struct origin *origin)
+{
+    if (origin->is_base)
+        return NULL;
+    if (text_starts_with(origin->text, "--"))
+        return xasprintf("remove the option %s", origin->text);
+    if (text_starts_with(origin->text, "profile:"))
+        return xasprintf("do without %s", origin->text);
+    return xasprintf("remove the rule at %s", origin->text);
+}
+
+static char *lift(const struct file_rule *rule)
+{
+    if (rule->is_absolute)
+        return NULL;
+    return rule->protection ? flag_with("--unprotect", "", rule->protection)
+                            : origin_remedy(&rule->origin);
+}
+
+/* The kernel decides these by whose process it is, whatever the rules say. */
+static bool is_beyond_rules(enum file_op op, const char *path)
+{
+    const char *below = path_below("/proc", path);
+    return below && ((op != FILE_OP_READ && op != FILE_OP_EXEC) || isdigit((unsigned char)*below));
+}
+
+static bool only_links_refuse(const struct policy *policy, enum file_op op,
+                              const struct file_facts *object)
+{
+    struct file_facts alone = *object;
+    alone.has_other_links = false;
+    return object->has_other_links && !file_judge(policy, op, &alone).error;
+}
+
+char *file_remedy(const struct policy *policy, enum file_op op, const struct file_facts *object,
+                  const struct file_verdict *verdict)
+{
+    if (!verdict->error)
+        return NULL;
+    if (verdict->rule && (verdict->rule->effects & FILE_RESTRICTIONS))
+        return lift(verdict->rule);
+    if (is_beyond_rules(op, object->path))
+        return NULL;
+    if (object->type == FILE_TYPE_DEVICE &&
+        (op == FILE_OP_CREATE || !path_covers("/dev", object->path)))
+        return NULL;
+    if (only_links_refuse(policy, op, object))
+        return flag_with("--unprotect", "", PROTECTION_HARD_LINKS);
+    if (op == FILE_OP_CONNECT)
+        return flag_with("--net", "unix:", object->path);
+    return flag_with(op == FILE_OP_READ || op == FILE_OP_EXEC ? "--read" : "--write", "",
+                     object->path);
+}

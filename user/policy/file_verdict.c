@@ -1,0 +1,233 @@
+#include "policy/file_verdict.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "policy/pattern.h"
+
+#define OWN_ENTRY_EFFECTS (FILE_READ | FILE_WRITE | FILE_DEVICE_READ | FILE_DEVICE_WRITE)
+
+enum {
+    EFFECT_COUNT = 12,
+};
+_Static_assert(FILE_FIXED == 1 << (EFFECT_COUNT - 1), "every effect needs a slot");
+
+/* For each effect that holds at a path, a rule that gives it. */
+struct effects {
+    const struct file_rule *source[EFFECT_COUNT];
+};
+
+static const struct file_rule *source_of(const struct effects *effects, enum file_effect effect)
+{
+    return effects->source[__builtin_ctz(effect)];
+}
+
+static bool is_excepted(const struct file_rule *rule, const char *path)
+{
+    VECTOR_FOR_EACH (except, &rule->except)
+        if (pattern_covers(except, path))
+            return true;
+    return false;
+}
+
+static uint32_t effects_of_rule(const struct file_rule *rule, const char *path, bool is_own)
+{
+    if (!pattern_covers(&rule->pattern, path) || is_excepted(rule, path))
+        return 0;
+    if (pattern_matches(&rule->pattern, path))
+        return rule->effects;
+    uint32_t inherited = rule->effects & ~(uint32_t)FILE_NOT_INHERITED;
+    return is_own && (rule->effects & FILE_SHARED) ? inherited | OWN_ENTRY_EFFECTS : inherited;
+}
+
+/* An absolute rule is named before any other, since lifting another would change nothing. */
+static struct effects effects_at(const struct policy *policy, const char *path, bool is_own)
+{
+    struct effects effects = {0};
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        for (uint32_t bits = effects_of_rule(rule, path, is_own); bits; bits &= bits - 1) {
+            const struct file_rule **slot = &effects.source[__builtin_ctz(bits)];
+            if (!*slot || rule->is_absolute)
+                *slot = rule;
+        }
+    }
+    return effects;
+}
+
+static struct file_verdict refuse(int error, const struct file_rule *rule)
+{
+    return (struct file_verdict){.error = error, .rule = rule};
+}
+
+static struct file_verdict allow_by(const struct file_rule *grant)
+{
+    return (struct file_verdict){.error = grant ? 0 : EACCES, .rule = grant};
+}
+
+static struct file_verdict judge_read(const struct effects *effects,
+                                      const struct file_facts *object)
+{
+    if (object->type == FILE_TYPE_DEVICE)
+        return allow_by(source_of(effects, FILE_DEVICE_READ));
+    if (source_of(effects, FILE_READ))
+        return allow_by(source_of(effects, FILE_READ));
+    if (object->type == FILE_TYPE_DIRECTORY && source_of(effects, FILE_LIST))
+        return allow_by(source_of(effects, FILE_LIST));
+    if (source_of(effects, FILE_HIDE))
+        return refuse(EACCES, source_of(effects, FILE_HIDE));
+    return allow_by(object->is_public ? source_of(effects, FILE_READ_PUBLIC) : NULL);
+}
+
+static struct file_verdict judge_change(const struct effects *effects, enum file_effect needed)
+{
+    if (source_of(effects, FILE_DENY))
+        return refuse(EACCES, source_of(effects, FILE_DENY));
+    if (source_of(effects, FILE_DENY_WRITE))
+        return refuse(EACCES, source_of(effects, FILE_DENY_WRITE));
+    return allow_by(source_of(effects, needed));
+}
+
+static struct file_verdict judge_name_change(const struct effects *effects)
+{
+    struct file_verdict verdict = judge_change(effects, FILE_WRITE);
+    if (!verdict.error && source_of(effects, FILE_FIXED))
+        return refuse(EACCES, source_of(effects, FILE_FIXED));
+    return verdict;
+}
+
+/* The rule whose own path leads through this one, and would be led astray if it changed. */
+static const struct file_rule *find_guard(const struct policy *policy, const char *path)
+{
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        if (!(rule->effects & (FILE_RESTRICTIONS | FILE_SHARED)))
+            continue;
+        if (path_covers(path, rule->pattern.path))
+            return rule;
+        VECTOR_FOR_EACH (except, &rule->except)
+            if (path_covers(path, except->path))
+                return rule;
+    }
+    return NULL;
+}
+
+static struct file_verdict judge_create(const struct policy *policy, const struct effects *effects,
+                                        const struct file_facts *object)
+{
+    struct file_verdict verdict = judge_name_change(effects);
+    if (verdict.error)
+        return verdict;
+    if (object->type == FILE_TYPE_DEVICE)
+        return refuse(EACCES, NULL);
+    const struct file_rule *guard =
+        object->type == FILE_TYPE_SYMLINK ? find_guard(policy, object->path) : NULL;
+    return guard ? refuse(EACCES, guard) : verdict;
+}
+
+static struct file_verdict judge_in_place(const struct policy *policy,
+                                          const struct effects *effects,
+                                          const struct file_facts *object)
+{
+    struct file_verdict verdict = judge_change(effects, FILE_WRITE);
+    if (!verdict.error && object->has_other_links && !policy->allow_linked_writes)
+        return refuse(EACCES, NULL);
+    return verdict;
+}
+
+struct file_verdict file_judge(const struct policy *policy, enum file_op op,
+                               const struct file_facts *object)
+{
+    struct effects effects = effects_at(policy, object->path, object->is_own);
+    if (source_of(&effects, FILE_DENY))
+        return refuse(EACCES, source_of(&effects, FILE_DENY));
+    switch (op) {
+    case FILE_OP_READ:
+    case FILE_OP_EXEC:
+        return judge_read(&effects, object);
+    case FILE_OP_WRITE:
+        if (object->type == FILE_TYPE_DEVICE)
+            return judge_change(&effects, FILE_DEVICE_WRITE);
+        return judge_in_place(policy, &effects, object);
+    case FILE_OP_ATTR:
+        return judge_in_place(policy, &effects, object);
+    case FILE_OP_CREATE:
+        return judge_create(policy, &effects, object);
+    case FILE_OP_REMOVE:
+        return judge_name_change(&effects);
+    case FILE_OP_CONNECT:
+        return allow_by(source_of(&effects, FILE_CONNECT));
+    }
+    return refuse(EACCES, NULL);
+}
+
+static bool reach_differs(const struct path_pattern *pattern, const char *from, const char *to)
+{
+    return pattern->any_depth && path_covers(pattern->path, from) != path_covers(pattern->path, to);
+}
+
+/* Whether the rule would treat a directory's contents otherwise at its new place. */
+static bool rule_tells_apart(const struct file_rule *rule, const char *from, const char *to)
+{
+    if (reach_differs(&rule->pattern, from, to))
+        return true;
+    VECTOR_FOR_EACH (except, &rule->except)
+        if (reach_differs(except, from, to))
+            return true;
+    return rule->except.count &&
+           (pattern_covers(&rule->pattern, from) != pattern_covers(&rule->pattern, to) ||
+            is_excepted(rule, from) != is_excepted(rule, to));
+}
+
+static struct file_verdict judge_directory_move(const struct policy *policy,
+                                                const struct file_facts *from, const char *to)
+{
+    const struct file_rule *guard = find_guard(policy, from->path);
+    if (!guard)
+        guard = find_guard(policy, to);
+    if (guard)
+        return refuse(EXDEV, guard);
+    VECTOR_FOR_EACH (rule, &policy->files)
+        if (rule_tells_apart(rule, from->path, to))
+            return refuse(EXDEV, rule);
+
+    AUTO_FREE char *parent = path_parent(from->path);
+    struct effects effects = effects_at(policy, parent, from->is_own);
+    struct file_verdict of_parent = judge_change(&effects, FILE_WRITE);
+    if (of_parent.error && !source_of(&effects, FILE_SHARED))
+        return refuse(EXDEV, of_parent.rule);
+    return (struct file_verdict){0};
+}
+
+static struct file_verdict judge_destination(const struct policy *policy,
+                                             const struct file_facts *from,
+                                             const struct file_facts *to)
+{
+    struct file_facts made = *to;
+    made.type = from->type;
+    return file_judge(policy, FILE_OP_CREATE, &made);
+}
+
+struct file_verdict file_judge_rename(const struct policy *policy, const struct file_facts *from,
+                                      const struct file_facts *to)
+{
+    struct file_verdict verdict = file_judge(policy, FILE_OP_REMOVE, from);
+    if (!verdict.error)
+        verdict = judge_destination(policy, from, to);
+    if (verdict.error || from->type != FILE_TYPE_DIRECTORY)
+        return verdict;
+    struct file_verdict of_move = judge_directory_move(policy, from, to->path);
+    return of_move.error ? of_move : verdict;
+}
+
+struct file_verdict file_judge_link(const struct policy *policy, const struct file_facts *from,
+                                    const struct file_facts *to)
+{
+    struct file_verdict verdict = judge_destination(policy, from, to);
+    if (verdict.error)
+        return verdict;
+    struct effects effects = effects_at(policy, from->path, from->is_own);
+    if (source_of(&effects, FILE_DENY))
+        return refuse(EACCES, source_of(&effects, FILE_DENY));
+    struct file_verdict of_source = judge_name_change(&effects);
+    return of_source.error ? refuse(EXDEV, of_source.rule) : verdict;
+}

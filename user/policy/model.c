@@ -1,0 +1,88 @@
+#include "policy/model.h"
+
+#include <stdlib.h>
+
+void pattern_free(struct path_pattern *pattern)
+{
+    free(pattern->path);
+    free(pattern->name);
+    *pattern = (struct path_pattern){0};
+}
+
+void file_rule_free(struct file_rule *rule)
+{
+    pattern_free(&rule->pattern);
+    VECTOR_FOR_EACH (except, &rule->except)
+        pattern_free(except);
+    free(rule->except.items);
+    free(rule->origin.text);
+    *rule = (struct file_rule){0};
+}
+
+static void name_rule_free(struct name_rule *rule)
+{
+    VECTOR_FOR_EACH (request, &rule->requests) {
+        free(request->method);
+        free(request->path);
+    }
+    free(rule->requests.items);
+    free(rule->name);
+    free(rule->credential);
+    free(rule->origin.text);
+}
+
+static void free_network(struct policy *policy)
+{
+    VECTOR_FOR_EACH (rule, &policy->addresses)
+        free(rule->origin.text);
+    VECTOR_FOR_EACH (rule, &policy->names)
+        name_rule_free(rule);
+    VECTOR_FOR_EACH (rule, &policy->abstract_sockets) {
+        free(rule->name);
+        free(rule->origin.text);
+    }
+    VECTOR_FOR_EACH (rule, &policy->listens)
+        free(rule->origin.text);
+    VECTOR_FOR_EACH (credential, &policy->credentials) {
+        free(credential->name);
+        free(credential->variable);
+        free(credential->file);
+        free(credential->header);
+        free(credential->format);
+        free(credential->origin.text);
+    }
+    free(policy->addresses.items);
+    free(policy->names.items);
+    free(policy->abstract_sockets.items);
+    free(policy->listens.items);
+    free(policy->credentials.items);
+}
+
+void policy_free(struct policy *policy)
+{
+    free_network(policy);
+    VECTOR_FOR_EACH (rule, &policy->files)
+        file_rule_free(rule);
+    VECTOR_FOR_EACH (link, &policy->home_links) {
+        free(link->name);
+        free(link->target);
+    }
+    VECTOR_FOR_EACH (rule, &policy->env) {
+        free(rule->name);
+        free(rule->value);
+        free(rule->origin.text);
+    }
+    free(policy->files.items);
+    free(policy->home_links.items);
+    free(policy->env.items);
+    free(policy->workspace);
+    free(policy->real_home);
+    free(policy->home);
+    free(policy->temp);
+    free(policy->log_path);
+    free(policy->git_user_name);
+    free(policy->git_user_email);
+    string_list_free(&policy->kept_directories);
+    string_list_free(&policy->warnings);
+    *policy = (struct policy){0};
+}
