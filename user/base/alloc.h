@@ -24,7 +24,7 @@ char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), re
      &(vector)->items[(vector)->count++])
 
 #define VECTOR_FOR_EACH(item, vector)                                                              \
-    for (__typeof__((vector)->items) item = (vector)->items;                                       \
+    for (__typeof__((vector)->items[0]) *item = (vector)->items;                                   \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 void *vector_make_room(void *items, size_t count, size_t *capacity, size_t item_size)
