@@ -1,0 +1,49 @@
+/*
+ * How a connection to a name finds the gateway. DNS gives each allowed name a made-up address that
+ * holds its index. The kernel turns a connect to it into one to a loopback address that holds the
+ * index and the port's slot, and the gateway reads both back with getsockname().
+ *
+ * IPv4 addresses here are in host order. Made-up addresses are IPv4 only.
+ */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ROUTE_NAME_NETWORK 0xc6120000u /* 198.18.0.0/17 */
+#define ROUTE_NAME_PREFIX_LENGTH 17
+#define ROUTE_LOCAL_NETWORK 0x7f800000u /* 127.128.0.0/9 */
+#define ROUTE_LOCAL_PREFIX_LENGTH 9
+
+enum {
+    ROUTE_INDEX_BITS = 15,
+    ROUTE_INDEX_COUNT = 1 << ROUTE_INDEX_BITS,
+    ROUTE_INDEX_MASK = ROUTE_INDEX_COUNT - 1,
+    ROUTE_SLOT_COUNT = 255,
+    /* The gateway gives names the indexes from 1; the launcher gives /etc/hosts addresses these. */
+    ROUTE_FIRST_HOSTS_INDEX = ROUTE_INDEX_COUNT - 4096,
+};
+
+/* TCP to prefix and port goes to ROUTE_LOCAL_NETWORK + base + (address's low 32 bits & mask). */
+struct route {
+    struct in6_addr prefix; /* IPv4 is held v4-mapped */
+    uint8_t prefix_length;  /* of 128 */
+    uint16_t port;
+    uint32_t base;
+    uint32_t mask;
+};
+
+static inline uint32_t route_offset(uint32_t slot, uint32_t index)
+{
+    return slot << ROUTE_INDEX_BITS | index;
+}
+
+/* False if local is not an address that a route leads to. */
+static inline bool route_decode(uint32_t local, uint32_t *slot, uint32_t *index)
+{
+    uint32_t offset = local - ROUTE_LOCAL_NETWORK;
+    *slot = offset >> ROUTE_INDEX_BITS;
+    *index = offset & ROUTE_INDEX_MASK;
+    return *slot < ROUTE_SLOT_COUNT;
+}
