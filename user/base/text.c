@@ -15,8 +15,7 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
-/* Gives the length of the character at the start of text, or 0 if it is not valid UTF-8. */
-static size_t decode(const char *text, uint32_t *character)
+size_t text_decode(const char *text, uint32_t *character)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
@@ -36,7 +35,7 @@ static size_t decode(const char *text, uint32_t *character)
     return *character < smallest[length] || *character > 0x10ffff || surrogate ? 0 : length;
 }
 
-static bool is_printable(uint32_t character)
+bool text_is_printable(uint32_t character)
 {
     return character >= 0x20 && !(character >= 0x7f && character <= 0x9f) && character != 0x61c &&
            character != 0x200e && character != 0x200f &&
@@ -52,7 +51,7 @@ static bool is_anything(uint32_t character)
 
 static bool is_plain_in_dollar_quotes(uint32_t character)
 {
-    return is_printable(character) && character != '\'' && character != '\\';
+    return text_is_printable(character) && character != '\'' && character != '\\';
 }
 
 static size_t kept_prefix(const char *text, bool (*keep)(uint32_t))
@@ -60,7 +59,7 @@ static size_t kept_prefix(const char *text, bool (*keep)(uint32_t))
     size_t total = 0;
     while (text[total]) {
         uint32_t character;
-        size_t length = decode(text + total, &character);
+        size_t length = text_decode(text + total, &character);
         if (!length || !keep(character))
             break;
         total += length;
@@ -86,7 +85,7 @@ void text_add_utf8(struct buffer *out, const char *text)
 
 void text_add_printable(struct buffer *out, const char *text)
 {
-    add_escaped(out, text, is_printable);
+    add_escaped(out, text, text_is_printable);
 }
 
 void text_add_shell_word(struct buffer *out, const char *text)
@@ -97,7 +96,7 @@ void text_add_shell_word(struct buffer *out, const char *text)
         buffer_add_text(out, text);
         return;
     }
-    if (strchr(text, '\'') || text[kept_prefix(text, is_printable)]) {
+    if (strchr(text, '\'') || text[kept_prefix(text, text_is_printable)]) {
         buffer_add_text(out, "$'");
         add_escaped(out, text, is_plain_in_dollar_quotes);
         buffer_add_char(out, '\'');

@@ -2,11 +2,17 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* Gives the length of the character at the start of text, or 0 if it is not valid UTF-8. */
+size_t text_decode(const char *text, uint32_t *character);
+/* False for control, line-breaking and direction characters. */
+bool text_is_printable(uint32_t character);
 
 /* Valid UTF-8: each byte that is not part of a character becomes \xNN. */
 void text_add_utf8(struct buffer *out, const char *text);

@@ -52,3 +52,12 @@ struct decision {
 
 const char *verdict_name(enum verdict verdict);
 const char *op_name(enum op op);
+/* The reverse. Both give the enum's COUNT for a name that they do not know. */
+enum verdict verdict_by_name(const char *name);
+enum op op_by_name(const char *name);
+
+/* Whether the target is a file's path. */
+static inline bool op_is_on_file(enum op op)
+{
+    return op <= OP_ATTR;
+}

@@ -1,0 +1,34 @@
+/*
+ * The log's JSON. It is written by hand because building a tree for each decision would cost more
+ * than the decision did; the tests and the fuzzer check it against jansson's parser.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "log/decision.h"
+
+#define ENCODE_LITERAL(out, literal) buffer_add(out, literal, sizeof(literal) - 1)
+
+/*
+ * A quoted string. A byte that is not UTF-8 becomes the text \xNN, and a backslash that would
+ * read as such an escape becomes \x5c.
+ */
+void encode_string(struct buffer *out, const char *text);
+/* Turns a parsed string back into the bytes that encode_string was given, in place. */
+void encode_undo(char *text);
+void encode_number(struct buffer *out, uint64_t number);
+
+/* Each adds a comma and a member, or nothing if the value is NULL. */
+void encode_member(struct buffer *out, const char *key, const char *text);
+void encode_list_member(struct buffer *out, const char *key, char *const *texts);
+
+/* Remembers the last second that it formatted. All zeroes to begin with. */
+struct line_opening {
+    time_t second;
+    char text[sizeof("{\"v\":1,\"time\":\"2026-01-02T03:04:05.678Z\"")];
+};
+
+/* A line from its brace to its time. Always sizeof(cache->text) - 1 bytes. */
+const char *encode_opening(struct line_opening *cache, struct timespec time);
+/* The members from "event" on, but for "count". */
+void encode_decision(struct buffer *out, const struct decision *decision);

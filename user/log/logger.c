@@ -1,0 +1,337 @@
+#include "log/logger.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "log/encode.h"
+#include "log/fold.h"
+#include "log/mask.h"
+#include "log/probe.h"
+#include "log/sink.h"
+#include "log/summary.h"
+
+enum {
+    BATCH_BYTES = 32 * 1024,
+    MAX_QUEUE_BYTES = 256 * 1024,
+    MIN_SECRET_BYTES = 6,
+    FOLD_MS = 1000,
+    STALLED_RETRY_MS = 10,
+    FAILED_RETRY_MS = 1000,
+    EXIT_PATIENCE_MS = 1000,
+};
+
+struct logger {
+    bool log_allowed;
+    bool audit;
+    struct buffer sandbox; /* the encoded member */
+    string_list secrets;
+    struct buffer members; /* of the line being made */
+    struct line_opening opening;
+    struct fold fold;
+    int64_t fold_ends_ms;
+    struct sink sink;
+    size_t offered_bytes; /* since the last try at writing */
+    bool has_reported_error;
+    struct summary summary;
+    uint64_t totals[VERDICT_COUNT];
+    uint64_t lost;        /* before they reached the logger */
+    uint64_t dropped;     /* for want of room in the queue */
+    uint64_t unannounced; /* of both, those that no `lost` line counts yet */
+};
+
+static struct timespec now(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time;
+}
+
+static int64_t monotonic_ms(void)
+{
+    struct timespec time = now(CLOCK_MONOTONIC);
+    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+static bool has_log(const struct logger *logger)
+{
+    return logger->sink.fd >= 0;
+}
+
+struct logger *logger_new(const struct logger_options *options)
+{
+    struct logger *logger = xcalloc(1, sizeof(*logger));
+    logger->log_allowed = options->log_allowed;
+    logger->audit = options->audit;
+    encode_member(&logger->sandbox, "sandbox", options->sandbox ? options->sandbox : "");
+    sink_attach(&logger->sink, options->fd);
+    return logger;
+}
+
+void logger_free(struct logger *logger)
+{
+    if (!logger)
+        return;
+    VECTOR_FOR_EACH (secret, &logger->secrets)
+        explicit_bzero(*secret, strlen(*secret));
+    string_list_free(&logger->secrets);
+    buffer_free(&logger->sandbox);
+    buffer_free(&logger->members);
+    fold_free(&logger->fold);
+    sink_free(&logger->sink);
+    summary_free(&logger->summary);
+    free(logger);
+}
+
+void logger_add_secret(struct logger *logger, const char *value)
+{
+    if (strlen(value) >= MIN_SECRET_BYTES)
+        string_list_add(&logger->secrets, value);
+}
+
+/* A count of 0 is left out. */
+static void queue_line(struct logger *logger, struct timespec time, const char *members,
+                       size_t length, uint64_t count)
+{
+    struct buffer *queue = &logger->sink.queue;
+    buffer_add(queue, encode_opening(&logger->opening, time), sizeof(logger->opening.text) - 1);
+    buffer_add(queue, logger->sandbox.data, logger->sandbox.length);
+    buffer_add(queue, members, length);
+    if (count) {
+        ENCODE_LITERAL(queue, ",\"count\":");
+        encode_number(queue, count);
+    }
+    ENCODE_LITERAL(queue, "}\n");
+}
+
+static bool has_room(const struct logger *logger)
+{
+    return logger->sink.queue.length < MAX_QUEUE_BYTES;
+}
+
+static void announce_lost(struct logger *logger)
+{
+    static const char members[] = ",\"event\":\"lost\"";
+    if (logger->unannounced)
+        queue_line(logger, now(CLOCK_REALTIME), members, strlen(members), logger->unannounced);
+    logger->unannounced = 0;
+}
+
+static void write_pending(struct logger *logger)
+{
+    logger->offered_bytes = 0;
+    sink_drain(&logger->sink);
+    if (logger->unannounced && has_room(logger)) {
+        announce_lost(logger);
+        sink_drain(&logger->sink);
+    }
+    if (logger->sink.error && !logger->has_reported_error) {
+        logger->has_reported_error = true;
+        report("cannot write the log: %s; no verdict changes", strerror(logger->sink.error));
+    }
+}
+
+static void offer_decision(struct logger *logger, struct timespec time, const char *members,
+                           size_t length, uint64_t repeats)
+{
+    if (has_room(logger)) {
+        queue_line(logger, time, members, length, repeats);
+    } else {
+        logger->dropped += repeats ? repeats : 1;
+        logger->unannounced += repeats ? repeats : 1;
+    }
+    logger->offered_bytes += length;
+    if (logger->offered_bytes >= BATCH_BYTES)
+        write_pending(logger);
+}
+
+static void end_fold(struct logger *logger)
+{
+    VECTOR_FOR_EACH (entry, &logger->fold.entries)
+        if (entry->repeats)
+            offer_decision(logger, entry->last, logger->fold.texts.data + entry->offset,
+                           entry->length, entry->repeats);
+    fold_clear(&logger->fold);
+}
+
+static void log_decision(struct logger *logger, const struct decision *decision)
+{
+    struct buffer *members = &logger->members;
+    members->length = 0;
+    encode_decision(members, decision);
+    if (fold_is_full(&logger->fold))
+        end_fold(logger);
+    if (!logger->fold.entries.count)
+        logger->fold_ends_ms = monotonic_ms() + FOLD_MS;
+    if (!fold_repeats(&logger->fold, members, decision->time))
+        offer_decision(logger, decision->time, members->data, members->length, 0);
+}
+
+static void record(struct logger *logger, const struct decision *decision)
+{
+    if (decision->verdict != VERDICT_ALLOW && !decision->is_probe)
+        summary_add(&logger->summary, decision);
+    if (has_log(logger))
+        log_decision(logger, decision);
+}
+
+static void record_masked(struct logger *logger, struct decision decision)
+{
+    const char **texts[] = {&decision.target, &decision.other, &decision.remedy,
+                            &decision.reason, &decision.error, &decision.comm};
+    struct buffer known[ARRAY_SIZE(texts)] = {0};
+    struct buffer shaped[ARRAY_SIZE(texts)] = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+        *texts[i] = mask_secrets(&logger->secrets, *texts[i], &known[i]);
+        /* Some services take their token in the path. */
+        if (*texts[i] && decision.op == OP_HTTP)
+            *texts[i] = mask_tokens(*texts[i], &shaped[i]);
+    }
+    record(logger, &decision);
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+        if (known[i].data)
+            buffer_free(&known[i]);
+        if (shaped[i].data)
+            buffer_free(&shaped[i]);
+    }
+}
+
+void logger_decision(struct logger *logger, const struct decision *decision)
+{
+    struct decision copy = *decision;
+    if ((unsigned)copy.verdict < VERDICT_COUNT)
+        logger->totals[copy.verdict]++;
+    if (copy.verdict == VERDICT_ALLOW && !logger->log_allowed && !copy.error)
+        return;
+    if (!copy.target)
+        copy.target = "";
+    if (copy.verdict != VERDICT_ALLOW && !copy.is_probe)
+        copy.is_probe = is_harmless_probe(copy.op, copy.target);
+    if (logger->secrets.count || copy.op == OP_HTTP)
+        record_masked(logger, copy);
+    else
+        record(logger, &copy);
+}
+
+void logger_lost(struct logger *logger, uint64_t count)
+{
+    logger->lost += count;
+    if (has_log(logger))
+        logger->unannounced += count;
+}
+
+/* Puts all that happened earlier into the queue first. Returns where the event's members go. */
+static struct buffer *begin_event(struct logger *logger, const char *name)
+{
+    end_fold(logger);
+    buffer_truncate(&logger->members, 0);
+    encode_member(&logger->members, "event", name);
+    return &logger->members;
+}
+
+static void end_event(struct logger *logger)
+{
+    if (!has_log(logger))
+        return;
+    announce_lost(logger);
+    queue_line(logger, now(CLOCK_REALTIME), logger->members.data, logger->members.length, 0);
+    write_pending(logger);
+}
+
+static void add_masked_list(struct logger *logger, const char *key, char *const *arguments)
+{
+    AUTO(string_list_free) string_list masked = {0};
+    mask_command(&logger->secrets, arguments, &masked);
+    encode_list_member(&logger->members, key, masked.items);
+}
+
+void logger_start(struct logger *logger, const struct start_event *start)
+{
+    if (!has_log(logger))
+        return;
+    struct buffer *members = begin_event(logger, "start");
+    encode_member(members, "engine", start->engine);
+    encode_member(members, "mode", logger->audit ? "audit" : "enforce");
+    add_masked_list(logger, "command", start->command);
+    encode_member(members, "workspace", start->workspace);
+    encode_member(members, "home", start->home);
+    buffer_printf(members, ",\"uid\":%" PRIu32, start->uid);
+    encode_list_member(members, "gaps", start->gaps && *start->gaps ? start->gaps : NULL);
+    end_event(logger);
+}
+
+void logger_reload(struct logger *logger, const struct reload_event *reload)
+{
+    AUTO_BUFFER struct buffer scratch = {0};
+    struct buffer *members = begin_event(logger, "reload");
+    add_masked_list(logger, "added", reload->added);
+    encode_member(members, "error", mask_secrets(&logger->secrets, reload->error, &scratch));
+    if (has_room(logger))
+        end_event(logger);
+    else
+        logger->dropped++, logger->unannounced++;
+}
+
+void logger_switch(struct logger *logger, int fd)
+{
+    if (has_log(logger))
+        sink_drain(&logger->sink);
+    sink_attach(&logger->sink, fd);
+    logger->has_reported_error = false;
+}
+
+int logger_flush(struct logger *logger)
+{
+    if (!has_log(logger))
+        return -1;
+    int64_t fold_ms = logger->fold.entries.count ? logger->fold_ends_ms - monotonic_ms() : 0;
+    if (fold_ms <= 0)
+        end_fold(logger);
+    write_pending(logger);
+    if (logger->sink.queue.length && !logger->sink.error)
+        return STALLED_RETRY_MS;
+    if (fold_ms > 0)
+        return (int)fold_ms;
+    return logger->sink.queue.length ? FAILED_RETRY_MS : -1;
+}
+
+static void report_unwritten(const struct logger *logger)
+{
+    uint64_t lines = 0;
+    for (size_t i = 0; i < logger->sink.queue.length; i++)
+        lines += logger->sink.queue.data[i] == '\n';
+    const char *cause = logger->sink.error ? strerror(logger->sink.error) : "its reader stopped";
+    if (lines)
+        report("the log is incomplete: its last %" PRIu64 " line%s could not be written: %s", lines,
+               plural(lines), cause);
+    if (logger->dropped)
+        report("the log is incomplete: %" PRIu64 " decision%s came while it took no more",
+               logger->dropped, plural(logger->dropped));
+}
+
+void logger_exit(struct logger *logger, int status)
+{
+    if (!has_log(logger))
+        return;
+    /* The command has ended, so a slow reader may be given time, first to make room for repeats. */
+    bool is_read = sink_finish(&logger->sink, EXIT_PATIENCE_MS);
+    struct buffer *members = begin_event(logger, "exit");
+    buffer_printf(members, ",\"status\":%d,\"totals\":{", status);
+    for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        buffer_printf(members, "\"%s\":%" PRIu64 ",", verdict_name(verdict),
+                      logger->totals[verdict]);
+    buffer_printf(members, "\"lost\":%" PRIu64 "}", logger->lost + logger->dropped);
+    logger->has_reported_error = true;
+    end_event(logger);
+    sink_finish(&logger->sink, is_read ? EXIT_PATIENCE_MS : 0);
+    report_unwritten(logger);
+}
+
+void logger_print_summary(const struct logger *logger)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    summary_format(&logger->summary, logger->lost, has_log(logger), palette_for(STDERR_FILENO),
+                   &text);
+    (void)file_write_all(STDERR_FILENO, text.data, text.length);
+}

@@ -1,0 +1,31 @@
+/* Writes whole lines to a descriptor that others may share, and never waits for its reader. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+enum sink_kind {
+    SINK_FILE,
+    SINK_SOCKET,
+    SINK_STREAM, /* a pipe, a terminal or another device */
+};
+
+/* Starts as all zeroes, and then sink_attach. */
+struct sink {
+    int fd;
+    bool owns_fd;
+    enum sink_kind kind;
+    struct buffer queue; /* whole lines; the owner appends to it */
+    size_t sent;         /* how much of the first line has gone */
+    bool needs_newline;  /* the file ends in a cut line */
+    int error;           /* of the last write; 0 if it worked or only had to wait */
+};
+
+/* Borrows fd, in place of any earlier one. The queue stays. */
+void sink_attach(struct sink *sink, int fd);
+/* Writes as much as goes at once. Returns whether the queue is empty. */
+bool sink_drain(struct sink *sink);
+/* The same, but goes on for as long as the reader takes something every so often. */
+bool sink_finish(struct sink *sink, int patience_ms);
+void sink_free(struct sink *sink);
