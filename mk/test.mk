@@ -39,6 +39,7 @@ $(FUZZ_PROGRAMS): $(BUILD)/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/us
 	$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(TEST_LIBS)
 
 test-unit: $(UNIT_NAMES:%=test-unit-%)
+test-programs: $(UNIT_PROGRAMS)
 
 $(UNIT_NAMES:%=test-unit-%): test-unit-%: $(BUILD)/unit/test_%
 	$<

@@ -15,8 +15,8 @@ show() { # HOST_PATH GUEST_PATH
 }
 
 show_toolchain() { # HOST_PREFIX NAME
-    show "$1" "/opt/host/$2"
-    for program in "/new/opt/host/$2/bin"/*; do
+    show "$1" "/usr/local/lib/host/$2"
+    for program in "/new/usr/local/lib/host/$2/bin"/*; do
         ln -sf "${program#/new}" /new/usr/local/bin/
     done
 }
@@ -55,6 +55,7 @@ for folder in /run /home /etc/sudoers.d "$build"; do
 done
 mount_new tmpfs /root mode=700
 mkdir -m 1777 /new/run/lock
+mknod -m 600 /new/dev/loop-control c 10 237 # Opening it loads the module.
 ln -s /proc/self/fd /new/dev/fd
 ln -s /proc/self/fd/0 /new/dev/stdin
 ln -s /proc/self/fd/1 /new/dev/stdout

@@ -1,0 +1,265 @@
+"""What every guest test starts from. See docs/testing.md."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import textwrap
+import unittest
+from dataclasses import dataclass, field
+from pathlib import Path
+
+if os.environ.get("BPFSBX_GUEST") != "1":
+    raise SystemExit("These tests change the machine they run on. Use `make test-kernel`.")
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ["BPFSBX_BUILD"])
+BPFSBX = str(BUILD / "bpfsbx")
+ENGINE = os.environ.get("BPFSBX_TEST_ENGINE", "bpf")
+SECRET = "made-up-private-key-7f3a9c"
+TIMEOUT = 120
+USER_PATH = f"{BUILD}:{BUILD}/tests:/usr/local/bin:/usr/bin:/bin"
+
+
+def slow(test):
+    """Marks a test or class as one for `make test-full` only."""
+    test.slow = True
+    return test
+
+
+def helper(name):
+    """The program built from tests/kernel/NAME.c. It is on the user's PATH too."""
+    return str(BUILD / "tests" / name)
+
+
+def drop_caches():
+    os.sync()
+    Path("/proc/sys/vm/drop_caches").write_text("3")
+
+
+def read_log(path):
+    path = Path(path)
+    return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    uid: int
+    home: Path
+
+    @classmethod
+    def add(cls, name, uid, sudo=False):
+        """Writes the databases directly, which is much quicker than useradd under emulation."""
+        entries = {
+            "/etc/passwd": f"{name}:x:{uid}:{uid}::/home/{name}:/bin/bash\n",
+            "/etc/group": f"{name}:x:{uid}:\n",
+            "/etc/shadow": f"{name}:*:19000:0:99999:7:::\n",
+        }
+        for path, entry in entries.items():
+            kept = Path(path).read_text().splitlines(keepends=True)
+            kept = [line for line in kept if not line.startswith(f"{name}:")]
+            Path(path).write_text("".join(kept) + entry)
+        if sudo:
+            Path("/etc/sudoers.d", name).write_text(f"{name} ALL=(ALL:ALL) NOPASSWD: ALL\n")
+            Path("/etc/sudoers.d", name).chmod(0o440)
+        return cls(name, uid, Path("/home", name))
+
+
+ROOT = User("root", 0, Path("/root"))
+DEV = User.add("dev", 4000, sudo=True)
+
+
+@dataclass
+class Result:
+    returncode: int
+    stdout: str
+    stderr: str
+    log: list = field(default_factory=list)
+
+    @property
+    def denials(self):
+        return [event for event in self.log if event.get("verdict") in ("deny", "would-deny")]
+
+    def __str__(self):
+        denials = "".join(f"{json.dumps(event)}\n" for event in self.denials[:30])
+        return (
+            f"status {self.returncode}\n--- stdout\n{self.stdout[-3000:]}"
+            f"--- stderr\n{self.stderr[-3000:]}--- denials\n{denials}"
+        )
+
+
+def argv(command):
+    """A string is a bash script; anything else is a list of arguments."""
+    return ["bash", "-c", command] if isinstance(command, str) else [str(w) for w in command]
+
+
+def end(process):
+    if process.returncode is None:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    for stream in (process.stdin, process.stdout, process.stderr):
+        if stream:
+            stream.close()
+
+
+class SandboxTest(unittest.TestCase):
+    """Each test gets a new home for `dev`, who may use sudo. It holds `key` and `workspace`.
+    `scratch` is a folder of dev's outside the home, which no default rule covers."""
+
+    user = DEV
+    maxDiff = None
+
+    def setUp(self):
+        self.home = self.mkdir(self.user.home)
+        self.addCleanup(shutil.rmtree, self.home)
+        self.workspace = self.mkdir(self.home / "project")
+        self.key = self.write(self.home / ".ssh/id_ed25519", SECRET, mode=0o600)
+        self.scratch = Path(tempfile.mkdtemp(dir="/home", prefix="scratch-"))
+        self.addCleanup(shutil.rmtree, self.scratch)
+        self.scratch.chmod(0o755)
+        self.give(self.scratch)
+        self.logs_made = 0
+
+    # Fixtures. A relative path starts at the workspace, and what is made belongs to the user.
+
+    def give(self, path):
+        """Hands a tree to the user."""
+        os.lchown(path, self.user.uid, self.user.uid)
+        if Path(path).is_dir() and not Path(path).is_symlink():
+            for child in Path(path).iterdir():
+                self.give(child)
+
+    def mkdir(self, path):
+        path = Path(path) if Path(path).is_absolute() else self.workspace / path
+        if not path.exists():
+            self.mkdir(path.parent)
+            path.mkdir()
+            self.give(path)
+        return path
+
+    def write(self, path, text="", mode=0o644):
+        path = self.workspace / path
+        self.mkdir(path.parent)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        self.give(path)
+        path.chmod(mode)
+        return path
+
+    def write_policy(self, policy, name="policy.yaml"):
+        """Takes YAML text or a dict, less `version`. Returns a path in `scratch`, for -p."""
+        if isinstance(policy, dict):
+            text = json.dumps({"version": 1, **policy}, default=str, indent=1)
+        else:
+            text = "version: 1\n" + textwrap.dedent(policy)
+        return self.write(self.scratch / name, text)
+
+    def mount(self, kind, path=None):
+        """Mounts a new, empty tmpfs, ext4, xfs or btrfs until the test ends."""
+        path = self.mkdir(path or self.scratch / kind)
+        if kind == "overlay":
+            return self.mount_overlay(path)
+        if kind == "tmpfs":
+            return self.mount_with(["-t", "tmpfs", "-o", "mode=755", "tmpfs"], path)
+        with tempfile.NamedTemporaryFile(dir="/run") as image:
+            image.truncate(320 << 20)
+            self.as_root([f"mkfs.{kind}", "-q", image.name])
+            return self.mount_with(["-t", kind, "-o", "loop", image.name], path)
+
+    def mount_overlay(self, path, lower=None):
+        """Files that the test put in `lower` beforehand show through."""
+        layers = Path(tempfile.mkdtemp(dir=self.scratch, prefix="layers-"))
+        lower = lower or self.mkdir(layers / "lower")
+        upper, work = self.mkdir(layers / "upper"), self.mkdir(layers / "work")
+        options = f"lowerdir={lower},upperdir={upper},workdir={work}"
+        return self.mount_with(["-t", "overlay", "-o", options, "overlay"], path)
+
+    def mount_bind(self, source, path):
+        return self.mount_with(["--bind", source], path, give=False)
+
+    def mount_with(self, arguments, path, give=True):
+        path = self.mkdir(path)
+        self.as_root(["mount", *arguments, path])
+        self.addCleanup(self.as_root, ["umount", "--lazy", path])
+        if give:
+            os.chown(path, self.user.uid, self.user.uid)
+        return path
+
+    # Commands. They start in the workspace; `env` adds to a login's variables.
+
+    def start_outside(self, command, user=None, cwd=None, env=None, **popen):
+        """Returns a Popen with text pipes, which is killed when the test ends."""
+        user = user or self.user
+        login = {"HOME": user.home, "USER": user.name, "LOGNAME": user.name, "LANG": "C.UTF-8"}
+        login["PATH"] = f"{USER_PATH}:/usr/sbin:/sbin" if user == ROOT else USER_PATH
+        if user != ROOT:
+            popen = {"user": user.uid, "group": user.uid, "extra_groups": [], **popen}
+        process = subprocess.Popen(
+            argv(command),
+            cwd=cwd or self.workspace,
+            env={name: str(value) for name, value in {**login, **(env or {})}.items()},
+            errors="backslashreplace",
+            start_new_session=True,
+            **{**dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), **popen},
+        )
+        self.addCleanup(end, process)
+        # As from the user's own shell; otherwise /dev/stdout could not be opened.
+        for stream in (process.stdin, process.stdout, process.stderr):
+            if stream:
+                os.fchmod(stream.fileno(), 0o666)
+        process.log_path = None
+        return process
+
+    def start_sandboxed(self, flags, command, sudo=False, user=None, **options):
+        """Root runs `bpfsbx exec --user`. With `sudo`, the user types the command, which is
+        slower. `flags` is a list, or a string to split."""
+        user = user or self.user
+        flags = shlex.split(flags) if isinstance(flags, str) else [str(flag) for flag in flags]
+        if "--engine" not in flags:
+            flags += ["--engine", ENGINE]
+        if "--log" not in flags:
+            self.logs_made += 1
+            flags += ["--log", f"{self.mkdir(self.scratch / 'logs')}/{self.logs_made}.jsonl"]
+        if not sudo:
+            flags += ["--user", user.name]
+            options["env"] = {"PATH": USER_PATH, **(options.get("env") or {})}
+        line = [BPFSBX, "exec", *flags, "--", *argv(command)]
+        process = self.start_outside(line, user=user if sudo else ROOT, **options)
+        log = flags[flags.index("--log") + 1]
+        process.log_path = Path(options.get("cwd") or self.workspace, log)
+        return process
+
+    def finish(self, process, input=None, timeout=TIMEOUT):
+        try:
+            stdout, stderr = process.communicate(input, timeout)
+        except subprocess.TimeoutExpired as late:
+            raise self.failureException(f"{late}\n{late.stdout!r}\n{late.stderr!r}") from None
+        logged = process.log_path and process.log_path.is_file()
+        log = read_log(process.log_path) if logged else []
+        return Result(process.returncode, stdout or "", stderr or "", log)
+
+    def run_outside(self, command, input=None, timeout=TIMEOUT, **options):
+        return self.finish(self.start_outside(command, **options), input, timeout)
+
+    def run_sandboxed(self, flags, command, input=None, timeout=TIMEOUT, **options):
+        return self.finish(self.start_sandboxed(flags, command, **options), input, timeout)
+
+    def as_root(self, command, **options):
+        """For set-up: it must succeed."""
+        return self.assert_ok(self.run_outside(command, user=ROOT, **{"cwd": "/", **options}))
+
+    # Assertions. Each returns the result that it was given.
+
+    def assert_ok(self, result):
+        self.assertEqual(result.returncode, 0, result)
+        return result
+
+    def assert_logged(self, result, **fields):
+        """Some line of the log has these fields."""
+        wanted = {k: str(v) if isinstance(v, Path) else v for k, v in fields.items()}
+        found = any(wanted.items() <= event.items() for event in result.log)
+        self.assertTrue(found, f"no log line has {wanted}\n{result}")
+        return result
