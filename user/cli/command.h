@@ -10,4 +10,5 @@ struct command {
 
 extern const struct command command_check;
 extern const struct command command_exec;
+extern const struct command command_log;
 extern const struct command command_unload;

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
+    &command_log,
     NULL,
 };
 

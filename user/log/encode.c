@@ -38,11 +38,11 @@ static size_t add_special(struct buffer *out, const char *text)
         return 1;
     }
     if (character == '"' || character == '\\')
-        buffer_add(out, (char[]){'\\', *text}, 2);
+        encode_raw(out, (char[]){'\\', *text}, 2);
     else if (character == '\n')
         ENCODE_LITERAL(out, "\\n");
     else if (text_is_printable(character))
-        buffer_add(out, text, length);
+        encode_raw(out, text, length);
     else /* More than JSON asks for, so that the raw file is safe on a terminal too. */
         buffer_printf(out, "\\u%04x", character);
     return length;
@@ -55,7 +55,7 @@ static void add_contents(struct buffer *out, const char *text)
         while (is_plain[(unsigned char)text[plain]])
             plain++;
         if (plain)
-            buffer_add(out, text, plain);
+            encode_raw(out, text, plain);
         text += plain;
         if (*text)
             text += add_special(out, text);
@@ -64,9 +64,9 @@ static void add_contents(struct buffer *out, const char *text)
 
 void encode_string(struct buffer *out, const char *text)
 {
-    buffer_add_char(out, '"');
+    ENCODE_LITERAL(out, "\"");
     add_contents(out, text);
-    buffer_add_char(out, '"');
+    ENCODE_LITERAL(out, "\"");
 }
 
 void encode_undo(char *text)
@@ -89,15 +89,15 @@ void encode_number(struct buffer *out, uint64_t number)
     do
         digits[--first] = (char)('0' + number % 10);
     while (number /= 10);
-    buffer_add(out, digits + first, sizeof(digits) - first);
+    encode_raw(out, digits + first, sizeof(digits) - first);
 }
 
-void encode_member(struct buffer *out, const char *key, const char *text)
+inline void encode_member(struct buffer *out, const char *key, const char *text)
 {
     if (!text)
         return;
     ENCODE_LITERAL(out, ",\"");
-    buffer_add_text(out, key);
+    encode_raw(out, key, strlen(key));
     ENCODE_LITERAL(out, "\":");
     encode_string(out, text);
 }

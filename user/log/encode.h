@@ -4,10 +4,27 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "base/buffer.h"
 #include "log/decision.h"
 
-#define ENCODE_LITERAL(out, literal) buffer_add(out, literal, sizeof(literal) - 1)
+/* buffer_add, inline: a line is some thirty short pieces, and the calls would be a third of its
+ * cost. */
+static inline void encode_raw(struct buffer *out, const char *bytes, size_t length)
+{
+    size_t end = out->length + length;
+    if (!out->data || end >= out->capacity) {
+        buffer_add(out, bytes, length);
+        return;
+    }
+    char *to = out->data + out->length;
+    out->length = end;
+    memcpy(to, bytes, length);
+    to[length] = '\0';
+}
+
+#define ENCODE_LITERAL(out, literal) encode_raw(out, literal, sizeof(literal) - 1)
 
 /*
  * A quoted string. A byte that is not UTF-8 becomes the text \xNN, and a backslash that would

@@ -95,9 +95,9 @@ static void queue_line(struct logger *logger, struct timespec time, const char *
                        size_t length, uint64_t count)
 {
     struct buffer *queue = &logger->sink.queue;
-    buffer_add(queue, encode_opening(&logger->opening, time), sizeof(logger->opening.text) - 1);
-    buffer_add(queue, logger->sandbox.data, logger->sandbox.length);
-    buffer_add(queue, members, length);
+    encode_raw(queue, encode_opening(&logger->opening, time), sizeof(logger->opening.text) - 1);
+    encode_raw(queue, logger->sandbox.data, logger->sandbox.length);
+    encode_raw(queue, members, length);
     if (count) {
         ENCODE_LITERAL(queue, ",\"count\":");
         encode_number(queue, count);
@@ -108,6 +108,12 @@ static void queue_line(struct logger *logger, struct timespec time, const char *
 static bool has_room(const struct logger *logger)
 {
     return logger->sink.queue.length < MAX_QUEUE_BYTES;
+}
+
+static void drop(struct logger *logger, uint64_t count)
+{
+    logger->dropped += count;
+    logger->unannounced += count;
 }
 
 static void announce_lost(struct logger *logger)
@@ -135,12 +141,10 @@ static void write_pending(struct logger *logger)
 static void offer_decision(struct logger *logger, struct timespec time, const char *members,
                            size_t length, uint64_t repeats)
 {
-    if (has_room(logger)) {
+    if (has_room(logger))
         queue_line(logger, time, members, length, repeats);
-    } else {
-        logger->dropped += repeats ? repeats : 1;
-        logger->unannounced += repeats ? repeats : 1;
-    }
+    else
+        drop(logger, repeats ? repeats : 1);
     logger->offered_bytes += length;
     if (logger->offered_bytes >= BATCH_BYTES)
         write_pending(logger);
@@ -270,7 +274,7 @@ void logger_reload(struct logger *logger, const struct reload_event *reload)
     if (has_room(logger))
         end_event(logger);
     else
-        logger->dropped++, logger->unannounced++;
+        drop(logger, 1);
 }
 
 void logger_switch(struct logger *logger, int fd)
@@ -306,7 +310,7 @@ static void report_unwritten(const struct logger *logger)
         report("the log is incomplete: its last %" PRIu64 " line%s could not be written: %s", lines,
                plural(lines), cause);
     if (logger->dropped)
-        report("the log is incomplete: %" PRIu64 " decision%s came while it took no more",
+        report("the log is incomplete: %" PRIu64 " event%s came while it took no more",
                logger->dropped, plural(logger->dropped));
 }
 

@@ -179,6 +179,8 @@ static size_t public_length(const char *previous, const char *argument)
         (names_a_secret(previous, length) ||
          (takes_user_and_password(previous, length) && strchr(argument, ':'))))
         return 0;
+    if (previous[0] == '-' && text_ends_with(previous, "c")) /* a script, which goes on after it */
+        return SIZE_MAX;
     length = strspn(argument, word_bytes);
     return argument[length] == '=' && names_a_secret(argument, length) ? length + 1 : SIZE_MAX;
 }

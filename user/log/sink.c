@@ -129,7 +129,9 @@ static int write_queue(struct sink *sink)
         sink->needs_newline = !blank_cut_line(sink->fd, queue + whole, sink->sent);
         sink->sent = 0;
     }
-    buffer_drop_front(&sink->queue, whole);
+    /* Not buffer_drop_front: these bytes need no wiping. */
+    sink->queue.length -= whole;
+    memmove(sink->queue.data, queue + whole, sink->queue.length + 1);
     return written < 0 ? (int)written : 0;
 }
 
