@@ -67,14 +67,16 @@ static bool looks_random(const char *word, size_t length)
     unsigned seen = 0;
     unsigned previous = 0;
     size_t changes = 0;
+    size_t digits = 0;
     for (size_t i = 0; i < length; i++) {
         int byte = (unsigned char)word[i];
         unsigned kind =
             (isupper(byte) ? 1U : 0) | (islower(byte) ? 2U : 0) | (isdigit(byte) ? 4U : 0);
         changes += kind != previous;
+        digits += isdigit(byte) != 0;
         seen |= previous = kind;
     }
-    return length >= 24 && seen == 7 && changes * 5 >= length * 2;
+    return length >= 24 && seen == 7 && digits >= 2 && changes * 5 >= length * 2;
 }
 
 /* How much of the text at word is a token. */
