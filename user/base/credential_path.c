@@ -1,0 +1,171 @@
+#include "base/credential_path.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+/* At any depth. */
+static const char *const names[] = {
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".oci",
+    ".password-store",
+    ".pki",
+    ".mozilla",
+    ".netrc",
+    ".git-credentials",
+    ".npmrc",
+    ".yarnrc.yml",
+    ".pypirc",
+    ".pgpass",
+    ".my.cnf",
+    ".s3cfg",
+    ".boto",
+    ".vault-token",
+    ".Xauthority",
+    ".htpasswd",
+    ".*_history",
+    ".env",
+    ".env.*",
+    ".envrc",
+    ".secrets",
+    "secrets",
+    "credentials",
+    ".credentials",
+    "token",
+    "id_rsa*",
+    "id_dsa*",
+    "id_ecdsa*",
+    "id_ed25519*",
+    "*.pem",
+    "*.key",
+    "*.p12",
+    "*.pfx",
+    "*.jks",
+    "*.keystore",
+    "*.keytab",
+    "*.kdbx",
+    "*.token",
+    "*.tfstate",
+    "*credentials*.json",
+    "credentials.toml",
+    "credentials.y*ml",
+    "*secret*.json",
+    "*secret*.y*ml",
+    "*secret*.txt",
+    "*token.json",
+    "*token.txt",
+    "kubeconfig",
+    "krb5cc_*",
+};
+
+/* Each is the end of a path. */
+static const char *const places[] = {
+    "/.config/gh",
+    "/.config/hub",
+    "/.config/glab-cli",
+    "/.config/gcloud",
+    "/.config/op",
+    "/.config/rclone",
+    "/.config/sops",
+    "/.config/github-copilot",
+    "/.config/google-chrome",
+    "/.config/chromium",
+    "/.config/git/credentials",
+    "/.config/pip/pip.conf",
+    "/.pip/pip.conf",
+    "/.config/containers/auth.json",
+    "/.config/pnpm/rc",
+    "/.local/share/keyrings",
+    "/.cache/huggingface/token",
+    "/.cargo/credentials.toml",
+    "/.gem/credentials",
+    "/.m2/settings.xml",
+    "/.m2/settings-security.xml",
+    "/.gradle/gradle.properties",
+    "/.composer/auth.json",
+    "/.codex/auth.json",
+    "/.claude/.credentials.json",
+    "/.terraform.d/credentials.tfrc.json",
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/gshadow-",
+    "/etc/sudoers",
+    "/etc/sudoers.d",
+    "/etc/ssh",
+    "/etc/ssl/private",
+};
+
+/* Public certificates and templates. */
+static const char *const exceptions[] = {
+    "cacert.pem",      "cert.pem",     "ca.pem",      "ca-*.pem",
+    "*-ca-bundle.pem", ".env.example", ".env.sample",
+};
+
+/* Published code, whatever its files are called. */
+static const char *const public_trees[] = {"node_modules", "site-packages", "dist-packages"};
+
+static const char *find_glob(const char *name, size_t length, const char *const *globs,
+                             size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        /* Most fail on the first or last byte, and a log may hold millions of names. */
+        char first = globs[i][0];
+        char last = first == '*' ? globs[i][strlen(globs[i]) - 1] : '*';
+        if ((first == '*' || first == name[0]) && (last == '*' || last == name[length - 1]) &&
+            !fnmatch(globs[i], name, 0))
+            return globs[i];
+    }
+    return NULL;
+}
+
+static struct credential_match match_name(const char *path)
+{
+    for (const char *part = path; *(part += strspn(part, "/"));) {
+        char name[NAME_MAX + 1];
+        size_t length = strcspn(part, "/");
+        size_t kept = length < NAME_MAX ? length : NAME_MAX;
+        *(char *)mempcpy(name, part, kept) = '\0';
+        part += length;
+        if (find_glob(name, kept, public_trees, ARRAY_SIZE(public_trees)))
+            break;
+        const char *glob = find_glob(name, kept, names, ARRAY_SIZE(names));
+        if (glob && !find_glob(name, kept, exceptions, ARRAY_SIZE(exceptions)))
+            return (struct credential_match){(size_t)(part - path), glob};
+    }
+    return (struct credential_match){0};
+}
+
+struct credential_match credential_path_match(const char *path)
+{
+    bool may_be_in_place = strstr(path, "/.") || strstr(path, "/etc/");
+    for (size_t i = 0; may_be_in_place && i < ARRAY_SIZE(places); i++) {
+        const char *found = strstr(path, places[i]);
+        size_t end = found ? (size_t)(found - path) + strlen(places[i]) : 0;
+        if (found && (path[end] == '/' || !path[end]))
+            return (struct credential_match){end, strrchr(places[i], '/') + 1};
+    }
+    return text_starts_with(path, "/etc/ssl/certs/") ? (struct credential_match){0}
+                                                     : match_name(path);
+}
+
+bool credential_path_is_parent(const char *path)
+{
+    size_t length = strlen(path);
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        for (const char *end = places[i]; (end = strchr(end + 1, '/'));) {
+            size_t part = (size_t)(end - places[i]);
+            if (length >= part && !memcmp(path + length - part, places[i], part))
+                return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,15 @@
+/* The one notion of which files hold credentials, judged by their names alone. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct credential_match {
+    size_t length;    /* of the start of the path that names the credential; 0 if none does */
+    const char *glob; /* what the last part of that start matched */
+};
+
+/* Whether the absolute path is a credential, or lies in a directory of them. */
+struct credential_match credential_path_match(const char *path);
+/* Whether a directory of this name is known to hold a credential beside other things: ~/.cargo. */
+bool credential_path_is_parent(const char *path);
