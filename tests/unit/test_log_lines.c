@@ -29,7 +29,7 @@ static void test_a_decision_is_written_at_once_in_the_documented_form(void **sta
                         "{\"v\":1,\"time\":\"2026-01-02T03:04:05.678Z\",\"sandbox\":\"tests\","
                         "\"event\":\"decision\",\"verdict\":\"deny\",\"op\":\"read\","
                         "\"target\":\"/home/dev/.ssh/id_ed25519\",\"rule\":\"default\","
-                        "\"pid\":4242,\"uid\":1000,\"comm\":\"node\"}\n");
+                        "\"pid\":4242,\"uid\":1000,\"comm\":\"node\",\"remedy\":null}\n");
     free(finish(logger, fd));
 }
 

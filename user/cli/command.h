@@ -10,5 +10,6 @@ struct command {
 
 extern const struct command command_check;
 extern const struct command command_exec;
+extern const struct command command_learn;
 extern const struct command command_log;
 extern const struct command command_unload;

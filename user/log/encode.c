@@ -159,6 +159,8 @@ void encode_decision(struct buffer *out, const struct decision *decision)
     encode_member(out, "reason", decision->reason);
     encode_member(out, "error", decision->error);
     encode_member(out, "remedy", decision->remedy);
+    if (!decision->remedy && decision->verdict != VERDICT_ALLOW)
+        ENCODE_LITERAL(out, ",\"remedy\":null");
     if (decision->is_probe)
         ENCODE_LITERAL(out, ",\"probe\":true");
 }

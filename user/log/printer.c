@@ -54,7 +54,7 @@ static void add_decision(struct buffer *out, const struct record *record,
     if (json_object_get(record->json, "count"))
         buffer_printf(out, ", %" PRIu64 " more time%s", record->count, plural(record->count));
     add_field(out, "; failed: ", decision->error);
-    if (decision->remedy && !decision->is_probe) {
+    if ((decision->remedy || record->has_no_remedy) && !decision->is_probe) {
         buffer_add_text(out, "; ");
         describe_remedy(out, decision->remedy);
     }

@@ -50,6 +50,7 @@ static const char *parse_decision(struct record *record)
         .uid = (uint32_t)number(record, "uid"),
         .comm = record_text(record, "comm"),
     };
+    record->has_no_remedy = json_is_null(json_object_get(record->json, "remedy"));
     if (decision->verdict == VERDICT_COUNT)
         return "its verdict is missing or unknown";
     if (decision->op == OP_COUNT)

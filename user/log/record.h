@@ -22,6 +22,7 @@ struct record {
     const char *sandbox;
     uint64_t count;           /* 1 if the line has none */
     struct decision decision; /* of a RECORD_DECISION, without its time */
+    bool has_no_remedy;       /* the line says that no flag helps */
     json_t *json;
     string_list decoded;
 };

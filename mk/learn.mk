@@ -1,0 +1,3 @@
+# `bpfsbx learn`.
+
+BPFSBX_SOURCES += $(call sources_in,learn)

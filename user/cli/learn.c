@@ -1,0 +1,49 @@
+#include <getopt.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "cli/command.h"
+#include "learn/lesson.h"
+
+static const char help[] =
+    "Usage: bpfsbx learn LOG...\n\n"
+    "Print a short policy under which the logged work passes. A LOG of - is standard input.\n"
+    "Whatever looks like a credential is left commented out.\n\n"
+    "  bpfsbx exec --audit --log run.jsonl -- npm test\n"
+    "  bpfsbx learn run.jsonl > policy.yaml\n"
+    "  bpfsbx exec -p policy.yaml -- npm test\n";
+
+static int learn(char **logs, struct error *error)
+{
+    if (!*logs)
+        return error_set(error, EINVAL,
+                         "learn needs a log; 'bpfsbx exec --audit --log FILE' writes one");
+    AUTO_BUFFER struct buffer policy = {0};
+    struct lesson *lesson = lesson_new();
+    int result = 0;
+    for (; *logs && result == 0; logs++)
+        result = lesson_read_log(lesson, *logs, error);
+    if (result == 0)
+        result = lesson_write_policy(lesson, &policy, error);
+    lesson_free(lesson);
+    if (result == 0 && (result = file_write_all(STDOUT_FILENO, policy.data, policy.length)) < 0)
+        error_format(error, "cannot write the policy: %s", strerror(-result));
+    return result;
+}
+
+static int run_learn(int argc, char **argv)
+{
+    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    int letter = getopt_long(argc, argv, ":h", options, NULL);
+    if (letter == 'h') {
+        (void)fputs(help, stdout);
+        return 0;
+    }
+    struct error error = {"learn takes logs and no options; 'bpfsbx learn --help' has an example"};
+    if (letter == -1 && learn(argv + optind, &error) == 0)
+        return 0;
+    report("%s", error.text);
+    return EXIT_REFUSED;
+}
+
+const struct command command_learn = {"learn", "Make a policy from decision logs", run_learn};

@@ -1,0 +1,197 @@
+/* From decisions about files to the paths that the work needs. */
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/credential_path.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "learn/lesson.h"
+#include "learn/profiles.h"
+#include "learn/yaml.h"
+
+enum {
+    MAX_EXACT_CREDENTIALS = 64
+};
+
+/* One path that a decision is about. */
+struct need {
+    const struct decision *decision;
+    const char *path;
+    enum access access;
+    bool changes_name;
+};
+
+static bool is_resolved(const char *path)
+{
+    return path[0] == '/' && strlen(path) < PATH_MAX && !strstr(path, "//") &&
+           !strstr(path, "/./") && !strstr(path, "/../") && !text_ends_with(path, "/.") &&
+           !text_ends_with(path, "/..") && (!path[1] || !text_ends_with(path, "/"));
+}
+
+static bool is_beyond_rules(const struct lesson *lesson, const struct need *need)
+{
+    const char *in_proc = path_below("/proc", need->path);
+    if (need->access == ACCESS_WRITE)
+        return in_proc || text_set_has(&lesson->log_paths, need->path);
+    return in_proc && isdigit((unsigned char)*in_proc);
+}
+
+/* For a line with no remedy: the base's protection that such a path is likely to be under. */
+static const char *protection_at(const char *path, const char *workspace)
+{
+    static const char *const names[] = {".git/hooks", ".git/config", ".mcp.json",
+                                        ".claude",    ".codex",      ".cursor",
+                                        ".vscode",    ".idea",       ".envrc"};
+    const char *below = workspace ? path_below(workspace, path) : strstr(path, "/.git/");
+    for (size_t i = 0; below && i < ARRAY_SIZE(names); i++)
+        if (path_covers(names[i], below + !workspace))
+            return names[i];
+    return NULL;
+}
+
+static bool runs_later(const char *below_home)
+{
+    static const char *const names[] = {
+        ".bashrc",         ".bash_profile", ".bash_login", ".bash_logout", ".profile",
+        ".zshrc",          ".zshenv",       ".zprofile",   ".config/fish", ".config/autostart",
+        ".config/systemd", ".gitconfig",    ".config/git", ".local/bin",   "bin",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (path_covers(names[i], below_home))
+            return true;
+    return false;
+}
+
+/* A deny is a pattern, so what it cannot spell is matched more loosely. */
+static char *credential_pattern(const char *path, struct credential_match match, bool by_glob)
+{
+    AUTO_FREE char *root = xstrndup(path, match.length);
+    size_t literal = yaml_literal_length(root);
+    const char *name = path_name(root);
+    if (!by_glob && !root[literal])
+        return TAKE_PTR(root);
+    bool in_directory = root + literal < name;
+    root[literal] = '\0';
+    *strrchr(root, '/') = '\0';
+    return xasprintf("%s/%s%s", root, in_directory ? "**/" : "", match.glob);
+}
+
+void lesson_deny_credential(struct lesson *lesson, const char *path, struct credential_match match)
+{
+    AUTO_FREE char *pattern =
+        credential_pattern(path, match, lesson->denies.texts.count >= MAX_EXACT_CREDENTIALS);
+    text_set_add(&lesson->denies, pattern);
+}
+
+static void add_credential(struct lesson *lesson, const struct need *need,
+                           struct credential_match match)
+{
+    struct text_set *seen = &lesson->credentials[need->access];
+    if (text_set_has(seen, need->path))
+        return;
+    bool are_many = seen->texts.count >= MAX_EXACT_CREDENTIALS;
+    AUTO_FREE char *pattern = credential_pattern(need->path, match, are_many);
+    bool is_exact = !are_many && !need->path[yaml_literal_length(need->path)];
+    text_set_add(seen, is_exact ? need->path : pattern);
+    lesson_deny_credential(lesson, need->path, match);
+}
+
+static bool may_fold(const void *context, const char *directory)
+{
+    const struct lesson *lesson = context;
+    return !places_is_mixed(&lesson->places, directory);
+}
+
+static void add_grant(struct lesson *lesson, const struct need *need)
+{
+    AUTO_FREE char *path = xstrdup(need->path);
+    size_t literal = yaml_literal_length(path);
+    bool is_spelled = !path[literal];
+    if (!is_spelled)
+        *(char *)memrchr(path, '/', literal) = '\0';
+    if (!is_spelled && (!*path || !may_fold(lesson, path)))
+        lesson_leave_out(lesson, need->decision,
+                         "a policy cannot spell this name, and its directory holds too much");
+    else if (!places_is_wide(&lesson->places, path))
+        path_set_add(&lesson->grants[need->access], path, need->changes_name && is_spelled,
+                     (struct fold_rule){FOLD_THRESHOLD, may_fold, lesson});
+    else if (need->decision->op != OP_CREATE) /* Once made, such as ~/.cache, it is there. */
+        lesson_leave_out(lesson, need->decision, "a grant would open all that lies in it");
+}
+
+/* Returns whether a profile or a warning took the place of a grant. */
+static bool add_in_home(struct lesson *lesson, const struct need *need, const char *below_home)
+{
+    struct profile_fit fit = profile_for_path(below_home, need->access == ACCESS_WRITE);
+    /* A host scope cannot set the variables that move a cache. */
+    if (fit.name && !lesson->has_host_scope) {
+        text_set_add(&lesson->profiles, fit.name);
+        lesson->used_private_cache |= fit.is_cache;
+        return true;
+    }
+    if (need->access == ACCESS_READ || !runs_later(below_home))
+        return false;
+    text_set_add(&lesson->start_up_files, need->path);
+    return true;
+}
+
+static void add_need(struct lesson *lesson, const struct need *need)
+{
+    if (!is_resolved(need->path)) {
+        lesson_leave_out(lesson, need->decision, "the log does not hold a whole path");
+        return;
+    }
+    if (is_beyond_rules(lesson, need)) {
+        lesson_leave_out(lesson, need->decision, NULL);
+        return;
+    }
+    const char *below_home = places_below_home(&lesson->places, need->path);
+    if (below_home && add_in_home(lesson, need, below_home))
+        return;
+    struct credential_match match = credential_path_match(need->path);
+    if (match.length)
+        add_credential(lesson, need, match);
+    else
+        add_grant(lesson, need);
+}
+
+/* Whether the base is enough there. The task may use the temporary files that it made. */
+static bool is_open_end(const struct decision *decision, const char *path, const char *workspace)
+{
+    if (workspace && path_covers(workspace, path))
+        return true;
+    return decision->other && decision->remedy && places_is_temporary(path) &&
+           !strstr(decision->remedy, path);
+}
+
+void lesson_add_file(struct lesson *lesson, const struct decision *decision, const char *workspace)
+{
+    const char *profile =
+        decision->verdict == VERDICT_ALLOW ? profile_of_rule(decision->rule) : NULL;
+    if (profile) {
+        text_set_add(&lesson->profiles, profile);
+        return;
+    }
+    struct need need = {
+        .decision = decision,
+        .access = decision->op == OP_READ || decision->op == OP_EXEC ? ACCESS_READ : ACCESS_WRITE,
+        .changes_name = decision->op >= OP_CREATE && decision->op <= OP_LINK,
+    };
+    bool is_explained = decision->verdict == VERDICT_ALLOW;
+    const char *ends[] = {decision->target, decision->other};
+    for (size_t i = 0; i < ARRAY_SIZE(ends) && (need.path = ends[i]); i++) {
+        bool may_be_protected =
+            need.access == ACCESS_WRITE && !decision->remedy && decision->verdict != VERDICT_ALLOW;
+        const char *protection = may_be_protected ? protection_at(need.path, workspace) : NULL;
+        if (protection)
+            text_set_add(&lesson->protections, protection);
+        else if (is_open_end(decision, need.path, workspace))
+            continue;
+        else
+            add_need(lesson, &need);
+        is_explained = true;
+    }
+    if (!is_explained)
+        lesson_leave_out(lesson, decision, "it is in the workspace, so a grant adds nothing");
+}

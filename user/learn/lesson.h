@@ -1,0 +1,63 @@
+/* What `learn` has gathered from logs. Its size is bounded, whatever theirs. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/credential_path.h"
+#include "base/error.h"
+#include "learn/path_set.h"
+#include "learn/places.h"
+#include "log/record.h"
+
+enum {
+    FOLD_THRESHOLD = 3
+};
+
+enum access {
+    ACCESS_READ,
+    ACCESS_WRITE,
+    ACCESS_COUNT,
+};
+
+struct lesson {
+    struct places places;
+    struct text_set log_paths;
+    bool has_host_scope; /* whose policy cannot have `home` */
+    bool was_enforced;   /* so the work may have stopped before it showed all its needs */
+    uint64_t lost;
+
+    struct text_set profiles;
+    bool used_private_cache;
+    struct path_set grants[ACCESS_COUNT];
+    struct text_set credentials[ACCESS_COUNT];
+    struct text_set start_up_files; /* written */
+    struct text_set denies;         /* patterns, for credentials that a grant covers */
+    struct text_set protections;
+
+    struct text_set destinations; /* as network.allow spells them, like the next two */
+    struct text_set risky_destinations;
+    struct text_set resolvers;
+    struct text_set looked_up;
+    struct text_set requests; /* "HOST METHOD PATH" */
+    bool used_names;
+    struct text_set ports;
+
+    struct text_set hopeless; /* what no flag allows */
+    struct text_set left_out; /* what was not granted for another reason, with the reason */
+};
+
+struct lesson *lesson_new(void);
+void lesson_free(struct lesson *lesson);
+/* "-" is stdin. */
+int lesson_read_log(struct lesson *lesson, const char *path, struct error *error);
+/* Call once, after the last log. */
+int lesson_write_policy(struct lesson *lesson, struct buffer *out, struct error *error);
+
+/* The rest is for the files of this folder. */
+
+/* Notes that the decision leads to no rule. A NULL reason is that no flag helps. */
+void lesson_leave_out(struct lesson *lesson, const struct decision *decision, const char *reason);
+void lesson_add_file(struct lesson *lesson, const struct decision *decision, const char *workspace);
+void lesson_deny_credential(struct lesson *lesson, const char *path, struct credential_match match);
+int lesson_settle_files(struct lesson *lesson, struct error *error);
+void lesson_add_network(struct lesson *lesson, const struct decision *decision);
+void lesson_settle_network(struct lesson *lesson);

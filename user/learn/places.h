@@ -1,0 +1,37 @@
+/* What the paths in a log are to their user: homes, workspaces, shared and system directories. */
+#pragma once
+
+#include "learn/text_set.h"
+
+enum {
+    RECENT_SANDBOXES = 256
+};
+
+/* All zeroes is empty. */
+struct places {
+    struct text_set homes; /* as `start` events name them */
+    struct text_set workspaces;
+    char *own_home; /* of whoever runs `learn`, for a log that names none */
+    struct sandbox_place {
+        char *name;
+        char *workspace;
+    } recent[RECENT_SANDBOXES];
+    size_t started;
+};
+
+void places_add_sandbox(struct places *places, const char *name, const char *workspace,
+                        const char *home);
+void places_free(struct places *places);
+
+/* NULL if it is not known. */
+const char *places_workspace(const struct places *places, const char *sandbox);
+/* The part of the path below someone's home, or NULL. */
+const char *places_below_home(const struct places *places, const char *path);
+/* What `~` may stand for, or NULL. */
+const char *places_only_home(const struct places *places);
+
+bool places_is_temporary(const char *path);
+/* A directory that holds far more than one piece of work needs, and is never granted. */
+bool places_is_wide(const struct places *places, const char *path);
+/* A directory that is granted where the work listed it, but never because of what lies in it. */
+bool places_is_mixed(const struct places *places, const char *path);

@@ -1,0 +1,199 @@
+/* From a lesson to the text of a policy. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "learn/lesson.h"
+#include "learn/yaml.h"
+#include "log/describe.h"
+
+enum {
+    MAX_COMMENTED = 5
+};
+
+/* The lines under one key. The key itself is commented out if they all are. */
+struct block {
+    struct buffer text;
+    bool has_rule;
+};
+
+static void add_block(struct block *parent, const char *key, struct block *child)
+{
+    if (child->text.length)
+        buffer_printf(&parent->text, "%s%s:\n%s", child->has_rule ? "" : "#", key,
+                      child->text.data);
+    parent->has_rule |= child->has_rule;
+    buffer_free(&child->text);
+    child->has_rule = false;
+}
+
+static void add_item(struct block *block, const struct lesson *lesson, const char *value,
+                     bool is_rule, const char *remark)
+{
+    const char *home = lesson->has_host_scope ? NULL : places_only_home(&lesson->places);
+    const char *below = home ? path_below(home, value) : NULL;
+    AUTO_FREE char *short_form = below ? path_join("~", below) : NULL;
+    buffer_add_text(&block->text, is_rule ? "    - " : "#    - ");
+    yaml_add_scalar(&block->text, short_form ? short_form : value);
+    buffer_printf(&block->text, "%s%s\n", remark ? "  # " : "", remark ? remark : "");
+    block->has_rule |= is_rule;
+}
+
+static void add_rules(struct block *block, const struct lesson *lesson, const struct text_set *set,
+                      const char *remark)
+{
+    VECTOR_FOR_EACH (text, &set->texts)
+        add_item(block, lesson, *text, true, remark);
+}
+
+static void add_more(struct buffer *out, const struct text_set *set)
+{
+    if (set->texts.count > MAX_COMMENTED)
+        buffer_printf(out, "#    and %s%zu more\n", set->refused ? "over " : "",
+                      set->texts.count - MAX_COMMENTED);
+}
+
+static void add_withheld(struct block *block, const struct lesson *lesson,
+                         const struct text_set *set, const char *warning)
+{
+    for (size_t i = 0; i < set->texts.count && i < MAX_COMMENTED; i++)
+        add_item(block, lesson, set->texts.items[i], false, warning);
+    add_more(&block->text, set);
+}
+
+static void add_files(struct block *policy, const struct lesson *lesson)
+{
+    struct block files = {0};
+    struct block list = {0};
+    for (size_t access = 0; access < ACCESS_COUNT; access++) {
+        VECTOR_FOR_EACH (grant, &lesson->grants[access].entries)
+            add_item(&list, lesson, grant->path, true, NULL);
+        add_withheld(&list, lesson, &lesson->credentials[access],
+                     "WARNING: looks like a credential");
+        if (access == ACCESS_WRITE)
+            add_withheld(&list, lesson, &lesson->start_up_files,
+                         "WARNING: what is written here runs outside the sandbox later");
+        add_block(&files, access == ACCESS_READ ? "  read" : "  write", &list);
+    }
+    add_rules(&list, lesson, &lesson->denies,
+              "looks like a credential, and a grant above covers it");
+    add_block(&files, "  deny", &list);
+    add_withheld(&list, lesson, &lesson->protections,
+                 "WARNING: lets the work change what is used outside the sandbox");
+    add_block(&files, "  unprotect", &list);
+    add_block(policy, "files", &files);
+}
+
+static void add_requests(struct block *block, const struct text_set *requests)
+{
+    for (size_t i = 0; i < requests->texts.count;) {
+        const char *first = requests->texts.items[i];
+        int length = (int)strcspn(first, " ");
+        AUTO_FREE char *prefix = xstrndup(first, (size_t)length + 1);
+        buffer_printf(&block->text, "    - host: %.*s\n      requests: [", length, first);
+        for (; i < requests->texts.count && text_starts_with(requests->texts.items[i], prefix);
+             i++) {
+            buffer_add_text(&block->text, requests->texts.items[i] == first ? "" : ", ");
+            yaml_add_scalar(&block->text, requests->texts.items[i] + length + 1);
+        }
+        buffer_add_text(&block->text, "]\n");
+        block->has_rule = true;
+    }
+}
+
+static void add_list(struct buffer *out, const char *key, const struct text_set *set,
+                     const char *remark)
+{
+    if (!set->texts.count)
+        return;
+    buffer_printf(out, "%s: [", key);
+    VECTOR_FOR_EACH (text, &set->texts)
+        buffer_printf(out, "%s%s", text == set->texts.items ? "" : ", ", *text);
+    buffer_printf(out, "]%s\n", remark);
+}
+
+static void add_network(struct block *policy, const struct lesson *lesson)
+{
+    struct block network = {0};
+    struct block list = {0};
+    VECTOR_FOR_EACH (destination, &lesson->destinations.texts) {
+        AUTO_FREE char *inspected = xasprintf("%s ", *destination);
+        if (!text_set_has_prefix(&lesson->requests, inspected))
+            add_item(&list, lesson, *destination, true, NULL);
+    }
+    add_requests(&list, &lesson->requests);
+    add_rules(&list, lesson, &lesson->resolvers,
+              "DNS, which can carry data out; host names in place of addresses need none");
+    add_withheld(&list, lesson, &lesson->risky_destinations,
+                 "WARNING: gives out credentials, or a way out of the sandbox");
+    add_block(&network, "  allow", &list);
+    add_list(&network.text, "  listen", &lesson->ports, "  # other machines can reach these");
+    network.has_rule |= lesson->ports.texts.count > 0;
+    add_block(policy, "network", &network);
+}
+
+static void add_notes(struct buffer *out, const char *heading, const struct text_set *notes)
+{
+    for (size_t i = 0; i < notes->texts.count && i < MAX_COMMENTED; i++) {
+        AUTO_BUFFER struct buffer note = {0};
+        text_add_printable(&note, notes->texts.items[i]);
+        /* YAML refuses U+FFFE and U+FFFF even in a comment. */
+        for (char *found = note.data; (found = strstr(found, "\xef\xbf")); found += 2)
+            if ((unsigned char)found[2] >= 0xbe)
+                found[2] = '\xbd';
+        buffer_printf(out, "# %s: %s\n", heading, note.data);
+    }
+    add_more(out, notes);
+}
+
+static void add_caveats(struct buffer *out, const struct lesson *lesson)
+{
+    add_notes(out, "No flag helps", &lesson->hopeless);
+    add_notes(out, "Not granted", &lesson->left_out);
+    if (lesson->grants[ACCESS_READ].refused || lesson->grants[ACCESS_WRITE].refused ||
+        lesson->destinations.refused || lesson->requests.refused || lesson->ports.refused)
+        buffer_add_text(
+            out, "# WARNING: the work used too many separate places to list; some are missing.\n");
+    if (lesson->lost)
+        buffer_printf(out,
+                      "# WARNING: the log lost %" PRIu64 " event%s, so the work may need more.\n",
+                      lesson->lost, plural(lesson->lost));
+    if (lesson->was_enforced)
+        buffer_add_text(out, "# The work may have stopped at a denial. A log made with --audit "
+                             "shows all that it needs.\n");
+}
+
+static bool grants_in_home(const struct lesson *lesson)
+{
+    for (size_t access = 0; access < ACCESS_COUNT; access++)
+        VECTOR_FOR_EACH (grant, &lesson->grants[access].entries)
+            if (places_below_home(&lesson->places, grant->path))
+                return true;
+    return false;
+}
+
+int lesson_write_policy(struct lesson *lesson, struct buffer *out, struct error *error)
+{
+    int result = lesson_settle_files(lesson, error);
+    if (result < 0)
+        return result;
+    lesson_settle_network(lesson);
+
+    struct block policy = {0};
+    buffer_add_text(&policy.text, "# Made by `bpfsbx learn`. Read it first: it allows what the "
+                                  "work did, wanted or not.\nversion: 1\n");
+    add_list(&policy.text, "extends", &lesson->profiles,
+             lesson->used_private_cache
+                 ? "  # caches are private and start empty, so the first run may have to download"
+                 : "");
+    if (grants_in_home(lesson) && !lesson->has_host_scope)
+        buffer_add_text(
+            &policy.text,
+            "home: real  # the work used the home; only what is granted there is open\n");
+    add_files(&policy, lesson);
+    add_network(&policy, lesson);
+    add_caveats(&policy.text, lesson);
+    *out = policy.text;
+    return 0;
+}
