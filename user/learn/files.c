@@ -167,9 +167,10 @@ static bool is_open_end(const struct decision *decision, const char *path, const
 
 void lesson_add_file(struct lesson *lesson, const struct decision *decision, const char *workspace)
 {
-    const char *profile =
-        decision->verdict == VERDICT_ALLOW ? profile_of_rule(decision->rule) : NULL;
-    if (profile) {
+    const char *profile = decision->verdict == VERDICT_ALLOW
+                              ? profile_of_rule(decision->rule)
+                              : profile_for_shared_path(decision->target);
+    if (profile && !lesson->has_host_scope) {
         text_set_add(&lesson->profiles, profile);
         return;
     }

@@ -95,8 +95,9 @@ bool places_is_wide(const struct places *places, const char *path)
         "/proc", "/root", "/run",     "/run/user", "/run/user/*", "/sys",
         "/tmp",  "/var",  "/var/lib", "/var/run",  "/var/tmp",
     };
-    static const char *const in_home[] = {"",       ".cache",       ".config",
-                                          ".local", ".local/share", ".local/state"};
+    static const char *const in_home[] = {"",        ".m2",          ".cargo",
+                                          ".gradle", ".cache",       ".config",
+                                          ".local",  ".local/share", ".local/state"};
     const char *below = places_below_home(places, path);
     return matches_any(path, system, ARRAY_SIZE(system)) || covers_any(path, &places->homes) ||
            (places->own_home && !places->homes.texts.count &&

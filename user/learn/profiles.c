@@ -7,20 +7,39 @@
 #include "base/text.h"
 
 enum {
-    MAX_PATHS = 12
+    MAX_PATHS = 16
 };
 
-/* The tests of `learn` hold this table to the profiles themselves. */
+/* Paths that call for a profile. tests/cli/test_learn.py holds them to what the profiles grant. */
 static const struct profile {
     const char *name;
     const char *toolchains[MAX_PATHS]; /* which it makes readable */
     const char *caches[MAX_PATHS];     /* where the tools keep what it moves elsewhere */
 } profiles[] = {
-    {"node", {".nvm"}, {".npm"}},
-    {"python", {".pyenv"}, {".cache/pip"}},
-    {"rust", {".cargo/bin", ".rustup/toolchains", ".rustup/settings.toml"}, {".cargo/registry"}},
-    {"go", {"go/bin"}, {".cache/go-build"}},
-    {"java", {".sdkman"}, {".m2/repository"}},
+    {"node",
+     {".nvm/versions", ".nvm/alias", ".nvm/nvm.sh", ".local/share/fnm/node-versions",
+      ".local/share/fnm/aliases", ".volta", ".nodenv", ".local/share/pnpm/global",
+      ".local/share/pnpm/nodejs", ".bun/bin", ".asdf/installs/nodejs",
+      ".local/share/mise/installs/node", ".cache/node/corepack", ".cache/ms-playwright",
+      ".cache/puppeteer"},
+     {".npm", ".local/share/pnpm/store", ".cache/yarn", ".yarn/berry", ".bun/install/cache"}},
+    {"python",
+     {".pyenv", ".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs",
+      ".local/pipx/venvs", ".local/share/pypoetry/venv", ".asdf/installs/python",
+      ".local/share/mise/installs/python"},
+     {".cache/pip", ".cache/uv", ".cache/pypoetry"}},
+    {"rust",
+     {".rustup", ".cargo/bin"},
+     {".cargo/registry", ".cargo/git", ".cargo/.package-cache", ".cargo/.package-cache-mutate",
+      ".cargo/.global-cache", ".cargo/.global-cache-journal"}},
+    {"go",
+     {"go/bin", ".goenv", ".asdf/installs/golang", ".local/share/mise/installs/go"},
+     {".cache/go-build", "go/pkg"}},
+    {"java",
+     {".sdkman/candidates", ".jdks", ".asdf/installs/java", ".local/share/mise/installs/java"},
+     {".m2/repository", ".m2/wrapper", ".gradle/caches", ".gradle/wrapper", ".gradle/daemon",
+      ".gradle/native", ".gradle/jdks", ".gradle/.tmp", ".gradle/workers",
+      ".gradle/notifications"}},
 };
 
 static bool lies_in(const char *const *tops, const char *path)
@@ -40,6 +59,11 @@ struct profile_fit profile_for_path(const char *below_home, bool is_write)
             return (struct profile_fit){profiles[i].name, true};
     }
     return (struct profile_fit){0};
+}
+
+const char *profile_for_shared_path(const char *path)
+{
+    return text_starts_with(path, "/tmp/hsperfdata_") ? "java" : NULL;
 }
 
 const char *profile_of_rule(const char *rule)
