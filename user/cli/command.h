@@ -13,3 +13,4 @@ extern const struct command command_exec;
 extern const struct command command_learn;
 extern const struct command command_log;
 extern const struct command command_unload;
+extern const struct command command_why;

@@ -6,9 +6,7 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &command_learn,
-    &command_log,
-    NULL,
+    &command_check, &command_why, &command_learn, &command_log, NULL,
 };
 
 static void print_usage(FILE *out)

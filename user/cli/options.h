@@ -30,3 +30,5 @@ void options_free(struct options *options);
 int options_load_policy(const struct options *options, struct policy *out, struct error *error);
 /* The shared options' lines for --help. */
 void options_print_help(void);
+/* 1 to 63 of A-Z, a-z, 0-9, dot, dash and underscore. */
+bool options_is_sandbox_name(const char *name);

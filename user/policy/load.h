@@ -18,6 +18,7 @@ struct policy_request {
     const struct account *user;       /* who runs the command */
     const char *run_directory;        /* will hold "home" and "tmp"; need not exist yet */
     bool skip_warnings;               /* spares the look-ups that only warnings need */
+    bool has_users_environment; /* trust HOME and the like although user is not this process's */
 };
 
 /* Reads files with the process's present rights, and takes PATH and HOME from its environment. */

@@ -15,6 +15,9 @@ enum {
 /* The name that `unprotect` takes to allow writes to files linked from elsewhere. */
 #define PROTECTION_HARD_LINKS "hard-links"
 
+/* A FILE_FIXED rule on this name in a grant's root keeps a symlink from replacing that root. */
+#define POLICY_ANCHOR_NAME ".bpfsbx-anchor"
+
 struct origin {
     char *text;   /* the log's "rule": FILE:LINE, profile:NAME, the flag, or "default" */
     bool is_base; /* part of the base, not something that the user asked for */

@@ -1,0 +1,15 @@
+# Go. ~/.netrc and ~/.config/go/env stay closed.
+version: 1
+files:
+  read:
+    - ${GOROOT}
+    - ${home}/sdk
+    - ${GOPATH:-~/go}/bin
+    - ${GOENV_ROOT:-~/.goenv}
+    - ${ASDF_DATA_DIR:-~/.asdf}/installs/golang
+    - ${MISE_DATA_DIR:-~/.local/share/mise}/installs/go
+env:
+  pass: [GOROOT, GOFLAGS, GOOS, GOARCH, GOTOOLCHAIN, GOPRIVATE, GONOSUMDB, GOENV_ROOT, CGO_ENABLED]
+  set:
+    GOPATH: ${cache}/go
+    GOCACHE: ${cache}/go-build

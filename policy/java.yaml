@@ -1,0 +1,19 @@
+# Java with Maven or Gradle. ~/.m2/settings.xml and ~/.gradle/gradle.properties stay closed.
+version: 1
+files:
+  read:
+    - ${JAVA_HOME}
+    - ${MAVEN_HOME}
+    - ${GRADLE_HOME}
+    - ${SDKMAN_DIR:-~/.sdkman}/candidates
+    - ${home}/.jdks
+    - ${ASDF_DATA_DIR:-~/.asdf}/installs/java
+    - ${MISE_DATA_DIR:-~/.local/share/mise}/installs/java
+env:
+  pass: [JAVA_HOME, MAVEN_HOME, GRADLE_HOME]
+  set:
+    # The JVM takes user.home from the user database, not from HOME. Its counters would go to
+    # /tmp/hsperfdata_USER, which a JVM outside may already hold.
+    JAVA_TOOL_OPTIONS: '-Duser.home="${cache}/java" -XX:+PerfDisableSharedMem'
+    MAVEN_USER_HOME: ${cache}/java/.m2
+    GRADLE_USER_HOME: ${cache}/java/.gradle

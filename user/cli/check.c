@@ -1,0 +1,146 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "cli/command.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "policy/listing.h"
+
+static const char *const home_modes[] = {
+    [HOME_FRESH] = "fresh",
+    [HOME_KEPT] = "kept",
+    [HOME_REAL] = "real",
+};
+
+static void print_rule(const struct listed_rule *rule)
+{
+    output_line("  %-11s %-44s  %s%s%s", rule->action, rule->target, rule->origin->text,
+                rule->protection ? ", protection " : "", rule->protection ? rule->protection : "");
+    VECTOR_FOR_EACH (except, &rule->except)
+        output_line("%14sexcept %s", "", *except);
+    VECTOR_FOR_EACH (request, &rule->requests)
+        output_line("%14sonly %s", "", *request);
+    if (rule->credential)
+        output_line("%14swith the credential %s", "", rule->credential);
+}
+
+static void print_limits(const struct limits *limits)
+{
+    if (limits->timeout_ms)
+        output_line("timeout    %.12gs", (double)limits->timeout_ms / 1000);
+    if (limits->memory_bytes)
+        output_line("memory     %.12gM", (double)limits->memory_bytes / (1 << 20));
+    if (limits->pids)
+        output_line("pids       %" PRIu64, limits->pids);
+    if (limits->millicpus)
+        output_line("cpus       %g", (double)limits->millicpus / 1000);
+}
+
+static void print_text(const struct options *options, const struct policy *policy,
+                       const rule_listing *listing)
+{
+    output_line("workspace  %s", policy->workspace);
+    output_line("user       %s", options->user.name);
+    output_line("home       %s (%s)", policy->home, home_modes[policy->home_mode]);
+    if (policy->log_path)
+        output_line("log        %s", policy->log_path);
+    print_limits(&policy->limits);
+    const char *section = "";
+    VECTOR_FOR_EACH (rule, listing) {
+        if (strcmp(section, rule->section) != 0)
+            printf("\n%s\n", section = rule->section);
+        print_rule(rule);
+    }
+    (void)fflush(stdout);
+    VECTOR_FOR_EACH (warning, &policy->warnings)
+        report("warning: %s", *warning);
+}
+
+static json_t *rule_as_json(const struct listed_rule *rule)
+{
+    json_t *object =
+        json_pack("{ss ss so so}", "section", rule->section, "action", rule->action, "target",
+                  output_json_text(rule->target), "origin", output_json_text(rule->origin->text));
+    if (rule->except.count)
+        json_object_set_new(object, "except", output_json_texts(&rule->except));
+    if (rule->requests.count)
+        json_object_set_new(object, "requests", output_json_texts(&rule->requests));
+    if (rule->credential)
+        json_object_set_new(object, "credential", output_json_text(rule->credential));
+    if (rule->protection)
+        json_object_set_new(object, "protection", json_string(rule->protection));
+    return object;
+}
+
+static json_t *limit_as_json(uint64_t limit)
+{
+    return limit ? json_integer((json_int_t)limit) : json_null();
+}
+
+static void print_json(const struct options *options, const struct policy *policy,
+                       const rule_listing *listing)
+{
+    json_t *rules = json_array();
+    VECTOR_FOR_EACH (rule, listing)
+        json_array_append_new(rules, rule_as_json(rule));
+    json_t *links = json_object();
+    VECTOR_FOR_EACH (link, &policy->home_links) {
+        json_t *name = output_json_text(link->name);
+        json_object_set_new(links, json_string_value(name), output_json_text(link->target));
+        json_decref(name);
+    }
+    json_t *limits = json_object();
+    json_object_set_new(limits, "timeout_ms", limit_as_json(policy->limits.timeout_ms));
+    json_object_set_new(limits, "memory_bytes", limit_as_json(policy->limits.memory_bytes));
+    json_object_set_new(limits, "pids", limit_as_json(policy->limits.pids));
+    json_object_set_new(limits, "millicpus", limit_as_json(policy->limits.millicpus));
+
+    json_t *all = json_object();
+    json_object_set_new(all, "workspace", output_json_text(policy->workspace));
+    json_object_set_new(all, "user", output_json_text(options->user.name));
+    json_object_set_new(all, "home", json_string(home_modes[policy->home_mode]));
+    json_object_set_new(all, "home_path", output_json_text(policy->home));
+    json_object_set_new(all, "home_links", links);
+    json_object_set_new(all, "git_user_name", output_json_text(policy->git_user_name));
+    json_object_set_new(all, "git_user_email", output_json_text(policy->git_user_email));
+    json_object_set_new(all, "log", output_json_text(policy->log_path));
+    json_object_set_new(all, "limits", limits);
+    json_object_set_new(all, "rules", rules);
+    json_object_set_new(all, "warnings", output_json_texts(&policy->warnings));
+    output_json(all);
+}
+
+static int check(const struct options *options, struct error *error)
+{
+    if (options->help) {
+        puts("Usage: bpfsbx check [OPTION...]\n\n"
+             "Validates a policy, and prints each rule in effect with its origin.\n\n"
+             "      --json              print one JSON object");
+        options_print_help();
+        return 0;
+    }
+    if (options->operands[0])
+        return error_set(error, EINVAL, "check takes only options; for a policy file write -p %s",
+                         options->operands[0]);
+    AUTO(policy_free) struct policy policy = {0};
+    int result = options_load_policy(options, &policy, error);
+    if (result)
+        return result;
+    AUTO(listing_free) rule_listing listing = listing_of_policy(&policy);
+    (options->json ? print_json : print_text)(options, &policy, &listing);
+    return 0;
+}
+
+static int run(int argc, char **argv)
+{
+    struct error error;
+    AUTO(options_free) struct options options = {0};
+    if (options_parse(argc, argv, &options, &error) || check(&options, &error)) {
+        report("%s", error.text);
+        return EXIT_REFUSED;
+    }
+    return output_finish(0);
+}
+
+const struct command command_check = {"check", "validate a policy and print its rules", run};

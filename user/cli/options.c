@@ -1,0 +1,233 @@
+#include "cli/options.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/suggest.h"
+#include "base/text.h"
+
+enum {
+    LONGEST_SANDBOX_NAME = 63,
+};
+
+enum option_kind {
+    OPTION_POLICY, /* handed to the policy's loader */
+    OPTION_TEXT,
+    OPTION_SWITCH,
+    OPTION_USER,
+    OPTION_ENGINE,
+};
+
+struct option_row {
+    const char *name;
+    char letter;
+    const char *value; /* its name in the help; NULL for a switch */
+    enum option_kind kind;
+    size_t offset; /* of its field in struct options */
+    const char *help;
+};
+
+#define POLICY OPTION_POLICY, 0
+#define TEXT(field) OPTION_TEXT, offsetof(struct options, field)
+#define SWITCH(field) NULL, OPTION_SWITCH, offsetof(struct options, field)
+
+static const struct option_row rows[] = {
+    {"--policy", 'p', "FILE", POLICY, "add a policy file"},
+    {"--profile", 0, "NAME", POLICY, "add node, python, rust, go, java or strict"},
+    {"--workspace", 'w', "DIR", TEXT(request.workspace),
+     "the writable directory (default: this repository)"},
+    {"--read", 0, "PATH", POLICY, "allow reading, listing and executing"},
+    {"--write", 0, "PATH", POLICY, "allow changing too"},
+    {"--deny-write", 0, "PATH", POLICY, "take writing away"},
+    {"--deny", 0, "PATH", POLICY, "take everything away"},
+    {"--unprotect", 0, "NAME", POLICY, "lift a protection, such as .vscode or .git/config"},
+    {"--net", 0, "DEST", POLICY, "allow NAME[:PORT], ADDRESS[/BITS][:PORTS] or unix:PATH"},
+    {"--deny-net", 0, "DEST", POLICY, "refuse a destination, whatever allows it"},
+    {"--listen", 0, "PORT", POLICY, "let other machines reach a port"},
+    {"--env", 0, "NAME[=VALUE]", POLICY, "pass or set a variable"},
+    {"--home", 0, "KIND", POLICY, "fresh (default), kept or real"},
+    {"--timeout", 0, "TIME", POLICY, "end the command after, say, 10m"},
+    {"--memory", 0, "SIZE", POLICY, "limit memory to, say, 2G"},
+    {"--pids", 0, "COUNT", POLICY, "limit processes and threads"},
+    {"--cpus", 0, "COUNT", POLICY, "limit CPU time to, say, 0.5 or 2 CPUs"},
+    {"--audit", 0, SWITCH(audit), "block nothing, and log what would be denied"},
+    {"--log", 0, "FILE", TEXT(request.log_path), "append decisions as JSON lines"},
+    {"--log-allowed", 0, SWITCH(log_allowed), "log allowed decisions too"},
+    {"--user", 0, "NAME|UID", OPTION_USER, 0, "run as this user (root only)"},
+    {"--name", 0, "NAME", TEXT(name), "the sandbox's name"},
+    {"--engine", 0, "ENGINE", OPTION_ENGINE, 0, "auto (default) or bpf"},
+    {"--best-effort", 0, SWITCH(best_effort), "run although some rule cannot be enforced"},
+    {"--quiet", 'q', SWITCH(quiet), "print no summary of denials"},
+    {"--json", 0, SWITCH(json), NULL},
+    {"--help", 'h', SWITCH(help), "show this help"},
+};
+
+static int choose_engine(const char *value, struct options *options, struct error *error)
+{
+    if (!strcmp(value, "landlock"))
+        return error_set(error, ENOTSUP,
+                         "this build has no landlock engine; use --engine bpf or --engine auto");
+    if (strcmp(value, "auto") != 0 && strcmp(value, "bpf") != 0)
+        return error_set(error, EINVAL, "there is no engine \"%s\"; use auto or bpf", value);
+    options->engine = !strcmp(value, "bpf") ? ENGINE_BPF : ENGINE_AUTO;
+    return 0;
+}
+
+static int apply(const struct option_row *row, const char *value, struct options *options,
+                 struct error *error)
+{
+    void *field = (char *)options + row->offset;
+    switch (row->kind) {
+    case OPTION_POLICY:
+        *VECTOR_PUSH(&options->request.flags) = (struct policy_flag){row->name, value};
+        return 0;
+    case OPTION_TEXT:
+        *(const char **)field = value;
+        return 0;
+    case OPTION_SWITCH:
+        *(bool *)field = true;
+        return 0;
+    case OPTION_USER:
+        account_free(&options->user);
+        return account_find(value, &options->user, error);
+    case OPTION_ENGINE:
+        return choose_engine(value, options, error);
+    }
+    return -EINVAL;
+}
+
+static int refuse_unknown(const char *word, struct error *error)
+{
+    const char *names[ARRAY_SIZE(rows) + 1] = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+        names[i] = rows[i].name + 2;
+    AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
+    const char *nearest = suggest_nearest(name + strspn(name, "-"), names);
+    if (nearest)
+        return error_set(error, EINVAL, "unknown option %s; did you mean --%s?", name, nearest);
+    return error_set(error, EINVAL, "unknown option %s; --help lists the options", name);
+}
+
+/* Sets attached to a value in the same word, as in --read=PATH or -pFILE, or to NULL. */
+static const struct option_row *find_row(const char *word, const char **attached)
+{
+    size_t length = strcspn(word, "=");
+    for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+        if (!strncmp(word, row->name, length) && !row->name[length]) {
+            *attached = word[length] ? word + length + 1 : NULL;
+            return row;
+        }
+        if (word[1] == row->letter && (row->value || !word[2])) {
+            *attached = word[2] ? word + 2 : NULL;
+            return row;
+        }
+    }
+    return NULL;
+}
+
+/* Moves past one option and its value. */
+static int take_option(char ***words, struct options *options, struct error *error)
+{
+    const char *word = *(*words)++;
+    const char *value = NULL;
+    const struct option_row *row = find_row(word, &value);
+    if (!row)
+        return refuse_unknown(word, error);
+    if (!row->value)
+        return value ? error_set(error, EINVAL, "%s takes no value", row->name)
+                     : apply(row, "", options, error);
+    if (!value && **words && !text_starts_with(**words, "--"))
+        value = *(*words)++;
+    if (!value || !*value)
+        return error_set(error, EINVAL, "%s needs a value; write %s %s", row->name, row->name,
+                         row->value);
+    return apply(row, value, options, error);
+}
+
+bool options_is_sandbox_name(const char *name)
+{
+    size_t length =
+        strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-");
+    return length && length <= LONGEST_SANDBOX_NAME && !name[length];
+}
+
+static struct account copy_account(const struct account *account)
+{
+    struct account copy = *account;
+    copy.name = xstrdup(account->name);
+    copy.home = account->home ? xstrdup(account->home) : NULL;
+    copy.shell = xstrdup(account->shell);
+    copy.groups = xcalloc(account->group_count, sizeof(gid_t));
+    if (account->group_count)
+        memcpy(copy.groups, account->groups, account->group_count * sizeof(gid_t));
+    return copy;
+}
+
+static int choose_accounts(struct options *options, struct error *error)
+{
+    int result = account_of_caller(&options->caller, error);
+    if (result)
+        return result;
+    if (!options->user.name)
+        options->user = copy_account(&options->caller);
+    if (getuid() != 0 && options->user.uid != getuid())
+        return error_set(error, EPERM, "only root may act as another user; drop --user %s",
+                         options->user.name);
+    options->request.user = &options->user;
+    return 0;
+}
+
+int options_parse(int argc, char **argv, struct options *out, struct error *error)
+{
+    *out = (struct options){0};
+    char **words = argv + (argc > 0);
+    int result = 0;
+    while (!result && *words && (*words)[0] == '-' && (*words)[1] && strcmp(*words, "--") != 0)
+        result = take_option(&words, out, error);
+    out->operands = words + (*words && !strcmp(*words, "--"));
+    if (!result && out->name && !options_is_sandbox_name(out->name))
+        result = error_set(error, EINVAL,
+                           "\"%s\" cannot name a sandbox; use 1 to %d letters, digits, dots, "
+                           "dashes and underscores",
+                           out->name, LONGEST_SANDBOX_NAME);
+    if (!result)
+        result = choose_accounts(out, error);
+    if (result)
+        options_free(out);
+    return result;
+}
+
+void options_free(struct options *options)
+{
+    free(options->request.flags.items);
+    account_free(&options->caller);
+    account_free(&options->user);
+    *options = (struct options){0};
+}
+
+int options_load_policy(const struct options *options, struct policy *out, struct error *error)
+{
+    struct policy_request request = options->request;
+    request.user = &options->user;
+    if (!request.run_directory)
+        request.run_directory = "/tmp/bpfsbx.XXXXXX";
+    int result = account_assume(&options->caller, error);
+    if (!result)
+        result = policy_load(&request, out, error);
+    account_resume(&options->caller);
+    return result;
+}
+
+void options_print_help(void)
+{
+    for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+        if (!row->help)
+            continue;
+        AUTO_FREE char *usage = xasprintf("%s %s", row->name, row->value ? row->value : "");
+        if (row->letter)
+            printf("  -%c, %-19s %s\n", row->letter, usage, row->help);
+        else
+            printf("      %-19s %s\n", usage, row->help);
+    }
+}

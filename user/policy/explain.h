@@ -1,0 +1,20 @@
+/* The verdict on one access to this machine as it is now, with the words that `why` prints. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/file_verdict.h"
+
+struct explanation {
+    bool allowed;
+    char *target;     /* as the log would name it */
+    const char *rule; /* the origin; borrowed from the policy */
+    char *reason;
+    char *remedy; /* NULL if it is allowed, or if nothing helps */
+};
+
+/* The operation is read, write or exec. Writing to what does not exist is judged as making it. */
+int explain_file(const struct policy *policy, enum file_op op, const char *path,
+                 struct explanation *out, struct error *error);
+int explain_connection(const struct policy *policy, const char *destination,
+                       struct explanation *out, struct error *error);
+void explanation_free(struct explanation *explanation);

@@ -1,0 +1,139 @@
+/* From paths as they were written to rules on real objects. */
+#include <string.h>
+
+#include "base/path.h"
+#include "policy/draft.h"
+
+void file_rules_find_writable(struct draft *draft)
+{
+    VECTOR_FOR_EACH (written, &draft->written) {
+        const struct path_pattern *pattern = &written->rule.pattern;
+        if (!(written->rule.effects & FILE_WRITE))
+            continue;
+        AUTO_RESOLVED struct resolved root = resolver_follow(&draft->resolver, pattern->path);
+        writable_add(draft, root.path, pattern->name, pattern->any_depth);
+    }
+}
+
+/* Moves the rule into the policy, at its real path. */
+static struct file_rule *adopt(struct draft *draft, struct file_rule *rule, const char *path)
+{
+    struct file_rule *adopted = VECTOR_PUSH(&draft->policy.files);
+    *adopted = *rule;
+    *rule = (struct file_rule){.pattern.path = adopted->pattern.path};
+    adopted->pattern.path = xstrdup(path);
+    return adopted;
+}
+
+static uint32_t device_effects(const struct file_rule *grant)
+{
+    const char *below = path_below("/dev", grant->pattern.path);
+    if (!below || (!*below && !grant->pattern.name) || !(grant->effects & FILE_READ))
+        return 0;
+    return grant->effects & FILE_WRITE ? FILE_DEVICE_READ | FILE_DEVICE_WRITE : FILE_DEVICE_READ;
+}
+
+static int resolve_grant(struct draft *draft, struct written_rule *written,
+                         const struct resolved *target, struct error *error)
+{
+    int result = writable_check_links(draft, target, error);
+    if (written->is_profile && (result || !target->mode || base_is_too_wide(draft, target->path)))
+        return 0;
+    if (result)
+        return result;
+    if (!target->mode)
+        draft_warn(draft, "%s: %s does not exist; the grant holds once it does",
+                   written->rule.origin.text, target->path);
+
+    struct file_rule *grant = adopt(draft, &written->rule, target->path);
+    grant->effects |= device_effects(grant);
+    home_add_link(draft, grant, written->rule.pattern.path);
+    bool is_device = S_ISCHR(target->mode) || S_ISBLK(target->mode);
+    if ((grant->effects & FILE_WRITE) && !grant->pattern.name && !is_device)
+        writable_anchor(draft, target->path);
+    return 0;
+}
+
+/* Following a link that a task could have left would let it choose what is exempt. */
+static void resolve_exception(struct draft *draft, const struct file_rule *rule,
+                              struct path_pattern *except)
+{
+    AUTO_RESOLVED struct resolved target = resolver_follow(&draft->resolver, except->path);
+    const char *path = target.path;
+    VECTOR_FOR_EACH (link, &target.links) {
+        if (!writable_find(draft, *link))
+            continue;
+        draft_warn(draft, "%s: except does not follow the symlink %s, which a task can change",
+                   rule->origin.text, *link);
+        path = *link;
+        break;
+    }
+    free(except->path);
+    except->path = xstrdup(path);
+}
+
+static int resolve_restriction(struct draft *draft, struct written_rule *written,
+                               const struct resolved *target, struct error *error)
+{
+    struct file_rule *rule = &written->rule;
+    if (written->is_credential) {
+        int result = writable_check_links(draft, target, error);
+        if (result)
+            return result;
+        draft->policy.credentials.items[written->credential].file = xstrdup(target->path);
+    }
+    if (!target->mode && !written->is_profile && !rule->origin.is_base)
+        draft_warn(draft,
+                   "%s: nothing is at %s; the rule holds once there is, but check the "
+                   "spelling",
+                   rule->origin.text, target->path);
+    VECTOR_FOR_EACH (except, &rule->except)
+        resolve_exception(draft, rule, except);
+    draft_fix_links(draft, target, rule);
+    adopt(draft, rule, target->path);
+    return 0;
+}
+
+int file_rules_resolve(struct draft *draft, struct error *error)
+{
+    VECTOR_FOR_EACH (written, &draft->written) {
+        AUTO_RESOLVED struct resolved target =
+            resolver_follow(&draft->resolver, written->rule.pattern.path);
+        int result = written->rule.effects & FILE_RESTRICTIONS
+                         ? resolve_restriction(draft, written, &target, error)
+                         : resolve_grant(draft, written, &target, error);
+        if (result)
+            return error_set(error, -result, "%s: %s", written->place, error->text);
+    }
+    return 0;
+}
+
+int file_rules_add_log(struct draft *draft, struct error *error)
+{
+    const char *given = draft->request->log_path;
+    if (!given)
+        return 0;
+    if (path_names_descriptor(given)) {
+        draft->policy.log_path = xstrdup(given);
+        return 0;
+    }
+    AUTO_FREE char *path = NULL;
+    int result = path_parse_literal(draft, draft->current_directory, given, &path, error);
+    if (result)
+        return error_set(error, -result, "--log %s: %s", given, error->text);
+    AUTO_RESOLVED struct resolved log = resolver_follow(&draft->resolver, path);
+    if ((result = writable_check_links(draft, &log, error)))
+        return error_set(error, -result, "--log %s: %s", given, error->text);
+    if (S_ISDIR(log.mode))
+        return error_set(error, EISDIR, "--log %s: that is a directory; name a file", given);
+
+    draft->policy.log_path = xstrdup(log.path);
+    if (!log.mode || S_ISREG(log.mode)) {
+        AUTO(file_rule_free)
+        struct file_rule rule = {
+            .effects = FILE_DENY_WRITE, .origin = origin_of_base(), .is_absolute = true};
+        draft_fix_links(draft, &log, &rule);
+        adopt(draft, &rule, log.path);
+    }
+    return 0;
+}

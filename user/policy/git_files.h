@@ -1,0 +1,30 @@
+/* Reads git's own files without running git. They may be hostile: nothing blocks or grows
+ * unbounded. */
+#pragma once
+
+#include "policy/resolver.h"
+
+struct git_setting {
+    char *key;        /* "section.name", in lower case */
+    char *subsection; /* "" if there is none */
+    char *value;
+};
+
+typedef VECTOR(struct git_setting) git_settings;
+
+#define AUTO_GIT_SETTINGS __attribute__((cleanup(git_settings_free)))
+
+/* Appends what it can read. A file that is missing, or is not a regular file, adds nothing. */
+void git_config_read(const char *path, git_settings *out);
+void git_config_parse(const char *text, git_settings *out);
+/* The last value of a key outside any subsection, or NULL. */
+const char *git_config_get(const git_settings *settings, const char *key);
+/* Whether the setting names another file to read, perhaps on a condition. */
+bool git_setting_is_include(const struct git_setting *setting);
+/* A setting's path made absolute. NULL if it is too long, or starts at a home that there is not. */
+char *git_config_path(const char *value, const char *directory, const char *home);
+void git_settings_free(git_settings *settings);
+
+/* Where a one-line file leads, after its prefix. The path is NULL if it is no such file. */
+struct resolved git_follow_pointer(struct resolver *resolver, const char *directory,
+                                   const char *name, const char *prefix);

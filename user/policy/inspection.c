@@ -1,0 +1,235 @@
+/* Reads inspected name rules and the credentials that they use. */
+#include <ctype.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "policy/destination.h"
+#include "policy/reader.h"
+#include "policy/variable.h"
+
+enum {
+    MAX_CREDENTIALS = 256,
+};
+
+static int read_requests(const struct reader *reader, const struct node *list,
+                         struct name_rule *rule)
+{
+    if (!node_item_count(list))
+        return node_error(list, reader->error,
+                          "requests is empty; list some, such as \"GET /**\", or remove the rule");
+    for (size_t i = 0; i < node_item_count(list); i++) {
+        const struct node *item = node_item(list, i);
+        int result = node_expect_text(item, "a request", reader->error);
+        if (result)
+            return result;
+        /* The first is counted with its host. */
+        if ((i && (result = draft_count_rule(reader->draft, reader->error))) ||
+            (result = request_parse(item->text, VECTOR_PUSH(&rule->requests), reader->error)))
+            return node_blame(item, result, reader->error);
+    }
+    return 0;
+}
+
+static int read_use(const struct reader *reader, const struct node *name, struct name_rule *rule)
+{
+    int result = node_expect_text(name, "credential", reader->error);
+    if (result)
+        return result;
+    if (!rule->requests.count)
+        return node_error(name, reader->error,
+                          "a credential needs requests; list the operations that may use it, as in "
+                          "requests: [\"POST /v1/messages\"]");
+    if (rule->plain_http)
+        return node_error(name, reader->error,
+                          "a credential is sent only over TLS; write the host without http://");
+    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, name);
+    rule->credential = xstrdup(name->text);
+    *VECTOR_PUSH(&reader->draft->credential_uses) =
+        (struct credential_use){rule->credential, TAKE_PTR(from.place)};
+    return 0;
+}
+
+int inspection_read_rule(const struct reader *reader, const struct node *map)
+{
+    static const char *const keys[] = {"host", "requests", "credential", NULL};
+    const struct node *host = node_get(map, "host");
+    int result = node_expect_map(map, "a host's rule", keys, reader->error);
+    if (!result && !host)
+        return node_error(map, reader->error, "the rule has no host; add \"host: NAME\"");
+    if (result || (result = node_expect_text(host, "host", reader->error)))
+        return result;
+
+    struct policy *policy = &reader->draft->policy;
+    size_t index = policy->names.count;
+    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, map);
+    if ((result = net_rules_add(reader->draft, &from.source, host->text, false, reader->error)))
+        return node_blame(host, result, reader->error);
+    const struct node *requests = node_get(map, "requests");
+    const struct node *credential = node_get(map, "credential");
+    if ((requests || credential) && policy->names.count == index)
+        return node_error(host, reader->error,
+                          "only a name can be inspected, not an address, localhost or a socket; "
+                          "give the host's name");
+    if (requests)
+        result = read_requests(reader, requests, &policy->names.items[index]);
+    if (credential && !result)
+        result = read_use(reader, credential, &policy->names.items[index]);
+    return result;
+}
+
+static int read_variable(const struct reader *reader, const struct node *node,
+                         struct credential *credential)
+{
+    int result = variable_check_name(node->text, false, reader->error);
+    if (result)
+        return node_blame(node, result, reader->error);
+    VECTOR_FOR_EACH (other, &reader->draft->policy.credentials)
+        if (other != credential && !strcmp(other->variable, node->text))
+            return node_error(node, reader->error,
+                              "the credential at %s has this variable; use that one, or another "
+                              "variable",
+                              other->origin.text);
+    credential->variable = xstrdup(node->text);
+    return 0;
+}
+
+static int read_header(const struct reader *reader, const struct node *node,
+                       struct credential *credential)
+{
+    static const char *const framing[] = {
+        "host",    "content-length", "transfer-encoding", "connection", "upgrade", "te",
+        "trailer", "expect",
+    };
+    credential->header = xstrdup(node ? node->text : "authorization");
+    if (!node)
+        return 0;
+    for (char *at = credential->header; *at; at++) {
+        if (!isalnum((unsigned char)*at) && !strchr("-_.", *at))
+            return node_error(node, reader->error,
+                              "this is not a header's name; write only the name, as in x-api-key");
+        *at = (char)tolower((unsigned char)*at);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(framing); i++)
+        if (!strcmp(credential->header, framing[i]))
+            return node_error(node, reader->error,
+                              "%s cannot carry a credential; use a header such as authorization",
+                              framing[i]);
+    return 0;
+}
+
+static int read_format(const struct reader *reader, const struct node *node, bool has_header,
+                       struct credential *credential)
+{
+    if (!node) {
+        credential->format = xstrdup(has_header ? "{}" : "Bearer {}");
+        return 0;
+    }
+    bool is_basic = !strcasecmp(node->text, "basic");
+    credential->format = xstrdup(is_basic ? "basic" : node->text);
+    const char *slot = strstr(node->text, "{}");
+    bool is_valid = is_basic || (slot && !strstr(slot + 1, "{}"));
+    for (const char *at = node->text; *at; at++)
+        is_valid = is_valid && isprint((unsigned char)*at);
+    if (!is_valid)
+        return node_error(
+            node, reader->error,
+            "a format is one line of ASCII with {} once; write \"Bearer {}\" or basic");
+    return 0;
+}
+
+static int read_file(const struct reader *reader, const struct node *node)
+{
+    struct draft *draft = reader->draft;
+    if (strchr(node->text, '*'))
+        return node_error(node, reader->error, "this is a pattern; name the credential's one file");
+    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
+    int result = draft_write_path(draft, &from.source, FILE_DENY, node->text, reader->error);
+    if (result)
+        return node_blame(node, result, reader->error);
+    struct written_rule *written = &draft->written.items[draft->written.count - 1];
+    written->rule.is_absolute = true;
+    written->is_credential = true;
+    written->credential = draft->policy.credentials.count - 1;
+    return 0;
+}
+
+static const struct credential *find_credential(const struct policy *policy, const char *name)
+{
+    VECTOR_FOR_EACH (credential, &policy->credentials)
+        if (!strcmp(credential->name, name))
+            return credential;
+    return NULL;
+}
+
+static int check_credential(const struct reader *reader, const struct node *name)
+{
+    static const char *const keys[] = {"env", "header", "format", "file", NULL};
+    const struct node *map = node_value_of(name);
+    int result = node_expect_text(name, "a credential's name", reader->error);
+    if (result || (result = node_expect_map(map, "a credential", keys, reader->error)))
+        return result;
+    NODE_FOR_EACH_KEY (key, map)
+        if ((result = node_expect_text(node_value_of(key), key->text, reader->error)))
+            return result;
+    const struct credential *other = find_credential(&reader->draft->policy, name->text);
+    if (other)
+        return node_error(name, reader->error,
+                          "this credential is already defined at %s; give one another name",
+                          other->origin.text);
+    if (reader->draft->policy.credentials.count == MAX_CREDENTIALS)
+        return node_error(name, reader->error, "more than %d credentials; keep those in use",
+                          MAX_CREDENTIALS);
+    return 0;
+}
+
+static int read_credential(const struct reader *reader, const struct node *name)
+{
+    int result = check_credential(reader, name);
+    if (result)
+        return result;
+    const struct node *map = node_value_of(name);
+    const struct node *variable = node_get(map, "env");
+    const struct node *header = node_get(map, "header");
+    const struct node *file = node_get(map, "file");
+    if (!variable)
+        return node_error(name, reader->error,
+                          "the credential has no variable for its placeholder; add \"env: NAME\"");
+
+    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, name);
+    struct credential *credential = VECTOR_PUSH(&reader->draft->policy.credentials);
+    credential->name = xstrdup(name->text);
+    credential->origin = origin_of(&from.source);
+    if ((result = read_variable(reader, variable, credential)) ||
+        (result = read_header(reader, header, credential)) ||
+        (result = read_format(reader, node_get(map, "format"), header != NULL, credential)))
+        return result;
+    return file ? read_file(reader, file) : 0;
+}
+
+int inspection_read_credentials(const struct reader *reader, const struct node *map)
+{
+    int result = node_expect_map(map, "credentials", NULL, reader->error);
+    if (result || !map)
+        return result;
+    NODE_FOR_EACH_KEY (name, map)
+        if ((result = read_credential(reader, name)))
+            return result;
+    return 0;
+}
+
+int inspection_check_uses(const struct draft *draft, struct error *error)
+{
+    const struct policy *policy = &draft->policy;
+    VECTOR_FOR_EACH (use, &draft->credential_uses) {
+        if (find_credential(policy, use->name))
+            continue;
+        const char *names[MAX_CREDENTIALS + 1] = {0};
+        for (size_t i = 0; i < policy->credentials.count; i++)
+            names[i] = policy->credentials.items[i].name;
+        AUTO_FREE char *advice =
+            names[0] ? suggest_choice(use->name, names) : xstrdup("define it under credentials");
+        return error_set(error, EINVAL, "%s: there is no credential \"%.200s\"; %s", use->place,
+                         use->name, advice);
+    }
+    return 0;
+}

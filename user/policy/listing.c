@@ -1,0 +1,149 @@
+#include "policy/listing.h"
+
+#include <arpa/inet.h>
+
+#include "base/buffer.h"
+#include "policy/pattern.h"
+#include "policy/variable.h"
+
+const char *listing_file_action(uint32_t effects)
+{
+    /* A rule is named after the first of these that it has. */
+    static const struct {
+        enum file_effect effect;
+        const char *action;
+    } actions[] = {
+        {FILE_DENY, "deny"},       {FILE_DENY_WRITE, "deny-write"},
+        {FILE_FIXED, "fixed"},     {FILE_WRITE, "write"},
+        {FILE_READ, "read"},       {FILE_READ_PUBLIC, "read-public"},
+        {FILE_HIDE, "hide"},       {FILE_SHARED, "own-entries"},
+        {FILE_CONNECT, "connect"}, {FILE_LIST, "list"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(actions); i++)
+        if (effects & actions[i].effect)
+            return actions[i].action;
+    return "device";
+}
+
+/* Takes the target. */
+static struct listed_rule *add(rule_listing *listing, const char *section, const char *action,
+                               char *target, const struct origin *origin)
+{
+    struct listed_rule *listed = VECTOR_PUSH(listing);
+    *listed = (struct listed_rule){
+        .section = section, .action = action, .target = target, .origin = origin};
+    return listed;
+}
+
+static void list_files(const struct policy *policy, rule_listing *listing)
+{
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        if (rule->effects == FILE_CONNECT)
+            continue;
+        struct listed_rule *listed = add(listing, "files", listing_file_action(rule->effects),
+                                         pattern_format(&rule->pattern), &rule->origin);
+        listed->protection = rule->protection;
+        VECTOR_FOR_EACH (except, &rule->except)
+            *VECTOR_PUSH(&listed->except) = pattern_format(except);
+    }
+}
+
+static void add_ports(struct buffer *text, const char *before, uint16_t first, uint16_t last)
+{
+    if (first)
+        buffer_printf(text, "%s%u", before, first);
+    if (first && last != first)
+        buffer_printf(text, "-%u", last);
+}
+
+static char *format_addresses(const struct address_rule *rule)
+{
+    bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&rule->prefix);
+    char address[INET6_ADDRSTRLEN];
+    inet_ntop(is_ipv4 ? AF_INET : AF_INET6, &rule->prefix.s6_addr[is_ipv4 ? 12 : 0], address,
+              sizeof(address));
+    AUTO_BUFFER struct buffer text = {0};
+    if (rule->protocols == NET_UDP)
+        buffer_add_text(&text, "udp://");
+    else if (rule->deny && rule->protocols == NET_TCP)
+        buffer_add_text(&text, "tcp://");
+    buffer_printf(&text, is_ipv4 ? "%s" : "[%s]", address);
+    if (rule->prefix_length < 128)
+        buffer_printf(&text, "/%d", rule->prefix_length - (is_ipv4 ? 96 : 0));
+    add_ports(&text, ":", rule->first_port, rule->last_port);
+    return buffer_take(&text);
+}
+
+static const char *net_action(bool deny)
+{
+    return deny ? "deny" : "allow";
+}
+
+static void list_name(const struct name_rule *rule, rule_listing *listing)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%s%s%s", rule->plain_http ? "http://" : "", rule->wildcard ? "*." : "",
+                  rule->name);
+    add_ports(&text, ":", rule->port, rule->port);
+    struct listed_rule *listed =
+        add(listing, "network", net_action(rule->deny), buffer_take(&text), &rule->origin);
+    listed->credential = rule->credential;
+    VECTOR_FOR_EACH (request, &rule->requests)
+        *VECTOR_PUSH(&listed->requests) = xasprintf("%s %s", request->method, request->path);
+}
+
+static void list_network(const struct policy *policy, rule_listing *listing)
+{
+    VECTOR_FOR_EACH (rule, &policy->names)
+        list_name(rule, listing);
+    VECTOR_FOR_EACH (rule, &policy->addresses)
+        add(listing, "network", net_action(rule->deny), format_addresses(rule), &rule->origin);
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        AUTO_FREE char *path =
+            rule->effects == FILE_CONNECT ? pattern_format(&rule->pattern) : NULL;
+        if (path)
+            add(listing, "network", "allow", xasprintf("unix:%s", path), &rule->origin);
+    }
+    VECTOR_FOR_EACH (rule, &policy->abstract_sockets)
+        add(listing, "network", net_action(rule->deny), xasprintf("unix:@%s", rule->name),
+            &rule->origin);
+    VECTOR_FOR_EACH (rule, &policy->listens) {
+        AUTO_BUFFER struct buffer text = {0};
+        add_ports(&text, "", rule->first_port, rule->last_port);
+        add(listing, "network", "listen", buffer_take(&text), &rule->origin);
+    }
+}
+
+static char *format_credential(const struct credential *credential)
+{
+    return xasprintf("%s: $%s as %s: %s%s%s", credential->name, credential->variable,
+                     credential->header, credential->format, credential->file ? ", from " : "",
+                     credential->file ? credential->file : "");
+}
+
+rule_listing listing_of_policy(const struct policy *policy)
+{
+    rule_listing listing = {0};
+    list_files(policy, &listing);
+    list_network(policy, &listing);
+    VECTOR_FOR_EACH (credential, &policy->credentials)
+        add(&listing, "credentials", "inject", format_credential(credential), &credential->origin);
+    VECTOR_FOR_EACH (rule, &policy->env) {
+        const char *shown = variable_looks_secret(rule->name) ? "***" : rule->value;
+        add(&listing, "env", rule->value ? "set" : "pass",
+            rule->value ? xasprintf("%s=%s", rule->name, shown) : xstrdup(rule->name),
+            &rule->origin);
+    }
+    return listing;
+}
+
+void listing_free(rule_listing *listing)
+{
+    VECTOR_FOR_EACH (listed, listing) {
+        free(listed->target);
+        string_list_free(&listed->except);
+        string_list_free(&listed->requests);
+    }
+    free(listing->items);
+    *listing = (rule_listing){0};
+}

@@ -1,0 +1,91 @@
+#include "policy/load.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/reader.h"
+
+/* The flag as it could be pasted, but for a variable's value, which may be a secret. */
+static char *describe_flag(const struct policy_flag *flag)
+{
+    bool is_env = !strcmp(flag->name, "--env");
+    AUTO_FREE char *value = xstrndup(flag->value, strcspn(flag->value, is_env ? "=" : ""));
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%s ", flag->name);
+    text_add_shell_word(&text, value);
+    return buffer_take(&text);
+}
+
+static int apply_flag(struct draft *draft, const struct setting *setting,
+                      const struct policy_flag *flag, struct error *error)
+{
+    AUTO_FREE char *origin = describe_flag(flag);
+    struct source source = {origin, origin, draft->current_directory, false};
+    int result = setting->apply(draft, setting, &source, flag->value, error);
+    return result ? error_set(error, -result, "%.300s: %s", origin, error->text) : 0;
+}
+
+/* Flags come after every file and profile, so that they win wherever they stand. */
+static int read_flags(struct draft *draft, struct error *error)
+{
+    VECTOR_FOR_EACH (flag, &draft->request->flags) {
+        int result = 0;
+        if (!strcmp(flag->name, "--policy"))
+            result = reader_add_file(draft, flag->value, error);
+        else if (!strcmp(flag->name, "--profile"))
+            result = reader_add_profile(draft, flag->value, error);
+        else if (!setting_of_flag(flag->name))
+            result = error_set(error, EINVAL, "%s is not an option of a policy", flag->name);
+        if (result)
+            return result;
+    }
+    VECTOR_FOR_EACH (flag, &draft->request->flags) {
+        const struct setting *setting = setting_of_flag(flag->name);
+        int result = setting ? apply_flag(draft, setting, flag, error) : 0;
+        if (result)
+            return result;
+    }
+    return inspection_check_uses(draft, error);
+}
+
+/* All that is writable must be known before any symlink is trusted. */
+static int add_writable_places(struct draft *draft, struct error *error)
+{
+    draft_add_base(draft, FILE_READ | FILE_WRITE, draft->policy.workspace, NULL);
+    writable_add(draft, draft->policy.workspace, NULL, false);
+    file_rules_find_writable(draft);
+    git_add_grants(draft);
+    return home_add_private(draft, error);
+}
+
+static int add_file_rules(struct draft *draft, struct error *error)
+{
+    base_add_system(draft);
+    base_add_search_path(draft);
+    workspace_protect_top(draft);
+    int result = file_rules_resolve(draft, error);
+    if (result || (result = file_rules_add_log(draft, error)))
+        return result;
+    home_finish_links(draft);
+    git_read_user_config(draft);
+    result = git_add_protections(draft, error);
+    return result ? result : home_close_kept(draft, error);
+}
+
+int policy_load(const struct policy_request *request, struct policy *out, struct error *error)
+{
+    AUTO(draft_free)
+    struct draft draft = {.request = request, .current_directory = getcwd(NULL, 0)};
+    home_find_real(&draft);
+    base_find_temp_directories(&draft);
+    base_add_environment(&draft);
+    int result = workspace_choose(&draft, error);
+    if (result || (result = read_flags(&draft, error)) ||
+        (result = add_writable_places(&draft, error)) || (result = add_file_rules(&draft, error)))
+        return result;
+    if (!request->skip_warnings)
+        warnings_add(&draft);
+    *out = draft.policy;
+    draft.policy = (struct policy){0};
+    return 0;
+}

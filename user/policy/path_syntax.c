@@ -1,0 +1,131 @@
+#include <limits.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/draft.h"
+
+int path_parse_literal(const struct draft *draft, const char *directory, const char *text,
+                       char **out, struct error *error)
+{
+    if (text[0] == '~' && (!text[1] || text[1] == '/')) {
+        if (!draft->policy.real_home)
+            return error_set(error, ENOENT, "user %s has no home for \"~\"; write the whole path",
+                             draft->request->user->name);
+        directory = draft->policy.real_home;
+        text += 1 + strspn(text + 1, "/");
+    } else if (text[0] == '~' || text[0] == '$') {
+        return error_set(error, EINVAL,
+                         "\"%.*s\" is not expanded; write ~ for the home, or ./ before a name that "
+                         "really starts so",
+                         (int)strcspn(text, "/"), text);
+    }
+    if (text[0] != '/' && !directory)
+        return error_set(error, ENOENT, "the current directory is gone; write the whole path");
+    *out = text[0] == '/' ? xstrdup(text) : path_join(directory, text);
+    return 0;
+}
+
+static int check_lengths(const char *text, struct error *error)
+{
+    if (!*text)
+        return error_set(error, EINVAL, "the path is empty; write . for this directory");
+    if (strlen(text) >= PATH_MAX)
+        return error_set(error, ENAMETOOLONG, "the path is too long; keep to %d bytes",
+                         PATH_MAX - 1);
+    for (size_t length = 0; *text; text += length + (text[length] == '/'))
+        if ((length = strcspn(text, "/")) > NAME_MAX)
+            return error_set(error, ENAMETOOLONG,
+                             "a name in the path is too long; keep to %d bytes", NAME_MAX);
+    return 0;
+}
+
+/* Cuts off the last part, with the slashes around it. The root's slash stays. */
+static void cut_last_part(char *text)
+{
+    size_t length = (size_t)(path_name(text) - text);
+    while (length > 1 && text[length - 1] == '/')
+        length--;
+    text[length] = '\0';
+}
+
+static bool ends_with_any_depth(const char *text)
+{
+    return !strcmp(path_name(text), "**");
+}
+
+/* Leaves the directory in text. */
+static int split_pattern(char *text, struct path_pattern *pattern, struct error *error)
+{
+    if (text_ends_with(text, "/"))
+        cut_last_part(text);
+    /* A path covers what is beneath it anyway. */
+    while (ends_with_any_depth(text))
+        cut_last_part(text);
+    if (!strchr(text, '*'))
+        return 0;
+
+    pattern->name = xstrdup(path_name(text));
+    cut_last_part(text);
+    for (; ends_with_any_depth(text); cut_last_part(text))
+        pattern->any_depth = true;
+    if (strchr(text, '*') || !strcmp(pattern->name, ".") || !strcmp(pattern->name, ".."))
+        return error_set(error, EINVAL,
+                         "only a path's last part may hold *, with **/ just before it; write a "
+                         "pattern such as \"logs/*.txt\" or \"src/**/*.pem\"");
+    return 0;
+}
+
+int path_parse_pattern(struct draft *draft, const struct source *source, const char *text,
+                       struct path_pattern *out, struct error *error)
+{
+    int result = check_lengths(text, error);
+    if (result)
+        return result;
+    bool starts_at_workspace = text_starts_with(text, "**/") || !strcmp(text, "**");
+    AUTO_FREE char *directory = xstrdup(text);
+    AUTO(pattern_free) struct path_pattern pattern = {0};
+    result = split_pattern(directory, &pattern, error);
+    if (!result)
+        result = path_parse_literal(
+            draft, starts_at_workspace ? draft->policy.workspace : source->directory, directory,
+            &pattern.path, error);
+    if (result)
+        return result;
+    if (pattern.name && strpbrk(pattern.name, "?[{"))
+        draft_warn(draft,
+                   "%s: only * is special in a pattern, so \"%s\" wants ?, [ and { as written",
+                   source->origin, pattern.name);
+    *out = pattern;
+    pattern = (struct path_pattern){0};
+    return 0;
+}
+
+int draft_write_path(struct draft *draft, const struct source *source, uint32_t effects,
+                     const char *text, struct error *error)
+{
+    struct path_pattern pattern = {0};
+    int result = draft_count_rule(draft, error);
+    if (result)
+        return result;
+    if (source->is_profile && text[0] == '$') {
+        pattern.path = profile_expand(draft, text);
+        if (!pattern.path)
+            return 0;
+    } else if ((result = path_parse_pattern(draft, source, text, &pattern, error))) {
+        return result;
+    }
+    *VECTOR_PUSH(&draft->written) = (struct written_rule){
+        .rule = {.effects = effects, .pattern = pattern, .origin = origin_of(source)},
+        .place = xstrdup(source->place),
+        .is_profile = source->is_profile,
+    };
+    return 0;
+}
+
+bool path_names_descriptor(const char *path)
+{
+    return !strcmp(path, "/dev/stdin") || !strcmp(path, "/dev/stdout") ||
+           !strcmp(path, "/dev/stderr") || text_starts_with(path, "/dev/fd/") ||
+           text_starts_with(path, "/proc/self/fd/");
+}

@@ -1,0 +1,63 @@
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/path.h"
+#include "base/suggest.h"
+#include "policy/draft.h"
+
+static const struct profile profiles[] = {
+#include "profiles.inc"
+};
+_Static_assert(ARRAY_SIZE(profiles) <= 32, "a draft has one bit for each profile");
+
+const struct profile *profile_find(const char *name, unsigned *number, struct error *error)
+{
+    const char *names[ARRAY_SIZE(profiles) + 1] = {0};
+    for (*number = 0; *number < ARRAY_SIZE(profiles); (*number)++) {
+        names[*number] = profiles[*number].name;
+        if (!strcasecmp(name, names[*number]))
+            return &profiles[*number];
+    }
+    AUTO_FREE char *advice = suggest_choice(name, names);
+    error_format(error, "there is no profile \"%.200s\"; %s", name, advice);
+    return NULL;
+}
+
+static char *copy_or_null(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
+static char *value_of(struct draft *draft, char *placeholder)
+{
+    const char *home = draft->policy.real_home;
+    if (!strcmp(placeholder, "cache"))
+        return copy_or_null(home_kept_cache(draft));
+    if (!strcmp(placeholder, "home"))
+        return copy_or_null(home);
+
+    char *fallback = strstr(placeholder, ":-~/");
+    if (fallback)
+        *fallback = '\0';
+    const char *value = home_directory_variable(draft, placeholder);
+    if (value)
+        return xstrdup(value);
+    return fallback && home ? path_join(home, fallback + strlen(":-~/")) : NULL;
+}
+
+char *profile_expand(struct draft *draft, const char *text)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    for (const char *start; (start = strstr(text, "${"));) {
+        size_t length = strcspn(start + 2, "}");
+        AUTO_FREE char *placeholder = xstrndup(start + 2, length);
+        AUTO_FREE char *value = value_of(draft, placeholder);
+        if (!value || !start[2 + length])
+            return NULL;
+        buffer_add(&out, text, (size_t)(start - text));
+        buffer_add_text(&out, value);
+        text = start + 2 + length + 1;
+    }
+    buffer_add_text(&out, text);
+    return buffer_take(&out);
+}

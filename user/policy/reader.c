@@ -1,0 +1,168 @@
+#include "policy/reader.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum {
+    MAX_EXTENDS_DEPTH = 16,
+    MAX_POLICY_FILES = 1024,
+};
+
+static int add_file(struct draft *draft, const char *path, size_t depth, const struct node *from,
+                    struct error *error);
+static int add_profile(struct draft *draft, const char *name, const struct node *from,
+                       struct error *error);
+
+/* An error about a file as a whole belongs to the line that asked for the file. */
+static int blame(const struct node *from, int result, struct error *error)
+{
+    return from ? node_blame(from, result, error) : result;
+}
+
+static int read_extension(const struct reader *reader, const struct node *item)
+{
+    int result = node_expect_text(item, "an item of extends", reader->error);
+    if (result)
+        return result;
+    const char *text = item->text;
+    if (!strpbrk(text, "./"))
+        return add_profile(reader->draft, text, item, reader->error);
+    if (reader->depth == MAX_EXTENDS_DEPTH)
+        return node_error(item, reader->error,
+                          "extends goes more than %d deep; list the files in one",
+                          MAX_EXTENDS_DEPTH);
+    AUTO_FREE char *path = NULL;
+    if (text_starts_with(text, "./"))
+        path = path_join(reader->directory, text + 1 + strspn(text + 1, "/"));
+    else if ((result =
+                  path_parse_literal(reader->draft, reader->directory, text, &path, reader->error)))
+        return node_blame(item, result, reader->error);
+    return add_file(reader->draft, path, reader->depth + 1, item, reader->error);
+}
+
+static int check_version(const struct node *root, struct error *error)
+{
+    const struct node *version = node_get(root, "version");
+    if (!version)
+        return node_error(root, error, "the policy has no version; start it with \"version: 1\"");
+    if (version->kind != NODE_TEXT ||
+        (strcmp(version->text, "1") != 0 && strcmp(version->text, "1.0") != 0))
+        return node_error(version, error,
+                          "this bpfsbx does not know that version; write \"version: 1\"");
+    return 0;
+}
+
+static int read_document(const struct reader *reader, const char *bytes, size_t length)
+{
+    static const char *const keys[] = {"version", "extends",     "home",   "files", "env",
+                                       "network", "credentials", "limits", NULL};
+    AUTO(node_free) struct node root = {0};
+    int result = document_parse(reader->name, bytes, length, &root, reader->error);
+    if (result || (result = node_expect_map(&root, "the policy", keys, reader->error)) ||
+        (result = check_version(&root, reader->error)))
+        return result;
+    const struct node *extends = node_get(&root, "extends");
+    for (size_t i = 0; i < node_item_count(extends) && !result; i++)
+        result = read_extension(reader, node_item(extends, i));
+    return result ? result : sections_read(reader, &root);
+}
+
+static int add_profile(struct draft *draft, const char *name, const struct node *from,
+                       struct error *error)
+{
+    unsigned number = 0;
+    const struct profile *profile = profile_find(name, &number, error);
+    if (!profile)
+        return blame(from, -ENOENT, error);
+    if (draft->profiles_read & (1U << number))
+        return 0;
+    draft->profiles_read |= 1U << number;
+    AUTO_FREE char *origin = xasprintf("profile:%s", profile->name);
+    struct reader reader = {
+        .draft = draft, .name = origin, .directory = "", .is_profile = true, .error = error};
+    return read_document(&reader, profile->text, strlen(profile->text));
+}
+
+/* Standard input may be a file that has been deleted, and then there is nothing to protect. */
+static void protect_file(struct draft *draft, const char *path, const struct stat *status)
+{
+    const char *directory = draft->current_directory ? draft->current_directory : "/";
+    if (S_ISREG(status->st_mode) && status->st_nlink)
+        *VECTOR_PUSH(&draft->written) = (struct written_rule){
+            .rule.effects = FILE_DENY_WRITE,
+            .rule.pattern.path = path[0] == '/' ? xstrdup(path) : path_join(directory, path),
+            .rule.origin = origin_of_base(),
+            .rule.is_absolute = true,
+            .place = xstrdup(path),
+        };
+}
+
+static const struct policy_file *find_file(const struct draft *draft, const struct stat *status)
+{
+    VECTOR_FOR_EACH (file, &draft->policy_files)
+        if (file->device == status->st_dev && file->inode == status->st_ino)
+            return file;
+    return NULL;
+}
+
+static int read_bytes(const char *path, struct buffer *bytes, struct error *error)
+{
+    int result = file_read_at(AT_FDCWD, path, DOCUMENT_MAX_BYTES, bytes);
+    if (result == -EFBIG)
+        return error_set(error, EFBIG, "the policy %s is larger than 4 MiB; use fewer, wider rules",
+                         path);
+    errno = -result;
+    return result ? error_errno(error, "cannot read the policy %s", path) : 0;
+}
+
+static int add_file(struct draft *draft, const char *path, size_t depth, const struct node *from,
+                    struct error *error)
+{
+    /* Looked at before it is opened: a FIFO that was read once would block for ever. */
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return blame(from, error_errno(error, "cannot read the policy %s", path), error);
+    const struct policy_file *known = find_file(draft, &status);
+    if (known && known->is_open)
+        return blame(from, error_set(error, ELOOP, "%s extends itself; remove this item", path),
+                     error);
+    size_t index = draft->policy_files.count;
+    if (index == MAX_POLICY_FILES)
+        return blame(from, error_set(error, E2BIG, "more than %zu policy files; merge some", index),
+                     error);
+    if (known && ++draft->policy_file_repeats > POLICY_MAX_RULES)
+        return blame(from, error_set(error, E2BIG, "%s is named too often; name it once", path),
+                     error);
+    protect_file(draft, path, &status);
+    if (known)
+        return 0;
+
+    AUTO_BUFFER struct buffer bytes = {0};
+    int result = read_bytes(path, &bytes, error);
+    if (result)
+        return blame(from, result, error);
+    *VECTOR_PUSH(&draft->policy_files) = (struct policy_file){status.st_dev, status.st_ino, true};
+    AUTO_FREE char *directory = path_names_descriptor(path) ? xstrdup("") : path_parent(path);
+    struct reader reader = {
+        .draft = draft, .name = path, .directory = directory, .depth = depth, .error = error};
+    result = read_document(&reader, buffer_text(&bytes), bytes.length);
+    draft->policy_files.items[index].is_open = false;
+    return result;
+}
+
+int reader_add_file(struct draft *draft, const char *path, struct error *error)
+{
+    AUTO_FREE char *in_home = NULL;
+    int result =
+        text_starts_with(path, "~/") ? path_parse_literal(draft, "", path, &in_home, error) : 0;
+    return result ? result : add_file(draft, in_home ? in_home : path, 0, NULL, error);
+}
+
+int reader_add_profile(struct draft *draft, const char *name, struct error *error)
+{
+    return add_profile(draft, name, NULL, error);
+}

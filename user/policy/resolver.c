@@ -1,0 +1,156 @@
+#include "policy/resolver.h"
+
+#include <limits.h>
+#include <search.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/path.h"
+
+enum {
+    MAX_LINKS = 40, /* the kernel's own limit */
+};
+
+struct known_name {
+    char *path;
+    char *target; /* of a symlink */
+    mode_t mode;
+    uid_t owner;
+};
+
+static int compare_entries(const void *left, const void *right)
+{
+    return strcmp(((const struct known_name *)left)->path,
+                  ((const struct known_name *)right)->path);
+}
+
+static void entry_free(void *pointer)
+{
+    struct known_name *entry = pointer;
+    free(entry->path);
+    free(entry->target);
+    free(entry);
+}
+
+static void entry_fill(struct known_name *entry)
+{
+    struct stat status;
+    if (lstat(entry->path, &status) < 0)
+        return;
+    if (S_ISLNK(status.st_mode)) {
+        char target[PATH_MAX];
+        ssize_t length = readlink(entry->path, target, sizeof(target));
+        if (length <= 0)
+            return;
+        entry->target = xstrndup(target, (size_t)length);
+    }
+    entry->mode = status.st_mode;
+    entry->owner = status.st_uid;
+}
+
+static const struct known_name *look_up(struct resolver *resolver, const char *path)
+{
+    struct known_name key = {.path = (char *)path};
+    struct known_name **known =
+        (struct known_name **)tfind(&key, &resolver->entries, compare_entries);
+    if (known)
+        return *known;
+    struct known_name *entry = xcalloc(1, sizeof(*entry));
+    entry->path = xstrdup(path);
+    entry_fill(entry);
+    if (!tsearch(entry, &resolver->entries, compare_entries))
+        abort();
+    return entry;
+}
+
+struct walk {
+    struct buffer done; /* empty for the root */
+    char *rest;
+    size_t missing; /* how many of the last parts of done do not exist */
+};
+
+static void drop_last_part(struct walk *walk)
+{
+    const char *done = buffer_text(&walk->done);
+    const char *slash = strrchr(done, '/');
+    if (slash)
+        buffer_truncate(&walk->done, (size_t)(slash - done));
+    if (walk->missing)
+        walk->missing--;
+}
+
+/* Gives the entry if the part is a symlink. */
+static const struct known_name *step(struct resolver *resolver, struct walk *walk, const char *part,
+                                     size_t length)
+{
+    if (!length || (length == 1 && part[0] == '.'))
+        return NULL;
+    if (length == 2 && part[0] == '.' && part[1] == '.') {
+        drop_last_part(walk);
+        return NULL;
+    }
+    buffer_add_char(&walk->done, '/');
+    buffer_add(&walk->done, part, length);
+    const struct known_name *entry = walk->missing ? NULL : look_up(resolver, walk->done.data);
+    if (!entry || !entry->mode)
+        walk->missing++;
+    return entry && entry->target ? entry : NULL;
+}
+
+struct resolved resolver_follow(struct resolver *resolver, const char *path)
+{
+    struct resolved result = {0};
+    struct walk walk = {0};
+    while (*path && !result.is_loop) {
+        size_t length = strcspn(path, "/");
+        const struct known_name *link = step(resolver, &walk, path, length);
+        path += length + (path[length] == '/');
+        if (!link)
+            continue;
+        string_list_add(&result.links, link->path);
+        result.is_loop = result.links.count > MAX_LINKS;
+        if (result.is_loop)
+            break;
+        drop_last_part(&walk);
+        if (link->target[0] == '/')
+            buffer_truncate(&walk.done, 0);
+        char *rest = path_join(link->target, path);
+        free(walk.rest);
+        path = walk.rest = rest;
+    }
+    free(walk.rest);
+    if (!walk.done.length)
+        buffer_add_char(&walk.done, '/');
+    result.path = buffer_take(&walk.done);
+    if (!walk.missing && !result.is_loop) {
+        const struct known_name *entry = look_up(resolver, result.path);
+        result.mode = entry->mode;
+        result.owner = entry->owner;
+    }
+    return result;
+}
+
+struct resolved resolver_follow_from(struct resolver *resolver, const char *directory,
+                                     const char *path)
+{
+    AUTO_FREE char *whole = path[0] == '/' ? xstrdup(path) : path_join(directory, path);
+    return resolver_follow(resolver, whole);
+}
+
+mode_t resolver_mode_of(struct resolver *resolver, const char *directory, const char *name)
+{
+    AUTO_FREE char *path = path_join(directory, name);
+    return look_up(resolver, path)->mode;
+}
+
+void resolved_free(struct resolved *resolved)
+{
+    free(resolved->path);
+    string_list_free(&resolved->links);
+    *resolved = (struct resolved){0};
+}
+
+void resolver_free(struct resolver *resolver)
+{
+    tdestroy(TAKE_PTR(resolver->entries), entry_free);
+}

@@ -1,0 +1,32 @@
+/* Follows symlinks in paths that need not exist. Asks the file system about each name once. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+
+/* All zeroes is a new resolver. */
+struct resolver {
+    void *entries;
+};
+
+struct resolved {
+    char *path;  /* absolute, with no symlink, dot part or trailing slash */
+    mode_t mode; /* 0 if it does not exist or cannot be seen */
+    uid_t owner;
+    bool is_loop;      /* then path is the symlink at which the walk gave up */
+    string_list links; /* where the symlinks on the way lie */
+};
+
+#define AUTO_RESOLVED __attribute__((cleanup(resolved_free)))
+
+/* The path is absolute. */
+struct resolved resolver_follow(struct resolver *resolver, const char *path);
+/* A relative path starts at the directory. */
+struct resolved resolver_follow_from(struct resolver *resolver, const char *directory,
+                                     const char *path);
+/* Of a name in a resolved directory, without following it. 0 if there is none. */
+mode_t resolver_mode_of(struct resolver *resolver, const char *directory, const char *name);
+void resolved_free(struct resolved *resolved);
+void resolver_free(struct resolver *resolver);

@@ -1,0 +1,159 @@
+#include <string.h>
+
+#include "policy/reader.h"
+
+struct node_source node_source_of(const struct reader *reader, const struct node *node)
+{
+    char *origin =
+        reader->is_profile ? xstrdup(reader->name) : xasprintf("%s:%zu", reader->name, node->line);
+    char *place = xasprintf("%s:%zu:%zu", reader->name, node->line, node->column);
+    return (struct node_source){
+        .source = {origin, place, reader->draft->policy.workspace, reader->is_profile},
+        .origin = origin,
+        .place = place,
+    };
+}
+
+void node_source_free(struct node_source *source)
+{
+    free(source->origin);
+    free(source->place);
+}
+
+static int read_value(const struct reader *reader, const struct setting *setting,
+                      const struct node *node)
+{
+    AUTO_FREE char *what = xasprintf("%s%s", setting->is_list ? "an item of " : "", setting->key);
+    int result = node_expect_text(node, what, reader->error);
+    if (result)
+        return result;
+    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
+    result = setting->apply(reader->draft, setting, &from.source, node->text, reader->error);
+    return result ? node_blame(node, result, reader->error) : 0;
+}
+
+static int read_exception(const struct reader *reader, const struct node *node,
+                          struct file_rule *rule)
+{
+    int result = node_expect_text(node, "an item of except", reader->error);
+    if (result)
+        return result;
+    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
+    result = draft_count_rule(reader->draft, reader->error);
+    if (!result)
+        result = path_parse_pattern(reader->draft, &from.source, node->text,
+                                    VECTOR_PUSH(&rule->except), reader->error);
+    return result ? node_blame(node, result, reader->error) : 0;
+}
+
+/* YAML reads "deny: ~" as nothing, and its writer may have meant either that or the home. */
+static int refuse_bare_tilde(const struct node *node, struct error *error)
+{
+    if (node && node->is_plain && !strcmp(node->text, "~"))
+        return node_error(node, error,
+                          "a bare ~ is YAML's null; write \"~\" for the home, or [] for nothing");
+    return 0;
+}
+
+static int read_restriction(const struct reader *reader, const struct setting *setting,
+                            const struct node *map)
+{
+    static const char *const keys[] = {"path", "except", NULL};
+    const struct node *path = node_get(map, "path");
+    const struct node *except = node_get(map, "except");
+    int result = node_expect_map(map, "a restriction", keys, reader->error);
+    if (!result && !path)
+        return node_error(map, reader->error, "the restriction has no path; add \"path: ...\"");
+    if (result || (result = refuse_bare_tilde(except, reader->error)) ||
+        (result = read_value(reader, setting, path)))
+        return result;
+
+    struct draft *draft = reader->draft;
+    if (node_item_count(except) && ++draft->except_rule_count > POLICY_MAX_EXCEPT_RULES)
+        return node_error(except, reader->error, "more than %d rules have except; merge some",
+                          POLICY_MAX_EXCEPT_RULES);
+    for (size_t i = 0; i < node_item_count(except) && !result; i++)
+        result = read_exception(reader, node_item(except, i),
+                                &draft->written.items[draft->written.count - 1].rule);
+    return result;
+}
+
+static int read_item(const struct reader *reader, const struct setting *setting,
+                     const struct node *item)
+{
+    bool is_files = !strcmp(setting->section, "files");
+    if (item->kind == NODE_MAP && is_files && (setting->detail & FILE_RESTRICTIONS))
+        return read_restriction(reader, setting, item);
+    if (is_files && node_get(item, "except"))
+        return node_error(
+            item, reader->error,
+            "only deny and deny-write take except; grant the path, and deny the part");
+    if (item->kind == NODE_MAP && !strcmp(setting->key, "allow"))
+        return inspection_read_rule(reader, item);
+    return read_value(reader, setting, item);
+}
+
+static int read_setting(const struct reader *reader, const struct setting *setting,
+                        const struct node *value)
+{
+    if (!setting->is_list)
+        return read_value(reader, setting, value);
+    int result = refuse_bare_tilde(value, reader->error);
+    for (size_t i = 0; i < node_item_count(value) && !result; i++)
+        result = read_item(reader, setting, node_item(value, i));
+    return result;
+}
+
+static int read_variables(const struct reader *reader, const struct node *map)
+{
+    int result = node_expect_map(map, "set", NULL, reader->error);
+    if (result)
+        return result;
+    NODE_FOR_EACH_KEY (key, map) {
+        const struct node *value = node_value_of(key);
+        if (value->kind != NODE_TEXT)
+            return node_expect_text(value, "a variable's value", reader->error);
+        AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, key);
+        result = settings_set_variable(reader->draft, &from.source, key->text, value->text,
+                                       reader->error);
+        if (result)
+            return node_blame(key, result, reader->error);
+    }
+    return 0;
+}
+
+struct section {
+    const char *name;
+    const char *keys[6];
+};
+
+static int read_section(const struct reader *reader, const struct section *section,
+                        const struct node *map)
+{
+    int result = node_expect_map(map, section->name, section->keys, reader->error);
+    if (result || !map)
+        return result;
+    NODE_FOR_EACH_KEY (key, map) {
+        const struct setting *setting = setting_of_key(section->name, key->text);
+        result = setting ? read_setting(reader, setting, node_value_of(key))
+                         : read_variables(reader, node_value_of(key));
+        if (result)
+            return result;
+    }
+    return 0;
+}
+
+int sections_read(const struct reader *reader, const struct node *root)
+{
+    static const struct section sections[] = {
+        {"files", {"read", "write", "deny-write", "deny", "unprotect"}},
+        {"env", {"pass", "set"}},
+        {"network", {"allow", "deny", "listen"}},
+        {"limits", {"timeout", "memory", "pids", "cpus"}},
+    };
+    const struct node *home = node_get(root, "home");
+    int result = home ? read_setting(reader, setting_of_key("", "home"), home) : 0;
+    for (size_t i = 0; i < ARRAY_SIZE(sections) && !result; i++)
+        result = read_section(reader, &sections[i], node_get(root, sections[i].name));
+    return result ? result : inspection_read_credentials(reader, node_get(root, "credentials"));
+}

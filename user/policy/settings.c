@@ -1,0 +1,145 @@
+#include <string.h>
+
+#include "base/suggest.h"
+#include "policy/destination.h"
+#include "policy/draft.h"
+#include "policy/quantity.h"
+#include "policy/variable.h"
+
+enum limit {
+    LIMIT_TIMEOUT,
+    LIMIT_MEMORY,
+    LIMIT_PIDS,
+    LIMIT_CPUS,
+};
+
+static int apply_home(struct draft *draft, const struct setting *setting,
+                      const struct source *source, const char *text, struct error *error)
+{
+    (void)setting, (void)source;
+    static const char *const modes[] = {
+        [HOME_FRESH] = "fresh", [HOME_KEPT] = "kept", [HOME_REAL] = "real", NULL};
+    for (unsigned mode = 0; modes[mode]; mode++) {
+        if (!strcasecmp(text, modes[mode])) {
+            draft->policy.home_mode = (enum home_mode)mode;
+            return 0;
+        }
+    }
+    AUTO_FREE char *advice = suggest_choice(text, modes);
+    return error_set(error, EINVAL, "unknown kind of home \"%.200s\"; %s", text, advice);
+}
+
+static int apply_path(struct draft *draft, const struct setting *setting,
+                      const struct source *source, const char *text, struct error *error)
+{
+    return draft_write_path(draft, source, setting->detail, text, error);
+}
+
+static int apply_unprotect(struct draft *draft, const struct setting *setting,
+                           const struct source *source, const char *text, struct error *error)
+{
+    (void)setting;
+    return workspace_unprotect(draft, source, text, error);
+}
+
+int settings_set_variable(struct draft *draft, const struct source *source, const char *name,
+                          const char *value, struct error *error)
+{
+    int result = variable_check_name(name, !value, error);
+    if (result || (result = draft_count_rule(draft, error)))
+        return result;
+    char *expanded = NULL;
+    if (value)
+        expanded = source->is_profile ? profile_expand(draft, value) : xstrdup(value);
+    if (!value || expanded)
+        *VECTOR_PUSH(&draft->policy.env) = (struct env_rule){
+            .name = xstrdup(name), .value = expanded, .origin = origin_of(source)};
+    return 0;
+}
+
+static int apply_pass(struct draft *draft, const struct setting *setting,
+                      const struct source *source, const char *text, struct error *error)
+{
+    (void)setting;
+    return settings_set_variable(draft, source, text, NULL, error);
+}
+
+static int apply_env_flag(struct draft *draft, const struct setting *setting,
+                          const struct source *source, const char *text, struct error *error)
+{
+    (void)setting;
+    size_t length = strcspn(text, "=");
+    AUTO_FREE char *name = xstrndup(text, length);
+    return settings_set_variable(draft, source, name, text[length] ? text + length + 1 : NULL,
+                                 error);
+}
+
+static int apply_destination(struct draft *draft, const struct setting *setting,
+                             const struct source *source, const char *text, struct error *error)
+{
+    return net_rules_add(draft, source, text, setting->detail == FILE_DENY, error);
+}
+
+static int apply_listen(struct draft *draft, const struct setting *setting,
+                        const struct source *source, const char *text, struct error *error)
+{
+    (void)setting;
+    struct listen_rule rule = {0};
+    int result = ports_parse(text, &rule.first_port, &rule.last_port, error);
+    if (result || (result = draft_count_rule(draft, error)))
+        return result;
+    rule.origin = origin_of(source);
+    *VECTOR_PUSH(&draft->policy.listens) = rule;
+    return 0;
+}
+
+static int apply_limit(struct draft *draft, const struct setting *setting,
+                       const struct source *source, const char *text, struct error *error)
+{
+    (void)source;
+    struct limits *limits = &draft->policy.limits;
+    switch (setting->detail) {
+    case LIMIT_TIMEOUT:
+        return quantity_parse_duration(text, &limits->timeout_ms, error);
+    case LIMIT_MEMORY:
+        return quantity_parse_size(text, &limits->memory_bytes, error);
+    case LIMIT_PIDS:
+        return quantity_parse_count(text, &limits->pids, error);
+    default:
+        return quantity_parse_cpus(text, &limits->millicpus, error);
+    }
+}
+
+static const struct setting settings[] = {
+    {"", "home", "--home", false, 0, apply_home},
+    {"files", "read", "--read", true, FILE_READ, apply_path},
+    {"files", "write", "--write", true, FILE_READ | FILE_WRITE, apply_path},
+    {"files", "deny-write", "--deny-write", true, FILE_DENY_WRITE, apply_path},
+    {"files", "deny", "--deny", true, FILE_DENY, apply_path},
+    {"files", "unprotect", "--unprotect", true, 0, apply_unprotect},
+    {"env", "pass", "", true, 0, apply_pass},
+    {"env", "", "--env", true, 0, apply_env_flag},
+    {"network", "allow", "--net", true, 0, apply_destination},
+    {"network", "deny", "--deny-net", true, FILE_DENY, apply_destination},
+    {"network", "listen", "--listen", true, 0, apply_listen},
+    {"limits", "timeout", "--timeout", false, LIMIT_TIMEOUT, apply_limit},
+    {"limits", "memory", "--memory", false, LIMIT_MEMORY, apply_limit},
+    {"limits", "pids", "--pids", false, LIMIT_PIDS, apply_limit},
+    {"limits", "cpus", "--cpus", false, LIMIT_CPUS, apply_limit},
+};
+
+const struct setting *setting_of_key(const char *section, const char *key)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+        if (!strcmp(settings[i].section, section) && !strcmp(settings[i].key, key))
+            return &settings[i];
+    return NULL;
+}
+
+const struct setting *setting_of_flag(const char *flag)
+{
+    for (size_t i = 0; *flag && i < ARRAY_SIZE(settings); i++)
+        if (!strcmp(settings[i].flag, flag))
+            return &settings[i];
+    return NULL;
+}

@@ -1,0 +1,234 @@
+/* Says where a grant opens the boundary wide. */
+#include <string.h>
+
+#include "base/path.h"
+#include "policy/destination.h"
+#include "policy/draft.h"
+#include "policy/file_verdict.h"
+#include "policy/pattern.h"
+#include "policy/variable.h"
+
+static const char *const credential_paths[] = {
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".git-credentials",
+    ".npmrc",
+    ".pypirc",
+    ".config/gcloud",
+    ".config/gh",
+    ".mozilla",
+    ".password-store",
+    ".vault-token",
+    ".cargo/credentials.toml",
+    ".m2/settings.xml",
+    ".gradle/gradle.properties",
+    ".local/share/keyrings",
+    ".config/google-chrome",
+};
+
+static const char *const startup_paths[] = {
+    ".bashrc",         ".bash_profile",     ".bash_login",  ".profile",       ".zshrc",
+    ".zshenv",         ".zprofile",         ".config/fish", ".gitconfig",     ".config/git",
+    ".config/systemd", ".config/autostart", "/etc/profile", "/etc/profile.d", "/etc/bash.bashrc",
+    "/etc/cron.d",     "/etc/systemd",
+};
+
+static const struct {
+    const char *globs[8];
+    const char *what;
+} powerful_sockets[] = {
+    {{"*docker*", "*podman*", "*containerd*", "*crio*", "*buildkit*", "*/lxd/*", "*/incus/*"},
+     "a container engine's socket, which can run anything outside"},
+    {{"*dbus*", "*/bus", "*/systemd/private"},
+     "D-Bus or systemd, which can start programs outside"},
+    {{"*agent*", "*/keyring/*", "*/gnupg*"}, "an agent's socket, which signs with your keys"},
+    {{"*.X11-unix*", "*wayland-*", "*/tmux-*"}, "a display or terminal, which takes keystrokes"},
+};
+
+static const char *const usual_sockets[] = {
+    "/run/docker.sock",
+    "/run/podman/podman.sock",
+    "/run/containerd/containerd.sock",
+    "/run/dbus/system_bus_socket",
+};
+
+static bool glob_matches_text(const char *glob, const char *text)
+{
+    return glob_matches(glob, text, strlen(text));
+}
+
+/* The user's grant that opens this path, or a part of it. NULL if none does, or a denial wins. */
+static const struct file_rule *find_opening(const struct policy *policy, const char *path,
+                                            enum file_op op)
+{
+    uint32_t needed = op == FILE_OP_READ ? FILE_READ : FILE_WRITE;
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        bool is_workspace = rule == policy->files.items;
+        if ((rule->origin.is_base && !is_workspace) || !(rule->effects & needed))
+            continue;
+        bool is_part = !rule->origin.is_base && path_covers(path, rule->pattern.path);
+        if (!is_part && !pattern_covers(&rule->pattern, path))
+            continue;
+        struct file_facts facts = {.path = is_part ? rule->pattern.path : path};
+        struct file_verdict verdict = file_judge(policy, op, &facts);
+        return verdict.error && verdict.rule ? NULL : rule;
+    }
+    return NULL;
+}
+
+static const char *name_of(const struct file_rule *grant)
+{
+    return grant->origin.is_base ? "the workspace" : grant->origin.text;
+}
+
+static void warn_of_home_paths(struct draft *draft, const char *const *paths, size_t count,
+                               enum file_op op, const char *consequence)
+{
+    const char *home = draft->policy.real_home;
+    for (size_t i = 0; i < count && home; i++) {
+        AUTO_RESOLVED struct resolved place =
+            resolver_follow_from(&draft->resolver, home, paths[i]);
+        const struct file_rule *grant = find_opening(&draft->policy, place.path, op);
+        /* What is missing cannot be read, but it can be written. */
+        bool is_named = grant && path_covers(place.path, grant->pattern.path);
+        if (grant && (place.mode || is_named || (op == FILE_OP_WRITE && !i)))
+            draft_warn(draft, "%s: opens %s, %s", name_of(grant), place.path, consequence);
+    }
+}
+
+static void warn_of_search_path(struct draft *draft)
+{
+    const char *variable = getenv("PATH");
+    AUTO_FREE char *entries = xstrdup(variable ? variable : "");
+    char *rest = entries;
+    for (const char *entry; (entry = strsep(&rest, ":"));) {
+        if (entry[0] != '/')
+            continue;
+        AUTO_RESOLVED struct resolved directory = resolver_follow(&draft->resolver, entry);
+        const struct file_rule *grant = find_opening(&draft->policy, directory.path, FILE_OP_WRITE);
+        if (grant)
+            draft_warn(draft,
+                       "%s: makes %s writable, which is on PATH; what the task leaves "
+                       "there may run outside",
+                       name_of(grant), entry);
+    }
+}
+
+static bool warn_of_socket(struct draft *draft, const struct origin *origin, const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(powerful_sockets); i++) {
+        for (const char *const *glob = powerful_sockets[i].globs; *glob; glob++) {
+            if (glob_matches_text(*glob, name)) {
+                draft_warn(draft, "%s: %s looks like %s", origin->text, name,
+                           powerful_sockets[i].what);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void warn_of_socket_rule(struct draft *draft, const struct file_rule *rule)
+{
+    AUTO_FREE char *text = pattern_format(&rule->pattern);
+    if (warn_of_socket(draft, &rule->origin, text))
+        return;
+    AUTO_FREE char *session_bus = xasprintf("/run/user/%u/bus", draft->request->user->uid);
+    const char *agent = getenv("SSH_AUTH_SOCK");
+    if (agent && agent[0] == '/' && pattern_covers(&rule->pattern, agent))
+        draft_warn(draft, "%s: reaches your SSH agent, which signs with your keys",
+                   rule->origin.text);
+    for (size_t i = 0; i <= ARRAY_SIZE(usual_sockets); i++) {
+        const char *path = i < ARRAY_SIZE(usual_sockets) ? usual_sockets[i] : session_bus;
+        if (pattern_covers(&rule->pattern, path))
+            warn_of_socket(draft, &rule->origin, path);
+    }
+}
+
+static void warn_of_addresses(struct draft *draft)
+{
+    VECTOR_FOR_EACH (rule, &draft->policy.addresses) {
+        bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&rule->prefix);
+        if (rule->deny)
+            continue;
+        if (rule->prefix_length <= (is_ipv4 ? 96 : 0) + 3)
+            draft_warn(draft,
+                       "%s: allows %s addresses, so the task can send what it reads anywhere",
+                       rule->origin.text, rule->prefix_length % 96 ? "a large part of all" : "all");
+        else if (!rule->first_port && IN6_ARE_ADDR_EQUAL(&rule->prefix, &ipv4_loopback))
+            draft_warn(draft, "%s: allows every service on this host; name the port",
+                       rule->origin.text);
+    }
+}
+
+static bool is_used(const struct policy *policy, const struct credential *credential)
+{
+    VECTOR_FOR_EACH (rule, &policy->names)
+        if (rule->credential && !strcmp(rule->credential, credential->name))
+            return true;
+    return false;
+}
+
+static void warn_of_names(struct draft *draft)
+{
+    VECTOR_FOR_EACH (rule, &draft->policy.names) {
+        if (rule->wildcard && rule->credential)
+            draft_warn(draft, "%s: the credential %s goes to every host below %s",
+                       rule->origin.text, rule->credential, rule->name);
+        else if (rule->wildcard && !rule->deny && !strchr(rule->name, '.'))
+            draft_warn(draft, "%s: allows every name that ends in .%s", rule->origin.text,
+                       rule->name);
+    }
+    VECTOR_FOR_EACH (credential, &draft->policy.credentials)
+        if (!is_used(&draft->policy, credential))
+            draft_warn(draft, "%s: no rule uses the credential %s", credential->origin.text,
+                       credential->name);
+}
+
+/* The first variable that looks like a secret and that the rule lets in, or NULL. */
+static char *find_secret(const struct env_rule *rule)
+{
+    if (variable_looks_secret(rule->name) || !strcmp(rule->name, "*"))
+        return xstrdup(rule->name);
+    for (char **entry = environ; strchr(rule->name, '*') && entry && *entry; entry++) {
+        AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
+        if (glob_matches_text(rule->name, name) && variable_looks_secret(name))
+            return TAKE_PTR(name);
+    }
+    return NULL;
+}
+
+static void warn_of_variables(struct draft *draft)
+{
+    VECTOR_FOR_EACH (rule, &draft->policy.env) {
+        AUTO_FREE char *name = rule->origin.is_base ? NULL : find_secret(rule);
+        if (name)
+            draft_warn(draft,
+                       "%s: %s may hold a secret, which the task can then read; under "
+                       "credentials it would stay outside",
+                       rule->origin.text, name);
+    }
+}
+
+void warnings_add(struct draft *draft)
+{
+    warn_of_home_paths(draft, credential_paths, ARRAY_SIZE(credential_paths), FILE_OP_READ,
+                       "which holds credentials");
+    warn_of_home_paths(draft, startup_paths, ARRAY_SIZE(startup_paths), FILE_OP_WRITE,
+                       "a start-up file that runs outside, for writing");
+    warn_of_search_path(draft);
+    VECTOR_FOR_EACH (rule, &draft->policy.files)
+        if (rule->effects & FILE_CONNECT)
+            warn_of_socket_rule(draft, rule);
+    VECTOR_FOR_EACH (rule, &draft->policy.abstract_sockets)
+        if (!rule->deny)
+            warn_of_socket(draft, &rule->origin, rule->name);
+    warn_of_addresses(draft);
+    warn_of_names(draft);
+    warn_of_variables(draft);
+}

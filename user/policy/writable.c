@@ -1,0 +1,92 @@
+#include <string.h>
+
+#include "base/path.h"
+#include "policy/draft.h"
+#include "policy/pattern.h"
+
+void writable_add(struct draft *draft, const char *path, const char *name, bool any_depth)
+{
+    *VECTOR_PUSH(&draft->writable) =
+        (struct path_pattern){xstrdup(path), name ? xstrdup(name) : NULL, any_depth};
+    draft->is_writable_sorted = false;
+}
+
+/* At one path the patterns with a name come first, since they cover less. */
+static int compare_patterns(const void *left, const void *right)
+{
+    const struct path_pattern *a = left;
+    const struct path_pattern *b = right;
+    int order = strcmp(a->path, b->path);
+    return order ? order : (b->name != NULL) - (a->name != NULL);
+}
+
+static size_t first_at_or_after(const struct draft *draft, const char *path)
+{
+    size_t low = 0;
+    for (size_t high = draft->writable.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(draft->writable.items[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct path_pattern *writable_find(struct draft *draft, const char *path)
+{
+    struct path_pattern *patterns = draft->writable.items;
+    if (!draft->is_writable_sorted && patterns)
+        qsort(patterns, draft->writable.count, sizeof(*patterns), compare_patterns);
+    draft->is_writable_sorted = true;
+
+    AUTO_FREE char *top = xstrdup(path);
+    while (patterns) {
+        for (size_t i = first_at_or_after(draft, top);
+             i < draft->writable.count && !strcmp(patterns[i].path, top); i++)
+            if (pattern_covers(&patterns[i], path))
+                return &patterns[i];
+        char *slash = strrchr(top, '/');
+        if (!slash || !top[1])
+            break;
+        slash[slash == top] = '\0';
+    }
+    return NULL;
+}
+
+/* The tree that holds the link but not the target, or NULL. */
+static const char *find_tree_left(struct draft *draft, const char *link, const char *target)
+{
+    const struct path_pattern *tree = writable_find(draft, link);
+    if (tree && !pattern_covers(tree, target))
+        return tree->path;
+    VECTOR_FOR_EACH (temp, &draft->temp_directories)
+        if (path_covers(*temp, link) && !path_covers(*temp, target))
+            return *temp;
+    return NULL;
+}
+
+int writable_check_links(struct draft *draft, const struct resolved *resolved, struct error *error)
+{
+    if (resolved->is_loop)
+        return error_set(error, ELOOP, "the symlink %s is part of a loop; mend or remove it",
+                         resolved->path);
+    VECTOR_FOR_EACH (link, &resolved->links) {
+        const char *tree = find_tree_left(draft, *link, resolved->path);
+        if (tree)
+            return error_set(error, EACCES,
+                             "the symlink %s leads out of %s, where an earlier run may have left "
+                             "it; if you mean its target, write %s",
+                             *link, tree, resolved->path);
+    }
+    return 0;
+}
+
+void writable_anchor(struct draft *draft, const char *root)
+{
+    AUTO_FREE char *parent = path_parent(root);
+    if (writable_find(draft, parent))
+        return;
+    AUTO_FREE char *anchor = path_join(root, POLICY_ANCHOR_NAME);
+    draft_add_base(draft, FILE_FIXED, anchor, NULL)->is_absolute = true;
+}
