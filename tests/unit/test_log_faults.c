@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
     FLOOD = 20000
@@ -29,7 +30,7 @@ static void check_stalled_reader(int reader, int writer)
     assert_false(fcntl(writer, F_GETFL) & O_NONBLOCK);
 
     AUTO_BUFFER struct buffer text = {0};
-    while (!strstr(buffer_text(&text), "\"lost\"") || text.data[text.length - 1] != '\n') {
+    while (!strstr(buffer_text(&text), "\"lost\"") || !text_ends_with(buffer_text(&text), "\n")) {
         logger_flush(logger);
         take_available(reader, &text);
     }
