@@ -5,104 +5,36 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/text.h"
+#include "base/path.h"
 
-/* At any depth. */
+/* clang-format off */
+const char *const credential_home_paths[] = {
+    ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".oci", ".password-store", ".pki",
+    ".mozilla", ".netrc", ".git-credentials", ".npmrc", ".yarnrc.yml", ".pypirc", ".pgpass",
+    ".my.cnf", ".s3cfg", ".boto", ".vault-token", ".Xauthority", ".config/gh", ".config/hub",
+    ".config/glab-cli", ".config/gcloud", ".config/op", ".config/rclone", ".config/sops",
+    ".config/github-copilot", ".config/google-chrome", ".config/chromium",
+    ".config/git/credentials", ".config/pip/pip.conf", ".pip/pip.conf",
+    ".config/containers/auth.json", ".config/pnpm/rc", ".local/share/keyrings",
+    ".cache/huggingface/token", ".cargo/credentials.toml", ".gem/credentials", ".m2/settings.xml",
+    ".m2/settings-security.xml", ".gradle/gradle.properties", ".composer/auth.json",
+    ".codex/auth.json", ".claude/.credentials.json", ".terraform.d/credentials.tfrc.json",
+};
+const size_t credential_home_path_count = ARRAY_SIZE(credential_home_paths);
+
+static const char *const system_paths[] = {
+    "etc/shadow", "etc/shadow-", "etc/gshadow", "etc/gshadow-", "etc/sudoers", "etc/sudoers.d",
+    "etc/ssh", "etc/ssl/private",
+};
+
 static const char *const names[] = {
-    ".ssh",
-    ".gnupg",
-    ".aws",
-    ".azure",
-    ".kube",
-    ".docker",
-    ".oci",
-    ".password-store",
-    ".pki",
-    ".mozilla",
-    ".netrc",
-    ".git-credentials",
-    ".npmrc",
-    ".yarnrc.yml",
-    ".pypirc",
-    ".pgpass",
-    ".my.cnf",
-    ".s3cfg",
-    ".boto",
-    ".vault-token",
-    ".Xauthority",
-    ".htpasswd",
-    ".*_history",
-    ".env",
-    ".env.*",
-    ".envrc",
-    ".secrets",
-    "secrets",
-    "credentials",
-    ".credentials",
-    "token",
-    "id_rsa*",
-    "id_dsa*",
-    "id_ecdsa*",
-    "id_ed25519*",
-    "*.pem",
-    "*.key",
-    "*.p12",
-    "*.pfx",
-    "*.jks",
-    "*.keystore",
-    "*.keytab",
-    "*.kdbx",
-    "*.token",
-    "*.tfstate",
-    "*credentials*.json",
-    "credentials.toml",
-    "credentials.y*ml",
-    "*secret*.json",
-    "*secret*.y*ml",
-    "*secret*.txt",
-    "*token.json",
-    "*token.txt",
-    "kubeconfig",
-    "krb5cc_*",
+    ".htpasswd", ".*_history", ".env", ".env.*", ".envrc", ".secrets", "secrets", "credentials",
+    ".credentials", "token", "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.pem", "*.key",
+    "*.p12", "*.pfx", "*.jks", "*.keystore", "*.keytab", "*.kdbx", "*.token", "*.tfstate",
+    "*credentials*.json", "credentials.toml", "credentials.y*ml", "*secret*.json", "*secret*.y*ml",
+    "*secret*.txt", "*token.json", "*token.txt", "kubeconfig", "krb5cc_*",
 };
-
-/* Each is the end of a path. */
-static const char *const places[] = {
-    "/.config/gh",
-    "/.config/hub",
-    "/.config/glab-cli",
-    "/.config/gcloud",
-    "/.config/op",
-    "/.config/rclone",
-    "/.config/sops",
-    "/.config/github-copilot",
-    "/.config/google-chrome",
-    "/.config/chromium",
-    "/.config/git/credentials",
-    "/.config/pip/pip.conf",
-    "/.pip/pip.conf",
-    "/.config/containers/auth.json",
-    "/.config/pnpm/rc",
-    "/.local/share/keyrings",
-    "/.cache/huggingface/token",
-    "/.cargo/credentials.toml",
-    "/.gem/credentials",
-    "/.m2/settings.xml",
-    "/.m2/settings-security.xml",
-    "/.gradle/gradle.properties",
-    "/.composer/auth.json",
-    "/.codex/auth.json",
-    "/.claude/.credentials.json",
-    "/.terraform.d/credentials.tfrc.json",
-    "/etc/shadow",
-    "/etc/shadow-",
-    "/etc/gshadow",
-    "/etc/gshadow-",
-    "/etc/sudoers",
-    "/etc/sudoers.d",
-    "/etc/ssh",
-    "/etc/ssl/private",
-};
+/* clang-format on */
 
 /* Public certificates and templates. */
 static const char *const exceptions[] = {
@@ -127,9 +59,28 @@ static const char *find_glob(const char *name, size_t length, const char *const 
     return NULL;
 }
 
-static struct credential_match match_name(const char *path)
+/* The listed path that starts at this part of a path, or NULL. */
+static const char *find_path(const char *part, const char *const *paths, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        if (path_covers(paths[i], part))
+            return paths[i];
+    return NULL;
+}
+
+struct credential_match credential_path_match(const char *path)
+{
+    if (path_covers("/etc/ssl/certs", path))
+        return (struct credential_match){0};
     for (const char *part = path; *(part += strspn(part, "/"));) {
+        /* At any depth, since a copy of a home or of /etc holds the same secrets. */
+        const char *listed =
+            *part == '.' ? find_path(part, credential_home_paths, credential_home_path_count)
+                         : find_path(part, system_paths, ARRAY_SIZE(system_paths));
+        if (listed)
+            return (struct credential_match){(size_t)(part - path) + strlen(listed),
+                                             path_name(listed)};
+
         char name[NAME_MAX + 1];
         size_t length = strcspn(part, "/");
         size_t kept = length < NAME_MAX ? length : NAME_MAX;
@@ -144,28 +95,13 @@ static struct credential_match match_name(const char *path)
     return (struct credential_match){0};
 }
 
-struct credential_match credential_path_match(const char *path)
-{
-    bool may_be_in_place = strstr(path, "/.") || strstr(path, "/etc/");
-    for (size_t i = 0; may_be_in_place && i < ARRAY_SIZE(places); i++) {
-        const char *found = strstr(path, places[i]);
-        size_t end = found ? (size_t)(found - path) + strlen(places[i]) : 0;
-        if (found && (path[end] == '/' || !path[end]))
-            return (struct credential_match){end, strrchr(places[i], '/') + 1};
-    }
-    return text_starts_with(path, "/etc/ssl/certs/") ? (struct credential_match){0}
-                                                     : match_name(path);
-}
-
 bool credential_path_is_parent(const char *path)
 {
-    size_t length = strlen(path);
-    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-        for (const char *end = places[i]; (end = strchr(end + 1, '/'));) {
-            size_t part = (size_t)(end - places[i]);
-            if (length >= part && !memcmp(path + length - part, places[i], part))
+    for (const char *dot = path; (dot = strstr(dot, "/."));) {
+        dot++;
+        for (size_t i = 0; i < credential_home_path_count; i++)
+            if (path_covers(dot, credential_home_paths[i]))
                 return true;
-        }
     }
-    return false;
+    return path_covers(path, "/etc/ssl");
 }

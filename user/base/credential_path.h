@@ -4,6 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Where tools keep credentials, relative to the home. */
+extern const char *const credential_home_paths[];
+extern const size_t credential_home_path_count;
+
 struct credential_match {
     size_t length;    /* of the start of the path that names the credential; 0 if none does */
     const char *glob; /* what the last part of that start matched */
