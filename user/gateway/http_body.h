@@ -1,0 +1,31 @@
+/* Moves a message's body from one queue to another, and writes its chunks anew. */
+#pragma once
+
+#include "gateway/http_head.h"
+#include "gateway/queue.h"
+
+enum http_body_state {
+    BODY_DONE,
+    BODY_SIZED,
+    BODY_UNTIL_CLOSE,
+    BODY_CHUNK_SIZE,
+    BODY_CHUNK_DATA,
+    BODY_CHUNK_END,
+    BODY_TRAILERS,
+};
+
+struct http_body {
+    enum http_body_state state;
+    uint64_t remaining;
+    size_t scanned;
+};
+
+/* May change the trailers. Gives NULL, or why they are refused. */
+typedef const char *http_trailer_fn(void *context, struct http_head *trailers);
+
+struct http_body http_body_of_request(const struct http_head *head);
+struct http_body http_body_of_response(const struct http_head *head, bool answers_head);
+
+/* Moves all that has arrived, and nothing past the body. Gives NULL, or what is wrong. */
+const char *http_body_move(struct http_body *body, struct queue *in, struct queue *out,
+                           http_trailer_fn *on_trailers, void *context);

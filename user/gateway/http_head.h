@@ -1,0 +1,66 @@
+/*
+ * A strict parser of HTTP/1.1 heads. Whatever two parsers could read differently is refused.
+ * It cuts the text into strings in place, and gives NULL or what is wrong, never quoting the text.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    HTTP_MAX_HEAD_SIZE = 64 * 1024,
+    HTTP_MAX_FIELDS = 256,
+};
+
+enum http_framing {
+    HTTP_UNFRAMED, /* a request with no body, or a response that lasts until the close */
+    HTTP_SIZED,
+    HTTP_CHUNKED,
+};
+
+enum http_role {
+    HTTP_FIELD_OTHER,
+    HTTP_FIELD_HOST,
+    HTTP_FIELD_CONTENT_LENGTH,
+    HTTP_FIELD_TRANSFER_ENCODING,
+    HTTP_FIELD_CONNECTION,
+    HTTP_FIELD_UPGRADE,
+    HTTP_FIELD_HOP, /* means nothing past the next hop */
+};
+
+struct http_field {
+    char *name;
+    char *value;
+    enum http_role role;
+};
+
+struct http_head {
+    const char *method;
+    const char *target;    /* path and query */
+    const char *authority; /* from an absolute target, or NULL; not NUL-terminated */
+    size_t authority_length;
+    const char *host; /* NULL only in HTTP/1.0 */
+
+    unsigned status;
+    char *reason;
+
+    bool is_old; /* HTTP/1.0 */
+    bool closes;
+    bool is_websocket;
+    enum http_framing framing;
+    uint64_t content_length;
+
+    size_t field_count;
+    struct http_field fields[HTTP_MAX_FIELDS];
+};
+
+bool http_is_token(char character);
+
+/* The size up to and with the first empty line, or 0. *scanned, 0 at first, spares a rescan. */
+size_t http_head_size(const char *text, size_t length, size_t *scanned);
+
+/* size is what http_head_size gave. */
+const char *http_parse_request(char *text, size_t size, struct http_head *out);
+const char *http_parse_response(char *text, size_t size, struct http_head *out);
+const char *http_parse_trailers(char *text, size_t size, struct http_head *out);

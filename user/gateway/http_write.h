@@ -1,0 +1,15 @@
+/* Writes parsed heads anew, so that the next hop sees one framing: the one that we read. */
+#pragma once
+
+#include "gateway/http_head.h"
+#include "gateway/queue.h"
+
+/* The head's host must be set. */
+void http_write_request(struct queue *out, const struct http_head *head);
+void http_write_response(struct queue *out, const struct http_head *head);
+/* The fields that play no part in framing or routing, and the empty line. */
+void http_write_fields(struct queue *out, const struct http_head *head);
+
+/* The gateway's own answer, with message as a plain text body. */
+void http_write_refusal(struct queue *out, unsigned status, const char *message, bool with_body,
+                        bool closes);

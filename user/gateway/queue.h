@@ -1,0 +1,36 @@
+/* Bytes on their way from one socket to another. All zeroes is an empty queue. */
+#pragma once
+
+#include <stddef.h>
+
+enum {
+    QUEUE_BLOCK_SIZE = 64 * 1024,
+};
+
+struct queue {
+    char *block;
+    size_t start;
+    size_t end;
+    size_t capacity;
+};
+
+static inline size_t queue_length(const struct queue *queue)
+{
+    return queue->end - queue->start;
+}
+
+static inline char *queue_front(const struct queue *queue)
+{
+    return queue->block ? queue->block + queue->start : "";
+}
+
+/* Room for length more bytes. Add what was used to queue->end. */
+char *queue_reserve(struct queue *queue, size_t length);
+void queue_add(struct queue *queue, const void *bytes, size_t length);
+void queue_add_text(struct queue *queue, const char *text);
+void queue_drop(struct queue *queue, size_t length);
+/* Empties from into to, without a copy where to is empty. */
+void queue_move(struct queue *to, struct queue *from);
+/* Gives the memory back if the queue is empty, which is why idle connections are cheap. */
+void queue_trim(struct queue *queue);
+void queue_free(struct queue *queue);
