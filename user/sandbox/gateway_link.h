@@ -39,7 +39,7 @@ int gateway_start(const struct gateway_options *options, struct gateway_link **o
                   struct error *error);
 /*
  * Replaces the address and name rules, and returns once they hold. Ports, variables and existing
- * routes' targets stay; read gateway_routes again. On failure the old rules stay.
+ * routes' targets stay; read gateway_routes again, and drain. On failure the old rules stay.
  */
 int gateway_reload(struct gateway_link *link, const struct policy *policy, struct error *error);
 /*

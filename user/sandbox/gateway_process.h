@@ -1,0 +1,16 @@
+/* Binds the gateway's listeners and starts its process. */
+#pragma once
+
+#include "sandbox/gateway_link.h"
+
+struct gateway_process {
+    int pidfd;
+    int channel;
+    struct gateway_ports ports;
+};
+
+/* Does not wait. The listeners are the child's alone, so they close if it dies. */
+int gateway_process_start(const struct account *user, bool relays, struct gateway_process *out,
+                          struct error *error);
+/* Kills the process if it still runs, and reaps it. Gives the signal that ended it, or 0. */
+int gateway_process_end(struct gateway_process *process);

@@ -1,0 +1,20 @@
+/* Gives ports their slots and /etc/hosts addresses their indexes, and makes routes of them. */
+#pragma once
+
+#include "gateway/config.h"
+#include "sandbox/gateway_link.h"
+
+/* Only ever grows, so that a route means the same after a reload. */
+struct route_numbering {
+    port_list ports;
+    VECTOR(struct in6_addr) addresses;
+};
+
+/* Appends the entries of text in /etc/hosts format. Lines that make no sense are passed over. */
+void gateway_parse_hosts(const char *text, host_list *out);
+
+/* Appends the routes, and to needed those hosts that are allowed or are the proxy (may be NULL). */
+int gateway_plan_routes(struct route_numbering *numbering, const struct policy *policy,
+                        const host_list *hosts, const char *proxy, route_list *routes,
+                        host_list *needed, struct error *error);
+void route_numbering_free(struct route_numbering *numbering);
