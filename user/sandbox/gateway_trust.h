@@ -1,6 +1,7 @@
 /* Which certificates the gateway trusts upstream, and which the command is told to trust. */
 #pragma once
 
+#include "base/buffer.h"
 #include "sandbox/gateway_link.h"
 
 /* PEM certificates, and nothing else that their files held. */
