@@ -14,6 +14,9 @@ LINT_BPF_FLAGS := -target bpf -mcpu=v3 -O2 -I. -Ibpf -Ivmlinux \
 
 # $(call for_each,FILES,COMMAND with {}): in parallel, and on past a failure.
 for_each = $(if $(1),printf '%s\n' $(1) | xargs -P $(JOBS) -I {} $(2))
+# A folder at a time, since scripts in different folders share names.
+mypy_in = MYPYPATH=$(1) mypy --strict --scripts-are-modules --no-error-summary \
+	--cache-dir $(BUILD)/mypy $(foreach file,$(LINT_PYTHON),$(if $(filter $(1),$(dir $(file))),$(file)))
 TIDY := clang-tidy --quiet {} -- -fno-caret-diagnostics
 
 .PHONY: lint lint-format lint-warnings lint-tidy lint-shell lint-python format
@@ -34,7 +37,7 @@ lint-shell:
 	@$(if $(LINT_SHELL),shellcheck -x $(LINT_SHELL))
 
 lint-python:
-	@$(if $(LINT_PYTHON),mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy $(LINT_PYTHON))
+	@$(foreach folder,$(sort $(dir $(LINT_PYTHON))),$(call mypy_in,$(folder)) &&) true
 
 format:
 	$(if $(LINT_C),clang-format -i $(LINT_C))

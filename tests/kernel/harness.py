@@ -30,6 +30,12 @@ def slow(test):
     return test
 
 
+def one_cpu(test):
+    """Marks a test or class that needs no true parallelism. Emulating one processor is cheaper."""
+    test.one_cpu = True
+    return test
+
+
 def helper(name):
     """The program built from tests/kernel/NAME.c. It is on the user's PATH too."""
     return str(BUILD / "tests" / name)

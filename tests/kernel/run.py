@@ -1,8 +1,6 @@
-"""Runs the tests of this folder, inside a guest: run.py [--full] [NAME...]
+"""Runs the tests of this folder, inside a guest. tools/test-kernel starts it."""
 
-A test runs if its module.Class.method holds any NAME. Slow tests need --full, or to be named.
-"""
-
+import argparse
 import os
 import sys
 import time
@@ -56,30 +54,44 @@ def each_test(suite):
         yield from each_test(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
-def is_chosen(test, names, full):
+def is_marked(test, mark):
+    return hasattr(test, mark) or hasattr(getattr(test, test._testMethodName), mark)
+
+
+def is_chosen(test, options):
     if type(test).__module__ == "unittest.loader":
         return True  # It stands for a module that could not be imported.
-    if names:
-        return any(name in test.id() for name in names)
-    method = getattr(test, test._testMethodName)
-    return full or not (getattr(test, "slow", False) or getattr(method, "slow", False))
+    if options.names:
+        return any(name in test.id() for name in options.names)
+    if options.part and is_marked(test, "one_cpu") != (options.part == "one-cpu"):
+        return False
+    return options.full or not is_marked(test, "slow")
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true", help="include the slow tests")
+    parser.add_argument("--part", choices=["one-cpu", "rest"])
+    parser.add_argument("names", nargs="*", help="parts of module.Class.method, slow or not")
+    return parser.parse_args()
 
 
 def main():
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     with open("/proc/sys/kernel/printk_devkmsg", "w") as limit:
         limit.write("on\n")
-    names = [word for word in sys.argv[1:] if word != "--full"]
+    options = parse_arguments()
     found = unittest.defaultTestLoader.discover(os.path.dirname(os.path.abspath(__file__)))
-    chosen = [test for test in each_test(found) if is_chosen(test, names, "--full" in sys.argv)]
+    chosen = [test for test in each_test(found) if is_chosen(test, options)]
     report = Report()
     unittest.TestSuite(chosen).run(report)
-    if not chosen:
-        print(f"no test's name holds {' or '.join(names)}")
+    unmatched = [name for name in options.names if not any(name in t.id() for t in chosen)]
+    for name in unmatched:
+        print(f"no test's name holds {name}")
     for name in sorted(report.failed):
         print(f"failed: {name}")
     print(f"{report.passed} passed, {len(report.failed)} failed")
-    return 1 if report.failed or not chosen else 0
+    return 1 if report.failed or unmatched else 0
 
 
 if __name__ == "__main__":

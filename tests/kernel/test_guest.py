@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
-from harness import SECRET, SandboxTest
+from harness import SECRET, SandboxTest, one_cpu
 
 
+@one_cpu
 class GuestTest(SandboxTest):
     def test_has_no_network_card(self):
         devices = list(Path("/sys/class/net").glob("*/device"))

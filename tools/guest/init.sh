@@ -27,8 +27,10 @@ replace() { # PATH MODE, with the text on stdin. The host's file may be unreadab
     chmod "$2" "/new$1"
 }
 
-mkdir -p /proc /host /changes /merged /new
-/vm/busybox mount -t proc proc /proc
+/vm/busybox mkdir -p /bin /proc /host /changes /merged /new
+/vm/busybox --install -s /bin
+export PATH=/bin
+mount -t proc proc /proc
 for module in /modules/*; do
     insmod "$module"
 done

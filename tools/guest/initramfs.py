@@ -83,7 +83,7 @@ def job_script(job: Job, kernel: Kernel, end_mark: str) -> str:
             *map(shlex.join, shown),
             "}",
             "run_command() {",
-            shlex.join(["exec", "/usr/bin/env", "-i", *environment, *job.environment, *job.command]),
+            "exec /usr/bin/env -i " + shlex.join([*environment, *job.environment, *job.command]),
             "}\n",
         ]
     )

@@ -1,6 +1,7 @@
 # shellcheck shell=dash disable=SC1091,SC2154
 # Runs the job, and ends each of its two streams with a mark and the exit status.
 . /run/vm/job.sh
+PATH=/usr/bin:/bin
 
 port_named() {
     while true; do
