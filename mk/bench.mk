@@ -1,0 +1,16 @@
+# `make bench`, or some of it: BENCH=open KERNELS=6.12.
+
+BENCH_HELPERS := $(patsubst tools/bench/%.c,$(BUILD)/bench/%,$(wildcard tools/bench/*.c))
+
+.PHONY: bench bench-programs
+
+$(BENCH_HELPERS): $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -static -o $@ $^
+
+bench-programs: all $(BENCH_HELPERS)
+
+bench:
+	@tools/deps bench
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent bench-programs
+	@tools/bench/run --kernels='$(KERNELS)' --output=$(BUILD)/bench.json $(BENCH)

@@ -1,0 +1,109 @@
+"""A small machine on tmpfs inside the guest. A wait for 9p would make the counting clock jump,
+so all that is timed runs in a mount namespace whose root is this."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rows import Figure
+
+ROOT = Path("/run/rig")
+MEASURE = "/usr/bin/measure"
+BPFSBX = "/usr/bin/bpfsbx"
+WORKSPACE = "/home/dev/project"
+SECRET = "/home/dev/.ssh/id_ed25519"
+DEEP_FILE = f"{WORKSPACE}/one/two/three/four/five/file"
+UID = 4000
+
+PIVOT = f"""
+    for tree in proc sys dev; do mount --rbind /$tree {ROOT}/$tree; done
+    cd {ROOT} && pivot_root . mnt && /usr/bin/busybox umount -l /mnt && exec {MEASURE} wait
+"""
+
+
+def sandbox(*flags: str) -> list[str]:
+    return [BPFSBX, "exec", "--engine", "bpf", "--user", "dev", "--quiet", *flags, "--"]
+
+
+def install(program: str | Path) -> None:
+    shutil.copy(program, ROOT / "usr/bin")
+    needs = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    for library in re.findall(r"(/\S+) \(0x", needs):
+        copy = (ROOT / library.lstrip("/")).resolve()
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, copy)
+
+
+class Rig:
+    def __init__(self) -> None:
+        ROOT.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "rig", ROOT], check=True)
+        self.lay_out()
+        keeper = ["unshare", "--mount", "sh", "-ec", PIVOT]
+        self.keeper = subprocess.Popen(keeper, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        if not self.keeper.stdout or not self.keeper.stdout.readline():
+            raise SystemExit("bench: the tmpfs root could not be entered")
+        # The control for every `refused` step: with no sandbox, the same user may read it.
+        self.run(["/usr/bin/setpriv", f"--reuid={UID}", MEASURE, "readable", SECRET])
+
+    def lay_out(self) -> None:
+        for folder in ("proc", "sys", "dev", "mnt", "run", "etc", "root", "tmp", "var/tmp"):
+            (ROOT / folder).mkdir(parents=True)
+        for folder in ("tmp", "var/tmp"):
+            (ROOT / folder).chmod(0o1777)
+        for folder in ("bin", "sbin", "lib", "lib64"):
+            (ROOT / "usr" / folder).mkdir(parents=True)
+            (ROOT / folder).symlink_to(f"usr/{folder}")
+        build = Path(os.environ["BPFSBX_BUILD"])
+        for built in [*build.glob("bpfsbx*"), *build.glob("bench/*")]:
+            install(built)
+        for name in ("true", "bwrap", "setpriv", "busybox"):
+            install(f"/usr/bin/{name}")
+        for name in ("ld.so.cache", "nsswitch.conf", "hosts", "resolv.conf"):
+            shutil.copy(f"/etc/{name}", ROOT / "etc")
+        self.write("/etc/passwd", f"root:x:0:0::/root:\ndev:x:{UID}:{UID}::/home/dev:\n")
+        self.write("/etc/group", f"root:x:0:\ndev:x:{UID}:\n")
+        self.write(SECRET, "made up")
+        self.write(DEEP_FILE)
+
+    def write(self, path: str, text: str = "") -> str:
+        """What is made in dev's home belongs to dev."""
+        file = ROOT / path.lstrip("/")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        for made in (file, *file.parents):
+            if made.is_relative_to(ROOT / "home/dev"):
+                os.chown(made, UID, UID)
+        return path
+
+    def start(self, command: list[str]) -> subprocess.Popen[str]:
+        enter = ["/usr/bin/nsenter", f"-t{self.keeper.pid}", "--mount", f"--wdns={WORKSPACE}"]
+        return subprocess.Popen(
+            [*enter, *command],
+            env={"PATH": "/usr/bin", "HOME": "/root"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, command: list[str], status: int = 0) -> str:
+        process = self.start(command)
+        output, _ = process.communicate()
+        if process.returncode != status:
+            raise SystemExit(f"bench: status {process.returncode} from {' '.join(command)}")
+        return output
+
+    def measure(self, *steps: str, under: list[str] | None = None) -> Figure:
+        """The steps are those of measure.c."""
+        return Figure.of([int(n) for n in self.run([*(under or []), MEASURE, *steps]).split()])
+
+    @contextmanager
+    def live_sandbox(self) -> Iterator[None]:
+        with self.start([*sandbox(), MEASURE, "refused", SECRET, "wait"]) as process:
+            if not process.stdout or not process.stdout.readline():
+                raise SystemExit("bench: the sandbox did not start, or refused nothing")
+            yield

@@ -1,0 +1,57 @@
+"""A benchmark's results, and the table of them."""
+
+import statistics
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    median: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, samples: list[int]) -> "Figure":
+        return cls(statistics.median(samples), min(samples), max(samples))
+
+    def over(self, base: "Figure") -> "Figure":
+        """What this adds to `base`."""
+        return Figure(self.median - base.median, self.low - base.median, self.high - base.median)
+
+    def __str__(self) -> str:
+        spread = (self.high - self.low) / 2 / abs(self.median or 1)
+        return f"{self.median:,.0f} ±{spread:.0%}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """`target` and `goal` bound the ratio of ours to the peer's."""
+
+    work: str
+    ours: Figure
+    beside: str = ""
+    peer: Figure | None = None
+    target: float | None = None
+    goal: float | None = None
+    unit: str = "instructions"
+    more_is_better: bool = False
+
+    def cells(self) -> list[str]:
+        if not self.peer:
+            return [self.work, str(self.ours), *[""] * 5]
+        ratio = self.ours.median / self.peer.median
+        bounds = [self.judge(ratio, bound) for bound in (self.target, self.goal)]
+        return [self.work, str(self.ours), self.beside, str(self.peer), f"{ratio:.3f}", *bounds]
+
+    def judge(self, ratio: float, bound: float | None) -> str:
+        if bound is None:
+            return ""
+        met = ratio >= bound if self.more_is_better else ratio <= bound
+        return f"{bound:g} {'met' if met else 'MISSED'}"
+
+
+def table(rows: list[Row]) -> str:
+    lines = [["Work", "Ours", "Beside", "Theirs", "Ratio", "Target", "Goal"]]
+    lines += [row.cells() for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
