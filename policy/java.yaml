@@ -14,6 +14,6 @@ env:
   set:
     # The JVM takes user.home from the user database, not from HOME. Its counters would go to
     # /tmp/hsperfdata_USER, which a JVM outside may already hold.
-    JAVA_TOOL_OPTIONS: '-Duser.home="${cache}/java" -XX:+PerfDisableSharedMem'
-    MAVEN_USER_HOME: ${cache}/java/.m2
-    GRADLE_USER_HOME: ${cache}/java/.gradle
+    JAVA_TOOL_OPTIONS: '-Duser.home="${cache}" -XX:+PerfDisableSharedMem'
+    MAVEN_USER_HOME: ${cache}/.m2
+    GRADLE_USER_HOME: ${cache}/.gradle

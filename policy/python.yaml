@@ -16,8 +16,6 @@ files:
 env:
   pass: [VIRTUAL_ENV, CONDA_PREFIX, PYENV_ROOT, PYENV_VERSION, "PYTHON*"]
   set:
-    # Python would otherwise try to write bytecode beside read-only modules.
-    PYTHONPYCACHEPREFIX: ${cache}/pycache
     PIP_CACHE_DIR: ${cache}/pip
     PIP_DISABLE_PIP_VERSION_CHECK: "1"
     UV_CACHE_DIR: ${cache}/uv

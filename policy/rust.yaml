@@ -1,9 +1,12 @@
-# Rust with rustup and cargo. ~/.cargo/credentials.toml and ~/.cargo/config.toml stay closed.
+# Rust with rustup and cargo. ~/.cargo/credentials.toml stays closed.
 version: 1
 files:
   read:
     - ${RUSTUP_HOME:-~/.rustup}
     - ${CARGO_HOME:-~/.cargo}/bin
+    # Cargo looks for these in every directory above the project, and stops at one it cannot read.
+    - ${home}/.cargo/config.toml
+    - ${home}/.cargo/config
 env:
   pass: [RUSTUP_TOOLCHAIN, RUSTFLAGS, RUSTDOCFLAGS, RUST_BACKTRACE, RUST_LOG, "CARGO_TERM_*", CARGO_INCREMENTAL]
   set:

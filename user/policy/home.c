@@ -23,11 +23,15 @@ const char *home_directory_variable(const struct draft *draft, const char *name)
     return value && value[0] == '/' ? value : NULL;
 }
 
-void home_find_real(struct draft *draft)
+static const char *home_as_given(const struct draft *draft)
 {
     const char *home = home_directory_variable(draft, "HOME");
-    if (!home)
-        home = draft->request->user->home;
+    return home ? home : draft->request->user->home;
+}
+
+void home_find_real(struct draft *draft)
+{
+    const char *home = home_as_given(draft);
     if (!home || home[0] != '/')
         return;
     AUTO_RESOLVED struct resolved resolved = resolver_follow(&draft->resolver, home);
@@ -103,7 +107,7 @@ int home_add_private(struct draft *draft, struct error *error)
             policy->home = path_join(run.path, "home");
     }
     if (policy->home_mode == HOME_REAL && policy->real_home)
-        policy->home = xstrdup(policy->real_home);
+        policy->home = xstrdup(home_as_given(draft));
     if (policy->home_mode == HOME_KEPT)
         policy->home = kept_directory(draft, &kept_state);
     if (policy->home_mode != HOME_FRESH && !policy->home)

@@ -1,6 +1,7 @@
 /* Says where a grant opens the boundary wide. */
 #include <string.h>
 
+#include "base/credential_path.h"
 #include "base/path.h"
 #include "policy/destination.h"
 #include "policy/draft.h"
@@ -8,6 +9,7 @@
 #include "policy/pattern.h"
 #include "policy/variable.h"
 
+/* Looked for beneath a wide grant, such as the whole home. */
 static const char *const credential_paths[] = {
     ".ssh",
     ".gnupg",
@@ -21,14 +23,10 @@ static const char *const credential_paths[] = {
     ".pypirc",
     ".config/gcloud",
     ".config/gh",
-    ".mozilla",
-    ".password-store",
-    ".vault-token",
     ".cargo/credentials.toml",
     ".m2/settings.xml",
     ".gradle/gradle.properties",
     ".local/share/keyrings",
-    ".config/google-chrome",
 };
 
 static const char *const startup_paths[] = {
@@ -68,7 +66,7 @@ static const struct file_rule *find_opening(const struct policy *policy, const c
 {
     uint32_t needed = op == FILE_OP_READ ? FILE_READ : FILE_WRITE;
     VECTOR_FOR_EACH (rule, &policy->files) {
-        bool is_workspace = rule == policy->files.items;
+        bool is_workspace = !strcmp(rule->pattern.path, policy->workspace);
         if ((rule->origin.is_base && !is_workspace) || !(rule->effects & needed))
             continue;
         bool is_part = !rule->origin.is_base && path_covers(path, rule->pattern.path);
@@ -86,18 +84,39 @@ static const char *name_of(const struct file_rule *grant)
     return grant->origin.is_base ? "the workspace" : grant->origin.text;
 }
 
-static void warn_of_home_paths(struct draft *draft, const char *const *paths, size_t count,
-                               enum file_op op, const char *consequence)
+static void warn_of_credentials(struct draft *draft)
 {
-    const char *home = draft->policy.real_home;
-    for (size_t i = 0; i < count && home; i++) {
+    const struct policy *policy = &draft->policy;
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        if (rule->origin.is_base || !(rule->effects & FILE_READ))
+            continue;
+        AUTO_FREE char *text = pattern_format(&rule->pattern);
+        if (!path_covers(policy->workspace, text) && credential_path_match(text).length)
+            draft_warn(draft, "%s: opens %s, which holds credentials", name_of(rule), text);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(credential_paths) && policy->real_home; i++) {
         AUTO_RESOLVED struct resolved place =
-            resolver_follow_from(&draft->resolver, home, paths[i]);
-        const struct file_rule *grant = find_opening(&draft->policy, place.path, op);
-        /* What is missing cannot be read, but it can be written. */
-        bool is_named = grant && path_covers(place.path, grant->pattern.path);
-        if (grant && (place.mode || is_named || (op == FILE_OP_WRITE && !i)))
-            draft_warn(draft, "%s: opens %s, %s", name_of(grant), place.path, consequence);
+            resolver_follow_from(&draft->resolver, policy->real_home, credential_paths[i]);
+        const struct file_rule *grant =
+            place.mode ? find_opening(policy, place.path, FILE_OP_READ) : NULL;
+        if (grant && !credential_path_match(grant->pattern.path).length)
+            draft_warn(draft, "%s: opens %s, which holds credentials", name_of(grant), place.path);
+    }
+}
+
+/* One that is missing counts too: the task could make it. */
+static void warn_of_startup_files(struct draft *draft)
+{
+    const struct file_rule *last = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(startup_paths) && draft->policy.real_home; i++) {
+        AUTO_RESOLVED struct resolved place =
+            resolver_follow_from(&draft->resolver, draft->policy.real_home, startup_paths[i]);
+        const struct file_rule *grant = find_opening(&draft->policy, place.path, FILE_OP_WRITE);
+        if (!grant || grant == last)
+            continue;
+        draft_warn(draft, "%s: makes %s writable, a start-up file that runs outside",
+                   name_of(grant), place.path);
+        last = grant;
     }
 }
 
@@ -217,10 +236,8 @@ static void warn_of_variables(struct draft *draft)
 
 void warnings_add(struct draft *draft)
 {
-    warn_of_home_paths(draft, credential_paths, ARRAY_SIZE(credential_paths), FILE_OP_READ,
-                       "which holds credentials");
-    warn_of_home_paths(draft, startup_paths, ARRAY_SIZE(startup_paths), FILE_OP_WRITE,
-                       "a start-up file that runs outside, for writing");
+    warn_of_credentials(draft);
+    warn_of_startup_files(draft);
     warn_of_search_path(draft);
     VECTOR_FOR_EACH (rule, &draft->policy.files)
         if (rule->effects & FILE_CONNECT)
