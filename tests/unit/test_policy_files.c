@@ -20,20 +20,20 @@
 
 static struct path_pattern packages = {"/w", "node_modules", true};
 static struct file_rule rules[] = {
-    {WRITABLE, {"/w"}, .origin = {"default", true}},
-    {WRITABLE, {"/out"}, .origin = {"--write /out"}},
-    {FILE_READ, {"/ro"}, .origin = {"--read /ro"}},
-    {FILE_READ_PUBLIC, {"/etc"}, .origin = {"default", true}},
-    {FILE_HIDE, {"/etc", "shadow*"}, .origin = {"default", true}},
-    {FILE_SHARED | FILE_LIST, {"/tmp"}, .origin = {"default", true}},
-    {FILE_DEVICE_READ | FILE_DEVICE_WRITE, {"/dev/null"}, .origin = {"default", true}},
-    {FILE_CONNECT, {"/run/db"}, .origin = {"p.yaml:2"}},
-    {FILE_DENY, {"/w/conf/prod/key"}, .origin = {"p.yaml:3"}},
-    {FILE_DENY, {"/w", "*.pem", true}, {&packages, 1, 1}, .origin = {"--deny '**/*.pem'"}},
-    {WRITABLE, {"/w/conf/prod/key/inner"}, .origin = {"p.yaml:5"}},
-    {FILE_FIXED, {"/w/.git"}, .origin = {"default", true}, .protection = ".git"},
-    {FILE_DENY_WRITE, {"/w/.vscode"}, .origin = {"default", true}, .protection = ".vscode"},
-    {FILE_DENY_WRITE, {"/w/.vscode/log"}, .origin = {"default", true}, .is_absolute = true},
+    {WRITABLE, {.path = "/w"}, .origin = {"default", true}},
+    {WRITABLE, {.path = "/out"}, .origin.text = "--write /out"},
+    {FILE_READ, {.path = "/ro"}, .origin.text = "--read /ro"},
+    {FILE_READ_PUBLIC, {.path = "/etc"}, .origin = {"default", true}},
+    {FILE_HIDE, {"/etc", "shadow*", false}, .origin = {"default", true}},
+    {FILE_SHARED | FILE_LIST, {.path = "/tmp"}, .origin = {"default", true}},
+    {FILE_DEVICE_READ | FILE_DEVICE_WRITE, {.path = "/dev/null"}, .origin = {"default", true}},
+    {FILE_CONNECT, {.path = "/run/db"}, .origin.text = "p.yaml:2"},
+    {FILE_DENY, {.path = "/w/conf/prod/key"}, .origin.text = "p.yaml:3"},
+    {FILE_DENY, {"/w", "*.pem", true}, {&packages, 1, 1}, .origin.text = "--deny '**/*.pem'"},
+    {WRITABLE, {.path = "/w/conf/prod/key/inner"}, .origin.text = "p.yaml:5"},
+    {FILE_FIXED, {.path = "/w/.git"}, .origin = {"default", true}, .protection = ".git"},
+    {FILE_DENY_WRITE, {.path = "/w/.vscode"}, .origin = {"default", true}, .protection = ".vscode"},
+    {FILE_DENY_WRITE, {.path = "/w/.vscode/log"}, .origin = {"default", true}, .is_absolute = true},
 };
 static const struct policy policy = {.files = {rules, ARRAY_SIZE(rules), ARRAY_SIZE(rules)}};
 

@@ -43,6 +43,7 @@ static void test_bad_documents(void **state)
         {"a: 1\n---\nb: 2", "f:3:1: a second document"},
         {"a: \"b\\0c\"", "NUL"},
         {"a: 1\nb: \xff", "f:2:4: invalid leading UTF-8"},
+        {"```yaml\na: 1\n```", "remove the ``` lines"},
         {"[a]: 1", "a key must be a word"},
         {"[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]", "f:1:33: nested"},
     };
@@ -81,6 +82,7 @@ static void test_quantities(void **state)
         {quantity_parse_size, "512", bad},
         {quantity_parse_size, "1,5G", bad},
         {quantity_parse_count, "512", 512},
+        {quantity_parse_count, "512.0", 512},
         {quantity_parse_count, "0", bad},
         {quantity_parse_count, "1.000", bad},
         {quantity_parse_cpus, "0.29", 290},

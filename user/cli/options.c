@@ -19,7 +19,7 @@ enum option_kind {
     OPTION_ENGINE,
 };
 
-struct option_row {
+struct option_row { /* NOLINT(clang-analyzer-optin.performance.Padding): in the help's order */
     const char *name;
     char letter;
     const char *value; /* its name in the help; NULL for a switch */

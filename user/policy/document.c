@@ -64,6 +64,8 @@ static int next_event(struct parse *parse)
     const char *context = parse->parser.context ? parse->parser.context : "";
     const char *problem = parse->parser.problem ? parse->parser.problem : "out of memory";
     struct node place = node_at(parse, parse->parser.problem_mark);
+    if (parse->length >= 3 && !memcmp(parse->bytes, "```", 3))
+        return node_error(&place, parse->error, "this is Markdown; remove the ``` lines");
     return node_error(&place, parse->error, "%s%s%s; %s", problem, *context ? " " : "", context,
                       syntax_advice(context, problem));
 }

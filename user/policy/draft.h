@@ -130,7 +130,7 @@ char *profile_expand(struct draft *draft, const char *text);
 
 /* workspace.c */
 int workspace_choose(struct draft *draft, struct error *error);
-int workspace_unprotect(struct draft *draft, const struct source *source, const char *name,
+int workspace_unprotect(struct draft *draft, const struct source *source, const char *text,
                         struct error *error);
 bool workspace_protects(const struct draft *draft, unsigned protection);
 /* Restricts the path as part of a protection, if that is in force and the path is writable. */

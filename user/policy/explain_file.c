@@ -109,7 +109,7 @@ static int resolve(const struct policy *policy, const char *path, struct resolve
     bool is_in_home = policy->real_home && path[0] == '~' && (!path[1] || path[1] == '/');
     AUTO_FREE char *directory = is_in_home ? xstrdup(policy->real_home) : getcwd(NULL, 0);
     if (!directory && path[0] != '/')
-        return error_errno(error, "cannot find the current directory");
+        return error_set(error, ENOENT, "the current directory is gone; write the whole path");
     AUTO(resolver_free) struct resolver resolver = {0};
     *out = resolver_follow_from(&resolver, directory,
                                 is_in_home ? path + 1 + strspn(path + 1, "/") : path);

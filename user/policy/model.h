@@ -50,7 +50,7 @@ struct path_pattern {
     bool any_depth;
 };
 
-struct file_rule {
+struct file_rule {    /* NOLINT(clang-analyzer-optin.performance.Padding) */
     uint32_t effects; /* enum file_effect */
     struct path_pattern pattern;
     VECTOR(struct path_pattern) except; /* only with FILE_DENY or FILE_DENY_WRITE */

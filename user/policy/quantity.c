@@ -81,17 +81,24 @@ static uint64_t rounded(double amount)
     return whole + (2 * (amount - (double)whole) >= 1);
 }
 
+/* Every part needs its unit: "1h30" could mean minutes or seconds. */
+static double sum_of_times(const char *text)
+{
+    double total = *text ? 0 : -1;
+    while (*text && total >= 0) {
+        const char *unit = text + strspn(text, DIGITS ".");
+        bool has_unit = isalpha((unsigned char)unit[strspn(unit, " ")]);
+        double part = has_unit ? take_amount(&text, time_units) : -1;
+        total = part < 0 ? -1 : total + part;
+    }
+    return total;
+}
+
 int quantity_parse_duration(const char *text, uint64_t *milliseconds, struct error *error)
 {
     double total = whole_amount(text, time_units);
-    /* In a sum every part needs its unit: "1h30" could mean minutes or seconds. */
-    if (total < 0 && *text && isalpha((unsigned char)text[strlen(text) - 1])) {
-        total = 0;
-        for (const char *at = text; *at && total >= 0;) {
-            double part = take_amount(&at, time_units);
-            total = part < 0 || isdigit((unsigned char)at[-1]) ? -1 : total + part;
-        }
-    }
+    if (total < 0)
+        total = sum_of_times(text);
     if (total < 0 || total > 3650 * DAY_MS || (total > 0 && total < 1))
         return error_set(
             error, EINVAL,
@@ -115,7 +122,9 @@ int quantity_parse_size(const char *text, uint64_t *bytes, struct error *error)
 
 int quantity_parse_count(const char *text, uint64_t *count, struct error *error)
 {
-    double amount = strchr(text, '.') ? -1 : whole_amount(text, no_units);
+    /* JSON writers give 512.0, but 1.000 may mean a thousand. */
+    const char *point = strchr(text, '.');
+    double amount = point && strcmp(point, ".0") != 0 ? -1 : whole_amount(text, no_units);
     if (amount < 1 || amount > MOST_PIDS)
         return error_set(error, EINVAL, "\"%.200s\" is not a count; write a whole number, 1 to %d",
                          text, MOST_PIDS);

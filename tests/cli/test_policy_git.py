@@ -1,0 +1,139 @@
+"""The protections of repositories that real git made."""
+
+import os
+import subprocess
+
+from policy_support import PolicyTest
+
+
+class Git(PolicyTest):
+    def setUp(self):
+        super().setUp()
+        self.write(self.home / ".gitconfig", "[user]\nname = Dev\nemail = dev@example.com\n")
+        self.repository(self.work)
+
+    def git(self, *words, cwd=None):
+        subprocess.run(["git", "-c", "protocol.file.allow=always", *map(str, words)], check=True,
+                       cwd=cwd or self.work, env=self.env, capture_output=True)
+
+    def repository(self, path):
+        self.git("init", path)
+        self.git("commit", "--allow-empty", "-m", "first", cwd=path)
+        return path
+
+    def add_submodules(self):
+        inner = self.repository(self.root / "inner")
+        outer = self.repository(self.root / "outer")
+        self.git("submodule", "add", inner, "inner", cwd=outer)
+        self.git("commit", "-m", "inner", cwd=outer)
+        self.git("submodule", "add", outer, "libs/outer")
+        self.git("submodule", "update", "--init", "--recursive")
+
+    def assert_protected(self, *paths):
+        for path in paths:
+            with self.subTest(path):
+                flag, name = self.assert_denied("write", path).split()
+                self.assertEqual(flag, "--unprotect")
+                self.assert_allowed("write", path, flag, name)
+                self.assert_allowed("write", path, flag, ".git")
+
+    def assert_writable(self, *paths):
+        for path in paths:
+            self.assert_allowed("write", path)
+
+    def test_the_workspace_is_the_repositorys_top_but_never_the_home(self):
+        self.cwd = self.write("packages/a/file").parent
+        self.assertEqual(self.check()["workspace"], str(self.work))
+        self.repository(self.home)
+        self.cwd = self.write(self.home / "notes/file").parent
+        self.assertEqual(self.check()["workspace"], str(self.cwd))
+        self.assert_writable(".git", ".git/config", ".git/hooks/x")
+
+    def test_a_link_in_a_repository_is_no_way_to_another_workspace(self):
+        (self.work / "sub").symlink_to(self.key.parent)
+        self.assertIn("leads out", self.refused("-w", "sub"))
+
+    def test_hooks_configuration_and_pointers(self):
+        self.assert_protected(".git/hooks/pre-commit", ".git/config", ".git/config.worktree",
+                              ".git/commondir", ".git/modules/new", "HEAD")
+        self.assert_writable(".git/index", ".git/HEAD", ".git/objects/ab", ".git/worktrees/new")
+
+    def test_what_the_configuration_points_at(self):
+        self.git("config", "include.path", "../team.gitconfig")
+        self.write("team.gitconfig", "[core]\nhooksPath = .husky/_\n")
+        self.git("config", "--global", "core.hooksPath", "githooks")
+        (self.work / ".git/hooks").mkdir(exist_ok=True)
+        (self.work / ".git/hooks/pre-push").symlink_to("../../scripts/pre-push")
+        self.assert_protected("team.gitconfig", ".husky/_/h", ".husky/pre-commit", "githooks/x",
+                              "scripts/pre-push")
+        self.assert_writable("scripts/other")
+
+    def test_submodules(self):
+        self.add_submodules()
+        outer = ".git/modules/libs/outer"
+        self.assert_protected(f"{outer}/config", f"{outer}/modules/inner/hooks/x",
+                              f"{outer}/modules/new", ".git/modules/libs/new", "libs/outer/.git",
+                              "libs/outer/inner/.git")
+        self.assert_writable(f"{outer}/index", "libs/outer/inner/file")
+        (self.work / outer / "HEAD").unlink()
+        self.write(".gitmodules")
+        self.assert_protected(f"{outer}/config", "libs/outer/.git")
+
+    def test_a_submodule_that_is_not_checked_out(self):
+        self.add_submodules()
+        self.git("commit", "-m", "outer")
+        self.cwd = self.home / "clone"
+        self.git("clone", self.work, self.cwd)
+        self.assert_protected("libs/outer/.git")
+
+    def test_a_submodule_as_the_workspace(self):
+        self.add_submodules()
+        self.cwd = self.work / "libs/outer"
+        gitdir = self.work / ".git/modules/libs/outer"
+        self.assert_writable(gitdir / "index")
+        self.assert_protected(".git", gitdir / "config", gitdir / "hooks/x")
+        self.assert_denied("read", self.work / ".git/config")
+
+    def test_linked_worktrees(self):
+        self.git("worktree", "add", "trees/in")
+        self.git("worktree", "add", "../linked")
+        common = self.work / ".git"
+        own = common / "worktrees/linked"
+        self.assert_protected("trees/in/.git", own / "commondir", own / "gitdir",
+                              own / "config.worktree")
+        self.cwd = self.home / "linked"
+        self.assert_writable(own / "index.lock", common / "objects/ab/c", common / "refs/heads/x",
+                             common / "logs/refs/x", common / "packed-refs.lock")
+        self.assert_allowed("read", common / "config")
+        self.assert_protected(".git", own / "commondir", common / "config", common / "hooks/x")
+        for path in common / "HEAD", common / "worktrees/in/HEAD", self.work / "file":
+            self.assert_denied("write", path)
+
+    def test_a_forged_pointer_grants_nothing(self):
+        self.git("worktree", "add", "../linked")
+        common = self.work / ".git"
+        self.cwd = self.home / "other"
+        fake = self.cwd / "worktrees/fake"
+        for name, text in ("HEAD", "ref: x"), ("commondir", common), ("gitdir", self.cwd / ".git"):
+            self.write(fake / name, f"{text}\n")
+        for target in common, common / "worktrees/linked", fake, self.key.parent:
+            self.write(self.cwd / ".git", f"gitdir: {target}\n")
+            for path in common / "config", common / "objects", target / "x", self.key:
+                if self.cwd not in path.parents:
+                    self.assert_denied("read", path)
+
+    def test_hostile_files_neither_block_nor_pass(self):
+        os.mkfifo(self.work / ".gitmodules")
+        self.assert_protected(".git/config")
+        self.write(".git/config", "[include]\npath = config\npath = ./config\n")
+        self.assertIn("too many", self.refused())
+
+    def test_the_users_identity_carries_over(self):
+        self.git("config", "--global", "includeIf.gitdir:~/project/.path", "work.gitconfig")
+        self.git("config", "--global", "includeIf.gitdir:~/other/.path", "other.gitconfig")
+        self.write(self.home / "work.gitconfig", "[user]\nemail = work@example.com\n")
+        self.write(self.home / "other.gitconfig", "[user]\nemail = other@example.com\n")
+        result = self.check()
+        self.assertEqual((result["git_user_name"], result["git_user_email"]),
+                         ("Dev", "work@example.com"))
+        self.assertIsNone(self.check("--read", "~/.gitconfig")["git_user_name"])
