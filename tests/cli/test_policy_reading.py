@@ -1,9 +1,11 @@
 import json
 import os
 import re
+import shutil
+import subprocess
 import threading
 
-from policy_support import SOURCE, PolicyTest
+from policy_support import BPFSBX, SOURCE, PolicyTest
 
 
 class Reading(PolicyTest):
@@ -119,6 +121,16 @@ class Reading(PolicyTest):
         ]:
             with self.subTest(options):
                 self.assertIn(expected, self.refused(*options))
+
+    def test_only_root_names_another_user(self):
+        self.root.chmod(0o755)
+        program = shutil.copy(BPFSBX, self.root)
+        uid = os.getuid() or 65534
+        for user, status in (uid, 0), (0, 125):
+            done = subprocess.run([program, "check", "-w", self.root, f"--user={user}"], user=uid,
+                                  capture_output=True, text=True)
+            self.assertEqual(done.returncode, status, done.stderr)
+        self.assertIn("only root", done.stderr)
 
     def test_names_stay_text_and_secrets_stay_out(self):
         options = "--read", os.fsdecode(b"/opt/\x1b[2J\xff"), "--env", "MY_TOKEN=hunter2"

@@ -46,6 +46,8 @@ static void grant_common(struct draft *draft, const char *common)
     draft_add_base(draft, FILE_READ, common, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(shared_names); i++)
         grant_write(draft, common, shared_names[i]);
+    /* Expiring the main worktree's reflog locks its HEAD, and leaves it as it is. */
+    grant_write(draft, common, "HEAD.lock");
     /* Repacking rewrites info/refs, through a temporary file beside it. */
     AUTO_FREE char *info = path_join(common, "info");
     if (S_ISDIR(resolver_mode_of(&draft->resolver, common, "info")))
