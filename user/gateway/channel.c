@@ -1,0 +1,119 @@
+#include "gateway/channel.h"
+
+#include <sys/socket.h>
+
+#include "base/file.h"
+
+static struct {
+    struct buffer inbox;
+    struct event *event;
+    void (*on_close)(struct gateway *);
+    bool has_rules;
+} channel;
+
+/* A failed write means that the launcher has gone, which the next read shows. */
+static void send_and_free(struct buffer *message)
+{
+    file_write_all(GATEWAY_FD_CHANNEL, message->data, message->length);
+    buffer_free(message);
+}
+
+void channel_send_note(enum wire_type type, const char *text)
+{
+    struct buffer message = {0};
+    wire_add_note(&message, type, text);
+    send_and_free(&message);
+}
+
+void channel_send_binding(const struct in6_addr *address, const char *name)
+{
+    struct buffer message = {0};
+    size_t mark = wire_begin(&message, WIRE_BINDING);
+    wire_add_address(&message, address);
+    wire_add_text(&message, name);
+    wire_end(&message, mark);
+    send_and_free(&message);
+}
+
+void channel_report(const struct gateway *gateway, struct decision decision)
+{
+    if (decision.verdict == VERDICT_ALLOW && !decision.error && !gateway->settings.report_allowed)
+        return;
+    clock_gettime(CLOCK_REALTIME, &decision.time);
+    decision.rule = decision.rule ? decision.rule : "default";
+    struct buffer message = {0};
+    wire_add_decision(&message, &decision);
+    send_and_free(&message);
+}
+
+void channel_fail(const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    channel_send_note(WIRE_FAILURE, buffer_text(&text));
+    _exit(EXIT_FAILURE);
+}
+
+static bool take_message(struct gateway *gateway, uint32_t type, struct cursor *message)
+{
+    if (type == WIRE_SETTINGS && !channel.has_rules)
+        return settings_read(message, &gateway->settings);
+    rules_free(&gateway->rules);
+    if (type != WIRE_RULES || !rules_read(message, &gateway->rules))
+        return false;
+    if (channel.has_rules)
+        channel_send_note(WIRE_RULES_HOLD, "");
+    channel.has_rules = true;
+    return true;
+}
+
+static bool receive(struct gateway *gateway)
+{
+    char bytes[64 * 1024];
+    ssize_t length = TEMP_FAILURE_RETRY(recv(GATEWAY_FD_CHANNEL, bytes, sizeof(bytes), 0));
+    if (length <= 0)
+        return false;
+    buffer_add(&channel.inbox, bytes, (size_t)length);
+
+    struct cursor stream = wire_open(&channel.inbox);
+    struct cursor message;
+    uint32_t type;
+    while (wire_next(&stream, &type, &message))
+        if (!take_message(gateway, type, &message))
+            channel_fail("it and bpfsbx are of different builds");
+    if (!stream.left)
+        buffer_free(&channel.inbox);
+    else if (stream.left < channel.inbox.length)
+        buffer_drop_front(&channel.inbox, channel.inbox.length - stream.left);
+    return true;
+}
+
+bool channel_read_config(struct gateway *gateway)
+{
+    while (!channel.has_rules)
+        if (!receive(gateway))
+            return false;
+    return true;
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *gateway)
+{
+    (void)fd;
+    (void)what;
+    if (receive(gateway))
+        return;
+    event_del(channel.event);
+    channel.on_close(gateway);
+}
+
+void channel_watch(struct gateway *gateway, void on_close(struct gateway *))
+{
+    channel.on_close = on_close;
+    channel.event =
+        event_new(gateway->events, GATEWAY_FD_CHANNEL, EV_READ | EV_PERSIST, on_readable, gateway);
+    if (!channel.event || event_add(channel.event, NULL) < 0)
+        channel_fail("cannot watch its channel");
+}

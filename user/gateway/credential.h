@@ -1,0 +1,17 @@
+/* Swaps a placeholder for its secret, spots anyone else's credential, and masks echoes. */
+#pragma once
+
+#include "gateway/config.h"
+#include "gateway/http_head.h"
+
+/* NULL unless the gateway holds that credential's secret. */
+const struct secret *credential_find(const struct settings *settings, const char *name);
+/* False unless the header's value is just the placeholder in its format. Appends the real value. */
+bool credential_substitute(const struct secret *secret, const char *value, struct buffer *out);
+
+/* Whether servers commonly take a login from this header, or a policy's credential uses it. */
+bool credential_in_field(const struct settings *settings, const struct http_field *field);
+bool credential_in_query(const char *target);
+
+/* Overwrites each secret in the text with stars. sent is the last header value made, or "". */
+void credential_mask(const struct settings *settings, const char *sent, char *text);

@@ -1,0 +1,16 @@
+/* Which addresses a name may lead to. Whoever runs a name's DNS chooses them. */
+#pragma once
+
+#include "gateway/gateway.h"
+
+struct destination_verdict {
+    bool allowed;
+    const char *denial; /* the origin of the address rule that denies it, or NULL */
+    const char *reason; /* completes "the address is ..." */
+};
+
+/* Gives a socket for asking the kernel about routes, or -1. */
+int destination_open_routes(void);
+struct destination_verdict destination_judge(const struct gateway *gateway,
+                                             const struct in6_addr *address, uint16_t port,
+                                             bool is_exact_name);

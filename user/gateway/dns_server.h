@@ -1,0 +1,8 @@
+/* Carries DNS messages over UDP and TCP. */
+#pragma once
+
+#include "gateway/gateway.h"
+
+void dns_server_read_datagram(struct gateway *gateway, int fd);
+/* Takes the accepted socket. */
+void dns_server_adopt(struct gateway *gateway, int fd);

@@ -1,0 +1,227 @@
+#include "gateway/exchange.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "gateway/access.h"
+#include "gateway/channel.h"
+#include "gateway/dial.h"
+#include "gateway/http_write.h"
+#include "gateway/request_verdict.h"
+#include "gateway/tls.h"
+#include "gateway/transfer.h"
+
+enum {
+    MAX_LOGGED_METHOD = 32,
+    MAX_LOGGED_PATH = 2048,
+};
+
+static void report_request(const struct connection *connection, struct decision decision)
+{
+    const struct exchange *exchange = connection->exchange;
+    AUTO_FREE char *unparsed = exchange->target ? NULL : connection_target(connection);
+    decision.op = OP_HTTP;
+    decision.target = unparsed ? unparsed : exchange->target;
+    decision.rule = exchange->rule;
+    channel_report(connection->gateway, decision);
+}
+
+/* A body that was not read would be taken for the next request, so one ends the connection. */
+static enum step answer(struct connection *connection, unsigned status, const char *message)
+{
+    struct exchange *exchange = connection->exchange;
+    exchange->closes |= exchange->request.state != BODY_DONE || exchange->is_old;
+    queue_free(&exchange->head);
+    http_write_refusal(&connection->client.out, status, message, !exchange->asks_head_only,
+                       exchange->closes);
+    return exchange->closes ? connection_finish(connection) : exchange_await_next(connection);
+}
+
+enum step exchange_fail(struct connection *connection, unsigned status, const char *cause)
+{
+    if (status < 500)
+        report_request(connection, (struct decision){.verdict = VERDICT_DENY, .reason = cause});
+    else
+        report_request(connection, (struct decision){.error = cause});
+    stream_abort(&connection->server);
+    connection->exchange->closes = true;
+    if (!connection->exchange->has_response)
+        return answer(connection, status, cause);
+    /* Only a reset tells a client that a body with no stated end was cut. */
+    return connection->exchange->response.state == BODY_UNTIL_CLOSE ? STEP_ABORT
+                                                                    : connection_finish(connection);
+}
+
+static enum step refuse(struct connection *connection, const struct request_verdict *verdict)
+{
+    const struct exchange *exchange = connection->exchange;
+    const char *rule = verdict->rule ? verdict->rule : "default";
+    AUTO_FREE char *remedy = verdict->is_unlisted ? xasprintf("add it to requests at %s", rule) : NULL;
+    AUTO_FREE char *message =
+        xasprintf("%s is refused by %s: %s", exchange->target, rule, verdict->refusal);
+    report_request(connection, (struct decision){.verdict = VERDICT_DENY,
+                                                 .reason = verdict->refusal,
+                                                 .remedy = remedy});
+    return answer(connection, 403, message);
+}
+
+static enum step on_dialed(struct connection *connection, const struct dial_failure *failure)
+{
+    if (failure)
+        return answer(connection, failure->status, failure->message);
+    queue_move(&connection->server.out, &connection->exchange->head);
+    return transfer_start(connection);
+}
+
+static char *describe_request(const struct connection *connection, const struct http_head *head)
+{
+    size_t method = strnlen(head->method, MAX_LOGGED_METHOD);
+    size_t name = strlen(connection->name);
+    size_t path = MIN(strcspn(head->target, "?"), MAX_LOGGED_PATH);
+    char *text = xcalloc(method + name + path + 2, 1);
+    char *at = mempcpy(mempcpy(text, head->method, method), " ", 1);
+    mempcpy(mempcpy(at, connection->name, name), head->target, path);
+    return text;
+}
+
+/* A server that ignores such a body would read it as a second request, which nobody judged. */
+static bool has_unusual_body(const struct exchange *exchange, const struct http_head *head)
+{
+    return exchange->request.state != BODY_DONE && strcmp(head->method, "POST") != 0 &&
+           strcmp(head->method, "PUT") != 0 && strcmp(head->method, "PATCH") != 0;
+}
+
+static struct request_verdict judge(struct connection *connection, struct http_head *head)
+{
+    struct exchange *exchange = connection->exchange;
+    struct request_scene scene = {&connection->gateway->rules.policy, &connection->gateway->settings,
+                                  connection->name, connection->port, connection->client.tls != NULL};
+    struct request_verdict verdict = request_judge(&scene, head, &exchange->attached);
+    exchange->target = describe_request(connection, head);
+    exchange->rule = verdict.rule ? xstrdup(verdict.rule) : NULL;
+    exchange->has_credential = verdict.has_credential;
+    exchange->request = http_body_of_request(head);
+    exchange->asks_head_only = !strcmp(head->method, "HEAD");
+    exchange->asks_websocket = head->is_websocket;
+    exchange->is_old = head->is_old;
+    exchange->closes = head->closes;
+    exchange->drops_server = has_unusual_body(exchange, head);
+    return verdict;
+}
+
+static enum step take_request(struct connection *connection, size_t size)
+{
+    struct exchange *exchange = connection->exchange;
+    struct queue *in = &connection->client.in;
+    struct http_head head;
+    const char *problem = http_parse_request(queue_front(in), size, &head);
+    if (problem)
+        return exchange_fail(connection, 400, problem);
+
+    struct request_verdict verdict = judge(connection, &head);
+    if (!verdict.refusal) {
+        head.host = head.host ? head.host : connection->name;
+        head.closes |= exchange->drops_server;
+        http_write_request(&exchange->head, &head);
+    }
+    queue_drop(in, size);
+    if (verdict.refusal)
+        return refuse(connection, &verdict);
+    report_request(connection, (struct decision){.verdict = VERDICT_ALLOW});
+    exchange->reuses_server = stream_is_open(&connection->server);
+    if (exchange->reuses_server)
+        return on_dialed(connection, NULL);
+    return dial_start(connection, connection->client.tls != NULL, on_dialed);
+}
+
+/* Bytes from an idle server answer nothing that we asked. */
+static void drop_stale_server(struct stream *server)
+{
+    if (stream_is_open(server) && (stream_receive(server) || queue_length(&server->in)))
+        stream_close(server);
+}
+
+static enum step await_request(struct connection *connection)
+{
+    struct stream *client = &connection->client;
+    struct exchange *exchange = connection->exchange;
+    drop_stale_server(&connection->server);
+    bool moved = stream_send(client);
+    if (stream_is_backed_up(client))
+        return connection->is_overdue ? STEP_ABORT : step_after(moved);
+    moved |= stream_receive(client);
+    while (queue_length(&client->in) >= 2 && !memcmp(queue_front(&client->in), "\r\n", 2)) {
+        queue_drop(&client->in, 2);
+        exchange->scanned = 0;
+    }
+
+    size_t length = queue_length(&client->in);
+    size_t size = http_head_size(queue_front(&client->in), length, &exchange->scanned);
+    if (size)
+        return take_request(connection, size);
+    if (length >= HTTP_MAX_HEAD_SIZE)
+        return exchange_fail(connection, 431, "the request's head is longer than 64 KiB");
+    if (length)
+        connection_note_begun(connection);
+    if (length && connection->is_overdue)
+        return exchange_fail(connection, 408, "the request's head took more than 10 seconds");
+    if (client->is_at_end || connection->is_overdue)
+        return connection_finish(connection);
+    return step_after(moved);
+}
+
+static void forget_request(struct exchange *exchange)
+{
+    free(exchange->target);
+    free(exchange->rule);
+    queue_free(&exchange->head);
+    *exchange = (struct exchange){.attached = exchange->attached};
+}
+
+enum step exchange_await_next(struct connection *connection)
+{
+    forget_request(connection->exchange);
+    return connection_enter(connection, await_request, LIMIT_KEEP_ALIVE);
+}
+
+static enum step fail_handshake(struct connection *connection, const char *cause)
+{
+    AUTO_FREE char *error =
+        xasprintf("TLS with the client, which must trust the sandbox's CA: %s", cause);
+    const struct policy *policy = &connection->gateway->rules.policy;
+    connection_report(connection,
+                      (struct decision){.rule = access_to(policy, connection->name, connection->port).rule,
+                                        .error = error});
+    return STEP_CLOSE;
+}
+
+static enum step await_handshake(struct connection *connection)
+{
+    const char *cause = "timed out";
+    enum progress progress = stream_handshake(&connection->client, &cause);
+    if (progress == PROGRESS_WAITING && !connection->is_overdue)
+        return STEP_WAIT;
+    return progress == PROGRESS_DONE ? exchange_await_next(connection)
+                                     : fail_handshake(connection, cause);
+}
+
+enum step exchange_start(struct connection *connection, bool with_tls)
+{
+    struct stream *client = &connection->client;
+    connection->exchange = xcalloc(1, sizeof(*connection->exchange));
+    if (!with_tls)
+        return exchange_await_next(connection);
+    client->tls = tls_new_downstream(connection->gateway->tls, connection->name, client->fd);
+    if (!client->tls)
+        return fail_handshake(connection, "cannot make a certificate");
+    return connection_enter(connection, await_handshake, LIMIT_STEP);
+}
+
+void exchange_free(struct exchange *exchange)
+{
+    if (!exchange)
+        return;
+    forget_request(exchange);
+    buffer_free(&exchange->attached);
+    free(exchange);
+}

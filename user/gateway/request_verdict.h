@@ -1,0 +1,25 @@
+/* Judges one request by its Host, method, path and credentials. */
+#pragma once
+
+#include "gateway/config.h"
+#include "gateway/http_head.h"
+
+struct request_scene {
+    const struct policy *policy;
+    const struct settings *settings;
+    const char *name;
+    uint16_t port;
+    bool is_tls;
+};
+
+struct request_verdict {
+    const char *refusal; /* NULL if allowed, else the reason */
+    const char *rule;    /* NULL if there is none */
+    bool is_unlisted;    /* refused only because no entry of `requests` matches */
+    bool is_inspected;
+    bool has_credential; /* the host has, whether or not this request uses it */
+};
+
+/* Where the secret is due, fills attached with the header's real value and points head at it. */
+struct request_verdict request_judge(const struct request_scene *scene, struct http_head *head,
+                                     struct buffer *attached);
