@@ -73,8 +73,9 @@ static void check_round_trip(bool is_request, const uint8_t *data, size_t size)
         queue_add(&in, queue_front(&once), queue_length(&once));
         bool is_whole = move_message(is_request, &in, &twice, SIZE_MAX);
         assert(is_whole || queue_length(&once) > HTTP_MAX_FIELDS * 4);
-        assert(!is_whole || (!queue_length(&in) && queue_length(&once) == queue_length(&twice) &&
-                             !memcmp(queue_front(&once), queue_front(&twice), queue_length(&once))));
+        assert(!is_whole ||
+               (!queue_length(&in) && queue_length(&once) == queue_length(&twice) &&
+                !memcmp(queue_front(&once), queue_front(&twice), queue_length(&once))));
     }
     queue_free(&in);
     queue_free(&once);

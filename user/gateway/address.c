@@ -5,8 +5,22 @@
 
 #include "base/cleanup.h"
 
-#define IPV4(first, second) {{{[10] = 0xff, 0xff, first, second}}}
-#define IPV6(...) {{{__VA_ARGS__}}}
+#define IPV4(first, second)                                                                        \
+    {                                                                                              \
+        {                                                                                          \
+            {                                                                                      \
+                [10] = 0xff, 0xff, first, second                                                   \
+            }                                                                                      \
+        }                                                                                          \
+    }
+#define IPV6(...)                                                                                  \
+    {                                                                                              \
+        {                                                                                          \
+            {                                                                                      \
+                __VA_ARGS__                                                                        \
+            }                                                                                      \
+        }                                                                                          \
+    }
 
 struct in6_addr address_from_ipv4(uint32_t address)
 {
@@ -48,7 +62,8 @@ bool address_in_range(const struct in6_addr *address, const struct in6_addr *pre
 {
     unsigned whole = bits / 8;
     return !memcmp(address, prefix, whole) &&
-           (bits % 8 == 0 || !((address->s6_addr[whole] ^ prefix->s6_addr[whole]) >> (8 - bits % 8)));
+           (bits % 8 == 0 ||
+            !((address->s6_addr[whole] ^ prefix->s6_addr[whole]) >> (8 - bits % 8)));
 }
 
 struct in6_addr address_unwrap(const struct in6_addr *address)

@@ -46,7 +46,8 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const struct extensi
     X509V3_CTX context = {0};
     X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
     for (; extensions->value; extensions++) {
-        X509_EXTENSION *made = X509V3_EXT_nconf_nid(NULL, &context, extensions->id, extensions->value);
+        X509_EXTENSION *made =
+            X509V3_EXT_nconf_nid(NULL, &context, extensions->id, extensions->value);
         bool added = made && X509_add_ext(certificate, made, -1);
         X509_EXTENSION_free(made);
         if (!added)
@@ -111,7 +112,8 @@ char *authority_pem(const struct authority *authority)
 
 static X509 *find_leaf(struct authority *authority, const char *name)
 {
-    for (const struct leaf *leaf = authority->leaves; leaf < authority->leaves + KEPT_LEAVES; leaf++)
+    for (const struct leaf *leaf = authority->leaves; leaf < authority->leaves + KEPT_LEAVES;
+         leaf++)
         if (leaf->certificate && !strcmp(leaf->name, name) &&
             X509_cmp_current_time(X509_get0_notAfter(leaf->certificate)) > 0)
             return leaf->certificate;

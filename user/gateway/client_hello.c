@@ -68,8 +68,7 @@ static enum hello_status read_joined(const uint8_t *joined, size_t length,
     return !message.left && read_hello(hello, name) ? HELLO_COMPLETE : HELLO_MALFORMED;
 }
 
-enum hello_status client_hello_parse(const uint8_t *bytes, size_t length,
-                                     char name[HOST_NAME_SIZE])
+enum hello_status client_hello_parse(const uint8_t *bytes, size_t length, char name[HOST_NAME_SIZE])
 {
     if (!may_be_tls(bytes, length))
         return HELLO_NOT_TLS;

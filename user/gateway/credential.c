@@ -16,12 +16,12 @@ enum {
 
 /* These are matched against a name's lower-case letters and digits alone. */
 static const char *const key_endings[] = {
-    "authorization", "authentication", "apikey",       "apitoken",    "apisecret",
-    "authtoken",     "authkey",        "accesstoken",  "accesskey",   "accesskeyid",
-    "privatetoken",  "jobtoken",       "deploytoken",  "securitytoken", "sessiontoken",
-    "sessionkey",    "vaulttoken",     "consultoken",  "githubtoken", "oauthtoken",
-    "secretkey",     "clientsecret",   "functionskey", "licensekey",  "subscriptionkey",
-    "applicationkey", "jfrogartapi",   "password",     "amzcredential", "googcredential",
+    "authorization",  "authentication", "apikey",       "apitoken",      "apisecret",
+    "authtoken",      "authkey",        "accesstoken",  "accesskey",     "accesskeyid",
+    "privatetoken",   "jobtoken",       "deploytoken",  "securitytoken", "sessiontoken",
+    "sessionkey",     "vaulttoken",     "consultoken",  "githubtoken",   "oauthtoken",
+    "secretkey",      "clientsecret",   "functionskey", "licensekey",    "subscriptionkey",
+    "applicationkey", "jfrogartapi",    "password",     "amzcredential", "googcredential",
 };
 static const char *const whole_keys[] = {
     "cookie", "cookie2", "auth", "xauth", "token", "xtoken", "key", "xkey", "secret", "jwt", "sig",
@@ -37,7 +37,8 @@ const struct secret *credential_find(const struct settings *settings, const char
 
 static bool is_placeholder(const struct secret *secret, const char *text, size_t length)
 {
-    return length == strlen(secret->placeholder) && !CRYPTO_memcmp(text, secret->placeholder, length);
+    return length == strlen(secret->placeholder) &&
+           !CRYPTO_memcmp(text, secret->placeholder, length);
 }
 
 /* A secret that holds a colon is the whole login. Any other takes the placeholder's half. */

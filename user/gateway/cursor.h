@@ -1,4 +1,5 @@
-/* Reads big-endian fields from bytes that may lie. Past the end it gives zeroes and sets overrun. */
+/* Reads big-endian fields from bytes that may lie. Past the end it gives zeroes and sets overrun.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -68,7 +68,8 @@ static enum step fail(struct connection *connection, const char *what, const cha
     AUTO_FREE char *message = xasprintf("cannot reach %s: %s", connection->name, error);
     connection_report(connection,
                       (struct decision){.rule = allowing_rule(connection), .error = error});
-    return end_dial(connection, &(struct dial_failure){connection->is_overdue ? 504 : 502, message});
+    return end_dial(connection,
+                    &(struct dial_failure){connection->is_overdue ? 504 : 502, message});
 }
 
 static enum step refuse(struct connection *connection, const struct in6_addr *address,
@@ -200,7 +201,7 @@ static enum step vet_addresses(struct connection *connection)
     struct gateway *gateway = connection->gateway;
     address_list *addresses = &connection->dial->addresses;
     bool is_exact = access_to(&gateway->rules.policy, connection->name, connection->port).is_exact;
-    struct destination_verdict verdict = {0};
+    struct destination_verdict verdict = {.reason = ""};
     struct in6_addr last = {0};
     size_t kept = 0;
     for (size_t i = 0; i < addresses->count; i++) {

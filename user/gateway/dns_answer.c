@@ -108,8 +108,10 @@ static void on_real_answer(void *context, uint8_t *bytes, size_t length, const c
 void dns_answer(struct gateway *gateway, const uint8_t *bytes, size_t length, bool is_datagram,
                 dns_reply_fn *send_reply, void *context)
 {
-    struct asked asked = {
-        .gateway = gateway, .is_datagram = is_datagram, .send_reply = send_reply, .context = context};
+    struct asked asked = {.gateway = gateway,
+                          .is_datagram = is_datagram,
+                          .send_reply = send_reply,
+                          .context = context};
     int code = dns_parse_query(bytes, length, &asked.query);
     if (code == DNS_IGNORE) {
         send_reply(context, NULL, 0);

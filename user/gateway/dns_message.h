@@ -15,7 +15,7 @@ struct dns_query {
     uint16_t id;
     uint16_t flags;
     uint16_t type;
-    uint16_t udp_size;          /* the longest datagram that the client takes */
+    uint16_t udp_size;           /* the longest datagram that the client takes */
     char name[NS_MAXCDNAME * 4]; /* lower case; other bytes than a host name's are \DDD */
     bool is_host_name;
     uint8_t question[NS_MAXCDNAME + NS_QFIXEDSZ]; /* as sent, since clients check its case */

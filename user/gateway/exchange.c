@@ -56,12 +56,13 @@ static enum step refuse(struct connection *connection, const struct request_verd
 {
     const struct exchange *exchange = connection->exchange;
     const char *rule = verdict->rule ? verdict->rule : "default";
-    AUTO_FREE char *remedy = verdict->is_unlisted ? xasprintf("add it to requests at %s", rule) : NULL;
+    AUTO_FREE char *remedy =
+        verdict->is_unlisted ? xasprintf("add it to requests at %s", rule) : NULL;
     AUTO_FREE char *message =
         xasprintf("%s is refused by %s: %s", exchange->target, rule, verdict->refusal);
-    report_request(connection, (struct decision){.verdict = VERDICT_DENY,
-                                                 .reason = verdict->refusal,
-                                                 .remedy = remedy});
+    report_request(
+        connection,
+        (struct decision){.verdict = VERDICT_DENY, .reason = verdict->refusal, .remedy = remedy});
     return answer(connection, 403, message);
 }
 
@@ -94,8 +95,9 @@ static bool has_unusual_body(const struct exchange *exchange, const struct http_
 static struct request_verdict judge(struct connection *connection, struct http_head *head)
 {
     struct exchange *exchange = connection->exchange;
-    struct request_scene scene = {&connection->gateway->rules.policy, &connection->gateway->settings,
-                                  connection->name, connection->port, connection->client.tls != NULL};
+    struct request_scene scene = {&connection->gateway->rules.policy,
+                                  &connection->gateway->settings, connection->name,
+                                  connection->port, connection->client.tls != NULL};
     struct request_verdict verdict = request_judge(&scene, head, &exchange->attached);
     exchange->target = describe_request(connection, head);
     exchange->rule = verdict.rule ? xstrdup(verdict.rule) : NULL;
@@ -189,9 +191,10 @@ static enum step fail_handshake(struct connection *connection, const char *cause
     AUTO_FREE char *error =
         xasprintf("TLS with the client, which must trust the sandbox's CA: %s", cause);
     const struct policy *policy = &connection->gateway->rules.policy;
-    connection_report(connection,
-                      (struct decision){.rule = access_to(policy, connection->name, connection->port).rule,
-                                        .error = error});
+    connection_report(
+        connection,
+        (struct decision){.rule = access_to(policy, connection->name, connection->port).rule,
+                          .error = error});
     return STEP_CLOSE;
 }
 

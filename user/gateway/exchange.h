@@ -28,5 +28,6 @@ void exchange_free(struct exchange *exchange);
 /* The rest is for transfer.c. */
 
 enum step exchange_await_next(struct connection *connection);
-/* Reports a fault of the client's (status 4xx) or the server's, answers if it still can, and ends. */
+/* Reports a fault of the client's (status 4xx) or the server's, answers if it still can, and ends.
+ */
 enum step exchange_fail(struct connection *connection, unsigned status, const char *cause);

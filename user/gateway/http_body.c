@@ -64,7 +64,8 @@ static const char *read_chunk_size(struct http_body *body, struct queue *in)
     const char *rest = line + digits;
     while (*rest == ' ' || *rest == '\t')
         rest++;
-    if (!digits || digits > MAX_CHUNK_DIGITS || end[-1] != '\r' || (*rest != ';' && rest != end - 1))
+    if (!digits || digits > MAX_CHUNK_DIGITS || end[-1] != '\r' ||
+        (*rest != ';' && rest != end - 1))
         return "a chunk's size is malformed";
     for (; rest < end - 1; rest++)
         if (iscntrl((unsigned char)*rest) && *rest != '\t')

@@ -63,7 +63,10 @@ static char *skip_token(char *text)
 
 static enum http_role role_of(const char *name, size_t length)
 {
-#define ROLE(text, role) {text, sizeof(text) - 1, role}
+#define ROLE(text, role)                                                                           \
+    {                                                                                              \
+        text, sizeof(text) - 1, role                                                               \
+    }
     static const struct {
         const char *name;
         size_t length;
@@ -244,7 +247,8 @@ static const char *read_head(struct lines lines, struct http_head *head,
 
 const char *http_parse_request(char *text, size_t size, struct http_head *out)
 {
-    const char *problem = read_head((struct lines){text, text + size, false}, out, read_request_line);
+    const char *problem =
+        read_head((struct lines){text, text + size, false}, out, read_request_line);
     if (problem)
         return problem;
     out->is_websocket &=

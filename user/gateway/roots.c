@@ -8,7 +8,7 @@
 #include "gateway/base64.h"
 
 struct roots {
-    const char *pem;                 /* what is not yet decoded */
+    const char *pem;                /* what is not yet decoded */
     VECTOR(struct buffer) unparsed; /* DER; emptied as each goes into the store */
 };
 

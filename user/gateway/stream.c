@@ -74,8 +74,9 @@ bool stream_receive(struct stream *stream)
     while (stream->may_read && !stream->is_at_end && queue_length(&stream->in) < QUEUE_BLOCK_SIZE) {
         size_t room = QUEUE_BLOCK_SIZE - queue_length(&stream->in);
         char *into = queue_reserve(&stream->in, room);
-        ssize_t length = stream->tls ? as_system_result(stream, SSL_read(stream->tls, into, (int)room))
-                                     : recv(stream->fd, into, room, 0);
+        ssize_t length = stream->tls
+                             ? as_system_result(stream, SSL_read(stream->tls, into, (int)room))
+                             : recv(stream->fd, into, room, 0);
         if (length < 0 && errno == EAGAIN) {
             stream->may_read = false;
             break;
@@ -95,8 +96,9 @@ bool stream_send(struct stream *stream)
         const char *bytes = queue_front(&stream->out);
         size_t size = queue_length(&stream->out);
         ssize_t length = stream->write_failed ? 0
-                         : stream->tls ? as_system_result(stream, SSL_write(stream->tls, bytes, (int)size))
-                                       : send(stream->fd, bytes, size, 0);
+                         : stream->tls
+                             ? as_system_result(stream, SSL_write(stream->tls, bytes, (int)size))
+                             : send(stream->fd, bytes, size, 0);
         if (length < 0 && errno == EAGAIN) {
             stream->may_write = false;
             break;

@@ -49,7 +49,8 @@ static const char *hide_secrets(void *context, struct http_head *head)
     const char *sent = buffer_text(&connection->exchange->attached);
     if (head->reason)
         credential_mask(settings, sent, head->reason);
-    for (struct http_field *field = head->fields; field < head->fields + head->field_count; field++) {
+    for (struct http_field *field = head->fields; field < head->fields + head->field_count;
+         field++) {
         /* A session would stand in for the secret, and a client that sent it back be refused. */
         if (!strcasecmp(field->name, "set-cookie"))
             field->role = HTTP_FIELD_HOP;
@@ -75,7 +76,8 @@ static const char *send_request(struct connection *connection, bool *moved)
     }
     *moved |= stream_send(server);
     if (exchange->request.state == BODY_DONE) {
-        /* The server learns of a half-close, or of a client that gave up, as it would without us. */
+        /* The server learns of a half-close, or of a client that gave up, as it would without us.
+         */
         *moved |= stream_receive(client);
         if (client->is_at_end && !queue_length(&client->in))
             *moved |= stream_shut(server);
@@ -188,8 +190,8 @@ static enum step transfer(struct connection *connection)
         return STEP_CLOSE;
 
     if (moved)
-        connection_limit(connection,
-                         waits_for_client(connection) ? LIMIT_STALLED_CLIENT : LIMIT_STALLED_RESPONSE);
+        connection_limit(connection, waits_for_client(connection) ? LIMIT_STALLED_CLIENT
+                                                                  : LIMIT_STALLED_RESPONSE);
     if (!connection->is_overdue)
         return step_after(moved);
     if (waits_for_client(connection))

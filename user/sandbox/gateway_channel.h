@@ -1,4 +1,5 @@
-/* The launcher's end of the channel. It reads while it waits, so neither side can block the other. */
+/* The launcher's end of the channel. It reads while it waits, so neither side can block the other.
+ */
 #pragma once
 
 #include "gateway/wire.h"

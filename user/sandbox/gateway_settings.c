@@ -80,8 +80,8 @@ static int read_secret(const struct gateway_options *options, const struct crede
     for (size_t i = 0; i < text.length; i++)
         is_one_line &= !iscntrl((unsigned char)text.data[i]);
     if (!is_one_line)
-        return error_set(error, EINVAL, "%s: %s must hold one line of text, of at most 16 KiB", what,
-                         source);
+        return error_set(error, EINVAL, "%s: %s must hold one line of text, of at most 16 KiB",
+                         what, source);
     *out = buffer_take(&text);
     return 0;
 }

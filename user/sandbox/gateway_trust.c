@@ -47,7 +47,8 @@ static int read_certificates(const struct gateway_options *options, const char *
     if (result < 0)
         return result;
     add_certificates(out, buffer_text(&text));
-    return out->length ? 0 : error_set(error, EINVAL, "%s: %s holds no PEM certificate", what, path);
+    return out->length ? 0
+                       : error_set(error, EINVAL, "%s: %s holds no PEM certificate", what, path);
 }
 
 int gateway_trust_read(const struct gateway_options *options, struct gateway_trust *out,
@@ -78,7 +79,8 @@ static int write_bundle(const char *path, const struct buffer *ours, const struc
     int result = file_write_all(fd, buffer_text(ours), ours->length);
     if (result == 0)
         result = file_write_all(fd, buffer_text(more), more->length);
-    return result < 0 ? error_set(error, -result, "cannot write %s: %s", path, strerror(-result)) : 0;
+    return result < 0 ? error_set(error, -result, "cannot write %s: %s", path, strerror(-result))
+                      : 0;
 }
 
 int gateway_trust_publish(const struct gateway_trust *trust, const char *authority,

@@ -1,4 +1,5 @@
-/* Run by the build: prints the gateway's seccomp program as C, to spare each start a millisecond. */
+/* Run by the build: prints the gateway's seccomp program as C, to spare each start a millisecond.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -17,12 +18,41 @@ enum {
 
 /* A name that this architecture lacks is passed over. */
 static const char *const plain_calls[] = {
-    "read", "write", "readv", "writev", "recvfrom", "sendto", "splice", "pipe2", "close", "dup",
-    "accept4", "connect", "shutdown", "getsockname", "getsockopt", "setsockopt",
-    "epoll_ctl", "epoll_wait", "epoll_pwait", "epoll_pwait2",
-    "brk", "munmap", "mremap", "madvise", "futex", "getpid", "getrandom",
-    "clock_gettime", "gettimeofday", "time", "rt_sigprocmask", "rt_sigreturn", "restart_syscall",
-    "exit", "exit_group",
+    "read",
+    "write",
+    "readv",
+    "writev",
+    "recvfrom",
+    "sendto",
+    "splice",
+    "pipe2",
+    "close",
+    "dup",
+    "accept4",
+    "connect",
+    "shutdown",
+    "getsockname",
+    "getsockopt",
+    "setsockopt",
+    "epoll_ctl",
+    "epoll_wait",
+    "epoll_pwait",
+    "epoll_pwait2",
+    "brk",
+    "munmap",
+    "mremap",
+    "madvise",
+    "futex",
+    "getpid",
+    "getrandom",
+    "clock_gettime",
+    "gettimeofday",
+    "time",
+    "rt_sigprocmask",
+    "rt_sigreturn",
+    "restart_syscall",
+    "exit",
+    "exit_group",
 };
 
 static void check(int result)
