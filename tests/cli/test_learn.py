@@ -73,6 +73,13 @@ class Files(LearnTest):
         self.assertEqual(self.rules()[-3:], ["write:", "~/.app.json", '"~/.app.json.*"'])
         self.assert_allowed("write", saved, f"{saved}.tmp999")
 
+    def test_a_move_needs_only_its_refused_end(self):
+        self.learn(
+            decision("rename", "/srv/out/a b", other="/tmp/own", remedy="--write '/srv/out/a b'"),
+            decision("rename", "/srv/in/a", other=self.workspace / "a"),
+        )
+        self.assertEqual(self.rules(), ["files:", "write:", "/srv/in", "/srv/out"])
+
     def test_credentials_are_commented_out_and_never_folded_over(self):
         key, dotenv = self.home / ".ssh/id_ed25519", self.home / "app/.env"
         unread = self.touch(self.home / "tool/server.key")
@@ -192,6 +199,11 @@ class Network(LearnTest):
         self.assertEqual(rules, ["network:", "allow:", *allowed, "listen: [3000]"])
         self.assert_allowed("connect", *allowed)
         self.assert_denied("connect", "192.0.2.1:81", "db.example.com:443", "udp://192.0.2.53:53")
+
+    def test_a_name_that_leads_to_a_private_address(self):
+        fields = {"reason": "it is private", "remedy": "--net '[fd12::1]:443'"}
+        self.learn(decision("connect", "git.example.com:443", **fields))
+        self.assertEqual(self.rules()[2:], ['"[fd12::1]:443"', "git.example.com"])
 
     def test_requests(self):
         targets = ["POST api.example.com/v1/messages", "PUT api.example.com/a/[masked]/b"]

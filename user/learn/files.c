@@ -156,13 +156,12 @@ static void add_need(struct lesson *lesson, const struct need *need)
         add_grant(lesson, need);
 }
 
-/* Whether the base is enough there. The task may use the temporary files that it made. */
+/* Whether the base is enough there. A temporary file that was not the refused end is the task's. */
 static bool is_open_end(const struct decision *decision, const char *path, const char *workspace)
 {
     if (workspace && path_covers(workspace, path))
         return true;
-    return decision->other && decision->remedy && places_is_temporary(path) &&
-           !strstr(decision->remedy, path);
+    return path == decision->other && places_is_temporary(path);
 }
 
 void lesson_add_file(struct lesson *lesson, const struct decision *decision, const char *workspace)

@@ -192,6 +192,18 @@ static bool add_endpoint(struct lesson *lesson, const struct decision *decision)
     return true;
 }
 
+/* A name that leads to a private address needs a rule for that too, which only the remedy has. */
+static void add_address_behind(struct lesson *lesson, const struct decision *decision)
+{
+    static const char flag[] = "--net ";
+    if (!decision->reason || !decision->remedy || !text_starts_with(decision->remedy, flag))
+        return;
+    const char *value = decision->remedy + strlen(flag);
+    value += *value == '\'';
+    AUTO_FREE char *address = xstrndup(value, strcspn(value, "'"));
+    add_endpoint(lesson, &(struct decision){.op = OP_CONNECT, .target = address});
+}
+
 static bool add_listener(struct lesson *lesson, const char *target)
 {
     const char *colon = strrchr(target, ':');
@@ -217,6 +229,8 @@ void lesson_add_network(struct lesson *lesson, const struct decision *decision)
         is_understood = add_listener(lesson, decision->target);
     else if (decision->verdict != VERDICT_ALLOW)
         lesson_leave_out(lesson, decision, NULL);
+    if (decision->op == OP_CONNECT)
+        add_address_behind(lesson, decision);
     if (!is_understood)
         lesson_leave_out(lesson, decision, "no rule can name this");
 }
