@@ -1,0 +1,49 @@
+#include "bpf/common.h"
+
+#include "bpf/refuse.h"
+
+char LICENSE[] SEC("license") = "GPL";
+
+struct containment {
+    __u64 wanted;
+    __u64 id;
+};
+
+static long step_outward(__u32 index, struct containment *search)
+{
+    if (search->id == search->wanted)
+        return 1;
+    __u64 id = search->id;
+    const struct plan *plan = bpf_map_lookup_elem(&plans, &id);
+    search->id = plan ? plan->outer : 0;
+    return !search->id;
+}
+
+__noinline int plan_contains(const struct plan *plan, const struct principal *who)
+{
+    if (!plan || !who)
+        return false;
+    struct containment search = {.wanted = plan->id, .id = who->sandbox};
+    bpf_loop(MAX_LAYERS, step_outward, &search, 0);
+    return search.id == search.wanted;
+}
+
+__noinline int conclude(const struct plan *plan, struct event *event, int error)
+{
+    if (!plan || !event)
+        return -EACCES;
+    if (wants_event(plan, error))
+        send_event(plan, event, sizeof(*event), error);
+    return enforced(plan, error);
+}
+
+__noinline int refuse_in_layer(const struct plan *plan, struct refusal *refusal)
+{
+    if (!plan || !refusal)
+        return -EACCES;
+    if (is_confined(&refusal->owner) && plan_contains(plan, &refusal->owner))
+        return 0;
+    if (refusal->silent)
+        return enforced(plan, refusal->error);
+    return conclude(plan, &refusal->event, refusal->error);
+}

@@ -1,0 +1,213 @@
+/* What every program uses: the shared maps, the policies that bind a task, and reporting. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "bpf/shared.h"
+#include "vmlinux/constants.h"
+#include "vmlinux/kernel.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "READ and WORD assume little-endian");
+
+/* Weak, so that the linker makes one map of each file's copy. */
+#define DEFINE_MAP(name, map_type, key_type, value_type, entries, flags)                           \
+    struct {                                                                                       \
+        __uint(type, map_type);                                                                    \
+        __uint(max_entries, entries);                                                              \
+        __uint(map_flags, flags);                                                                  \
+        __type(key, key_type);                                                                     \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps") __weak
+
+DEFINE_MAP(globals, BPF_MAP_TYPE_ARRAY, __u32, struct globals, 1, 0);
+DEFINE_MAP(slots, BPF_MAP_TYPE_ARRAY, __u32, struct slot, MAX_SLOTS, 0);
+DEFINE_MAP(plans, BPF_MAP_TYPE_HASH, __u64, struct plan, 2 * MAX_SLOTS, BPF_F_NO_PREALLOC);
+DEFINE_MAP(nodes, BPF_MAP_TYPE_HASH, struct node_key, struct node, 1 << 18, BPF_F_NO_PREALLOC);
+
+struct ring {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 65536);
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, MAX_SLOTS);
+    __type(key, __u32);
+    __array(values, struct ring);
+} rings SEC(".maps") __weak;
+
+/* A field of a kernel object that is known only by its address. A failed read gives 0. */
+#define READ(type, address, field)                                                                 \
+    ({                                                                                             \
+        type *read_object = (type *)(address);                                                     \
+        __u64 read_value = 0;                                                                      \
+        bpf_core_read(&read_value, sizeof(read_object->field), &read_object->field);               \
+        read_value;                                                                                \
+    })
+
+/*
+ * Changes no bit, and makes a pointer a number. The verifier allows no arithmetic on a pointer,
+ * and it drops a NULL test of a hook's argument as dead code.
+ */
+static __always_inline __u64 address_of(const void *pointer)
+{
+    __u64 number = (__u64)pointer;
+    asm("%0 = le64 %0" : "+r"(number));
+    return number;
+}
+
+/* 6.1 takes no key from memory that a global function was handed, so this copies it. */
+#define LOOK_UP(map, key)                                                                          \
+    ({                                                                                             \
+        __typeof__(key) key_copy = (key);                                                          \
+        bpf_map_lookup_elem(&(map), &key_copy);                                                    \
+    })
+
+#define WORD(a, b, c, d, e, f, g, h)                                                               \
+    ((a) | (b) << 8 | (c) << 16 | (__u64)(d) << 24 | (__u64)(e) << 32 | (__u64)(f) << 40 |         \
+     (__u64)(g) << 48 | (__u64)(h) << 56)
+
+/* The first eight bytes of a string in the kernel, to compare with a WORD. */
+static __always_inline __u64 first_word(const void *text)
+{
+    __u64 word = 0;
+    bpf_probe_read_kernel(&word, sizeof(word), text);
+    return word;
+}
+
+/* The verifier must see that a hook gives 0 or an errno; the compiler would hide it. */
+static __always_inline int hook_result(long result)
+{
+    int clamped = (int)result;
+    asm("if %0 s> 0 goto +1\n"
+        "if %0 s>= -4095 goto +1\n"
+        "%0 = %1"
+        : "+w"(clamped)
+        : "i"(-EACCES));
+    return clamped;
+}
+
+static __always_inline struct globals *get_globals(void)
+{
+    __u32 zero = 0;
+    return bpf_map_lookup_elem(&globals, &zero);
+}
+
+static __always_inline const struct node *find_node(const struct plan *plan, __u32 kind,
+                                                    __u32 parent, __u64 name)
+{
+    struct node_key key = {.name = name, .plan = plan->serial, .parent = parent, .kind = kind};
+    return bpf_map_lookup_elem(&nodes, &key);
+}
+
+static __always_inline bool is_confined(const struct principal *who)
+{
+    return who->sandbox || who->scopes;
+}
+
+/* The one question that a task outside every sandbox pays for. */
+static __always_inline bool find_current(struct principal *who)
+{
+    const struct globals *state = get_globals();
+    *who = (struct principal){0};
+    if (!state || !state->root_cgroup)
+        return false;
+    if (bpf_get_current_ancestor_cgroup_id((int)state->root_level) == state->root_cgroup)
+        who->sandbox = bpf_get_current_cgroup_id();
+    return is_confined(who);
+}
+
+/* The id of a cgroup outside the sandboxes' tree matches no plan, so it does no harm. */
+static __always_inline struct principal principal_of_task(__u64 task)
+{
+    __u64 set = READ(struct task_struct, task, cgroups);
+    __u64 cgroup = READ(struct css_set, set, dfl_cgrp);
+    __u64 node = READ(struct cgroup, cgroup, kn);
+    return (struct principal){.sandbox = READ(struct kernfs_node, node, id)};
+}
+
+/* Takes the next policy out of `rest`, innermost first. NULL if it is gone, which must deny. */
+static __always_inline struct plan *take_layer(struct principal *rest)
+{
+    __u64 id = rest->sandbox;
+    struct plan *plan = bpf_map_lookup_elem(&plans, &id);
+    if (!plan || plan->flags & PLAN_ABANDONED)
+        return NULL;
+    rest->sandbox = plan->outer;
+    return plan;
+}
+
+struct layer_loop {
+    struct principal rest;
+    void *request;
+    long result;
+};
+
+enum {
+    LAYER_REDIRECTED = 1,
+    LAYER_MISSING = 2,
+};
+
+/*
+ * Defines name(rest, request), which gives the first answer but 0 of check(plan, request), and
+ * leaves in `rest` the layers that it did not ask.
+ */
+#define DEFINE_LAYERED(name, check)                                                                \
+    static long name##_step(__u32 index, struct layer_loop *loop)                                  \
+    {                                                                                              \
+        struct plan *plan = take_layer(&loop->rest);                                               \
+        loop->result = plan ? check(plan, loop->request) : LAYER_MISSING;                          \
+        return loop->result || !is_confined(&loop->rest);                                          \
+    }                                                                                              \
+    static __always_inline long name(struct principal *rest, void *request)                        \
+    {                                                                                              \
+        struct layer_loop loop = {.rest = *rest, .request = request, .result = LAYER_MISSING};     \
+        bpf_loop(MAX_LAYERS, name##_step, &loop, 0);                                               \
+        *rest = loop.rest;                                                                         \
+        return loop.result;                                                                        \
+    }
+
+/* Whether the plan binds `who`, directly or from further out. */
+int plan_contains(const struct plan *plan, const struct principal *who);
+/* Sends a verdict if the log wants it, and gives `error`, or 0 in audit mode. */
+int conclude(const struct plan *plan, struct event *event, int error);
+
+static __always_inline bool wants_event(const struct plan *plan, int error)
+{
+    return error || plan->flags & PLAN_LOG_ALLOWED;
+}
+
+static __always_inline int enforced(const struct plan *plan, int error)
+{
+    return plan->flags & PLAN_AUDIT ? 0 : error;
+}
+
+static __always_inline void describe_current(struct event *event)
+{
+    event->pid = (__u32)(bpf_get_current_pid_tgid() >> 32);
+    event->uid = (__u32)bpf_get_current_uid_gid();
+    bpf_get_current_comm(event->comm, sizeof(event->comm));
+}
+
+/* A full ring loses the event and counts it. It never changes a verdict. */
+static __always_inline void send_event(const struct plan *plan, struct event *event, __u64 size,
+                                       int error)
+{
+    __u32 index = plan->slot;
+    struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+    if (!slot)
+        return;
+    event->boot_ns = bpf_ktime_get_boot_ns();
+    event->serial = slot->serial;
+    event->refused = error != 0;
+    void *ring = bpf_map_lookup_elem(&rings, &index);
+    if (!ring || bpf_ringbuf_output(ring, event, size, 0))
+        __sync_fetch_and_add(&slot->lost, 1);
+}

@@ -1,0 +1,165 @@
+/* Opening, making, removing, truncating, linking and renaming. */
+#include "bpf/files.h"
+
+#include <linux/fcntl.h>
+#include <linux/fs.h>
+
+#include "bpf/refuse.h"
+
+/* mq_open and mq_unlink use an internal mount, so no path rule can speak for them. */
+static __noinline int check_message_queue(const struct principal *who, __u64 inode)
+{
+    struct refusal refusal = {
+        .event = {.op = EVENT_SYSTEM, .subject = SUBJECT_MESSAGE_QUEUE},
+        .error = -EACCES,
+    };
+    struct owned_key key;
+    identify_inode(inode, &key);
+    const struct owned *record = bpf_map_lookup_elem(&owned, &key);
+    if (record)
+        refusal.owner = record->owner;
+    return refuse(who, &refusal);
+}
+
+static __always_inline int judge_open(const struct principal *who, const struct file *file,
+                                      bool writes)
+{
+    struct file_request request = {
+        .at = {location_of(file->f_path.dentry, file->f_path.mnt)},
+        .op = file->f_flags & OPEN_FOR_EXEC ? EVENT_EXEC : EVENT_READ,
+        .flags = REQUEST_OPEN,
+    };
+    if (is_internal_mount(request.at[0].mount))
+        return 0;
+    if (writes) {
+        request.op = EVENT_WRITE;
+        request.flags |= (file->f_mode & FMODE_READ ? REQUEST_READS_TOO : 0) |
+                         (file->f_flags & __O_TMPFILE ? REQUEST_UNNAMED : 0);
+    }
+    return judge_file(who, &request);
+}
+
+SEC("lsm/file_open")
+int BPF_PROG(file_open, struct file *file)
+{
+    struct principal who;
+    if (!find_current(&who))
+        return 0;
+    /* On overlayfs f_inode may be the layer's, while the dentry is always the one asked for. */
+    const struct dentry *dentry = file->f_path.dentry;
+    __u64 mount = address_of(file->f_path.mnt);
+    /* O_RDONLY truncates too, and access mode 3 allows ioctls with neither bit in f_mode. */
+    bool writes = file->f_flags & (O_ACCMODE | O_TRUNC);
+    const struct plan *plan = quick_plan(&who);
+    if (plan && (writes ? is_plain_and_single(plan, dentry) : is_plain(dentry->d_inode)) &&
+        quick_walk(plan, dentry, mount, writes ? QUICK_WRITE : QUICK_READ))
+        return 0;
+    if (dentry->d_sb->s_magic == MQUEUE_MAGIC && dentry->d_parent != dentry)
+        return hook_result(check_message_queue(&who, address_of(dentry->d_inode)));
+    return hook_result(judge_open(&who, file, writes));
+}
+
+SEC("lsm/inode_unlink")
+int BPF_PROG(inode_unlink, struct inode *directory, struct dentry *dentry)
+{
+    struct principal who;
+    if (dentry->d_sb->s_magic != MQUEUE_MAGIC || !find_current(&who))
+        return 0;
+    return hook_result(check_message_queue(&who, address_of(dentry->d_inode)));
+}
+
+/* A name that leads to a restriction is in no filter, so a symlink skips the fast path. */
+static __always_inline int check_create(const struct path *directory, const struct dentry *dentry,
+                                        __u32 mode, bool may_be_quick)
+{
+    struct principal who;
+    if (!find_current(&who))
+        return 0;
+    struct file_request request = {
+        .at = {location_of(dentry, directory->mnt)}, .op = EVENT_CREATE, .mode = mode};
+    const struct plan *plan = may_be_quick ? quick_plan(&who) : NULL;
+    if (plan && quick_walk(plan, dentry, request.at[0].mount, QUICK_WRITE))
+        return 0;
+    return hook_result(judge_file(&who, &request));
+}
+
+SEC("lsm/path_mknod")
+int BPF_PROG(path_mknod, const struct path *directory, struct dentry *dentry, __u16 mode)
+{
+    return check_create(directory, dentry, mode, !S_ISCHR(mode) && !S_ISBLK(mode));
+}
+
+SEC("lsm/path_mkdir")
+int BPF_PROG(path_mkdir, const struct path *directory, struct dentry *dentry)
+{
+    return check_create(directory, dentry, S_IFDIR, true);
+}
+
+SEC("lsm/path_symlink")
+int BPF_PROG(path_symlink, const struct path *directory, struct dentry *dentry)
+{
+    return check_create(directory, dentry, S_IFLNK, false);
+}
+
+SEC("lsm/path_unlink")
+int BPF_PROG(path_unlink, const struct path *directory, struct dentry *dentry)
+{
+    struct principal who;
+    return find_current(&who) ? check_change(&who, dentry, directory->mnt, EVENT_REMOVE, 0) : 0;
+}
+
+SEC("lsm/path_rmdir")
+int BPF_PROG(path_rmdir, const struct path *directory, struct dentry *dentry)
+{
+    struct principal who;
+    return find_current(&who) ? check_change(&who, dentry, directory->mnt, EVENT_REMOVE, 0) : 0;
+}
+
+/* Where ftruncate has a hook of its own, the open for writing has already answered for it. */
+SEC("lsm/path_truncate")
+int BPF_PROG(path_truncate, const struct path *path)
+{
+    struct principal who;
+    return find_current(&who) ? check_change(&who, path->dentry, path->mnt, EVENT_WRITE, 0) : 0;
+}
+
+static __always_inline int check_move(const struct dentry *from, const struct path *directory,
+                                      const struct dentry *to, __u32 op, __u32 flags)
+{
+    struct principal who;
+    if (!find_current(&who))
+        return 0;
+    /* The kernel has refused a move across mounts by now. */
+    struct file_request request = {
+        .at = {location_of(from, directory->mnt), location_of(to, directory->mnt)},
+        .op = op,
+        .flags = flags,
+    };
+    return hook_result(judge_file(&who, &request));
+}
+
+SEC("lsm/path_link")
+int BPF_PROG(path_link, struct dentry *from, const struct path *directory, struct dentry *to)
+{
+    return check_move(from, directory, to, EVENT_LINK, 0);
+}
+
+SEC("lsm/path_rename")
+int BPF_PROG(path_rename, const struct path *old_directory, struct dentry *from,
+             const struct path *new_directory, struct dentry *to, unsigned int flags)
+{
+    return check_move(from, new_directory, to, EVENT_RENAME,
+                      (flags & RENAME_EXCHANGE ? REQUEST_EXCHANGE : 0) |
+                          (flags & RENAME_WHITEOUT ? REQUEST_FORBIDDEN : 0));
+}
+
+/* A watch shows the names in a directory. */
+SEC("lsm/path_notify")
+int BPF_PROG(path_notify, const struct path *path)
+{
+    struct principal who;
+    if (!find_current(&who))
+        return 0;
+    struct file_request request = {.at = {location_of(path->dentry, path->mnt)}, .op = EVENT_READ};
+    return is_internal_mount(request.at[0].mount) ? 0 : hook_result(judge_file(&who, &request));
+}

@@ -1,0 +1,56 @@
+/* How a hook asks about a file: the fast path first, then the full judgement. */
+#pragma once
+
+#include <linux/stat.h>
+
+#include "bpf/judge.h"
+#include "bpf/owned.h"
+#include "bpf/quick.h"
+
+static __always_inline struct location location_of(const struct dentry *dentry,
+                                                   const struct vfsmount *mount)
+{
+    return (struct location){.dentry = address_of(dentry), .mount = mount ? address_of(mount) : 0};
+}
+
+static __always_inline bool is_plain(const struct inode *inode)
+{
+    __u32 mode = inode ? inode->i_mode : 0;
+    return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode);
+}
+
+/* Whether writing needs only the right to write, with no hard links to think about. */
+static __always_inline bool is_plain_and_single(const struct plan *plan,
+                                                const struct dentry *dentry)
+{
+    const struct inode *inode = dentry->d_inode;
+    if (!inode || !S_ISREG(inode->i_mode))
+        return is_plain(inode);
+    /* In this order: the flag is set before a link count drops. */
+    unsigned int links = inode->i_nlink;
+    barrier_var(links);
+    if (links != 1 || !dentry->d_hash.pprev)
+        return false;
+    __u64 name = address_of(dentry);
+    return !(plan->flags & PLAN_REMOVED_LINKS) || !bpf_map_lookup_elem(&notes, &name);
+}
+
+/* Pipes, sockets, memfds and the layers behind an overlay: no path leads to them. */
+static __always_inline bool is_internal_mount(__u64 vfsmount)
+{
+    return READ(struct mount, mount_of(vfsmount), mnt_ns) == MNT_NS_INTERNAL;
+}
+
+/* For a change to a file that exists, or to its name. */
+static __always_inline int check_change(const struct principal *who, const struct dentry *dentry,
+                                        const struct vfsmount *mount, __u32 op, __u32 flags)
+{
+    struct file_request request = {.at = {location_of(dentry, mount)}, .op = op, .flags = flags};
+    const struct plan *plan = flags & REQUEST_FORBIDDEN ? NULL : quick_plan(who);
+    if (plan && is_plain_and_single(plan, dentry) &&
+        quick_walk(plan, dentry, request.at[0].mount, QUICK_WRITE))
+        return 0;
+    if (request.at[0].mount && is_internal_mount(request.at[0].mount))
+        return 0;
+    return hook_result(judge_file(who, &request));
+}

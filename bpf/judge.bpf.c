@@ -1,0 +1,253 @@
+#include "bpf/judge.h"
+
+#include <linux/stat.h>
+
+#include "bpf/owned.h"
+
+enum {
+    RACE_RETRIES = 32
+};
+
+static __always_inline void overrule(struct place *place, __u32 effect, enum cause cause)
+{
+    place->node.effects |= effect;
+    place->cause = cause;
+}
+
+/* Gives whether the file is in /proc/PID of one of the sandbox's own processes. */
+static __always_inline bool judge_proc_entry(const struct plan *plan, struct place *place,
+                                             __u64 dentry)
+{
+    __u64 entry = place->inode - bpf_core_field_offset(struct proc_inode, vfs_inode);
+    __u64 pid = place->inode ? READ(struct proc_inode, entry, pid) : 0;
+    if (!pid)
+        return false;
+    __u64 link = READ(struct pid, pid, tasks[0].first);
+    struct principal owner =
+        principal_of_task(link - bpf_core_field_offset(struct task_struct, pid_links));
+    if (link && plan_contains(plan, &owner)) {
+        place->node.effects |= EFFECT_READ | EFFECT_WRITE;
+        place->facts |= FACT_OWN;
+        return true;
+    }
+    /* The ptrace hook guards the other private entries. Arguments often hold secrets too. */
+    __u64 name = first_word((void *)READ(struct dentry, dentry, d_name.name));
+    if (name == WORD('c', 'm', 'd', 'l', 'i', 'n', 'e', 0) || !(place->mode & S_IROTH)) {
+        overrule(place, EFFECT_DENY, CAUSE_OUTSIDE_PROCESS);
+        if (!link)
+            place->facts |= FACT_PROBE;
+    }
+    return false;
+}
+
+__noinline int judge_file_system(const struct plan *plan, struct scratch *scratch)
+{
+    if (!plan || !scratch)
+        return 0;
+    struct place *place = &scratch->place;
+    __u64 dentry = scratch->request.at[scratch->end & 1].dentry;
+    __u64 super = READ(struct dentry, dentry, d_sb);
+    __u64 magic = READ(struct super_block, super, s_magic);
+    if (magic == PROC_SUPER_MAGIC && judge_proc_entry(plan, place, dentry))
+        return 0;
+    bool only_reads = scratch->request.op == EVENT_READ || scratch->request.op == EVENT_EXEC;
+    if (!only_reads && is_kernel_interface(magic))
+        overrule(place, EFFECT_DENY_WRITE, CAUSE_KERNEL_FILES);
+    return 0;
+}
+
+/*
+ * Whether a regular file has a hard link that the plan's tasks did not make. A name that was
+ * removed still counts, since a descriptor can bring it back through /proc/self/fd.
+ */
+__noinline int has_other_links(const struct plan *plan, __u64 dentry, __u64 inode)
+{
+    if (!plan || !S_ISREG(READ(struct inode, inode, i_mode)))
+        return false;
+    struct owned_key key;
+    identify_inode(inode, &key);
+    __u32 links = (__u32)READ(struct inode, inode, i_nlink);
+    const struct note *note = bpf_map_lookup_elem(&notes, &dentry);
+    if (note && note->removed.number == key.number && note->removed.generation == key.generation &&
+        note->removed.address == key.address && links)
+        return true;
+    if (links + !READ(struct dentry, dentry, d_hash.pprev) <= 1)
+        return false;
+    const struct owned *record = bpf_map_lookup_elem(&owned, &key);
+    return !record || links > record->links || !plan_contains(plan, &record->owner);
+}
+
+__noinline int examine(const struct plan *plan, struct scratch *scratch)
+{
+    if (!plan || !scratch)
+        return 0;
+    struct place *place = &scratch->place;
+    judge_file_system(plan, scratch);
+    __u32 op = scratch->request.op;
+    if (op != EVENT_READ && op != EVENT_EXEC && !(plan->flags & PLAN_LINKED_WRITES) &&
+        has_other_links(plan, scratch->request.at[scratch->end & 1].dentry, place->inode))
+        place->facts |= FACT_OTHER_LINKS;
+    scratch->places[scratch->end & 1] = *place;
+    return 0;
+}
+
+/* The caller chose the standard streams, so /dev/stdout works wherever they lead. */
+static __always_inline bool reopens_stdio(const struct plan *plan, const struct scratch *scratch)
+{
+    __u32 needed = QUICK_READ;
+    if (scratch->request.op == EVENT_WRITE)
+        needed = QUICK_WRITE | (scratch->request.flags & REQUEST_READS_TOO ? QUICK_READ : 0);
+    else if (scratch->request.op != EVENT_READ)
+        return false;
+    __u32 rights = 0;
+    for (int fd = 0; fd < 3; fd++)
+        if (plan->stdio[fd] == scratch->places[0].inode)
+            rights |= plan->stdio_rights[fd];
+    return (rights & needed) == needed;
+}
+
+static __always_inline void describe(struct scratch *scratch, int error)
+{
+    const struct place *from = &scratch->places[0];
+    const struct place *to = &scratch->places[1];
+    __u32 cause = from->cause ? from->cause : to->cause;
+    if (scratch->request.flags & REQUEST_FORBIDDEN)
+        cause = CAUSE_NEVER;
+    else if (error == -EXDEV && scratch->request.op == EVENT_RENAME)
+        cause = CAUSE_MOVE;
+    scratch->event = (struct event){
+        .op = (__u8)scratch->request.op,
+        .subject = SUBJECT_FILE,
+        .cause = (__u8)cause,
+        .rule = from->rule ? from->rule : to->rule,
+        .mode = (__u16)(scratch->request.op == EVENT_CREATE ? scratch->request.mode : from->mode),
+    };
+}
+
+__noinline int settle(struct plan *plan, struct scratch *scratch)
+{
+    if (!plan || !scratch)
+        return -EACCES;
+    int error = file_verdict(scratch);
+    if (error && reopens_stdio(plan, scratch))
+        error = 0;
+    if (wants_event(plan, error)) {
+        describe(scratch, error);
+        report_paths(plan, scratch, error);
+    }
+    return error;
+}
+
+/* Between dropping a link and unhashing its name, the kernel shows a file as having just one. */
+__noinline int note_removal(struct plan *plan, struct scratch *scratch, __u32 end)
+{
+    if (!plan || !scratch || !(scratch->places[end & 1].facts & FACT_OTHER_LINKS))
+        return 0;
+    struct note note = {0};
+    identify_inode(scratch->places[end & 1].inode, &note.removed);
+    __sync_fetch_and_or(&plan->flags, PLAN_REMOVED_LINKS);
+    __u64 dentry = scratch->request.at[end & 1].dentry;
+    return bpf_map_update_elem(&notes, &dentry, &note, BPF_ANY) ? -EACCES : 0;
+}
+
+static __always_inline bool makes_entries(const struct file_request *request)
+{
+    return request->op == EVENT_CREATE || request->at[1].dentry || request->flags & REQUEST_UNNAMED;
+}
+
+/* Takes note of what an allowed operation is about to make the task's own. */
+__noinline int remember(struct scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+    const struct file_request *request = &scratch->request;
+    const struct place *from = &scratch->places[0];
+    const struct place *to = &scratch->places[1];
+    if (request->op == EVENT_CREATE && from->entry_flags) {
+        struct note note = {.creator = (__u32)bpf_get_current_pid_tgid(),
+                            .flags = from->entry_flags};
+        __u64 dentry = request->at[0].dentry;
+        bpf_map_update_elem(&notes, &dentry, &note, BPF_ANY);
+    }
+    if (request->flags & REQUEST_UNNAMED && from->entry_flags)
+        owned_claim_entry(from->inode, request->at[0].dentry, OWNED_ENTRY);
+    if (to->entry_flags)
+        owned_claim_entry(from->inode, request->at[1].dentry, to->entry_flags);
+    if (request->flags & REQUEST_EXCHANGE && from->entry_flags)
+        owned_claim_entry(to->inode, request->at[0].dentry, from->entry_flags);
+
+    if (request->op == EVENT_LINK && !(from->facts & FACT_OTHER_LINKS)) {
+        struct owned_key key;
+        identify_inode(from->inode, &key);
+        /* A package manager's many links must leave room for temporary files. */
+        owned_claim(&key, OWNED_INODE, OWNED_QUOTA / 4 * 3);
+        struct owned *record = bpf_map_lookup_elem(&owned, &key);
+        if (record)
+            record->links = (__u32)READ(struct inode, from->inode, i_nlink) + 1;
+    }
+    return 0;
+}
+
+static __always_inline void look_at(const struct plan *plan, struct scratch *scratch, __u32 end)
+{
+    scratch->end = end;
+    locate(plan, scratch);
+    examine(plan, scratch);
+}
+
+static __always_inline int judge_in_layer(struct plan *plan, struct scratch *scratch)
+{
+    if (plan->flags & PLAN_UNPROVEN && scratch->request.flags & REQUEST_OPEN) {
+        __sync_fetch_and_and(&plan->flags, ~(__u32)PLAN_UNPROVEN);
+        return -CANARY_ERRNO;
+    }
+    if (is_confined(&scratch->request.owner) && plan_contains(plan, &scratch->request.owner))
+        return 0;
+    __u32 op = scratch->request.op;
+    scratch->places[1] = (struct place){0};
+    look_at(plan, scratch, 0);
+    if (scratch->request.at[1].dentry)
+        look_at(plan, scratch, 1);
+    if (scratch->raced && scratch->tries_left)
+        return -EAGAIN;
+
+    int error = settle(plan, scratch);
+    if (!error && (op == EVENT_REMOVE || op == EVENT_RENAME))
+        error = note_removal(plan, scratch, op == EVENT_RENAME);
+    return enforced(plan, error);
+}
+
+static long judge_step(__u32 index, struct layer_loop *loop)
+{
+    struct scratch *scratch = loop->request;
+    __u64 sandbox = loop->rest.sandbox;
+    __u64 scopes = loop->rest.scopes;
+    struct plan *plan = take_layer(&loop->rest);
+    scratch->raced = false;
+    loop->result = plan ? judge_in_layer(plan, scratch) : LAYER_MISSING;
+    if (loop->result != -EAGAIN)
+        return loop->result || !is_confined(&loop->rest);
+    loop->rest = (struct principal){.sandbox = sandbox, .scopes = scopes};
+    scratch->tries_left--;
+    return 0;
+}
+
+__noinline int judge_file(const struct principal *who, const struct file_request *request)
+{
+    if (!who || !request)
+        return -EACCES;
+    struct scratch *scratch = take_scratch();
+    if (!scratch)
+        return -EACCES;
+    scratch->request = *request;
+    scratch->tries_left = RACE_RETRIES;
+    struct layer_loop loop = {.rest = *who, .request = scratch, .result = LAYER_MISSING};
+    bpf_loop(MAX_LAYERS + RACE_RETRIES, judge_step, &loop, 0);
+    if (!loop.result && makes_entries(request))
+        remember(scratch);
+    return_scratch(scratch);
+    /* Its sandbox has no holder, and nothing else will end it before the next run. */
+    if (loop.result == LAYER_MISSING && loop.rest.sandbox)
+        bpf_send_signal(SIGKILL);
+    return hook_result(loop.result);
+}

@@ -1,0 +1,39 @@
+/* The full judgement of a file operation, under every policy that binds the task. */
+#pragma once
+
+#include "bpf/locate.h"
+
+/* User space sets the size from the number of processors. */
+DEFINE_MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0);
+DEFINE_MAP(spare_scratches, BPF_MAP_TYPE_TASK_STORAGE, int, struct scratch, 0, BPF_F_NO_PREALLOC);
+
+static __always_inline struct scratch *try_scratch(__u32 index)
+{
+    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &index);
+    return scratch && !__sync_lock_test_and_set(&scratch->busy, 1) ? scratch : NULL;
+}
+
+/* A hook can be preempted, so memory that is merely per processor would not be private. */
+static __always_inline struct scratch *take_scratch(void)
+{
+    const struct globals *state = get_globals();
+    if (!state)
+        return NULL;
+    __u32 first = 2 * bpf_get_smp_processor_id() % state->scratch_count;
+    struct scratch *scratch = try_scratch(first);
+    if (!scratch)
+        scratch = try_scratch(first + 1);
+    if (!scratch)
+        scratch = bpf_task_storage_get(&spare_scratches, bpf_get_current_task_btf(), NULL,
+                                       BPF_LOCAL_STORAGE_GET_F_CREATE);
+    return scratch;
+}
+
+static __always_inline void return_scratch(struct scratch *scratch)
+{
+    __sync_lock_test_and_set(&scratch->busy, 0);
+}
+
+/* Gives 0 or -errno for scratch->request, from scratch->places. */
+int file_verdict(const struct scratch *scratch);
+int judge_file(const struct principal *who, const struct file_request *request);

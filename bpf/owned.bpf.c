@@ -1,0 +1,105 @@
+#include "bpf/owned.h"
+
+static __always_inline void count(const struct owned *record, __s64 change)
+{
+    __u32 index = record->slot;
+    struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+    if (slot && slot->serial == record->serial)
+        __sync_fetch_and_add(&slot->owned, (__u64)change);
+}
+
+__noinline int owned_forget(const struct owned_key *object)
+{
+    if (!object)
+        return 0;
+    struct owned_key key = *object;
+    const struct owned *found = bpf_map_lookup_elem(&owned, &key);
+    if (!found)
+        return 0;
+    struct owned record = {.slot = found->slot, .serial = found->serial};
+    if (bpf_map_delete_elem(&owned, &key) == 0)
+        count(&record, -1);
+    return 0;
+}
+
+__noinline int owned_claim(const struct owned_key *object, enum owned_kind kind, __u32 quota)
+{
+    struct owned record = {.kind = (__u16)kind, .ipc_id = -1};
+    if (!object || !find_current(&record.owner))
+        return false;
+    struct principal rest = record.owner;
+    const struct plan *plan = take_layer(&rest);
+    if (!plan)
+        return false;
+    record.slot = plan->slot;
+    if (!object->is_inode && !(plan->flags & PLAN_AUDIT))
+        record.flags = OWNED_TEMPORARY;
+    const struct slot *slot = bpf_map_lookup_elem(&slots, &record.slot);
+    if (!slot)
+        return false;
+    record.serial = slot->serial;
+
+    struct owned_key key = *object;
+    const struct owned *old = bpf_map_lookup_elem(&owned, &key);
+    if (old && old->serial == record.serial && key.is_inode)
+        return true;
+    owned_forget(&key);
+    if (slot->owned >= quota || bpf_map_update_elem(&owned, &key, &record, BPF_NOEXIST))
+        return false;
+    count(&record, 1);
+    return true;
+}
+
+__noinline int owned_claim_entry(__u64 inode, __u64 dentry, __u32 flags)
+{
+    struct owned_key key;
+    identify_inode(inode, &key);
+    struct owned *record =
+        owned_claim(&key, OWNED_INODE, OWNED_QUOTA) ? bpf_map_lookup_elem(&owned, &key) : NULL;
+    if (!record)
+        return 0;
+    record->flags = (__u16)flags;
+    record->names[1] = record->names[0];
+    record->names[0] = (__u32)READ(struct dentry, dentry, d_name.hash);
+    return 0;
+}
+
+/* The path hooks run before the kernel knows that a name is free, so the claim waits until here. */
+SEC("lsm/d_instantiate")
+int BPF_PROG(claim_new_entry, struct dentry *dentry, struct inode *inode)
+{
+    struct principal who;
+    if (!find_current(&who))
+        return 0;
+    __u64 name = address_of(dentry);
+    unsigned long magic = dentry->d_sb->s_magic;
+    /* A look-up that finds an existing file brings a dentry that is not hashed yet. */
+    bool is_new = dentry->d_hash.pprev != NULL;
+    __u32 flags = OWNED_ENTRY;
+    if (magic == MQUEUE_MAGIC && is_new) {
+        flags |= OWNED_TEMPORARY;
+    } else if (magic != DEVPTS_SUPER_MAGIC) {
+        struct note *note = is_new ? bpf_map_lookup_elem(&notes, &name) : NULL;
+        if (!note || note->creator != (__u32)bpf_get_current_pid_tgid())
+            return 0;
+        note->creator = 0;
+        flags = note->flags;
+    }
+    owned_claim_entry(address_of(inode), name, flags);
+    return 0;
+}
+
+SEC("lsm/inode_free_security")
+int BPF_PROG(forget_removed_inode, struct inode *inode)
+{
+    if (inode->i_nlink)
+        return 0;
+    struct owned_key key = {
+        .address = address_of(inode->i_sb),
+        .number = inode->i_sb->s_magic == DEVPTS_SUPER_MAGIC ? address_of(inode) : inode->i_ino,
+        .generation = inode->i_generation,
+        .is_inode = true,
+    };
+    owned_forget(&key);
+    return 0;
+}

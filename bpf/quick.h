@@ -1,0 +1,74 @@
+/*
+ * The fast path for files. It walks up one mount with direct loads, and allows only when it
+ * reaches an anchor that grants the right and passed no name that could set off a restriction.
+ * Everything else, every denial included, is left to the full judgement.
+ */
+#pragma once
+
+#include "bpf/common.h"
+
+enum {
+    QUICK_DEPTH = 20
+};
+
+static __always_inline __u64 inline_name_word(const struct dentry *dentry, const __u32 word)
+{
+    const struct dentry___shortname *newer = (const void *)dentry;
+    __u32 offset = bpf_core_field_exists(newer->d_shortname)
+                       ? bpf_core_field_offset(newer->d_shortname)
+                       : bpf_core_field_offset(dentry->d_iname);
+    return ((const __u64 *)((const char *)dentry + offset))[word];
+}
+
+/* These are global so that the verifier reads them once, not at each level. */
+int name_is_filtered(const struct plan *plan, __u64 first_word, __u32 length, __u32 right);
+int affix_is_filtered(const struct plan *plan, __u64 name, __u32 length, __u32 right);
+
+static __always_inline const struct anchor *find_anchor(const struct plan *plan, __u64 inode)
+{
+    __u64 index = plan->anchor_index[anchor_hash((__u32)inode, plan->anchor_seed)];
+    index--;
+    barrier_var(index);
+    if (index >= MAX_ANCHORS)
+        return NULL;
+    const struct anchor *anchor = &plan->anchors[index];
+    return anchor->inode == inode ? anchor : NULL;
+}
+
+/* `mount` is 0 in hooks that are not told it. */
+static __noinline __attribute__((unused)) bool
+quick_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount, __u32 right)
+{
+    const struct name_summary *summary = &plan->summary[right == QUICK_WRITE];
+    /* Unrolled: 6.1 refuses some of the forms that a compiler gives a loop. */
+#pragma clang loop unroll(full)
+    for (int level = 0; level < QUICK_DEPTH; level++) {
+        const struct anchor *anchor = find_anchor(plan, address_of(dentry->d_inode));
+        if (anchor)
+            return anchor->quick & right && (!mount || anchor->mount == mount);
+
+        __u32 length = dentry->d_name.len;
+        if (summary->lengths >> (length & 63) & 1 &&
+            name_is_filtered(plan, inline_name_word(dentry, 0), length, right))
+            return false;
+        if (summary->has_affixes &&
+            affix_is_filtered(plan, (__u64)dentry->d_name.name, length, right))
+            return false;
+
+        const struct dentry *parent = dentry->d_parent;
+        if (parent == dentry)
+            return false;
+        dentry = parent;
+    }
+    return false;
+}
+
+/* The plan to walk with, if one alone binds the task and nothing calls for the full judgement. */
+static __always_inline const struct plan *quick_plan(const struct principal *who)
+{
+    struct principal rest = *who;
+    const struct plan *plan = take_layer(&rest);
+    if (!plan || is_confined(&rest) || plan->flags & (PLAN_LOG_ALLOWED | PLAN_UNPROVEN))
+        return NULL;
+    return plan;
+}

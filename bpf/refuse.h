@@ -1,0 +1,34 @@
+/* Refusals that no rule lifts, though they may spare what is the sandbox's own. */
+#pragma once
+
+#include "bpf/common.h"
+
+struct refusal {
+    struct event event;
+    struct principal owner; /* of the object; a layer that contains it has no objection */
+    int error;
+    __u32 silent;
+};
+
+int refuse_in_layer(const struct plan *plan, struct refusal *refusal);
+
+DEFINE_LAYERED(refuse_in_layers, refuse_in_layer)
+
+static __always_inline int refuse(const struct principal *who, struct refusal *refusal)
+{
+    struct principal rest = *who;
+    describe_current(&refusal->event);
+    return hook_result(refuse_in_layers(&rest, refusal));
+}
+
+static __always_inline int refuse_if_confined(__u8 subject, __u32 number, int error)
+{
+    struct principal who;
+    if (!find_current(&who))
+        return 0;
+    struct refusal refusal = {
+        .event = {.op = EVENT_SYSTEM, .subject = subject, .number = number},
+        .error = error,
+    };
+    return refuse(&who, &refusal);
+}

@@ -1,0 +1,69 @@
+/* Spelling out a file's path for the log. Most hooks may not call bpf_d_path. */
+#include "bpf/locate.h"
+
+static long add_name(__u32 index, struct walk *walk)
+{
+    struct scratch *scratch = walk->scratch;
+    const struct anchor *root = &walk->plan->anchors[0];
+    __u64 dentry = scratch->cursor.dentry;
+    __u64 mount = scratch->cursor.mount;
+    scratch->done = true;
+    if (mount == root->mount && READ(struct dentry, dentry, d_inode) == root->inode)
+        return 1;
+    if (mount && dentry == scratch->mount_root) {
+        scratch->done = !leave_mount(scratch);
+        return scratch->done != 0;
+    }
+    __u64 parent = READ(struct dentry, dentry, d_parent);
+    if (parent == dentry)
+        return 1;
+
+    scratch->done = false;
+    __u64 name = READ(struct dentry, dentry, d_name.name);
+    __u64 used = scratch->text_length;
+    barrier_var(used);
+    if (used >= EVENT_TEXT_SIZE)
+        return 1;
+    long length = bpf_probe_read_kernel_str(&scratch->text[used], 256, (void *)name);
+    if (length <= 0)
+        return 1;
+    scratch->text_length += (__u32)length;
+    scratch->cursor.dentry = parent;
+    return 0;
+}
+
+__noinline int add_path(const struct plan *plan, struct scratch *scratch, __u32 end)
+{
+    if (!plan || !scratch)
+        return 0;
+    struct walk walk = {.plan = plan, .scratch = scratch};
+    __u32 before = scratch->text_length;
+    scratch->end = end;
+    start_walk(scratch);
+    __u32 facts = scratch->places[end & 1].facts;
+    if (!scratch->cursor.mount) {
+        __u64 super = READ(struct dentry, scratch->cursor.dentry, d_sb);
+        scratch->event.number = (__u32)READ(struct super_block, super, s_dev);
+        facts |= FACT_NO_MOUNT;
+    }
+    bpf_loop(2 * MAX_DEPTH, add_name, &walk, 0);
+    scratch->event.facts[end & 1] = (__u8)(scratch->done ? facts : facts | FACT_CUT);
+    scratch->event.text_length[end & 1] = (__u16)(scratch->text_length - before);
+    return 0;
+}
+
+__noinline int report_paths(const struct plan *plan, struct scratch *scratch, int error)
+{
+    if (!plan || !scratch)
+        return 0;
+    scratch->text_length = 0;
+    add_path(plan, scratch, 0);
+    if (scratch->request.at[1].dentry)
+        add_path(plan, scratch, 1);
+    describe_current(&scratch->event);
+    __u64 length = scratch->text_length;
+    barrier_var(length);
+    if (length <= sizeof(scratch->text))
+        send_event(plan, &scratch->event, sizeof(scratch->event) + length, error);
+    return 0;
+}

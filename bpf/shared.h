@@ -1,0 +1,426 @@
+/* The types that the BPF programs and user space share, and the hashes that both must agree on. */
+#pragma once
+
+#include <linux/magic.h>
+#include <linux/types.h>
+
+#define SHARED_INLINE static inline __attribute__((always_inline, unused))
+
+enum {
+    SHORT_NAME = 32,   /* every kernel keeps a name shorter than this inside its dentry */
+    MAX_SLOTS = 2048,  /* sandboxes at once */
+    POOLED_RINGS = 12, /* the first slots keep their ring between sandboxes */
+    MAX_LAYERS = 40,   /* policies that bind one task */
+    MAX_DEPTH = 2112,  /* levels between a file and the anchor above it */
+    MAX_ANCHORS = 96,
+    ANCHOR_INDEX_BITS = 10,
+    NAME_FILTER_BITS = 10,
+    AFFIX_FILTER_BITS = 10,
+    OWNED_QUOTA = 32768,
+    EVENT_TEXT_SIZE = 4352,
+    CANARY_ERRNO = 130, /* EOWNERDEAD, which no real open or connect gives */
+};
+
+/* Whose a task, socket or object is. All zeroes is an outsider. */
+struct principal {
+    __u64 sandbox; /* the innermost sandbox's cgroup id */
+    __u64 scopes;  /* a bit for each host scope */
+};
+
+/* The same values as enum file_effect, which documents them. */
+enum effect {
+    EFFECT_READ = 1 << 0,
+    EFFECT_WRITE = 1 << 1,
+    EFFECT_READ_PUBLIC = 1 << 2,
+    EFFECT_HIDE = 1 << 3,
+    EFFECT_DEVICE_READ = 1 << 4,
+    EFFECT_DEVICE_WRITE = 1 << 5,
+    EFFECT_CONNECT = 1 << 6,
+    EFFECT_DENY_WRITE = 1 << 7,
+    EFFECT_DENY = 1 << 8,
+    EFFECT_LIST = 1 << 9,
+    EFFECT_SHARED = 1 << 10,
+    EFFECT_FIXED = 1 << 11,
+    /* A restriction's path runs through this name, so no move or symlink may redirect it. */
+    EFFECT_GUARDED = 1 << 12,
+};
+
+#define EFFECTS_NOT_INHERITED (EFFECT_LIST | EFFECT_SHARED | EFFECT_FIXED | EFFECT_GUARDED)
+
+/* What the rules say at one point of the tree. */
+struct node {
+    __u64 restricted; /* a bit for each rule with an `except` that applies here */
+    __u64 excepted;   /* and for each one that is lifted here */
+    __u32 effects;
+    __u32 id;            /* the parent in its children's keys; 0 if it has none */
+    __u32 patterns;      /* the first pattern for its entries, or 0 */
+    __u32 deep_patterns; /* the first pattern for all that is beneath it, or 0 */
+};
+
+enum node_kind {
+    NODE_CHILD,     /* parent: a node's id; name: name_hash */
+    NODE_DEEP_NAME, /* parent: a pattern's index; name: name_hash */
+    NODE_ANCHOR,    /* parent: an anchor's index. Holds the rules from above too */
+    NODE_FILTERED,  /* parent: a name's length; name: its first word. Confirms the name filter */
+    NODE_ABSTRACT,  /* name: name_hash of an abstract socket's name */
+};
+
+struct node_key {
+    __u64 name;
+    __u32 plan;
+    __u32 parent : 28;
+    __u32 kind : 4;
+};
+
+/* Patterns and network rules are lists, linked by index. */
+struct list_key {
+    __u32 plan;
+    __u32 index;
+};
+
+struct pattern {
+    struct node adds;
+    __u32 next;
+    __u32 length; /* 0 stands for all the NODE_DEEP_NAME nodes under this index */
+    char glob[256];
+};
+
+enum quick_right {
+    QUICK_READ = 1 << 0,
+    QUICK_WRITE = 1 << 1,
+};
+
+enum anchor_kind {
+    ANCHOR_DIRECTORY,  /* the walk ends here */
+    ANCHOR_MOUNT_ROOT, /* the same, but only in hooks that are not told the mount */
+    ANCHOR_RESTRICTED, /* a restriction follows this object under any name */
+};
+
+/* An inode that is known by its address. Whoever installed the plan holds it open. */
+struct anchor {
+    __u64 inode;
+    __u64 mount;
+    __u16 rule;      /* a restriction's place in the policy, counted from 1 */
+    __u16 restricts; /* EFFECT_DENY or EFFECT_DENY_WRITE */
+    __u8 index;
+    __u8 kind;
+    __u8 quick; /* what holds beneath it, if no name on the way is in a filter */
+};
+
+enum plan_flag {
+    PLAN_AUDIT = 1 << 0,
+    PLAN_LOG_ALLOWED = 1 << 1,
+    PLAN_LINKED_WRITES = 1 << 2,
+    PLAN_UNPROVEN = 1 << 3,  /* the next open is the canary */
+    PLAN_ABANDONED = 1 << 4, /* its holder died, so the anchors' addresses may be reused */
+    PLAN_REMOVED_LINKS = 1 << 5,
+};
+
+/* The names that could set off a restriction, for one right. */
+struct name_summary {
+    __u64 lengths; /* a bit for each length of a whole name, modulo 64 */
+    __u64 has_affixes;
+};
+
+struct plan {
+    __u64 id;     /* the principal's sandbox that this plan binds */
+    __u64 outer;  /* the sandbox around it, or 0 */
+    __u32 serial; /* in the keys of its nodes and lists, and in its events */
+    __u32 slot;
+    __u32 flags;
+    __u32 anchor_seed;
+    __u64 name_seed;
+    __u64 excepts_that_deny; /* the other rules with an `except` only take writing away */
+    __u64 stdio[3];          /* inodes that may be opened again */
+    __u8 stdio_rights[4];
+    __u32 listen_rules;
+    __u16 gateway_port;
+    __u16 dns_ports[4];                        /* UDP then TCP, for IPv4 and then for IPv6 */
+    struct name_summary summary[2];            /* reading, writing */
+    struct anchor anchors[MAX_ANCHORS];        /* the first is the root directory */
+    __u8 anchor_index[1 << ANCHOR_INDEX_BITS]; /* counted from 1 */
+    __u8 affix_filter[1 << AFFIX_FILTER_BITS]; /* enum quick_right */
+    __u64 name_filter[1 << NAME_FILTER_BITS];
+};
+
+SHARED_INLINE __u32 anchor_hash(__u32 inode_address, __u32 seed)
+{
+    return inode_address * seed >> (32 - ANCHOR_INDEX_BITS);
+}
+
+/* Feed it the seed plus the length, then each word of the name, padded with zeroes. */
+SHARED_INLINE __u64 name_hash_step(__u64 hash, __u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
+    return hash ^ hash >> 29;
+}
+
+SHARED_INLINE __u64 name_filter_hash(__u64 first_word, __u32 length)
+{
+    __u64 hash = (first_word + length) * 0x9e3779b97f4a7c15ULL;
+    return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
+}
+
+SHARED_INLINE __u32 name_filter_cell(__u64 hash)
+{
+    return (__u32)(hash >> (64 - NAME_FILTER_BITS));
+}
+
+/* What stops reading stops writing too, so reading's bits include writing's. */
+SHARED_INLINE __u64 name_filter_bits(__u64 hash, __u32 right)
+{
+    __u64 bits = 1ULL << (hash >> 48 & 63) | 1ULL << (hash >> 42 & 63);
+    return right == QUICK_READ ? bits | 1ULL << (hash >> 36 & 63) : bits;
+}
+
+/* outer is a name's first or last byte, and inner the one next to it. */
+SHARED_INLINE __u32 affix_cell(__u32 outer, __u32 inner, __u32 is_suffix)
+{
+    return (is_suffix << 16 | outer << 8 | inner) * 0x9e3779b1U >> (32 - AFFIX_FILTER_BITS);
+}
+
+/* Writing to these changes the kernel, or has it run a program outside the sandbox. */
+SHARED_INLINE _Bool is_kernel_interface(__u64 magic)
+{
+    switch (magic) {
+    case PROC_SUPER_MAGIC:
+    case SYSFS_MAGIC:
+    case CGROUP_SUPER_MAGIC:
+    case CGROUP2_SUPER_MAGIC:
+    case BPF_FS_MAGIC:
+    case BINFMTFS_MAGIC:
+    case DEBUGFS_MAGIC:
+    case TRACEFS_MAGIC:
+    case SECURITYFS_MAGIC:
+    case SELINUX_MAGIC:
+    case 0x62656570: /* configfs */
+    case EFIVARFS_MAGIC:
+    case PSTOREFS_MAGIC:
+    case 0x65735543: /* fusectl */
+        return 1;
+    default:
+        return 0;
+    }
+}
+
+/* IPv4 is held v4-mapped. */
+struct address {
+    __be32 words[4];
+};
+
+struct prefix_key {
+    __u32 bits; /* 64 for the two fields below, plus the prefix's */
+    __u32 plan;
+    __u32 is_ipv4;
+    struct address address;
+};
+
+enum net_action {
+    NET_ACTION_ALLOW = 1 << 0,
+    NET_ACTION_GATEWAY = 1 << 1,
+    NET_ACTION_DENY = 1 << 2,
+};
+
+enum net_protocol_bit {
+    PROTOCOL_TCP = 1 << 0,
+    PROTOCOL_UDP = 1 << 1,
+};
+
+/* A prefix's list goes on into that of the prefix around it. */
+struct net_rule {
+    __u32 next;
+    __u32 route_base;
+    __u32 route_mask;
+    __u16 first_port;
+    __u16 last_port;
+    __u8 protocols;
+    __u8 action;
+};
+
+#define GATEWAY_NETWORK 0x7f800000U /* 127.128.0.0/9 */
+#define GATEWAY_NETMASK 0xff800000U
+#define CANARY_ADDRESS 0x7ffffffeU
+
+enum slot_state {
+    SLOT_FREE,
+    SLOT_HELD,
+    SLOT_ABANDONED,
+};
+
+/* What must be known to clear a sandbox away. Its holder fills it in. */
+struct slot_record {
+    __u32 uid;
+    __u32 gid;
+    char name[64];
+    char run_directory[64];
+};
+
+struct slot {
+    __u32 state;
+    __u32 serial;
+    __u64 cgroup;
+    __u64 lost;
+    __u64 owned;
+    struct slot_record record;
+};
+
+enum owned_kind {
+    OWNED_INODE,
+    OWNED_SIGNAL_SOURCE, /* a file whose SIGIO the task aimed */
+    OWNED_SHARED_MEMORY,
+    OWNED_SEMAPHORES,
+    OWNED_MESSAGE_QUEUE,
+};
+
+/* For an inode, an identity that outlasts the kernel's caches; otherwise just an address. */
+struct owned_key {
+    __u64 address;
+    __u64 number;
+    __u32 generation;
+    __u32 is_inode;
+};
+
+enum owned_flag {
+    OWNED_ENTRY = 1 << 0,     /* the task put it in a shared directory */
+    OWNED_TEMPORARY = 1 << 1, /* to be removed when the sandbox ends */
+};
+
+struct owned {
+    struct principal owner;
+    __u32 slot;
+    __u32 serial;
+    __u32 links;    /* how many hard links the task can account for */
+    __u32 names[2]; /* hashes of its last two names, for file systems with no generations */
+    __s32 ipc_id;
+    __u16 kind;
+    __u16 flags;
+};
+
+/* The same values as enum op. */
+enum event_op {
+    EVENT_READ,
+    EVENT_WRITE,
+    EVENT_EXEC,
+    EVENT_CREATE,
+    EVENT_REMOVE,
+    EVENT_RENAME,
+    EVENT_LINK,
+    EVENT_ATTR,
+    EVENT_CONNECT,
+    EVENT_SEND,
+    EVENT_LISTEN,
+    EVENT_SOCKET,
+    EVENT_DNS,
+    EVENT_HTTP,
+    EVENT_SIGNAL,
+    EVENT_PTRACE,
+    EVENT_SYSTEM,
+};
+
+/* What an event is about. */
+enum subject {
+    SUBJECT_FILE,
+    SUBJECT_ADDRESS,
+    SUBJECT_ABSTRACT_SOCKET,
+    SUBJECT_PROCESS,     /* number: its pid */
+    SUBJECT_SOCKET_KIND, /* number: family << 24 | type << 16 | protocol */
+    SUBJECT_OUTSIDE_SOCKET,
+    SUBJECT_IOCTL, /* number: the request */
+    SUBJECT_SYSV_IPC,
+    SUBJECT_MESSAGE_QUEUE,
+    SUBJECT_KEYRING,
+    SUBJECT_BPF,
+    SUBJECT_PERF,
+    SUBJECT_USER_NAMESPACE,
+    SUBJECT_MOUNT,
+    SUBJECT_MODULE,
+    SUBJECT_IO_URING,
+    SUBJECT_KERNEL_LOG,
+    SUBJECT_CGROUP,
+    SUBJECT_CORE_LIMIT,
+    SUBJECT_COUNT,
+};
+
+/* Why, where the policy's rules alone do not explain it. */
+enum cause {
+    CAUSE_RULES,
+    CAUSE_TOO_DEEP,
+    CAUSE_UNREACHABLE,
+    CAUSE_KERNEL_FILES,
+    CAUSE_OUTSIDE_PROCESS,
+    CAUSE_NEVER,
+    CAUSE_MOVE,
+    CAUSE_NO_LISTENER,
+    CAUSE_COUNT,
+};
+
+enum fact {
+    FACT_OWN = 1 << 0,
+    FACT_PUBLIC = 1 << 1,
+    FACT_OTHER_LINKS = 1 << 2,
+    FACT_CUT = 1 << 3,      /* the path's top is missing */
+    FACT_NO_MOUNT = 1 << 4, /* the path starts at the root of the file system `number` */
+    FACT_PROBE = 1 << 5,
+};
+
+/*
+ * Text follows it: for a file, each name from the file upward with a NUL after it; for a rename or
+ * link, then the destination's.
+ */
+struct event {
+    __u64 boot_ns;
+    __u32 serial;
+    __u32 pid;
+    __u32 uid;
+    __u32 number;
+    __u32 rule; /* of an anchor's restriction, or 0 */
+    __u16 mode;
+    __u16 port;
+    __u16 text_length[2];
+    __u8 facts[2];
+    __u8 op;
+    __u8 subject;
+    __u8 cause;
+    __u8 refused;
+    __u8 protocol;
+    char comm[16];
+    struct address address;
+};
+
+enum control_command {
+    CONTROL_SET_ROOT, /* fd: the cgroup that holds the sandboxes; scratch_count */
+    CONTROL_CLAIM,    /* record -> slot, serial */
+    CONTROL_ADOPT,    /* slot: take over an abandoned one */
+    CONTROL_BIND,     /* slot, fd: its cgroup -> cgroup */
+    CONTROL_ABANDON,  /* leave the held slot for a later run to clear */
+    CONTROL_RELEASE,  /* slot */
+    CONTROL_IDENTIFY, /* fd -> object */
+};
+
+struct object_identity {
+    __u64 inode;
+    __u64 mount;
+    struct owned_key key;
+};
+
+/* The argument and result of the control program. */
+struct control {
+    __u32 command;
+    __u32 slot;
+    __u32 serial;
+    __u32 unused;
+    __s32 fd;
+    __u32 scratch_count;
+    __u64 cgroup;
+    struct object_identity object;
+    struct slot_record record;
+};
+
+struct globals {
+    __u64 root_cgroup;
+    __u32 root_level;
+    __u32 last_serial;
+    __u32 abandoned;
+    __u32 scratch_count;
+};

@@ -1,0 +1,35 @@
+/* What is kept with each socket that a confined task made. */
+#pragma once
+
+#include "bpf/common.h"
+
+struct socket_state {
+    struct principal owner;
+    struct address asked; /* where the task thinks it is talking to, when redirected */
+    __u16 asked_port;
+    __u16 actual_port;
+    __u32 recheck; /* it was let through to a listener that may since have changed hands */
+};
+
+DEFINE_MAP(sockets, BPF_MAP_TYPE_SK_STORAGE, int, struct socket_state, 0,
+           BPF_F_NO_PREALLOC | BPF_F_CLONE);
+
+static __always_inline struct socket_state *state_of(void *socket)
+{
+    return bpf_sk_storage_get(&sockets, socket, NULL, 0);
+}
+
+static __always_inline struct principal owner_of(void *socket)
+{
+    const struct socket_state *state = state_of(socket);
+    return state ? state->owner : (struct principal){0};
+}
+
+static __always_inline struct socket_state *adopt_socket(void *socket, const struct principal *who)
+{
+    struct socket_state *state =
+        bpf_sk_storage_get(&sockets, socket, NULL, BPF_SK_STORAGE_GET_F_CREATE);
+    if (state && !is_confined(&state->owner))
+        state->owner = *who;
+    return state;
+}

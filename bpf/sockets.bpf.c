@@ -1,0 +1,110 @@
+/* Which kinds of socket exist in a sandbox, and what those from outside may do. */
+#include <linux/in.h>
+#include <linux/magic.h>
+#include <linux/stat.h>
+
+#include "bpf/refuse.h"
+#include "bpf/socket_state.h"
+
+/* The network programs see every destination of these, and of nothing else. */
+static __always_inline bool is_allowed_kind(int family, int type, int protocol)
+{
+    if (family == AF_INET || family == AF_INET6)
+        return (type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP)) ||
+               (type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP));
+    return family == AF_UNIX || (family == AF_NETLINK && protocol == NETLINK_ROUTE);
+}
+
+SEC("lsm/socket_create")
+int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
+{
+    struct principal who;
+    if (by_kernel || is_allowed_kind(family, type, protocol) || !find_current(&who))
+        return 0;
+    struct refusal refusal = {
+        .event = {.op = EVENT_SOCKET,
+                  .subject = SUBJECT_SOCKET_KIND,
+                  .number = (__u32)family << 24 | (__u32)type << 16 | (__u16)protocol,
+                  /* Whoever tries multipath TCP falls back to plain TCP. */
+                  .facts = {protocol == IPPROTO_MPTCP ? FACT_PROBE : 0}},
+        .error = -EACCES,
+    };
+    return refuse(&who, &refusal);
+}
+
+SEC("lsm/socket_post_create")
+int BPF_PROG(socket_post_create, struct socket *socket, int family, int type, int protocol,
+             int by_kernel)
+{
+    struct principal who;
+    struct sock *sock = socket->sk;
+    if (by_kernel || !sock || !find_current(&who))
+        return 0;
+    return adopt_socket(sock, &who) ? 0 : -ENOMEM;
+}
+
+/* The network programs follow the cgroup that a socket was made in, so they miss an outsider's. */
+static __always_inline int check_origin(struct sock *sock, __u8 op)
+{
+    struct principal who;
+    if (!sock || sock->__sk_common.skc_family == AF_UNIX || !find_current(&who) || !who.sandbox)
+        return 0;
+    struct principal owner = owner_of(sock);
+    if (owner.sandbox == who.sandbox)
+        return 0;
+    struct refusal refusal = {
+        .event = {.op = op, .subject = SUBJECT_OUTSIDE_SOCKET},
+        .owner = owner,
+        .error = -EACCES,
+    };
+    who.scopes = 0;
+    return refuse(&who, &refusal);
+}
+
+SEC("lsm/socket_connect")
+int BPF_PROG(socket_connect, struct socket *socket)
+{
+    return check_origin(socket->sk, EVENT_CONNECT);
+}
+
+SEC("lsm/socket_listen")
+int BPF_PROG(socket_listen, struct socket *socket)
+{
+    return check_origin(socket->sk, EVENT_LISTEN);
+}
+
+/* A connection that the caller made a standard stream keeps working, to its one peer. */
+SEC("lsm/socket_sendmsg")
+int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
+{
+    struct sock *sock = socket->sk;
+    if (!sock)
+        return 0;
+    unsigned short family = sock->__sk_common.skc_family;
+    if (!message->msg_name && (family == AF_INET || family == AF_INET6) &&
+        (sock->sk_type == SOCK_STREAM || sock->sk_type == SOCK_DGRAM))
+        return 0;
+    return check_origin(sock, EVENT_SEND);
+}
+
+SEC("lsm/file_receive")
+int BPF_PROG(file_receive, struct file *file)
+{
+    struct principal who;
+    if (!S_ISSOCK(file->f_inode->i_mode) || file->f_inode->i_sb->s_magic != SOCKFS_MAGIC ||
+        !find_current(&who) || !who.sandbox)
+        return 0;
+    __u64 sock = READ(struct socket, file->private_data, sk);
+    if (READ(struct sock, sock, __sk_common.skc_family) == AF_UNIX)
+        return 0;
+    /* Only an address is at hand here, which socket storage does not take. */
+    __u64 cgroup = READ(struct sock, sock, sk_cgrp_data.cgroup);
+    __u64 node = READ(struct cgroup, cgroup, kn);
+    struct refusal refusal = {
+        .event = {.op = EVENT_SOCKET, .subject = SUBJECT_OUTSIDE_SOCKET},
+        .owner = {.sandbox = READ(struct kernfs_node, node, id)},
+        .error = -EACCES,
+    };
+    who.scopes = 0;
+    return refuse(&who, &refusal);
+}

@@ -1,0 +1,82 @@
+/* Kernel interfaces that need no capability, or that a log should name all the same. */
+#include "bpf/refuse.h"
+
+SEC("lsm/bpf")
+int BPF_PROG(bpf_call)
+{
+    return refuse_if_confined(SUBJECT_BPF, 0, -EPERM);
+}
+
+SEC("lsm/perf_event_open")
+int BPF_PROG(perf_event_open)
+{
+    return refuse_if_confined(SUBJECT_PERF, 0, -EACCES);
+}
+
+SEC("lsm/userns_create")
+int BPF_PROG(userns_create)
+{
+    return refuse_if_confined(SUBJECT_USER_NAMESPACE, 0, -EPERM);
+}
+
+SEC("lsm/sb_mount")
+int BPF_PROG(sb_mount)
+{
+    return refuse_if_confined(SUBJECT_MOUNT, 0, -EPERM);
+}
+
+SEC("lsm/syslog")
+int BPF_PROG(syslog)
+{
+    return refuse_if_confined(SUBJECT_KERNEL_LOG, 0, -EPERM);
+}
+
+/* Programs try these and carry on without them, so the summary leaves them out. */
+static __always_inline int refuse_probe(__u8 subject, int error)
+{
+    struct principal who;
+    if (!find_current(&who))
+        return 0;
+    struct refusal refusal = {
+        .event = {.op = EVENT_SYSTEM, .subject = subject, .facts = {FACT_PROBE}},
+        .error = error,
+    };
+    return refuse(&who, &refusal);
+}
+
+SEC("lsm/kernel_module_request")
+int BPF_PROG(kernel_module_request)
+{
+    return refuse_probe(SUBJECT_MODULE, -EPERM);
+}
+
+/* The one hook that every kernel calls while it sets up a ring. */
+SEC("lsm/inode_init_security_anon")
+int BPF_PROG(anonymous_inode, struct inode *inode, const struct qstr *name)
+{
+    if (first_word(name->name) != WORD('[', 'i', 'o', '_', 'u', 'r', 'i', 'n'))
+        return 0;
+    return refuse_probe(SUBJECT_IO_URING, -EPERM);
+}
+
+/* A file system that needs a key looks for it with credentials of its own. */
+static __always_inline int check_key(const struct cred *credentials)
+{
+    if (credentials != bpf_get_current_task_btf()->real_cred)
+        return 0;
+    return refuse_if_confined(SUBJECT_KEYRING, 0, -EACCES);
+}
+
+SEC("lsm/key_permission")
+int key_permission(const __u64 *arguments)
+{
+    /* The first argument's type is one that the verifier will not let a program touch. */
+    return check_key((const struct cred *)arguments[1]);
+}
+
+/* A new key can make the kernel run a helper outside, with text of the task's choosing. */
+SEC("lsm/key_alloc")
+int BPF_PROG(key_alloc, void *key, const struct cred *credentials)
+{
+    return check_key(credentials);
+}

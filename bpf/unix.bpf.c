@@ -1,0 +1,85 @@
+/* Unix sockets: the sandbox's own, and the outside ones that a rule names. */
+#include "bpf/judge.h"
+#include "bpf/socket_state.h"
+
+/* The name is in scratch->name and in the event's text. */
+__noinline int judge_abstract(const struct plan *plan, struct scratch *scratch)
+{
+    if (!plan || !scratch)
+        return -EACCES;
+    if (plan_contains(plan, &scratch->request.owner))
+        return 0;
+    hash_name(plan, scratch);
+    const struct node *rule = find_node(plan, NODE_ABSTRACT, 0, scratch->name_hash);
+    int error = rule && rule->effects == EFFECT_CONNECT ? 0 : -EACCES;
+    if (wants_event(plan, error))
+        send_event(plan, &scratch->event, sizeof(scratch->event) + (scratch->name_length & 127),
+                   error);
+    return enforced(plan, error);
+}
+
+DEFINE_LAYERED(judge_abstract_in_layers, judge_abstract)
+
+__noinline int check_abstract(const struct principal *who, const struct file_request *request,
+                              __u64 address)
+{
+    if (!who || !request)
+        return -EACCES;
+    struct scratch *scratch = take_scratch();
+    if (!scratch)
+        return -EACCES;
+    /* The family and the leading NUL come first. */
+    __u64 length = address ? READ(struct unix_address, address, len) - 3 : 0;
+    void *name = (void *)(address + bpf_core_field_offset(struct unix_address, name) + 3);
+    length &= 127;
+    bpf_probe_read_kernel(scratch->name, (__u32)length, name);
+    bpf_probe_read_kernel(scratch->text, (__u32)length, name);
+    __builtin_memset(&scratch->name[length], 0, 8);
+    scratch->name_length = (__u32)length;
+    scratch->request = *request;
+    scratch->event = (struct event){.op = (__u8)request->op,
+                                    .subject = SUBJECT_ABSTRACT_SOCKET,
+                                    .text_length = {(__u16)length}};
+    describe_current(&scratch->event);
+    struct principal rest = *who;
+    long result = judge_abstract_in_layers(&rest, scratch);
+    return_scratch(scratch);
+    return (int)result;
+}
+
+static __always_inline int check_peer(const struct principal *who, struct sock *peer, __u32 op)
+{
+    __u64 address = address_of(peer);
+    struct file_request request = {.op = op, .owner = owner_of(peer)};
+    if (request.owner.sandbox == who->sandbox && request.owner.scopes == who->scopes)
+        return 0;
+    request.at[0].dentry = READ(struct unix_sock, address, path.dentry);
+    request.at[0].mount = READ(struct unix_sock, address, path.mnt);
+    if (request.at[0].dentry)
+        return hook_result(judge_file(who, &request));
+    return hook_result(check_abstract(who, &request, READ(struct unix_sock, address, addr)));
+}
+
+SEC("lsm/unix_stream_connect")
+int BPF_PROG(unix_stream_connect, struct sock *sock, struct sock *listener)
+{
+    struct principal who;
+    return find_current(&who) ? check_peer(&who, listener, EVENT_CONNECT) : 0;
+}
+
+SEC("lsm/unix_may_send")
+int BPF_PROG(unix_may_send, struct socket *socket, struct socket *receiver)
+{
+    struct principal who;
+    struct sock *peer = receiver->sk;
+    if (!find_current(&who))
+        return 0;
+    if (!peer)
+        return -ECONNREFUSED;
+    /* A connection was judged when it was made, and one made to us may be answered. */
+    __u64 from = address_of(socket->sk);
+    __u64 to = address_of(peer);
+    if (READ(struct unix_sock, from, peer) == to || READ(struct unix_sock, to, peer) == from)
+        return 0;
+    return check_peer(&who, peer, EVENT_SEND);
+}

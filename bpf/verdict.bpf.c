@@ -1,0 +1,123 @@
+/* What each file operation needs. user/policy/file_verdict.c is the reference for these rules. */
+#include <linux/stat.h>
+
+#include "bpf/judge.h"
+
+static __always_inline bool is_device(__u32 mode)
+{
+    return S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+static __always_inline bool grants_writing(__u32 effects, __u32 grant)
+{
+    return effects & grant && !(effects & (EFFECT_DENY | EFFECT_DENY_WRITE));
+}
+
+static __always_inline bool can_read(const struct place *place)
+{
+    __u32 effects = place->node.effects;
+    if (effects & EFFECT_DENY)
+        return false;
+    if (is_device(place->mode))
+        return effects & EFFECT_DEVICE_READ;
+    if (effects & EFFECT_READ || (effects & EFFECT_LIST && S_ISDIR(place->mode)))
+        return true;
+    return effects & EFFECT_READ_PUBLIC && !(effects & EFFECT_HIDE) && place->facts & FACT_PUBLIC;
+}
+
+static __always_inline bool can_change(const struct place *place)
+{
+    return grants_writing(place->node.effects, EFFECT_WRITE) && !(place->facts & FACT_OTHER_LINKS);
+}
+
+static __always_inline bool can_write(const struct place *place)
+{
+    return is_device(place->mode) ? grants_writing(place->node.effects, EFFECT_DEVICE_WRITE)
+                                  : can_change(place);
+}
+
+static __always_inline bool can_remove(const struct place *place)
+{
+    return grants_writing(place->node.effects, EFFECT_WRITE) &&
+           !(place->node.effects & EFFECT_FIXED);
+}
+
+static __always_inline bool can_create(const struct place *place, __u32 mode)
+{
+    return can_remove(place) && !is_device(mode) &&
+           !(S_ISLNK(mode) && place->node.effects & EFFECT_GUARDED);
+}
+
+/* What lies beneath a directory is unknown, so both ends must treat every possible name alike. */
+static __always_inline bool move_keeps_rules(const struct place *from, const struct place *to)
+{
+    const struct node *old = &from->node;
+    const struct node *new = &to->node;
+    if ((old->effects | new->effects) & EFFECT_GUARDED ||
+        old->deep_patterns != new->deep_patterns || old->restricted != new->restricted ||
+        old->excepted != new->excepted)
+        return false;
+    /* This keeps every anchor where the plan found it. */
+    return grants_writing(from->parent_effects, EFFECT_WRITE) ||
+           from->parent_effects & EFFECT_SHARED;
+}
+
+__noinline int move_verdict(const struct place *from, const struct place *to)
+{
+    if (!from || !to || !can_remove(from) || !can_create(to, from->mode))
+        return -EACCES;
+    return S_ISDIR(from->mode) && !move_keeps_rules(from, to) ? -EXDEV : 0;
+}
+
+static __always_inline int rename_verdict(const struct scratch *scratch)
+{
+    int forward = move_verdict(&scratch->places[0], &scratch->places[1]);
+    if (forward == -EACCES || !(scratch->request.flags & REQUEST_EXCHANGE))
+        return forward;
+    int backward = move_verdict(&scratch->places[1], &scratch->places[0]);
+    return backward ? backward : forward;
+}
+
+static __always_inline int link_verdict(const struct place *from, const struct place *to)
+{
+    if (!can_create(to, from->mode) || from->node.effects & EFFECT_DENY)
+        return -EACCES;
+    return can_remove(from) ? 0 : -EXDEV;
+}
+
+static __always_inline int unless(bool allowed)
+{
+    return allowed ? 0 : -EACCES;
+}
+
+__noinline int file_verdict(const struct scratch *scratch)
+{
+    if (!scratch || scratch->request.flags & REQUEST_FORBIDDEN)
+        return -EACCES;
+    const struct place *place = &scratch->places[0];
+    __u32 flags = scratch->request.flags;
+    switch (scratch->request.op) {
+    case EVENT_READ:
+    case EVENT_EXEC:
+        return unless(can_read(place));
+    case EVENT_WRITE:
+        return unless(can_write(place) && (!(flags & REQUEST_READS_TOO) || can_read(place)));
+    case EVENT_ATTR:
+        if (flags & REQUEST_SAME_MODE)
+            return unless(grants_writing(place->node.effects, EFFECT_WRITE));
+        return unless(flags & REQUEST_TOUCH ? can_write(place) : can_change(place));
+    case EVENT_CREATE:
+        return unless(can_create(place, scratch->request.mode));
+    case EVENT_REMOVE:
+        return unless(can_remove(place));
+    case EVENT_RENAME:
+        return rename_verdict(scratch);
+    case EVENT_LINK:
+        return link_verdict(place, &scratch->places[1]);
+    case EVENT_CONNECT:
+    case EVENT_SEND:
+        return unless((place->node.effects & (EFFECT_CONNECT | EFFECT_DENY)) == EFFECT_CONNECT);
+    default:
+        return -EACCES;
+    }
+}
