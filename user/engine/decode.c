@@ -1,0 +1,145 @@
+#include "engine/decode.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/text.h"
+
+_Static_assert((int)EVENT_READ == (int)OP_READ && (int)EVENT_ATTR == (int)OP_ATTR &&
+                   (int)EVENT_SOCKET == (int)OP_SOCKET && (int)EVENT_SYSTEM == (int)OP_SYSTEM,
+               "an event's op is the log's");
+
+#define NANOSECONDS 1000000000LL
+
+static const char *const subject_names[] = {
+    [SUBJECT_OUTSIDE_SOCKET] = "socket from outside",
+    [SUBJECT_MESSAGE_QUEUE] = "outside message queue",
+    [SUBJECT_KEYRING] = "keyring",
+    [SUBJECT_BPF] = "bpf",
+    [SUBJECT_PERF] = "perf_event_open",
+    [SUBJECT_USER_NAMESPACE] = "user namespace",
+    [SUBJECT_MOUNT] = "mount",
+    [SUBJECT_MODULE] = "kernel module",
+    [SUBJECT_IO_URING] = "io_uring",
+    [SUBJECT_KERNEL_LOG] = "kernel log",
+    [SUBJECT_CGROUP] = "clone into a cgroup",
+    [SUBJECT_CORE_LIMIT] = "core dump limit",
+};
+_Static_assert(ARRAY_SIZE(subject_names) == SUBJECT_COUNT, "the last subject has a name");
+
+static const char *const cause_texts[] = {
+    [CAUSE_RULES] = NULL,
+    [CAUSE_TOO_DEEP] = "too deep to judge",
+    [CAUSE_UNREACHABLE] = "no stable path leads to it",
+    [CAUSE_KERNEL_FILES] = "it is an interface of the kernel",
+    [CAUSE_OUTSIDE_PROCESS] = "it belongs to a process outside the sandbox",
+    [CAUSE_NEVER] = "no rule allows this kind of change",
+    [CAUSE_MOVE] = "the move would change the rules beneath it; copying works",
+    [CAUSE_NO_LISTENER] = "nothing listens there",
+};
+_Static_assert(ARRAY_SIZE(cause_texts) == CAUSE_COUNT, "every cause has a text");
+
+static struct timespec wall_time(uint64_t boot_ns)
+{
+    struct timespec wall;
+    struct timespec boot;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    clock_gettime(CLOCK_BOOTTIME, &boot);
+    long long ns = (wall.tv_sec - boot.tv_sec) * NANOSECONDS + wall.tv_nsec - boot.tv_nsec +
+                   (long long)boot_ns;
+    return (struct timespec){.tv_sec = ns / NANOSECONDS, .tv_nsec = ns % NANOSECONDS};
+}
+
+static void add_socket_kind(struct buffer *target, uint32_t number)
+{
+    static const char *const families[] = {
+        [AF_INET] = "inet",           [AF_INET6] = "inet6",
+        [AF_NETLINK] = "netlink",     [AF_PACKET] = "packet",
+        [AF_BLUETOOTH] = "bluetooth", [AF_ALG] = "alg",
+        [AF_VSOCK] = "vsock",         [AF_XDP] = "xdp",
+    };
+    static const char *const types[] = {[SOCK_STREAM] = "stream",
+                                        [SOCK_DGRAM] = "dgram",
+                                        [SOCK_RAW] = "raw",
+                                        [SOCK_SEQPACKET] = "seqpacket"};
+    uint32_t family = number >> 24;
+    uint32_t type = number >> 16 & 0xff;
+    if (family < ARRAY_SIZE(families) && families[family])
+        buffer_add_text(target, families[family]);
+    else
+        buffer_printf(target, "family %u", family);
+    if (type < ARRAY_SIZE(types) && types[type])
+        buffer_printf(target, " %s", types[type]);
+    else
+        buffer_printf(target, " type %u", type);
+    buffer_printf(target, " protocol %u", number & 0xffff);
+}
+
+static void decode_other(struct buffer *target, const struct event *event)
+{
+    if (event->subject == SUBJECT_PROCESS)
+        buffer_printf(target, "pid:%u", event->number);
+    else if (event->subject == SUBJECT_SOCKET_KIND)
+        add_socket_kind(target, event->number);
+    else if (event->subject == SUBJECT_IOCTL)
+        buffer_printf(target, "ioctl %#x", event->number);
+    else if (event->subject == SUBJECT_SYSV_IPC)
+        buffer_printf(target, "outside System V IPC object %u", event->number);
+    else
+        buffer_add_text(target, subject_names[event->subject]);
+}
+
+void decode_with_flag(struct decoder *decoder, const char *flag, const char *value)
+{
+    AUTO_BUFFER struct buffer remedy = {0};
+    buffer_printf(&remedy, "%s ", flag);
+    text_add_shell_word(&remedy, value);
+    decoder->remedy = buffer_take(&remedy);
+}
+
+bool decode_event(struct decoder *decoder, const struct event *event, size_t size,
+                  struct decision *out)
+{
+    if (size < sizeof(*event) ||
+        size - sizeof(*event) < (size_t)event->text_length[0] + event->text_length[1] ||
+        event->op >= OP_COUNT || event->subject >= SUBJECT_COUNT || event->cause >= CAUSE_COUNT)
+        return false;
+    free(TAKE_PTR(decoder->remedy));
+    buffer_truncate(&decoder->paths[0], 0);
+    buffer_truncate(&decoder->paths[1], 0);
+    memcpy(decoder->comm, event->comm, sizeof(event->comm));
+
+    enum verdict refusal = decoder->audit ? VERDICT_WOULD_DENY : VERDICT_DENY;
+    *out = (struct decision){
+        .time = wall_time(event->boot_ns),
+        .verdict = event->refused ? refusal : VERDICT_ALLOW,
+        .op = event->op,
+        .rule = "default",
+        .reason = event->refused ? cause_texts[event->cause] : NULL,
+        .is_probe = event->facts[0] & FACT_PROBE || event->cause == CAUSE_NO_LISTENER ||
+                    event->cause == CAUSE_MOVE,
+        .pid = event->pid,
+        .uid = event->uid,
+        .comm = event->pid ? decoder->comm : NULL,
+    };
+    if (event->subject == SUBJECT_FILE)
+        decode_file(decoder, event, out);
+    else if (event->subject == SUBJECT_ADDRESS)
+        decode_address(decoder, event, out);
+    else if (event->subject == SUBJECT_ABSTRACT_SOCKET)
+        decode_abstract(decoder, event, out);
+    else
+        decode_other(&decoder->paths[0], event);
+    if (!out->target)
+        out->target = buffer_text(&decoder->paths[0]);
+    out->remedy = decoder->remedy;
+    return true;
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    buffer_free(&decoder->paths[0]);
+    buffer_free(&decoder->paths[1]);
+    free(TAKE_PTR(decoder->remedy));
+    mounts_free(&decoder->mounts);
+}

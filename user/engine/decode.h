@@ -1,0 +1,34 @@
+/* Turning the kernel's events into decisions: the target's name, the rule, and the remedy. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/mounts.h"
+#include "bpf/shared.h"
+#include "log/decision.h"
+#include "policy/model.h"
+
+struct decoder {
+    const struct policy *policy;
+    bool audit;
+    /* The host name that an address was given out for, or NULL. May itself be NULL. */
+    const char *(*name_of)(void *context, const struct in6_addr *address);
+    void *context;
+
+    /* The rest backs the last decision's strings. */
+    struct buffer paths[2];
+    char *remedy;
+    char comm[17];
+    mount_list mounts;
+};
+
+/* False if the event is malformed. The decision is valid until the next call. */
+bool decode_event(struct decoder *decoder, const struct event *event, size_t size,
+                  struct decision *out);
+void decoder_free(struct decoder *decoder);
+
+/* The parts of decode_event. Each may set decoder->remedy. */
+void decode_file(struct decoder *decoder, const struct event *event, struct decision *out);
+void decode_address(struct decoder *decoder, const struct event *event, struct decision *out);
+void decode_abstract(struct decoder *decoder, const struct event *event, struct decision *out);
+/* Sets the remedy to the flag with its value quoted for a shell. */
+void decode_with_flag(struct decoder *decoder, const char *flag, const char *value);

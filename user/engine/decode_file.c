@@ -1,0 +1,125 @@
+/* The kernel says what it decided; the policy's evaluator says which rule that was. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "engine/decode.h"
+#include "policy/file_verdict.h"
+
+#define UNIX_PREFIX "unix:"
+
+/* The names come from the file upward, each with a NUL after it. */
+static void add_names(struct buffer *path, const char *names, size_t length)
+{
+    if (!length)
+        buffer_add_char(path, '/');
+    while (length--) {
+        const char *before = memrchr(names, '\0', length);
+        size_t start = before ? (size_t)(before - names) + 1 : 0;
+        buffer_add_char(path, '/');
+        buffer_add(path, names + start, length - start);
+        length = start;
+    }
+}
+
+/* Puts a path within a file system under the mount that shows the most of it. */
+static void add_mount_point(struct decoder *decoder, uint32_t device, struct buffer *path)
+{
+    if (!decoder->mounts.count)
+        (void)mounts_read(&decoder->mounts);
+    const struct mount_entry *best = NULL;
+    VECTOR_FOR_EACH (mount, &decoder->mounts)
+        if (mount->device == device && path_covers(mount->root, buffer_text(path)) &&
+            (!best || strlen(mount->root) <= strlen(best->root)))
+            best = mount;
+    if (!best)
+        return;
+    AUTO_FREE char *whole = path_join(best->point, path_below(best->root, buffer_text(path)));
+    buffer_truncate(path, 0);
+    buffer_add_text(path, whole);
+}
+
+static enum file_type type_of(uint16_t mode)
+{
+    if (S_ISDIR(mode))
+        return FILE_TYPE_DIRECTORY;
+    if (S_ISLNK(mode))
+        return FILE_TYPE_SYMLINK;
+    return S_ISCHR(mode) || S_ISBLK(mode) ? FILE_TYPE_DEVICE : FILE_TYPE_REGULAR;
+}
+
+static struct file_facts read_facts(struct decoder *decoder, const struct event *event, size_t end,
+                                    const char *prefix)
+{
+    struct buffer *path = &decoder->paths[end];
+    uint8_t facts = event->facts[end];
+    buffer_add_text(path, prefix);
+    if (facts & FACT_CUT)
+        buffer_add_text(path, "/...");
+    add_names(path, (const char *)(event + 1) + (end ? event->text_length[0] : 0),
+              event->text_length[end]);
+    if (facts & FACT_NO_MOUNT)
+        add_mount_point(decoder, event->number, path);
+    return (struct file_facts){
+        .path = buffer_text(path) + strlen(prefix),
+        .type = type_of(event->mode),
+        .is_own = facts & FACT_OWN,
+        .is_public = facts & FACT_PUBLIC,
+        .has_other_links = facts & FACT_OTHER_LINKS,
+    };
+}
+
+static enum file_op file_op_of(enum op op)
+{
+    switch (op) {
+    case OP_WRITE:
+        return FILE_OP_WRITE;
+    case OP_EXEC:
+        return FILE_OP_EXEC;
+    case OP_CREATE:
+        return FILE_OP_CREATE;
+    case OP_REMOVE:
+    case OP_RENAME:
+    case OP_LINK:
+        return FILE_OP_REMOVE;
+    case OP_ATTR:
+        return FILE_OP_ATTR;
+    case OP_CONNECT:
+    case OP_SEND:
+        return FILE_OP_CONNECT;
+    default:
+        return FILE_OP_READ;
+    }
+}
+
+void decode_file(struct decoder *decoder, const struct event *event, struct decision *out)
+{
+    const struct policy *policy = decoder->policy;
+    enum file_op op = file_op_of(out->op);
+    struct file_facts object =
+        read_facts(decoder, event, 0, op == FILE_OP_CONNECT ? UNIX_PREFIX : "");
+    struct file_verdict verdict = file_judge(policy, op, &object);
+
+    /* The target is the end that was refused, and the source if neither or both were. */
+    if (out->op == OP_RENAME || out->op == OP_LINK) {
+        struct file_facts destination = read_facts(decoder, event, 1, "");
+        struct file_verdict arrival = file_judge(policy, FILE_OP_CREATE, &destination);
+        out->other = destination.path;
+        if (!verdict.error && arrival.error) {
+            out->other = object.path;
+            out->target = destination.path;
+            object = destination;
+            verdict = arrival;
+            op = FILE_OP_CREATE;
+        }
+    }
+    if (event->refused && event->rule && event->rule <= policy->files.count &&
+        (!verdict.error || !verdict.rule))
+        verdict = (struct file_verdict){EACCES, &policy->files.items[event->rule - 1]};
+    if (!verdict.error != !event->refused)
+        return;
+    if (verdict.rule)
+        out->rule = verdict.rule->origin.text;
+    if (event->refused && event->cause == CAUSE_RULES && !(event->facts[0] & FACT_CUT))
+        decoder->remedy = file_remedy(policy, op, &object, &verdict);
+}

@@ -1,0 +1,180 @@
+#include "engine/install.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+_Static_assert((int)TABLE_NODES == (int)MAP_NODES && (int)TABLE_PATTERNS == (int)MAP_PATTERNS &&
+                   (int)TABLE_PREFIXES == (int)MAP_PREFIXES &&
+                   (int)TABLE_NET_RULES == (int)MAP_NET_RULES,
+               "a table's number is its map's");
+
+enum {
+    MEMORY_RETRIES = 200,
+    MEMORY_PAUSE_US = 5000,
+    SEED_TRIES = 100000,
+    VISIT_BATCH = 512,
+};
+
+static bool index_anchors(struct plan *head, size_t count, uint32_t seed)
+{
+    memset(head->anchor_index, 0, sizeof(head->anchor_index));
+    head->anchor_seed = seed;
+    for (size_t i = 0; i < count; i++) {
+        __u8 *cell = &head->anchor_index[anchor_hash((__u32)head->anchors[i].inode, seed)];
+        if (*cell && head->anchors[*cell - 1].inode != head->anchors[i].inode)
+            return false;
+        if (!*cell)
+            *cell = (__u8)(i + 1);
+    }
+    return true;
+}
+
+/* One inode under two paths is indexed once, so the first anchor carries the restrictions. */
+static void merge_aliases(struct plan *head, size_t last)
+{
+    const struct anchor *alias = &head->anchors[last];
+    for (struct anchor *first = head->anchors; first < alias; first++) {
+        if (first->inode == alias->inode && alias->restricts > first->restricts) {
+            first->restricts = alias->restricts;
+            first->rule = alias->rule;
+            first->quick = 0;
+        }
+    }
+}
+
+static int bind_objects(const struct engine *engine, struct compiled_plan *plan)
+{
+    struct plan *head = &plan->head;
+    struct object_identity object;
+    for (size_t i = 0; i < plan->anchor_count; i++) {
+        int result = engine_identify(engine, plan->anchor_fds[i], &object);
+        if (result < 0)
+            return result;
+        head->anchors[i].inode = object.inode;
+        head->anchors[i].mount = object.mount;
+        head->anchors[i].index = (__u8)i;
+        merge_aliases(head, i);
+    }
+    for (size_t i = 0; i < STDIO_COUNT; i++) {
+        bool known = engine_identify(engine, plan->stdio_fds[i], &object) == 0;
+        head->stdio[i] = known ? object.inode : 0;
+        head->stdio_rights[i] = known ? head->stdio_rights[i] : 0;
+    }
+    for (uint64_t try = 1; try < SEED_TRIES; try++)
+        if (index_anchors(head, plan->anchor_count, (uint32_t)name_hash_step(try, 0) | 1))
+            return 0;
+    return -ERANGE;
+}
+
+/* The kernel allocates map entries without sleeping, so a shortage may be only for a moment. */
+static bool worth_retrying(int result, int *retries)
+{
+    if (result != -ENOMEM || (*retries)++ == MEMORY_RETRIES)
+        return false;
+    usleep(MEMORY_PAUSE_US);
+    return true;
+}
+
+static int write_entries(int map, const struct table_shape *shape, const struct table *table)
+{
+    int retries = 0;
+    for (size_t done = 0; done < table->count;) {
+        __u32 count = (__u32)(table->count - done);
+        int result =
+            bpf_map_update_batch(map, (char *)table->keys + done * shape->key_size,
+                                 (char *)table->values + done * shape->value_size, &count, NULL);
+        if (result < 0 && !worth_retrying(result, &retries))
+            return result;
+        done += count;
+    }
+    return 0;
+}
+
+static void delete_entries(int map, const struct table_shape *shape, const struct table *table)
+{
+    /* A batch stops at a key that is not there. */
+    for (size_t done = 0; done < table->count; done++) {
+        __u32 count = (__u32)(table->count - done);
+        (void)bpf_map_delete_batch(map, (char *)table->keys + done * shape->key_size, &count, NULL);
+        done += count;
+    }
+}
+
+int plan_install(const struct engine *engine, struct compiled_plan *plan, struct error *error)
+{
+    for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
+        const struct table_shape *shape = &table_shapes[kind];
+        char *keys = plan->tables[kind].keys;
+        for (size_t i = 0; i < plan->tables[kind].count; i++)
+            memcpy(keys + i * shape->key_size + shape->serial_offset, &plan->head.serial,
+                   sizeof(plan->head.serial));
+    }
+    int result = bind_objects(engine, plan);
+    for (size_t kind = 0; result == 0 && kind < TABLE_COUNT; kind++)
+        result = write_entries(engine->maps[kind], &table_shapes[kind], &plan->tables[kind]);
+    /* The head goes last, since it is what makes the rest count. */
+    struct table_shape head_shape = {.key_size = sizeof(plan->head.id),
+                                     .value_size = sizeof(plan->head)};
+    struct table head = {.keys = &plan->head.id, .values = &plan->head, .count = 1};
+    if (result == 0)
+        result = write_entries(engine->maps[MAP_PLANS], &head_shape, &head);
+    if (result == 0)
+        return 0;
+
+    plan_uninstall(engine, plan);
+    if (result == -E2BIG || result == -ENOSPC)
+        return error_set(error, ENOSPC,
+                         "the running sandboxes' rules fill the kernel's tables; end some of them");
+    return error_set(error, -result, "cannot give the policy to the kernel: %s", strerror(-result));
+}
+
+void plan_uninstall(const struct engine *engine, const struct compiled_plan *plan)
+{
+    (void)bpf_map_delete_elem(engine->maps[MAP_PLANS], &plan->head.id);
+    for (size_t kind = 0; kind < TABLE_COUNT; kind++)
+        delete_entries(engine->maps[kind], &table_shapes[kind], &plan->tables[kind]);
+}
+
+void map_visit(int map, size_t key_size, size_t value_size, map_visitor *visit, void *context)
+{
+    AUTO_FREE char *keys = xcalloc(VISIT_BATCH, key_size);
+    AUTO_FREE char *values = xcalloc(VISIT_BATCH, value_size);
+    /* A bucket's number for a hash, and a key for a trie. */
+    AUTO_FREE char *position = xcalloc(1, key_size + sizeof(__u64));
+    for (void *from = NULL;; from = position) {
+        __u32 count = VISIT_BATCH;
+        int result = bpf_map_lookup_batch(map, from, position, keys, values, &count, NULL);
+        for (size_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++)
+            visit(context, keys + i * key_size, values + i * value_size);
+        if (result < 0)
+            return;
+    }
+}
+
+struct purge {
+    struct compiled_plan *found;
+    enum plan_table kind;
+};
+
+static void collect_key(void *context, const void *key, const void *value)
+{
+    (void)value;
+    const struct purge *purge = context;
+    const struct plan *head = &purge->found->head;
+    if (!memcmp((const char *)key + table_shapes[purge->kind].serial_offset, &head->serial,
+                sizeof(head->serial)))
+        table_add(purge->found, purge->kind, key);
+}
+
+void plan_purge(const struct engine *engine, uint64_t id, uint32_t serial)
+{
+    AUTO(plan_free) struct compiled_plan *found = plan_new();
+    found->head.id = id;
+    found->head.serial = serial;
+    for (struct purge purge = {.found = found}; purge.kind < TABLE_COUNT; purge.kind++)
+        map_visit(engine->maps[purge.kind], table_shapes[purge.kind].key_size,
+                  table_shapes[purge.kind].value_size, collect_key, &purge);
+    plan_uninstall(engine, found);
+}

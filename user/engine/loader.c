@@ -1,0 +1,196 @@
+#include "engine/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "engine/engine.h"
+#include "engine/pins.h"
+#include "engine/support.h"
+#include "programs.skel.h"
+
+#define LSM_SECTION "lsm/"
+
+enum {
+    MAX_SCRATCHES = 128
+};
+
+/* Programs for hooks that only some kernels have, or have in only one of two forms. */
+static const struct variant {
+    const char *program;
+    int arguments; /* 0 for any number */
+} variants[] = {
+    {"setattr_2_arguments", 2}, {"setattr_3_arguments", 3}, {"inode_set_acl", 0},
+    {"inode_remove_acl", 0},    {"inode_file_setattr", 0},  {"file_ioctl_compat", 0},
+};
+
+/* libbpf's callback takes no context. */
+static char first_complaint[256];
+
+__attribute__((format(printf, 2, 0))) static int
+note_complaint(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    if (level != LIBBPF_WARN)
+        return 0;
+    if (getenv("BPFSBX_DEBUG"))
+        return vfprintf(stderr, format, arguments);
+    if (!*first_complaint) {
+        (void)vsnprintf(first_complaint, sizeof(first_complaint), format, arguments);
+        first_complaint[strcspn(first_complaint, "\n")] = '\0';
+    }
+    return 0;
+}
+
+/* -1 if the kernel has no such hook. Version numbers would not tell: distributions backport. */
+static int count_arguments(const struct btf *kernel, const struct bpf_program *program)
+{
+    AUTO_FREE char *name =
+        xasprintf("bpf_lsm_%s", bpf_program__section_name(program) + strlen(LSM_SECTION));
+    __s32 id = btf__find_by_name_kind(kernel, name, BTF_KIND_FUNC);
+    if (id < 0)
+        return -1;
+    return btf_vlen(btf__type_by_id(kernel, btf__type_by_id(kernel, (__u32)id)->type));
+}
+
+static int choose_variants(struct bpf_object *object, struct error *error)
+{
+    struct btf *kernel = btf__load_vmlinux_btf();
+    if (!kernel)
+        return error_errno(error, "cannot read the kernel's BTF");
+    for (size_t i = 0; i < ARRAY_SIZE(variants); i++) {
+        struct bpf_program *program = bpf_object__find_program_by_name(object, variants[i].program);
+        int arguments = count_arguments(kernel, program);
+        bpf_program__set_autoload(
+            program, variants[i].arguments ? arguments == variants[i].arguments : arguments >= 0);
+    }
+    bool has_hooks =
+        count_arguments(kernel, bpf_object__find_program_by_name(object, "file_open")) > 0;
+    btf__free(kernel);
+    return has_hooks ? 0 : support_explain_missing(error);
+}
+
+static int pin(int fd, const char *directory, const char *prefix, const char *name,
+               struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s%s", directory, prefix, name);
+    return bpf_obj_pin(fd, path) < 0 ? error_errno(error, "cannot pin %s", path) : 0;
+}
+
+static int attach(struct bpf_program *program, int cgroup, const char *directory,
+                  struct error *error)
+{
+    bool is_for_cgroup = text_starts_with(bpf_program__section_name(program), "cgroup");
+    struct bpf_link *link =
+        is_for_cgroup ? bpf_program__attach_cgroup(program, cgroup) : bpf_program__attach(program);
+    if (!link)
+        return support_explain_load(errno, first_complaint, error);
+    int result = pin(bpf_link__fd(link), directory, "link_", bpf_program__name(program), error);
+    /* This closes only our descriptor; the pin keeps the program attached. */
+    bpf_link__destroy(link);
+    return result;
+}
+
+/* Putting a ring in place waits for a grace period, so the first slots get theirs now. */
+static int fill_ring_pool(int rings, struct error *error)
+{
+    __u32 slots[POOLED_RINGS];
+    int fds[POOLED_RINGS];
+    for (__u32 slot = 0; slot < POOLED_RINGS; slot++) {
+        slots[slot] = slot;
+        fds[slot] = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, POOLED_RING_BYTES, NULL);
+    }
+    __u32 count = POOLED_RINGS;
+    int result = bpf_map_update_batch(rings, slots, fds, &count, NULL) < 0
+                     ? error_errno(error, "cannot make the event rings")
+                     : 0;
+    for (size_t i = 0; i < POOLED_RINGS; i++)
+        close_fd(&fds[i]);
+    return result;
+}
+
+static int pin_all(struct programs *programs, int cgroup, const char *directory,
+                   struct error *error)
+{
+    int result = fill_ring_pool(bpf_map__fd(programs->maps.rings), error);
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, programs->obj)
+        if (result == 0 && !bpf_map__is_internal(map))
+            result = pin(bpf_map__fd(map), directory, "", bpf_map__name(map), error);
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, programs->obj)
+        if (result == 0 && bpf_program__autoload(program) && program != programs->progs.control)
+            result = attach(program, cgroup, directory, error);
+    if (result < 0)
+        return result;
+
+    struct engine engine = {.control = bpf_program__fd(programs->progs.control)};
+    struct control root = {.fd = cgroup,
+                           .scratch_count = bpf_map__max_entries(programs->maps.scratches)};
+    result = engine_control(&engine, CONTROL_SET_ROOT, &root);
+    if (result < 0)
+        return error_set(error, -result, "cannot set up the programs: %s", strerror(-result));
+    /* Last, since its pin is what tells a later run that the rest is in place. */
+    return pin(engine.control, directory, "", "control", error);
+}
+
+/* An upgrade leaves an old build's programs for as long as they have sandboxes, and no longer. */
+static int clear_idle_builds(int cgroup_tree, struct error *error)
+{
+    AUTO(string_list_free) string_list ids = {0};
+    pins_list(cgroup_tree, &ids);
+    VECTOR_FOR_EACH (id, &ids)
+        if (pins_remove(cgroup_tree, *id, error) < 0 && !strcmp(*id, pins_id()))
+            return error_set(error, EBUSY, "%s; 'bpfsbx unload --force' ends what runs there",
+                             error->text);
+    return 0;
+}
+
+static int install(struct programs *programs, int cgroup_tree, struct error *error)
+{
+    int result = pins_prepare(error);
+    if (result < 0 || (result = clear_idle_builds(cgroup_tree, error)) < 0)
+        return result;
+    AUTO_FREE char *directory = path_join(PINS_ROOT, pins_id());
+    AUTO_FREE char *cgroup_name = xasprintf(CGROUP_PREFIX "%s", pins_id());
+    if (mkdirat(cgroup_tree, cgroup_name, 0755) < 0)
+        return error_errno(error, "cannot make the cgroup %s", cgroup_name);
+    AUTO_CLOSE int cgroup = openat(cgroup_tree, cgroup_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    result = cgroup < 0 || fchmod(cgroup, 0755) < 0 || mkdir(directory, 0700) < 0
+                 ? error_errno(error, "cannot make %s", directory)
+                 : pin_all(programs, cgroup, directory, error);
+    struct error ignored;
+    if (result < 0)
+        (void)pins_remove(cgroup_tree, pins_id(), &ignored);
+    return result;
+}
+
+static void destroy_programs(struct programs **programs)
+{
+    programs__destroy(*programs);
+}
+
+int loader_load(int cgroup_tree, struct error *error)
+{
+    int result = support_check(error);
+    if (result < 0)
+        return result;
+    libbpf_set_print(note_complaint);
+    AUTO(destroy_programs) struct programs *programs = programs__open();
+    if (!programs)
+        return support_explain_load(errno, first_complaint, error);
+    if ((result = choose_variants(programs->obj, error)) < 0)
+        return result;
+
+    int processors = libbpf_num_possible_cpus();
+    bool is_few = processors > 0 && 2 * processors < MAX_SCRATCHES;
+    bpf_map__set_max_entries(programs->maps.scratches,
+                             is_few ? 2 * (__u32)processors : MAX_SCRATCHES);
+    if ((result = programs__load(programs)) < 0)
+        return support_explain_load(-result, first_complaint, error);
+    return install(programs, cgroup_tree, error);
+}

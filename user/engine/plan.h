@@ -1,0 +1,65 @@
+/* A policy compiled into what the kernel's maps hold. Making one needs no privilege. */
+#pragma once
+
+#include "base/error.h"
+#include "bpf/shared.h"
+#include "gateway/route.h"
+#include "policy/model.h"
+
+/* The same order as enum engine_map. */
+enum plan_table {
+    TABLE_NODES,
+    TABLE_PATTERNS,
+    TABLE_PREFIXES,
+    TABLE_NET_RULES,
+    TABLE_COUNT,
+};
+
+struct table_shape {
+    size_t key_size;
+    size_t value_size;
+    size_t serial_offset; /* where in a key the plan's serial goes */
+    size_t limit;         /* entries for one plan */
+};
+
+extern const struct table_shape table_shapes[TABLE_COUNT];
+
+struct table {
+    void *keys;
+    void *values;
+    size_t count;
+    size_t capacity;
+};
+
+enum {
+    STDIO_COUNT = 3
+};
+
+struct compiled_plan {
+    /* All but its identity, the serials in keys, and the addresses, which installing fills in. */
+    struct plan head;
+    struct table tables[TABLE_COUNT];
+    size_t anchor_count;
+    int anchor_fds[MAX_ANCHORS];
+    int stdio_fds[STDIO_COUNT]; /* -1 for none */
+};
+
+struct plan_options {
+    const struct policy *policy;
+    bool audit;
+    bool log_allowed;
+    bool has_stdio; /* the process's own standard streams are the command's */
+    const struct route *routes;
+    size_t route_count;
+    uint16_t gateway_port;
+    uint16_t dns_ports[4];
+};
+
+struct compiled_plan *plan_new(void);
+/* Opens the anchors with the process's present rights. */
+int plan_compile(const struct plan_options *options, struct compiled_plan **out,
+                 struct error *error);
+void plan_free(struct compiled_plan **plan);
+
+/* Appends an entry with a zeroed value, and gives the value, which moves at the next append. */
+void *table_add(struct compiled_plan *plan, enum plan_table table, const void *key);

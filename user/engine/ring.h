@@ -1,0 +1,26 @@
+/* A slot's ring of events. Needs root. */
+#pragma once
+
+#include <stddef.h>
+
+#include "engine/engine.h"
+
+/* The event has `size` bytes, its text included. */
+typedef void event_fn(void *context, const struct event *event, size_t size);
+
+struct ring {
+    int fd;
+    __u32 serial;
+    struct ring_buffer *reader; /* mapped at the first event: most runs have none */
+    event_fn *on_event;
+    void *context;
+    size_t budget;
+};
+
+int ring_open(const struct engine *engine, __u32 slot, __u32 serial, struct ring *out,
+              struct error *error);
+/* Hands over waiting events, though not without end. Gives whether more may be waiting. */
+bool ring_drain(struct ring *ring, event_fn *on_event, void *context);
+void ring_close(struct ring *ring);
+/* Gives back the memory of a ring outside the pool. */
+void ring_discard(const struct engine *engine, __u32 slot);
