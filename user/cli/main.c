@@ -1,3 +1,5 @@
+#include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -6,7 +8,8 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &command_check, &command_why, &command_learn, &command_log, NULL,
+    &command_exec, &command_check,  &command_why,    &command_learn,
+    &command_log,  &command_unload, &command_keeper, NULL,
 };
 
 static void print_usage(FILE *out)
@@ -15,12 +18,24 @@ static void print_usage(FILE *out)
                 "A sandbox for the code that AI agents run.\n\nCommands:\n",
                 out);
     for (size_t i = 0; commands[i]; i++)
-        (void)fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        if (commands[i]->summary)
+            (void)fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     (void)fputs("\n'bpfsbx COMMAND --help' describes a command.\n", out);
+}
+
+/* Otherwise the first files that we open would be taken for the standard streams. */
+static bool fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
 }
 
 int main(int argc, char **argv)
 {
+    if (!fill_closed_streams())
+        return EXIT_REFUSED;
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_REFUSED;

@@ -1,0 +1,69 @@
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "cli/command.h"
+#include "cli/options.h"
+#include "sandbox/keeper.h"
+#include "sandbox/run.h"
+
+static void print_help(void)
+{
+    puts("Usage: bpfsbx exec [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
+         "Runs a command, and all that it starts, under a policy. By default it may change the\n"
+         "workspace and read the system's programs, and has no network and no secrets.\n");
+    options_print_help();
+    puts("\nExits with the command's status, 128+N for signal N, 124 at the time limit, 125 if\n"
+         "bpfsbx fails or refuses, 126 if the command cannot be run, 127 if it is not found.\n\n"
+         "Examples:\n"
+         "  bpfsbx exec -- npm test\n"
+         "  bpfsbx exec --profile node --net packages.example.com -- npm install\n"
+         "  bpfsbx exec --audit --log audit.jsonl -- make");
+}
+
+static int check_usage(const struct options *options, struct error *error)
+{
+    if (!options->operands[0])
+        return error_set(error, EINVAL, "no command was given; write: bpfsbx exec -- npm test");
+    if (options->json)
+        return error_set(error, EINVAL, "exec has no --json; --log FILE writes JSON lines");
+    return 0;
+}
+
+static int run_exec(int argc, char **argv)
+{
+    struct error error;
+    AUTO(options_free) struct options options = {0};
+    AUTO(policy_free) struct policy policy = {0};
+    AUTO_FREE char *run_directory = run_directory_name();
+    int result = options_parse(argc, argv, &options, &error);
+    if (result == 0 && options.help) {
+        print_help();
+        return 0;
+    }
+    options.request.run_directory = run_directory;
+    options.request.skip_warnings = true;
+    if (result < 0 || check_usage(&options, &error) < 0 ||
+        options_load_policy(&options, &policy, &error) < 0) {
+        report("%s", error.text);
+        return EXIT_REFUSED;
+    }
+    AUTO_FREE char *made_up = xasprintf("sbx-%.8s", run_directory + strlen(RUN_DIRECTORY_PREFIX));
+    return run_sandboxed(&(struct run_options){
+        .policy = &policy,
+        .caller = &options.caller,
+        .user = &options.user,
+        .name = options.name ? options.name : made_up,
+        .run_directory = run_directory,
+        .command = options.operands,
+        .audit = options.audit,
+        .log_allowed = options.log_allowed,
+        .best_effort = options.best_effort,
+        .quiet = options.quiet,
+    });
+}
+
+const struct command command_exec = {
+    .name = "exec",
+    .summary = "Run a command in a sandbox",
+    .run = run_exec,
+};

@@ -1,0 +1,79 @@
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "cli/command.h"
+#include "engine/pins.h"
+#include "sandbox/cell.h"
+
+static void print_help(void)
+{
+    puts("Usage: bpfsbx unload [--force]\n\n"
+         "Removes the pinned programs and their maps. The next sandbox loads them again.\n"
+         "Refuses while anything is enforced. Needs root.\n\n"
+         "  --force  Kill the running sandboxes first\n\n"
+         "Example:\n"
+         "  sudo bpfsbx unload");
+}
+
+static void clear_abandoned(int cgroup_tree)
+{
+    struct engine engine;
+    if (!engine_open_loaded(&engine, cgroup_tree))
+        return;
+    cell_clear_abandoned(&engine);
+    engine_close(&engine);
+}
+
+static int unload(bool force, struct error *error)
+{
+    if (geteuid() != 0)
+        return error_set(error, EPERM, "unload needs root; run 'sudo bpfsbx unload'");
+    AUTO_CLOSE int cgroup_tree = cgroup_tree_open(error);
+    AUTO_CLOSE int lock = cgroup_tree < 0 ? -1 : pins_lock(error);
+    if (lock < 0)
+        return -1;
+    clear_abandoned(cgroup_tree);
+
+    AUTO(string_list_free) string_list ids = {0};
+    pins_list(cgroup_tree, &ids);
+    VECTOR_FOR_EACH (id, &ids) {
+        /* A task must never outlive its hooks. */
+        AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", *id);
+        if (force)
+            (void)cgroup_destroy(cgroup_tree, cgroup);
+        int result = pins_remove(cgroup_tree, *id, error);
+        if (result == -EBUSY)
+            return error_set(error, EBUSY, "sandboxes are running; end them, or give --force");
+        if (result < 0)
+            return result;
+    }
+    (void)rmdir(PINS_ROOT);
+    return 0;
+}
+
+static int run_unload(int argc, char **argv)
+{
+    bool force = false;
+    for (int i = 1; i < argc; i++) {
+        if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h")) {
+            print_help();
+            return 0;
+        }
+        if (strcmp(argv[i], "--force") != 0) {
+            report("unload does not take \"%s\"; its one option is --force", argv[i]);
+            return EXIT_REFUSED;
+        }
+        force = true;
+    }
+    struct error error;
+    if (unload(force, &error) == 0)
+        return 0;
+    report("%s", error.text);
+    return EXIT_REFUSED;
+}
+
+const struct command command_unload = {
+    .name = "unload",
+    .summary = "Remove the pinned programs",
+    .run = run_unload,
+};

@@ -1,0 +1,41 @@
+/* The privileged part of one sandbox: its slot, cgroup, plan and ring. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "engine/plan.h"
+#include "engine/ring.h"
+#include "sandbox/cgroup.h"
+
+struct cell {
+    struct engine engine;
+    __u32 slot;
+    __u32 serial;
+    __u64 id;
+    int cgroup;
+    bool is_limited;
+    uint64_t lost_reported;
+    struct ring ring;
+    struct compiled_plan *plan;
+};
+
+/* How often the limits were met. */
+struct cell_outcome {
+    uint64_t memory_kills;
+    uint64_t refused_forks;
+};
+
+/* Also clears away any sandbox whose holder died. The cell must not move afterwards. */
+int cell_open(const struct slot_record *record, struct cell *cell, struct error *error);
+int cell_limit(struct cell *cell, enum cgroup_limit kind, uint64_t value, struct error *error);
+/* Takes the plan, whether it succeeds or not. */
+int cell_install(struct cell *cell, struct compiled_plan *plan, struct error *error);
+/* How many events were lost since the last call. */
+uint64_t cell_take_lost(struct cell *cell);
+/* Kills what is left and waits for it. Events may still wait in the ring. */
+struct cell_outcome cell_end(struct cell *cell);
+void cell_close(struct cell *cell);
+
+void cell_clear_abandoned(const struct engine *engine);
+/* Keeps core dumps from a handler that runs outside the sandbox. 0 is the calling process. */
+int cell_limit_core_dumps(const struct cell *cell, pid_t pid, struct error *error);

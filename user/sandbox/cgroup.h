@@ -1,0 +1,23 @@
+/* A sandbox's cgroup. Needs root. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum cgroup_limit {
+    LIMIT_MEMORY,
+    LIMIT_PIDS,
+    LIMIT_MILLICPUS,
+    LIMIT_COUNT,
+};
+
+/* Gives the new cgroup's descriptor, or -errno. */
+int cgroup_make(int parent, const char *name, struct error *error);
+/* -EOPNOTSUPP where the controller is missing. */
+int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value,
+                 struct error *error);
+/* A counter from a file such as memory.events, or 0. */
+uint64_t cgroup_count(int cgroup, const char *file, const char *counter);
+/* Kills all that runs in it, and removes it with any beneath it. 0 or -errno; absent is 0. */
+int cgroup_destroy(int parent, const char *name);

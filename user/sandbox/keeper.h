@@ -1,0 +1,49 @@
+/*
+ * How a launcher gets a cell. Root holds its own. Anyone else stays unprivileged, and asks a
+ * keeper: a root process that sees only the compiled plan, never a policy, log or environment.
+ */
+#pragma once
+
+#include "base/account.h"
+#include "sandbox/cell.h"
+
+struct keeper_listener {
+    event_fn *on_event;
+    void (*on_lost)(void *context, uint64_t count);
+    void *context;
+};
+
+struct keeper;
+
+struct keeper_methods {
+    int (*limit)(struct keeper *keeper, enum cgroup_limit kind, uint64_t value,
+                 struct error *error);
+    /* Takes the plan. */
+    int (*install)(struct keeper *keeper, struct compiled_plan *plan, struct error *error);
+    /* Like fork. The child is in the sandbox before this returns in it. */
+    pid_t (*fork)(struct keeper *keeper, struct error *error);
+    /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the keeper is gone. */
+    int (*drain)(struct keeper *keeper);
+    /* Ends all that runs, passes on the last events, removes the sandbox and frees the keeper. */
+    struct cell_outcome (*close)(struct keeper *keeper);
+};
+
+struct keeper {
+    const struct keeper_methods *methods;
+    struct keeper_listener listener;
+    int fd; /* readable when there is something to drain */
+};
+
+int keeper_open_local(const struct slot_record *record, struct keeper **out, struct error *error);
+/* Takes the socket. */
+int keeper_open_remote(int socket, const struct slot_record *record, struct keeper **out,
+                       struct error *error);
+
+/* Starts a keeper through sudo. Gives the socket to it, or -errno. */
+int keeper_start_with_sudo(struct error *error);
+/* The other side of that: connects to the launcher and serves it in the background. */
+int keeper_answer_sudo(const char *address, struct error *error);
+/* Serves one launcher until it ends its sandbox or goes away. */
+void keeper_serve(int socket);
+
+#define RUN_DIRECTORY_PREFIX "/tmp/bpfsbx."

@@ -1,0 +1,73 @@
+#include <linux/sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "sandbox/keeper.h"
+
+struct local_keeper {
+    struct keeper base;
+    struct cell cell;
+};
+
+static struct cell *cell_of(struct keeper *keeper)
+{
+    return &((struct local_keeper *)keeper)->cell;
+}
+
+static int local_limit(struct keeper *keeper, enum cgroup_limit kind, uint64_t value,
+                       struct error *error)
+{
+    return cell_limit(cell_of(keeper), kind, value, error);
+}
+
+static int local_install(struct keeper *keeper, struct compiled_plan *plan, struct error *error)
+{
+    return cell_install(cell_of(keeper), plan, error);
+}
+
+/* Being born in the cgroup spares the grace period that a move into it waits for. */
+static pid_t local_fork(struct keeper *keeper, struct error *error)
+{
+    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP,
+                                   .exit_signal = SIGCHLD,
+                                   .cgroup = (__u64)cell_of(keeper)->cgroup};
+    int result = cell_limit_core_dumps(cell_of(keeper), 0, error);
+    if (result < 0)
+        return result;
+    pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+    return pid < 0 ? error_errno(error, "cannot start a process in the sandbox") : pid;
+}
+
+static int local_drain(struct keeper *keeper)
+{
+    const struct keeper_listener *listener = &keeper->listener;
+    bool has_more = ring_drain(&cell_of(keeper)->ring, listener->on_event, listener->context);
+    uint64_t lost = cell_take_lost(cell_of(keeper));
+    if (lost)
+        listener->on_lost(listener->context, lost);
+    return has_more;
+}
+
+static struct cell_outcome local_close(struct keeper *keeper)
+{
+    struct cell_outcome outcome = cell_end(cell_of(keeper));
+    while (local_drain(keeper))
+        continue;
+    cell_close(cell_of(keeper));
+    free(keeper);
+    return outcome;
+}
+
+int keeper_open_local(const struct slot_record *record, struct keeper **out, struct error *error)
+{
+    static const struct keeper_methods methods = {local_limit, local_install, local_fork,
+                                                  local_drain, local_close};
+    AUTO_FREE struct local_keeper *keeper = xcalloc(1, sizeof(*keeper));
+    int result = cell_open(record, &keeper->cell, error);
+    if (result < 0)
+        return result;
+    keeper->base = (struct keeper){.methods = &methods, .fd = keeper->cell.ring.fd};
+    *out = &TAKE_PTR(keeper)->base;
+    return 0;
+}

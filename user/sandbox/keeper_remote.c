@@ -1,0 +1,162 @@
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "engine/pins.h"
+#include "sandbox/channel.h"
+#include "sandbox/keeper.h"
+
+enum {
+    MESSAGES_PER_DRAIN = 4096
+};
+
+struct remote_keeper {
+    struct keeper base;
+    struct message message;
+};
+
+static struct message *message_of(struct keeper *keeper)
+{
+    return &((struct remote_keeper *)keeper)->message;
+}
+
+/* Receives one message, and passes it on unless it is a reply. */
+static int receive(struct keeper *keeper)
+{
+    struct message *message = message_of(keeper);
+    const struct keeper_listener *listener = &keeper->listener;
+    int result = channel_receive(keeper->fd, message);
+    if (result < 0 || !listener->on_event)
+        return result;
+    const void *body = message->body.data;
+    if (message->type == MESSAGE_EVENT)
+        listener->on_event(listener->context, body, message->body.length);
+    else if (message->type == MESSAGE_LOST && message->body.length == sizeof(uint64_t))
+        listener->on_lost(listener->context, *(const uint64_t *)body);
+    return 0;
+}
+
+/* `sent` is the result of sending the request. A refusal may have arrived even if that failed. */
+static int await_reply(struct keeper *keeper, int sent, struct error *error)
+{
+    const struct message *message = message_of(keeper);
+    int result = sent == -ECONNRESET ? 0 : sent;
+    while (result == 0 && (result = receive(keeper)) == 0 && message->type != MESSAGE_REPLY)
+        continue;
+    int32_t code;
+    if (result < 0 || message->body.length < sizeof(code))
+        return error_set(error, ECONNRESET, "the privileged part of bpfsbx went away: %s",
+                         strerror(result < 0 ? -result : EPROTO));
+    memcpy(&code, message->body.data, sizeof(code));
+    return code ? error_set(error, code, "%s", message->body.data + sizeof(code)) : 0;
+}
+
+static int ask(struct keeper *keeper, enum message_type type, const void *body, size_t length,
+               struct error *error)
+{
+    return await_reply(keeper, channel_send(keeper->fd, type, body, length, NULL, 0), error);
+}
+
+static int remote_limit(struct keeper *keeper, enum cgroup_limit kind, uint64_t value,
+                        struct error *error)
+{
+    struct limit_request request = {.kind = kind, .value = value};
+    return ask(keeper, MESSAGE_LIMIT, &request, sizeof(request), error);
+}
+
+static int remote_install(struct keeper *keeper, struct compiled_plan *plan, struct error *error)
+{
+    int sent = channel_send_plan(keeper->fd, plan);
+    plan_free(&plan);
+    return await_reply(keeper, sent, error);
+}
+
+static int admit(struct keeper *keeper, pid_t pid, struct error *error)
+{
+    AUTO_CLOSE int process = pidfd_open(pid, 0);
+    if (process < 0)
+        return error_errno(error, "cannot name the command's process");
+    return await_reply(keeper, channel_send(keeper->fd, MESSAGE_ADMIT, NULL, 0, &process, 1),
+                       error);
+}
+
+/* As the launcher's own child, the command keeps the caller's terminal, session and limits. */
+static pid_t remote_fork(struct keeper *keeper, struct error *error)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_errno(error, "cannot make a socket pair");
+    AUTO_CLOSE int go = pair[0];
+    AUTO_CLOSE int wait_for_go = pair[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno(error, "cannot start a process");
+    char byte = 0;
+    if (pid == 0) {
+        close_fd(&go);
+        if (TEMP_FAILURE_RETRY(read(wait_for_go, &byte, 1)) != 1)
+            _exit(EXIT_REFUSED);
+        return 0;
+    }
+    int result = admit(keeper, pid, error);
+    if (result == 0 && write(go, &byte, 1) == 1)
+        return pid;
+    if (result == 0)
+        result = error_errno(error, "cannot start the command");
+    (void)kill(pid, SIGKILL);
+    (void)waitpid(pid, NULL, 0);
+    return result;
+}
+
+static int remote_drain(struct keeper *keeper)
+{
+    for (int count = 0; count < MESSAGES_PER_DRAIN; count++) {
+        if (poll(&(struct pollfd){.fd = keeper->fd, .events = POLLIN}, 1, 0) <= 0)
+            return 0;
+        int result = receive(keeper);
+        if (result < 0)
+            return result;
+    }
+    return 1;
+}
+
+static void remote_free(struct keeper *keeper)
+{
+    close_fd(&keeper->fd);
+    message_free(message_of(keeper));
+    free(keeper);
+}
+
+static struct cell_outcome remote_close(struct keeper *keeper)
+{
+    struct cell_outcome outcome = {0};
+    struct error ignored;
+    const struct buffer *reply = &message_of(keeper)->body;
+    if (ask(keeper, MESSAGE_END, NULL, 0, &ignored) == 0 &&
+        reply->length == sizeof(int32_t) + sizeof(outcome))
+        memcpy(&outcome, reply->data + sizeof(int32_t), sizeof(outcome));
+    remote_free(keeper);
+    return outcome;
+}
+
+int keeper_open_remote(int socket, const struct slot_record *record, struct keeper **out,
+                       struct error *error)
+{
+    static const struct keeper_methods methods = {remote_limit, remote_install, remote_fork,
+                                                  remote_drain, remote_close};
+    struct remote_keeper *remote = xcalloc(1, sizeof(*remote));
+    remote->base = (struct keeper){.methods = &methods, .fd = socket};
+    struct open_request request = {0};
+    (void)snprintf(request.build, sizeof(request.build), "%s", pins_id());
+    memcpy(request.name, record->name, sizeof(request.name));
+    memcpy(request.run_directory, record->run_directory, sizeof(request.run_directory));
+    int result = ask(&remote->base, MESSAGE_OPEN, &request, sizeof(request), error);
+    if (result < 0)
+        remote_free(&remote->base);
+    else
+        *out = &remote->base;
+    return result;
+}

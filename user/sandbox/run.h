@@ -1,0 +1,23 @@
+/* One command in one sandbox, from start to finish. */
+#pragma once
+
+#include "base/account.h"
+#include "policy/model.h"
+
+struct run_options {
+    const struct policy *policy;
+    const struct account *caller;
+    const struct account *user;
+    const char *name;
+    const char *run_directory;
+    char *const *command;
+    bool audit;
+    bool log_allowed;
+    bool best_effort;
+    bool quiet;
+};
+
+/* A path for a new sandbox's private directories. */
+char *run_directory_name(void);
+/* Reports its own failures. Gives the status to exit with. */
+int run_sandboxed(const struct run_options *options);

@@ -1,0 +1,113 @@
+#include "sandbox/spawn.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "engine/support.h"
+
+/* What the child sends back in place of becoming the command. */
+struct failure {
+    int status;
+    bool is_inert;
+    struct error error;
+};
+
+/* Hooks can attach and do nothing, so each run has both kinds refuse something first. */
+static bool hooks_refuse(void)
+{
+    AUTO_CLOSE int root = open("/", O_RDONLY | O_CLOEXEC);
+    if (root >= 0 || errno != CANARY_ERRNO)
+        return false;
+    /* Connecting a UDP socket sends nothing. */
+    struct sockaddr_in canary = {
+        .sin_family = AF_INET, .sin_port = htons(9), .sin_addr = {htonl(CANARY_ADDRESS)}};
+    AUTO_CLOSE int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return connect(probe, (void *)&canary, sizeof(canary)) < 0 && errno == CANARY_ERRNO;
+}
+
+/* As a shell does it: the first file that can be run, else the first that exists. */
+static char *find_program(const char *name)
+{
+    if (strchr(name, '/'))
+        return xstrdup(name);
+    AUTO_FREE char *search = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
+    AUTO_FREE char *fallback = NULL;
+    for (char *rest = search; rest;) {
+        const char *directory = strsep(&rest, ":");
+        AUTO_FREE char *path = path_join(*directory ? directory : ".", name);
+        struct stat status;
+        if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+            continue;
+        if (access(path, X_OK) == 0)
+            return TAKE_PTR(path);
+        if (!fallback)
+            fallback = TAKE_PTR(path);
+    }
+    return TAKE_PTR(fallback);
+}
+
+static void become_command(const struct spawn_options *options, pid_t launcher,
+                           struct failure *failure)
+{
+    failure->status = EXIT_REFUSED;
+    failure->is_inert = !hooks_refuse();
+    if (failure->is_inert || account_become(options->user, &failure->error) < 0)
+        return;
+    /* A change of user clears the death signal, so it comes afterwards. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher ||
+        close_range(STDIO_COUNT, ~0U, CLOSE_RANGE_CLOEXEC) < 0) {
+        error_format_errno(&failure->error, "cannot prepare the command's process");
+        return;
+    }
+    if (options->ignores_children)
+        (void)signal(SIGCHLD, SIG_IGN);
+    (void)sigprocmask(SIG_SETMASK, options->signal_mask, NULL);
+
+    environ = (char **)options->environment;
+    const char *name = options->command[0];
+    AUTO_FREE char *program = find_program(name);
+    if (program)
+        execvp(program, options->command);
+    bool exists = program && (errno != ENOENT || access(program, F_OK) == 0);
+    failure->status = exists ? EXIT_CANNOT_RUN : EXIT_NOT_FOUND;
+    if (exists)
+        error_format_errno(&failure->error, "cannot run %s", program);
+    else
+        error_format(&failure->error, "%s: command not found", name);
+}
+
+pid_t spawn_command(struct keeper *keeper, const struct spawn_options *options, int *status,
+                    struct error *error)
+{
+    *status = EXIT_REFUSED;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    struct failure failure = {0};
+    pid_t launcher = getpid();
+    pid_t pid = keeper->methods->fork(keeper, error);
+    if (pid < 0)
+        return pid;
+    if (pid == 0) {
+        become_command(options, launcher, &failure);
+        (void)file_write_all(writer, &failure, sizeof(failure));
+        _exit(failure.status);
+    }
+
+    close_fd(&writer);
+    if (TEMP_FAILURE_RETRY(read(reader, &failure, sizeof(failure))) != sizeof(failure))
+        return pid;
+    (void)waitpid(pid, NULL, 0);
+    *status = failure.status;
+    return failure.is_inert ? support_explain_inert(error)
+                            : error_set(error, ENOEXEC, "%s", failure.error.text);
+}

@@ -1,0 +1,18 @@
+/* Starting the command inside its sandbox. */
+#pragma once
+
+#include <signal.h>
+
+#include "sandbox/keeper.h"
+
+struct spawn_options {
+    char *const *command;
+    char *const *environment;
+    const struct account *user;
+    const sigset_t *signal_mask; /* the caller's */
+    bool ignores_children;       /* the caller had SIGCHLD ignored */
+};
+
+/* Gives the pid once the command runs. On failure, `status` is what bpfsbx should exit with. */
+pid_t spawn_command(struct keeper *keeper, const struct spawn_options *options, int *status,
+                    struct error *error);

@@ -1,0 +1,176 @@
+#include "sandbox/supervise.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+enum {
+    GRACE_MS = 2000, /* from SIGTERM to SIGKILL at a time-out */
+    GATHER_MS = 5,   /* lets events gather, so that a busy task does not wake us for each */
+    SIGNAL_STATUS = 128,
+    STILL_RUNNING = -1,
+};
+
+struct supervisor {
+    pid_t command;
+    uint64_t deadline_ms; /* 0 for none */
+    bool has_timed_out;
+    bool was_asked_to_stop;
+};
+
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static sigset_t handled_signals(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
+    sigset_t signals;
+    sigfillset(&signals);
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+        sigdelset(&signals, faults[i]);
+    return signals;
+}
+
+sigset_t supervise_block_signals(void)
+{
+    sigset_t signals = handled_signals();
+    sigset_t before;
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    return before;
+}
+
+static bool has_terminal(void)
+{
+    AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return terminal >= 0;
+}
+
+/* The shell watches us, not the command, so we stop when it does. */
+static void stop_like_command(struct supervisor *supervisor, int number)
+{
+    if (!supervisor->was_asked_to_stop && !has_terminal())
+        return;
+    supervisor->was_asked_to_stop = false;
+    /* Otherwise a command could escape its time limit by stopping itself. */
+    timer_t alarm;
+    struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    struct itimerspec when = {.it_value.tv_sec = (time_t)(supervisor->deadline_ms / 1000 + 1),
+                              .it_interval.tv_sec = 1};
+    bool has_alarm = supervisor->deadline_ms && timer_create(CLOCK_MONOTONIC, &wake, &alarm) == 0;
+    if (has_alarm)
+        (void)timer_settime(alarm, TIMER_ABSTIME, &when, NULL);
+
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    (void)raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+    if (has_alarm)
+        (void)timer_delete(alarm);
+    (void)kill(supervisor->command, SIGCONT);
+}
+
+static int check_command(struct supervisor *supervisor)
+{
+    int status;
+    while (waitpid(supervisor->command, &status, WNOHANG | WUNTRACED) > 0) {
+        if (WIFEXITED(status))
+            return WEXITSTATUS(status);
+        if (WIFSIGNALED(status))
+            return SIGNAL_STATUS + WTERMSIG(status);
+        stop_like_command(supervisor, WSTOPSIG(status));
+    }
+    return STILL_RUNNING;
+}
+
+static bool should_forward(const struct signalfd_siginfo *signal)
+{
+    /* A hang-up goes to the session's leader alone; the terminal's other signals reach us both. */
+    if (signal->ssi_code == SI_KERNEL)
+        return signal->ssi_signo == SIGHUP && getsid(0) == getpid();
+    /* Our own SIGPIPE, from a closed log, comes marked as sent by us. */
+    return signal->ssi_code <= SI_USER && signal->ssi_code != SI_TIMER &&
+           signal->ssi_pid != (uint32_t)getpid() && signal->ssi_signo != SIGCHLD;
+}
+
+static int handle_signals(struct supervisor *supervisor, int signals)
+{
+    struct signalfd_siginfo signal;
+    while (read(signals, &signal, sizeof(signal)) == sizeof(signal)) {
+        if (signal.ssi_signo == SIGTSTP)
+            supervisor->was_asked_to_stop = true;
+        if (should_forward(&signal))
+            (void)kill(supervisor->command, (int)signal.ssi_signo);
+    }
+    return check_command(supervisor);
+}
+
+/* Gives whether the command has had all the time that it gets. */
+static bool enforce_deadline(struct supervisor *supervisor)
+{
+    if (!supervisor->deadline_ms || now_ms() < supervisor->deadline_ms)
+        return false;
+    if (supervisor->has_timed_out)
+        return true;
+    supervisor->has_timed_out = true;
+    supervisor->deadline_ms = now_ms() + GRACE_MS;
+    (void)kill(supervisor->command, SIGTERM);
+    (void)kill(supervisor->command, SIGCONT);
+    return false;
+}
+
+static int sooner(int wait_ms, uint64_t other_ms)
+{
+    if (other_ms > INT_MAX)
+        other_ms = INT_MAX;
+    return wait_ms < 0 || (int)other_ms < wait_ms ? (int)other_ms : wait_ms;
+}
+
+static int time_to_wait(const struct supervisor *supervisor, int flush_ms, bool is_gathering)
+{
+    uint64_t now = now_ms();
+    int wait_ms = is_gathering ? sooner(flush_ms, GATHER_MS) : flush_ms;
+    if (!supervisor->deadline_ms)
+        return wait_ms;
+    return sooner(wait_ms, supervisor->deadline_ms > now ? supervisor->deadline_ms - now : 0);
+}
+
+int supervise(pid_t command, uint64_t timeout_ms, struct keeper *keeper, struct journal *journal)
+{
+    struct supervisor supervisor = {.command = command,
+                                    .deadline_ms = timeout_ms ? now_ms() + timeout_ms : 0};
+    sigset_t handled = handled_signals();
+    AUTO_CLOSE int signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
+    int status = STILL_RUNNING;
+    int drained = signals < 0 ? -errno : 0;
+    bool is_gathering = false;
+    while (status == STILL_RUNNING && drained >= 0 && !enforce_deadline(&supervisor)) {
+        struct pollfd waits[] = {{.fd = signals, .events = POLLIN},
+                                 {.fd = is_gathering ? -1 : keeper->fd, .events = POLLIN},
+                                 {.fd = journal_gateway_fd(journal), .events = POLLIN}};
+        (void)poll(waits, ARRAY_SIZE(waits),
+                   time_to_wait(&supervisor, logger_flush(journal->logger), is_gathering));
+        if (waits[2].revents)
+            journal_drain_gateway(journal);
+        is_gathering = waits[1].revents && (drained = keeper->methods->drain(keeper)) == 0;
+        if (waits[0].revents)
+            status = handle_signals(&supervisor, signals);
+    }
+    if (status == STILL_RUNNING) {
+        if (drained < 0)
+            report("the privileged part of bpfsbx went away, so the command is ended");
+        (void)kill(command, SIGKILL);
+        status = SIGNAL_STATUS + SIGKILL;
+    }
+    if (!supervisor.has_timed_out)
+        return status;
+    report("the command reached its time limit and was ended");
+    return EXIT_TIMED_OUT;
+}
