@@ -157,11 +157,13 @@ static void add_need(struct lesson *lesson, const struct need *need)
 }
 
 /* Whether the base is enough there. A temporary file that was not the refused end is the task's. */
-static bool is_open_end(const struct decision *decision, const char *path, const char *workspace)
+static bool is_open_end(const struct lesson *lesson, const struct decision *decision,
+                        const char *path, const char *workspace)
 {
     if (workspace && path_covers(workspace, path))
         return true;
-    return path == decision->other && places_is_temporary(path);
+    return path == decision->other && places_is_temporary(path) &&
+           !places_below_home(&lesson->places, path);
 }
 
 void lesson_add_file(struct lesson *lesson, const struct decision *decision, const char *workspace)
@@ -186,7 +188,7 @@ void lesson_add_file(struct lesson *lesson, const struct decision *decision, con
         const char *protection = may_be_protected ? protection_at(need.path, workspace) : NULL;
         if (protection)
             text_set_add(&lesson->protections, protection);
-        else if (is_open_end(decision, need.path, workspace))
+        else if (is_open_end(lesson, decision, need.path, workspace))
             continue;
         else
             add_need(lesson, &need);
