@@ -1,9 +1,10 @@
 # bpfsbx-gateway, and its tests that need no guest.
 
 # The few files that the launcher shares with the gateway. None needs OpenSSL, libevent or c-ares.
-BPFSBX_SOURCES += $(patsubst %,user/gateway/%.c,address config host_name request_path wire)
+GATEWAY_SHARED := $(patsubst %,user/gateway/%.c,address config host_name request_path wire)
+BPFSBX_SOURCES += $(GATEWAY_SHARED)
 
-GATEWAY_SOURCES := $(call sources_in,base gateway) $(patsubst %,user/policy/%.c,model net_verdict pattern)
+GATEWAY_SOURCES := $(call sources_in,base gateway) $(patsubst %,user/policy/%.c,model net_verdict)
 GATEWAY_LIBS := -levent_core -lssl -lcrypto -lcares
 
 PROGRAMS += $(BUILD)/bpfsbx-gateway
@@ -16,3 +17,14 @@ $(BUILD)/generated/gateway_filter.inc: user/gateway/filter/main.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) -o $(basename $@) $< -lseccomp
 	$(basename $@) >$@
+
+.PHONY: test-gateway
+
+# It plays the launcher, and like bpfsbx finds the gateway beside itself.
+$(BUILD)/gateway-driver: $(call objects_of,tests/gateway/driver.c user/cli/options.c \
+		$(wildcard user/sandbox/gateway_*.c) $(GATEWAY_SHARED) $(COMMON_SOURCES))
+	$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
+
+test-gateway: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
+	tests/gateway/isolate $(abspath $(BUILD)) $(PYTHON) -B -m unittest discover -s tests/gateway \
+		$(TESTS:%=-k %)

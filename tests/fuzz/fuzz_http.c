@@ -19,7 +19,7 @@ static void match_path(const char *target)
     if (request_path_problem(target, length))
         return;
     assert(!memmem(target, length, "/../", 4) && request_path_matches("/**", target, length));
-    if (request_path_matches("/v1/**/a*/*", target, length))
+    if (request_path_matches("/v1/**/ab/*", target, length))
         assert(!strncmp(target, "/v1/", 4));
 }
 

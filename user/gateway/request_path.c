@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "policy/pattern.h"
 
 enum {
     MAX_ENCODING_DEPTH = 4,
@@ -99,10 +98,9 @@ static bool is_any_depth(const char *pattern)
 
 static bool segment_matches(const char *glob, size_t glob_length, const char *text, size_t length)
 {
-    if (!memchr(glob, '*', glob_length))
-        return glob_length == length && !memcmp(glob, text, length);
-    AUTO_FREE char *whole = xstrndup(glob, glob_length);
-    return length && glob_matches(whole, text, length);
+    if (glob_length == 1 && *glob == '*')
+        return length > 0;
+    return glob_length == length && !memcmp(glob, text, length);
 }
 
 /* Only the latest "**" is ever retried, so the time is at most pattern times path. */

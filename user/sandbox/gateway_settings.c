@@ -6,7 +6,6 @@
 #include <sys/random.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "gateway/request_path.h"
 
 enum {
@@ -100,23 +99,6 @@ static int make_placeholder(char **out, struct error *error)
     return 0;
 }
 
-/* Two credentials may share a variable, say for two hosts that want different headers. */
-static int find_placeholder(const char *variable, string_list *variables, char **out,
-                            struct error *error)
-{
-    AUTO_FREE char *prefix = xasprintf("%s=", variable);
-    VECTOR_FOR_EACH (entry, variables) {
-        if (text_starts_with(*entry, prefix)) {
-            *out = xstrdup(*entry + strlen(prefix));
-            return 0;
-        }
-    }
-    int result = make_placeholder(out, error);
-    if (result == 0)
-        *VECTOR_PUSH(variables) = xasprintf("%s%s", prefix, *out);
-    return result;
-}
-
 int gateway_gather_secrets(const struct gateway_options *options, struct settings *settings,
                            string_list *variables, struct error *error)
 {
@@ -125,11 +107,12 @@ int gateway_gather_secrets(const struct gateway_options *options, struct setting
         secret->name = xstrdup(credential->name);
         secret->header = xstrdup(credential->header);
         secret->format = xstrdup(credential->format);
-        int result = find_placeholder(credential->variable, variables, &secret->placeholder, error);
+        int result = make_placeholder(&secret->placeholder, error);
         if (result == 0 && is_used(options->policy, credential))
             result = read_secret(options, credential, &secret->value, error);
         if (result < 0)
             return result;
+        *VECTOR_PUSH(variables) = xasprintf("%s=%s", credential->variable, secret->placeholder);
     }
     return 0;
 }
