@@ -28,5 +28,5 @@ test-kernel-full: all $(KERNEL_HELPERS)
 test test-full:
 	tools/deps $@
 	$(MAKE) $(SUBMAKE_FLAGS) test-programs
-	$(MAKE) $(SUBMAKE_FLAGS) --output-sync test-unit test-cli
+	$(MAKE) $(SUBMAKE_FLAGS) --output-sync test-unit test-cli test-gateway
 	$(MAKE) $(SUBMAKE_FLAGS) $(@:test%=test-kernel%)

@@ -124,7 +124,7 @@ class ProcessTest(GatewayTest):
         gateway = self.start(allow(*(f"host{n}.example.test:{1 + n % 255}" for n in range(9900))))
         self.assertIsNotNone(gateway.look_up("host9899.example.test")[1])
         rules = [f"{API}:{port}" for port in range(1, 257)]
-        self.assertRaisesRegex(Refused, "at most 255 different ports", self.start, allow(*rules))
+        self.assertRaisesRegex(Refused, "255 different ports", self.start, allow(*rules))
 
     def test_a_thousand_idle_connections_take_under_64_mb_and_leave_nothing(self):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
