@@ -195,6 +195,7 @@ static void test_probes_are_few_and_never_credentials(void **state)
     assert_true(is_harmless_probe(OP_SEND, "unix:/run/systemd/journal/dev-log"));
     assert_true(is_harmless_probe(OP_READ, "/etc/ssh/ssh_config.d/a.conf"));
     assert_true(is_harmless_probe(OP_READ, "/proc/1/cmdline"));
+    assert_true(is_harmless_probe(OP_READ, "/tmp/hsperfdata_dev"));
     assert_true(
         is_harmless_probe(OP_CREATE, "/usr/lib/python3/__pycache__/a.cpython-311.pyc.1403"));
     assert_false(is_harmless_probe(OP_CONNECT, "unix:/run/docker.sock"));

@@ -30,6 +30,9 @@ static const char *const read_in_proc[] = {
     "[0-9]*/comm",    "[0-9]*/cgroup", "[0-9]*/task",  "[0-9]*/task/[0-9]*/stat",
 };
 
+/* The JVM's counters, in a directory that a JVM outside may have made. It does without. */
+static const char *const read_in_tmp[] = {"hsperfdata_*"};
+
 /* The JVM sets this for itself as it starts. */
 static const char *const written_in_proc[] = {"[0-9]*/coredump_filter"};
 
@@ -61,7 +64,8 @@ bool is_harmless_probe(enum op op, const char *target)
     switch (op) {
     case OP_READ:
         return IS_LISTED(target, "/proc/", read_in_proc) ||
-               IS_LISTED(target, "/etc/", read_in_etc) || IS_LISTED(target, "/run/", read_in_run);
+               IS_LISTED(target, "/etc/", read_in_etc) || IS_LISTED(target, "/run/", read_in_run) ||
+               IS_LISTED(target, "/tmp/", read_in_tmp);
     case OP_WRITE:
         return IS_LISTED(target, "/proc/", written_in_proc) || is_library_bytecode(target);
     case OP_CREATE:
