@@ -1,0 +1,6 @@
+.PHONY: demo
+
+demo:
+	@tools/deps demo
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all
+	@tools/demo/run
