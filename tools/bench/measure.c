@@ -49,6 +49,8 @@ static uint64_t now(void)
 static void time_batches(void (*operation)(const void *), const void *argument)
 {
     operation(argument);
+    /* Lets the launcher log the proof, and the kernel finish with the start. */
+    usleep(REST_MICROSECONDS);
     for (int sample = 0; sample < SAMPLES; sample++) {
         uint64_t start = now();
         for (int i = 0; i < BATCH; i++)
