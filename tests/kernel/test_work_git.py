@@ -1,0 +1,37 @@
+"""Everyday git under the default policy."""
+
+from workload import WorkloadTest
+
+# With the dates fixed, equal hashes show equal trees, names and addresses.
+FIXED_DATES = "export GIT_{AUTHOR,COMMITTER}_DATE=2020-01-01T00:00:00Z\n"
+COMMIT = """
+    mkdir src; echo change >src/new
+    git status --short --ignored
+    git add -A
+    git commit -qm change
+    git log -1 --format='%H %an <%ae> %s'
+"""
+COMMITTED = "Dev <dev@example.com> change"
+
+
+class GitTest(WorkloadTest):
+    def init(self, path):
+        self.write(path / "README", "text\n")
+        self.prepare("git init -qb main; git add -A; git commit -qm first", cwd=path)
+
+    def test_commit(self):
+        self.init(self.workspace)
+        self.assert_same([], FIXED_DATES + COMMIT, COMMITTED)
+
+    def test_commit_in_a_linked_worktree(self):
+        trees = self.home / "trees"
+        self.init(trees / "main")
+        self.prepare("git worktree add -q ../linked", cwd=trees / "main")
+        self.assert_same([], FIXED_DATES + COMMIT, COMMITTED, tree=trees, cwd=trees / "linked")
+
+    def test_commit_in_a_submodule_and_above_it(self):
+        self.init(self.home / "library")
+        self.init(self.workspace)
+        self.prepare("git -c protocol.file.allow=always submodule -q add ../library library")
+        script = f"{FIXED_DATES}cd library\n{COMMIT}cd ..\n{COMMIT}"
+        self.assert_same([], script, COMMITTED)
