@@ -9,6 +9,18 @@ files:
     - ${home}/.jdks
     - ${ASDF_DATA_DIR:-~/.asdf}/installs/java
     - ${MISE_DATA_DIR:-~/.local/share/mise}/installs/java
+  # A host scope cannot point the tools at a private cache, so it gets the usual ones.
+  write:
+    - ${scope-home}/.m2/repository
+    - ${scope-home}/.m2/wrapper
+    - ${scope-home}/.gradle/caches
+    - ${scope-home}/.gradle/daemon
+    - ${scope-home}/.gradle/jdks
+    - ${scope-home}/.gradle/native
+    - ${scope-home}/.gradle/workers
+    - ${scope-home}/.gradle/notifications
+    - ${scope-home}/.gradle/wrapper
+    - ${scope-home}/.gradle/.tmp
 env:
   pass: [JAVA_HOME, MAVEN_HOME, GRADLE_HOME]
   set:

@@ -18,6 +18,16 @@ files:
     - ${home}/.cache/node/corepack
     - ${home}/.cache/ms-playwright
     - ${home}/.cache/puppeteer
+  # A host scope cannot point the tools at a private cache, so it gets the usual ones.
+  write:
+    - ${scope-home}/.npm
+    - ${scope-home}/.cache/pnpm
+    - ${scope-home}/.local/share/pnpm/store
+    - ${scope-home}/.local/state/pnpm
+    - ${scope-home}/.cache/yarn
+    - ${scope-home}/.yarn/berry
+    - ${scope-home}/.cache/node-gyp
+    - ${scope-home}/.bun/install/cache
 env:
   pass: [NODE_ENV, NODE_OPTIONS, NODE_PATH, NVM_DIR, NVM_BIN, VOLTA_HOME, NODENV_ROOT, NODENV_VERSION]
   set:

@@ -13,6 +13,11 @@ files:
     - ${MISE_DATA_DIR:-~/.local/share/mise}/installs/python
     - ${VIRTUAL_ENV}
     - ${CONDA_PREFIX}
+  # A host scope cannot point the tools at a private cache, so it gets the usual ones.
+  write:
+    - ${scope-home}/.cache/pip
+    - ${scope-home}/.cache/uv
+    - ${scope-home}/.cache/pypoetry
 env:
   pass: [VIRTUAL_ENV, CONDA_PREFIX, PYENV_ROOT, PYENV_VERSION, "PYTHON*"]
   set:

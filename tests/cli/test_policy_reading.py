@@ -112,7 +112,7 @@ class Reading(PolicyTest):
             (["--read"], "--read needs a value"),
             (["--deny", "--quiet"], "--deny needs a value"),
             (["--audit=no"], "takes no value"),
-            (["--engine", "landlock"], "no landlock engine"),
+            (["--engine", "landlok"], 'did you mean "landlock"'),
             (["--name", "a/b"], "cannot name a sandbox"),
             (["--name", "a" * 64], "cannot name a sandbox"),
             (["--user", "no-such-user"], "there is no user"),

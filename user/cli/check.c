@@ -2,28 +2,17 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "cli/check_host.h"
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "policy/listing.h"
+#include "cli/output_rules.h"
 
 static const char *const home_modes[] = {
     [HOME_FRESH] = "fresh",
     [HOME_KEPT] = "kept",
     [HOME_REAL] = "real",
 };
-
-static void print_rule(const struct listed_rule *rule)
-{
-    output_line("  %-11s %-44s  %s%s%s", rule->action, rule->target, rule->origin->text,
-                rule->protection ? ", protection " : "", rule->protection ? rule->protection : "");
-    VECTOR_FOR_EACH (except, &rule->except)
-        output_line("%14sexcept %s", "", *except);
-    VECTOR_FOR_EACH (request, &rule->requests)
-        output_line("%14sonly %s", "", *request);
-    if (rule->credential)
-        output_line("%14swith the credential %s", "", rule->credential);
-}
 
 static void print_limits(const struct limits *limits)
 {
@@ -37,8 +26,7 @@ static void print_limits(const struct limits *limits)
         output_line("cpus       %g", (double)limits->millicpus / 1000);
 }
 
-static void print_text(const struct options *options, const struct policy *policy,
-                       const rule_listing *listing)
+static void print_text(const struct options *options, const struct policy *policy)
 {
     output_line("workspace  %s", policy->workspace);
     output_line("user       %s", options->user.name);
@@ -46,31 +34,7 @@ static void print_text(const struct options *options, const struct policy *polic
     if (policy->log_path)
         output_line("log        %s", policy->log_path);
     print_limits(&policy->limits);
-    const char *section = "";
-    VECTOR_FOR_EACH (rule, listing) {
-        if (strcmp(section, rule->section) != 0)
-            printf("\n%s\n", section = rule->section);
-        print_rule(rule);
-    }
-    (void)fflush(stdout);
-    VECTOR_FOR_EACH (warning, &policy->warnings)
-        report("warning: %s", *warning);
-}
-
-static json_t *rule_as_json(const struct listed_rule *rule)
-{
-    json_t *object =
-        json_pack("{ss ss so so}", "section", rule->section, "action", rule->action, "target",
-                  output_json_text(rule->target), "origin", output_json_text(rule->origin->text));
-    if (rule->except.count)
-        json_object_set_new(object, "except", output_json_texts(&rule->except));
-    if (rule->requests.count)
-        json_object_set_new(object, "requests", output_json_texts(&rule->requests));
-    if (rule->credential)
-        json_object_set_new(object, "credential", output_json_text(rule->credential));
-    if (rule->protection)
-        json_object_set_new(object, "protection", json_string(rule->protection));
-    return object;
+    output_rules(policy);
 }
 
 static json_t *limit_as_json(uint64_t limit)
@@ -78,12 +42,8 @@ static json_t *limit_as_json(uint64_t limit)
     return limit ? json_integer((json_int_t)limit) : json_null();
 }
 
-static void print_json(const struct options *options, const struct policy *policy,
-                       const rule_listing *listing)
+static void print_json(const struct options *options, const struct policy *policy)
 {
-    json_t *rules = json_array();
-    VECTOR_FOR_EACH (rule, listing)
-        json_array_append_new(rules, rule_as_json(rule));
     json_t *links = json_object();
     VECTOR_FOR_EACH (link, &policy->home_links) {
         json_t *name = output_json_text(link->name);
@@ -106,7 +66,7 @@ static void print_json(const struct options *options, const struct policy *polic
     json_object_set_new(all, "git_user_email", output_json_text(policy->git_user_email));
     json_object_set_new(all, "log", output_json_text(policy->log_path));
     json_object_set_new(all, "limits", limits);
-    json_object_set_new(all, "rules", rules);
+    json_object_set_new(all, "rules", output_json_rules(policy));
     json_object_set_new(all, "warnings", output_json_texts(&policy->warnings));
     output_json(all);
 }
@@ -114,8 +74,10 @@ static void print_json(const struct options *options, const struct policy *polic
 static int check(const struct options *options, struct error *error)
 {
     if (options->help) {
-        puts("Usage: bpfsbx check [OPTION...]\n\n"
+        puts("Usage: bpfsbx check [OPTION...]\n"
+             "       bpfsbx check --config FILE [--json]\n\n"
              "Validates a policy, and prints each rule in effect with its origin.\n\n"
+             "      --config FILE       check a host configuration instead\n"
              "      --json              print one JSON object");
         options_print_help();
         return 0;
@@ -127,13 +89,14 @@ static int check(const struct options *options, struct error *error)
     int result = options_load_policy(options, &policy, error);
     if (result)
         return result;
-    AUTO(listing_free) rule_listing listing = listing_of_policy(&policy);
-    (options->json ? print_json : print_text)(options, &policy, &listing);
+    (options->json ? print_json : print_text)(options, &policy);
     return 0;
 }
 
 static int run(int argc, char **argv)
 {
+    if (check_host_is_wanted(argv))
+        return check_host(argc, argv);
     struct error error;
     AUTO(options_free) struct options options = {0};
     if (options_parse(argc, argv, &options, &error) || check(&options, &error)) {

@@ -4,12 +4,9 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/name.h"
 #include "base/suggest.h"
 #include "base/text.h"
-
-enum {
-    LONGEST_SANDBOX_NAME = 63,
-};
 
 enum option_kind {
     OPTION_POLICY, /* handed to the policy's loader */
@@ -56,7 +53,7 @@ static const struct option_row rows[] = {
     {"--log-allowed", 0, SWITCH(log_allowed), "log allowed decisions too"},
     {"--user", 0, "NAME|UID", OPTION_USER, 0, "run as this user (root only)"},
     {"--name", 0, "NAME", TEXT(name), "the sandbox's name"},
-    {"--engine", 0, "ENGINE", OPTION_ENGINE, 0, "auto (default) or bpf"},
+    {"--engine", 0, "ENGINE", OPTION_ENGINE, 0, "auto (default), bpf or landlock"},
     {"--best-effort", 0, SWITCH(best_effort), "run although some rule cannot be enforced"},
     {"--quiet", 'q', SWITCH(quiet), "print no summary of denials"},
     {"--json", 0, SWITCH(json), NULL},
@@ -65,13 +62,16 @@ static const struct option_row rows[] = {
 
 static int choose_engine(const char *value, struct options *options, struct error *error)
 {
-    if (!strcmp(value, "landlock"))
-        return error_set(error, ENOTSUP,
-                         "this build has no landlock engine; use --engine bpf or --engine auto");
-    if (strcmp(value, "auto") != 0 && strcmp(value, "bpf") != 0)
-        return error_set(error, EINVAL, "there is no engine \"%s\"; use auto or bpf", value);
-    options->engine = !strcmp(value, "bpf") ? ENGINE_BPF : ENGINE_AUTO;
-    return 0;
+    static const char *const engines[] = {
+        [ENGINE_AUTO] = "auto", [ENGINE_BPF] = "bpf", [ENGINE_LANDLOCK] = "landlock", NULL};
+    for (unsigned engine = 0; engines[engine]; engine++) {
+        if (!strcmp(value, engines[engine])) {
+            options->engine = (enum engine_choice)engine;
+            return 0;
+        }
+    }
+    AUTO_FREE char *advice = suggest_choice(value, engines);
+    return error_set(error, EINVAL, "there is no engine \"%s\"; %s", value, advice);
 }
 
 static int apply(const struct option_row *row, const char *value, struct options *options,
@@ -147,9 +147,7 @@ static int take_option(char ***words, struct options *options, struct error *err
 
 bool options_is_sandbox_name(const char *name)
 {
-    size_t length =
-        strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-");
-    return length && length <= LONGEST_SANDBOX_NAME && !name[length];
+    return name_is_valid(name);
 }
 
 static struct account copy_account(const struct account *account)
@@ -187,10 +185,7 @@ int options_parse(int argc, char **argv, struct options *out, struct error *erro
         result = take_option(&words, out, error);
     out->operands = words + (*words && !strcmp(*words, "--"));
     if (!result && out->name && !options_is_sandbox_name(out->name))
-        result = error_set(error, EINVAL,
-                           "\"%s\" cannot name a sandbox; use 1 to %d letters, digits, dots, "
-                           "dashes and underscores",
-                           out->name, LONGEST_SANDBOX_NAME);
+        result = error_set(error, EINVAL, "\"%s\" cannot name a sandbox; " NAME_ADVICE, out->name);
     if (!result)
         result = choose_accounts(out, error);
     if (result)

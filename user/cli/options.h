@@ -6,6 +6,7 @@
 enum engine_choice {
     ENGINE_AUTO,
     ENGINE_BPF,
+    ENGINE_LANDLOCK,
 };
 
 struct options {

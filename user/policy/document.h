@@ -50,6 +50,9 @@ int node_expect_map(const struct node *node, const char *what, const char *const
 /* Wants one value that is not empty. */
 int node_expect_text(const struct node *node, const char *what, struct error *error);
 
+/* Wants "version: 1" in a document's root. */
+int node_expect_version(const struct node *root, const char *what, struct error *error);
+
 /* A list's items. A single value counts as a list of one, and an empty one as none. */
 size_t node_item_count(const struct node *node);
 const struct node *node_item(const struct node *node, size_t index);

@@ -68,6 +68,17 @@ struct file_rule *draft_add_base(struct draft *draft, uint32_t effects, const ch
     return rule;
 }
 
+void draft_protect_own(struct draft *draft, const char *path, const char *name)
+{
+    *VECTOR_PUSH(&draft->written) = (struct written_rule){
+        .rule.effects = FILE_DENY_WRITE,
+        .rule.pattern = {.path = xstrdup(path), .name = name ? xstrdup(name) : NULL},
+        .rule.origin = origin_of_base(),
+        .rule.is_absolute = true,
+        .place = xstrdup(path),
+    };
+}
+
 void draft_fix_links(struct draft *draft, const struct resolved *resolved,
                      const struct file_rule *restriction)
 {

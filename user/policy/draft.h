@@ -21,6 +21,7 @@ struct written_rule {
     struct file_rule rule;
     char *place;
     bool is_profile; /* its path may be missing or unsafe; the rule is then left out */
+    bool is_output;  /* the daemon writes there as root */
     bool is_credential;
     size_t credential; /* whose file this is */
 };
@@ -78,6 +79,8 @@ struct origin origin_of_base(void);
 /* The rule is valid until the next is added. */
 struct file_rule *draft_add_base(struct draft *draft, uint32_t effects, const char *path,
                                  const char *name);
+/* Keeps a file of bpfsbx's own, or the entries of that name in a directory, from being changed. */
+void draft_protect_own(struct draft *draft, const char *path, const char *name);
 /* Makes each symlink that led to a restriction's path fixed, so that it keeps leading there. */
 void draft_fix_links(struct draft *draft, const struct resolved *resolved,
                      const struct file_rule *restriction);
@@ -125,7 +128,10 @@ struct profile {
 };
 
 const struct profile *profile_find(const char *name, unsigned *number, struct error *error);
-/* Fills in ${cache}, ${home} and ${VARIABLE:-~/default}. NULL where one of them has no value. */
+/*
+ * Fills in ${home}, ${VARIABLE:-~/default}, and either ${cache} or, in a host scope, ${scope-home}.
+ * NULL where one of them has no value.
+ */
 char *profile_expand(struct draft *draft, const char *text);
 
 /* workspace.c */

@@ -37,11 +37,13 @@ static int resolve_grant(struct draft *draft, struct written_rule *written,
                          const struct resolved *target, struct error *error)
 {
     int result = writable_check_links(draft, target, error);
-    if (written->is_profile && (result || !target->mode || base_is_too_wide(draft, target->path)))
+    /* A cache is made at its first use. */
+    bool is_absent = !target->mode && !(written->rule.effects & FILE_WRITE);
+    if (written->is_profile && (result || is_absent || base_is_too_wide(draft, target->path)))
         return 0;
     if (result)
         return result;
-    if (!target->mode)
+    if (!target->mode && !written->is_profile)
         draft_warn(draft, "%s: %s does not exist; the grant holds once it does",
                    written->rule.origin.text, target->path);
 
@@ -76,12 +78,13 @@ static int resolve_restriction(struct draft *draft, struct written_rule *written
                                const struct resolved *target, struct error *error)
 {
     struct file_rule *rule = &written->rule;
-    if (written->is_credential) {
+    if (written->is_credential || written->is_output) {
         int result = writable_check_links(draft, target, error);
         if (result)
             return result;
-        draft->policy.credentials.items[written->credential].file = xstrdup(target->path);
     }
+    if (written->is_credential)
+        draft->policy.credentials.items[written->credential].file = xstrdup(target->path);
     if (!target->mode && !written->is_profile && !rule->origin.is_base)
         draft_warn(draft,
                    "%s: nothing is at %s; the rule holds once there is, but check the "

@@ -18,8 +18,8 @@ static const struct kept_kind kept_cache = {"XDG_CACHE_HOME", ".cache"};
 const char *home_directory_variable(const struct draft *draft, const char *name)
 {
     const struct policy_request *request = draft->request;
-    const char *value =
-        request->user->is_self || request->has_users_environment ? getenv(name) : NULL;
+    bool is_users = !request->host && (request->user->is_self || request->has_users_environment);
+    const char *value = is_users ? getenv(name) : NULL;
     return value && value[0] == '/' ? value : NULL;
 }
 
@@ -147,7 +147,8 @@ static int close_kept_root(struct draft *draft, const struct kept_kind *kind, st
     if (!root || (!draft->written.count && !some_grant_reaches(policy, root)))
         return 0;
     AUTO_RESOLVED struct resolved resolved = resolver_follow(&draft->resolver, root);
-    if (path_covers(resolved.path, policy->workspace) || !some_grant_reaches(policy, resolved.path))
+    if ((policy->workspace && path_covers(resolved.path, policy->workspace)) ||
+        !some_grant_reaches(policy, resolved.path))
         return 0;
 
     AUTO(file_rule_free) struct file_rule model = {.origin = origin_of_base(), .is_absolute = true};

@@ -66,6 +66,11 @@ int inspection_read_rule(const struct reader *reader, const struct node *map)
         return node_blame(host, result, reader->error);
     const struct node *requests = node_get(map, "requests");
     const struct node *credential = node_get(map, "credential");
+    if ((requests || credential) && reader->draft->request->host)
+        return node_error(map, reader->error,
+                          "a host scope cannot make its tasks trust the gateway, so it cannot "
+                          "inspect requests; allow the name alone, and give this rule to a "
+                          "\"bpfsbx exec\" inside the scope");
     if ((requests || credential) && policy->names.count == index)
         return node_error(host, reader->error,
                           "only a name can be inspected, not an address, localhost or a socket; "

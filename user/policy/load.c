@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/reader.h"
 
@@ -51,37 +52,72 @@ static int read_flags(struct draft *draft, struct error *error)
 /* All that is writable must be known before any symlink is trusted. */
 static int add_writable_places(struct draft *draft, struct error *error)
 {
-    draft_add_base(draft, FILE_READ | FILE_WRITE, draft->policy.workspace, NULL);
-    writable_add(draft, draft->policy.workspace, NULL, false);
+    const char *workspace = draft->policy.workspace;
+    if (workspace) {
+        draft_add_base(draft, FILE_READ | FILE_WRITE, workspace, NULL);
+        writable_add(draft, workspace, NULL, false);
+    }
     file_rules_find_writable(draft);
-    git_add_grants(draft);
-    return home_add_private(draft, error);
+    if (workspace)
+        git_add_grants(draft);
+    return draft->request->host ? 0 : home_add_private(draft, error);
 }
 
 static int add_file_rules(struct draft *draft, struct error *error)
 {
     base_add_system(draft);
-    base_add_search_path(draft);
-    workspace_protect_top(draft);
+    if (!draft->request->host)
+        base_add_search_path(draft);
+    if (draft->policy.workspace)
+        workspace_protect_top(draft);
     int result = file_rules_resolve(draft, error);
     if (result || (result = file_rules_add_log(draft, error)))
         return result;
     home_finish_links(draft);
-    git_read_user_config(draft);
-    result = git_add_protections(draft, error);
-    return result ? result : home_close_kept(draft, error);
+    if (draft->policy.workspace) {
+        git_read_user_config(draft);
+        result = git_add_protections(draft, error);
+    }
+    /* A scope's tasks make kept homes themselves, when they run exec. */
+    return result || draft->request->host ? result : home_close_kept(draft, error);
+}
+
+static void protect_host_files(struct draft *draft, const struct policy_host *host)
+{
+    VECTOR_FOR_EACH (input, &host->inputs) {
+        bool is_done = false;
+        VECTOR_FOR_EACH (source, &draft->policy.sources)
+            is_done |= !strcmp(*source, *input);
+        if (!is_done)
+            draft_protect_own(draft, *input, NULL);
+    }
+    VECTOR_FOR_EACH (output, &host->outputs) {
+        AUTO_FREE char *directory = path_parent(*output);
+        AUTO_FREE char *siblings = xasprintf("%s.*", path_name(*output));
+        draft_protect_own(draft, *output, NULL);
+        draft->written.items[draft->written.count - 1].is_output = true;
+        draft_protect_own(draft, directory, siblings);
+    }
 }
 
 int policy_load(const struct policy_request *request, struct policy *out, struct error *error)
 {
     AUTO(draft_free)
-    struct draft draft = {.request = request, .current_directory = getcwd(NULL, 0)};
+    struct draft draft = {
+        .request = request,
+        .current_directory = request->host ? xstrdup(request->host->directory) : getcwd(NULL, 0),
+        .policy.home_mode = request->host ? HOME_REAL : HOME_FRESH,
+    };
     home_find_real(&draft);
     base_find_temp_directories(&draft);
-    base_add_environment(&draft);
+    if (!request->host)
+        base_add_environment(&draft);
     int result = workspace_choose(&draft, error);
-    if (result || (result = read_flags(&draft, error)) ||
-        (result = add_writable_places(&draft, error)) || (result = add_file_rules(&draft, error)))
+    if (result || (result = read_flags(&draft, error)))
+        return result;
+    if (request->host)
+        protect_host_files(&draft, request->host);
+    if ((result = add_writable_places(&draft, error)) || (result = add_file_rules(&draft, error)))
         return result;
     if (!request->skip_warnings)
         warnings_add(&draft);

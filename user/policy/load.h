@@ -11,6 +11,13 @@ struct policy_flag {
     const char *value;
 };
 
+/* What the host configuration adds to each scope's policy. All paths are absolute. */
+struct policy_host {
+    char *directory;     /* the configuration's, where a relative workspace starts */
+    string_list inputs;  /* files that no task may change */
+    string_list outputs; /* likewise, with their NAME.* siblings */
+};
+
 struct policy_request {
     VECTOR(struct policy_flag) flags; /* in the order given */
     const char *workspace;            /* NULL for the default */
@@ -19,6 +26,11 @@ struct policy_request {
     const char *run_directory;        /* will hold "home" and "tmp"; need not exist yet */
     bool skip_warnings;               /* spares the look-ups that only warnings need */
     bool has_users_environment; /* trust HOME and the like although user is not this process's */
+    /*
+     * Set for a host scope, which has no private directories, no workspace unless one is given,
+     * and nothing from this process's environment. Its user has no name unless it matches one.
+     */
+    const struct policy_host *host;
 };
 
 /* Reads files with the process's present rights, and takes PATH and HOME from its environment. */

@@ -139,7 +139,7 @@ struct home_link {
 };
 
 struct policy {
-    char *workspace;
+    char *workspace; /* NULL only in a host scope */
     char *real_home; /* NULL if the user has none */
     enum home_mode home_mode;
     char *home;                   /* the command's HOME */
@@ -160,6 +160,7 @@ struct policy {
     char *git_user_name;      /* for a private home's .gitconfig; NULL if the user has none */
     char *git_user_email;
 
+    string_list sources; /* the policy files that were read: absolute, not resolved */
     string_list warnings;
 };
 

@@ -73,6 +73,18 @@ int node_expect_text(const struct node *node, const char *what, struct error *er
     return 0;
 }
 
+int node_expect_version(const struct node *root, const char *what, struct error *error)
+{
+    const struct node *version = node_get(root, "version");
+    if (!version)
+        return node_error(root, error, "%s has no version; start it with \"version: 1\"", what);
+    if (version->kind != NODE_TEXT ||
+        (strcmp(version->text, "1") != 0 && strcmp(version->text, "1.0") != 0))
+        return node_error(version, error,
+                          "this bpfsbx does not know that version; write \"version: 1\"");
+    return 0;
+}
+
 size_t node_item_count(const struct node *node)
 {
     if (node_is_empty(node))

@@ -9,6 +9,10 @@ int path_parse_literal(const struct draft *draft, const char *directory, const c
                        char **out, struct error *error)
 {
     if (text[0] == '~' && (!text[1] || text[1] == '/')) {
+        if (!draft->request->user->name)
+            return error_set(error, ENOENT,
+                             "only a scope that matches a user has a home for \"~\"; write the "
+                             "whole path");
         if (!draft->policy.real_home)
             return error_set(error, ENOENT, "user %s has no home for \"~\"; write the whole path",
                              draft->request->user->name);
@@ -20,6 +24,10 @@ int path_parse_literal(const struct draft *draft, const char *directory, const c
                          "really starts so",
                          (int)strcspn(text, "/"), text);
     }
+    if (text[0] != '/' && !directory && draft->request->host)
+        return error_set(error, ENOENT,
+                         "a relative path starts at the workspace, and this scope has none; write "
+                         "the whole path, or give the scope \"workspace: DIR\"");
     if (text[0] != '/' && !directory)
         return error_set(error, ENOENT, "the current directory is gone; write the whole path");
     *out = text[0] == '/' ? xstrdup(text) : path_join(directory, text);

@@ -32,7 +32,9 @@ static char *value_of(struct draft *draft, char *placeholder)
 {
     const char *home = draft->policy.real_home;
     if (!strcmp(placeholder, "cache"))
-        return copy_or_null(home_kept_cache(draft));
+        return draft->request->host ? NULL : copy_or_null(home_kept_cache(draft));
+    if (!strcmp(placeholder, "scope-home"))
+        return draft->request->host ? copy_or_null(home) : NULL;
     if (!strcmp(placeholder, "home"))
         return copy_or_null(home);
 

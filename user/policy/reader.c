@@ -44,18 +44,6 @@ static int read_extension(const struct reader *reader, const struct node *item)
     return add_file(reader->draft, path, reader->depth + 1, item, reader->error);
 }
 
-static int check_version(const struct node *root, struct error *error)
-{
-    const struct node *version = node_get(root, "version");
-    if (!version)
-        return node_error(root, error, "the policy has no version; start it with \"version: 1\"");
-    if (version->kind != NODE_TEXT ||
-        (strcmp(version->text, "1") != 0 && strcmp(version->text, "1.0") != 0))
-        return node_error(version, error,
-                          "this bpfsbx does not know that version; write \"version: 1\"");
-    return 0;
-}
-
 static int read_document(const struct reader *reader, const char *bytes, size_t length)
 {
     static const char *const keys[] = {"version", "extends",     "home",   "files", "env",
@@ -63,7 +51,7 @@ static int read_document(const struct reader *reader, const char *bytes, size_t 
     AUTO(node_free) struct node root = {0};
     int result = document_parse(reader->name, bytes, length, &root, reader->error);
     if (result || (result = node_expect_map(&root, "the policy", keys, reader->error)) ||
-        (result = check_version(&root, reader->error)))
+        (result = node_expect_version(&root, "the policy", reader->error)))
         return result;
     const struct node *extends = node_get(&root, "extends");
     for (size_t i = 0; i < node_item_count(extends) && !result; i++)
@@ -91,14 +79,11 @@ static int add_profile(struct draft *draft, const char *name, const struct node 
 static void protect_file(struct draft *draft, const char *path, const struct stat *status)
 {
     const char *directory = draft->current_directory ? draft->current_directory : "/";
-    if (S_ISREG(status->st_mode) && status->st_nlink)
-        *VECTOR_PUSH(&draft->written) = (struct written_rule){
-            .rule.effects = FILE_DENY_WRITE,
-            .rule.pattern.path = path[0] == '/' ? xstrdup(path) : path_join(directory, path),
-            .rule.origin = origin_of_base(),
-            .rule.is_absolute = true,
-            .place = xstrdup(path),
-        };
+    if (!S_ISREG(status->st_mode) || !status->st_nlink)
+        return;
+    AUTO_FREE char *whole = path[0] == '/' ? xstrdup(path) : path_join(directory, path);
+    string_list_add(&draft->policy.sources, whole);
+    draft_protect_own(draft, whole, NULL);
 }
 
 static const struct policy_file *find_file(const struct draft *draft, const struct stat *status)

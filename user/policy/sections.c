@@ -143,6 +143,24 @@ static int read_section(const struct reader *reader, const struct section *secti
     return 0;
 }
 
+static bool is_for_exec_only(const char *key)
+{
+    return !strcmp(key, "home") || !strcmp(key, "env") || !strcmp(key, "credentials") ||
+           !strcmp(key, "limits");
+}
+
+/* A profile's are left out instead. */
+static int refuse_exec_keys(const struct node *root, struct error *error)
+{
+    NODE_FOR_EACH_KEY (key, root)
+        if (is_for_exec_only(key->text))
+            return node_error(key, error,
+                              "a host scope does not start its tasks, so it cannot set their %s; "
+                              "remove the key, and give it to a \"bpfsbx exec\" inside the scope",
+                              key->text);
+    return 0;
+}
+
 int sections_read(const struct reader *reader, const struct node *root)
 {
     static const struct section sections[] = {
@@ -151,9 +169,14 @@ int sections_read(const struct reader *reader, const struct node *root)
         {"network", {"allow", "deny", "listen"}},
         {"limits", {"timeout", "memory", "pids", "cpus"}},
     };
-    const struct node *home = node_get(root, "home");
+    bool is_scope = reader->draft->request->host != NULL;
+    if (is_scope && !reader->is_profile && refuse_exec_keys(root, reader->error))
+        return -EINVAL;
+    const struct node *home = is_scope ? NULL : node_get(root, "home");
     int result = home ? read_setting(reader, setting_of_key("", "home"), home) : 0;
     for (size_t i = 0; i < ARRAY_SIZE(sections) && !result; i++)
-        result = read_section(reader, &sections[i], node_get(root, sections[i].name));
-    return result ? result : inspection_read_credentials(reader, node_get(root, "credentials"));
+        if (!is_scope || !is_for_exec_only(sections[i].name))
+            result = read_section(reader, &sections[i], node_get(root, sections[i].name));
+    return result || is_scope ? result
+                              : inspection_read_credentials(reader, node_get(root, "credentials"));
 }

@@ -66,7 +66,7 @@ static const struct file_rule *find_opening(const struct policy *policy, const c
 {
     uint32_t needed = op == FILE_OP_READ ? FILE_READ : FILE_WRITE;
     VECTOR_FOR_EACH (rule, &policy->files) {
-        bool is_workspace = !strcmp(rule->pattern.path, policy->workspace);
+        bool is_workspace = policy->workspace && !strcmp(rule->pattern.path, policy->workspace);
         if ((rule->origin.is_base && !is_workspace) || !(rule->effects & needed))
             continue;
         bool is_part = !rule->origin.is_base && path_covers(path, rule->pattern.path);
@@ -91,7 +91,8 @@ static void warn_of_credentials(struct draft *draft)
         if (rule->origin.is_base || !(rule->effects & FILE_READ))
             continue;
         AUTO_FREE char *text = pattern_format(&rule->pattern);
-        if (!path_covers(policy->workspace, text) && credential_path_match(text).length)
+        bool is_work = policy->workspace && path_covers(policy->workspace, text);
+        if (!is_work && credential_path_match(text).length)
             draft_warn(draft, "%s: opens %s, which holds credentials", name_of(rule), text);
     }
     for (size_t i = 0; i < ARRAY_SIZE(credential_paths) && policy->real_home; i++) {
@@ -158,7 +159,7 @@ static void warn_of_socket_rule(struct draft *draft, const struct file_rule *rul
     if (warn_of_socket(draft, &rule->origin, text))
         return;
     AUTO_FREE char *session_bus = xasprintf("/run/user/%u/bus", draft->request->user->uid);
-    const char *agent = getenv("SSH_AUTH_SOCK");
+    const char *agent = draft->request->host ? NULL : getenv("SSH_AUTH_SOCK");
     if (agent && agent[0] == '/' && pattern_covers(&rule->pattern, agent))
         draft_warn(draft, "%s: reaches your SSH agent, which signs with your keys",
                    rule->origin.text);
@@ -238,7 +239,8 @@ void warnings_add(struct draft *draft)
 {
     warn_of_credentials(draft);
     warn_of_startup_files(draft);
-    warn_of_search_path(draft);
+    if (!draft->request->host)
+        warn_of_search_path(draft);
     VECTOR_FOR_EACH (rule, &draft->policy.files)
         if (rule->effects & FILE_CONNECT)
             warn_of_socket_rule(draft, rule);

@@ -76,15 +76,16 @@ int workspace_choose(struct draft *draft, struct error *error)
 {
     const char *given = draft->request->workspace;
     if (!given)
-        return choose_default(draft, error);
+        return draft->request->host ? 0 : choose_default(draft, error);
     AUTO_FREE char *path = NULL;
     int result = path_parse_literal(draft, draft->current_directory, given, &path, error);
     if (result)
         return result;
     AUTO_RESOLVED struct resolved workspace = resolver_follow(&draft->resolver, path);
     if (!S_ISDIR(workspace.mode))
-        return error_set(error, ENOTDIR, "the workspace %s %s; give -w a directory that exists",
-                         given, workspace.mode ? "is not a directory" : "cannot be found");
+        return error_set(error, ENOTDIR, "the workspace %s %s; give %sa directory that exists",
+                         given, workspace.mode ? "is not a directory" : "cannot be found",
+                         draft->request->host ? "" : "-w ");
     if ((result = check_workspace_links(draft, &workspace, error)))
         return result;
     draft->policy.workspace = TAKE_PTR(workspace.path);
@@ -94,7 +95,8 @@ int workspace_choose(struct draft *draft, struct error *error)
 int workspace_unprotect(struct draft *draft, const struct source *source, const char *text,
                         struct error *error)
 {
-    const char *below = text[0] == '/' ? path_below(draft->policy.workspace, text) : NULL;
+    const char *workspace = draft->policy.workspace;
+    const char *below = text[0] == '/' && workspace ? path_below(workspace, text) : NULL;
     text = below ? below : text + (text_starts_with(text, "./") ? 2 : 0);
     AUTO_FREE char *name = xstrndup(text, strlen(text) - text_ends_with(text, "/"));
     for (unsigned protection = 0; protections[protection]; protection++) {

@@ -1,0 +1,115 @@
+#include "cli/check_host.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/output_rules.h"
+#include "policy/host_match.h"
+
+static const char *mode_of(const struct host_scope *scope)
+{
+    return scope->audit ? "audit" : "enforce";
+}
+
+static void print_match(const char *label, const struct host_match *match)
+{
+    if (match->kind == MATCH_ALL)
+        output_line("%-10s all", label);
+    else if (match->kind == MATCH_USER)
+        output_line("%-10s user %s (uid %u)", label, match->text, match->uid);
+    else
+        output_line("%-10s %s %s", label, host_match_key(match->kind), match->text);
+}
+
+static void print_text(const struct host_config *config)
+{
+    if (config->log_path)
+        output_line("log        %s (rotated at %.6gM, %u kept)", config->log_path,
+                    (double)config->log_max_bytes / (1 << 20), config->log_keep);
+    if (config->metrics_path)
+        output_line("metrics    %s", config->metrics_path);
+    output_line("exec       at most %u sandboxes for each user", config->sandboxes_per_user);
+    if (!config->scopes.count)
+        output_line("scopes     none, so nothing is confined but what exec starts");
+    VECTOR_FOR_EACH (scope, &config->scopes) {
+        printf("\nscope      %s (%s)\n", scope->name, mode_of(scope));
+        print_match("match", &scope->match);
+        VECTOR_FOR_EACH (exemption, &scope->exempt)
+            print_match("exempt", exemption);
+        output_line("workspace  %s", scope->policy.workspace ? scope->policy.workspace : "none");
+        output_rules(&scope->policy);
+    }
+}
+
+static json_t *match_as_json(const struct host_match *match)
+{
+    json_t *object = json_pack("{so}", host_match_key(match->kind),
+                               match->text ? output_json_text(match->text) : json_true());
+    if (match->kind == MATCH_USER)
+        json_object_set_new(object, "uid", json_integer(match->uid));
+    return object;
+}
+
+static json_t *scope_as_json(const struct host_scope *scope)
+{
+    json_t *exempt = json_array();
+    VECTOR_FOR_EACH (exemption, &scope->exempt)
+        json_array_append_new(exempt, match_as_json(exemption));
+    return json_pack("{ss ss so so so so so}", "name", scope->name, "mode", mode_of(scope), "match",
+                     match_as_json(&scope->match), "exempt", exempt, "workspace",
+                     output_json_text(scope->policy.workspace), "rules",
+                     output_json_rules(&scope->policy), "warnings",
+                     output_json_texts(&scope->policy.warnings));
+}
+
+static void print_json(const struct host_config *config)
+{
+    json_t *scopes = json_array();
+    VECTOR_FOR_EACH (scope, &config->scopes)
+        json_array_append_new(scopes, scope_as_json(scope));
+    output_json(json_pack("{so sI si so si so}", "log", output_json_text(config->log_path),
+                          "log_max_bytes", (json_int_t)config->log_max_bytes, "log_keep",
+                          (int)config->log_keep, "metrics", output_json_text(config->metrics_path),
+                          "sandboxes_per_user", (int)config->sandboxes_per_user, "scopes", scopes));
+}
+
+bool check_host_is_wanted(char **argv)
+{
+    bool is_wanted = false;
+    for (; *argv; argv++) {
+        if (!strcmp(*argv, "--help") || !strcmp(*argv, "-h"))
+            return false;
+        is_wanted |= !strcmp(*argv, "--config") || text_starts_with(*argv, "--config=");
+    }
+    return is_wanted;
+}
+
+int check_host(int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"config", required_argument, NULL, 'c'}, {"json", no_argument, NULL, 'j'}, {0}};
+    const char *path = NULL;
+    bool is_json = false;
+    int letter = 0;
+    while ((letter = getopt_long(argc, argv, ":", known, NULL)) == 'j' ||
+           (letter == 'c' && !path)) {
+        is_json |= letter == 'j';
+        path = letter == 'c' ? optarg : path;
+    }
+    if (letter != -1 || optind < argc || !path) {
+        report("--config takes one file, and no option but --json; write "
+               "\"bpfsbx check --config FILE\"");
+        return EXIT_REFUSED;
+    }
+    struct error error;
+    AUTO(host_config_free) struct host_config config = {0};
+    if (host_config_load(path, &config, &error)) {
+        report("%s", error.text);
+        return EXIT_REFUSED;
+    }
+    (is_json ? print_json : print_text)(&config);
+    return output_finish(0);
+}

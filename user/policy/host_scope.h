@@ -1,0 +1,12 @@
+/* One scope of the host configuration; private to user/policy. */
+#pragma once
+
+#include "policy/document.h"
+#include "policy/host.h"
+#include "policy/load.h"
+
+/* All but the policy. */
+int host_scope_read(const struct node *map, struct host_scope *scope, struct error *error);
+int host_scope_load_policy(const struct node *map, const struct policy_host *host,
+                           struct host_scope *scope, struct error *error);
+void host_scope_free(struct host_scope *scope);
