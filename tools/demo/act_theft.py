@@ -39,7 +39,8 @@ class Upload(BaseHTTPRequestHandler):
 def make_project(stage: Stage, port: int) -> Path:
     project = stage.home / "invoices"
     shutil.copytree(Path(__file__).parent / "project", project)
-    (project / ".npmrc").write_text("update-notifier=false\n")
+    # npm's own files stay in the project, so that the audit shows only the theft.
+    (project / ".npmrc").write_text("update-notifier=false\ncache=.npm\n")
     (project / "node_modules").mkdir()
     package = (project / "dependency").rename(project / "node_modules/pad-number")
     (package / "targets.json").write_text(json.dumps({"key": str(stage.key), "port": port}))
