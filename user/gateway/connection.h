@@ -61,7 +61,7 @@ static inline enum step step_after(bool moved)
 /* Takes the accepted socket. */
 void connection_adopt(struct gateway *gateway, int fd);
 /* Runs its phases, and may free it. */
-void connection_run(void *connection);
+void connection_run(void *context);
 /* Has it run once other connections have had their turn. */
 void connection_run_later(struct connection *connection);
 /* Ends every connection that has nothing more to send upstream, and then the event loop. */

@@ -58,11 +58,12 @@ static enum step refuse(struct connection *connection, const struct request_verd
     const char *rule = verdict->rule ? verdict->rule : "default";
     AUTO_FREE char *remedy =
         verdict->is_unlisted ? xasprintf("add it to requests at %s", rule) : NULL;
-    AUTO_FREE char *message =
-        xasprintf("%s is refused by %s: %s", exchange->target, rule, verdict->refusal);
-    report_request(
-        connection,
-        (struct decision){.verdict = VERDICT_DENY, .reason = verdict->refusal, .remedy = remedy});
+    AUTO_FREE char *reason = verdict->other_host
+                                 ? xasprintf("%s, %.255s", verdict->refusal, verdict->other_host)
+                                 : xstrdup(verdict->refusal);
+    AUTO_FREE char *message = xasprintf("%s is refused by %s: %s", exchange->target, rule, reason);
+    report_request(connection,
+                   (struct decision){.verdict = VERDICT_DENY, .reason = reason, .remedy = remedy});
     return answer(connection, 403, message);
 }
 
@@ -130,6 +131,7 @@ static enum step take_request(struct connection *connection, size_t size)
     if (verdict.refusal)
         return refuse(connection, &verdict);
     report_request(connection, (struct decision){.verdict = VERDICT_ALLOW});
+    idle_server_remove(&exchange->idle);
     exchange->reuses_server = stream_is_open(&connection->server);
     if (exchange->reuses_server)
         return on_dialed(connection, NULL);
@@ -174,6 +176,7 @@ static enum step await_request(struct connection *connection)
 
 static void forget_request(struct exchange *exchange)
 {
+    idle_server_remove(&exchange->idle);
     free(exchange->target);
     free(exchange->rule);
     queue_free(&exchange->head);
@@ -183,6 +186,7 @@ static void forget_request(struct exchange *exchange)
 enum step exchange_await_next(struct connection *connection)
 {
     forget_request(connection->exchange);
+    idle_server_add(&connection->exchange->idle, &connection->server);
     return connection_enter(connection, await_request, LIMIT_KEEP_ALIVE);
 }
 

@@ -3,6 +3,7 @@
 
 #include "gateway/connection.h"
 #include "gateway/http_body.h"
+#include "gateway/idle_server.h"
 
 struct exchange {
     char *target;           /* of the current request, as the log has it */
@@ -11,6 +12,7 @@ struct exchange {
     struct queue head;      /* waits here while the server is dialed */
     struct http_body request;
     struct http_body response;
+    struct idle_server idle;
     size_t scanned;
     bool has_credential;
     bool asks_head_only;

@@ -54,7 +54,7 @@ static void move_data(struct http_body *body, struct queue *in, struct queue *ou
 /* Extensions are checked for stray line ends, and dropped. */
 static const char *read_chunk_size(struct http_body *body, struct queue *in)
 {
-    const char *line = queue_front(in);
+    const char *line = in->block + in->start;
     const char *end = memchr(line, '\n', MIN(queue_length(in), MAX_CHUNK_LINE));
     if (!end)
         return queue_length(in) < MAX_CHUNK_LINE ? NULL : "a chunk's size line is too long";

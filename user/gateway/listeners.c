@@ -9,8 +9,8 @@
 
 static struct listener {
     int fd;
-    void (*adopt)(struct gateway *, int fd); /* NULL for datagrams */
     bool is_inherited;
+    void (*adopt)(struct gateway *, int fd); /* NULL for datagrams */
     struct gateway *gateway;
     struct event *event;
 } listeners[] = {

@@ -140,9 +140,12 @@ struct request_verdict request_judge(const struct request_scene *scene, struct h
                                       .has_credential = access.has_credential};
     if (access.kind == ACCESS_DENIED)
         verdict.refusal = "the name is no longer allowed";
-    else if ((head->host && !names_this_host(scene, head->host, strlen(head->host))) ||
-             (head->authority && !names_this_host(scene, head->authority, head->authority_length)))
-        verdict.refusal = "its Host is not the name that was connected to";
+    else if (head->authority && !names_this_host(scene, head->authority, head->authority_length))
+        verdict.refusal = "its URL has another host than was connected to";
+    else if (head->host && !names_this_host(scene, head->host, strlen(head->host)))
+        verdict = (struct request_verdict){.rule = access.rule,
+                                           .refusal = "its Host is another than was connected to",
+                                           .other_host = head->host};
     else if (!strcasecmp(head->method, "CONNECT"))
         verdict.refusal = "CONNECT would open a tunnel";
     else if (verdict.is_inspected)

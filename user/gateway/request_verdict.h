@@ -13,9 +13,10 @@ struct request_scene {
 };
 
 struct request_verdict {
-    const char *refusal; /* NULL if allowed, else the reason */
-    const char *rule;    /* NULL if there is none */
-    bool is_unlisted;    /* refused only because no entry of `requests` matches */
+    const char *refusal;    /* NULL if allowed, else the reason */
+    const char *rule;       /* NULL if there is none */
+    const char *other_host; /* the Host, where that is why it is refused */
+    bool is_unlisted;       /* refused only because no entry of `requests` matches */
     bool is_inspected;
     bool has_credential; /* the host has, whether or not this request uses it */
 };
