@@ -137,6 +137,7 @@ class ProcessTest(GatewayTest):
         clients = [context.wrap_socket(self.connect(), server_hostname=API) for _ in range(1000)]
         self.assertEqual({self.send(request(), client).status for client in clients}, {200})
         self.assertLess(int(gateway.status("VmRSS")), 64 * 1000)
+        self.assertEqual([self.send(request(), clients[at]).status for at in (0, -1)], [200, 200])
         for client in clients:
             client.close()
         deadline = time.monotonic() + 30

@@ -116,6 +116,7 @@ class PassThroughTest(GatewayTest):
         for host, status in ((API, 200), (FILES, 403), (f"{API.upper()}.:80", 200), (f"{API}:81", 403)):
             self.assertEqual(self.send(request("PUT /a/../b", host=host), client).status, status)
         self.assertEqual(len(web.requests), 2)
+        self.assert_logged(verdict="deny", op="http", reason=FILES)
         self.assertRaises(ssl.SSLError, self.connect_tls, port=80, pinned=True)
 
 
