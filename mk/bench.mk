@@ -14,3 +14,4 @@ bench:
 	@tools/deps bench
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent bench-programs
 	@tools/bench/run --kernels='$(KERNELS)' --output=$(BUILD)/bench.json $(BENCH)
+	@$(if $(BENCH),,$(MAKE) $(SUBMAKE_FLAGS) --silent bench-gateway)

@@ -1,4 +1,4 @@
-# bpfsbx-gateway, and its tests that need no guest.
+# bpfsbx-gateway, and its tests and benchmark, which need no guest.
 
 # The few files that the launcher shares with the gateway. None needs OpenSSL, libevent or c-ares.
 GATEWAY_SHARED := $(patsubst %,user/gateway/%.c,address config host_name request_path wire)
@@ -18,7 +18,7 @@ $(BUILD)/generated/gateway_filter.inc: user/gateway/filter/main.c
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) -o $(basename $@) $< -lseccomp
 	$(basename $@) >$@
 
-.PHONY: test-gateway
+.PHONY: test-gateway bench-gateway
 
 # It plays the launcher, and like bpfsbx finds the gateway beside itself.
 $(BUILD)/gateway-driver: $(call objects_of,tests/gateway/driver.c user/cli/options.c \
@@ -28,3 +28,6 @@ $(BUILD)/gateway-driver: $(call objects_of,tests/gateway/driver.c user/cli/optio
 test-gateway: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
 	tests/gateway/isolate $(abspath $(BUILD)) $(PYTHON) -B -m unittest discover -s tests/gateway \
 		$(TESTS:%=-k %)
+
+bench-gateway: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
+	@tests/gateway/isolate $(abspath $(BUILD)) tools/bench/gateway
