@@ -1,0 +1,3 @@
+# The Landlock engine.
+
+BPFSBX_SOURCES += $(call sources_in,landlock)

@@ -1,0 +1,9 @@
+/* Answering the system calls that the filter holds back. No call is ever let continue. */
+#pragma once
+
+#include "landlock/state.h"
+
+/* For a readable listener. True if threads serve it from now on, false if one call was answered. */
+bool calls_serve(const struct landlock *sandbox, int listener);
+/* For a thread that is about to wait: sees to it that another takes the next call. */
+bool calls_add_thread(void);

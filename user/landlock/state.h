@@ -1,0 +1,46 @@
+/* One sandbox, as the launcher prepares it and its descendants inherit it. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/resource.h>
+
+#include "landlock/landlock.h"
+#include "landlock/layout.h"
+
+enum {
+    STREAM_COUNT = 3
+};
+
+/* Shared between the launcher and the warden. The command loses it at exec. */
+struct shared_state {
+    atomic_ullong lost_notes;
+    bool is_sweep_owed;      /* the command may have run since the warden last looked */
+    bool must_stay_absent[]; /* for each guard */
+};
+
+/* A directory as it was before a mount covered it. */
+struct covered {
+    const char *path;
+    int fd;
+};
+
+typedef VECTOR(struct covered) covered_list;
+
+struct landlock {
+    struct landlock_options options;
+    struct layout layout;
+    struct shared_state *shared;
+    size_t shared_size;
+    int notes[2];          /* the launcher's end, and the warden's */
+    bool mediates_sockets; /* the warden makes the calls that name an address */
+
+    /* The rest is filled in by the warden. */
+    covered_list write_roots;
+    covered_list host_temps;
+    int store; /* a tmpfs that no path leads to */
+    int ruleset;
+    bool holds_dumps;                   /* the launcher has set the limit on core dumps to 1 */
+    struct rlimit file_limit;           /* the caller's */
+    int handshake;                      /* the command's end */
+    int original_streams[STREAM_COUNT]; /* -1 unless the command has another description */
+};

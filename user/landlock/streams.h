@@ -1,0 +1,12 @@
+/* The standard streams were opened on the host's mounts, which no guard covers. */
+#pragma once
+
+#include "landlock/state.h"
+
+/* Refuses a directory, through which the task would reach those mounts. */
+int streams_check(struct error *error);
+bool streams_hold_network_socket(void);
+/* Opens each input file, or each device such as /dev/null, again on the read-only mounts. */
+void streams_reopen(struct landlock *sandbox, mode_t type);
+/* Leaves the caller's input where the command stopped reading. */
+void streams_pass_back_offsets(const struct landlock *sandbox);
