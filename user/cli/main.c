@@ -6,22 +6,13 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/help.h"
+#include "cli/output.h"
 
 static const struct command *const commands[] = {
     &command_exec, &command_check,  &command_why,    &command_learn,
     &command_log,  &command_unload, &command_keeper, NULL,
 };
-
-static void print_usage(FILE *out)
-{
-    (void)fputs("Usage: bpfsbx COMMAND [OPTION...]\n\n"
-                "A sandbox for the code that AI agents run.\n\nCommands:\n",
-                out);
-    for (size_t i = 0; commands[i]; i++)
-        if (commands[i]->summary)
-            (void)fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
-    (void)fputs("\n'bpfsbx COMMAND --help' describes a command.\n", out);
-}
 
 /* Otherwise the first files that we open would be taken for the standard streams. */
 static bool fill_closed_streams(void)
@@ -32,26 +23,52 @@ static bool fill_closed_streams(void)
     return true;
 }
 
+static bool is_help_option(const char *word)
+{
+    return word && (!strcmp(word, "--help") || !strcmp(word, "-h"));
+}
+
+/* argv[0] is the command's name. */
+static int run(int argc, char **argv)
+{
+    const struct command *const *command = commands;
+    while (*command && strcmp(argv[0], (*command)->name) != 0)
+        command++;
+    if (!*command) {
+        help_report_unknown(argv[0], commands);
+        return EXIT_REFUSED;
+    }
+    bool wants_help = is_help_option(argv[1]);
+    int status = (*command)->run(argc, argv);
+    if (wants_help && !status)
+        help_print_examples((*command)->name);
+    return status;
+}
+
+static int help(char *topic)
+{
+    if (!topic || is_help_option(topic))
+        help_print_usage(stdout, commands);
+    else if (!strcmp(topic, "profiles"))
+        help_print_profiles();
+    else
+        return run(2, (char *[]){topic, "--help", NULL});
+    return output_finish(0);
+}
+
 int main(int argc, char **argv)
 {
     if (!fill_closed_streams())
         return EXIT_REFUSED;
     if (argc < 2) {
-        print_usage(stderr);
+        help_print_usage(stderr, commands);
         return EXIT_REFUSED;
     }
-    const char *name = argv[1];
-    if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
-        print_usage(stdout);
-        return 0;
-    }
-    if (!strcmp(name, "--version")) {
+    if (is_help_option(argv[1]) || !strcmp(argv[1], "help"))
+        return help(argv[2]);
+    if (!strcmp(argv[1], "--version")) {
         puts("bpfsbx " BPFSBX_VERSION);
-        return 0;
+        return output_finish(0);
     }
-    for (size_t i = 0; commands[i]; i++)
-        if (!strcmp(name, commands[i]->name))
-            return commands[i]->run(argc - 1, argv + 1);
-    report("there is no command \"%s\"; 'bpfsbx --help' lists them", name);
-    return EXIT_REFUSED;
+    return run(argc - 1, argv + 1);
 }

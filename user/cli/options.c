@@ -31,7 +31,7 @@ struct option_row { /* NOLINT(clang-analyzer-optin.performance.Padding): in the 
 
 static const struct option_row rows[] = {
     {"--policy", 'p', "FILE", POLICY, "add a policy file"},
-    {"--profile", 0, "NAME", POLICY, "add node, python, rust, go, java or strict"},
+    {"--profile", 0, "NAME", POLICY, "add node, python or another of 'bpfsbx help profiles'"},
     {"--workspace", 'w', "DIR", TEXT(request.workspace),
      "the writable directory (default: this repository)"},
     {"--read", 0, "PATH", POLICY, "allow reading, listing and executing"},

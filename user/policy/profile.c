@@ -10,6 +10,11 @@ static const struct profile profiles[] = {
 };
 _Static_assert(ARRAY_SIZE(profiles) <= 32, "a draft has one bit for each profile");
 
+const char *policy_profile_name(size_t number)
+{
+    return number < ARRAY_SIZE(profiles) ? profiles[number].name : NULL;
+}
+
 const struct profile *profile_find(const char *name, unsigned *number, struct error *error)
 {
     const char *names[ARRAY_SIZE(profiles) + 1] = {0};

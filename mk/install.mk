@@ -1,0 +1,58 @@
+# `make install`, `make uninstall` and `make deb`.
+
+PREFIX ?= /usr/local
+ZSH_COMPLETIONS ?= share/zsh/site-functions
+
+# SOURCE:TARGET, below PREFIX. bpfsbx looks for the gateway at ../libexec/bpfsbx from itself.
+install_each = $(foreach file,$(wildcard $(1)),$(file):$(2)/$(notdir $(file)))
+INSTALLED_PROGRAMS := $(BUILD)/bpfsbx:bin/bpfsbx $(BUILD)/bpfsbx-gateway:libexec/bpfsbx/bpfsbx-gateway
+INSTALLED_DATA := \
+	$(call install_each,packaging/man/*.1,share/man/man1) \
+	$(call install_each,packaging/man/*.5,share/man/man5) \
+	$(call install_each,docs/*.md,share/doc/bpfsbx) \
+	$(call install_each,packaging/host.yaml policy/examples/*,share/doc/bpfsbx/examples) \
+	policy/schema.json:share/bpfsbx/policy.schema.json \
+	packaging/completions/bpfsbx.bash:share/bash-completion/completions/bpfsbx \
+	packaging/completions/bpfsbx.zsh:$(ZSH_COMPLETIONS)/_bpfsbx \
+	packaging/completions/bpfsbx.fish:share/fish/vendor_completions.d/bpfsbx.fish
+INSTALLED_UNIT := lib/systemd/system/bpfsbx.service
+OWN_FOLDERS := libexec/bpfsbx share/bpfsbx share/doc/bpfsbx/examples share/doc/bpfsbx
+INSTALL_ROOT = $(DESTDIR)$(PREFIX)
+
+install_all = for pair in $(2); do \
+	install -Dm $(1) "$${pair%%:*}" "$(INSTALL_ROOT)/$${pair\#*:}" || exit; done
+
+.PHONY: install uninstall deb installed-clone
+
+install: all
+	@$(call install_all,755,$(INSTALLED_PROGRAMS))
+	@$(call install_all,644,$(INSTALLED_DATA))
+	@sed 's|=/usr/bin/bpfsbx|="$(PREFIX)/bin/bpfsbx"|' packaging/bpfsbx.service | \
+		install -Dm 644 /dev/stdin "$(INSTALL_ROOT)/$(INSTALLED_UNIT)"
+	@echo "Installed in $(INSTALL_ROOT). Next: bpfsbx doctor"
+
+uninstall:
+	@for pair in $(INSTALLED_PROGRAMS) $(INSTALLED_DATA) :$(INSTALLED_UNIT); do \
+		rm -f "$(INSTALL_ROOT)/$${pair#*:}" || exit; done
+	@for folder in $(OWN_FOLDERS); do [ ! -d "$(INSTALL_ROOT)/$$folder" ] || \
+		rmdir --ignore-fail-on-non-empty "$(INSTALL_ROOT)/$$folder" || exit; done
+
+debian_flags = $(1)='$(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1))'
+
+# A build of its own, since the flags differ.
+deb:
+	rm -rf $(BUILD)/deb/package
+	$(MAKE) $(SUBMAKE_FLAGS) install BUILD=$(BUILD)/deb DESTDIR=$(BUILD)/deb/package/root \
+		PREFIX=/usr ZSH_COMPLETIONS=share/zsh/vendor-completions \
+		$(foreach flags,CFLAGS CPPFLAGS LDFLAGS,$(call debian_flags,$(flags)))
+	packaging/make-deb $(BUILD)/deb/package $(VERSION) $(BUILD)
+
+# For tests/kernel/test_install.py: what is left of a clone of HEAD that was installed and removed.
+installed-clone:
+	rm -rf $(BUILD)/clone $(BUILD)/installed-clone
+	git clone -q file://$(CURDIR) $(BUILD)/clone
+	$(MAKE) $(SUBMAKE_FLAGS) -C $(BUILD)/clone install BUILD=build PREFIX=/opt/bpfsbx \
+		DESTDIR=$(abspath $(BUILD))/installed-clone
+	rm -rf $(BUILD)/clone
+
+test-kernel-full: deb installed-clone

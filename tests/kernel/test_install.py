@@ -1,0 +1,42 @@
+"""Installed copies confine a command with no checkout in sight.
+
+`make deb installed-clone` builds what these install; `make test-full` does so itself.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from harness import BUILD, CHECKOUT, ENGINE, SECRET, SandboxTest, slow
+
+HOST_BUILD = CHECKOUT / "build"
+
+
+@slow
+class InstallTest(SandboxTest):
+    def hide(self, folder):
+        self.mount_with(["-t", "tmpfs", "tmpfs"], folder, give=False)
+        self.assertEqual(os.listdir(folder), [])
+
+    def assert_confines(self, program):
+        self.hide(CHECKOUT)
+        self.hide(BUILD)
+        self.assertEqual(self.run_outside(["cat", self.key]).stdout, SECRET)
+        # A name needs the gateway, so the run starts only if that is found too.
+        result = self.run_outside([program, "exec", "--engine", ENGINE, "--net", "a.example", "--",
+                                   "sh", "-c", f"echo made > file; cat file {self.key}"])
+        self.assertEqual((result.returncode, result.stdout), (1, "made\n"), result)
+
+    def test_the_package(self):
+        package = max(HOST_BUILD.glob("bpfsbx_*.deb"), key=os.path.getmtime)
+        self.as_root(["dpkg", "--no-triggers", "--install", package])
+        self.addCleanup(self.as_root, ["dpkg", "--no-triggers", "--purge", "bpfsbx"])
+        self.assertEqual(list(Path("/etc/systemd/system").glob("*/bpfsbx.service")), [])
+        listed = self.as_root(["/usr/bin/bpfsbx", "check", "--config", "/etc/bpfsbx/host.yaml"])
+        self.assertRegex(listed.stdout, "scopes +none")
+        self.assert_confines("/usr/bin/bpfsbx")
+
+    def test_a_clone_moved_to_another_prefix(self):
+        shutil.copytree(HOST_BUILD / "installed-clone/opt/bpfsbx", "/opt/else where")
+        self.addCleanup(shutil.rmtree, "/opt/else where")
+        self.assert_confines("/opt/else where/bin/bpfsbx")
