@@ -22,7 +22,7 @@ INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 install_all = for pair in $(2); do \
 	install -Dm $(1) "$${pair%%:*}" "$(INSTALL_ROOT)/$${pair\#*:}" || exit; done
 
-.PHONY: install uninstall deb installed-clone
+.PHONY: install uninstall deb test-deb installed-clone
 
 install: all
 	@$(call install_all,755,$(INSTALLED_PROGRAMS))
@@ -55,4 +55,7 @@ installed-clone:
 		DESTDIR=$(abspath $(BUILD))/installed-clone
 	rm -rf $(BUILD)/clone
 
-test-kernel-full: deb installed-clone
+test-deb: deb
+	lintian --fail-on error $(BUILD)/bpfsbx_$(VERSION)_*.deb
+
+test-kernel-full: test-deb installed-clone

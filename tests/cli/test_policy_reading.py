@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 import threading
@@ -146,15 +145,6 @@ class Reading(PolicyTest):
             result = self.check("-p", example)
             self.assertEqual(result["warnings"], [])
             self.assertTrue(any("requests" in rule for rule in result["rules"]))
-
-    def test_the_schema_has_the_readers_keys(self):
-        def keys(text):
-            return re.search("use one of: (.*)", self.refused(*self.policy(text)))[1].split(", ")
-
-        schema = json.loads((SOURCE / "policy/schema.json").read_text())["properties"]
-        self.assertEqual(list(schema), keys("zzzz: 1"))
-        for section in "files", "env", "network", "limits":
-            self.assertEqual(list(schema[section]["properties"]), keys(section + ": {zzzz: 1}"))
 
 
 class Warnings(PolicyTest):

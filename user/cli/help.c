@@ -11,9 +11,6 @@ static const struct {
     const char *command;
     const char *lines;
 } examples[] = {
-    {"exec", "  bpfsbx exec -- make test\n"
-             "  bpfsbx exec --profile node --net packages.example.com -- npm install\n"
-             "  bpfsbx exec --audit --log run.jsonl -- ./build.sh\n"},
     {"check", "  bpfsbx check -p policy.yaml\n"
               "  bpfsbx check --engine landlock --profile strict\n"
               "  bpfsbx check --config /etc/bpfsbx/host.yaml\n"},
