@@ -34,7 +34,7 @@ class EgressTest(SandboxTest):
         os.chmod(folder, 0o755)
         cls.certificates = Certificates(folder, [API, FILES])
         cls.resolver = Resolver(cls.internet, {})
-        trusting = ("SSL_CERT_FILE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS")
+        trusting = ("SSL_CERT_FILE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "npm_config_cafile")
         cls.trust = dict.fromkeys(trusting, cls.certificates.ca)
 
     def setUp(self):

@@ -105,7 +105,9 @@ class NpmTest(EgressTest):
         self.web(answer=registry)
         manifest = {"name": "app", "version": "1.0.0", "dependencies": {dependency: "*"}}
         self.write("package.json", json.dumps(manifest))
-        self.write(".npmrc", f"registry=https://{API}/\naudit=false\nupdate-notifier=false\n{npmrc}")
+        settings = [f"registry=https://{API}/", "audit=false", "update-notifier=false"]
+        settings += ["fetch-retries=0", "cafile=/etc/ssl/certs/ca-certificates.crt", npmrc]
+        self.write(".npmrc", "\n".join(settings))
 
     def test_install_of_real_packages(self):
         registry = Registry()

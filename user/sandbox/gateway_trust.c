@@ -15,10 +15,10 @@ static const char *const system_bundles[] = {
     "/etc/ssl/cert.pem",
 };
 
-/* Each replaces its program's roots. */
+/* Each replaces its program's roots. npm ignores NODE_EXTRA_CA_CERTS if an npmrc has a cafile. */
 static const char *const bundle_variables[] = {
     "SSL_CERT_FILE", "CURL_CA_BUNDLE",    "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",      "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",
+    "PIP_CERT",      "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",  "npm_config_cafile",
 };
 
 /* These add to their program's roots, and a short file starts it sooner. */
@@ -70,15 +70,12 @@ const char *gateway_trust_upstream(const struct gateway_trust *trust)
     return buffer_text(trust->callers.length ? &trust->callers : &trust->system);
 }
 
-static int write_bundle(const char *path, const struct buffer *ours, const struct buffer *more,
-                        struct error *error)
+static int write_bundle(const char *path, const struct buffer *pem, struct error *error)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
     if (fd < 0 || fchmod(fd, 0444) < 0)
         return error_errno(error, "cannot make %s", path);
-    int result = file_write_all(fd, buffer_text(ours), ours->length);
-    if (result == 0)
-        result = file_write_all(fd, buffer_text(more), more->length);
+    int result = file_write_all(fd, buffer_text(pem), pem->length);
     return result < 0 ? error_set(error, -result, "cannot write %s: %s", path, strerror(-result))
                       : 0;
 }
@@ -88,13 +85,15 @@ int gateway_trust_publish(const struct gateway_trust *trust, const char *authori
 {
     AUTO_BUFFER struct buffer ours = {0};
     add_certificates(&ours, authority);
+    buffer_add_text(&ours, buffer_text(&trust->node_extra));
     if (strcmp(buffer_text(&trust->callers), buffer_text(&trust->system)) != 0)
         buffer_add_text(&ours, buffer_text(&trust->callers));
 
     AUTO_FREE char *bundle = path_join(directory, "ca-bundle.crt");
     AUTO_FREE char *extra = path_join(directory, "ca-extra.crt");
-    int result = write_bundle(bundle, &ours, &trust->system, error);
-    if (result < 0 || (result = write_bundle(extra, &ours, &trust->node_extra, error)) < 0)
+    int result = write_bundle(extra, &ours, error);
+    buffer_add_text(&ours, buffer_text(&trust->system));
+    if (result < 0 || (result = write_bundle(bundle, &ours, error)) < 0)
         return result;
     for (size_t i = 0; i < ARRAY_SIZE(bundle_variables); i++)
         *VECTOR_PUSH(variables) = xasprintf("%s=%s", bundle_variables[i], bundle);
