@@ -10,10 +10,13 @@ static const char *const lasting_gaps[] = {
     "new-names: a protected name that does not exist yet, such as .git/commondir, can be made; it "
     "is then set aside, whoever made it",
     "replaced-paths: a restricted path that the host replaces is open until it is covered again; "
-    "a granted directory or writable file that it replaces is closed",
+    "a granted directory or writable file that it replaces is closed, and its later mounts are "
+    "not seen",
     "hard-links: writes to files that are hard-linked from elsewhere are not stopped",
     "system-files: apart from the known secrets, the user's own rights decide what is readable in "
     "/proc and /sys, and for any user but root in /etc",
+    "metadata: the extended attributes of closed files can be read, and closed directories can be "
+    "watched for names",
     "streams: a file or terminal given as a standard stream can have its attributes changed",
     "private-directories: /tmp, /var/tmp, /dev/shm, /dev/pts and process ids are the sandbox's "
     "own, and / cannot be listed",

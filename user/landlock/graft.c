@@ -33,6 +33,15 @@ int graft(int directory, const char *path, uint64_t attributes, int target)
     return copy < 0 ? -1 : graft_attach(copy, target);
 }
 
+int graft_device(int directory, const char *path, int target)
+{
+    AUTO_CLOSE int copy = graft_copy(directory, path, 0);
+    struct mount_attr change = {.attr_clr = MOUNT_ATTR_NODEV};
+    if (copy < 0 || mount_setattr(copy, "", AT_EMPTY_PATH, &change, sizeof(change)) < 0)
+        return -1;
+    return graft_attach(copy, target);
+}
+
 int graft_describe(int fd, struct statx *status)
 {
     return statx(fd, "", AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW,

@@ -13,6 +13,8 @@ int graft_copy(int directory, const char *path, uint64_t attributes);
 int graft_attach(int copy, int target);
 /* Both steps at once. */
 int graft(int directory, const char *path, uint64_t attributes, int target);
+/* The same, and device nodes open there. */
+int graft_device(int directory, const char *path, int target);
 int graft_describe(int fd, struct statx *status);
 
 static inline bool graft_is_mount(const struct statx *status)

@@ -141,13 +141,9 @@ static void sort_grants(struct layout *layout)
 
 static void add_literal_grants(struct layout *layout)
 {
-    VECTOR_FOR_EACH (rule, &layout->policy->files) {
-        if (!(rule->effects & GRANT_EFFECTS) || rule->pattern.name)
-            continue;
-        add_grant(layout, rule->pattern.path, rule->effects);
-        if (!layout->user && !rule->origin.is_base && layout_is_absent(rule->pattern.path))
-            layout->has_absent_grants = true;
-    }
+    VECTOR_FOR_EACH (rule, &layout->policy->files)
+        if ((rule->effects & GRANT_EFFECTS) && !rule->pattern.name)
+            add_grant(layout, rule->pattern.path, rule->effects);
     sort_grants(layout);
 }
 
@@ -187,12 +183,31 @@ static void add_private_directories(struct layout *layout)
     }
 }
 
+static void check_absent_grants(struct layout *layout)
+{
+    VECTOR_FOR_EACH (rule, &layout->policy->files) {
+        const char *path = rule->pattern.path;
+        if (!(rule->effects & FILE_READ) || rule->origin.is_base || !layout_is_absent(path))
+            continue;
+        layout->has_absent_grants = true;
+        AUTO_FREE char *parent = path_parent(path);
+        if (!(rule->effects & FILE_WRITE) || (layout_effects_over(layout, parent) & FILE_WRITE))
+            continue;
+        VECTOR_FOR_EACH (directory, &layout->private_directories)
+            if (path_covers(*directory, path))
+                layout_add_unheld(layout, rule,
+                                  "nothing is there yet, and what the task made would be lost");
+    }
+}
+
 void layout_build(const struct policy *policy, const struct account *user, struct layout *out)
 {
     *out = (struct layout){.policy = policy, .user = user};
     add_literal_grants(out);
     add_pattern_grants(out);
     add_private_directories(out);
+    if (!user)
+        check_absent_grants(out);
     layout_add_guards(out);
 }
 

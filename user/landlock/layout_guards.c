@@ -1,21 +1,13 @@
 /* Which restrictions cut into a grant, and so need a mount. Landlock holds the others. */
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/mounts.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "base/tree.h"
 #include "landlock/layout.h"
+#include "landlock/root_only.h"
 #include "policy/pattern.h"
-
-/* What uid 0 could read as its owner. The other such files in /proc ask for a capability. */
-static const char *const root_only[] = {
-    "/proc/kpagecgroup", "/proc/kpagecount",   "/proc/kpageflags",    "/proc/pagetypeinfo",
-    "/proc/slabinfo",    "/proc/timer_list",   "/proc/tty/driver",    "/proc/vmallocinfo",
-    "/proc/vmcore",      "/sys/firmware/acpi", "/sys/firmware/dmi",   "/sys/fs/bpf",
-    "/sys/fs/pstore",    "/sys/kernel/debug",  "/sys/kernel/tracing",
-};
 
 static void add_guard(struct layout *layout, const struct file_rule *rule, enum guard_kind kind,
                       const char *path)
@@ -83,63 +75,77 @@ static void cover(struct layout *layout, const struct file_rule *rule, string_li
     }
 }
 
+/* NULL if the rule can be held. */
+static const char *find_obstacle(const struct file_rule *rule)
+{
+    if (rule->pattern.name)
+        return "a pattern covers only what matches at the start";
+    if (rule->except.count)
+        return "with except, it covers only what is there at the start";
+    return layout_is_absent(rule->pattern.path) ? "nothing is there yet" : NULL;
+}
+
+static bool has_other_links(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink > 1;
+}
+
 static void add_restriction(struct layout *layout, const struct file_rule *rule)
 {
     const struct path_pattern *pattern = &rule->pattern;
     /* Git outside needs this name, and a guard could not tell its file from the task's. */
     if (rule->protection && text_ends_with(pattern->path, "/config.lock"))
         return;
-    if (!(rule->effects & FILE_HIDE) && !cuts_into_grant(layout, rule, pattern->path))
+    bool cuts = (rule->effects & FILE_HIDE) || cuts_into_grant(layout, rule, pattern->path);
+    if (!layout->user) {
+        const char *obstacle = cuts && !rule->origin.is_base ? find_obstacle(rule) : NULL;
+        if (!obstacle && (rule->effects & FILE_DENY) && has_other_links(pattern->path))
+            obstacle = "the file has other names, through hard links";
+        if (obstacle)
+            layout_add_unheld(layout, rule, obstacle);
         return;
-    if (pattern->name)
-        layout_add_unheld(layout, rule, "a pattern covers only what matches at the start");
-    else if (rule->except.count)
-        layout_add_unheld(layout, rule, "with except, it covers only what is there at the start");
-    else if (!rule->origin.is_base && layout_is_absent(pattern->path))
-        layout_add_unheld(layout, rule, "nothing is there yet");
-    if (!layout->user)
-        return;
-
+    }
     AUTO(string_list_free) string_list paths = {0};
-    if (pattern->name)
+    if (cuts && pattern->name)
         layout_find_matches(pattern, &paths);
-    else
+    else if (cuts)
         string_list_add(&paths, pattern->path);
     cover(layout, rule, &paths);
-    if (pattern->name && (rule->effects & FILE_FIXED))
+    if (cuts && pattern->name && (rule->effects & FILE_FIXED))
         add_guard(layout, rule, GUARD_ENTRIES, pattern->path);
 }
 
-static void sort_entries(const char *path, string_list *pending, string_list *private)
+/* A bind mount can show a restricted directory, or a part of it, somewhere else too. */
+static void cover_aliases(struct layout *layout, const struct file_rule *rule,
+                          const mount_list *mounts)
 {
-    AUTO_CLOSEDIR DIR *directory = opendir(path);
-    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        const char *name = entry->d_name;
-        struct stat status;
-        if (entry->d_type == DT_LNK || !strcmp(name, ".") || !strcmp(name, "..") ||
-            fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    const struct mount_entry *own = NULL;
+    VECTOR_FOR_EACH (mount, mounts)
+        if (path_covers(mount->point, rule->pattern.path) &&
+            (!own || path_covers(own->point, mount->point)))
+            own = mount;
+    if (!own)
+        return;
+    AUTO_FREE char *within = path_join(own->root, path_below(own->point, rule->pattern.path));
+    AUTO(string_list_free) string_list paths = {0};
+    VECTOR_FOR_EACH (mount, mounts) {
+        const char *below = path_below(mount->root, within);
+        if (mount == own || mount->device != own->device ||
+            (!below && !path_covers(within, mount->root)))
             continue;
-        if (!(status.st_mode & (S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH)))
-            *VECTOR_PUSH(private) = path_join(path, name);
-        else if (S_ISDIR(status.st_mode))
-            *VECTOR_PUSH(pending) = path_join(path, name);
+        AUTO_FREE char *alias = path_join(mount->point, below ? below : "");
+        if (cuts_into_grant(layout, rule, alias))
+            *VECTOR_PUSH(&paths) = TAKE_PTR(alias);
     }
+    cover(layout, rule, &paths);
 }
 
-/* Ownership alone would let uid 0 read these. Other users are spared the search. */
 static void hide_from_root(struct layout *layout)
 {
     static const struct file_rule rule = {.effects = FILE_HIDE, .origin = {"default", true}};
-    AUTO(string_list_free) string_list private = {0};
-    AUTO(string_list_free) string_list pending = {0};
-    string_list_add(&pending, "/etc");
-    while (pending.count) {
-        AUTO_FREE char *path = pending.items[--pending.count];
-        sort_entries(path, &pending, &private);
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(root_only); i++)
-        string_list_add(&private, root_only[i]);
-    cover(layout, &rule, &private);
+    AUTO(string_list_free) string_list paths = root_only_find();
+    cover(layout, &rule, &paths);
 }
 
 static int compare_guard_paths(const void *left, const void *right)
@@ -189,9 +195,15 @@ static void sort_guards(struct layout *layout)
 
 void layout_add_guards(struct layout *layout)
 {
-    VECTOR_FOR_EACH (rule, &layout->policy->files)
-        if (rule->effects & (FILE_RESTRICTIONS | FILE_HIDE))
-            add_restriction(layout, rule);
+    AUTO(mounts_free) mount_list mounts = {0};
+    VECTOR_FOR_EACH (rule, &layout->policy->files) {
+        if (!(rule->effects & (FILE_RESTRICTIONS | FILE_HIDE)))
+            continue;
+        add_restriction(layout, rule);
+        if (layout->user && !rule->origin.is_base && !rule->pattern.name && !rule->except.count &&
+            (mounts.count || mounts_read(&mounts) == 0))
+            cover_aliases(layout, rule, &mounts);
+    }
     if (layout->user && layout->user->uid == 0)
         hide_from_root(layout);
     sort_guards(layout);

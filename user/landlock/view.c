@@ -63,32 +63,21 @@ static int attach_write_grants(struct landlock *sandbox, writable_list *list, st
     return 0;
 }
 
-static int allow_devices_on(int mount)
-{
-    struct mount_attr change = {.attr_clr = MOUNT_ATTR_NODEV};
-    return mount_setattr(mount, "", AT_EMPTY_PATH, &change, sizeof(change));
-}
-
 static int open_device(const char *path)
 {
     AUTO_CLOSE int place = graft_open(AT_FDCWD, path);
     if (place < 0)
         return view_is_out_of_reach(errno) ? 0 : -1;
-    AUTO_CLOSE int copy = graft_copy(place, "", 0);
-    return copy < 0 || allow_devices_on(copy) < 0 ? -1 : graft_attach(copy, place);
+    return graft_device(place, "", place);
 }
 
-/* Landlock takes a device for a file, so under a grant on all of /dev the mounts must choose. */
+/* Landlock takes a device for a file, and lets any be opened for ioctl alone. */
 static int open_devices(const struct layout *layout, struct error *error)
 {
-    if (!layout_effects_over(layout, "/dev")) {
-        AUTO_CLOSE int all = graft_open(AT_FDCWD, "/dev");
-        if (all >= 0 && allow_devices_on(all) == 0)
-            return 0;
-    }
     VECTOR_FOR_EACH (grant, &layout->grants)
         if ((grant->effects & DEVICE_EFFECTS) && !path_covers("/dev/pts", grant->path) &&
-            !path_covers("/dev/shm", grant->path) && open_device(grant->path) < 0)
+            !path_covers("/dev/shm", grant->path) && strcmp(grant->path, "/dev/ptmx") != 0 &&
+            open_device(grant->path) < 0)
             return error_errno(error, "cannot mount %s", grant->path);
     return 0;
 }

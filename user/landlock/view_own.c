@@ -60,11 +60,9 @@ static void keep_terminal_named(void)
     for (int fd = 0; fd < STREAM_COUNT; fd++) {
         if (ttyname_r(fd, name, sizeof(name)) != 0 || !path_covers("/dev/pts", name))
             continue;
-        struct mount_attr change = {.attr_clr = MOUNT_ATTR_NODEV};
         AUTO_CLOSE int console = graft_open(AT_FDCWD, "/dev/console");
-        AUTO_CLOSE int copy = console < 0 ? -1 : graft_copy(AT_FDCWD, name, 0);
-        if (copy >= 0 && mount_setattr(copy, "", AT_EMPTY_PATH, &change, sizeof(change)) == 0)
-            (void)graft_attach(copy, console);
+        if (console >= 0)
+            (void)graft_device(AT_FDCWD, name, console);
         return;
     }
 }
@@ -73,12 +71,8 @@ static int mount_terminals(void)
 {
     if (mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=600") < 0)
         return errno == ENOENT ? 0 : -1;
-    /* Mounted on its own, /dev/ptmx would not find the pts beside it. */
     AUTO_CLOSE int master = graft_open(AT_FDCWD, "/dev/ptmx");
-    struct statx status;
-    if (master < 0 || graft_describe(master, &status) < 0 || !graft_is_mount(&status))
-        return 0;
-    return graft(AT_FDCWD, "/dev/pts/ptmx", 0, master);
+    return master < 0 ? 0 : graft(AT_FDCWD, "/dev/pts/ptmx", 0, master);
 }
 
 /* Makes something at the path for a mount to cover, in directories that lead only there. */
