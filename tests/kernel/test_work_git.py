@@ -23,6 +23,16 @@ class GitTest(WorkloadTest):
         self.init(self.workspace)
         self.assert_same([], FIXED_DATES + COMMIT, COMMITTED)
 
+    def test_commit_branch_stash_merge_and_gc(self):
+        self.init(self.workspace)
+        more = """
+            git switch -qc topic; git mv README README.md; git commit -qm rename
+            echo draft >>src/new; git stash -q; git switch -q main
+            git merge -q --no-ff -m merge topic; git stash pop -q
+            git tag v1; git gc -q; git status --short; git rev-parse v1
+        """
+        self.assert_same([], FIXED_DATES + COMMIT + more, COMMITTED)
+
     def test_commit_in_a_linked_worktree(self):
         trees = self.home / "trees"
         self.init(trees / "main")

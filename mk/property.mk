@@ -1,0 +1,7 @@
+# The property test links the policy code, whose evaluator it compares the kernel with.
+
+$(BUILD)/tests/file_verdicts: $(call objects_of,tests/property/file_verdicts.c $(call sources_in,base policy))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ -lyaml -lcap
+
+test-programs test-kernel test-kernel-full: $(BUILD)/tests/file_verdicts

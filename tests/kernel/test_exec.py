@@ -1,0 +1,182 @@
+"""What the command starts with, and how exec stands in for it."""
+
+import fcntl
+import os
+import pty
+import select
+import signal
+import struct
+import termios
+from pathlib import Path
+
+from enforcement import EnforcementTest, is_running, sandbox_cgroups, sandboxed_pids, wait_for
+from harness import BPFSBX, ENGINE, ROOT, SECRET, USER_PATH, User
+
+
+def variables(result):
+    return dict(line.split("=", 1) for line in result.stdout.splitlines())
+
+
+class StartTest(EnforcementTest):
+    def test_user_capabilities_and_descriptors(self):
+        for user, sudo in ((self.user, False), (self.user, True), (ROOT, False)):
+            with self.subTest(user=user.name, sudo=sudo), open(self.key) as leak:
+                result = self.run_sandboxed(["-w", self.workspace], "cat /proc/self/status; echo -n Open:; ls -m /proc/$$/fd; :",
+                                            user=user, sudo=sudo, pass_fds=[leak.fileno()])  # fmt: skip
+                status = {k: v.split() for k, _, v in (l.partition(":") for l in result.stdout.splitlines())}
+                self.assertEqual(status["Uid"] + status["Gid"], [str(user.uid)] * 8, result)
+                self.assertEqual([int(status[f"Cap{kind}"][0], 16) for kind in ("Inh", "Prm", "Eff", "Amb")], [0] * 4)
+                self.assertEqual(status["NoNewPrivs"], ["1"])
+                self.assertEqual(int(status["SigBlk"][0], 16), 0)
+                self.assertEqual(status["Open"], ["0,", "1,", "2"])
+
+    def test_the_environment_is_clean(self):
+        given = {"TOKEN": SECRET, "DEBUG": "1", "NODE_A": "a", "TZ": "UTC", "PATH": f"{self.scratch}/bin:{USER_PATH}"}
+        flags = ["--env", "DEBUG", "--env", "NODE_*", "--env", "SET=a=b c", "--name", "tests"]
+        for sudo in (False, True):
+            found = variables(self.run_sandboxed(flags, ["env"], env=given, sudo=sudo))
+            expected = {**given, "SET": "a=b c", "BPFSBX_SANDBOX": "tests", "USER": "dev"}
+            del expected["TOKEN"]
+            self.assertLessEqual(expected.items(), found.items())
+            self.assertNotIn(SECRET, found.values())
+            self.assertNotEqual(found["HOME"], str(self.home))
+            self.assertFalse(Path(found["HOME"]).exists() or Path(found["TMPDIR"]).exists())
+
+    def test_no_variable_reaches_a_root_process_or_an_argument_list(self):
+        inside = self.inside(["--env", "TOKEN"], sudo=True, env={"TOKEN": SECRET})
+        for process in Path("/proc").glob("[0-9]*"):
+            if is_running(process.name) and (arguments := (process / "cmdline").read_bytes()):
+                self.assertNotIn(SECRET.encode(), arguments)
+                if b"keeper" in arguments:
+                    self.assertNotIn(SECRET.encode(), (process / "environ").read_bytes())
+        self.assertIn(SECRET, Path(f"/proc/{sandboxed_pids()[-1]}/environ").read_text())
+        self.end(inside)
+
+    def test_under_sudo_it_runs_as_the_caller_and_opens_files_as_the_caller(self):
+        exec_ = ["sudo", BPFSBX, "exec"]
+        self.assertEqual(self.run_outside([*exec_, "--", "id", "-un"]).stdout, "dev\n")
+        closed = Path("/root/policy.yaml")
+        closed.write_text("version: 1\n")
+        closed.chmod(0o600)
+        self.addCleanup(closed.unlink)
+        for flags in (["-p", closed], ["--log", closed]):
+            result = self.run_outside([*exec_, *flags, "--", "echo", "ran"])
+            self.assertEqual((result.returncode, result.stdout), (125, ""), result)
+        self.assertEqual(closed.read_text(), "version: 1\n")
+
+    def test_a_user_without_sudo_is_refused(self):
+        result = self.run_sandboxed([], ["echo", "ran"], user=User.add("plain", 4001), sudo=True, cwd=self.scratch)
+        self.assertEqual((result.returncode, result.stdout), (125, ""), result)
+
+    def test_homes(self):
+        for mode, expected in (("fresh", "1\n"), ("kept", "2\n")):
+            flags = ["-p", self.write_policy({"home": mode})]
+            outputs = [self.run_sandboxed(flags, "echo >>~/runs; wc -l <~/runs").stdout for _ in range(2)]
+            self.assertEqual(outputs, ["1\n", expected])
+        result = self.run_sandboxed(["-p", self.write_policy({"home": "real"})], "echo ~; cat ~/.ssh/*")
+        self.assertEqual(result.stdout, f"{self.home}\n")
+
+    def test_descendants_stay_confined_and_end_with_the_command(self):
+        script = f"""
+            setsid -f bash -c 'cat {self.key} >copy; : >tried; exec sleep 777' 2>/dev/null >/dev/null
+            mkdir -p ~/locked/{"d/" * 80} && chmod 0 ~/locked/d ~/locked
+            until [ -e tried ]; do sleep 0.05; done; echo ~; read"""
+        process = self.start_sandboxed([], script)
+        home, pids = Path(process.stdout.readline().strip()), sandboxed_pids()
+        self.finish(process, "\n")
+        self.assertEqual((self.workspace / "copy").read_text(), "")
+        self.assertGreaterEqual(len(pids), 2)
+        self.assertEqual(([pid for pid in pids if is_running(pid)], sandbox_cgroups()), ([], []))
+        self.assertFalse(home.parent.exists())
+
+    def test_exit_codes(self):
+        self.write("plain", "text")
+        cases = [([], "exit 7", 7), ([], "kill -TERM $$", 143), ([], ["./plain"], 126), ([], ["no-such"], 127),
+                 (["--timeout", "1s"], ["sleep", "600"], 124), (["-p", "mistyped.yaml"], ["true"], 125)]  # fmt: skip
+        for flags, command, status in cases:
+            with self.subTest(command):
+                self.assertEqual(self.run_sandboxed(flags, command).returncode, status)
+
+    def test_signals_reach_the_command(self):
+        for number, sudo in ((signal.SIGTERM, False), (signal.SIGINT, True), (signal.SIGUSR1, False)):
+            process = self.start_sandboxed([], f"trap 'exit 9' {number:d}; echo ready; sleep 600 & wait", sudo=sudo)
+            process.stdout.readline()
+            process.send_signal(number)
+            self.assertEqual(self.finish(process).returncode, 9)
+
+    def test_standard_streams_can_be_opened_by_name(self):
+        script = "echo a >/dev/stdout; cat <(echo b) >>/dev/stdout; cat >>/dev/stdout <<EOF\nc\nEOF"
+        self.assertEqual(self.run_sandboxed([], script).stdout, "a\nb\nc\n")
+        output = self.write(self.scratch / "output")
+        with output.open("a") as file:
+            result = self.assert_ok(self.run_sandboxed([], script, stdout=file))
+        self.assertEqual((output.read_text(), result.denials), ("a\nb\nc\n", []))
+        with output.open() as file:
+            result = self.run_sandboxed([], "cat /dev/stdin; echo x >/dev/stdin", stdin=file)
+        self.assertEqual((result.stdout, output.read_text()), ("a\nb\nc\n",) * 2)
+
+
+class TerminalTest(EnforcementTest):
+    def expect(self, text):
+        while text.encode() not in self.screen:
+            self.assertTrue(select.select([self.master], [], [], 60)[0], f"no {text!r} in {self.screen!r}")
+            self.screen += os.read(self.master, 4096)
+        self.screen = self.screen.partition(text.encode())[2]
+
+    def type(self, text):
+        os.write(self.master, text.encode())
+
+    def test_resize_interrupt_and_job_control(self):
+        self.master, terminal = pty.openpty()
+        self.addCleanup(os.close, self.master)
+        os.fchown(terminal, self.user.uid, -1)
+        self.screen = b""
+        self.start_outside(["bash", "--norc", "-i"], stdin=terminal, stdout=terminal, stderr=terminal,
+                           env={"PS1": "ready> "}, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))  # fmt: skip
+        os.close(terminal)
+        self.write("job", """
+            trap 'stty size' WINCH
+            trap 'echo interrupted; exit 3' INT
+            echo started >/dev/stdout
+            while :; do read -t 0.2 line && echo "got $line" >/dev/tty; done""")  # fmt: skip
+        self.expect("ready> ")
+        self.type(f"bpfsbx exec --engine {ENGINE} -- bash job\n")
+        self.expect("started")
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", 33, 77, 0, 0))
+        self.expect("33 77")
+        self.type("\x1a")
+        self.expect("Stopped")
+        self.expect("ready> ")
+        self.type("fg\n")
+        self.expect("bash job")
+        self.type("one\n")
+        self.expect("got one")
+        self.type("\x03")
+        self.expect("interrupted")
+        self.expect("ready> ")
+        self.type("echo status $?\n")
+        self.expect("status 3")
+
+
+class LimitTest(EnforcementTest):
+    def test_a_fork_bomb_is_contained_and_ended(self):
+        process = self.start_sandboxed(["--pids", "24", "--timeout", "3s"], "trap '' TERM; b() { b | b & }; b 2>/dev/null; read -t 600")
+        (cgroup,) = wait_for(sandbox_cgroups)
+        wait_for(lambda: (cgroup / "pids.events").exists() and (cgroup / "pids.events").read_text() != "max 0\n")
+        self.assertLessEqual(int((cgroup / "pids.current").read_text()), 26)
+        self.assertEqual((process.wait(60), sandbox_cgroups()), (124, []))
+
+    def test_memory(self):
+        command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=48M", "count=1"]
+        self.assert_ok(self.run_outside(command))
+        result = self.run_sandboxed(["--memory", "16M"], command)
+        self.assertEqual(result.returncode, 137, result)
+        self.assertIn("memory limit", result.stderr)
+
+    def test_cpus(self):
+        self.start_sandboxed(["--cpus", "0.1"], "while :; do :; done; read")
+        (cgroup,) = wait_for(sandbox_cgroups)
+        self.addCleanup(wait_for, lambda: not sandboxed_pids())
+        self.addCleanup((cgroup / "cgroup.kill").write_text, "1")
+        wait_for(lambda: "nr_throttled" in (text := (cgroup / "cpu.stat").read_text()) and "nr_throttled 0" not in text)
+        self.assertEqual((cgroup / "cpu.max").read_text(), "10000 100000\n")

@@ -1,0 +1,24 @@
+"""The kernel's verdict on random operations is always the evaluator's."""
+
+import re
+
+from harness import BPFSBX, ROOT, SandboxTest, helper, one_cpu, slow
+
+
+@one_cpu
+class PropertyTest(SandboxTest):
+    def check(self, seed, rounds, operations):
+        command = [helper("file_verdicts"), BPFSBX, self.scratch, seed, rounds, operations]
+        result = self.run_outside(command, user=ROOT, timeout=1500)
+        self.assertEqual(result.returncode, 0, f"{result}{(self.scratch / 'policy.yaml').read_text()}")
+        counts = [int(count) for count in re.findall(r"\d+", result.stdout)]
+        self.assertEqual(sum(counts), rounds * operations)
+        self.assertNotIn(0, counts)
+        return result.stdout
+
+    def test_a_short_run(self):
+        self.check(seed=1, rounds=15, operations=200)
+
+    @slow
+    def test_100000_operations(self):
+        print(self.check(seed=1000, rounds=250, operations=400), end="")
