@@ -23,9 +23,26 @@ __noinline int plan_contains(const struct plan *plan, const struct principal *wh
 {
     if (!plan || !who)
         return false;
+    if (plan->scope)
+        return who->scopes & plan->scope && who->generation >= plan->born;
     struct containment search = {.wanted = plan->id, .id = who->sandbox};
     bpf_loop(MAX_LAYERS, step_outward, &search, 0);
     return search.id == search.wanted;
+}
+
+static __always_inline int object_unless_audited(const struct plan *plan, void *unused)
+{
+    return enforced(plan, -EACCES);
+}
+
+DEFINE_LAYERED(find_objection, object_unless_audited)
+
+__noinline int principal_is_enforced(const struct principal *who)
+{
+    if (!who)
+        return true;
+    struct principal rest = *who;
+    return find_objection(&rest, NULL) != 0;
 }
 
 __noinline int conclude(const struct plan *plan, struct event *event, int error)

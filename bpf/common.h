@@ -27,6 +27,11 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "READ and WORD assume 
     } name SEC(".maps") __weak
 
 DEFINE_MAP(globals, BPF_MAP_TYPE_ARRAY, __u32, struct globals, 1, 0);
+/* 0 while there are no scopes. Its form never changes, so that any later build can switch it off.
+ */
+DEFINE_MAP(generation, BPF_MAP_TYPE_ARRAY, __u32, __u32, 1, 0);
+/* The present generation and the one before or after it. */
+DEFINE_MAP(hosts, BPF_MAP_TYPE_ARRAY, __u32, struct host, 2, 0);
 DEFINE_MAP(slots, BPF_MAP_TYPE_ARRAY, __u32, struct slot, MAX_SLOTS, 0);
 DEFINE_MAP(plans, BPF_MAP_TYPE_HASH, __u64, struct plan, 2 * MAX_SLOTS, BPF_F_NO_PREALLOC);
 DEFINE_MAP(nodes, BPF_MAP_TYPE_HASH, struct node_key, struct node, 1 << 18, BPF_F_NO_PREALLOC);
@@ -71,8 +76,8 @@ static __always_inline __u64 address_of(const void *pointer)
     })
 
 #define WORD(a, b, c, d, e, f, g, h)                                                               \
-    ((a) | (b) << 8 | (c) << 16 | (__u64)(d) << 24 | (__u64)(e) << 32 | (__u64)(f) << 40 |         \
-     (__u64)(g) << 48 | (__u64)(h) << 56)
+    ((__u64)(a) | (__u64)(b) << 8 | (__u64)(c) << 16 | (__u64)(d) << 24 | (__u64)(e) << 32 |       \
+     (__u64)(f) << 40 | (__u64)(g) << 48 | (__u64)(h) << 56)
 
 /* The first eight bytes of a string in the kernel, to compare with a WORD. */
 static __always_inline __u64 first_word(const void *text)
@@ -112,6 +117,25 @@ static __always_inline bool is_confined(const struct principal *who)
     return who->sandbox || who->scopes;
 }
 
+static __always_inline __u32 current_generation(void)
+{
+    const __u32 *number = LOOK_UP(generation, (__u32)0);
+    return number ? *(const volatile __u32 *)number : 0;
+}
+
+static __always_inline const struct host *host_of(__u32 number)
+{
+    return LOOK_UP(hosts, number & 1);
+}
+
+/* The scopes that bind a task. These are in scopes.bpf.c. */
+int scopes_of_current(__u32 number, __u64 sandbox);
+int scopes_of_task(__u32 number, __u64 task);
+int find_gateway_scopes(struct principal *who);
+/* Brings a principal that was kept with a socket or object up to the present generation.
+ * Gives whether anything still binds it. */
+int principal_renew(struct principal *who);
+
 /* The one question that a task outside every sandbox pays for. */
 static __always_inline bool find_current(struct principal *who)
 {
@@ -121,27 +145,46 @@ static __always_inline bool find_current(struct principal *who)
         return false;
     if (bpf_get_current_ancestor_cgroup_id((int)state->root_level) == state->root_cgroup)
         who->sandbox = bpf_get_current_cgroup_id();
+    who->generation = current_generation();
+    if (who->generation)
+        who->scopes = (__u32)scopes_of_current(who->generation, who->sandbox);
     return is_confined(who);
 }
 
-/* The id of a cgroup outside the sandboxes' tree matches no plan, so it does no harm. */
+static __always_inline __u64 cgroup_of_task(__u64 task)
+{
+    return READ(struct css_set, READ(struct task_struct, task, cgroups), dfl_cgrp);
+}
+
+static __always_inline __u64 id_of_cgroup(__u64 cgroup)
+{
+    return READ(struct kernfs_node, READ(struct cgroup, cgroup, kn), id);
+}
+
+/* Only for asking whose it is: the id of a cgroup that is no sandbox just matches no plan. */
 static __always_inline struct principal principal_of_task(__u64 task)
 {
-    __u64 set = READ(struct task_struct, task, cgroups);
-    __u64 cgroup = READ(struct css_set, set, dfl_cgrp);
-    __u64 node = READ(struct cgroup, cgroup, kn);
-    return (struct principal){.sandbox = READ(struct kernfs_node, node, id)};
+    __u32 number = current_generation();
+    return (struct principal){.sandbox = id_of_cgroup(cgroup_of_task(task)),
+                              .scopes = number ? (__u32)scopes_of_task(number, task) : 0,
+                              .generation = number};
 }
 
 /* Takes the next policy out of `rest`, innermost first. NULL if it is gone, which must deny. */
 static __always_inline struct plan *take_layer(struct principal *rest)
 {
-    __u64 id = rest->sandbox;
-    struct plan *plan = bpf_map_lookup_elem(&plans, &id);
+    __u64 key = rest->sandbox;
+    if (!key) {
+        __u32 bit = rest->scopes & -rest->scopes;
+        rest->scopes ^= bit;
+        return LOOK_UP(plans, SCOPE_KEY(rest->generation, bit));
+    }
+    struct plan *plan = bpf_map_lookup_elem(&plans, &key);
     if (!plan || plan->flags & PLAN_ABANDONED)
         return NULL;
     rest->sandbox = plan->outer;
-    return plan;
+    key = plan->replacement;
+    return key ? bpf_map_lookup_elem(&plans, &key) : plan;
 }
 
 struct layer_loop {
@@ -176,6 +219,8 @@ enum {
 
 /* Whether the plan binds `who`, directly or from further out. */
 int plan_contains(const struct plan *plan, const struct principal *who);
+/* Whether any of its layers does more than audit. */
+int principal_is_enforced(const struct principal *who);
 /* Sends a verdict if the log wants it, and gives `error`, or 0 in audit mode. */
 int conclude(const struct plan *plan, struct event *event, int error);
 

@@ -1,8 +1,9 @@
 /* What the holder of a sandbox asks of the kernel, and what happens when it dies. */
+#include "bpf/marks.h"
 #include "bpf/owned.h"
 
 /* The slot that each thread holds. */
-DEFINE_MAP(holders, BPF_MAP_TYPE_HASH, __u32, __u32, MAX_SLOTS, 0);
+DEFINE_MAP(holders, BPF_MAP_TYPE_HASH, __u32, __u32, MAX_SANDBOXES, 0);
 
 static __always_inline __u64 file_of(__s32 fd)
 {
@@ -61,23 +62,43 @@ static long take_free_slot(__u32 index, __u32 *taken)
 static __always_inline int hold(__u32 index, struct slot *slot, __u32 otherwise)
 {
     __u32 thread = (__u32)bpf_get_current_pid_tgid();
+    __u64 task = bpf_get_current_task();
+    slot->holder_start = READ(struct task_struct, task, start_time);
+    slot->holder_thread = thread;
+    slot->holder = task;
     if (bpf_map_update_elem(&holders, &thread, &index, BPF_NOEXIST) == 0)
         return 0;
+    slot->holder = 0;
     slot->state = otherwise;
     return EBUSY;
+}
+
+static __always_inline __u32 next_serial(struct globals *state)
+{
+    return __sync_fetch_and_add(&state->last_serial, 1) % (SCOPE_SERIAL - 1) + 1;
+}
+
+static __always_inline void forget_owned(struct slot *slot, struct globals *state)
+{
+    __sync_fetch_and_sub(&state->owned, __sync_lock_test_and_set(&slot->owned, 0));
+}
+
+static __always_inline void reset(struct slot *slot, struct globals *state)
+{
+    slot->serial = next_serial(state);
+    slot->cgroup = slot->lost = 0;
+    slot->reloads[0] = slot->reloads[1] = 0;
+    forget_owned(slot, state);
 }
 
 static __always_inline int claim(struct control *control, struct globals *state)
 {
     __u32 index = MAX_SLOTS;
-    bpf_loop(MAX_SLOTS, take_free_slot, &index, 0);
+    bpf_loop(MAX_SANDBOXES, take_free_slot, &index, 0);
     struct slot *slot = bpf_map_lookup_elem(&slots, &index);
     if (!slot)
         return ENOSPC;
-    slot->serial = __sync_fetch_and_add(&state->last_serial, 1) + 1;
-    slot->cgroup = 0;
-    slot->lost = 0;
-    slot->owned = 0;
+    reset(slot, state);
     slot->record = control->record;
     control->slot = index;
     control->serial = slot->serial;
@@ -94,19 +115,71 @@ static __always_inline int adopt(__u32 index, struct slot *slot, struct globals 
     return result;
 }
 
-static __always_inline void abandon(__u32 thread)
+__noinline int abandon(__u32 thread)
 {
     const __u32 *index = bpf_map_lookup_elem(&holders, &thread);
     struct slot *slot = index ? bpf_map_lookup_elem(&slots, index) : NULL;
     struct globals *state = get_globals();
-    if (!slot || !state)
-        return;
+    if (!slot || !state || bpf_map_delete_elem(&holders, &thread))
+        return 0;
     struct plan *plan = bpf_map_lookup_elem(&plans, &slot->cgroup);
     if (plan)
         __sync_fetch_and_or(&plan->flags, PLAN_ABANDONED);
-    bpf_map_delete_elem(&holders, &thread);
     __sync_fetch_and_add(&state->abandoned, 1);
+    slot->holder = 0;
     slot->state = SLOT_ABANDONED;
+    return 0;
+}
+
+/* For where the program that notices a death is not loaded. A freed task keeps its last flags. */
+static long abandon_if_dead(__u32 index, void *unused)
+{
+    const struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+    __u64 task = slot ? slot->holder : 0;
+    if (!task)
+        return 0;
+    __u32 thread = slot->holder_thread;
+    __u64 start = slot->holder_start;
+    bool is_alive = READ(struct task_struct, task, start_time) == start &&
+                    !(READ(struct task_struct, task, flags) & PF_EXITING);
+    if (!is_alive && *(volatile __u64 *)&slot->holder == task)
+        abandon(thread);
+    return 0;
+}
+
+static __always_inline int replace_plan(const struct slot *slot, __u64 key)
+{
+    struct plan *plan = bpf_map_lookup_elem(&plans, &slot->cgroup);
+    if (!plan)
+        return ENOENT;
+    plan->replacement = key;
+    return 0;
+}
+
+static __always_inline int become_daemon(struct globals *state)
+{
+    __u64 task = bpf_get_current_task();
+    struct mark mark = {.flags = MARK_DAEMON};
+    state->daemon_thread = (__u32)bpf_get_current_pid_tgid();
+    return bpf_map_update_elem(&marks, &task, &mark, BPF_ANY) ? ENOMEM : 0;
+}
+
+static __always_inline int bind_children(const struct control *control)
+{
+    struct mark *mark = LOOK_UP(marks, bpf_get_current_task());
+    if (!mark)
+        return ENOENT;
+    mark->gateway_scopes_of_children = (__u32)control->number;
+    mark->gateway_generation = control->serial;
+    return 0;
+}
+
+static long loosen_scope(__u32 index, void *unused)
+{
+    struct plan *plan = LOOK_UP(plans, SCOPE_KEY(current_generation(), 1U << (index & 31)));
+    if (plan)
+        __sync_fetch_and_or(&plan->flags, PLAN_LOOSE);
+    return 0;
 }
 
 /* Gives 0 or a positive errno. */
@@ -131,15 +204,38 @@ int control(struct control *control)
         return adopt(index, slot, state);
     case CONTROL_BIND:
         slot->cgroup = READ(struct kernfs_node, cgroup_node_of(control->fd), id);
-        control->cgroup = slot->cgroup;
+        control->number = slot->cgroup;
         return slot->cgroup ? 0 : EBADF;
     case CONTROL_ABANDON:
-        abandon(thread);
-        return 0;
+        return abandon(thread);
     case CONTROL_RELEASE:
         bpf_map_delete_elem(&holders, &thread);
+        forget_owned(slot, state);
+        slot->holder = 0;
         slot->state = SLOT_FREE;
         return 0;
+    case CONTROL_FIND_DEAD:
+        bpf_loop(MAX_SANDBOXES, abandon_if_dead, NULL, 0);
+        return 0;
+    case CONTROL_TAKE_LOST:
+        control->number = __sync_lock_test_and_set(&slot->lost, 0);
+        return 0;
+    case CONTROL_NEXT_SERIAL:
+        control->serial = next_serial(state);
+        return 0;
+    case CONTROL_BEGIN_RELOAD:
+        slot->reloads[1] = slot->reloads[0];
+        control->serial = slot->reloads[0] = next_serial(state);
+        return 0;
+    case CONTROL_REPLACE:
+        return replace_plan(slot, control->number);
+    case CONTROL_RESET_SLOT:
+        reset(slot, state);
+        return 0;
+    case CONTROL_BECOME_DAEMON:
+        return become_daemon(state);
+    case CONTROL_BIND_CHILDREN:
+        return bind_children(control);
     default:
         return EINVAL;
     }
@@ -149,6 +245,13 @@ int control(struct control *control)
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(notice_dead_holder)
 {
-    abandon((__u32)bpf_get_current_pid_tgid());
+    __u32 thread = (__u32)bpf_get_current_pid_tgid();
+    struct globals *state = get_globals();
+    abandon(thread);
+    /* Closing a scope as an abandoned sandbox is closed would lock the host's users out. */
+    if (state && state->daemon_thread == thread) {
+        state->daemon_thread = 0;
+        bpf_loop(MAX_SCOPES, loosen_scope, NULL, 0);
+    }
     return 0;
 }

@@ -100,9 +100,12 @@ __noinline int judge_destination_in_layer(const struct plan *plan, struct net_re
     if (!plan || !request)
         return -EPERM;
     struct event *to = &request->event;
-    __u16 dns_port =
-        plan->dns_ports[(is_ipv4(&to->address) ? 0 : 2) + (to->protocol == PROTOCOL_TCP)];
-    if (to->port == DNS_PORT && dns_port)
+    const struct listening_ports *gateway = &plan->gateways[request->gateway & GATEWAY_SECOND];
+    /* An audit must not lose its DNS along with its daemon. */
+    bool may_redirect =
+        request->gateway != GATEWAY_NONE && (~plan->flags & (PLAN_AUDIT | PLAN_LOOSE));
+    __u16 dns_port = gateway->dns[(is_ipv4(&to->address) ? 0 : 2) + (to->protocol == PROTOCOL_TCP)];
+    if (to->port == DNS_PORT && dns_port && may_redirect)
         return redirect(request, 0, dns_port);
 
     struct rule_search search;
@@ -113,8 +116,8 @@ __noinline int judge_destination_in_layer(const struct plan *plan, struct net_re
     if (search.actions & NET_ACTION_DENY ||
         (request->listener == LISTENER_GATEWAY && !plan_contains(plan, &request->listener_owner)))
         error = -EPERM;
-    else if (search.actions & NET_ACTION_GATEWAY)
-        return redirect(request, GATEWAY_NETWORK + search.route, plan->gateway_port);
+    else if (search.actions & NET_ACTION_GATEWAY && may_redirect)
+        return redirect(request, GATEWAY_NETWORK + search.route, gateway->relay);
     else if (!(search.actions & NET_ACTION_ALLOW))
         error = judge_local(plan, request);
 
@@ -129,8 +132,31 @@ __noinline int judge_destination(struct principal *who, struct net_request *requ
 {
     if (!who || !request)
         return -EPERM;
+    if (!is_confined(who))
+        return 0;
     long result = judge_destination_in_layers(who, request);
     return result == LAYER_MISSING ? -EPERM : (int)result;
+}
+
+/* Where a scope redirects, its gateway answers to the other scopes in the task's place. */
+__noinline int judge_in_scopes(const struct principal *who, struct net_request *request)
+{
+    const struct host *host = who ? host_of(who->generation) : NULL;
+    if (!host || !request)
+        return -EPERM;
+    __u32 named = who->scopes & host->named;
+    if (named & host->enforced)
+        named &= host->enforced;
+    struct principal rest = {.scopes = named & -named, .generation = who->generation};
+    __u32 others = who->scopes ^ rest.scopes;
+    if (request->gateway != GATEWAY_NONE)
+        request->gateway = others & host->enforced ? GATEWAY_SECOND : GATEWAY_FIRST;
+    int result = judge_destination(&rest, request);
+    if (result)
+        return result;
+    rest.scopes = others;
+    request->gateway = GATEWAY_NONE;
+    return judge_destination(&rest, request);
 }
 
 /* The event's port is the local one, and its number the sender's. */

@@ -86,6 +86,9 @@ static __always_inline int check_create(const struct path *directory, const stru
 SEC("lsm/path_mknod")
 int BPF_PROG(path_mknod, const struct path *directory, struct dentry *dentry, __u16 mode)
 {
+    /* O_CREAT asks before the look-up, as for /dev/stdout, and /proc can make nothing. */
+    if (dentry->d_sb->s_magic == PROC_SUPER_MAGIC)
+        return 0;
     return check_create(directory, dentry, mode, !S_ISCHR(mode) && !S_ISBLK(mode));
 }
 

@@ -14,46 +14,57 @@ static __always_inline void overrule(struct place *place, __u32 effect, enum cau
     place->cause = cause;
 }
 
-/* Gives whether the file is in /proc/PID of one of the sandbox's own processes. */
-static __always_inline bool judge_proc_entry(const struct plan *plan, struct place *place,
-                                             __u64 dentry)
+/* Finds whose /proc/PID the file is in, if anyone's. */
+__noinline int find_process(struct scratch *scratch)
 {
-    __u64 entry = place->inode - bpf_core_field_offset(struct proc_inode, vfs_inode);
-    __u64 pid = place->inode ? READ(struct proc_inode, entry, pid) : 0;
-    if (!pid)
-        return false;
+    if (!scratch)
+        return 0;
+    __u64 dentry = scratch->request.at[0].dentry;
+    __u64 inode = READ(struct dentry, dentry, d_inode);
+    scratch->is_in_process = false;
+    if (READ(struct super_block, READ(struct inode, inode, i_sb), s_magic) != PROC_SUPER_MAGIC)
+        return 0;
+    __u64 entry = inode - bpf_core_field_offset(struct proc_inode, vfs_inode);
+    __u64 pid = READ(struct proc_inode, entry, pid);
     __u64 link = READ(struct pid, pid, tasks[0].first);
-    struct principal owner =
-        principal_of_task(link - bpf_core_field_offset(struct task_struct, pid_links));
-    if (link && plan_contains(plan, &owner)) {
+    scratch->is_in_process = pid != 0;
+    scratch->process = (struct principal){0};
+    if (link)
+        scratch->process =
+            principal_of_task(link - bpf_core_field_offset(struct task_struct, pid_links));
+    return 0;
+}
+
+/* Gives whether the process is one of the plan's own. */
+static __always_inline bool judge_process_entry(const struct plan *plan, struct scratch *scratch,
+                                                __u64 dentry)
+{
+    struct place *place = &scratch->place;
+    if (plan_contains(plan, &scratch->process)) {
         place->node.effects |= EFFECT_READ | EFFECT_WRITE;
         place->facts |= FACT_OWN;
         return true;
     }
     /* The ptrace hook guards the other private entries. Arguments often hold secrets too. */
     __u64 name = first_word((void *)READ(struct dentry, dentry, d_name.name));
-    if (name == WORD('c', 'm', 'd', 'l', 'i', 'n', 'e', 0) || !(place->mode & S_IROTH)) {
+    if (name == WORD('c', 'm', 'd', 'l', 'i', 'n', 'e', 0) || !(place->mode & S_IROTH))
         overrule(place, EFFECT_DENY, CAUSE_OUTSIDE_PROCESS);
-        if (!link)
-            place->facts |= FACT_PROBE;
-    }
+    if (!scratch->process.sandbox)
+        place->facts |= FACT_PROBE; /* It has just ended. */
     return false;
 }
 
-__noinline int judge_file_system(const struct plan *plan, struct scratch *scratch)
+static __always_inline void judge_file_system(const struct plan *plan, struct scratch *scratch)
 {
-    if (!plan || !scratch)
-        return 0;
     struct place *place = &scratch->place;
     __u64 dentry = scratch->request.at[scratch->end & 1].dentry;
     __u64 super = READ(struct dentry, dentry, d_sb);
     __u64 magic = READ(struct super_block, super, s_magic);
-    if (magic == PROC_SUPER_MAGIC && judge_proc_entry(plan, place, dentry))
-        return 0;
+    if (scratch->is_in_process && judge_process_entry(plan, scratch, dentry))
+        return;
     bool only_reads = scratch->request.op == EVENT_READ || scratch->request.op == EVENT_EXEC;
     if (!only_reads && is_kernel_interface(magic))
         overrule(place, EFFECT_DENY_WRITE, CAUSE_KERNEL_FILES);
-    return 0;
 }
 
 /*
@@ -156,7 +167,7 @@ static __always_inline bool makes_entries(const struct file_request *request)
 }
 
 /* Takes note of what an allowed operation is about to make the task's own. */
-__noinline int remember(struct scratch *scratch)
+__noinline int remember(const struct principal *who, struct scratch *scratch)
 {
     if (!scratch)
         return 0;
@@ -170,17 +181,17 @@ __noinline int remember(struct scratch *scratch)
         bpf_map_update_elem(&notes, &dentry, &note, BPF_ANY);
     }
     if (request->flags & REQUEST_UNNAMED && from->entry_flags)
-        owned_claim_entry(from->inode, request->at[0].dentry, OWNED_ENTRY);
+        owned_claim_entry(who, from->inode, request->at[0].dentry, OWNED_ENTRY);
     if (to->entry_flags)
-        owned_claim_entry(from->inode, request->at[1].dentry, to->entry_flags);
+        owned_claim_entry(who, from->inode, request->at[1].dentry, to->entry_flags);
     if (request->flags & REQUEST_EXCHANGE && from->entry_flags)
-        owned_claim_entry(to->inode, request->at[0].dentry, from->entry_flags);
+        owned_claim_entry(who, to->inode, request->at[0].dentry, from->entry_flags);
 
     if (request->op == EVENT_LINK && !(from->facts & FACT_OTHER_LINKS)) {
         struct owned_key key;
         identify_inode(from->inode, &key);
         /* A package manager's many links must leave room for temporary files. */
-        owned_claim(&key, OWNED_INODE, OWNED_QUOTA / 4 * 3);
+        owned_claim(who, &key, OWNED_INODE, OWNED_QUOTA / 4 * 3);
         struct owned *record = bpf_map_lookup_elem(&owned, &key);
         if (record)
             record->links = (__u32)READ(struct inode, from->inode, i_nlink) + 1;
@@ -208,7 +219,7 @@ static __always_inline int judge_in_layer(struct plan *plan, struct scratch *scr
     look_at(plan, scratch, 0);
     if (scratch->request.at[1].dentry)
         look_at(plan, scratch, 1);
-    if (scratch->raced && scratch->tries_left)
+    if (scratch->tries_left && (scratch->raced || try_next_mount(scratch)))
         return -EAGAIN;
 
     int error = settle(plan, scratch);
@@ -220,14 +231,13 @@ static __always_inline int judge_in_layer(struct plan *plan, struct scratch *scr
 static long judge_step(__u32 index, struct layer_loop *loop)
 {
     struct scratch *scratch = loop->request;
-    __u64 sandbox = loop->rest.sandbox;
-    __u64 scopes = loop->rest.scopes;
+    struct principal before = loop->rest;
     struct plan *plan = take_layer(&loop->rest);
     scratch->raced = false;
     loop->result = plan ? judge_in_layer(plan, scratch) : LAYER_MISSING;
     if (loop->result != -EAGAIN)
         return loop->result || !is_confined(&loop->rest);
-    loop->rest = (struct principal){.sandbox = sandbox, .scopes = scopes};
+    loop->rest = before;
     scratch->tries_left--;
     return 0;
 }
@@ -241,10 +251,12 @@ __noinline int judge_file(const struct principal *who, const struct file_request
         return -EACCES;
     scratch->request = *request;
     scratch->tries_left = RACE_RETRIES;
+    scratch->guessed_mount = 0;
+    find_process(scratch);
     struct layer_loop loop = {.rest = *who, .request = scratch, .result = LAYER_MISSING};
     bpf_loop(MAX_LAYERS + RACE_RETRIES, judge_step, &loop, 0);
     if (!loop.result && makes_entries(request))
-        remember(scratch);
+        remember(who, scratch);
     return_scratch(scratch);
     /* Its sandbox has no holder, and nothing else will end it before the next run. */
     if (loop.result == LAYER_MISSING && loop.rest.sandbox)

@@ -35,17 +35,25 @@ __noinline int climb(const struct plan *plan, struct scratch *scratch)
     __u64 dentry = scratch->cursor.dentry;
     __u64 mount = scratch->cursor.mount;
     __u64 inode = READ(struct dentry, dentry, d_inode);
-    const struct anchor *anchor = inode ? find_anchor(plan, inode) : NULL;
+    const struct anchor *anchor =
+        inode && !(plan->flags & PLAN_LOOSE) ? find_anchor(plan, inode) : NULL;
     if (anchor && anchor->restricts) {
         scratch->restricts |= anchor->restricts;
         scratch->place.rule = anchor->rule;
     }
-    if (anchor && (mount ? anchor->kind == ANCHOR_DIRECTORY && anchor->mount == mount
-                         : anchor->kind != ANCHOR_RESTRICTED))
+    if (anchor && anchor->ends_walk && (!mount || anchor->mount == mount)) {
+        if (!mount)
+            scratch->request.at[0].mount = anchor->mount;
         return start_from(plan, scratch, anchor->index);
+    }
 
-    if (mount && dentry == scratch->mount_root)
-        return leave_mount(scratch) ? 0 : end_walk(scratch, CAUSE_UNREACHABLE);
+    if (mount && dentry == scratch->mount_root) {
+        if (leave_mount(scratch))
+            return 0;
+        /* A scope's tasks have many mount namespaces, and its paths hold in each. */
+        bool is_root = plan->scope && is_in_own_namespace(mount_of(mount));
+        return is_root ? start_from(plan, scratch, 0) : end_walk(scratch, CAUSE_UNREACHABLE);
+    }
 
     __u64 depth = scratch->depth;
     if (depth >= MAX_DEPTH)
@@ -87,8 +95,7 @@ __noinline int enter_shared(const struct plan *plan, struct scratch *scratch, __
     struct place *place = &scratch->place;
     if (is_last) {
         bool is_granted = place->node.id || place->node.effects & EFFECT_WRITE;
-        place->entry_flags =
-            OWNED_ENTRY | (is_granted || plan->flags & PLAN_AUDIT ? 0 : OWNED_TEMPORARY);
+        place->entry_flags = OWNED_ENTRY | (is_granted || !cleans_up(plan) ? 0 : OWNED_TEMPORARY);
     }
     __u64 inode = READ(struct dentry, dentry, d_inode);
     if (inode && !(is_last && scratch->request.flags & REQUEST_UNNAMED)) {

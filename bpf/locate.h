@@ -50,7 +50,10 @@ struct scratch {
     struct file_request request;
     struct location cursor;
     __u64 mount_root;
-    struct place place; /* the result of locate() */
+    __u64 guessed_mount;
+    __u64 is_in_process;
+    struct principal process; /* if the file is in /proc/PID */
+    struct place place;       /* the result of locate() */
     struct place places[2];
     struct list_key pattern;
     __u32 glob_at, name_at, star_at, star_name_at, glob_matched;
@@ -73,6 +76,8 @@ int locate(const struct plan *plan, struct scratch *scratch);
 int apply_patterns(const struct plan *plan, struct scratch *scratch, __u32 first);
 /* Sets scratch->name_hash from the name, which must be followed by eight zero bytes. */
 int hash_name(const struct plan *plan, struct scratch *scratch);
+/* For a hook that is not told the mount: if the walk failed, picks one to walk again with. */
+int try_next_mount(struct scratch *scratch);
 /* Sends scratch->event with the request's paths. */
 int report_paths(const struct plan *plan, struct scratch *scratch, int error);
 
@@ -99,6 +104,13 @@ static __always_inline __u32 node_effects(const struct plan *plan, const struct 
 static __always_inline __u64 mount_of(__u64 vfsmount)
 {
     return vfsmount - bpf_core_field_offset(struct mount, mnt);
+}
+
+static __always_inline bool is_in_own_namespace(__u64 mount)
+{
+    __u64 namespaces = READ(struct task_struct, bpf_get_current_task(), nsproxy);
+    return namespaces &&
+           READ(struct mount, mount, mnt_ns) == READ(struct nsproxy, namespaces, mnt_ns);
 }
 
 static __always_inline void start_walk(struct scratch *scratch)

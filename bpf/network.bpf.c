@@ -6,6 +6,8 @@ enum {
     ALLOW
 };
 
+const volatile int is_for_host = false;
+
 static __always_inline struct address user_address(const struct bpf_sock_addr *call,
                                                    const int family)
 {
@@ -62,47 +64,69 @@ static __always_inline void look_for_listener(struct bpf_sock_addr *call,
         find_listener(call, request, request->event.protocol == PROTOCOL_UDP ? source_port : 0);
 }
 
+static __always_inline void follow_redirection(struct socket_state *state,
+                                               struct net_request *request)
+{
+    struct event *to = &request->event;
+    state->asked = to->address;
+    state->asked_port = to->port;
+    to->port = state->actual_port = (__u16)request->new_port;
+    to->address = request->new_address ? from_ipv4(bpf_htonl(request->new_address))
+                                       : loopback_like(&to->address);
+    request->gateway = GATEWAY_NONE;
+    request->listener = LISTENER_UNKNOWN;
+    request->is_reply = false;
+}
+
+static __always_inline int judge_call(struct bpf_sock_addr *call, struct socket_state *state,
+                                      const struct principal *who, struct net_request *request)
+{
+    struct principal sandboxes = {.sandbox = who->sandbox};
+    int result = judge_destination(&sandboxes, request);
+    if (result == LAYER_REDIRECTED) {
+        /* Whoever made the inner sandbox chose the new destination, so the outer layers judge it.
+         */
+        follow_redirection(state, request);
+        if (sandboxes.sandbox || who->scopes)
+            look_for_listener(call, request);
+        result = judge_destination(&sandboxes, request);
+    }
+    if (!result && who->scopes)
+        result = judge_in_scopes(who, request);
+    if (result != LAYER_REDIRECTED)
+        return result;
+    follow_redirection(state, request);
+    return 0;
+}
+
 static __always_inline int check_destination(struct bpf_sock_addr *call, const int family,
                                              const __u8 op)
 {
+    struct bpf_sock *socket = call->sk;
+    struct socket_state *state = state_of(socket);
+    /* A connected socket that sends control messages comes here with no address. */
+    if ((op == EVENT_SEND && !call->user_port) || is_judged_elsewhere(state))
+        return ALLOW;
+    /* Whoever else holds this socket is held to the rules of the task that made it. */
+    struct principal who;
+    if (!find_current(&who) && state) {
+        who = state->owner;
+        principal_renew(&who);
+    }
+    if (!is_confined(&who))
+        return is_for_host ? ALLOW : fail(-EPERM);
+    if (!state && !(state = adopt_socket(socket, &who)))
+        return fail(-ENOMEM);
+
     struct net_request request = {.event = {.op = op}};
     struct event *to = &request.event;
     read_call(call, family, to);
-    /* A connected socket that sends control messages comes here with no address. */
-    if (op == EVENT_SEND && !to->port)
-        return ALLOW;
-    struct principal who;
-    struct bpf_sock *socket = call->sk;
-    /* An outsider that was handed this socket is held to the rules of the task that made it. */
-    if (!find_current(&who))
-        who = owner_of(socket);
-    struct socket_state *state = adopt_socket(socket, &who);
-    if (!state)
-        return fail(-ENOMEM);
-    if (family == AF_INET && to->address.words[3] == bpf_htonl(CANARY_ADDRESS))
+    if (family == AF_INET && !is_for_host && to->address.words[3] == bpf_htonl(CANARY_ADDRESS))
         return fail(-CANARY_ERRNO);
-
     look_for_listener(call, &request);
     request.is_reply = is_reply(bpf_get_socket_cookie(call), to);
     describe_current(to);
-    int result = judge_destination(&who, &request);
-    if (result == LAYER_REDIRECTED) {
-        state->asked = to->address;
-        state->asked_port = to->port;
-        to->port = state->actual_port = (__u16)request.new_port;
-        to->address = request.new_address ? from_ipv4(bpf_htonl(request.new_address))
-                                          : loopback_like(&to->address);
-        result = 0;
-        /* Whoever made the inner sandbox chose the new destination, so the outer ones judge it. */
-        if (is_confined(&who)) {
-            request.listener = LISTENER_UNKNOWN;
-            request.is_reply = false;
-            look_for_listener(call, &request);
-            result = judge_destination(&who, &request);
-        }
-    } else if (op == EVENT_CONNECT && !result) {
-        state->actual_port = 0;
-    }
+    int result = judge_call(call, state, &who, &request);
     if (result)
         return fail(result);
     state->recheck |= request.recheck;
@@ -116,7 +140,7 @@ static __always_inline int check_bind(struct bpf_sock_addr *call, const int fami
     struct net_request request = {0};
     struct principal who;
     read_call(call, family, &request.event);
-    if (!request.event.port || !find_current(&who) || !who.sandbox)
+    if (is_for_host || !request.event.port || !find_current(&who) || !who.sandbox)
         return ALLOW;
     find_listener(call, &request, 0);
     struct principal rest = who;
@@ -141,7 +165,9 @@ SEC("cgroup/sock_create")
 int sock_create(struct bpf_sock *socket)
 {
     struct principal who;
-    return !find_current(&who) || adopt_socket(socket, &who) ? ALLOW : REFUSE;
+    if (!find_current(&who) && who.generation)
+        find_gateway_scopes(&who);
+    return !is_confined(&who) || adopt_socket(socket, &who) ? ALLOW : REFUSE;
 }
 
 #define FOR_BOTH_FAMILIES(name, function, ...)                                                     \

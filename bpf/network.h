@@ -23,12 +23,30 @@ enum listener {
     LISTENER_GATEWAY,
 };
 
+enum gateway_choice {
+    GATEWAY_FIRST,
+    GATEWAY_SECOND,
+    GATEWAY_NONE,
+};
+
+/*
+ * The daemon loads these programs a second time, for the root cgroup. A sandbox's sockets pass both
+ * sets, and the second leaves them alone.
+ */
+extern const volatile int is_for_host;
+
+static __always_inline bool is_judged_elsewhere(const struct socket_state *state)
+{
+    return is_for_host && state && state->owner.sandbox;
+}
+
 struct net_request {
     struct event event; /* holds the destination */
     struct principal listener_owner;
     __u32 listener;
     __u32 is_reply;
     __u32 silent;
+    __u32 gateway; /* enum gateway_choice */
     /* Results */
     __u32 recheck;
     __u32 new_address; /* IPv4, in host order; 0 is the loopback address of the same family */
@@ -37,6 +55,8 @@ struct net_request {
 
 /* Each gives 0, -errno or LAYER_REDIRECTED, and leaves in `who` the layers not yet asked. */
 int judge_destination(struct principal *who, struct net_request *request);
+/* The same for the scopes alone, of which only one may redirect. */
+int judge_in_scopes(const struct principal *who, struct net_request *request);
 int judge_arrival(struct principal *who, struct net_request *request);
 
 static __always_inline struct address from_ipv4(__be32 address)

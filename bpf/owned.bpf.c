@@ -4,8 +4,11 @@ static __always_inline void count(const struct owned *record, __s64 change)
 {
     __u32 index = record->slot;
     struct slot *slot = bpf_map_lookup_elem(&slots, &index);
-    if (slot && slot->serial == record->serial)
-        __sync_fetch_and_add(&slot->owned, (__u64)change);
+    struct globals *state = get_globals();
+    if (!state || !slot || slot->serial != record->serial)
+        return;
+    __sync_fetch_and_add(&slot->owned, (__u64)change);
+    __sync_fetch_and_add(&state->owned, (__u64)change);
 }
 
 __noinline int owned_forget(const struct owned_key *object)
@@ -22,17 +25,22 @@ __noinline int owned_forget(const struct owned_key *object)
     return 0;
 }
 
-__noinline int owned_claim(const struct owned_key *object, enum owned_kind kind, __u32 quota)
+__noinline int owned_claim(const struct principal *who, const struct owned_key *object,
+                           enum owned_kind kind, __u32 quota)
 {
     struct owned record = {.kind = (__u16)kind, .ipc_id = -1};
-    if (!object || !find_current(&record.owner))
+    const struct globals *state = get_globals();
+    if (!who || !object || !state)
         return false;
-    struct principal rest = record.owner;
+    /* When the map fills up, a few sandboxes must not take what is left from the many. */
+    if (state->owned > 2 * OWNED_QUOTA)
+        quota /= 256;
+    struct principal rest = record.owner = *who;
     const struct plan *plan = take_layer(&rest);
     if (!plan)
         return false;
     record.slot = plan->slot;
-    if (!object->is_inode && !(plan->flags & PLAN_AUDIT))
+    if (!object->is_inode && cleans_up(plan))
         record.flags = OWNED_TEMPORARY;
     const struct slot *slot = bpf_map_lookup_elem(&slots, &record.slot);
     if (!slot)
@@ -50,12 +58,13 @@ __noinline int owned_claim(const struct owned_key *object, enum owned_kind kind,
     return true;
 }
 
-__noinline int owned_claim_entry(__u64 inode, __u64 dentry, __u32 flags)
+__noinline int owned_claim_entry(const struct principal *who, __u64 inode, __u64 dentry,
+                                 __u32 flags)
 {
     struct owned_key key;
     identify_inode(inode, &key);
     struct owned *record =
-        owned_claim(&key, OWNED_INODE, OWNED_QUOTA) ? bpf_map_lookup_elem(&owned, &key) : NULL;
+        owned_claim(who, &key, OWNED_INODE, OWNED_QUOTA) ? bpf_map_lookup_elem(&owned, &key) : NULL;
     if (!record)
         return 0;
     record->flags = (__u16)flags;
@@ -85,7 +94,7 @@ int BPF_PROG(claim_new_entry, struct dentry *dentry, struct inode *inode)
         note->creator = 0;
         flags = note->flags;
     }
-    owned_claim_entry(address_of(inode), name, flags);
+    owned_claim_entry(&who, address_of(inode), name, flags);
     return 0;
 }
 

@@ -27,8 +27,15 @@ static __always_inline void identify_inode(__u64 inode, struct owned_key *key)
     key->number = is_terminal ? inode : READ(struct inode, inode, i_ino);
 }
 
-/* Records the object as the current task's, within a quota. Gives whether it is on record. */
-int owned_claim(const struct owned_key *object, enum owned_kind kind, __u32 quota);
+/* A scope has no end at which to clear things away, and an audit changes nothing. */
+static __always_inline bool cleans_up(const struct plan *plan)
+{
+    return !plan->scope && !(plan->flags & PLAN_AUDIT);
+}
+
+/* Records the object as who's, within a quota. Gives whether it is on record. */
+int owned_claim(const struct principal *who, const struct owned_key *object, enum owned_kind kind,
+                __u32 quota);
 int owned_forget(const struct owned_key *object);
-/* Records an inode as an entry that the current task put in a shared directory. */
-int owned_claim_entry(__u64 inode, __u64 dentry, __u32 flags);
+/* Records an inode as an entry that `who` put in a shared directory. */
+int owned_claim_entry(const struct principal *who, __u64 inode, __u64 dentry, __u32 flags);

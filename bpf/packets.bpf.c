@@ -46,11 +46,13 @@ static __always_inline bool read_packet(struct __sk_buff *skb, struct packet *pa
     return !bpf_skb_load_bytes(skb, length, packet->ports, sizeof(packet->ports));
 }
 
-static __always_inline bool only_audited(const struct principal *who)
+/* Gives whether the socket is one for this set of programs to judge. */
+static __always_inline bool find_owner(const struct socket_state *state, struct principal *who)
 {
-    struct principal rest = *who;
-    const struct plan *plan = take_layer(&rest);
-    return plan && plan->flags & PLAN_AUDIT && !is_confined(&rest);
+    if (!state || is_judged_elsewhere(state))
+        return false;
+    *who = state->owner;
+    return principal_renew(who);
 }
 
 SEC("cgroup_skb/egress")
@@ -58,13 +60,13 @@ int egress(struct __sk_buff *skb)
 {
     struct bpf_sock *socket = skb->sk ? bpf_sk_fullsock(skb->sk) : NULL;
     const struct socket_state *state = socket ? state_of(socket) : NULL;
-    if (!state)
+    struct principal who;
+    if (!state || !find_owner(state, &who))
         return PASS;
-    struct principal who = state->owner;
     struct packet packet = {0};
     /* A source route sends the packet first to a host that connect never saw. */
     if (!read_packet(skb, &packet) || packet.has_options)
-        return only_audited(&who) ? PASS : DROP;
+        return principal_is_enforced(&who) ? DROP : PASS;
     if (!state->recheck || (socket->type == SOCK_STREAM && socket->state != BPF_TCP_SYN_SENT))
         return PASS;
 
@@ -74,6 +76,7 @@ int egress(struct __sk_buff *skb)
                   .port = bpf_ntohs(packet.ports[1]),
                   .protocol = (__u8)packet.protocol},
         .silent = true,
+        .gateway = GATEWAY_NONE,
     };
     if (is_loopback(&packet.destination))
         find_listener(skb, &request,
@@ -108,13 +111,13 @@ int ingress(struct __sk_buff *skb)
     /* A connected UDP socket hears only from a peer that connect allowed. */
     if (!is_stream && socket->state == BPF_TCP_ESTABLISHED)
         return PASS;
-    struct principal who = owner_of(socket);
+    struct principal who;
     bool is_local = skb->ifindex == LOOPBACK_IFINDEX;
-    if (!is_confined(&who) || (is_local && is_stream))
+    if ((is_local && is_stream) || !find_owner(state_of(socket), &who))
         return PASS;
     struct packet packet = {0};
     if (!read_packet(skb, &packet) || !packet.protocol)
-        return only_audited(&who) ? PASS : DROP;
+        return principal_is_enforced(&who) ? DROP : PASS;
 
     if (is_local) {
         if (!is_from_local_outsider(skb, &packet))

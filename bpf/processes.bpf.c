@@ -97,7 +97,8 @@ int BPF_PROG(file_set_fowner, struct file *file)
     struct owned_key key = {.address = address_of(file)};
     if (!find_current(&who))
         owned_forget(&key);
-    else if (!owned_claim(&key, OWNED_SIGNAL_SOURCE, OWNED_QUOTA + 1024))
+    else if (!owned_claim(&who, &key, OWNED_SIGNAL_SOURCE, OWNED_QUOTA * 2) &&
+             principal_is_enforced(&who))
         bpf_send_signal(SIGKILL); /* This hook cannot refuse. */
     return 0;
 }
@@ -114,6 +115,8 @@ int BPF_PROG(file_send_sigiotask, struct task_struct *target, struct fown_struct
     if (!record)
         return 0;
     struct principal sender = record->owner;
+    if (!principal_renew(&sender))
+        return 0;
     struct refusal refusal = {
         .event = {.op = EVENT_SIGNAL, .subject = SUBJECT_PROCESS, .number = (__u32)target->tgid},
         .owner = principal_of_task(address_of(target)),

@@ -68,7 +68,8 @@ static __always_inline const struct plan *quick_plan(const struct principal *who
 {
     struct principal rest = *who;
     const struct plan *plan = take_layer(&rest);
-    if (!plan || is_confined(&rest) || plan->flags & (PLAN_LOG_ALLOWED | PLAN_UNPROVEN))
+    if (!plan || is_confined(&rest) ||
+        plan->flags & (PLAN_LOG_ALLOWED | PLAN_UNPROVEN | PLAN_LOOSE))
         return NULL;
     return plan;
 }

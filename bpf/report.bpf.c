@@ -41,13 +41,9 @@ __noinline int add_path(const struct plan *plan, struct scratch *scratch, __u32 
     scratch->end = end;
     start_walk(scratch);
     __u32 facts = scratch->places[end & 1].facts;
-    if (!scratch->cursor.mount) {
-        __u64 super = READ(struct dentry, scratch->cursor.dentry, d_sb);
-        scratch->event.number = (__u32)READ(struct super_block, super, s_dev);
-        facts |= FACT_NO_MOUNT;
-    }
     bpf_loop(2 * MAX_DEPTH, add_name, &walk, 0);
-    scratch->event.facts[end & 1] = (__u8)(scratch->done ? facts : facts | FACT_CUT);
+    scratch->event.facts[end & 1] =
+        (__u8)(scratch->done && scratch->cursor.mount ? facts : facts | FACT_CUT);
     scratch->event.text_length[end & 1] = (__u16)(scratch->text_length - before);
     return 0;
 }

@@ -7,11 +7,14 @@
 #define SHARED_INLINE static inline __attribute__((always_inline, unused))
 
 enum {
-    SHORT_NAME = 32,   /* every kernel keeps a name shorter than this inside its dentry */
-    MAX_SLOTS = 2048,  /* sandboxes at once */
-    POOLED_RINGS = 12, /* the first slots keep their ring between sandboxes */
-    MAX_LAYERS = 40,   /* policies that bind one task */
-    MAX_DEPTH = 2112,  /* levels between a file and the anchor above it */
+    SHORT_NAME = 32, /* every kernel keeps a name shorter than this inside its dentry */
+    MAX_SANDBOXES = 2048,
+    MAX_SCOPES = 32,
+    MAX_SLOTS = MAX_SANDBOXES + MAX_SCOPES, /* the scopes' come last */
+    POOLED_RINGS = 8,                       /* the first slots keep their ring between sandboxes */
+    MAX_LAYERS = 40,                        /* policies that bind one task */
+    MAX_NESTING = MAX_LAYERS - MAX_SCOPES,
+    MAX_DEPTH = 2112, /* levels between a file and the anchor above it */
     MAX_ANCHORS = 96,
     ANCHOR_INDEX_BITS = 10,
     NAME_FILTER_BITS = 10,
@@ -23,8 +26,9 @@ enum {
 
 /* Whose a task, socket or object is. All zeroes is an outsider. */
 struct principal {
-    __u64 sandbox; /* the innermost sandbox's cgroup id */
-    __u64 scopes;  /* a bit for each host scope */
+    __u64 sandbox;    /* the innermost sandbox's cgroup id */
+    __u32 scopes;     /* a bit for each host scope */
+    __u32 generation; /* of the host configuration that gave the bits their meaning */
 };
 
 /* The same values as enum file_effect, which documents them. */
@@ -90,12 +94,6 @@ enum quick_right {
     QUICK_WRITE = 1 << 1,
 };
 
-enum anchor_kind {
-    ANCHOR_DIRECTORY,  /* the walk ends here */
-    ANCHOR_MOUNT_ROOT, /* the same, but only in hooks that are not told the mount */
-    ANCHOR_RESTRICTED, /* a restriction follows this object under any name */
-};
-
 /* An inode that is known by its address. Whoever installed the plan holds it open. */
 struct anchor {
     __u64 inode;
@@ -103,8 +101,8 @@ struct anchor {
     __u16 rule;      /* a restriction's place in the policy, counted from 1 */
     __u16 restricts; /* EFFECT_DENY or EFFECT_DENY_WRITE */
     __u8 index;
-    __u8 kind;
-    __u8 quick; /* what holds beneath it, if no name on the way is in a filter */
+    __u8 ends_walk; /* else it is here only for a restriction that follows it under any name */
+    __u8 quick;     /* what holds beneath it, if no name on the way is in a filter */
 };
 
 enum plan_flag {
@@ -114,6 +112,7 @@ enum plan_flag {
     PLAN_UNPROVEN = 1 << 3,  /* the next open is the canary */
     PLAN_ABANDONED = 1 << 4, /* its holder died, so the anchors' addresses may be reused */
     PLAN_REMOVED_LINKS = 1 << 5,
+    PLAN_LOOSE = 1 << 6, /* a scope whose daemon died: it goes by names alone */
 };
 
 /* The names that could set off a restriction, for one right. */
@@ -122,10 +121,19 @@ struct name_summary {
     __u64 has_affixes;
 };
 
+struct listening_ports {
+    __u16 relay;
+    __u16 dns[4]; /* UDP then TCP, for IPv4 and then for IPv6 */
+};
+
 struct plan {
-    __u64 id;     /* the principal's sandbox that this plan binds */
-    __u64 outer;  /* the sandbox around it, or 0 */
-    __u32 serial; /* in the keys of its nodes and lists, and in its events */
+    __u64 key;
+    __u64 replacement; /* the key of the plan that a reload put in its place, or 0 */
+    __u64 id;          /* the sandbox that it binds, or 0 */
+    __u32 scope;       /* or the scope's bit, */
+    __u32 born;        /* and the generation from which that bit has meant this scope */
+    __u64 outer;       /* the sandbox around it, or 0 */
+    __u32 serial;      /* in the keys of its nodes and lists, and in its events */
     __u32 slot;
     __u32 flags;
     __u32 anchor_seed;
@@ -134,14 +142,20 @@ struct plan {
     __u64 stdio[3];          /* inodes that may be opened again */
     __u8 stdio_rights[4];
     __u32 listen_rules;
-    __u16 gateway_port;
-    __u16 dns_ports[4];                        /* UDP then TCP, for IPv4 and then for IPv6 */
+    /* A scope's second gateway serves the tasks that other scopes bind too, and is bound by them.
+     */
+    struct listening_ports gateways[2];
     struct name_summary summary[2];            /* reading, writing */
     struct anchor anchors[MAX_ANCHORS];        /* the first is the root directory */
     __u8 anchor_index[1 << ANCHOR_INDEX_BITS]; /* counted from 1 */
     __u8 affix_filter[1 << AFFIX_FILTER_BITS]; /* enum quick_right */
     __u64 name_filter[1 << NAME_FILTER_BITS];
 };
+
+/* Any other key in the plans' map is a cgroup's id. */
+#define REPLACEMENT_KEY(serial) (1ULL << 62 | (serial))
+#define SCOPE_KEY(generation, bit) (1ULL << 63 | (__u64)(generation) << 32 | (bit))
+#define SCOPE_SERIAL (1U << 31)
 
 SHARED_INLINE __u32 anchor_hash(__u32 inode_address, __u32 seed)
 {
@@ -254,6 +268,7 @@ struct slot_record {
     __u32 gid;
     char name[64];
     char run_directory[64];
+    char outer_cgroup[96]; /* within the sandboxes' tree, with a slash after it; or empty */
 };
 
 struct slot {
@@ -262,6 +277,10 @@ struct slot {
     __u64 cgroup;
     __u64 lost;
     __u64 owned;
+    __u64 holder; /* its task, and when that began */
+    __u64 holder_start;
+    __u32 holder_thread;
+    __u32 reloads[2]; /* the serials of the last two replacements */
     struct slot_record record;
 };
 
@@ -338,6 +357,8 @@ enum subject {
     SUBJECT_IO_URING,
     SUBJECT_KERNEL_LOG,
     SUBJECT_CGROUP,
+    SUBJECT_CAPABILITY, /* number: which */
+    SUBJECT_CONTROL_SOCKET,
     SUBJECT_CORE_LIMIT,
     SUBJECT_COUNT,
 };
@@ -359,9 +380,8 @@ enum fact {
     FACT_OWN = 1 << 0,
     FACT_PUBLIC = 1 << 1,
     FACT_OTHER_LINKS = 1 << 2,
-    FACT_CUT = 1 << 3,      /* the path's top is missing */
-    FACT_NO_MOUNT = 1 << 4, /* the path starts at the root of the file system `number` */
-    FACT_PROBE = 1 << 5,
+    FACT_CUT = 1 << 3, /* the path's top is missing */
+    FACT_PROBE = 1 << 4,
 };
 
 /*
@@ -389,13 +409,21 @@ struct event {
 };
 
 enum control_command {
-    CONTROL_SET_ROOT, /* fd: the cgroup that holds the sandboxes; scratch_count */
-    CONTROL_CLAIM,    /* record -> slot, serial */
-    CONTROL_ADOPT,    /* slot: take over an abandoned one */
-    CONTROL_BIND,     /* slot, fd: its cgroup -> cgroup */
-    CONTROL_ABANDON,  /* leave the held slot for a later run to clear */
-    CONTROL_RELEASE,  /* slot */
-    CONTROL_IDENTIFY, /* fd -> object */
+    CONTROL_SET_ROOT,     /* fd: the cgroup that holds the sandboxes; scratch_count */
+    CONTROL_CLAIM,        /* record -> slot, serial */
+    CONTROL_ADOPT,        /* slot: take over an abandoned one */
+    CONTROL_BIND,         /* slot, fd: its cgroup -> number */
+    CONTROL_ABANDON,      /* leave the held slot for a later run to clear */
+    CONTROL_RELEASE,      /* slot */
+    CONTROL_FIND_DEAD,    /* abandon the slots of holders that died unnoticed */
+    CONTROL_TAKE_LOST,    /* slot -> number */
+    CONTROL_NEXT_SERIAL,  /* -> serial */
+    CONTROL_BEGIN_RELOAD, /* slot -> serial */
+    CONTROL_REPLACE,      /* slot, number: the replacement's key */
+    CONTROL_RESET_SLOT,   /* slot: for a new scope */
+    CONTROL_BECOME_DAEMON,
+    CONTROL_BIND_CHILDREN, /* number: scopes; serial: their generation */
+    CONTROL_IDENTIFY,      /* fd -> object */
 };
 
 struct object_identity {
@@ -412,15 +440,73 @@ struct control {
     __u32 unused;
     __s32 fd;
     __u32 scratch_count;
-    __u64 cgroup;
+    __u64 number;
     struct object_identity object;
     struct slot_record record;
 };
 
 struct globals {
     __u64 root_cgroup;
+    __u64 owned;
     __u32 root_level;
     __u32 last_serial;
     __u32 abandoned;
     __u32 scratch_count;
+    __u32 daemon_thread;
+    __u32 hooks_have_run;
+};
+
+enum matcher_kind {
+    MATCHER_ALL,
+    MATCHER_USER,
+    MATCHER_CGROUP, /* name_hash_step over the cgroup_name hashes of its path */
+    MATCHER_UNIT,   /* the hash of its name */
+};
+
+struct matcher_key {
+    __u64 value;
+    __u32 generation;
+    __u32 kind;
+};
+
+/* A bit for each scope. */
+struct matcher {
+    __u32 matches;
+    __u32 exempts;
+};
+
+enum {
+    MAX_CGROUP_LEVELS = 12,
+    CGROUP_NAME_WORDS = 32,
+};
+
+/* One generation of the host configuration. Its masks have a bit for each scope. */
+struct host {
+    __u64 seed;
+    __u32 active;
+    __u32 enforced;
+    __u32 named; /* those with a gateway */
+    __u32 born[MAX_SCOPES];
+    __u64 identity[MAX_SCOPES]; /* a hash of the scope's name and match, for the next daemon */
+};
+
+enum mark_flag {
+    MARK_DAEMON = 1 << 0,   /* the daemon and all that it starts are never confined */
+    MARK_STARTING = 1 << 1, /* systemd's child, which has not yet become its unit's program */
+};
+
+/* What a task takes with it through sudo, setuid programs and moves between cgroups. */
+struct mark {
+    __u64 cgroup; /* these three say when the rest must be worked out again */
+    __u32 uid;
+    __u32 generation;
+    __u32 origin; /* the first uid but 0 in its line of descent */
+    __u32 member; /* the scopes that have ever matched it */
+    __u32 cgroup_exempts;
+    __u32 bound; /* the members that no exemption lifts */
+    __u32 flags;
+    /* A scope's gateway is bound by other scopes through its sockets alone. */
+    __u32 gateway_generation;
+    __u32 gateway_scopes;
+    __u32 gateway_scopes_of_children;
 };

@@ -21,13 +21,15 @@ int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
     struct principal who;
     if (by_kernel || is_allowed_kind(family, type, protocol) || !find_current(&who))
         return 0;
+    /* Programs do without these. PAM does so only if told that the kernel has no audit. */
+    bool is_optional =
+        protocol == IPPROTO_MPTCP || (family == AF_NETLINK && protocol == NETLINK_AUDIT);
     struct refusal refusal = {
         .event = {.op = EVENT_SOCKET,
                   .subject = SUBJECT_SOCKET_KIND,
                   .number = (__u32)family << 24 | (__u32)type << 16 | (__u16)protocol,
-                  /* Whoever tries multipath TCP falls back to plain TCP. */
-                  .facts = {protocol == IPPROTO_MPTCP ? FACT_PROBE : 0}},
-        .error = -EACCES,
+                  .facts = {is_optional ? FACT_PROBE : 0}},
+        .error = is_optional && family == AF_NETLINK ? -EPROTONOSUPPORT : -EACCES,
     };
     return refuse(&who, &refusal);
 }
@@ -99,10 +101,9 @@ int BPF_PROG(file_receive, struct file *file)
         return 0;
     /* Only an address is at hand here, which socket storage does not take. */
     __u64 cgroup = READ(struct sock, sock, sk_cgrp_data.cgroup);
-    __u64 node = READ(struct cgroup, cgroup, kn);
     struct refusal refusal = {
         .event = {.op = EVENT_SOCKET, .subject = SUBJECT_OUTSIDE_SOCKET},
-        .owner = {.sandbox = READ(struct kernfs_node, node, id)},
+        .owner = {.sandbox = id_of_cgroup(cgroup)},
         .error = -EACCES,
     };
     who.scopes = 0;

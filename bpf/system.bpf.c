@@ -1,9 +1,15 @@
 /* Kernel interfaces that need no capability, or that a log should name all the same. */
+#include <linux/capability.h>
+
 #include "bpf/refuse.h"
 
 SEC("lsm/bpf")
 int BPF_PROG(bpf_call)
 {
+    /* The loader reads this back through the very call that sets it. */
+    struct globals *state = get_globals();
+    if (state)
+        state->hooks_have_run = true;
     return refuse_if_confined(SUBJECT_BPF, 0, -EPERM);
 }
 
@@ -29,6 +35,35 @@ SEC("lsm/syslog")
 int BPF_PROG(syslog)
 {
     return refuse_if_confined(SUBJECT_KERNEL_LOG, 0, -EPERM);
+}
+
+#define BIT(capability) (1ULL << (capability))
+#define WAYS_OUT                                                                                   \
+    (BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_MODULE) | BIT(CAP_SYS_RAWIO) | BIT(CAP_SYS_BOOT) |           \
+     BIT(CAP_NET_ADMIN) | BIT(CAP_BPF) | BIT(CAP_PERFMON) | BIT(CAP_MAC_OVERRIDE) |                \
+     BIT(CAP_MAC_ADMIN) | BIT(CAP_SYS_TIME) | BIT(CAP_SYS_TTY_CONFIG) | BIT(CAP_AUDIT_CONTROL) |   \
+     BIT(CAP_CHECKPOINT_RESTORE))
+
+/* A sandbox has no capabilities, but sudo gives them to a task in a scope. */
+SEC("lsm/capable")
+int BPF_PROG(capable, const struct cred *credentials, void *namespace, int capability,
+             unsigned int options)
+{
+    struct principal who;
+    if (!(WAYS_OUT >> (capability & 63) & 1) ||
+        credentials != bpf_get_current_task_btf()->real_cred || !find_current(&who) || !who.scopes)
+        return 0;
+    /* The kernel asks at many places where a no changes nothing. */
+    struct refusal refusal = {
+        .event = {.op = EVENT_SYSTEM,
+                  .subject = SUBJECT_CAPABILITY,
+                  .number = (__u32)capability,
+                  .facts = {FACT_PROBE}},
+        .error = -EPERM,
+        .silent = options & CAP_OPT_NOAUDIT,
+    };
+    who.sandbox = 0;
+    return refuse(&who, &refusal);
 }
 
 /* Programs try these and carry on without them, so the summary leaves them out. */

@@ -1,5 +1,6 @@
 /* Unix sockets: the sandbox's own, and the outside ones that a rule names. */
 #include "bpf/judge.h"
+#include "bpf/refuse.h"
 #include "bpf/socket_state.h"
 
 /* The name is in scratch->name and in the event's text. */
@@ -51,7 +52,7 @@ static __always_inline int check_peer(const struct principal *who, struct sock *
 {
     __u64 address = address_of(peer);
     struct file_request request = {.op = op, .owner = owner_of(peer)};
-    if (request.owner.sandbox == who->sandbox && request.owner.scopes == who->scopes)
+    if (request.owner.sandbox == who->sandbox && !who->scopes)
         return 0;
     request.at[0].dentry = READ(struct unix_sock, address, path.dentry);
     request.at[0].mount = READ(struct unix_sock, address, path.mnt);
@@ -60,11 +61,26 @@ static __always_inline int check_peer(const struct principal *who, struct sock *
     return hook_result(check_abstract(who, &request, READ(struct unix_sock, address, addr)));
 }
 
+/* Through these, ps, kill and reload reach a launcher or the daemon. No rule opens them. */
+static __noinline int check_control_socket(const struct principal *who, __u64 listener)
+{
+    __u64 address = READ(struct unix_sock, listener, addr);
+    __u64 name = address + bpf_core_field_offset(struct unix_address, name) + sizeof(short);
+    if (!address || first_word((void *)name) != WORD(0, 'b', 'p', 'f', 's', 'b', 'x', '/'))
+        return 0;
+    struct refusal refusal = {.event = {.op = EVENT_CONNECT, .subject = SUBJECT_CONTROL_SOCKET},
+                              .error = -EACCES};
+    return refuse(who, &refusal);
+}
+
 SEC("lsm/unix_stream_connect")
 int BPF_PROG(unix_stream_connect, struct sock *sock, struct sock *listener)
 {
     struct principal who;
-    return find_current(&who) ? check_peer(&who, listener, EVENT_CONNECT) : 0;
+    if (!find_current(&who))
+        return 0;
+    int error = hook_result(check_control_socket(&who, address_of(listener)));
+    return error ? error : check_peer(&who, listener, EVENT_CONNECT);
 }
 
 SEC("lsm/unix_may_send")

@@ -13,6 +13,10 @@ struct hlist_node {
     struct hlist_node *next;
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
 struct hlist_head {
     struct hlist_node *first;
 };
@@ -31,6 +35,11 @@ struct super_block {
     __u32 s_dev;
     unsigned long s_magic;
     struct dentry *s_root;
+    struct list_head s_mounts;
+};
+
+struct super_block___chained {
+    struct mount *s_mounts;
 };
 
 struct inode {
@@ -73,6 +82,12 @@ struct mount {
     struct dentry *mnt_mountpoint;
     struct vfsmount mnt;
     struct mnt_namespace *mnt_ns;
+    struct list_head mnt_instance;
+    struct mount *mnt_next_for_sb;
+};
+
+struct nsproxy {
+    struct mnt_namespace *mnt_ns;
 };
 
 struct path {
@@ -108,12 +123,14 @@ struct files_struct {
 
 struct kernfs_node {
     __u64 id;
+    const char *name;
     void *priv;
 };
 
 struct cgroup {
     int level;
     struct kernfs_node *kn;
+    struct cgroup *ancestors[0];
 };
 
 struct css_set {
@@ -138,7 +155,24 @@ struct signal_struct {
     struct rlimit rlim[16];
 };
 
+typedef struct {
+    __u32 val;
+} kuid_t;
+
+struct cred {
+    kuid_t uid;
+};
+
+struct linux_binprm {
+    struct file *file;
+};
+
 struct task_struct {
+    unsigned int flags;
+    char comm[16];
+    __u64 start_time;
+    struct task_struct *real_parent;
+    struct nsproxy *nsproxy;
     int pid;
     int tgid;
     struct hlist_node pid_links[4];

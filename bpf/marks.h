@@ -1,0 +1,7 @@
+/* Each task's standing with the host scopes, by the task's address. */
+#pragma once
+
+#include "bpf/common.h"
+
+/* Task storage will not do: the socket programs cannot use it on 6.1. */
+DEFINE_MAP(marks, BPF_MAP_TYPE_HASH, __u64, struct mark, 1 << 17, BPF_F_NO_PREALLOC);
