@@ -93,6 +93,16 @@ void account_resume(const struct account *account)
         abort();
 }
 
+bool account_is_privileged(void)
+{
+    cap_t held = cap_get_proc();
+    cap_flag_value_t value = CAP_CLEAR;
+    if (held)
+        (void)cap_get_flag(held, CAP_SETPCAP, CAP_EFFECTIVE, &value);
+    cap_free(held);
+    return geteuid() == 0 && value == CAP_SET;
+}
+
 /* Without this, uid 0 gets its capabilities back at the next exec. */
 static int give_up_root(void)
 {
@@ -108,7 +118,7 @@ static int give_up_root(void)
 
 int account_become(const struct account *account, struct error *error)
 {
-    if (geteuid() == 0 && give_up_root() < 0)
+    if (account_is_privileged() && give_up_root() < 0)
         return error_errno(error, "cannot give up root's capabilities");
     if (!account->is_self && (setgroups(account->group_count, account->groups) < 0 ||
                               setresgid(account->gid, account->gid, account->gid) < 0 ||

@@ -22,6 +22,9 @@ int account_find(const char *name_or_uid, struct account *out, struct error *err
 int account_of_caller(struct account *out, struct error *error);
 void account_free(struct account *account);
 
+/* Whether this process is root with root's capabilities, as it is not inside a sandbox. */
+bool account_is_privileged(void);
+
 /* Uses the account's rights on files until account_resume. */
 int account_assume(const struct account *account, struct error *error);
 void account_resume(const struct account *account);

@@ -31,6 +31,8 @@ static int check_usage(const struct options *options, struct error *error)
 
 static int run_exec(int argc, char **argv)
 {
+    static const enum engine_kind kinds[] = {
+        [ENGINE_AUTO] = KIND_AUTO, [ENGINE_BPF] = KIND_BPF, [ENGINE_LANDLOCK] = KIND_LANDLOCK};
     struct error error;
     AUTO(options_free) struct options options = {0};
     AUTO(policy_free) struct policy policy = {0};
@@ -50,6 +52,8 @@ static int run_exec(int argc, char **argv)
     AUTO_FREE char *made_up = xasprintf("sbx-%.8s", run_directory + strlen(RUN_DIRECTORY_PREFIX));
     return run_sandboxed(&(struct run_options){
         .policy = &policy,
+        .request = &options.request,
+        .engine = kinds[options.engine],
         .caller = &options.caller,
         .user = &options.user,
         .name = options.name ? options.name : made_up,

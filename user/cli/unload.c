@@ -10,18 +10,20 @@ static void print_help(void)
     puts("Usage: bpfsbx unload [--force]\n\n"
          "Removes the pinned programs and their maps. The next sandbox loads them again.\n"
          "Refuses while anything is enforced. Needs root.\n\n"
-         "  --force  Kill the running sandboxes first\n\n"
+         "  --force  Kill the running sandboxes, and lift the host scopes\n\n"
          "Example:\n"
          "  sudo bpfsbx unload");
 }
 
 static void clear_abandoned(int cgroup_tree)
 {
-    struct engine engine;
-    if (!engine_open_loaded(&engine, cgroup_tree))
-        return;
-    cell_clear_abandoned(&engine);
-    engine_close(&engine);
+    for (enum engine_kind kind = KIND_BPF; kind <= KIND_LANDLOCK; kind++) {
+        struct engine engine;
+        if (!engine_open_loaded(kind, &engine, cgroup_tree))
+            continue;
+        cell_clear_abandoned(&engine);
+        engine_close(&engine);
+    }
 }
 
 static int unload(bool force, struct error *error)
@@ -39,11 +41,12 @@ static int unload(bool force, struct error *error)
     VECTOR_FOR_EACH (id, &ids) {
         /* A task must never outlive its hooks. */
         AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", *id);
-        if (force)
-            (void)cgroup_destroy(cgroup_tree, cgroup);
+        if (force && cgroup_destroy(cgroup_tree, cgroup) == 0)
+            pins_drop_scopes(*id);
         int result = pins_remove(cgroup_tree, *id, error);
         if (result == -EBUSY)
-            return error_set(error, EBUSY, "sandboxes are running; end them, or give --force");
+            return error_set(error, EBUSY,
+                             "sandboxes or host scopes are in force; end them, or give --force");
         if (result < 0)
             return result;
     }

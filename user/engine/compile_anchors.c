@@ -8,7 +8,6 @@
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
-#include "base/mounts.h"
 #include "base/path.h"
 #include "base/tree.h"
 #include "engine/compile.h"
@@ -36,18 +35,18 @@ static struct anchor *find(const struct anchoring *anchoring, const char *path)
 }
 
 /* NULL if there is no such object, or no room. */
-static struct anchor *add(struct anchoring *anchoring, const char *path, enum anchor_kind kind)
+static struct anchor *add(struct anchoring *anchoring, const char *path, bool ends_walk)
 {
     struct compiled_plan *plan = anchoring->tree->plan;
     struct anchor *anchor = find(anchoring, path);
     if (anchor || plan->anchor_count == MAX_ANCHORS)
         return anchor;
-    int fd = tree_open(AT_FDCWD, path, O_PATH | (kind == ANCHOR_DIRECTORY ? O_DIRECTORY : 0), 0);
+    int fd = tree_open(AT_FDCWD, path, O_PATH | (ends_walk ? O_DIRECTORY : 0), 0);
     if (fd < 0)
         return NULL;
     plan->anchor_fds[plan->anchor_count] = fd;
     anchor = &plan->head.anchors[plan->anchor_count++];
-    anchor->kind = (__u8)kind;
+    anchor->ends_walk = ends_walk;
     string_list_add(anchoring->paths, path);
     tree_path(anchoring->tree, path, 0);
     return anchor;
@@ -73,23 +72,11 @@ static void add_grants(struct anchoring *anchoring, uint32_t effects)
             continue;
         /* For a file, or a name that is still free, the nearest directory above will do. */
         AUTO_FREE char *path = xstrdup(rule->pattern.path);
-        while (!add(anchoring, path, ANCHOR_DIRECTORY) && strcmp(path, "/") != 0) {
+        while (!add(anchoring, path, true) && strcmp(path, "/") != 0) {
             AUTO_FREE char *child = path;
             path = path_parent(child);
         }
     }
-}
-
-/* Some hooks are not told the mount, so their walk cannot leave a file system by itself. */
-static void add_mount_roots(struct anchoring *anchoring)
-{
-    AUTO(mounts_free) mount_list mounts = {0};
-    (void)mounts_read(&mounts);
-    VECTOR_FOR_EACH (mount, &mounts)
-        if (strcmp(mount->type, "autofs") != 0 &&
-            compile_effects_at(anchoring->policy, mount->point).effects & EFFECT_WRITE &&
-            has_room(anchoring))
-            add(anchoring, mount->point, ANCHOR_MOUNT_ROOT);
 }
 
 /* So that a restriction holds under the object's other names too: hard links and bind mounts. */
@@ -102,7 +89,7 @@ static void add_restrictions(struct anchoring *anchoring)
         if (!restricts || rule->pattern.name || rule->except.count || rule->protection ||
             tries++ >= MAX_TRIES)
             continue;
-        struct anchor *anchor = add(anchoring, rule->pattern.path, ANCHOR_RESTRICTED);
+        struct anchor *anchor = add(anchoring, rule->pattern.path, false);
         if (anchor && restricts > anchor->restricts) {
             anchor->restricts = restricts;
             anchor->rule = (__u16)(rule - policy->files.items + 1);
@@ -114,11 +101,9 @@ int compile_anchors(struct name_tree *tree, const struct policy *policy, string_
                     struct error *error)
 {
     struct anchoring anchoring = {.tree = tree, .policy = policy, .paths = paths};
-    if (!add(&anchoring, "/", ANCHOR_DIRECTORY))
+    if (!add(&anchoring, "/", true))
         return error_errno(error, "cannot open the root directory");
     add_grants(&anchoring, WRITE_EFFECTS);
-    anchoring.tries = 0;
-    add_mount_roots(&anchoring);
     anchoring.tries = 0;
     add_grants(&anchoring, READ_EFFECTS);
     add_restrictions(&anchoring);
@@ -143,7 +128,7 @@ void compile_anchor_nodes(struct name_tree *tree, const struct policy *policy,
 {
     for (uint32_t i = 0; i < paths->count; i++) {
         struct anchor *anchor = &tree->plan->head.anchors[i];
-        if (anchor->kind == ANCHOR_RESTRICTED)
+        if (!anchor->ends_walk)
             continue;
         struct node folded = *tree_path(tree, paths->items[i], 0);
         struct node above = compile_effects_at(policy, paths->items[i]);
@@ -151,7 +136,6 @@ void compile_anchor_nodes(struct name_tree *tree, const struct policy *policy,
         folded.restricted = above.restricted;
         folded.excepted = above.excepted;
         *tree_node(tree, NODE_ANCHOR, i, 0) = folded;
-        if (anchor->kind == ANCHOR_DIRECTORY)
-            anchor->quick = quick_rights(&tree->plan->head, &folded, tree->plan->anchor_fds[i]);
+        anchor->quick = quick_rights(&tree->plan->head, &folded, tree->plan->anchor_fds[i]);
     }
 }

@@ -121,6 +121,5 @@ void compile_network(struct compiled_plan *plan, const struct plan_options *opti
                                                        .last_port = rule->last_port,
                                                        .protocols = PROTOCOL_TCP | PROTOCOL_UDP,
                                                        .action = NET_ACTION_ALLOW});
-    head->gateway_port = options->gateway_port;
-    memcpy(head->dns_ports, options->dns_ports, sizeof(head->dns_ports));
+    memcpy(head->gateways, options->gateways, sizeof(head->gateways));
 }

@@ -23,6 +23,7 @@ static const char *const subject_names[] = {
     [SUBJECT_IO_URING] = "io_uring",
     [SUBJECT_KERNEL_LOG] = "kernel log",
     [SUBJECT_CGROUP] = "clone into a cgroup",
+    [SUBJECT_CONTROL_SOCKET] = "bpfsbx's control socket",
     [SUBJECT_CORE_LIMIT] = "core dump limit",
 };
 _Static_assert(ARRAY_SIZE(subject_names) == SUBJECT_COUNT, "the last subject has a name");
@@ -83,6 +84,8 @@ static void decode_other(struct buffer *target, const struct event *event)
         add_socket_kind(target, event->number);
     else if (event->subject == SUBJECT_IOCTL)
         buffer_printf(target, "ioctl %#x", event->number);
+    else if (event->subject == SUBJECT_CAPABILITY)
+        buffer_printf(target, "capability %u", event->number);
     else if (event->subject == SUBJECT_SYSV_IPC)
         buffer_printf(target, "outside System V IPC object %u", event->number);
     else
@@ -141,5 +144,4 @@ void decoder_free(struct decoder *decoder)
     buffer_free(&decoder->paths[0]);
     buffer_free(&decoder->paths[1]);
     free(TAKE_PTR(decoder->remedy));
-    mounts_free(&decoder->mounts);
 }

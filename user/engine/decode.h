@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/mounts.h"
 #include "bpf/shared.h"
 #include "log/decision.h"
 #include "policy/model.h"
@@ -18,7 +17,6 @@ struct decoder {
     struct buffer paths[2];
     char *remedy;
     char comm[17];
-    mount_list mounts;
 };
 
 /* False if the event is malformed. The decision is valid until the next call. */

@@ -2,7 +2,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/path.h"
 #include "engine/decode.h"
 #include "policy/file_verdict.h"
 
@@ -20,23 +19,6 @@ static void add_names(struct buffer *path, const char *names, size_t length)
         buffer_add(path, names + start, length - start);
         length = start;
     }
-}
-
-/* Puts a path within a file system under the mount that shows the most of it. */
-static void add_mount_point(struct decoder *decoder, uint32_t device, struct buffer *path)
-{
-    if (!decoder->mounts.count)
-        (void)mounts_read(&decoder->mounts);
-    const struct mount_entry *best = NULL;
-    VECTOR_FOR_EACH (mount, &decoder->mounts)
-        if (mount->device == device && path_covers(mount->root, buffer_text(path)) &&
-            (!best || strlen(mount->root) <= strlen(best->root)))
-            best = mount;
-    if (!best)
-        return;
-    AUTO_FREE char *whole = path_join(best->point, path_below(best->root, buffer_text(path)));
-    buffer_truncate(path, 0);
-    buffer_add_text(path, whole);
 }
 
 static enum file_type type_of(uint16_t mode)
@@ -58,8 +40,6 @@ static struct file_facts read_facts(struct decoder *decoder, const struct event 
         buffer_add_text(path, "/...");
     add_names(path, (const char *)(event + 1) + (end ? event->text_length[0] : 0),
               event->text_length[end]);
-    if (facts & FACT_NO_MOUNT)
-        add_mount_point(decoder, event->number, path);
     return (struct file_facts){
         .path = buffer_text(path) + strlen(prefix),
         .type = type_of(event->mode),
@@ -118,6 +98,10 @@ void decode_file(struct decoder *decoder, const struct event *event, struct deci
         verdict = (struct file_verdict){EACCES, &policy->files.items[event->rule - 1]};
     if (!verdict.error != !event->refused)
         return;
+    /* git, for one, tidies up by trying rmdir on each parent until one is not empty. */
+    if (out->op == OP_REMOVE && S_ISDIR(event->mode) && verdict.rule &&
+        verdict.rule->effects == FILE_FIXED)
+        out->is_probe = true;
     if (verdict.rule)
         out->rule = verdict.rule->origin.text;
     if (event->refused && event->cause == CAUSE_RULES && !(event->facts[0] & FACT_CUT))

@@ -19,16 +19,27 @@ enum engine_map {
     MAP_COUNT,
 };
 
+enum engine_kind {
+    KIND_AUTO,
+    KIND_BPF,      /* all the programs */
+    KIND_LANDLOCK, /* only those for the network, which attach to no hook of the whole machine */
+};
+
 struct engine {
+    enum engine_kind kind;
+    bool is_new; /* this call loaded it */
     int cgroup;  /* the directory that holds the sandboxes' cgroups */
     int control; /* the control program */
     int maps[MAP_COUNT];
 };
 
-int engine_open(struct engine *out, struct error *error);
+int engine_open(enum engine_kind wanted, struct engine *out, struct error *error);
 /* Loads nothing. False if this build is not loaded. */
-bool engine_open_loaded(struct engine *engine, int cgroup_tree);
+bool engine_open_loaded(enum engine_kind kind, struct engine *engine, int cgroup_tree);
 void engine_close(struct engine *engine);
+
+/* A map that is not among those above. A descriptor or -errno. */
+int engine_open_map(const char *id, const char *name);
 
 /* Runs the control program. 0 or -errno. */
 int engine_control(const struct engine *engine, enum control_command command,

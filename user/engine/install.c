@@ -115,9 +115,9 @@ int plan_install(const struct engine *engine, struct compiled_plan *plan, struct
     for (size_t kind = 0; result == 0 && kind < TABLE_COUNT; kind++)
         result = write_entries(engine->maps[kind], &table_shapes[kind], &plan->tables[kind]);
     /* The head goes last, since it is what makes the rest count. */
-    struct table_shape head_shape = {.key_size = sizeof(plan->head.id),
+    struct table_shape head_shape = {.key_size = sizeof(plan->head.key),
                                      .value_size = sizeof(plan->head)};
-    struct table head = {.keys = &plan->head.id, .values = &plan->head, .count = 1};
+    struct table head = {.keys = &plan->head.key, .values = &plan->head, .count = 1};
     if (result == 0)
         result = write_entries(engine->maps[MAP_PLANS], &head_shape, &head);
     if (result == 0)
@@ -132,7 +132,7 @@ int plan_install(const struct engine *engine, struct compiled_plan *plan, struct
 
 void plan_uninstall(const struct engine *engine, const struct compiled_plan *plan)
 {
-    (void)bpf_map_delete_elem(engine->maps[MAP_PLANS], &plan->head.id);
+    plan_forget(engine, plan->head.key);
     for (size_t kind = 0; kind < TABLE_COUNT; kind++)
         delete_entries(engine->maps[kind], &table_shapes[kind], &plan->tables[kind]);
 }
@@ -156,25 +156,43 @@ void map_visit(int map, size_t key_size, size_t value_size, map_visitor *visit, 
 struct purge {
     struct compiled_plan *found;
     enum plan_table kind;
+    serial_test *is_dead;
+    const void *context;
 };
 
 static void collect_key(void *context, const void *key, const void *value)
 {
     (void)value;
     const struct purge *purge = context;
-    const struct plan *head = &purge->found->head;
-    if (!memcmp((const char *)key + table_shapes[purge->kind].serial_offset, &head->serial,
-                sizeof(head->serial)))
+    uint32_t serial;
+    memcpy(&serial, (const char *)key + table_shapes[purge->kind].serial_offset, sizeof(serial));
+    if (purge->is_dead(purge->context, serial))
         table_add(purge->found, purge->kind, key);
 }
 
-void plan_purge(const struct engine *engine, uint64_t id, uint32_t serial)
+void plan_purge(const struct engine *engine, serial_test *is_dead, const void *context)
 {
     AUTO(plan_free) struct compiled_plan *found = plan_new();
-    found->head.id = id;
-    found->head.serial = serial;
-    for (struct purge purge = {.found = found}; purge.kind < TABLE_COUNT; purge.kind++)
-        map_visit(engine->maps[purge.kind], table_shapes[purge.kind].key_size,
-                  table_shapes[purge.kind].value_size, collect_key, &purge);
-    plan_uninstall(engine, found);
+    for (struct purge purge = {found, 0, is_dead, context}; purge.kind < TABLE_COUNT;
+         purge.kind++) {
+        const struct table_shape *shape = &table_shapes[purge.kind];
+        map_visit(engine->maps[purge.kind], shape->key_size, shape->value_size, collect_key,
+                  &purge);
+        delete_entries(engine->maps[purge.kind], shape, &found->tables[purge.kind]);
+    }
+}
+
+void plan_forget(const struct engine *engine, uint64_t key)
+{
+    (void)bpf_map_delete_elem(engine->maps[MAP_PLANS], &key);
+}
+
+/* A change to a map of maps returns only once every program that was running has finished. */
+void plan_wait_for_readers(void)
+{
+    AUTO_CLOSE int inner = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
+    struct bpf_map_create_opts options = {.sz = sizeof(options), .inner_map_fd = (__u32)inner};
+    AUTO_CLOSE int outer = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &options);
+    if (bpf_map_update_elem(outer, &(__u32){0}, &inner, BPF_ANY) < 0)
+        sleep(1);
 }

@@ -9,6 +9,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "engine/engine.h"
 #include "engine/pins.h"
 #include "engine/support.h"
@@ -74,6 +75,19 @@ static int choose_variants(struct bpf_object *object, struct error *error)
     return has_hooks ? 0 : support_explain_missing(error);
 }
 
+static bool is_for_cgroup(const struct bpf_program *program)
+{
+    return text_starts_with(bpf_program__section_name(program), "cgroup");
+}
+
+static void choose_network_programs(struct programs *programs)
+{
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, programs->obj)
+        bpf_program__set_autoload(program,
+                                  is_for_cgroup(program) || program == programs->progs.control);
+}
+
 static int pin(int fd, const char *directory, const char *prefix, const char *name,
                struct error *error)
 {
@@ -84,9 +98,8 @@ static int pin(int fd, const char *directory, const char *prefix, const char *na
 static int attach(struct bpf_program *program, int cgroup, const char *directory,
                   struct error *error)
 {
-    bool is_for_cgroup = text_starts_with(bpf_program__section_name(program), "cgroup");
-    struct bpf_link *link =
-        is_for_cgroup ? bpf_program__attach_cgroup(program, cgroup) : bpf_program__attach(program);
+    struct bpf_link *link = is_for_cgroup(program) ? bpf_program__attach_cgroup(program, cgroup)
+                                                   : bpf_program__attach(program);
     if (!link)
         return support_explain_load(errno, first_complaint, error);
     int result = pin(bpf_link__fd(link), directory, "link_", bpf_program__name(program), error);
@@ -113,6 +126,25 @@ static int fill_ring_pool(int rings, struct error *error)
     return result;
 }
 
+static int attach_all(struct programs *programs, int cgroup, const char *directory,
+                      struct error *error)
+{
+    int result = 0;
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, programs->obj)
+        if (result == 0 && bpf_program__autoload(program) && program != programs->progs.control)
+            result = attach(program, cgroup, directory, error);
+    return result;
+}
+
+/* With the bpf security module inactive, its programs attach and are never called. */
+static bool hooks_are_inert(const struct programs *programs)
+{
+    struct globals globals = {0};
+    (void)bpf_map_lookup_elem(bpf_map__fd(programs->maps.globals), &(__u32){0}, &globals);
+    return bpf_program__autoload(programs->progs.bpf_call) && !globals.hooks_have_run;
+}
+
 static int pin_all(struct programs *programs, int cgroup, const char *directory,
                    struct error *error)
 {
@@ -121,12 +153,10 @@ static int pin_all(struct programs *programs, int cgroup, const char *directory,
     bpf_object__for_each_map (map, programs->obj)
         if (result == 0 && !bpf_map__is_internal(map))
             result = pin(bpf_map__fd(map), directory, "", bpf_map__name(map), error);
-    struct bpf_program *program;
-    bpf_object__for_each_program (program, programs->obj)
-        if (result == 0 && bpf_program__autoload(program) && program != programs->progs.control)
-            result = attach(program, cgroup, directory, error);
-    if (result < 0)
+    if (result < 0 || (result = attach_all(programs, cgroup, directory, error)) < 0)
         return result;
+    if (hooks_are_inert(programs))
+        return support_explain_inert(error);
 
     struct engine engine = {.control = bpf_program__fd(programs->progs.control)};
     struct control root = {.fd = cgroup,
@@ -139,24 +169,28 @@ static int pin_all(struct programs *programs, int cgroup, const char *directory,
 }
 
 /* An upgrade leaves an old build's programs for as long as they have sandboxes, and no longer. */
-static int clear_idle_builds(int cgroup_tree, struct error *error)
+static int clear_idle_builds(int cgroup_tree, const char *own, struct error *error)
 {
     AUTO(string_list_free) string_list ids = {0};
     pins_list(cgroup_tree, &ids);
-    VECTOR_FOR_EACH (id, &ids)
-        if (pins_remove(cgroup_tree, *id, error) < 0 && !strcmp(*id, pins_id()))
+    VECTOR_FOR_EACH (id, &ids) {
+        bool is_own = !strcmp(*id, own);
+        if (!is_own && text_starts_with(*id, pins_id(KIND_BPF)))
+            continue;
+        if (pins_remove(cgroup_tree, *id, error) < 0 && is_own)
             return error_set(error, EBUSY, "%s; 'bpfsbx unload --force' ends what runs there",
                              error->text);
+    }
     return 0;
 }
 
-static int install(struct programs *programs, int cgroup_tree, struct error *error)
+static int install(struct programs *programs, const char *id, int cgroup_tree, struct error *error)
 {
     int result = pins_prepare(error);
-    if (result < 0 || (result = clear_idle_builds(cgroup_tree, error)) < 0)
+    if (result < 0 || (result = clear_idle_builds(cgroup_tree, id, error)) < 0)
         return result;
-    AUTO_FREE char *directory = path_join(PINS_ROOT, pins_id());
-    AUTO_FREE char *cgroup_name = xasprintf(CGROUP_PREFIX "%s", pins_id());
+    AUTO_FREE char *directory = path_join(PINS_ROOT, id);
+    AUTO_FREE char *cgroup_name = xasprintf(CGROUP_PREFIX "%s", id);
     if (mkdirat(cgroup_tree, cgroup_name, 0755) < 0)
         return error_errno(error, "cannot make the cgroup %s", cgroup_name);
     AUTO_CLOSE int cgroup = openat(cgroup_tree, cgroup_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -165,7 +199,7 @@ static int install(struct programs *programs, int cgroup_tree, struct error *err
                  : pin_all(programs, cgroup, directory, error);
     struct error ignored;
     if (result < 0)
-        (void)pins_remove(cgroup_tree, pins_id(), &ignored);
+        (void)pins_remove(cgroup_tree, id, &ignored);
     return result;
 }
 
@@ -174,23 +208,71 @@ static void destroy_programs(struct programs **programs)
     programs__destroy(*programs);
 }
 
-int loader_load(int cgroup_tree, struct error *error)
+static struct programs *open_programs(struct error *error)
 {
-    int result = support_check(error);
-    if (result < 0)
-        return result;
     libbpf_set_print(note_complaint);
-    AUTO(destroy_programs) struct programs *programs = programs__open();
-    if (!programs)
-        return support_explain_load(errno, first_complaint, error);
-    if ((result = choose_variants(programs->obj, error)) < 0)
-        return result;
-
+    *first_complaint = '\0';
+    struct programs *programs = programs__open();
+    if (!programs) {
+        (void)support_explain_load(errno, first_complaint, error);
+        return NULL;
+    }
     int processors = libbpf_num_possible_cpus();
     bool is_few = processors > 0 && 2 * processors < MAX_SCRATCHES;
     bpf_map__set_max_entries(programs->maps.scratches,
                              is_few ? 2 * (__u32)processors : MAX_SCRATCHES);
+    return programs;
+}
+
+int loader_load(enum engine_kind kind, int cgroup_tree, struct error *error)
+{
+    int result = support_check(kind, error);
+    AUTO(destroy_programs) struct programs *programs = result < 0 ? NULL : open_programs(error);
+    if (!programs)
+        return -EOPNOTSUPP;
+    if (kind == KIND_LANDLOCK)
+        choose_network_programs(programs);
+    else if ((result = choose_variants(programs->obj, error)) < 0)
+        return result;
     if ((result = programs__load(programs)) < 0)
         return support_explain_load(-result, first_complaint, error);
-    return install(programs, cgroup_tree, error);
+    return install(programs, pins_id(kind), cgroup_tree, error);
+}
+
+static int share_maps(struct programs *programs, struct error *error)
+{
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, programs->obj) {
+        if (bpf_map__is_internal(map))
+            continue;
+        AUTO_CLOSE int fd = engine_open_map(pins_id(KIND_BPF), bpf_map__name(map));
+        if (fd < 0 || bpf_map__reuse_fd(map, fd) < 0)
+            return error_errno(error, "cannot open the map %s", bpf_map__name(map));
+    }
+    return 0;
+}
+
+int loader_attach_to_host(struct error *error)
+{
+    AUTO_FREE char *directory = xasprintf(PINS_ROOT "/%s/" HOST_PINS, pins_id(KIND_BPF));
+    AUTO_FREE char *unfinished = xasprintf("%s-unfinished", directory);
+    if (access(directory, F_OK) == 0)
+        return 0;
+    AUTO_CLOSE int root = cgroup_tree_open(error);
+    AUTO(destroy_programs) struct programs *programs = root < 0 ? NULL : open_programs(error);
+    if (!programs || share_maps(programs, error) < 0)
+        return -EOPNOTSUPP;
+    choose_network_programs(programs);
+    programs->rodata->is_for_host = true;
+    int result = programs__load(programs);
+    if (result < 0)
+        return support_explain_load(-result, first_complaint, error);
+
+    (void)tree_remove(AT_FDCWD, unfinished);
+    result = mkdir(unfinished, 0700) < 0 ? error_errno(error, "cannot make %s", unfinished)
+                                         : attach_all(programs, root, unfinished, error);
+    if (result == 0 && rename(unfinished, directory) < 0)
+        result = error_errno(error, "cannot make %s", directory);
+    (void)tree_remove(AT_FDCWD, unfinished);
+    return result;
 }

@@ -1,7 +1,7 @@
 /* Loading, attaching and pinning this build's programs. */
 #pragma once
 
-#include "base/error.h"
+#include "engine/engine.h"
 
 enum {
     POOLED_RING_BYTES = 512 << 10,
@@ -9,4 +9,6 @@ enum {
 };
 
 /* Call with the pins' lock held. Leaves nothing behind if it fails. */
-int loader_load(int cgroup_tree, struct error *error);
+int loader_load(enum engine_kind kind, int cgroup_tree, struct error *error);
+/* Attaches a second set of network programs at the root cgroup, unless they are there. */
+int loader_attach_to_host(struct error *error);

@@ -1,5 +1,6 @@
 #include "engine/pins.h"
 
+#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -17,9 +18,9 @@
 #define BPF_FILE_SYSTEM "/sys/fs/bpf"
 #define LOCK_PATH "/run/bpfsbx.lock"
 
-const char *pins_id(void)
+const char *pins_id(enum engine_kind kind)
 {
-    return PROGRAMS_ID;
+    return kind == KIND_LANDLOCK ? PROGRAMS_ID "-net" : PROGRAMS_ID;
 }
 
 static bool has_type(const char *path, unsigned long magic)
@@ -79,14 +80,26 @@ void pins_list(int cgroup_tree, string_list *out)
             continue;
         const char *id = *name + strlen(CGROUP_PREFIX);
         AUTO_FREE char *pins = path_join(PINS_ROOT, id);
-        if (strlen(id) == strlen(PROGRAMS_ID) && !id[strspn(id, "0123456789abcdef")] &&
-            access(pins, F_OK) < 0)
+        if (strspn(id, "0123456789abcdef") == strlen(PROGRAMS_ID) && access(pins, F_OK) < 0)
             string_list_add(out, id);
     }
 }
 
+void pins_drop_scopes(const char *id)
+{
+    AUTO_CLOSE int generation = engine_open_map(id, "generation");
+    __u32 zero = 0;
+    if (generation >= 0)
+        (void)bpf_map_update_elem(generation, &zero, &zero, BPF_ANY);
+    AUTO_FREE char *host = xasprintf(PINS_ROOT "/%s/" HOST_PINS, id);
+    (void)tree_remove(AT_FDCWD, host);
+}
+
 int pins_remove(int cgroup_tree, const char *id, struct error *error)
 {
+    AUTO_FREE char *host = xasprintf(PINS_ROOT "/%s/" HOST_PINS, id);
+    if (access(host, F_OK) == 0)
+        return error_set(error, EBUSY, "host scopes are in force");
     /* One step both proves that there is no sandbox and keeps a new one from starting. */
     AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", id);
     if (unlinkat(cgroup_tree, cgroup, AT_REMOVEDIR) < 0 && errno != ENOENT)

@@ -4,13 +4,16 @@
 #include <stdbool.h>
 
 #include "base/alloc.h"
-#include "base/error.h"
+#include "engine/engine.h"
 
 #define PINS_ROOT "/sys/fs/bpf/bpfsbx"
+/* Within a build's pins: the network programs at the root cgroup. Present while there are scopes.
+ */
+#define HOST_PINS "host"
 #define CGROUP_PREFIX "bpfsbx-"
 
-/* This build's identity. */
-const char *pins_id(void);
+/* This build's identity, and after it the engine's. */
+const char *pins_id(enum engine_kind kind);
 
 /* Each gives a descriptor or -errno. */
 int cgroup_tree_open(struct error *error);
@@ -21,5 +24,7 @@ int pins_lock(struct error *error);
 int pins_prepare(struct error *error);
 /* The identities of every build that has left pins or a cgroup. */
 void pins_list(int cgroup_tree, string_list *out);
-/* Removes a build's cgroup and then its pins. -EBUSY while it has sandboxes. */
+/* Lifts a build's scopes, whatever build it is. */
+void pins_drop_scopes(const char *id);
+/* Removes a build's cgroup and then its pins. -EBUSY while it has sandboxes or scopes. */
 int pins_remove(int cgroup_tree, const char *id, struct error *error);

@@ -107,9 +107,9 @@ int plan_compile(const struct plan_options *options, struct compiled_plan **out,
     head->flags = (options->audit ? PLAN_AUDIT : 0) |
                   (options->log_allowed ? PLAN_LOG_ALLOWED : 0) |
                   (options->policy->allow_linked_writes ? PLAN_LINKED_WRITES : 0);
-    if (options->has_stdio)
+    if (options->has_stdio && !options->network_only)
         add_stdio(plan);
-    int result = add_names(plan, options->policy, error);
+    int result = options->network_only ? 0 : add_names(plan, options->policy, error);
     if (result < 0)
         return result;
     compile_network(plan, options);

@@ -48,11 +48,11 @@ struct plan_options {
     const struct policy *policy;
     bool audit;
     bool log_allowed;
+    bool network_only;
     bool has_stdio; /* the process's own standard streams are the command's */
     const struct route *routes;
     size_t route_count;
-    uint16_t gateway_port;
-    uint16_t dns_ports[4];
+    struct listening_ports gateways[2];
 };
 
 struct compiled_plan *plan_new(void);

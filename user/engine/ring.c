@@ -50,6 +50,12 @@ bool ring_drain(struct ring *ring, event_fn *on_event, void *context)
     return ring_buffer__consume(ring->reader) == -EAGAIN;
 }
 
+uint64_t ring_take_lost(const struct engine *engine, __u32 slot)
+{
+    struct control arguments = {.slot = slot};
+    return engine_control(engine, CONTROL_TAKE_LOST, &arguments) < 0 ? 0 : arguments.number;
+}
+
 void ring_close(struct ring *ring)
 {
     ring_buffer__free(TAKE_PTR(ring->reader));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "engine/engine.h"
 
@@ -21,6 +22,8 @@ int ring_open(const struct engine *engine, __u32 slot, __u32 serial, struct ring
               struct error *error);
 /* Hands over waiting events, though not without end. Gives whether more may be waiting. */
 bool ring_drain(struct ring *ring, event_fn *on_event, void *context);
+/* How many events found the ring full since the last call. */
+uint64_t ring_take_lost(const struct engine *engine, __u32 slot);
 void ring_close(struct ring *ring);
 /* Gives back the memory of a ring outside the pool. */
 void ring_discard(const struct engine *engine, __u32 slot);

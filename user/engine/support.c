@@ -20,13 +20,13 @@ static char *active_modules(void)
     return xstrndup(buffer_text(&list), strcspn(buffer_text(&list), "\n"));
 }
 
-int support_check(struct error *error)
+int support_check(enum engine_kind kind, struct error *error)
 {
     if (access("/sys/kernel/btf/vmlinux", F_OK) < 0)
         return error_set(error, EOPNOTSUPP, "this kernel has no BTF; " KERNEL_NEEDED);
     AUTO_FREE char *modules = active_modules();
     AUTO_FREE char *padded = modules ? xasprintf(",%s,", modules) : NULL;
-    if (padded && !strstr(padded, ",bpf,"))
+    if (kind == KIND_BPF && padded && !strstr(padded, ",bpf,"))
         return error_set(error, EOPNOTSUPP, "the bpf security module is inactive; " INACTIVE_FIX,
                          modules);
     return 0;

@@ -3,67 +3,91 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "engine/install.h"
 #include "sandbox/leftovers.h"
 
-static char *cgroup_name(__u32 serial)
+static char *cgroup_name(const struct slot_record *record, __u32 serial)
 {
-    return xasprintf("%u", serial);
+    return xasprintf("%s%u", record->outer_cgroup, serial);
 }
 
-/* For a slot that this process holds. */
-static void clear_slot(const struct engine *engine, __u32 index, const struct compiled_plan *plan,
-                       bool is_adopted)
+/* Ends the tasks of a slot that this process holds. If they will not go, it is left for later. */
+static bool empty_slot(const struct engine *engine, __u32 index, struct slot *slot)
 {
-    struct slot slot;
-    struct control arguments = {.slot = index};
-    int result = engine_read_slot(engine, index, &slot);
-    AUTO_FREE char *name = cgroup_name(slot.serial);
+    int result = engine_read_slot(engine, index, slot);
+    AUTO_FREE char *name = cgroup_name(&slot->record, slot->serial);
     if (result < 0 || (result = cgroup_destroy(engine->cgroup, name)) < 0) {
         report("cannot end the sandbox %s (%s); it stays confined, and a later run will try again",
-               slot.record.name, strerror(-result));
-        (void)engine_control(engine, CONTROL_ABANDON, &arguments);
-        return;
+               slot->record.name, strerror(-result));
+        (void)engine_control(engine, CONTROL_ABANDON, &(struct control){.slot = index});
+        return false;
     }
-    (void)engine_read_slot(engine, index, &slot);
-    leftovers_remove(engine, &slot);
-    if (is_adopted)
-        plan_purge(engine, slot.cgroup, slot.serial);
-    else if (plan)
-        plan_uninstall(engine, plan);
+    (void)engine_read_slot(engine, index, slot);
+    leftovers_remove(engine, slot);
+    return true;
+}
+
+static void release_slot(const struct engine *engine, __u32 index)
+{
     ring_discard(engine, index);
-    (void)engine_control(engine, CONTROL_RELEASE, &arguments);
+    (void)engine_control(engine, CONTROL_RELEASE, &(struct control){.slot = index});
+}
+
+static bool belongs_to_slot(const void *context, uint32_t serial)
+{
+    const struct slot *slot = context;
+    return serial == slot->serial || serial == slot->reloads[0] || serial == slot->reloads[1];
+}
+
+static void clear_adopted(const struct engine *engine, __u32 index)
+{
+    struct slot slot = {0};
+    if (!empty_slot(engine, index, &slot))
+        return;
+    plan_forget(engine, slot.cgroup);
+    plan_forget(engine, REPLACEMENT_KEY(slot.reloads[0]));
+    plan_forget(engine, REPLACEMENT_KEY(slot.reloads[1]));
+    plan_purge(engine, belongs_to_slot, &slot);
+    release_slot(engine, index);
 }
 
 void cell_clear_abandoned(const struct engine *engine)
 {
+    if (engine->kind == KIND_LANDLOCK)
+        (void)engine_control(engine, CONTROL_FIND_DEAD, &(struct control){0});
     struct globals globals;
     for (__u32 index = 0;
-         index < MAX_SLOTS && engine_read_globals(engine, &globals) == 0 && globals.abandoned;
+         index < MAX_SANDBOXES && engine_read_globals(engine, &globals) == 0 && globals.abandoned;
          index++)
         if (engine_control(engine, CONTROL_ADOPT, &(struct control){.slot = index}) == 0)
-            clear_slot(engine, index, NULL, true);
+            clear_adopted(engine, index);
 }
 
-static int make_cgroup(struct cell *cell, struct error *error)
+static int make_cgroup(struct cell *cell, const struct slot_record *record, struct error *error)
 {
-    AUTO_FREE char *name = cgroup_name(cell->serial);
-    cell->cgroup = cgroup_make(cell->engine.cgroup, name, error);
+    struct stat outer = {0};
+    if (*record->outer_cgroup && fstatat(cell->engine.cgroup, record->outer_cgroup, &outer, 0) < 0)
+        return error_errno(error, "cannot find the sandbox that this one would lie in");
+    cell->outer = outer.st_ino;
+    cell->cgroup_name = cgroup_name(record, cell->serial);
+    cell->cgroup = cgroup_make(cell->engine.cgroup, cell->cgroup_name, error);
     if (cell->cgroup < 0)
         return cell->cgroup;
     struct control arguments = {.slot = cell->slot, .fd = cell->cgroup};
     int result = engine_control(&cell->engine, CONTROL_BIND, &arguments);
-    cell->id = arguments.cgroup;
+    cell->id = arguments.number;
     return result < 0 ? error_set(error, -result, "cannot bind the cgroup: %s", strerror(-result))
                       : 0;
 }
 
-int cell_open(const struct slot_record *record, struct cell *cell, struct error *error)
+int cell_open(enum engine_kind kind, const struct slot_record *record, struct cell *cell,
+              struct error *error)
 {
     *cell = (struct cell){.cgroup = -1, .ring = {.fd = -1}};
-    int result = engine_open(&cell->engine, error);
+    int result = engine_open(kind, &cell->engine, error);
     if (result < 0)
         return result;
     cell_clear_abandoned(&cell->engine);
@@ -73,12 +97,12 @@ int cell_open(const struct slot_record *record, struct cell *cell, struct error 
         engine_close(&cell->engine);
         if (result == -ENOSPC)
             return error_set(error, ENOSPC, "%d sandboxes are running, which is the limit",
-                             MAX_SLOTS);
+                             MAX_SANDBOXES);
         return error_set(error, -result, "cannot register the sandbox: %s", strerror(-result));
     }
     cell->slot = arguments.slot;
     cell->serial = arguments.serial;
-    if ((result = make_cgroup(cell, error)) < 0 ||
+    if ((result = make_cgroup(cell, record, error)) < 0 ||
         (result = ring_open(&cell->engine, cell->slot, cell->serial, &cell->ring, error)) < 0)
         cell_close(cell);
     return result;
@@ -86,33 +110,65 @@ int cell_open(const struct slot_record *record, struct cell *cell, struct error 
 
 int cell_limit(struct cell *cell, enum cgroup_limit kind, uint64_t value, struct error *error)
 {
+    /* cgroup2 gives controllers only to the children of a cgroup with no tasks of its own. */
+    if (cell->outer)
+        return error_set(error, EOPNOTSUPP,
+                         "a sandbox inside another cannot have limits of its own");
     cell->is_limited = true;
     return cgroup_limit(cell->engine.cgroup, cell->cgroup, kind, value, error);
 }
 
-int cell_install(struct cell *cell, struct compiled_plan *plan, struct error *error)
+static int install(struct cell *cell, struct compiled_plan *plan, __u64 key, __u32 serial,
+                   struct error *error)
 {
-    plan->head.id = cell->id;
-    plan->head.outer = 0;
-    plan->head.serial = cell->serial;
-    plan->head.slot = cell->slot;
-    plan->head.flags |= PLAN_UNPROVEN;
-    int result = plan_install(&cell->engine, plan, error);
-    if (result < 0)
-        plan_free(&plan);
-    else
-        cell->plan = plan;
-    return result;
+    struct plan *head = &plan->head;
+    head->key = key;
+    head->serial = serial;
+    head->id = cell->id;
+    head->outer = cell->outer;
+    head->slot = cell->slot;
+    head->replacement = head->scope = head->born = 0;
+    head->flags &= PLAN_AUDIT | PLAN_LOG_ALLOWED | PLAN_LINKED_WRITES;
+    head->flags |= cell->plan ? PLAN_REMOVED_LINKS : PLAN_UNPROVEN;
+    return plan_install(&cell->engine, plan, error);
 }
 
-uint64_t cell_take_lost(struct cell *cell)
+static void uninstall(const struct cell *cell, struct compiled_plan **plan)
 {
-    struct slot slot;
-    if (engine_read_slot(&cell->engine, cell->slot, &slot) < 0)
-        return 0;
-    uint64_t lost = slot.lost - cell->lost_reported;
-    cell->lost_reported = slot.lost;
-    return lost;
+    if (*plan)
+        plan_uninstall(&cell->engine, *plan);
+    plan_free(plan);
+}
+
+/* The first plan stays to the end, since it is where the kernel looks for its replacement. */
+static int replace(struct cell *cell, struct compiled_plan **plan, struct error *error)
+{
+    struct control arguments = {.slot = cell->slot};
+    (void)engine_control(&cell->engine, CONTROL_BEGIN_RELOAD, &arguments);
+    arguments.number = REPLACEMENT_KEY(arguments.serial);
+    int result = install(cell, *plan, arguments.number, arguments.serial, error);
+    if (result < 0)
+        return result;
+    if (engine_control(&cell->engine, CONTROL_REPLACE, &arguments) < 0) {
+        uninstall(cell, plan);
+        return error_set(error, ENOENT, "the sandbox is gone");
+    }
+    if (cell->replacement)
+        plan_wait_for_readers();
+    uninstall(cell, &cell->replacement);
+    cell->replacement = TAKE_PTR(*plan);
+    return 0;
+}
+
+int cell_install(struct cell *cell, struct compiled_plan *plan, struct error *error)
+{
+    AUTO(plan_free) struct compiled_plan *given = plan;
+    if (cell->plan)
+        return replace(cell, &given, error);
+    int result = install(cell, given, cell->id, cell->serial, error);
+    if (result == 0)
+        cell->plan = TAKE_PTR(given);
+    return result;
 }
 
 struct cell_outcome cell_end(struct cell *cell)
@@ -122,8 +178,7 @@ struct cell_outcome cell_end(struct cell *cell)
         outcome.memory_kills = cgroup_count(cell->cgroup, "memory.events", "oom_kill");
         outcome.refused_forks = cgroup_count(cell->cgroup, "pids.events", "max");
     }
-    AUTO_FREE char *name = cgroup_name(cell->serial);
-    (void)cgroup_destroy(cell->engine.cgroup, name);
+    (void)cgroup_destroy(cell->engine.cgroup, cell->cgroup_name);
     return outcome;
 }
 
@@ -131,8 +186,15 @@ void cell_close(struct cell *cell)
 {
     ring_close(&cell->ring);
     close_fd(&cell->cgroup);
-    clear_slot(&cell->engine, cell->slot, cell->plan, false);
+    struct slot slot = {0};
+    if (empty_slot(&cell->engine, cell->slot, &slot)) {
+        uninstall(cell, &cell->plan);
+        uninstall(cell, &cell->replacement);
+        release_slot(&cell->engine, cell->slot);
+    }
     plan_free(&cell->plan);
+    plan_free(&cell->replacement);
+    free(TAKE_PTR(cell->cgroup_name));
     engine_close(&cell->engine);
 }
 

@@ -12,11 +12,13 @@ struct cell {
     __u32 slot;
     __u32 serial;
     __u64 id;
+    __u64 outer; /* the sandbox that it lies in, or 0 */
+    char *cgroup_name;
     int cgroup;
     bool is_limited;
-    uint64_t lost_reported;
     struct ring ring;
     struct compiled_plan *plan;
+    struct compiled_plan *replacement; /* after a reload */
 };
 
 /* How often the limits were met. */
@@ -26,12 +28,11 @@ struct cell_outcome {
 };
 
 /* Also clears away any sandbox whose holder died. The cell must not move afterwards. */
-int cell_open(const struct slot_record *record, struct cell *cell, struct error *error);
+int cell_open(enum engine_kind kind, const struct slot_record *record, struct cell *cell,
+              struct error *error);
 int cell_limit(struct cell *cell, enum cgroup_limit kind, uint64_t value, struct error *error);
-/* Takes the plan, whether it succeeds or not. */
+/* Takes the plan, whether it succeeds or not. A second plan replaces the first in one step. */
 int cell_install(struct cell *cell, struct compiled_plan *plan, struct error *error);
-/* How many events were lost since the last call. */
-uint64_t cell_take_lost(struct cell *cell);
 /* Kills what is left and waits for it. Events may still wait in the ring. */
 struct cell_outcome cell_end(struct cell *cell);
 void cell_close(struct cell *cell);

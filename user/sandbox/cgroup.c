@@ -47,17 +47,22 @@ static int set_limit(int parent, int cgroup, const char *controller, const char 
                       : 0;
 }
 
-int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value,
-                 struct error *error)
+const char *cgroup_controller(enum cgroup_limit kind)
 {
     static const char *const controllers[] = {
         [LIMIT_MEMORY] = "memory", [LIMIT_PIDS] = "pids", [LIMIT_MILLICPUS] = "cpu"};
+    return controllers[kind];
+}
+
+int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value,
+                 struct error *error)
+{
     /* A share too small for the usual period needs a longer one. */
     uint64_t period = value * CPU_PERIOD_US / 1000 < MIN_CPU_QUOTA_US ? 1000000 : CPU_PERIOD_US;
     AUTO_FREE char *text = kind == LIMIT_MILLICPUS
                                ? xasprintf("%" PRIu64 " %" PRIu64, value * period / 1000, period)
                                : xasprintf("%" PRIu64, value);
-    int result = set_limit(parent, cgroup, controllers[kind], text, error);
+    int result = set_limit(parent, cgroup, cgroup_controller(kind), text, error);
     /* The file is absent where the kernel does not count swap. */
     if (result == 0 && kind == LIMIT_MEMORY)
         (void)file_write_at(cgroup, "memory.swap.max", "0");

@@ -14,6 +14,7 @@ enum cgroup_limit {
 
 /* Gives the new cgroup's descriptor, or -errno. */
 int cgroup_make(int parent, const char *name, struct error *error);
+const char *cgroup_controller(enum cgroup_limit kind);
 /* -EOPNOTSUPP where the controller is missing. */
 int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value,
                  struct error *error);

@@ -112,78 +112,40 @@ int channel_receive(int socket, struct message *message)
     return 0;
 }
 
-/* The tables' keys and values follow it. The anchors' descriptors come first, then stdio's. */
-struct packed_plan {
-    struct plan head;
-    uint32_t counts[TABLE_COUNT];
-    uint32_t anchor_count;
-    uint32_t has_stdio[STDIO_COUNT];
-};
-
-int channel_send_plan(int socket, const struct compiled_plan *plan)
+void channel_reply(int socket, int result, const struct error *error, const struct buffer *body,
+                   int fd)
 {
-    struct packed_plan packed = {.head = plan->head, .anchor_count = (uint32_t)plan->anchor_count};
-    int fds[MESSAGE_MAX_FDS];
-    size_t fd_count = plan->anchor_count;
-    memcpy(fds, plan->anchor_fds, fd_count * sizeof(int));
-    for (size_t i = 0; i < STDIO_COUNT; i++)
-        if ((packed.has_stdio[i] = plan->stdio_fds[i] >= 0))
-            fds[fd_count++] = plan->stdio_fds[i];
-    for (size_t kind = 0; kind < TABLE_COUNT; kind++)
-        packed.counts[kind] = (uint32_t)plan->tables[kind].count;
-
-    AUTO_BUFFER struct buffer body = {0};
-    buffer_add(&body, &packed, sizeof(packed));
-    for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
-        const struct table *table = &plan->tables[kind];
-        buffer_add(&body, table->keys, table->count * table_shapes[kind].key_size);
-        buffer_add(&body, table->values, table->count * table_shapes[kind].value_size);
-    }
-    return channel_send(socket, MESSAGE_INSTALL, body.data, body.length, fds, fd_count);
+    int32_t code = -result;
+    AUTO_BUFFER struct buffer bytes = {0};
+    buffer_add(&bytes, &code, sizeof(code));
+    if (result)
+        buffer_add_text(&bytes, error->text);
+    else if (body)
+        buffer_add(&bytes, body->data, body->length);
+    (void)channel_send(socket, MESSAGE_REPLY, bytes.data, bytes.length, &fd, !result && fd >= 0);
 }
 
-static bool is_well_formed(const struct packed_plan *packed, const struct message *message)
+int message_take_result(struct message *message, struct error *error)
 {
-    size_t length = sizeof(*packed);
-    size_t fd_count = packed->anchor_count;
-    for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
-        const struct table_shape *shape = &table_shapes[kind];
-        if (packed->counts[kind] > shape->limit)
-            return false;
-        length += packed->counts[kind] * (shape->key_size + shape->value_size);
-    }
-    for (size_t i = 0; i < STDIO_COUNT; i++)
-        fd_count += packed->has_stdio[i] != 0;
-    return length == message->body.length && fd_count == message->fd_count &&
-           packed->anchor_count <= MAX_ANCHORS;
+    int32_t code;
+    if (message->type != MESSAGE_REPLY || message->body.length < sizeof(code))
+        return error_set(error, EPROTO, "the answer is not one that this version understands");
+    memcpy(&code, message->body.data, sizeof(code));
+    buffer_drop_front(&message->body, sizeof(code));
+    return code ? error_set(error, code, "%s", buffer_text(&message->body)) : 0;
 }
 
-static void *take_array(const char **bytes, size_t count, size_t size)
+struct ucred channel_peer(int socket)
 {
-    void *array = memcpy(xcalloc(count, size), *bytes, count * size);
-    *bytes += count * size;
-    return array;
+    struct ucred peer = {.uid = (uid_t)-1};
+    socklen_t size = sizeof(peer);
+    (void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer;
 }
 
-struct compiled_plan *message_take_plan(struct message *message)
+void channel_set_timeout(int socket, int seconds)
 {
-    const struct packed_plan *packed = (const void *)message->body.data;
-    if (message->body.length < sizeof(*packed) || !is_well_formed(packed, message))
-        return NULL;
-    struct compiled_plan *plan = plan_new();
-    plan->head = packed->head;
-    const char *bytes = (const char *)(packed + 1);
-    for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
-        struct table *table = &plan->tables[kind];
-        table->count = table->capacity = packed->counts[kind];
-        table->keys = take_array(&bytes, table->count, table_shapes[kind].key_size);
-        table->values = take_array(&bytes, table->count, table_shapes[kind].value_size);
-    }
-    int *fd = message->fds;
-    for (; plan->anchor_count < packed->anchor_count; plan->anchor_count++)
-        plan->anchor_fds[plan->anchor_count] = take_fd(fd++);
-    for (size_t i = 0; i < STDIO_COUNT; i++)
-        if (packed->has_stdio[i])
-            plan->stdio_fds[i] = take_fd(fd++);
-    return plan;
+    struct timeval limit = {.tv_sec = seconds};
+    (void)setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
+    (void)setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
 }

@@ -48,26 +48,24 @@ static int add_git_identity(int home, const struct policy *policy, struct error 
     return 0;
 }
 
-static int make_directories(const struct policy *policy, const char *run_directory,
-                            struct error *error)
+int home_prepare(const struct policy *policy, const char *run_directory, struct error *error)
 {
     if (mkdir(run_directory, 0700) < 0 || mkdir(policy->temp, 0700) < 0 ||
         (policy->home_mode == HOME_FRESH && mkdir(policy->home, 0700) < 0))
         return error_errno(error, "cannot make the private directory %s", run_directory);
+    return home_furnish(policy, error);
+}
+
+int home_furnish(const struct policy *policy, struct error *error)
+{
     VECTOR_FOR_EACH (path, &policy->kept_directories) {
         AUTO_CLOSE int fd = tree_make(AT_FDCWD, *path, 0700);
         if (fd < 0)
             return error_errno(error, "cannot make the kept directory %s", *path);
     }
-    return 0;
-}
-
-int home_prepare(const struct policy *policy, const char *run_directory, struct error *error)
-{
-    int result = make_directories(policy, run_directory, error);
-    if (result < 0 || policy->home_mode == HOME_REAL)
-        return result;
-    AUTO_CLOSE int home = open(policy->home, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (policy->home_mode == HOME_REAL)
+        return 0;
+    AUTO_CLOSE int home = tree_open(AT_FDCWD, policy->home, O_PATH | O_DIRECTORY, 0);
     if (home < 0)
         return error_errno(error, "cannot open the private home %s", policy->home);
     VECTOR_FOR_EACH (link, &policy->home_links)

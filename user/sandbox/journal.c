@@ -1,8 +1,9 @@
 #include "sandbox/journal.h"
 
 #include <fcntl.h>
-#include <string.h>
+#include <poll.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/tree.h"
 
@@ -17,48 +18,127 @@ int journal_open_log(const char *path, struct error *error)
     return fd < 0 ? error_errno(error, "cannot open the log %s", path) : fd;
 }
 
-static void on_gateway_decision(void *context, const struct decision *decision)
+void journal_decision(void *context, const struct decision *decision)
 {
-    logger_decision(((struct journal *)context)->logger, decision);
+    struct journal *journal = context;
+    journal->verdicts[decision->verdict]++;
+    logger_decision(journal->logger, decision);
+    VECTOR_FOR_EACH (follower, &journal->followers)
+        logger_decision(follower->logger, decision);
 }
 
-int journal_gateway_fd(const struct journal *journal)
+void journal_lost(void *context, uint64_t count)
 {
-    return journal->gateway && !journal->gateway_has_died ? gateway_fd(journal->gateway) : -1;
+    struct journal *journal = context;
+    journal->lost += count;
+    logger_lost(journal->logger, count);
+    VECTOR_FOR_EACH (follower, &journal->followers)
+        logger_lost(follower->logger, count);
 }
 
-void journal_drain_gateway(struct journal *journal)
+void journal_reload(struct journal *journal, const struct reload_event *reload)
 {
-    struct error error;
-    if (journal_gateway_fd(journal) < 0 ||
-        gateway_drain(journal->gateway, on_gateway_decision, journal, &error) == 0)
-        return;
-    journal->gateway_has_died = true;
-    report("%s", error.text);
+    logger_reload(journal->logger, reload);
+    VECTOR_FOR_EACH (follower, &journal->followers)
+        logger_reload(follower->logger, reload);
 }
 
-void journal_stop_gateway(struct journal *journal)
+static void drop_follower(struct journal *journal, struct follower *follower)
 {
-    gateway_stop(TAKE_PTR(journal->gateway), on_gateway_decision, journal);
+    logger_free(follower->logger);
+    close_fd(&follower->socket);
+    *follower = journal->followers.items[--journal->followers.count];
+}
+
+/* Before writing, or their loggers would report a broken pipe on the command's terminal. */
+static void drop_gone_followers(struct journal *journal)
+{
+    for (size_t i = journal->followers.count; i--;) {
+        struct follower *follower = &journal->followers.items[i];
+        if (poll(&(struct pollfd){.fd = follower->socket, .events = POLLRDHUP}, 1, 0) > 0)
+            drop_follower(journal, follower);
+    }
+}
+
+int journal_flush(struct journal *journal)
+{
+    int wait_ms = logger_flush(journal->logger);
+    drop_gone_followers(journal);
+    VECTOR_FOR_EACH (follower, &journal->followers)
+        wait_ms = clock_sooner(wait_ms, logger_flush(follower->logger));
+    return wait_ms;
+}
+
+void journal_exit(struct journal *journal, int status)
+{
+    logger_exit(journal->logger, status);
+    drop_gone_followers(journal);
+    VECTOR_FOR_EACH (follower, &journal->followers)
+        logger_exit(follower->logger, status);
+}
+
+static struct logger *new_logger(const struct journal *journal, int fd)
+{
+    struct logger_options options = journal->options;
+    options.fd = fd;
+    struct logger *logger = logger_new(&options);
+    VECTOR_FOR_EACH (credential, &journal->decoder.policy->credentials) {
+        const char *secret = getenv(credential->variable);
+        if (secret)
+            logger_add_secret(logger, secret);
+    }
+    return logger;
+}
+
+void journal_add_follower(struct journal *journal, int socket)
+{
+    *VECTOR_PUSH(&journal->followers) = (struct follower){socket, new_logger(journal, socket)};
+}
+
+int journal_gateway_fd(const struct journal *journal, size_t index)
+{
+    const struct gateway_link *gateway = journal->gateways[index];
+    return gateway && !journal->has_died[index] ? gateway_fd(gateway) : -1;
+}
+
+void journal_drain_gateways(struct journal *journal)
+{
+    for (size_t i = 0; i < GATEWAY_COUNT; i++) {
+        struct error error;
+        if (journal_gateway_fd(journal, i) < 0 ||
+            gateway_drain(journal->gateways[i], journal_decision, journal, &error) == 0)
+            continue;
+        journal->has_died[i] = true;
+        report("%s", error.text);
+    }
+}
+
+void journal_stop_gateway(struct journal *journal, size_t index)
+{
+    gateway_stop(TAKE_PTR(journal->gateways[index]), journal_decision, journal);
+    journal->has_died[index] = false;
 }
 
 void journal_add_routes(const struct journal *journal, struct plan_options *options)
 {
-    if (!journal->gateway)
-        return;
-    const struct gateway_ports *ports = gateway_ports(journal->gateway);
-    options->routes = gateway_routes(journal->gateway)->items;
-    options->route_count = gateway_routes(journal->gateway)->count;
-    options->gateway_port = ports->relay;
-    const uint16_t dns[] = {ports->dns_udp4, ports->dns_tcp4, ports->dns_udp6, ports->dns_tcp6};
-    memcpy(options->dns_ports, dns, sizeof(dns));
+    for (size_t i = 0; i < GATEWAY_COUNT && journal->gateways[i]; i++) {
+        const struct gateway_ports *ports = gateway_ports(journal->gateways[i]);
+        options->gateways[i] = (struct listening_ports){
+            ports->relay, {ports->dns_udp4, ports->dns_tcp4, ports->dns_udp6, ports->dns_tcp6}};
+        /* Both are given the same rules in the same order, so their routes are the same. */
+        options->routes = gateway_routes(journal->gateways[i])->items;
+        options->route_count = gateway_routes(journal->gateways[i])->count;
+    }
 }
 
 static const char *name_of(void *context, const struct in6_addr *address)
 {
     struct journal *journal = context;
-    journal_drain_gateway(journal);
-    return journal->gateway ? gateway_name_of(journal->gateway, address) : NULL;
+    journal_drain_gateways(journal);
+    /* With two gateways, one made-up address can stand for two names. */
+    return journal->gateways[0] && !journal->gateways[1]
+               ? gateway_name_of(journal->gateways[0], address)
+               : NULL;
 }
 
 static void on_event(void *context, const struct event *event, size_t size)
@@ -66,40 +146,35 @@ static void on_event(void *context, const struct event *event, size_t size)
     struct journal *journal = context;
     struct decision decision;
     if (decode_event(&journal->decoder, event, size, &decision))
-        logger_decision(journal->logger, &decision);
+        journal_decision(journal, &decision);
     else
-        logger_lost(journal->logger, 1);
-}
-
-static void on_lost(void *context, uint64_t count)
-{
-    logger_lost(((struct journal *)context)->logger, count);
+        journal_lost(journal, 1);
 }
 
 struct keeper_listener journal_listener(struct journal *journal)
 {
-    return (struct keeper_listener){.on_event = on_event, .on_lost = on_lost, .context = journal};
+    return (struct keeper_listener){
+        .on_event = on_event, .on_lost = journal_lost, .context = journal};
 }
 
 void journal_init(struct journal *journal, const struct policy *policy,
                   const struct logger_options *options)
 {
     *journal = (struct journal){
-        .logger = logger_new(options),
+        .options = *options,
         .decoder = {.policy = policy,
                     .audit = options->audit,
                     .name_of = name_of,
                     .context = journal},
     };
-    VECTOR_FOR_EACH (credential, &policy->credentials) {
-        const char *secret = getenv(credential->variable);
-        if (secret)
-            logger_add_secret(journal->logger, secret);
-    }
+    journal->logger = new_logger(journal, options->fd);
 }
 
 void journal_free(struct journal *journal)
 {
+    while (journal->followers.count)
+        drop_follower(journal, journal->followers.items);
+    free(journal->followers.items);
     decoder_free(&journal->decoder);
     logger_free(TAKE_PTR(journal->logger));
 }

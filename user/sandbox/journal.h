@@ -6,11 +6,26 @@
 #include "sandbox/gateway_link.h"
 #include "sandbox/keeper.h"
 
+/* Only a host scope has a second one. */
+enum {
+    GATEWAY_COUNT = 2
+};
+
+/* A `bpfsbx log -f`. */
+struct follower {
+    int socket;
+    struct logger *logger;
+};
+
 struct journal {
     struct logger *logger;
     struct decoder decoder;
-    struct gateway_link *gateway; /* NULL if there is none */
-    bool gateway_has_died;
+    struct logger_options options;
+    struct gateway_link *gateways[GATEWAY_COUNT]; /* NULL where there is none */
+    bool has_died[GATEWAY_COUNT];
+    VECTOR(struct follower) followers;
+    uint64_t verdicts[VERDICT_COUNT];
+    uint64_t lost;
 };
 
 /* Opens a resolved path for appending, with the process's present rights. */
@@ -21,9 +36,19 @@ void journal_init(struct journal *journal, const struct policy *policy,
 void journal_free(struct journal *journal);
 
 struct keeper_listener journal_listener(struct journal *journal);
-/* What to poll for the gateway, or -1. */
-int journal_gateway_fd(const struct journal *journal);
-void journal_drain_gateway(struct journal *journal);
-void journal_stop_gateway(struct journal *journal);
-/* Fills in the gateway's part of a plan's options. */
+/* These two take the journal as their context. */
+void journal_decision(void *journal, const struct decision *decision);
+void journal_lost(void *journal, uint64_t count);
+void journal_reload(struct journal *journal, const struct reload_event *reload);
+/* As logger_flush. */
+int journal_flush(struct journal *journal);
+void journal_exit(struct journal *journal, int status);
+/* Takes the socket, and sends it every later line. */
+void journal_add_follower(struct journal *journal, int socket);
+
+/* What to poll for a gateway, or -1. */
+int journal_gateway_fd(const struct journal *journal, size_t index);
+void journal_drain_gateways(struct journal *journal);
+void journal_stop_gateway(struct journal *journal, size_t index);
+/* Fills in the gateways' part of a plan's options. */
 void journal_add_routes(const struct journal *journal, struct plan_options *options);

@@ -18,8 +18,10 @@ struct keeper;
 struct keeper_methods {
     int (*limit)(struct keeper *keeper, enum cgroup_limit kind, uint64_t value,
                  struct error *error);
-    /* Takes the plan. */
+    /* Takes the plan. A second one replaces the first. */
     int (*install)(struct keeper *keeper, struct compiled_plan *plan, struct error *error);
+    /* For the Landlock engine. Sets *fd to -1 where the launcher needs none. */
+    int (*make_user_namespace)(struct keeper *keeper, int *fd, struct error *error);
     /* Like fork. The child is in the sandbox before this returns in it. */
     pid_t (*fork)(struct keeper *keeper, struct error *error);
     /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the keeper is gone. */
@@ -31,19 +33,38 @@ struct keeper_methods {
 struct keeper {
     const struct keeper_methods *methods;
     struct keeper_listener listener;
-    int fd; /* readable when there is something to drain */
+    enum engine_kind kind;
+    bool is_new; /* the programs were loaded for this sandbox */
+    int fd;      /* readable when there is something to drain */
 };
 
-int keeper_open_local(const struct slot_record *record, struct keeper **out, struct error *error);
+/* Takes the first way that works: as root, through the daemon, through sudo. */
+int keeper_open(enum engine_kind kind, const struct slot_record *record, struct keeper **out,
+                struct error *error);
+int keeper_open_local(enum engine_kind kind, const struct slot_record *record, struct keeper **out,
+                      struct error *error);
 /* Takes the socket. */
-int keeper_open_remote(int socket, const struct slot_record *record, struct keeper **out,
-                       struct error *error);
+int keeper_open_remote(int socket, enum engine_kind kind, const struct slot_record *record,
+                       struct keeper **out, struct error *error);
 
 /* Starts a keeper through sudo. Gives the socket to it, or -errno. */
 int keeper_start_with_sudo(struct error *error);
 /* The other side of that: connects to the launcher and serves it in the background. */
 int keeper_answer_sudo(const char *address, struct error *error);
-/* Serves one launcher until it ends its sandbox or goes away. */
-void keeper_serve(int socket);
 
+/* What the daemon asks of the keepers that it starts. */
+struct keeper_terms {
+    enum engine_kind kind; /* KIND_AUTO leaves it to the launcher */
+    /* Fails if the caller would hold too much of the kernel's tables. */
+    int (*charge)(void *context, const struct compiled_plan *plan, struct error *error);
+    void *context;
+};
+
+/* Serves one launcher until it ends its sandbox or goes away. Through sudo there are no terms. */
+void keeper_serve(int socket, const struct keeper_terms *terms);
+/* A connection to the daemon, or -errno. */
+int keeper_connect_to_daemon(void);
+
+#define DAEMON_DIRECTORY "/run/bpfsbx"
+#define DAEMON_SOCKET DAEMON_DIRECTORY "/daemon.sock"
 #define RUN_DIRECTORY_PREFIX "/tmp/bpfsbx."

@@ -26,6 +26,14 @@ static int local_install(struct keeper *keeper, struct compiled_plan *plan, stru
     return cell_install(cell_of(keeper), plan, error);
 }
 
+static int local_make_user_namespace(struct keeper *keeper, int *fd, struct error *error)
+{
+    (void)keeper;
+    (void)error;
+    *fd = -1;
+    return 0;
+}
+
 /* Being born in the cgroup spares the grace period that a move into it waits for. */
 static pid_t local_fork(struct keeper *keeper, struct error *error)
 {
@@ -43,7 +51,7 @@ static int local_drain(struct keeper *keeper)
 {
     const struct keeper_listener *listener = &keeper->listener;
     bool has_more = ring_drain(&cell_of(keeper)->ring, listener->on_event, listener->context);
-    uint64_t lost = cell_take_lost(cell_of(keeper));
+    uint64_t lost = ring_take_lost(&cell_of(keeper)->engine, cell_of(keeper)->slot);
     if (lost)
         listener->on_lost(listener->context, lost);
     return has_more;
@@ -59,15 +67,20 @@ static struct cell_outcome local_close(struct keeper *keeper)
     return outcome;
 }
 
-int keeper_open_local(const struct slot_record *record, struct keeper **out, struct error *error)
+int keeper_open_local(enum engine_kind kind, const struct slot_record *record, struct keeper **out,
+                      struct error *error)
 {
-    static const struct keeper_methods methods = {local_limit, local_install, local_fork,
-                                                  local_drain, local_close};
+    static const struct keeper_methods methods = {
+        local_limit, local_install, local_make_user_namespace,
+        local_fork,  local_drain,   local_close};
     AUTO_FREE struct local_keeper *keeper = xcalloc(1, sizeof(*keeper));
-    int result = cell_open(record, &keeper->cell, error);
+    int result = cell_open(kind, record, &keeper->cell, error);
     if (result < 0)
         return result;
-    keeper->base = (struct keeper){.methods = &methods, .fd = keeper->cell.ring.fd};
+    keeper->base = (struct keeper){.methods = &methods,
+                                   .kind = keeper->cell.engine.kind,
+                                   .is_new = keeper->cell.engine.is_new,
+                                   .fd = keeper->cell.ring.fd};
     *out = &TAKE_PTR(keeper)->base;
     return 0;
 }

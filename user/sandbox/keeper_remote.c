@@ -42,22 +42,38 @@ static int receive(struct keeper *keeper)
 /* `sent` is the result of sending the request. A refusal may have arrived even if that failed. */
 static int await_reply(struct keeper *keeper, int sent, struct error *error)
 {
-    const struct message *message = message_of(keeper);
+    struct message *message = message_of(keeper);
     int result = sent == -ECONNRESET ? 0 : sent;
     while (result == 0 && (result = receive(keeper)) == 0 && message->type != MESSAGE_REPLY)
         continue;
-    int32_t code;
-    if (result < 0 || message->body.length < sizeof(code))
+    if (result < 0)
         return error_set(error, ECONNRESET, "the privileged part of bpfsbx went away: %s",
-                         strerror(result < 0 ? -result : EPROTO));
-    memcpy(&code, message->body.data, sizeof(code));
-    return code ? error_set(error, code, "%s", message->body.data + sizeof(code)) : 0;
+                         strerror(-result));
+    return message_take_result(message, error);
 }
 
 static int ask(struct keeper *keeper, enum message_type type, const void *body, size_t length,
                struct error *error)
 {
     return await_reply(keeper, channel_send(keeper->fd, type, body, length, NULL, 0), error);
+}
+
+static void read_result(struct keeper *keeper, void *out, size_t size)
+{
+    const struct buffer *body = &message_of(keeper)->body;
+    if (body->length == size)
+        memcpy(out, body->data, size);
+}
+
+static int remote_make_user_namespace(struct keeper *keeper, int *fd, struct error *error)
+{
+    int result = ask(keeper, MESSAGE_USER_NAMESPACE, NULL, 0, error);
+    if (result < 0)
+        return result;
+    if (message_of(keeper)->fd_count != 1)
+        return error_set(error, EPROTO, "the keeper sent no user namespace");
+    *fd = take_fd(&message_of(keeper)->fds[0]);
+    return 0;
 }
 
 static int remote_limit(struct keeper *keeper, enum cgroup_limit kind, uint64_t value,
@@ -134,29 +150,33 @@ static struct cell_outcome remote_close(struct keeper *keeper)
 {
     struct cell_outcome outcome = {0};
     struct error ignored;
-    const struct buffer *reply = &message_of(keeper)->body;
-    if (ask(keeper, MESSAGE_END, NULL, 0, &ignored) == 0 &&
-        reply->length == sizeof(int32_t) + sizeof(outcome))
-        memcpy(&outcome, reply->data + sizeof(int32_t), sizeof(outcome));
+    if (ask(keeper, MESSAGE_END, NULL, 0, &ignored) == 0)
+        read_result(keeper, &outcome, sizeof(outcome));
     remote_free(keeper);
     return outcome;
 }
 
-int keeper_open_remote(int socket, const struct slot_record *record, struct keeper **out,
-                       struct error *error)
+int keeper_open_remote(int socket, enum engine_kind kind, const struct slot_record *record,
+                       struct keeper **out, struct error *error)
 {
-    static const struct keeper_methods methods = {remote_limit, remote_install, remote_fork,
-                                                  remote_drain, remote_close};
+    static const struct keeper_methods methods = {
+        remote_limit, remote_install, remote_make_user_namespace,
+        remote_fork,  remote_drain,   remote_close};
     struct remote_keeper *remote = xcalloc(1, sizeof(*remote));
     remote->base = (struct keeper){.methods = &methods, .fd = socket};
-    struct open_request request = {0};
-    (void)snprintf(request.build, sizeof(request.build), "%s", pins_id());
+    struct open_request request = {.kind = kind};
+    (void)snprintf(request.build, sizeof(request.build), "%s", pins_id(KIND_BPF));
     memcpy(request.name, record->name, sizeof(request.name));
     memcpy(request.run_directory, record->run_directory, sizeof(request.run_directory));
     int result = ask(&remote->base, MESSAGE_OPEN, &request, sizeof(request), error);
-    if (result < 0)
+    if (result < 0) {
         remote_free(&remote->base);
-    else
-        *out = &remote->base;
-    return result;
+        return result;
+    }
+    struct open_reply reply = {0};
+    read_result(&remote->base, &reply, sizeof(reply));
+    remote->base.kind = reply.kind;
+    remote->base.is_new = reply.is_new;
+    *out = &remote->base;
+    return 0;
 }

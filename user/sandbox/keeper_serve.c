@@ -8,7 +8,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "engine/pins.h"
+#include "landlock/landlock.h"
+#include "sandbox/bounds.h"
 #include "sandbox/channel.h"
 #include "sandbox/keeper.h"
 
@@ -17,10 +18,18 @@ enum {
     GATHER_MS = 5
 };
 
+enum {
+    REQUEST_SECONDS = 30
+};
+
 struct service {
     int socket;
     struct ucred peer;
+    const struct keeper_terms *terms;
     struct cell cell;
+    struct bounds bounds;
+    struct buffer result;
+    int result_fd;
     bool is_open;
     bool has_admitted;
     struct buffer queue;
@@ -41,34 +50,70 @@ static bool is_new_run_directory(const char *path)
            lstat(path, &status) < 0 && errno == ENOENT;
 }
 
+static int choose_kind(const struct service *service, enum engine_kind *kind, struct error *error)
+{
+    bool is_fixed = service->terms && service->terms->kind == KIND_BPF;
+    if ((is_fixed || *service->bounds.outer_cgroup) && *kind == KIND_LANDLOCK)
+        return error_set(error, EOPNOTSUPP, "host scopes and nested sandboxes need the bpf engine");
+    if (is_fixed || *service->bounds.outer_cgroup)
+        *kind = KIND_BPF;
+    return 0;
+}
+
 static int serve_open(struct service *service, struct error *error)
 {
-    const struct open_request *request = (const void *)service->request.body.data;
-    if (service->request.body.length != sizeof(*request) ||
-        strncmp(request->build, pins_id(), sizeof(request->build)) != 0)
-        return error_set(error, EPROTO, "the privileged part of bpfsbx is another version");
     struct slot_record record = {.uid = service->peer.uid, .gid = service->peer.gid};
-    memcpy(record.name, request->name, sizeof(record.name) - 1);
-    memcpy(record.run_directory, request->run_directory, sizeof(record.run_directory) - 1);
+    enum engine_kind kind;
+    int result = message_read_open(&service->request, &record, &kind, error);
+    if (result < 0)
+        return result;
     if (!is_new_run_directory(record.run_directory))
         return malformed(error);
-    int result = cell_open(&record, &service->cell, error);
-    service->is_open = result == 0;
-    return result;
+    if ((result = bounds_of(service->peer.pid, &service->bounds, error)) < 0 ||
+        (result = choose_kind(service, &kind, error)) < 0)
+        return result;
+    memcpy(record.outer_cgroup, service->bounds.outer_cgroup, sizeof(record.outer_cgroup));
+    if ((result = cell_open(kind, &record, &service->cell, error)) < 0)
+        return result;
+    /* Whoever may use sudo could have left their cgroup anyway. */
+    if (service->terms &&
+        (result = bounds_carry_over(&service->bounds, &service->cell, error)) < 0) {
+        cell_close(&service->cell);
+        return result;
+    }
+    service->is_open = true;
+    struct open_reply reply = {service->cell.engine.kind, service->cell.engine.is_new};
+    buffer_add(&service->result, &reply, sizeof(reply));
+    return 0;
+}
+
+static int serve_user_namespace(struct service *service, struct error *error)
+{
+    if (service->cell.engine.kind != KIND_LANDLOCK || service->has_admitted)
+        return malformed(error);
+    service->result_fd = landlock_make_user_namespace(service->peer.uid, service->peer.gid, error);
+    return service->result_fd < 0 ? service->result_fd : 0;
 }
 
 static int serve_limit(struct service *service, struct error *error)
 {
-    const struct limit_request *request = (const void *)service->request.body.data;
-    if (service->request.body.length != sizeof(*request) || request->kind >= LIMIT_COUNT)
+    struct limit_request request;
+    if (!message_read_limit(&service->request, &request))
         return malformed(error);
-    return cell_limit(&service->cell, (enum cgroup_limit)request->kind, request->value, error);
+    uint64_t bound = service->terms ? service->bounds.limits[request.kind] : 0;
+    if (bound && request.value >= bound)
+        return 0;
+    return cell_limit(&service->cell, (enum cgroup_limit)request.kind, request.value, error);
 }
 
 static int serve_install(struct service *service, struct error *error)
 {
-    struct compiled_plan *plan = service->cell.plan ? NULL : message_take_plan(&service->request);
-    return plan ? cell_install(&service->cell, plan, error) : malformed(error);
+    AUTO(plan_free) struct compiled_plan *plan = message_take_plan(&service->request);
+    if (!plan)
+        return malformed(error);
+    const struct keeper_terms *terms = service->terms;
+    int result = terms ? terms->charge(terms->context, plan, error) : 0;
+    return result < 0 ? result : cell_install(&service->cell, TAKE_PTR(plan), error);
 }
 
 /* A number after a label in a file of /proc, or -1. */
@@ -92,6 +137,9 @@ static int serve_admit(struct service *service, struct error *error)
         read_field(status, "\nUid:") != service->peer.uid)
         return error_set(error, EPERM, "the command's process is not the caller's child");
 
+    if (!bounds_still_hold(&service->bounds, (pid_t)pid))
+        return error_set(error, EPERM, "the command's process is not where its caller was");
+
     AUTO_FREE char *number = xasprintf("%ld", pid);
     int result = cell_limit_core_dumps(&service->cell, (pid_t)pid, error);
     if (result < 0)
@@ -113,20 +161,11 @@ static void queue_event(void *context, const struct event *event, size_t size)
 static bool forward_events(struct service *service)
 {
     bool has_more = ring_drain(&service->cell.ring, queue_event, service);
-    uint64_t lost = cell_take_lost(&service->cell);
+    uint64_t lost = ring_take_lost(&service->cell.engine, service->cell.slot);
     if (lost)
         channel_queue(&service->queue, MESSAGE_LOST, &lost, sizeof(lost));
     (void)channel_flush(service->socket, &service->queue);
     return has_more;
-}
-
-static void reply(const struct service *service, int result, const void *body, size_t length)
-{
-    int32_t code = -result;
-    AUTO_BUFFER struct buffer bytes = {0};
-    buffer_add(&bytes, &code, sizeof(code));
-    buffer_add(&bytes, body, length);
-    (void)channel_send(service->socket, MESSAGE_REPLY, bytes.data, bytes.length, NULL, 0);
 }
 
 static int dispatch(struct service *service, struct error *error)
@@ -139,6 +178,8 @@ static int dispatch(struct service *service, struct error *error)
         return serve_limit(service, error);
     case MESSAGE_INSTALL:
         return serve_install(service, error);
+    case MESSAGE_USER_NAMESPACE:
+        return serve_user_namespace(service, error);
     case MESSAGE_ADMIT:
         return serve_admit(service, error);
     default:
@@ -154,16 +195,20 @@ static bool serve_request(struct service *service)
         return false;
     struct error error = {""};
     int result = dispatch(service, &error);
-    reply(service, result, error.text, result < 0 ? strlen(error.text) : 0);
+    channel_reply(service->socket, result, &error, &service->result, service->result_fd);
+    buffer_truncate(&service->result, 0);
+    close_fd(&service->result_fd);
     return service->is_open && result != -EPROTO;
 }
 
-void keeper_serve(int socket)
+void keeper_serve(int socket, const struct keeper_terms *terms)
 {
-    struct service service = {.socket = socket};
-    socklen_t size = sizeof(service.peer);
-    bool goes_on = getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &service.peer, &size) == 0 &&
-                   serve_request(&service);
+    struct service service = {
+        .socket = socket, .peer = channel_peer(socket), .terms = terms, .result_fd = -1};
+    channel_set_timeout(socket, REQUEST_SECONDS);
+    bool goes_on = service.peer.pid > 0 && serve_request(&service);
+    /* A launcher that was stopped with its command may stay so for long. */
+    channel_set_timeout(socket, 0);
     for (bool is_gathering = false; goes_on;) {
         struct pollfd waits[] = {{.fd = socket, .events = POLLIN},
                                  {.fd = service.cell.ring.fd, .events = POLLIN}};
@@ -177,8 +222,11 @@ void keeper_serve(int socket)
         while (forward_events(&service))
             continue;
         cell_close(&service.cell);
-        reply(&service, 0, &outcome, sizeof(outcome));
+        buffer_add(&service.result, &outcome, sizeof(outcome));
+        channel_reply(socket, 0, NULL, &service.result, -1);
     }
+    bounds_free(&service.bounds);
+    buffer_free(&service.result);
     buffer_free(&service.queue);
     message_free(&service.request);
 }

@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "base/cleanup.h"
+#include "sandbox/channel.h"
 #include "sandbox/keeper.h"
 
 static int run_sudo(char *address, struct error *error)
@@ -42,16 +42,8 @@ static int run_sudo(char *address, struct error *error)
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || status != 0)
         return error_set(error, EPERM,
                          "a sandbox needs root, and sudo did not give it; run as root, or as a "
-                         "user who may use sudo");
+                         "user who may use sudo, or have root start 'bpfsbx daemon'");
     return 0;
-}
-
-static struct ucred peer_of(int socket)
-{
-    struct ucred peer = {.uid = (uid_t)-1};
-    socklen_t size = sizeof(peer);
-    (void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-    return peer;
 }
 
 int keeper_start_with_sudo(struct error *error)
@@ -70,7 +62,7 @@ int keeper_start_with_sudo(struct error *error)
         AUTO_CLOSE int keeper = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (keeper < 0)
             return error_errno(error, "the privileged part did not call back");
-        if (peer_of(keeper).uid == 0)
+        if (channel_peer(keeper).uid == 0)
             return take_fd(&keeper);
     }
 }
@@ -85,7 +77,7 @@ int keeper_answer_sudo(const char *name, struct error *error)
     if (launcher < 0 || connect(launcher, (void *)&address, size) < 0)
         return error_errno(error, "cannot reach the launcher");
     const char *caller = getenv("SUDO_UID");
-    if (geteuid() != 0 || !caller || strtoul(caller, NULL, 10) != peer_of(launcher).uid)
+    if (geteuid() != 0 || !caller || strtoul(caller, NULL, 10) != channel_peer(launcher).uid)
         return error_set(error, EPERM, "the keeper is for 'bpfsbx exec' to start, through sudo");
 
     /* sudo hangs up its terminal when this process ends, which may be before setsid. */
@@ -98,6 +90,6 @@ int keeper_answer_sudo(const char *name, struct error *error)
         _exit(EXIT_REFUSED);
     for (int fd = 0; fd < STDIO_COUNT; fd++)
         (void)dup2(nothing, fd);
-    keeper_serve(launcher);
+    keeper_serve(launcher, NULL);
     _exit(0);
 }

@@ -6,19 +6,10 @@
 #include <sys/random.h>
 
 #include "base/tree.h"
+#include "sandbox/control.h"
 #include "sandbox/environment.h"
-#include "sandbox/home.h"
 #include "sandbox/spawn.h"
 #include "sandbox/supervise.h"
-
-struct run {
-    const struct run_options *options;
-    struct keeper *keeper;
-    struct journal journal;
-    string_list gaps;
-    bool ignores_children;
-    sigset_t signal_mask;
-};
 
 char *run_directory_name(void)
 {
@@ -37,106 +28,34 @@ static int open_log(const struct run_options *options, struct error *error)
     return result;
 }
 
-static int open_keeper(struct run *run, struct error *error)
+static int open_keeper(struct launcher *launcher, struct error *error)
 {
-    const struct run_options *options = run->options;
+    const struct run_options *options = launcher->options;
     struct slot_record record = {.uid = options->user->uid, .gid = options->user->gid};
     (void)snprintf(record.name, sizeof(record.name), "%s", options->name);
     (void)snprintf(record.run_directory, sizeof(record.run_directory), "%s",
                    options->run_directory);
-    if (geteuid() == 0)
-        return keeper_open_local(&record, &run->keeper, error);
-    int socket = keeper_start_with_sudo(error);
-    return socket < 0 ? socket : keeper_open_remote(socket, &record, &run->keeper, error);
+    return keeper_open(options->engine, &record, &launcher->keeper, error);
 }
 
-static int apply_limits(struct run *run, struct error *error)
+static void log_start(struct launcher *launcher)
 {
-    const struct limits *limits = &run->options->policy->limits;
-    const uint64_t values[LIMIT_COUNT] = {[LIMIT_MEMORY] = limits->memory_bytes,
-                                          [LIMIT_PIDS] = limits->pids,
-                                          [LIMIT_MILLICPUS] = limits->millicpus};
-    for (enum cgroup_limit kind = 0; kind < LIMIT_COUNT; kind++) {
-        int result =
-            values[kind] ? run->keeper->methods->limit(run->keeper, kind, values[kind], error) : 0;
-        if (result == -EOPNOTSUPP && run->options->best_effort) {
-            report("%s", error->text);
-            string_list_add(&run->gaps, error->text);
-        } else if (result == -EOPNOTSUPP) {
-            return error_set(error, EOPNOTSUPP, "%s; drop the limit, or give --best-effort",
-                             error->text);
-        } else if (result < 0) {
-            return result;
-        }
-    }
-    return 0;
+    const struct run_options *options = launcher->options;
+    if (launcher->gaps.count)
+        *VECTOR_PUSH(&launcher->gaps) = NULL;
+    logger_start(launcher->journal.logger,
+                 &(struct start_event){.engine = launcher_engine_name(launcher),
+                                       .command = options->command,
+                                       .workspace = options->policy->workspace,
+                                       .home = options->policy->real_home,
+                                       .uid = options->user->uid,
+                                       .gaps = launcher->gaps.items});
 }
 
-static int prepare_home(const struct run_options *options, struct error *error)
+static int run_command(struct launcher *launcher)
 {
-    int result = account_assume(options->user, error);
-    if (result == 0)
-        result = home_prepare(options->policy, options->run_directory, error);
-    account_resume(options->user);
-    return result;
-}
-
-static int start_gateway(struct run *run, struct error *error)
-{
-    const struct run_options *options = run->options;
-    if (!gateway_is_needed(options->policy, options->audit))
-        return 0;
-    struct gateway_options gateway = {
-        .policy = options->policy,
-        .user = options->user,
-        .caller = options->caller,
-        .environment = environ,
-        .directory = options->run_directory,
-        .audit = options->audit,
-        .report_allowed = options->log_allowed,
-    };
-    return gateway_start(&gateway, &run->journal.gateway, error);
-}
-
-static int install_plan(struct run *run, struct error *error)
-{
-    struct plan_options options = {.policy = run->options->policy,
-                                   .audit = run->options->audit,
-                                   .log_allowed = run->options->log_allowed,
-                                   .has_stdio = true};
-    journal_add_routes(&run->journal, &options);
-    struct compiled_plan *plan;
-    int result = plan_compile(&options, &plan, error);
-    return result < 0 ? result : run->keeper->methods->install(run->keeper, plan, error);
-}
-
-static int prepare(struct run *run, struct error *error)
-{
-    int result = apply_limits(run, error);
-    if (result == 0 && !run->options->audit)
-        result = prepare_home(run->options, error);
-    if (result == 0)
-        result = start_gateway(run, error);
-    return result == 0 ? install_plan(run, error) : result;
-}
-
-static void log_start(struct run *run)
-{
-    const struct run_options *options = run->options;
-    if (run->gaps.count)
-        *VECTOR_PUSH(&run->gaps) = NULL;
-    logger_start(run->journal.logger, &(struct start_event){.engine = "bpf",
-                                                            .command = options->command,
-                                                            .workspace = options->policy->workspace,
-                                                            .home = options->policy->real_home,
-                                                            .uid = options->user->uid,
-                                                            .gaps = run->gaps.items});
-}
-
-static int run_command(struct run *run)
-{
-    const struct run_options *options = run->options;
-    const struct gateway_link *gateway = run->journal.gateway;
+    const struct run_options *options = launcher->options;
+    const struct gateway_link *gateway = launcher->journal.gateways[0];
     AUTO(string_list_free)
     string_list environment = environment_build(&(struct environment_options){
         .policy = options->policy,
@@ -148,67 +67,103 @@ static int run_command(struct run *run)
     struct spawn_options spawn = {.command = options->command,
                                   .environment = environment.items,
                                   .user = options->user,
-                                  .signal_mask = &run->signal_mask,
-                                  .ignores_children = run->ignores_children};
+                                  .landlock = launcher->landlock,
+                                  .signal_mask = &launcher->signal_mask,
+                                  .ignores_children = launcher->ignores_children};
     int status;
     struct error error;
-    pid_t command = spawn_command(run->keeper, &spawn, &status, &error);
+    pid_t command = spawn_command(launcher->keeper, &spawn, &status, &error);
     if (command > 0)
-        return supervise(command, options->policy->limits.timeout_ms, run->keeper, &run->journal);
+        return supervise(command, launcher);
     report("%s", error.text);
     return status;
 }
 
-static void finish(struct run *run)
+static void finish(struct launcher *launcher)
 {
-    struct cell_outcome outcome = run->keeper->methods->close(run->keeper);
-    journal_stop_gateway(&run->journal);
+    struct cell_outcome outcome = launcher->keeper->methods->close(launcher->keeper);
+    landlock_finish(TAKE_PTR(launcher->landlock));
+    journal_stop_gateway(&launcher->journal, 0);
     /* The keeper has seen to this, unless it died or has another /tmp. */
-    if (geteuid() != 0)
-        (void)tree_remove(AT_FDCWD, run->options->run_directory);
+    if (!account_is_privileged())
+        (void)tree_remove(AT_FDCWD, launcher->options->run_directory);
     if (outcome.memory_kills)
         report("the memory limit was reached, and %" PRIu64 " process%s killed",
                outcome.memory_kills, outcome.memory_kills == 1 ? " was" : "es were");
-    if (outcome.refused_forks && !run->options->quiet)
+    if (outcome.refused_forks && !launcher->options->quiet)
         report("the pids limit refused %" PRIu64 " new process%s", outcome.refused_forks,
                outcome.refused_forks == 1 ? "" : "es");
 }
 
-static int run_with_keeper(struct run *run)
+/* Only where it can matter, since agents read all that a command prints. */
+static void say_what_landlock_lacks(const struct launcher *launcher, bool is_new, int status)
+{
+    if (launcher->options->audit)
+        report("files were not audited: the landlock engine sees only the network. 'bpfsbx doctor' "
+               "shows how to get the bpf engine");
+    else if (status || (is_new && launcher->options->engine == KIND_AUTO))
+        report("this ran on the landlock engine, which refuses files without logging them. 'bpfsbx "
+               "doctor' shows how to get the bpf engine");
+}
+
+static int run_with_keeper(struct launcher *launcher)
 {
     struct error error;
-    run->keeper->listener = journal_listener(&run->journal);
-    run->signal_mask = supervise_block_signals();
-    if (prepare(run, &error) < 0) {
+    const struct keeper chosen = *launcher->keeper;
+    launcher->keeper->listener = journal_listener(&launcher->journal);
+    launcher->signal_mask = supervise_block_signals();
+    if ((launcher->control = control_listen(launcher->options->name, &error)) < 0 ||
+        launcher_prepare(launcher, &error) < 0) {
         report("%s", error.text);
-        finish(run);
+        finish(launcher);
         return EXIT_REFUSED;
     }
-    log_start(run);
-    int status = run_command(run);
-    finish(run);
-    logger_exit(run->journal.logger, status);
-    if (!run->options->quiet)
-        logger_print_summary(run->journal.logger);
+    log_start(launcher);
+    int status = run_command(launcher);
+    close_fd(&launcher->control);
+    finish(launcher);
+    journal_exit(&launcher->journal, status);
+    if (launcher->killer >= 0)
+        channel_reply(launcher->killer, 0, NULL, NULL, -1);
+    if (launcher->options->quiet)
+        return status;
+    logger_print_summary(launcher->journal.logger);
+    if (chosen.kind == KIND_LANDLOCK && status != EXIT_REFUSED)
+        say_what_landlock_lacks(launcher, chosen.is_new, status);
     return status;
+}
+
+static void launcher_free(struct launcher *launcher)
+{
+    journal_free(&launcher->journal);
+    string_list_free(&launcher->gaps);
+    string_list_free(&launcher->added);
+    if (launcher->reloaded)
+        policy_free(launcher->reloaded);
+    free(launcher->reloaded);
+    close_fd(&launcher->control);
+    close_fd(&launcher->killer);
 }
 
 int run_sandboxed(const struct run_options *options)
 {
-    struct run run = {.options = options, .ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN};
+    struct launcher launcher = {.options = options,
+                                .started = time(NULL),
+                                .control = -1,
+                                .killer = -1,
+                                .ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN};
     struct error error;
     AUTO_CLOSE int log = options->policy->log_path ? open_log(options, &error) : -1;
-    if ((options->policy->log_path && log < 0) || open_keeper(&run, &error) < 0) {
+    if ((options->policy->log_path && log < 0) || open_keeper(&launcher, &error) < 0) {
         report("%s", error.text);
         return EXIT_REFUSED;
     }
-    journal_init(&run.journal, options->policy,
+    journal_init(&launcher.journal, options->policy,
                  &(struct logger_options){.fd = log,
                                           .sandbox = options->name,
                                           .log_allowed = options->log_allowed,
                                           .audit = options->audit});
-    int status = run_with_keeper(&run);
-    journal_free(&run.journal);
-    string_list_free(&run.gaps);
+    int status = run_with_keeper(&launcher);
+    launcher_free(&launcher);
     return status;
 }

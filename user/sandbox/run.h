@@ -1,11 +1,13 @@
 /* One command in one sandbox, from start to finish. */
 #pragma once
 
-#include "base/account.h"
-#include "policy/model.h"
+#include "engine/engine.h"
+#include "policy/load.h"
 
 struct run_options {
     const struct policy *policy;
+    const struct policy_request *request; /* that it came from, for a reload */
+    enum engine_kind engine;
     const struct account *caller;
     const struct account *user;
     const char *name;

@@ -20,10 +20,10 @@ struct failure {
 };
 
 /* Hooks can attach and do nothing, so each run has both kinds refuse something first. */
-static bool hooks_refuse(void)
+static bool hooks_refuse(enum engine_kind kind)
 {
-    AUTO_CLOSE int root = open("/", O_RDONLY | O_CLOEXEC);
-    if (root >= 0 || errno != CANARY_ERRNO)
+    AUTO_CLOSE int root = kind == KIND_BPF ? open("/", O_RDONLY | O_CLOEXEC) : -1;
+    if (kind == KIND_BPF && (root >= 0 || errno != CANARY_ERRNO))
         return false;
     /* Connecting a UDP socket sends nothing. */
     struct sockaddr_in canary = {
@@ -53,19 +53,25 @@ static char *find_program(const char *name)
     return TAKE_PTR(fallback);
 }
 
-static void become_command(const struct spawn_options *options, pid_t launcher,
-                           struct failure *failure)
+static int give_up_rights(const struct spawn_options *options, pid_t launcher, struct error *error)
+{
+    int result = landlock_enter(options->landlock, launcher, error);
+    if (result < 0 || (result = account_become(options->user, error)) < 0)
+        return result;
+    /* A change of user clears the death signal, so it comes afterwards. */
+    if ((!options->landlock && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher)) ||
+        close_range(STDIO_COUNT, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        return error_errno(error, "cannot prepare the command's process");
+    return landlock_seal(options->landlock, error);
+}
+
+static void become_command(const struct spawn_options *options, enum engine_kind kind,
+                           pid_t launcher, struct failure *failure)
 {
     failure->status = EXIT_REFUSED;
-    failure->is_inert = !hooks_refuse();
-    if (failure->is_inert || account_become(options->user, &failure->error) < 0)
+    failure->is_inert = !hooks_refuse(kind);
+    if (failure->is_inert || give_up_rights(options, launcher, &failure->error) < 0)
         return;
-    /* A change of user clears the death signal, so it comes afterwards. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher ||
-        close_range(STDIO_COUNT, ~0U, CLOSE_RANGE_CLOEXEC) < 0) {
-        error_format_errno(&failure->error, "cannot prepare the command's process");
-        return;
-    }
     if (options->ignores_children)
         (void)signal(SIGCHLD, SIG_IGN);
     (void)sigprocmask(SIG_SETMASK, options->signal_mask, NULL);
@@ -98,7 +104,7 @@ pid_t spawn_command(struct keeper *keeper, const struct spawn_options *options, 
     if (pid < 0)
         return pid;
     if (pid == 0) {
-        become_command(options, launcher, &failure);
+        become_command(options, keeper->kind, launcher, &failure);
         (void)file_write_all(writer, &failure, sizeof(failure));
         _exit(failure.status);
     }

@@ -3,12 +3,14 @@
 
 #include <signal.h>
 
+#include "landlock/landlock.h"
 #include "sandbox/keeper.h"
 
 struct spawn_options {
     char *const *command;
     char *const *environment;
     const struct account *user;
+    struct landlock *landlock;   /* NULL unless that engine confines files */
     const sigset_t *signal_mask; /* the caller's */
     bool ignores_children;       /* the caller had SIGCHLD ignored */
 };

@@ -1,10 +1,11 @@
 #include "sandbox/supervise.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+
+#include "base/clock.h"
 
 enum {
     GRACE_MS = 2000, /* from SIGTERM to SIGKILL at a time-out */
@@ -19,13 +20,6 @@ struct supervisor {
     bool has_timed_out;
     bool was_asked_to_stop;
 };
-
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 static sigset_t handled_signals(void)
 {
@@ -115,57 +109,75 @@ static int handle_signals(struct supervisor *supervisor, int signals)
 /* Gives whether the command has had all the time that it gets. */
 static bool enforce_deadline(struct supervisor *supervisor)
 {
-    if (!supervisor->deadline_ms || now_ms() < supervisor->deadline_ms)
+    if (!supervisor->deadline_ms || clock_now_ms() < supervisor->deadline_ms)
         return false;
     if (supervisor->has_timed_out)
         return true;
     supervisor->has_timed_out = true;
-    supervisor->deadline_ms = now_ms() + GRACE_MS;
+    supervisor->deadline_ms = clock_now_ms() + GRACE_MS;
     (void)kill(supervisor->command, SIGTERM);
     (void)kill(supervisor->command, SIGCONT);
     return false;
 }
 
-static int sooner(int wait_ms, uint64_t other_ms)
-{
-    if (other_ms > INT_MAX)
-        other_ms = INT_MAX;
-    return wait_ms < 0 || (int)other_ms < wait_ms ? (int)other_ms : wait_ms;
-}
-
 static int time_to_wait(const struct supervisor *supervisor, int flush_ms, bool is_gathering)
 {
-    uint64_t now = now_ms();
-    int wait_ms = is_gathering ? sooner(flush_ms, GATHER_MS) : flush_ms;
-    if (!supervisor->deadline_ms)
-        return wait_ms;
-    return sooner(wait_ms, supervisor->deadline_ms > now ? supervisor->deadline_ms - now : 0);
+    int wait_ms = clock_sooner(flush_ms, is_gathering ? GATHER_MS : -1);
+    return clock_sooner(wait_ms,
+                        supervisor->deadline_ms ? clock_until(supervisor->deadline_ms) : -1);
 }
 
-int supervise(pid_t command, uint64_t timeout_ms, struct keeper *keeper, struct journal *journal)
+enum wait {
+    SIGNALS,
+    KEEPER,
+    GATEWAY,
+    LANDLOCK,
+    CONTROL,
+    WAIT_COUNT
+};
+
+/* Gives whether the command may go on. */
+static bool serve_parts(struct launcher *launcher, const struct pollfd *waits, bool *is_gathering)
 {
+    struct error error = {"the privileged part of bpfsbx went away"};
+    if (waits[GATEWAY].revents)
+        journal_drain_gateways(&launcher->journal);
+    int result = waits[KEEPER].revents ? launcher->keeper->methods->drain(launcher->keeper) : 0;
+    *is_gathering = waits[KEEPER].revents && result == 0;
+    if (result >= 0 && waits[LANDLOCK].revents)
+        result = landlock_service(launcher->landlock, &error);
+    if (result < 0)
+        report("%s, so the command is ended", error.text);
+    if (waits[CONTROL].revents)
+        launcher_answer(launcher);
+    return result >= 0 && launcher->killer < 0;
+}
+
+int supervise(pid_t command, struct launcher *launcher)
+{
+    uint64_t timeout_ms = launcher->options->policy->limits.timeout_ms;
     struct supervisor supervisor = {.command = command,
-                                    .deadline_ms = timeout_ms ? now_ms() + timeout_ms : 0};
+                                    .deadline_ms = timeout_ms ? clock_now_ms() + timeout_ms : 0};
     sigset_t handled = handled_signals();
     AUTO_CLOSE int signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
     int status = STILL_RUNNING;
-    int drained = signals < 0 ? -errno : 0;
     bool is_gathering = false;
-    while (status == STILL_RUNNING && drained >= 0 && !enforce_deadline(&supervisor)) {
-        struct pollfd waits[] = {{.fd = signals, .events = POLLIN},
-                                 {.fd = is_gathering ? -1 : keeper->fd, .events = POLLIN},
-                                 {.fd = journal_gateway_fd(journal), .events = POLLIN}};
-        (void)poll(waits, ARRAY_SIZE(waits),
-                   time_to_wait(&supervisor, logger_flush(journal->logger), is_gathering));
-        if (waits[2].revents)
-            journal_drain_gateway(journal);
-        is_gathering = waits[1].revents && (drained = keeper->methods->drain(keeper)) == 0;
-        if (waits[0].revents)
+    for (bool goes_on = signals >= 0;
+         goes_on && status == STILL_RUNNING && !enforce_deadline(&supervisor);) {
+        struct pollfd waits[WAIT_COUNT] = {
+            [SIGNALS] = {.fd = signals, .events = POLLIN},
+            [KEEPER] = {.fd = is_gathering ? -1 : launcher->keeper->fd, .events = POLLIN},
+            [GATEWAY] = {.fd = journal_gateway_fd(&launcher->journal, 0), .events = POLLIN},
+            [LANDLOCK] = {.fd = landlock_fd(launcher->landlock), .events = POLLIN},
+            [CONTROL] = {.fd = launcher->control, .events = POLLIN},
+        };
+        (void)poll(waits, WAIT_COUNT,
+                   time_to_wait(&supervisor, journal_flush(&launcher->journal), is_gathering));
+        goes_on = serve_parts(launcher, waits, &is_gathering);
+        if (waits[SIGNALS].revents)
             status = handle_signals(&supervisor, signals);
     }
     if (status == STILL_RUNNING) {
-        if (drained < 0)
-            report("the privileged part of bpfsbx went away, so the command is ended");
         (void)kill(command, SIGKILL);
         status = SIGNAL_STATUS + SIGKILL;
     }

@@ -3,10 +3,10 @@
 
 #include <signal.h>
 
-#include "sandbox/journal.h"
+#include "sandbox/launcher.h"
 
 /* Blocks every signal that supervise handles, and gives the mask from before. */
 sigset_t supervise_block_signals(void);
 
 /* Gives the status to exit with. Whatever still runs is the caller's to end. */
-int supervise(pid_t command, uint64_t timeout_ms, struct keeper *keeper, struct journal *journal);
+int supervise(pid_t command, struct launcher *launcher);

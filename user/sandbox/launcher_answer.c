@@ -1,0 +1,60 @@
+/* What a launcher answers on its control socket. */
+#include "base/text.h"
+#include "sandbox/control.h"
+#include "sandbox/launcher.h"
+
+static json_t *json_text(const char *text)
+{
+    AUTO_BUFFER struct buffer valid = {0};
+    text_add_utf8(&valid, text);
+    return json_string(buffer_text(&valid));
+}
+
+/* Only the program's name: its arguments may hold secrets. */
+static json_t *describe(const struct launcher *launcher)
+{
+    const struct run_options *options = launcher->options;
+    const uint64_t *verdicts = launcher->journal.verdicts;
+    return json_pack("[{ss ss si si so ss ss sI so so sI}]", "name", options->name, "kind",
+                     "sandbox", "pid", getpid(), "uid", (int)options->user->uid, "user",
+                     json_text(options->user->name), "engine", launcher_engine_name(launcher),
+                     "mode", options->audit ? "audit" : "enforce", "started",
+                     (json_int_t)launcher->started, "program", json_text(options->command[0]),
+                     "workspace", json_text(options->policy->workspace), "denied",
+                     (json_int_t)(verdicts[VERDICT_DENY] + verdicts[VERDICT_WOULD_DENY]));
+}
+
+static int reload(struct launcher *launcher, string_list *words, struct error *error)
+{
+    size_t count = words->count - 1;
+    *VECTOR_PUSH(words) = NULL;
+    int result = launcher_reload(launcher, words->items + 1, count, error);
+    journal_reload(&launcher->journal,
+                   &(struct reload_event){.added = words->items + 1,
+                                          .error = result < 0 ? error->text : NULL});
+    return result;
+}
+
+void launcher_answer(struct launcher *launcher)
+{
+    AUTO(control_request_free) struct control_request request = {.socket = -1};
+    if (!control_accept(launcher->control, launcher->options->caller->uid, &request))
+        return;
+    struct error error;
+    int result = 0;
+    if (request.type == MESSAGE_DESCRIBE) {
+        control_reply_json(&request, describe(launcher));
+        return;
+    }
+    if (request.type == MESSAGE_KILL) {
+        launcher->killer = take_fd(&request.socket);
+        return;
+    }
+    if (request.type == MESSAGE_RELOAD)
+        result = reload(launcher, &request.words, &error);
+    else if (request.type != MESSAGE_FOLLOW)
+        result = error_set(&error, EPROTO, "the sandbox's bpfsbx does not know this request");
+    channel_reply(request.socket, result, &error, NULL, -1);
+    if (request.type == MESSAGE_FOLLOW)
+        journal_add_follower(&launcher->journal, take_fd(&request.socket));
+}

@@ -1,0 +1,167 @@
+/* Giving a running sandbox a policy that was read again, with more options. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "policy/pattern.h"
+#include "sandbox/home.h"
+#include "sandbox/launcher.h"
+
+static const struct policy *present_policy(const struct launcher *launcher)
+{
+    return launcher->reloaded ? launcher->reloaded : launcher->options->policy;
+}
+
+static void add_flags(struct policy_request *request, char *const *words, size_t count)
+{
+    for (size_t i = 0; i + 1 < count; i += 2)
+        *VECTOR_PUSH(&request->flags) = (struct policy_flag){words[i], words[i + 1]};
+}
+
+static bool has_flag(const struct policy_request *request, const char *name, const char *value)
+{
+    VECTOR_FOR_EACH (flag, &request->flags)
+        if (!strcmp(flag->name, name) && path_covers(flag->value, value))
+            return true;
+    return false;
+}
+
+/* The base finds what to protect by looking at the workspace, which the task has had its hands on.
+ */
+static void keep_protections(const struct policy *old, const struct policy_request *request,
+                             struct policy *policy)
+{
+    VECTOR_FOR_EACH (rule, &old->files) {
+        if (!rule->protection || has_flag(request, "--unprotect", rule->protection))
+            continue;
+        struct file_rule kept = *rule;
+        kept.pattern.path = xstrdup(rule->pattern.path);
+        kept.pattern.name = rule->pattern.name ? xstrdup(rule->pattern.name) : NULL;
+        kept.origin.text = xstrdup(rule->origin.text);
+        memset(&kept.except, 0, sizeof(kept.except));
+        *VECTOR_PUSH(&policy->files) = kept;
+    }
+}
+
+static int read_again(const struct launcher *launcher, const struct policy_request *request,
+                      struct policy *out, struct error *error)
+{
+    struct stat status;
+    VECTOR_FOR_EACH (flag, &request->flags)
+        if (!strcmp(flag->name, "--policy") && stat(flag->value, &status) == 0 &&
+            !S_ISREG(status.st_mode))
+            return error_set(error, ESPIPE, "%s is not a file, so it cannot be read again",
+                             flag->value);
+    const struct account *caller = launcher->options->caller;
+    int result = account_assume(caller, error);
+    if (result == 0)
+        result = policy_load(request, out, error);
+    account_resume(caller);
+    if (result == 0)
+        keep_protections(launcher->options->policy, request, out);
+    return result;
+}
+
+/* The rules that only the command's own start can apply. */
+static void add_start_up_rules(struct buffer *out, const struct policy *policy)
+{
+    buffer_add(out, &policy->limits, sizeof(policy->limits));
+    buffer_add(out, &policy->home_mode, sizeof(policy->home_mode));
+    VECTOR_FOR_EACH (rule, &policy->env)
+        buffer_printf(out, "%s%c%s%c", rule->name, 0, rule->value ? rule->value : "", 0);
+    VECTOR_FOR_EACH (credential, &policy->credentials)
+        buffer_printf(out, "%s%c", credential->variable, 0);
+    VECTOR_FOR_EACH (rule, &policy->names)
+        if (rule->requests.count) {
+            buffer_add_text(out, "trusts a CA");
+            break;
+        }
+}
+
+static void add_file_rules(struct buffer *out, const struct policy *policy)
+{
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        AUTO_FREE char *pattern = rule->origin.is_base ? NULL : pattern_format(&rule->pattern);
+        if (pattern)
+            buffer_printf(out, "%u %s%c", rule->effects, pattern, 0);
+    }
+    VECTOR_FOR_EACH (rule, &policy->abstract_sockets)
+        buffer_printf(out, "%d %s%c", rule->deny, rule->name, 0);
+}
+
+static bool differ(void (*add)(struct buffer *, const struct policy *), const struct policy *one,
+                   const struct policy *other)
+{
+    AUTO_BUFFER struct buffer first = {0};
+    AUTO_BUFFER struct buffer second = {0};
+    add(&first, one);
+    add(&second, other);
+    return first.length != second.length ||
+           memcmp(buffer_text(&first), buffer_text(&second), first.length) != 0;
+}
+
+static int check_applicable(const struct launcher *launcher, const struct policy_request *request,
+                            const struct policy *policy, struct error *error)
+{
+    const struct policy *first = launcher->options->policy;
+    if (differ(add_start_up_rules, first, policy))
+        return error_set(error, EINVAL,
+                         "the home, variables, credentials, limits and a first "
+                         "inspected host are set at the start, and need a new sandbox");
+    bool unprotects = false;
+    for (size_t i = launcher->options->request->flags.count; i < request->flags.count; i++)
+        unprotects |= !strcmp(request->flags.items[i].name, "--unprotect");
+    if (launcher->landlock && (unprotects || differ(add_file_rules, first, policy)))
+        return error_set(error, EOPNOTSUPP,
+                         "the landlock engine can change only TCP and UDP rules "
+                         "in a running sandbox");
+    return 0;
+}
+
+static int switch_to(struct launcher *launcher, const struct policy *policy, struct error *error)
+{
+    const struct run_options *options = launcher->options;
+    int result = account_assume(options->user, error);
+    if (result == 0 && !options->audit)
+        result = home_furnish(policy, error);
+    account_resume(options->user);
+    if (result < 0)
+        return result;
+    /* The kernel's waiting events name their rules by place in the old policy. */
+    (void)launcher->keeper->methods->drain(launcher->keeper);
+    struct error ignored;
+    if ((result = launcher_apply(launcher, policy, error)) < 0 && launcher->journal.gateways[0])
+        (void)gateway_reload(launcher->journal.gateways[0], present_policy(launcher), &ignored);
+    return result;
+}
+
+int launcher_reload(struct launcher *launcher, char *const *words, size_t count,
+                    struct error *error)
+{
+    struct policy_request request = *launcher->options->request;
+    memset(&request.flags, 0, sizeof(request.flags));
+    VECTOR_FOR_EACH (flag, &launcher->options->request->flags)
+        *VECTOR_PUSH(&request.flags) = *flag;
+    add_flags(&request, launcher->added.items, launcher->added.count);
+    add_flags(&request, words, count);
+    request.workspace = launcher->options->policy->workspace;
+
+    struct policy *policy = xcalloc(1, sizeof(*policy));
+    int result = read_again(launcher, &request, policy, error);
+    if (result == 0)
+        result = check_applicable(launcher, &request, policy, error);
+    if (result == 0)
+        result = switch_to(launcher, policy, error);
+    free(request.flags.items);
+    if (result == 0) {
+        struct policy *old = launcher->reloaded;
+        launcher->journal.decoder.policy = launcher->reloaded = policy;
+        policy = old;
+        for (size_t i = 0; i < count - count % 2; i++)
+            string_list_add(&launcher->added, words[i]);
+    }
+    if (policy)
+        policy_free(policy);
+    free(policy);
+    return result;
+}
