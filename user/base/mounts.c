@@ -1,10 +1,13 @@
 #include "base/mounts.h"
 
 #include <fcntl.h>
-#include <stdint.h>
 #include <string.h>
 
 #include "base/file.h"
+
+enum {
+    KERNEL_MINOR_BITS = 20
+};
 
 /* The kernel writes a space, tab, newline or backslash as three octal digits. */
 static char *unescape(const char *field)
@@ -32,7 +35,11 @@ static void add_line(mount_list *mounts, char *line)
     if (!separator)
         return;
     char *type = separator + 3;
+    char *minor;
+    unsigned long major = strtoul(fields[2], &minor, 10);
     *VECTOR_PUSH(mounts) = (struct mount_entry){
+        .device = (uint32_t)(major << KERNEL_MINOR_BITS | strtoul(minor + 1, NULL, 10)),
+        .root = unescape(fields[3]),
         .point = unescape(fields[4]),
         .type = xstrndup(type, strcspn(type, " ")),
     };
@@ -53,6 +60,7 @@ int mounts_read(mount_list *out)
 void mounts_free(mount_list *mounts)
 {
     VECTOR_FOR_EACH (mount, mounts) {
+        free(mount->root);
         free(mount->point);
         free(mount->type);
     }
