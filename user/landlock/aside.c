@@ -10,6 +10,10 @@
 #include "landlock/graft.h"
 #include "landlock/notes.h"
 
+enum {
+    MAX_UNLOCKS = 64
+};
+
 static void announce(const struct landlock *sandbox, const struct file_rule *rule, const char *path,
                      const char *new_path)
 {
@@ -87,6 +91,30 @@ static int sweep(const struct landlock *sandbox, const struct guard *guard, stru
                : error_errno(error, "cannot check the protected %s", guard->path);
 }
 
+int aside_find_locked(const struct landlock *sandbox, const char *path, mode_t needed)
+{
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *above = xstrndup(path, (size_t)(end - path));
+        AUTO_CLOSE int fd = tree_open(AT_FDCWD, above, O_PATH | O_DIRECTORY, 0);
+        struct stat status;
+        if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == sandbox->options.user->uid &&
+            (status.st_mode & needed) != needed &&
+            (layout_effects_over(&sandbox->layout, above) & FILE_WRITE))
+            return take_fd(&fd);
+    }
+    return -1;
+}
+
+/* The task may have taken away the rights that a rename needs. The owner can give them back. */
+static bool unlock(const struct landlock *sandbox, const char *path)
+{
+    AUTO_CLOSE int fd = aside_find_locked(sandbox, path, S_IRWXU);
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    struct stat status;
+    return fstat(fd, &status) == 0 && chmod(link, (status.st_mode & ALLPERMS) | S_IRWXU) == 0;
+}
+
 int aside_sweep(const struct landlock *sandbox, struct error *error)
 {
     int result = 0;
@@ -95,6 +123,9 @@ int aside_sweep(const struct landlock *sandbox, struct error *error)
         const struct guard *guard = &sandbox->layout.guards.items[i];
         if (guard->kind == GUARD_ENTRIES || sandbox->shared->must_stay_absent[i]) {
             int swept = sweep(sandbox, guard, error);
+            for (int tries = 0;
+                 swept == -EACCES && tries < MAX_UNLOCKS && unlock(sandbox, guard->path); tries++)
+                swept = sweep(sandbox, guard, error);
             result = swept < 0 ? swept : result;
         }
     }

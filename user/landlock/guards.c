@@ -80,8 +80,17 @@ static int hold(const struct landlock *sandbox, const struct guard *guard,
     AUTO_CLOSE int fd = graft_open(AT_FDCWD, guard->path);
     if (fd >= 0 && cover(sandbox, guard, fd, state) == 0)
         return 0;
+    if (fd < 0 && errno == EACCES) {
+        /* What keeps us out keeps the task out too, unless it can change the mode. */
+        AUTO_CLOSE int locked = aside_find_locked(sandbox, guard->path, S_IXUSR);
+        return locked < 0 ? 0
+                          : error_set(error, EACCES,
+                                      "cannot protect %s: a directory above it cannot be searched; "
+                                      "see chmod u+x",
+                                      guard->path);
+    }
     if (errno == ENOENT || (fd < 0 && view_is_out_of_reach(errno)))
-        return errno != EACCES;
+        return 1;
     return error_errno(error, "cannot protect %s", guard->path);
 }
 
