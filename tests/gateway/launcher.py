@@ -113,7 +113,10 @@ class Gateway:
         """Gives the reply's code, and its first address or None."""
         reply = self.ask(dns_query(name, kind), over)
         record = reply[dns_read(reply)[2] :]
-        return reply[3] & 15, str(ipaddress.ip_address(record[12 : 12 + record[11]])) if record else None
+        return (
+            reply[3] & 15,
+            str(ipaddress.ip_address(record[12 : 12 + record[11]])) if record else None,
+        )
 
     def route(self, address, port):
         address = ipaddress.ip_address(address if ":" in address else f"::ffff:{address}")

@@ -37,7 +37,9 @@ class Internet:
         far += [f"addr add {each} dev far" for each in extra_addresses]
         far += [f"addr add {FAR6}/64 dev far nodad", "link set far up", "link set lo up"]
         for enter, lines in (([], near), (self.enter, far)):
-            subprocess.run([*enter, "ip", "-batch", "-"], input="\n".join(lines).encode(), check=True)
+            subprocess.run(
+                [*enter, "ip", "-batch", "-"], input="\n".join(lines).encode(), check=True
+            )
         self.inside = ThreadPoolExecutor(1)
         self.inside.submit(self.join).result()
 
@@ -71,7 +73,9 @@ class Certificates:
         ca_key, key = Path(folder, "mock-ca.key"), Path(folder, "mock-server.key")
         new = "openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256".split()
         quietly = {"check": True, "capture_output": True}
-        subprocess.run([*new, "-subj", "/CN=Mock CA", "-keyout", ca_key, "-out", self.ca], **quietly)
+        subprocess.run(
+            [*new, "-subj", "/CN=Mock CA", "-keyout", ca_key, "-out", self.ca], **quietly
+        )
         new += ["-subj", "/CN=mock", "-CA", self.ca, "-CAkey", ca_key, "-keyout", key]
         new += ["-addext", "basicConstraints=CA:FALSE"]
         new += ["-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)]

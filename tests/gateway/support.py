@@ -131,7 +131,11 @@ class GatewayTest(unittest.TestCase):
         """Some decision has these fields; of a reason or error, a part is enough."""
 
         def fits(decision, key, value):
-            return value in decision.get(key, "") if key in ("reason", "error") else decision.get(key) == value
+            return (
+                value in decision.get(key, "")
+                if key in ("reason", "error")
+                else decision.get(key) == value
+            )
 
         log = self.gateway.log()
         found = [each for each in log if all(fits(each, *field) for field in fields.items())]

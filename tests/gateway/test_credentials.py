@@ -39,19 +39,34 @@ class CredentialTest(GatewayTest):
     def test_any_other_credential_is_refused_instead_of_ours_or_beside_it(self):
         web = self.web()
         self.start_api()
-        names = "x-api-key X_API_KEY Authorization Proxy-Authorization Cookie Api-Key X-Goog-Api-Key"
+        names = (
+            "x-api-key X_API_KEY Authorization Proxy-Authorization Cookie Api-Key X-Goog-Api-Key"
+        )
         names += " X-Auth-Token Private-Token X-Amz-Security-Token Ocp-Apim-Subscription-Key"
         others = [f"{name}: theirs" for name in names.split()]
-        others += [f"{self.ours}, theirs", f"{self.ours}x", "Sec-WebSocket-Protocol: api-key.theirs"]
+        others += [
+            f"{self.ours}, theirs",
+            f"{self.ours}x",
+            "Sec-WebSocket-Protocol: api-key.theirs",
+        ]
         client = self.connect_tls()
         for other in others:
             for headers in ([other], [self.ours, other], [other, self.ours]):
-                self.assertEqual(self.send(request("GET /v1/x", *headers), client).status, 403, headers)
+                self.assertEqual(
+                    self.send(request("GET /v1/x", *headers), client).status, 403, headers
+                )
         for query in ("key=k", "a=1&api_key=k", "a;access_token=k", "API%5fKEY=k", "token[]=k"):
-            self.assertEqual(self.send(request(f"GET /v1/x?{query}", self.ours), client).status, 403)
-        for refused in (request("GET /v1/x", self.ours, self.ours), request("TRACE /v1/x", self.ours)):
+            self.assertEqual(
+                self.send(request(f"GET /v1/x?{query}", self.ours), client).status, 403
+            )
+        for refused in (
+            request("GET /v1/x", self.ours, self.ours),
+            request("TRACE /v1/x", self.ours),
+        ):
             self.assertEqual(self.send(refused, client).status, 403)
-        trailer = request("POST /v1/x", "Transfer-Encoding: chunked") + b"0\r\nCookie: theirs\r\n\r\n"
+        trailer = (
+            request("POST /v1/x", "Transfer-Encoding: chunked") + b"0\r\nCookie: theirs\r\n\r\n"
+        )
         self.assertEqual(self.send(trailer).status, 400)
         self.assertEqual(web.requests, [])
         self.assertNotIn("theirs", str(self.gateway.log()))
@@ -68,7 +83,9 @@ class CredentialTest(GatewayTest):
         ours = f"x-api-key: {self.placeholder}"
         self.send(request("GET /public", ours, host=FILES), self.connect_tls(FILES))
         self.send(request("GET /public", ours))
-        self.assertEqual(self.send(request("GET /private", ours), self.connect_tls(FILES)).status, 403)
+        self.assertEqual(
+            self.send(request("GET /private", ours), self.connect_tls(FILES)).status, 403
+        )
         self.assertEqual(self.send(request("GET /public", "x-api-key: theirs")).status, 403)
         self.send(request("GET /private", ours))
         keys = [each.headers["x-api-key"] for each in web.requests]
@@ -110,7 +127,9 @@ class CredentialTest(GatewayTest):
 
         self.web(answer=echo_headers)
         self.start(inspected("GET /", format="basic"))
-        headers = self.send(request("GET /", f"Authorization: {basic(f'u:{self.placeholder}')}")).headers
+        headers = self.send(
+            request("GET /", f"Authorization: {basic(f'u:{self.placeholder}')}")
+        ).headers
         self.assertEqual(headers["X-Plain"], f"a {'*' * len(SECRET)} b")
         self.assertRegex(headers["X-Sent"], r"^Basic \*+$")
         self.assertRegex(headers["Location"], r"^/\?k=\*+$")
@@ -136,4 +155,6 @@ class CredentialTest(GatewayTest):
             bundle = Path(self.gateway.variables[variable]).read_text()
             self.assertIn(certificates.both.read_text().splitlines()[1], bundle)
             self.assertNotIn("KEY-----", bundle)
-        self.assertRaisesRegex(Refused, "SSL_CERT_FILE: cannot read", self.start_api, SSL_CERT_FILE="/none")
+        self.assertRaisesRegex(
+            Refused, "SSL_CERT_FILE: cannot read", self.start_api, SSL_CERT_FILE="/none"
+        )

@@ -110,7 +110,9 @@ class ProcessTest(GatewayTest):
         gateway.reload(policy)
         self.assertEqual(gateway.route(gateway.look_up(API)[1], 443), place)
         ours = f"x-key: {self.placeholder}"
-        self.assertEqual([self.send(request(f"GET /{p}", ours), client).status for p in "ab"], [403, 200])
+        self.assertEqual(
+            [self.send(request(f"GET /{p}", ours), client).status for p in "ab"], [403, 200]
+        )
         added = self.connect(FILES, 22)
         added.sendall(b"hi\n")
         self.assertEqual(read_until(added, b"\n"), b"hi\n")

@@ -55,7 +55,12 @@ class PassThroughTest(GatewayTest):
         self.serve(lambda peer: (peer.sendall(b"banner\n"), echo(peer)), port=22)
         self.start(allow(f"{API}:22"))
         good, bad = client_hello(API), client_hello(FILES)
-        for sent, expected in ((b"SSH-2.0\n",) * 2, (b"\x16",) * 2, (good, good), (bad, DENIED_ALERT)):
+        for sent, expected in (
+            (b"SSH-2.0\n",) * 2,
+            (b"\x16",) * 2,
+            (good, good),
+            (bad, DENIED_ALERT),
+        ):
             client = self.connect(port=22)
             self.assertEqual(read_until(client, b"\n"), b"banner\n")
             client.sendall(sent)
@@ -71,7 +76,9 @@ class PassThroughTest(GatewayTest):
 
     def test_a_server_may_stop_sending_and_go_on_reading(self):
         received = []
-        self.serve(lambda peer: (peer.shutdown(socket.SHUT_WR), received.append(read_all(peer))), 9000)
+        self.serve(
+            lambda peer: (peer.shutdown(socket.SHUT_WR), received.append(read_all(peer))), 9000
+        )
         gateway = self.start(allow(f"{API}:9000"))
         client = self.connect(port=9000)
         self.assertEqual(client.recv(1), b"")
@@ -113,7 +120,12 @@ class PassThroughTest(GatewayTest):
         web = self.web(80, tls=False)
         self.start(allow(f"http://{API}/"))
         client = self.connect(port=80)
-        for host, status in ((API, 200), (FILES, 403), (f"{API.upper()}.:80", 200), (f"{API}:81", 403)):
+        for host, status in (
+            (API, 200),
+            (FILES, 403),
+            (f"{API.upper()}.:80", 200),
+            (f"{API}:81", 403),
+        ):
             self.assertEqual(self.send(request("PUT /a/../b", host=host), client).status, status)
         self.assertEqual(len(web.requests), 2)
         self.assert_logged(verdict="deny", op="http", reason=FILES)
@@ -130,8 +142,12 @@ class HostsFileTest(GatewayTest):
         passed = self.connect_tls(FILES, address=OTHER, pinned=True)
         self.assertEqual(self.send(request("GET /any"), passed).status, 200)
         judged = self.connect_tls(API, address=OTHER)
-        self.assertEqual([self.send(request(f"GET /{p}"), judged).status for p in ("any", "ok")], [403, 200])
-        self.assertRaises(ssl.SSLError, self.connect_tls, "a.cdn.example.test", address=OTHER, pinned=True)
+        self.assertEqual(
+            [self.send(request(f"GET /{p}"), judged).status for p in ("any", "ok")], [403, 200]
+        )
+        self.assertRaises(
+            ssl.SSLError, self.connect_tls, "a.cdn.example.test", address=OTHER, pinned=True
+        )
         self.assertEqual((web.accepted, resolver.asked), (2, []))
 
     def test_an_allowed_address_still_works_bare_and_gets_no_secret(self):
@@ -143,7 +159,9 @@ class HostsFileTest(GatewayTest):
         context = ssl.create_default_context(cafile=certificates.ca)
         context.check_hostname = False
         bare = self.keep(context.wrap_socket(self.connect(address=FAR)))
-        self.assertEqual(self.send(request("GET /any", f"x-key: {self.placeholder}"), bare).status, 200)
+        self.assertEqual(
+            self.send(request("GET /any", f"x-key: {self.placeholder}"), bare).status, 200
+        )
         self.assertEqual(web.requests[0].headers["x-key"], self.placeholder)
         self.assertEqual(self.send(request("GET /any"), self.connect_tls(address=FAR)).status, 403)
 
@@ -151,7 +169,12 @@ class HostsFileTest(GatewayTest):
         self.set_hosts(f"{FAR} {API} {FILES}\n")
         self.web(80, tls=False)
         self.start(allow(f"http://{FILES}", {"host": f"http://{API}", "requests": "GET /ok"}))
-        for host, path, status in ((FILES, "x", 200), (API, "x", 403), (API, "ok", 200), (FAR, "ok", 403)):
+        for host, path, status in (
+            (FILES, "x", 200),
+            (API, "x", 403),
+            (API, "ok", 200),
+            (FAR, "ok", 403),
+        ):
             client = self.connect(port=80, address=FAR)
             self.assertEqual(self.send(request(f"GET /{path}", host=host), client).status, status)
 

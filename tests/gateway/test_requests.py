@@ -26,7 +26,12 @@ class RulesTest(GatewayTest):
 
     def test_listed_requests_pass_unchanged_over_one_upstream_connection(self):
         lines = ["POST /v1/messages", "POST /v1/messages?a=/../b", "GET /v1/models", "GET /@s%2fp"]
-        lines += ["GET /v1/models/", "GET /v1/models/a/b%20c..d", "PURGE /any/x/end", "HEAD /any/x/end"]
+        lines += [
+            "GET /v1/models/",
+            "GET /v1/models/a/b%20c..d",
+            "PURGE /any/x/end",
+            "HEAD /any/x/end",
+        ]
         self.assert_statuses(200, lines)
         self.assertEqual([f"{r.method} {r.path}" for r in self.server.requests], lines)
         self.assertEqual(self.server.accepted, 1)
@@ -57,7 +62,9 @@ class RulesTest(GatewayTest):
 
     def test_headers_cannot_change_the_method_path_or_host(self):
         headers = ["X-HTTP-Method-Override: DELETE", "x_http_method: PUT", "X-Original-URL: /admin"]
-        tricks = [request("POST /v1/messages", each) for each in [*headers, f"X-Forwarded-Host: {FILES}"]]
+        tricks = [
+            request("POST /v1/messages", each) for each in [*headers, f"X-Forwarded-Host: {FILES}"]
+        ]
         tricks += [request("GET /v1/models", host=h) for h in (FILES, f"{API}:444", f"{API}@x", "")]
         self.assert_statuses(403, [*tricks, f"GET https://{FILES}/v1/models"])
         self.assertEqual(self.server.accepted, 0)
@@ -84,7 +91,9 @@ class OverlapTest(GatewayTest):
         rules = [{"host": API, "requests": f"GET /{path}"} for path in "ab"]
         self.start(allow("*.example.test", rules[0], API, rules[1]))
         self.assertEqual([self.send(request(f"GET /{p}")).status for p in "abc"], [200, 200, 403])
-        self.assertEqual(self.send(request("GET /c"), self.connect_tls(FILES, pinned=True)).status, 200)
+        self.assertEqual(
+            self.send(request("GET /c"), self.connect_tls(FILES, pinned=True)).status, 200
+        )
 
 
 class SmugglingTest(GatewayTest):
@@ -107,8 +116,17 @@ class SmugglingTest(GatewayTest):
     def test_ambiguous_lengths(self):
         cases = [[CHUNKED, "Content-Length: 5"], ["Content-Length: 5", CHUNKED], [CHUNKED] * 2]
         cases += [["Content-Length: 5", f"Content-Length: {n}"] for n in (5, 6)]
-        cases += [[f"Content-Length: {n}"] for n in ("+5", "-1", "0x5", "5, 5", "5 5", "", "9" * 20)]
-        codings = ["xchunked", "chunked, identity", "gzip, chunked", "identity", '"chunked"', "\vchunked"]
+        cases += [
+            [f"Content-Length: {n}"] for n in ("+5", "-1", "0x5", "5, 5", "5 5", "", "9" * 20)
+        ]
+        codings = [
+            "xchunked",
+            "chunked, identity",
+            "gzip, chunked",
+            "identity",
+            '"chunked"',
+            "\vchunked",
+        ]
         cases += [[f"Transfer-Encoding: {coding}"] for coding in codings]
         messages = [request("POST /ok", *headers) + b"0\r\n\r\n" for headers in cases]
         self.assert_refused([*messages, chunked(b"0\r\n\r\n").replace(b"1.1", b"1.0")])
@@ -117,7 +135,15 @@ class SmugglingTest(GatewayTest):
         headers = ["Transfer-Encoding : chunked", f" {CHUNKED}", "Transfer-Encoding:\r\n chunked"]
         headers += [f"X: a{end}{CHUNKED}" for end in ("\n", "\r", "\0")]
         headers += [f"Host: {FILES}", ": x", "No colon", "X\xa0: y", "X: " + "a" * 70000]
-        lines = ["GET  /ok", "GET\t/ok", "GET /ok x", " GET /ok", "GET ok", "GET /ok#x", "OPTIONS *"]
+        lines = [
+            "GET  /ok",
+            "GET\t/ok",
+            "GET /ok x",
+            " GET /ok",
+            "GET ok",
+            "GET /ok#x",
+            "OPTIONS *",
+        ]
         messages = [request("POST /ok", each) for each in headers] + list(map(request, lines))
         messages += [request("GET /ok", *["X: y"] * 300), b"GET /ok HTTP/1.1\r\n\r\n"]
         messages += [b"GET /ok\r\n\r\n", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"]
@@ -128,11 +154,20 @@ class SmugglingTest(GatewayTest):
         sizes = [b"0x2", b"+2", b" 2", b"2 x", b"", b"-2", b"1" + b"0" * 15 + b"2", b"f" * 16]
         sizes += [b"2;a\nb", b"2;a\rb", b"2;" + b"a" * 5000, b"1"]
         bodies = [size + b"\r\nhi\r\n0\r\n\r\n" for size in sizes]
-        bodies += [b"2\nhi\r\n0\r\n\r\n", b"2\r\nhi\n0\r\n\r\n", b"0\r\n\n", b"0\r\nGET /x HTTP/1.1\r\n\r\n"]
+        bodies += [
+            b"2\nhi\r\n0\r\n\r\n",
+            b"2\r\nhi\n0\r\n\r\n",
+            b"0\r\n\n",
+            b"0\r\nGET /x HTTP/1.1\r\n\r\n",
+        ]
         self.assert_refused(map(chunked, bodies))
 
     def test_connection_cannot_strip_the_framing_and_other_upgrades_are_dropped(self):
-        headers = ["Connection: Content-Length, Host, Upgrade", "Upgrade: h2c", "Transfer_Encoding: chunked"]
+        headers = [
+            "Connection: Content-Length, Host, Upgrade",
+            "Upgrade: h2c",
+            "Transfer_Encoding: chunked",
+        ]
         self.assertEqual(self.send(request("POST /ok", *headers, body=HIDDEN)).status, 200)
         (seen,) = self.server.requests
         self.assertEqual((seen.headers.keys(), seen.body), (["Host", "Content-Length"], HIDDEN))

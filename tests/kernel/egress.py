@@ -111,14 +111,20 @@ class Registry:
         if f"/{name}" in self.files:
             return
         packed = io.BytesIO()
-        with tarfile.open(fileobj=packed, mode="w:gz", dereference=True, compresslevel=1) as archive:
+        with tarfile.open(
+            fileobj=packed, mode="w:gz", dereference=True, compresslevel=1
+        ) as archive:
             archive.add(folder, "package")
         digest = base64.b64encode(hashlib.sha512(packed.getvalue()).digest()).decode()
         path = f"/{name}/-/package.tgz"
         dist = {"tarball": f"https://{API}{path}", "integrity": f"sha512-{digest}"}
         needs = dict.fromkeys(manifest.get("dependencies", {}), "*")
         versions = {manifest["version"]: {**manifest, "dependencies": needs, "dist": dist}}
-        document = {"name": name, "dist-tags": {"latest": manifest["version"]}, "versions": versions}
+        document = {
+            "name": name,
+            "dist-tags": {"latest": manifest["version"]},
+            "versions": versions,
+        }
         self.files |= {path: packed.getvalue(), f"/{name}": json.dumps(document).encode()}
         for needed in needs:
             self.add(folder.parent / needed)

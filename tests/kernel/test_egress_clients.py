@@ -17,7 +17,9 @@ class ClientsTest(EgressTest):
     def assert_posts(self, command):
         self.web()
         for result in (self.run_passed(command), self.run_inspected(command, ["POST /v1/*"])):
-            self.assertEqual(json.loads(self.assert_ok(result).stdout), {"path": "/v1/x", "size": 5})
+            self.assertEqual(
+                json.loads(self.assert_ok(result).stdout), {"path": "/v1/x", "size": 5}
+            )
             self.assertNotIn("bpfsbx:", result.stderr, result)
 
     def test_curl(self):
@@ -77,12 +79,16 @@ class GitTest(EgressTest):
         self.web(answer=git_server(self.scratch))
         manifest = '[package]\nname = "{}"\nversion = "1.0.0"\n[lib]\npath = "lib.rs"\n'
         self.write("tool/Cargo.toml", manifest.format("tool"))
-        publish = f"git init -q && git add . && {COMMIT} tool && git push -qf {self.remote} HEAD:main"
+        publish = (
+            f"git init -q && git add . && {COMMIT} tool && git push -qf {self.remote} HEAD:main"
+        )
         self.assert_ok(self.run_outside(publish, cwd=self.workspace / "tool"))
         needs = f'[dependencies]\ntool = {{git = "https://{API}/team.git"}}\n'
         self.write("Cargo.toml", manifest.format("app") + needs)
         flags = ["--profile", "rust"]
-        self.assert_ok(self.run_inspected(["cargo", "fetch"], FETCH_ONLY, flags=flags, timeout=LONG))
+        self.assert_ok(
+            self.run_inspected(["cargo", "fetch"], FETCH_ONLY, flags=flags, timeout=LONG)
+        )
         self.assertIn(f"git+https://{API}", (self.workspace / "Cargo.lock").read_text())
 
     def test_ssh(self):
@@ -94,8 +100,12 @@ class GitTest(EgressTest):
         sshd = ["/usr/sbin/sshd", "-i", "-f", "/dev/null", *(f"-o{each}" for each in settings)]
         self.serve_program(22, sshd, user=self.user.uid, group=self.user.uid)
         self.write("known", f"{API} {Path(f'{key}.pub').read_text()}")
-        ssh = f"export GIT_SSH_COMMAND='ssh -i {key} -o UserKnownHostsFile={self.workspace}/known'; "
-        self.assert_ok(self.run_passed(ssh + self.clone_and_push(f"{API}:{self.remote}"), f"{API}:22"))
+        ssh = (
+            f"export GIT_SSH_COMMAND='ssh -i {key} -o UserKnownHostsFile={self.workspace}/known'; "
+        )
+        self.assert_ok(
+            self.run_passed(ssh + self.clone_and_push(f"{API}:{self.remote}"), f"{API}:22")
+        )
         self.assertEqual(self.last_pushed(), "second\n")
 
 

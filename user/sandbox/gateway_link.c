@@ -121,7 +121,8 @@ int gateway_start(const struct gateway_options *options, struct gateway_link **o
 {
     /* The process first: it loads its libraries while we read files. */
     struct gateway_process process;
-    int result = gateway_process_start(options->user, !options->audit, &process, error);
+    bool inspects = !options->audit && gateway_inspects(options->policy);
+    int result = gateway_process_start(options->user, !options->audit, inspects, &process, error);
     if (result < 0)
         return result;
     struct gateway_link *link = xcalloc(1, sizeof(*link));
@@ -129,7 +130,7 @@ int gateway_start(const struct gateway_options *options, struct gateway_link **o
     link->channel.fd = process.channel;
     link->uid = options->user->uid;
     link->audit = options->audit;
-    link->inspects = !options->audit && gateway_inspects(options->policy);
+    link->inspects = inspects;
 
     result = configure(link, options, error);
     if (result < 0)

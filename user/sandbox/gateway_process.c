@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -16,6 +17,8 @@
 
 enum {
     WAIT_FOR_PIDFD = 3, /* P_PIDFD, which older libcs lack */
+    PROGRAM_FD = GATEWAY_FD_END,
+    LONGEST_DELAY_MS = 50,
 };
 
 /* Indexed by the number that each gets in the child. */
@@ -82,13 +85,13 @@ static int bind_listeners(bool relays, int *fds, struct gateway_ports *ports, st
 
 static int lift(int *fd)
 {
-    return *fd = fcntl(*fd, F_DUPFD_CLOEXEC, GATEWAY_FD_END);
+    return *fd = fcntl(*fd, F_DUPFD_CLOEXEC, PROGRAM_FD + 1);
 }
 
 /* Stderr stays until the gateway has loaded, for what the dynamic linker may have to say. */
-static int arrange_descriptors(int *fds, int *program)
+static int arrange_descriptors(int *fds, int program)
 {
-    if (lift(program) < 0)
+    if (lift(&program) < 0)
         return -1;
     for (int i = GATEWAY_FD_CHANNEL; i < GATEWAY_FD_END; i++)
         if (fds[i] >= 0 && lift(&fds[i]) < 0)
@@ -99,19 +102,36 @@ static int arrange_descriptors(int *fds, int *program)
         else if (dup2(fds[i], i) < 0)
             return -1;
     }
-    return close_range(GATEWAY_FD_END, UINT_MAX, CLOSE_RANGE_CLOEXEC);
+    if (dup3(program, PROGRAM_FD, O_CLOEXEC) < 0)
+        return -1;
+    fds[GATEWAY_FD_CHANNEL] = GATEWAY_FD_CHANNEL;
+    return close_range(PROGRAM_FD + 1, UINT_MAX, 0);
 }
 
-static _Noreturn void become_gateway(const struct account *user, int program, int *fds)
+/* Loading the gateway's libraries costs more than a short command does, and most look up nothing.
+ */
+static void await_first_use(const int *fds)
+{
+    struct pollfd watched[GATEWAY_FD_END];
+    for (int i = 0; i < GATEWAY_FD_END; i++)
+        watched[i] = (struct pollfd){.fd = fds[i] < 0 ? -1 : i,
+                                     .events = i == GATEWAY_FD_CHANNEL ? POLLRDHUP : POLLIN};
+    poll(watched, ARRAY_SIZE(watched), LONGEST_DELAY_MS);
+}
+
+static _Noreturn void become_gateway(const struct account *user, bool is_urgent, int program,
+                                     int *fds)
 {
     struct error error;
     sigset_t none;
     sigemptyset(&none);
     if (setsid() < 0 || chdir("/") < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
-        arrange_descriptors(fds, &program) < 0) {
+        arrange_descriptors(fds, program) < 0) {
         error_format_errno(&error, "cannot prepare its process");
     } else if (account_become(user, &error) == 0) {
-        fexecve(program, (char *[]){PROGRAM_NAME, NULL}, (char *[]){NULL});
+        if (!is_urgent)
+            await_first_use(fds);
+        fexecve(PROGRAM_FD, (char *[]){PROGRAM_NAME, NULL}, (char *[]){NULL});
         error_format_errno(&error, "cannot run %s", PROGRAM_NAME);
     }
     struct buffer message = {0};
@@ -120,8 +140,8 @@ static _Noreturn void become_gateway(const struct account *user, int program, in
     _exit(EXIT_FAILURE);
 }
 
-int gateway_process_start(const struct account *user, bool relays, struct gateway_process *out,
-                          struct error *error)
+int gateway_process_start(const struct account *user, bool relays, bool is_urgent,
+                          struct gateway_process *out, struct error *error)
 {
     AUTO(close_descriptors) struct descriptors descriptors;
     memset(&descriptors, -1, sizeof(descriptors));
@@ -140,7 +160,7 @@ int gateway_process_start(const struct account *user, bool relays, struct gatewa
 
     pid_t pid = fork();
     if (pid == 0)
-        become_gateway(user, program, descriptors.of);
+        become_gateway(user, is_urgent, program, descriptors.of);
     int pidfd = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0)
         return error_errno(error, "cannot start the gateway");
