@@ -6,6 +6,8 @@ import sys
 import time
 import unittest
 
+import landlock_differences
+
 NOTED_SECONDS = 3
 
 
@@ -63,6 +65,8 @@ def is_chosen(test, options):
         return True  # It stands for a module that could not be imported.
     if options.names:
         return any(name in test.id() for name in options.names)
+    if not landlock_differences.suits_engine(test, options.full):
+        return False
     if options.part and is_marked(test, "one_cpu") != (options.part == "one-cpu"):
         return False
     return options.full or not is_marked(test, "slow")
@@ -82,7 +86,7 @@ def main():
         limit.write("on\n")
     options = parse_arguments()
     found = unittest.defaultTestLoader.discover(os.path.dirname(os.path.abspath(__file__)))
-    chosen = [test for test in each_test(found) if is_chosen(test, options)]
+    chosen = [landlock_differences.adapt(t) for t in each_test(found) if is_chosen(t, options)]
     report = Report()
     unittest.TestSuite(chosen).run(report)
     unmatched = [name for name in options.names if not any(name in t.id() for t in chosen)]

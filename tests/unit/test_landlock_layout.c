@@ -69,7 +69,7 @@ static void assert_unheld(const struct policy *policy, const char *expected_orig
     struct landlock_assessment assessment = landlock_assess(policy, ABI_MOVES, false);
     AUTO_BUFFER struct buffer found = {0};
     VECTOR_FOR_EACH (line, &assessment.unheld)
-        buffer_add(&found, *line, strcspn(*line, " "));
+        buffer_add(&found, *line, strcspn(*line, "("));
     assert_string_equal(buffer_text(&found), expected_origins);
 }
 
@@ -96,7 +96,7 @@ static void test_what_a_mount_cannot_cover_is_unheld(void **state)
     add(&policy, FILE_DENY_WRITE, "w", ".env");
     add(&policy, FILE_DENY, "closed/file", NULL);
     add(&policy, FILE_DENY_WRITE, "w/.vscode", NULL)->origin.is_base = true;
-    assert_unheld(&policy, "p.yaml:3:p.yaml:4:p.yaml:5:");
+    assert_unheld(&policy, "p.yaml:3 p.yaml:4 p.yaml:5 ");
 }
 
 static void test_a_pattern_grant_is_unheld_unless_another_covers_it(void **state)
@@ -106,7 +106,7 @@ static void test_a_pattern_grant_is_unheld_unless_another_covers_it(void **state
     add(&policy, FILE_READ, "w", NULL);
     add(&policy, FILE_READ, "w/a", "*.txt");
     add(&policy, WRITABLE, "w/a", "*.log");
-    assert_unheld(&policy, "p.yaml:3:");
+    assert_unheld(&policy, "p.yaml:3 ");
 }
 
 static void test_a_restriction_above_a_grant_covers_it(void **state)
@@ -161,7 +161,7 @@ static void test_a_write_that_a_private_directory_would_swallow_is_unheld(void *
     add(&policy, WRITABLE, "w/a", NULL);
     add(&policy, WRITABLE, "w/a/new", NULL);
     add(&policy, WRITABLE, "w/new", NULL);
-    assert_unheld(&policy, "p.yaml:4:");
+    assert_unheld(&policy, "p.yaml:4 ");
 }
 
 static void test_audit_holds_no_rule_and_says_so(void **state)

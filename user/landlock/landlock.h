@@ -24,7 +24,7 @@ enum {
 int landlock_probe(struct error *error);
 
 struct landlock_assessment {
-    string_list unheld; /* "ORIGIN: why", for each user's rule that needs --best-effort */
+    string_list unheld; /* "ORIGIN (PATH): why", for each user's rule that needs --best-effort */
     string_list gaps;   /* "name: what", for each way in which the base is held less tightly */
 };
 

@@ -82,8 +82,7 @@ void layout_add_unheld(struct layout *layout, const struct file_rule *rule, cons
     if (rule->origin.is_base)
         return;
     AUTO_FREE char *pattern = pattern_format(&rule->pattern);
-    *VECTOR_PUSH(&layout->unheld) = xasprintf(
-        "%s: the landlock engine cannot hold the rule on %s: %s", rule->origin.text, pattern, why);
+    *VECTOR_PUSH(&layout->unheld) = xasprintf("%s (%s): %s", rule->origin.text, pattern, why);
 }
 
 void layout_find_matches(const struct path_pattern *pattern, string_list *out)
