@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 from enforcement import EnforcementTest, outcome, sandboxed_pids, snapshot, wait_for
-from harness import SECRET, drop_caches, slow
+from harness import ROOT, SECRET, drop_caches, slow
 from probe import AT_FDCWD
 
 
@@ -93,6 +93,21 @@ class MountTest(EnforcementTest):
             self.assertEqual(theirs.read_text(), SECRET)
             self.assert_errno(other.get(directory / "own"), "ENOENT")
             self.assertFalse((directory / "own").exists())
+
+    def test_uid_0_owns_nothing_in_an_etc_whose_file_system_maps_ids(self):
+        etc = self.mount("ext4")
+        for name in ("passwd", "group", "ld.so.cache"):
+            shutil.copy(f"/etc/{name}", etc)
+        (etc / "environment").write_text(SECRET)
+        self.mount_with(["--bind", "--make-shared", etc], "/etc", give=False)
+        mounts = Path("/proc/self/mountinfo").read_text()
+        inside = self.inside(["-w", self.workspace], user=ROOT)
+        Path("/etc/later").touch(0o600)
+        self.assertEqual(Path("/proc/self/mountinfo").read_text(), mounts)
+        self.assert_allowed(inside, {"public": lambda p: p.get("/etc/passwd")})
+        self.assert_refused(inside, {
+            name: lambda p, name=name: p.get(f"/etc/{name}") for name in ("later", "environment")
+        }, control=self.outside(user=ROOT))  # fmt: skip
 
     def test_terminals_are_private(self):
         master, terminal = pty.openpty()

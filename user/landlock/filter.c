@@ -106,33 +106,59 @@ static void emit_rule(program *steps, const struct landlock *sandbox, const stru
     emit(steps, BPF_RET | BPF_K, result_of(sandbox, rule));
 }
 
-/* Emits the rules for one call, which stand together. Gives the index after them. */
-static size_t emit_call(program *steps, const struct landlock *sandbox, size_t index)
+/* Emits the rules for one call, which stand together. */
+static void emit_call(program *steps, const struct landlock *sandbox, const struct call_rule *first)
 {
-    int number = filter_rules[index].number;
     size_t jump = steps->count;
-    emit_jump(steps, BPF_JEQ, (uint32_t)number, 0, 0);
-    for (; index < filter_rule_count && filter_rules[index].number == number; index++)
-        if (applies(sandbox, &filter_rules[index]))
-            emit_rule(steps, sandbox, &filter_rules[index]);
-    if (count_tests(&filter_rules[index - 1]) && steps->count > jump + 1)
-        emit(steps, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    emit_jump(steps, BPF_JEQ, (uint32_t)first->number, 0, 0);
+    for (const struct call_rule *rule = first;
+         rule < filter_rules + filter_rule_count && rule->number == first->number; rule++)
+        if (applies(sandbox, rule))
+            emit_rule(steps, sandbox, rule);
     steps->items[jump].jf = (uint8_t)(steps->count - jump - 1);
-    steps->count -= !steps->items[jump].jf;
-    return index;
+    emit(steps, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+}
+
+/* A binary search, since the kernel runs the filter for every call number when it installs it. */
+// NOLINTNEXTLINE(misc-no-recursion): halves the calls each time
+static void emit_search(program *steps, const struct landlock *sandbox,
+                        const struct call_rule *const *calls, size_t count)
+{
+    if (count == 1) {
+        emit_call(steps, sandbox, calls[0]);
+        return;
+    }
+    emit_jump(steps, BPF_JGE, (uint32_t)calls[count / 2]->number, 0, 1);
+    size_t jump = steps->count;
+    emit(steps, BPF_JMP | BPF_JA, 0);
+    emit_search(steps, sandbox, calls, count / 2);
+    steps->items[jump].k = (uint32_t)(steps->count - jump - 1);
+    emit_search(steps, sandbox, calls + count / 2, count - count / 2);
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    return (*(const struct call_rule *const *)left)->number -
+           (*(const struct call_rule *const *)right)->number;
 }
 
 static program compile(const struct landlock *sandbox)
 {
+    AUTO_FREE const struct call_rule **calls = xcalloc(filter_rule_count, sizeof(*calls));
+    size_t count = 0;
+    for (const struct call_rule *rule = filter_rules; rule < filter_rules + filter_rule_count;
+         rule++)
+        if (applies(sandbox, rule) && (!count || calls[count - 1]->number != rule->number))
+            calls[count++] = rule;
+    qsort(calls, count, sizeof(*calls), compare_calls);
+
     program steps = {0};
     emit(&steps, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch));
     emit_jump(&steps, BPF_JEQ, NATIVE_ARCHITECTURE, 0, 2);
     emit(&steps, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
     emit_jump(&steps, BPF_JGE, FIRST_X32_CALL, 0, 1);
     emit(&steps, BPF_RET | BPF_K, RETURN_ABSENT);
-    for (size_t index = 0; index < filter_rule_count;)
-        index = emit_call(&steps, sandbox, index);
-    emit(&steps, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    emit_search(&steps, sandbox, calls, count);
     return steps;
 }
 

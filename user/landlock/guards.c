@@ -103,13 +103,20 @@ int guards_apply(const struct landlock *sandbox, struct guards *out, struct erro
 {
     const struct layout *layout = &sandbox->layout;
     *out = (struct guards){sandbox, xcalloc(layout->guards.count + 1, sizeof(*out->states))};
+    AUTO_FREE char *pinned = NULL;
     for (size_t i = 0; i < layout->guards.count; i++) {
         const struct guard *guard = &layout->guards.items[i];
         int result = hold(sandbox, guard, &out->states[i], error);
         if (result < 0)
             return result;
-        if (result && pin_path(sandbox, guard->path) < 0)
-            return error_errno(error, "cannot protect the directories above %s", guard->path);
+        if (result) {
+            char *parent = path_parent(guard->path);
+            bool is_pinned = pinned && !strcmp(parent, pinned);
+            free(pinned);
+            pinned = parent;
+            if (!is_pinned && pin_path(sandbox, parent) < 0)
+                return error_errno(error, "cannot protect the directories above %s", guard->path);
+        }
         sandbox->shared->must_stay_absent[i] = result && is_protected_name(guard);
     }
     return 0;

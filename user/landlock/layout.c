@@ -201,7 +201,7 @@ static void check_absent_grants(struct layout *layout)
 
 void layout_build(const struct policy *policy, const struct account *user, struct layout *out)
 {
-    *out = (struct layout){.policy = policy, .user = user};
+    *out = (struct layout){.policy = policy, .user = user, .disowned_etc = -1};
     add_literal_grants(out);
     add_pattern_grants(out);
     add_private_directories(out);
@@ -220,5 +220,7 @@ void layout_free(struct layout *layout)
     free(layout->guards.items);
     string_list_free(&layout->private_directories);
     string_list_free(&layout->unheld);
+    if (layout->policy)
+        close_fd(&layout->disowned_etc);
     *layout = (struct layout){0};
 }

@@ -33,6 +33,7 @@ struct layout {
     VECTOR(struct guard) guards;
     string_list private_directories; /* the temporary ones, which the sandbox gets anew */
     string_list unheld;
+    int disowned_etc; /* a mount to put on /etc, or -1 */
     bool has_absent_grants;
 };
 

@@ -144,7 +144,11 @@ static void cover_aliases(struct layout *layout, const struct file_rule *rule,
 static void hide_from_root(struct layout *layout)
 {
     static const struct file_rule rule = {.effects = FILE_HIDE, .origin = {"default", true}};
-    AUTO(string_list_free) string_list paths = root_only_find();
+    bool is_granted = layout_effects_over(layout, "/etc") & FILE_READ;
+    if (!is_granted && !(layout_effects_under(layout, "/etc") & FILE_READ))
+        layout->disowned_etc = root_only_disown_etc();
+    AUTO(string_list_free)
+    string_list paths = root_only_find(!is_granted && layout->disowned_etc < 0);
     cover(layout, &rule, &paths);
 }
 

@@ -4,6 +4,7 @@ enum {
     /* For changes that no watch reports, such as another machine's. */
     ROUTINE_MS = 1000,
     UNWATCHED_MS = 10,
+    FIRST_ROUND_MS = 4,
 };
 
 static uint64_t now_ms(void)
@@ -21,9 +22,8 @@ void patrol_start(struct patrol *patrol)
         watch_add_way_to(&patrol->watches, guard->path, guard->kind == GUARD_ENTRIES);
     VECTOR_FOR_EACH (file, &patrol->files)
         watch_add_way_to(&patrol->watches, file->path, false);
-    (void)watch_refresh(&patrol->watches);
-    /* The host may have changed something before the watches began. */
-    patrol->next_ms = now_ms() + UNWATCHED_MS;
+    /* The first round starts the watches. The shortest commands are over by then. */
+    patrol->next_ms = now_ms() + FIRST_ROUND_MS;
 }
 
 void patrol_hasten(struct patrol *patrol)

@@ -6,6 +6,8 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "landlock/graft.h"
+#include "landlock/landlock.h"
 
 /* These trees are too large to search. The other such files in /proc ask for a capability. */
 static const char *const kernel_files[] = {
@@ -31,11 +33,28 @@ static void sort_entries(const char *path, string_list *pending, string_list *pr
     }
 }
 
-string_list root_only_find(void)
+int root_only_disown_etc(void)
+{
+    /* The ids that the namespace leaves out, which is all but this one, belong to no one. */
+    const unsigned unused_id = UINT32_MAX - 1;
+    struct error ignored;
+    AUTO_CLOSE int ids = landlock_make_user_namespace(unused_id, unused_id, &ignored);
+    AUTO_CLOSE int copy = ids < 0 ? -1 : graft_copy(AT_FDCWD, "/etc", 0);
+    struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV,
+                                .propagation = MS_PRIVATE,
+                                .userns_fd = (unsigned)ids};
+    return copy < 0 || mount_setattr(copy, "", AT_EMPTY_PATH | AT_RECURSIVE, &change,
+                                     sizeof(change)) < 0
+               ? -1
+               : take_fd(&copy);
+}
+
+string_list root_only_find(bool in_etc)
 {
     string_list private = {0};
     AUTO(string_list_free) string_list pending = {0};
-    string_list_add(&pending, "/etc");
+    if (in_etc)
+        string_list_add(&pending, "/etc");
     while (pending.count) {
         AUTO_FREE char *path = pending.items[--pending.count];
         sort_entries(path, &pending, &private);

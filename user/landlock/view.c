@@ -94,6 +94,9 @@ static int shield_host(struct landlock *sandbox, struct error *error)
     if (mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &shield, sizeof(shield)) < 0)
         return error_errno(error, "cannot make the sandbox's mounts read-only");
     streams_reopen(sandbox, S_IFREG);
+    AUTO_CLOSE int etc = sandbox->layout.disowned_etc < 0 ? -1 : graft_open(AT_FDCWD, "/etc");
+    if (sandbox->layout.disowned_etc >= 0 && graft_attach(sandbox->layout.disowned_etc, etc) < 0)
+        return error_errno(error, "cannot mount /etc");
     result = attach_write_grants(sandbox, &writables, error);
     if (result == 0)
         result = open_devices(&sandbox->layout, error);
