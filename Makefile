@@ -14,7 +14,7 @@ sources_in = $(wildcard $(patsubst %,user/%/*.c,$(1)))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 COMMON_SOURCES := $(call sources_in,base policy log)
-BPFSBX_SOURCES := $(COMMON_SOURCES) $(call sources_in,engine sandbox cli)
+BPFSBX_SOURCES := $(COMMON_SOURCES) $(call sources_in,engine sandbox daemon cli)
 BPFSBX_LIBS := -lbpf -lyaml -ljansson -lcap
 
 .DEFAULT_GOAL := all

@@ -252,6 +252,7 @@ static __always_inline void send_event(const struct plan *plan, struct event *ev
     event->boot_ns = bpf_ktime_get_boot_ns();
     event->serial = slot->serial;
     event->refused = error != 0;
+    event->is_audit = plan->flags & PLAN_AUDIT;
     void *ring = bpf_map_lookup_elem(&rings, &index);
     if (!ring || bpf_ringbuf_output(ring, event, size, 0))
         __sync_fetch_and_add(&slot->lost, 1);

@@ -217,6 +217,7 @@ int BPF_PROG(inherit_mark, struct task_struct *task)
         if (bpf_map_update_elem(&marks, &child, &mark, BPF_ANY) == 0)
             return 0;
     }
+    bpf_map_delete_elem(&marks, &child);
     /* With no mark, the child could shed what its parent has only by descent. */
     return is_bound && principal_is_enforced(&who) ? -ENOMEM : 0;
 }

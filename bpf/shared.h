@@ -403,6 +403,7 @@ struct event {
     __u8 subject;
     __u8 cause;
     __u8 refused;
+    __u8 is_audit;
     __u8 protocol;
     char comm[16];
     struct address address;
@@ -483,6 +484,7 @@ enum {
 /* One generation of the host configuration. Its masks have a bit for each scope. */
 struct host {
     __u64 seed;
+    __u32 generation;
     __u32 active;
     __u32 enforced;
     __u32 named; /* those with a gateway */

@@ -129,9 +129,10 @@ class SharedDirectoryTest(EnforcementTest):
             "in the folder": lambda p: p.put(directory / "folder/file"),
             "link": lambda p: p.link(directory / "file", directory / "link"),
             "rename": lambda p: p.rename(directory / "folder", directory / "moved"),
-            "unnamed": lambda p: p.ftruncate(p.open(directory, os.O_TMPFILE | os.O_RDWR, 0o600), 9),
             "to swap": lambda p: p.put(directory / "swapped"),
         })  # fmt: skip
+        unnamed = [p.with_open(directory, os.O_TMPFILE | os.O_RDWR, lambda fd: p.ftruncate(fd, 9)) for p in (inside, self.outside())]
+        self.assertEqual(*unnamed)
         self.write(directory / "new", SECRET).rename(directory / "swapped")
         drop_caches()
         self.assert_errno(inside.open(theirs, os.O_RDWR | os.O_CREAT, 0o600), "EACCES")

@@ -27,7 +27,7 @@ static int load(const char *text, size_t length, struct host_config *config, str
     char path[] = "/tmp/bpfsbx-host-XXXXXX";
     AUTO_CLOSE int fd = mkstemp(path);
     assert_int_equal(write(fd, text, length), length);
-    int result = host_config_load(path, config, error);
+    int result = host_config_load(path, NULL, config, error);
     unlink(path);
     return result;
 }

@@ -46,8 +46,8 @@ static void print_json(const struct options *options, const struct policy *polic
 {
     json_t *links = json_object();
     VECTOR_FOR_EACH (link, &policy->home_links) {
-        json_t *name = output_json_text(link->name);
-        json_object_set_new(links, json_string_value(name), output_json_text(link->target));
+        json_t *name = json_of_text(link->name);
+        json_object_set_new(links, json_string_value(name), json_of_text(link->target));
         json_decref(name);
     }
     json_t *limits = json_object();
@@ -57,14 +57,14 @@ static void print_json(const struct options *options, const struct policy *polic
     json_object_set_new(limits, "millicpus", limit_as_json(policy->limits.millicpus));
 
     json_t *all = json_object();
-    json_object_set_new(all, "workspace", output_json_text(policy->workspace));
-    json_object_set_new(all, "user", output_json_text(options->user.name));
+    json_object_set_new(all, "workspace", json_of_text(policy->workspace));
+    json_object_set_new(all, "user", json_of_text(options->user.name));
     json_object_set_new(all, "home", json_string(home_modes[policy->home_mode]));
-    json_object_set_new(all, "home_path", output_json_text(policy->home));
+    json_object_set_new(all, "home_path", json_of_text(policy->home));
     json_object_set_new(all, "home_links", links);
-    json_object_set_new(all, "git_user_name", output_json_text(policy->git_user_name));
-    json_object_set_new(all, "git_user_email", output_json_text(policy->git_user_email));
-    json_object_set_new(all, "log", output_json_text(policy->log_path));
+    json_object_set_new(all, "git_user_name", json_of_text(policy->git_user_name));
+    json_object_set_new(all, "git_user_email", json_of_text(policy->git_user_email));
+    json_object_set_new(all, "log", json_of_text(policy->log_path));
     json_object_set_new(all, "limits", limits);
     json_object_set_new(all, "rules", output_json_rules(policy));
     json_object_set_new(all, "warnings", output_json_texts(&policy->warnings));

@@ -47,7 +47,7 @@ static void print_text(const struct host_config *config)
 static json_t *match_as_json(const struct host_match *match)
 {
     json_t *object = json_pack("{so}", host_match_key(match->kind),
-                               match->text ? output_json_text(match->text) : json_true());
+                               match->text ? json_of_text(match->text) : json_true());
     if (match->kind == MATCH_USER)
         json_object_set_new(object, "uid", json_integer(match->uid));
     return object;
@@ -60,7 +60,7 @@ static json_t *scope_as_json(const struct host_scope *scope)
         json_array_append_new(exempt, match_as_json(exemption));
     return json_pack("{ss ss so so so so so}", "name", scope->name, "mode", mode_of(scope), "match",
                      match_as_json(&scope->match), "exempt", exempt, "workspace",
-                     output_json_text(scope->policy.workspace), "rules",
+                     json_of_text(scope->policy.workspace), "rules",
                      output_json_rules(&scope->policy), "warnings",
                      output_json_texts(&scope->policy.warnings));
 }
@@ -70,9 +70,9 @@ static void print_json(const struct host_config *config)
     json_t *scopes = json_array();
     VECTOR_FOR_EACH (scope, &config->scopes)
         json_array_append_new(scopes, scope_as_json(scope));
-    output_json(json_pack("{so sI si so si so}", "log", output_json_text(config->log_path),
+    output_json(json_pack("{so sI si so si so}", "log", json_of_text(config->log_path),
                           "log_max_bytes", (json_int_t)config->log_max_bytes, "log_keep",
-                          (int)config->log_keep, "metrics", output_json_text(config->metrics_path),
+                          (int)config->log_keep, "metrics", json_of_text(config->metrics_path),
                           "sandboxes_per_user", (int)config->sandboxes_per_user, "scopes", scopes));
 }
 
@@ -106,7 +106,7 @@ int check_host(int argc, char **argv)
     }
     struct error error;
     AUTO(host_config_free) struct host_config config = {0};
-    if (host_config_load(path, &config, &error)) {
+    if (host_config_load(path, NULL, &config, &error)) {
         report("%s", error.text);
         return EXIT_REFUSED;
     }

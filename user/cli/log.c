@@ -2,11 +2,13 @@
 
 #include "base/cleanup.h"
 #include "cli/command.h"
+#include "cli/running.h"
 #include "log/printer.h"
 
 static const char help[] =
     "Usage: bpfsbx log [-f] [--denied] [--sandbox NAME] [FILE]\n\n"
-    "Show a decision log, one line an event. With no FILE, or with -, read standard input.\n\n"
+    "Show a decision log, one line an event. With no FILE, or with -, read standard input.\n"
+    "With -f and --sandbox but no FILE, follow that running sandbox or host scope.\n\n"
     "  -f, --follow        keep reading as the file grows, is rotated or is truncated\n"
     "      --denied        only denials, those of audit mode included, and lost events\n"
     "      --sandbox NAME  only this sandbox\n";
@@ -46,8 +48,18 @@ static int parse_arguments(int argc, char **argv, struct log_arguments *out, str
     return 0;
 }
 
+static int follow_running(const struct print_options *options, struct error *error)
+{
+    AUTO(string_list_free) string_list words = {0};
+    string_list_add(&words, options->sandbox);
+    AUTO_CLOSE int lines = running_ask(MESSAGE_FOLLOW, &words, error);
+    return lines < 0 ? lines : printer_print_fd(lines, options->sandbox, options, error);
+}
+
 static int show_log(const struct log_arguments *arguments, struct error *error)
 {
+    if (!arguments->file && arguments->follow && arguments->print.sandbox)
+        return follow_running(&arguments->print, error);
     if (!arguments->file && isatty(STDIN_FILENO))
         return error_set(error, EINVAL,
                          "name the log to read; 'bpfsbx exec --log FILE' writes one");

@@ -17,20 +17,11 @@ void output_line(const char *format, ...)
     puts(buffer_text(&line));
 }
 
-json_t *output_json_text(const char *text)
-{
-    if (!text)
-        return json_null();
-    AUTO_BUFFER struct buffer valid = {0};
-    text_add_utf8(&valid, text);
-    return json_string(buffer_text(&valid));
-}
-
 json_t *output_json_texts(const string_list *texts)
 {
     json_t *array = json_array();
     VECTOR_FOR_EACH (text, texts)
-        json_array_append_new(array, output_json_text(*text));
+        json_array_append_new(array, json_of_text(*text));
     return array;
 }
 

@@ -1,14 +1,11 @@
 /* Results on stdout, for people and as JSON. */
 #pragma once
 
-#include <jansson.h>
-
 #include "base/alloc.h"
+#include "log/json.h"
 
 /* One line, with control characters escaped. */
 void output_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* A string of any bytes; null for NULL. */
-json_t *output_json_text(const char *text);
 json_t *output_json_texts(const string_list *texts);
 /* Prints the value, and takes its reference. */
 void output_json(json_t *value);

@@ -37,13 +37,13 @@ static json_t *rule_as_json(const struct listed_rule *rule)
 {
     json_t *object =
         json_pack("{ss ss so so}", "section", rule->section, "action", rule->action, "target",
-                  output_json_text(rule->target), "origin", output_json_text(rule->origin->text));
+                  json_of_text(rule->target), "origin", json_of_text(rule->origin->text));
     if (rule->except.count)
         json_object_set_new(object, "except", output_json_texts(&rule->except));
     if (rule->requests.count)
         json_object_set_new(object, "requests", output_json_texts(&rule->requests));
     if (rule->credential)
-        json_object_set_new(object, "credential", output_json_text(rule->credential));
+        json_object_set_new(object, "credential", json_of_text(rule->credential));
     if (rule->protection)
         json_object_set_new(object, "protection", json_string(rule->protection));
     return object;

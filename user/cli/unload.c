@@ -5,15 +5,13 @@
 #include "engine/pins.h"
 #include "sandbox/cell.h"
 
-static void print_help(void)
-{
-    puts("Usage: bpfsbx unload [--force]\n\n"
-         "Removes the pinned programs and their maps. The next sandbox loads them again.\n"
-         "Refuses while anything is enforced. Needs root.\n\n"
-         "  --force  Kill the running sandboxes, and lift the host scopes\n\n"
-         "Example:\n"
-         "  sudo bpfsbx unload");
-}
+static const char help[] =
+    "Usage: bpfsbx unload [--force]\n\n"
+    "Removes the pinned programs and their maps. The next sandbox loads them again.\n"
+    "Refuses while anything is enforced. Needs root.\n\n"
+    "  --force  Kill the running sandboxes, and lift the host scopes\n\n"
+    "Example:\n"
+    "  sudo bpfsbx unload\n";
 
 static void clear_abandoned(int cgroup_tree)
 {
@@ -56,20 +54,11 @@ static int unload(bool force, struct error *error)
 
 static int run_unload(int argc, char **argv)
 {
-    bool force = false;
-    for (int i = 1; i < argc; i++) {
-        if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h")) {
-            print_help();
-            return 0;
-        }
-        if (strcmp(argv[i], "--force") != 0) {
-            report("unload does not take \"%s\"; its one option is --force", argv[i]);
-            return EXIT_REFUSED;
-        }
-        force = true;
-    }
+    enum command_words words = command_read_switch(argc, argv, "--force", help);
+    if (words == WORDS_HELP || words == WORDS_WRONG)
+        return words == WORDS_HELP ? 0 : EXIT_REFUSED;
     struct error error;
-    if (unload(force, &error) == 0)
+    if (unload(words == WORDS_SWITCH, &error) == 0)
         return 0;
     report("%s", error.text);
     return EXIT_REFUSED;

@@ -30,10 +30,10 @@ static void print_json(const char *operation, const struct explanation *answer)
     json_t *object = json_object();
     json_object_set_new(object, "verdict", json_string(answer->allowed ? "allow" : "deny"));
     json_object_set_new(object, "op", json_string(operation));
-    json_object_set_new(object, "target", output_json_text(answer->target));
-    json_object_set_new(object, "rule", output_json_text(answer->rule));
-    json_object_set_new(object, "reason", output_json_text(answer->reason));
-    json_object_set_new(object, "remedy", output_json_text(answer->remedy));
+    json_object_set_new(object, "target", json_of_text(answer->target));
+    json_object_set_new(object, "rule", json_of_text(answer->rule));
+    json_object_set_new(object, "reason", json_of_text(answer->reason));
+    json_object_set_new(object, "remedy", json_of_text(answer->remedy));
     output_json(object);
 }
 

@@ -112,7 +112,7 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
     buffer_truncate(&decoder->paths[1], 0);
     memcpy(decoder->comm, event->comm, sizeof(event->comm));
 
-    enum verdict refusal = decoder->audit ? VERDICT_WOULD_DENY : VERDICT_DENY;
+    enum verdict refusal = event->is_audit ? VERDICT_WOULD_DENY : VERDICT_DENY;
     *out = (struct decision){
         .time = wall_time(event->boot_ns),
         .verdict = event->refused ? refusal : VERDICT_ALLOW,

@@ -8,7 +8,6 @@
 
 struct decoder {
     const struct policy *policy;
-    bool audit;
     /* The host name that an address was given out for, or NULL. May itself be NULL. */
     const char *(*name_of)(void *context, const struct in6_addr *address);
     void *context;

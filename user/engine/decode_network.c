@@ -80,7 +80,7 @@ void decode_address(struct decoder *decoder, const struct event *event, struct d
         buffer_printf(&decoder->paths[0], "%s:%u", name, event->port);
         verdict = net_judge_name(decoder->policy, name, event->port);
         /* In audit mode real addresses are given out, and the kernel knows no name for them. */
-        if (decoder->audit && verdict.allowed)
+        if (event->is_audit && verdict.allowed)
             out->verdict = VERDICT_ALLOW;
     } else {
         AUTO_FREE char *text = net_format_address(&address, event->port);

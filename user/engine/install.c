@@ -196,3 +196,10 @@ void plan_wait_for_readers(void)
     if (bpf_map_update_elem(outer, &(__u32){0}, &inner, BPF_ANY) < 0)
         sleep(1);
 }
+
+size_t map_value_size(int map)
+{
+    struct bpf_map_info information = {0};
+    __u32 size = sizeof(information);
+    return bpf_obj_get_info_by_fd(map, &information, &size) < 0 ? 0 : information.value_size;
+}

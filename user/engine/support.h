@@ -3,6 +3,19 @@
 
 #include "engine/engine.h"
 
+enum lsm_state {
+    LSM_WORKS,
+    LSM_INACTIVE,
+    LSM_REFUSED,
+    LSM_NOT_BUILT,
+    LSM_UNTRIED, /* nothing speaks against it, and trying takes root */
+};
+
+/* As root, attaches a program of five instructions and sees whether it refuses anything. */
+enum lsm_state support_try_lsm(void);
+/* The lsm= argument that would make the bpf module active. */
+char *support_lsm_argument(void);
+
 /* Fails if what the kernel tells of itself already rules the engine out. */
 int support_check(enum engine_kind kind, struct error *error);
 int support_explain_missing(struct error *error);

@@ -109,11 +109,13 @@ static int read_scopes(const struct node *list, struct host_config *config, stru
 }
 
 static int load_each_policy(const struct node *list, const struct policy_host *host,
-                            struct host_config *config, struct error *error)
+                            const host_additions *additions, struct host_config *config,
+                            struct error *error)
 {
     int result = 0;
     for (size_t i = 0; i < config->scopes.count && !result; i++)
-        result = host_scope_load_policy(node_item(list, i), host, &config->scopes.items[i], error);
+        result = host_scope_load_policy(node_item(list, i), host, additions,
+                                        &config->scopes.items[i], error);
     return result;
 }
 
@@ -127,16 +129,17 @@ static bool is_listed(const string_list *list, const char *text)
 
 /* No scope may change another's policy either, and only loading tells which files those are. */
 static int load_policies(const struct node *list, struct policy_host *host,
-                         struct host_config *config, struct error *error)
+                         const host_additions *additions, struct host_config *config,
+                         struct error *error)
 {
-    int result = load_each_policy(list, host, config, error);
+    int result = load_each_policy(list, host, additions, config, error);
     if (result || config->scopes.count < 2)
         return result;
     VECTOR_FOR_EACH (scope, &config->scopes)
         VECTOR_FOR_EACH (source, &scope->policy.sources)
             if (!is_listed(&host->inputs, *source))
                 string_list_add(&host->inputs, *source);
-    return load_each_policy(list, host, config, error);
+    return load_each_policy(list, host, additions, config, error);
 }
 
 static int read_file(const char *path, struct policy_host *host, struct node *root,
@@ -157,7 +160,8 @@ static int read_file(const char *path, struct policy_host *host, struct node *ro
     return document_parse(path, buffer_text(&bytes), bytes.length, root, error);
 }
 
-int host_config_load(const char *path, struct host_config *out, struct error *error)
+int host_config_load(const char *path, const host_additions *additions, struct host_config *out,
+                     struct error *error)
 {
     AUTO(policy_host_free) struct policy_host host = {0};
     AUTO(node_free) struct node root = {0};
@@ -171,7 +175,7 @@ int host_config_load(const char *path, struct host_config *out, struct error *er
     const struct node *scopes = node_get(&root, "scopes");
     if (result || (result = read_settings(&root, &host, &config, error)) ||
         (result = read_scopes(scopes, &config, error)) ||
-        (result = load_policies(scopes, &host, &config, error)))
+        (result = load_policies(scopes, &host, additions, &config, error)))
         return result;
     *out = config;
     config = (struct host_config){0};

@@ -43,5 +43,16 @@ struct host_config {
     VECTOR(struct host_scope) scopes;
 };
 
-int host_config_load(const char *path, struct host_config *out, struct error *error);
+/* An option that `reload` gave for one scope. */
+struct host_addition {
+    char *scope;
+    char *name;
+    char *value;
+};
+
+typedef VECTOR(struct host_addition) host_additions;
+
+/* The additions may be NULL. */
+int host_config_load(const char *path, const host_additions *additions, struct host_config *out,
+                     struct error *error);
 void host_config_free(struct host_config *config);

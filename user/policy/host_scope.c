@@ -90,7 +90,8 @@ static int find_account(const struct host_match *match, struct account *out, str
 }
 
 int host_scope_load_policy(const struct node *map, const struct policy_host *host,
-                           struct host_scope *scope, struct error *error)
+                           const host_additions *additions, struct host_scope *scope,
+                           struct error *error)
 {
     const struct node *workspace = node_get(map, "workspace");
     const struct node *file = node_get(map, "policy");
@@ -104,15 +105,20 @@ int host_scope_load_policy(const struct node *map, const struct policy_host *hos
     if (file)
         path = strchr("/~", file->text[0]) ? xstrdup(file->text)
                                            : path_join(host->directory, file->text);
-    struct policy_flag flag = {"--policy", path};
     struct policy_request request = {
-        .flags = {&flag, path ? 1 : 0, 1},
         .workspace = workspace ? workspace->text : NULL,
         .user = &user,
         .host = host,
     };
+    if (path)
+        *VECTOR_PUSH(&request.flags) = (struct policy_flag){"--policy", path};
+    for (size_t i = 0; additions && i < additions->count; i++)
+        if (!strcmp(additions->items[i].scope, scope->name))
+            *VECTOR_PUSH(&request.flags) =
+                (struct policy_flag){additions->items[i].name, additions->items[i].value};
     policy_free(&scope->policy);
     result = policy_load(&request, &scope->policy, error);
+    free(request.flags.items);
     /* An error in the policy's text already says where it is. */
     return result && error->text[0] != '/' ? node_blame(map, result, error) : result;
 }

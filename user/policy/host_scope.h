@@ -8,5 +8,6 @@
 /* All but the policy. */
 int host_scope_read(const struct node *map, struct host_scope *scope, struct error *error);
 int host_scope_load_policy(const struct node *map, const struct policy_host *host,
-                           struct host_scope *scope, struct error *error);
+                           const host_additions *additions, struct host_scope *scope,
+                           struct error *error);
 void host_scope_free(struct host_scope *scope);

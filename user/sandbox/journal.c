@@ -163,7 +163,7 @@ void journal_init(struct journal *journal, const struct policy *policy,
     *journal = (struct journal){
         .options = *options,
         .decoder = {.policy = policy,
-                    .audit = options->audit,
+
                     .name_of = name_of,
                     .context = journal},
     };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/account.h"
+#include "engine/support.h"
 #include "sandbox/cell.h"
 
 struct keeper_listener {
@@ -49,7 +50,21 @@ int keeper_open_remote(int socket, enum engine_kind kind, const struct slot_reco
 
 /* Starts a keeper through sudo. Gives the socket to it, or -errno. */
 int keeper_start_with_sudo(struct error *error);
-/* The other side of that: connects to the launcher and serves it in the background. */
+/* For doctor: `bpfsbx keeper try-lsm` exits with KEEPER_LSM_STATUS plus an enum lsm_state. */
+#define KEEPER_TRY_LSM "try-lsm"
+enum {
+    KEEPER_LSM_STATUS = 40
+};
+enum sudo_state {
+    SUDO_WORKS,
+    SUDO_ASKS,
+    SUDO_MISSING
+};
+/* Never asks for a password. Sets the state only if sudo works. */
+enum sudo_state keeper_try_lsm_with_sudo(enum lsm_state *state);
+
+/* The keeper's side of a start through sudo: connects to the launcher and serves it in the
+ * background. */
 int keeper_answer_sudo(const char *address, struct error *error);
 
 /* What the daemon asks of the keepers that it starts. */

@@ -14,17 +14,20 @@
 #include "sandbox/channel.h"
 #include "sandbox/keeper.h"
 
-static int run_sudo(char *address, struct error *error)
+/* Gives its exit status, or -errno if it could not be run. */
+static int run_sudo(char *word, bool may_ask, struct error *error)
 {
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         return error_errno(error, "cannot find bpfsbx's own program");
-    char *arguments[] = {"sudo", "--", self, "keeper", address, NULL};
+    char *arguments[] = {"sudo", may_ask ? "--" : "-n", self, "keeper", word, NULL};
     /* The command's input is not sudo's to read; a password comes from the terminal itself. */
     posix_spawn_file_actions_t streams;
     posix_spawn_file_actions_init(&streams);
     posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    if (!may_ask)
+        posix_spawn_file_actions_adddup2(&streams, STDOUT_FILENO, STDERR_FILENO);
     /* Not from PATH, which may lead into a workspace that an earlier sandbox could write. */
     static const char *const places[] = {"/usr/bin/sudo", "/bin/sudo", "/usr/local/bin/sudo",
                                          "/run/wrappers/bin/sudo"};
@@ -39,11 +42,19 @@ static int run_sudo(char *address, struct error *error)
         return error_set(error, failure, "a sandbox needs root, and sudo cannot be run: %s",
                          strerror(failure));
     int status;
-    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || status != 0)
-        return error_set(error, EPERM,
-                         "a sandbox needs root, and sudo did not give it; run as root, or as a "
-                         "user who may use sudo, or have root start 'bpfsbx daemon'");
-    return 0;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFEXITED(status)
+               ? WEXITSTATUS(status)
+               : 1;
+}
+
+enum sudo_state keeper_try_lsm_with_sudo(enum lsm_state *state)
+{
+    struct error ignored;
+    int status = run_sudo(KEEPER_TRY_LSM, false, &ignored);
+    if (status < KEEPER_LSM_STATUS || status > KEEPER_LSM_STATUS + LSM_UNTRIED)
+        return status < 0 ? SUDO_MISSING : SUDO_ASKS;
+    *state = (enum lsm_state)(status - KEEPER_LSM_STATUS);
+    return SUDO_WORKS;
 }
 
 int keeper_start_with_sudo(struct error *error)
@@ -55,7 +66,11 @@ int keeper_start_with_sudo(struct error *error)
     if (listener < 0 || bind(listener, (void *)&address, sizeof(sa_family_t)) < 0 ||
         listen(listener, SOMAXCONN) < 0 || getsockname(listener, (void *)&address, &size) < 0)
         return error_errno(error, "cannot listen for the privileged part");
-    int result = run_sudo(address.sun_path + 1, error);
+    int result = run_sudo(address.sun_path + 1, true, error);
+    if (result > 0)
+        return error_set(error, EPERM,
+                         "a sandbox needs root, and sudo did not give it; run as root, or as a "
+                         "user who may use sudo, or have root start 'bpfsbx daemon'");
     if (result < 0)
         return result;
     for (;;) {

@@ -1,14 +1,7 @@
 /* What a launcher answers on its control socket. */
-#include "base/text.h"
+#include "log/json.h"
 #include "sandbox/control.h"
 #include "sandbox/launcher.h"
-
-static json_t *json_text(const char *text)
-{
-    AUTO_BUFFER struct buffer valid = {0};
-    text_add_utf8(&valid, text);
-    return json_string(buffer_text(&valid));
-}
 
 /* Only the program's name: its arguments may hold secrets. */
 static json_t *describe(const struct launcher *launcher)
@@ -17,10 +10,10 @@ static json_t *describe(const struct launcher *launcher)
     const uint64_t *verdicts = launcher->journal.verdicts;
     return json_pack("[{ss ss si si so ss ss sI so so sI}]", "name", options->name, "kind",
                      "sandbox", "pid", getpid(), "uid", (int)options->user->uid, "user",
-                     json_text(options->user->name), "engine", launcher_engine_name(launcher),
+                     json_of_text(options->user->name), "engine", launcher_engine_name(launcher),
                      "mode", options->audit ? "audit" : "enforce", "started",
-                     (json_int_t)launcher->started, "program", json_text(options->command[0]),
-                     "workspace", json_text(options->policy->workspace), "denied",
+                     (json_int_t)launcher->started, "program", json_of_text(options->command[0]),
+                     "workspace", json_of_text(options->policy->workspace), "denied",
                      (json_int_t)(verdicts[VERDICT_DENY] + verdicts[VERDICT_WOULD_DENY]));
 }
 

@@ -101,7 +101,8 @@ void leftovers_remove(const struct engine *engine, const struct slot *slot)
         find_entries(engine, shared_directories[i], &found);
     if (*slot->record.run_directory)
         string_list_add(&found.paths, slot->record.run_directory);
-    remove_as_user(&slot->record, &found);
+    if (found.paths.count)
+        remove_as_user(&slot->record, &found);
 
     VECTOR_FOR_EACH (key, &found.keys) {
         /* An address may have passed to another sandbox's object in the meantime. */

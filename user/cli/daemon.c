@@ -1,0 +1,33 @@
+#include "daemon/daemon.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+
+static const char help[] =
+    "Usage: bpfsbx daemon --config FILE\n\n"
+    "Enforce or audit the host scopes of a configuration, and serve 'bpfsbx exec' for users\n"
+    "without root. Stays in the foreground. SIGHUP reloads. The scopes outlast the daemon;\n"
+    "'bpfsbx unload --force' lifts them.\n\n"
+    "  --config FILE  the host configuration\n";
+
+static int run_daemon(int argc, char **argv)
+{
+    if (argc == 2 && command_is_help(argv[1]))
+        return fputs(help, stdout) < 0 ? EXIT_REFUSED : 0;
+    const char *config = NULL;
+    if (argc == 3 && !strcmp(argv[1], "--config"))
+        config = argv[2];
+    else if (argc == 2 && text_starts_with(argv[1], "--config="))
+        config = strchr(argv[1], '=') + 1;
+
+    struct error error = {"daemon takes --config FILE, and nothing else"};
+    if (config && daemon_run(config, &error) == 0)
+        return 0;
+    report("%s", error.text);
+    return EXIT_REFUSED;
+}
+
+const struct command command_daemon = {"daemon", "Enforce host-wide, and serve exec without root",
+                                       run_daemon};

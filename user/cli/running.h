@@ -1,0 +1,12 @@
+/* Finding running sandboxes and host scopes, for ps, kill, reload and log. */
+#pragma once
+
+#include "sandbox/control.h"
+
+/* A JSON array of all that the caller may see. */
+int running_list(json_t **out, struct error *error);
+/*
+ * Sends a request to the sandbox or scope that the first word names, or to CONTROL_DAEMON. Gives
+ * the connection once it has agreed, or -errno.
+ */
+int running_ask(enum message_type type, const string_list *words, struct error *error);

@@ -1,0 +1,220 @@
+#include "daemon/daemon.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "daemon/scope.h"
+#include "sandbox/control.h"
+
+enum {
+    TICK_MS = 1000,
+    GATHER_MS = 5, /* lets events gather, so that a busy host does not wake us for each */
+    PER_SCOPE = 1 + GATEWAY_COUNT,
+};
+
+enum wait {
+    SIGNALS,
+    CALLERS,
+    CONTROL,
+    FIRST_SCOPE,
+    WAIT_COUNT = FIRST_SCOPE + MAX_SCOPES * PER_SCOPE
+};
+
+/* systemd's readiness protocol is one datagram, which is not worth a library. */
+static void notify(const char *state)
+{
+    const char *name = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (!name || strlen(name) > sizeof(address.sun_path))
+        return;
+    memcpy(address.sun_path, name, strlen(name));
+    if (*name == '@')
+        address.sun_path[0] = '\0';
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    (void)sendto(fd, state, strlen(state), MSG_NOSIGNAL, (void *)&address,
+                 (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(name)));
+}
+
+static int take_lock(struct error *error)
+{
+    if (!account_is_privileged())
+        return error_set(error, EPERM, "the daemon needs root");
+    (void)umask(022);
+    (void)mkdir(DAEMON_DIRECTORY, 0755);
+    AUTO_CLOSE int lock =
+        open(DAEMON_DIRECTORY "/daemon.lock", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (lock < 0)
+        return error_errno(error, "cannot open the lock in " DAEMON_DIRECTORY);
+    /* Unlike flock, this kind of lock does not pass to a child. */
+    if (lockf(lock, F_TLOCK, 0) < 0)
+        return error_set(
+            error, EBUSY,
+            "another daemon is running; 'bpfsbx reload' has it read its configuration again");
+    return take_fd(&lock);
+}
+
+/* Each scope holds its anchors open, twice over during a reload. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int watch_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    static const int watched[] = {SIGHUP, SIGINT, SIGTERM, SIGCHLD, SIGPIPE, SIGXFSZ};
+    for (size_t i = 0; i < ARRAY_SIZE(watched); i++)
+        sigaddset(&signals, watched[i]);
+    (void)signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Gives whether to go on. */
+static bool handle_signals(struct daemon *daemon, int signals)
+{
+    struct signalfd_siginfo signal;
+    struct error error;
+    while (read(signals, &signal, sizeof(signal)) == sizeof(signal)) {
+        if (signal.ssi_signo == SIGINT || signal.ssi_signo == SIGTERM)
+            return false;
+        if (signal.ssi_signo == SIGHUP)
+            (void)daemon_reload(daemon, NULL, &error);
+    }
+    tenants_reap(&daemon->tenants);
+    return true;
+}
+
+/* Gives how long the logs can wait. */
+static int flush_logs(struct daemon *daemon)
+{
+    int wait_ms = -1;
+    for (size_t i = 0; i < MAX_SCOPES; i++)
+        if (daemon->scopes[i])
+            wait_ms = clock_sooner(wait_ms, journal_flush(&daemon->scopes[i]->journal));
+    const struct host_config *config = daemon->config;
+    struct log_file log;
+    struct error error;
+    if (log_file_rotate(&daemon->log, config->log_path, config->log_max_bytes, config->log_keep) &&
+        log_file_open(config->log_path, &log, &error) == 0)
+        daemon_switch_log(daemon, log);
+    return wait_ms;
+}
+
+static void list_scope_waits(const struct daemon *daemon, struct pollfd *waits, bool is_gathering)
+{
+    for (size_t i = 0; i < MAX_SCOPES; i++, waits += PER_SCOPE) {
+        const struct scope *scope = daemon->scopes[i];
+        waits[0] =
+            (struct pollfd){.fd = scope && !is_gathering ? scope->ring.fd : -1, .events = POLLIN};
+        for (size_t k = 0; k < GATEWAY_COUNT; k++)
+            waits[1 + k] = (struct pollfd){
+                .fd = scope ? journal_gateway_fd(&scope->journal, k) : -1, .events = POLLIN};
+    }
+}
+
+/* Gives whether to let events gather now. */
+static bool serve_scopes(struct daemon *daemon, const struct pollfd *waits)
+{
+    bool had_events = false;
+    bool has_more = false;
+    for (size_t i = 0; i < MAX_SCOPES; i++, waits += PER_SCOPE) {
+        if (waits[1].revents || waits[2].revents)
+            journal_drain_gateways(&daemon->scopes[i]->journal);
+        if (waits[0].revents)
+            has_more |= scope_drain(&daemon->engine, daemon->scopes[i]);
+        had_events |= waits[0].revents != 0;
+    }
+    return had_events && !has_more;
+}
+
+static void accept_caller(struct daemon *daemon)
+{
+    const struct host_config *config = daemon->config;
+    tenants_accept(&daemon->tenants, config->sandboxes_per_user,
+                   config->scopes.count ? KIND_BPF : KIND_AUTO);
+}
+
+static void serve(struct daemon *daemon, int signals)
+{
+    uint64_t next_tick = 0;
+    for (bool is_gathering = false;;) {
+        if (!clock_until(next_tick)) {
+            daemon_notice_unload(daemon);
+            daemon_write_metrics(daemon);
+            next_tick = clock_now_ms() + TICK_MS;
+        }
+        struct pollfd waits[WAIT_COUNT] = {
+            [SIGNALS] = {.fd = signals, .events = POLLIN},
+            [CALLERS] = {.fd = daemon->tenants.listener, .events = POLLIN},
+            [CONTROL] = {.fd = daemon->control, .events = POLLIN},
+        };
+        list_scope_waits(daemon, waits + FIRST_SCOPE, is_gathering);
+        (void)poll(
+            waits, WAIT_COUNT,
+            clock_sooner(flush_logs(daemon), is_gathering ? GATHER_MS : clock_until(next_tick)));
+        is_gathering = serve_scopes(daemon, waits + FIRST_SCOPE);
+        if (waits[CALLERS].revents)
+            accept_caller(daemon);
+        if (waits[CONTROL].revents)
+            daemon_answer(daemon);
+        if (waits[SIGNALS].revents && !handle_signals(daemon, signals))
+            return;
+    }
+}
+
+static void let_go(struct daemon *daemon)
+{
+    for (size_t i = 0; i < MAX_SCOPES; i++) {
+        if (!daemon->scopes[i])
+            continue;
+        (void)scope_drain(&daemon->engine, daemon->scopes[i]);
+        journal_exit(&daemon->scopes[i]->journal, 0);
+    }
+    if (daemon->config->scopes.count)
+        report("the scopes stay in force; 'bpfsbx unload --force' lifts them");
+    /* Their anchors stay open to the end: the kernel stops trusting them as this process exits. */
+}
+
+int daemon_run(const char *config_path, struct error *error)
+{
+    static struct daemon daemon = {.log = {.fd = -1}};
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    daemon.config_path = *config_path == '/' || !directory ? xstrdup(config_path)
+                                                           : path_join(directory, config_path);
+    AUTO_CLOSE int signals = watch_signals();
+    /* Held until the process is gone, so that the next daemon starts after the exit was noticed. */
+    int result = take_lock(error);
+    if (result < 0)
+        return result;
+    allow_many_descriptors();
+    if (signals < 0 || chdir("/") < 0)
+        return error_errno(error, "cannot set the daemon up");
+    if ((result = daemon_load(&daemon, error)) < 0 ||
+        (result = tenants_listen(&daemon.tenants, error)) < 0 ||
+        (result = daemon.control = control_listen(CONTROL_DAEMON, error)) < 0)
+        return result;
+    for (size_t i = 0; i < MAX_SCOPES; i++)
+        if (daemon.scopes[i])
+            (void)scope_drain(&daemon.engine, daemon.scopes[i]);
+    notify("READY=1");
+    report("ready, with %zu scope%s", daemon.config->scopes.count,
+           daemon.config->scopes.count == 1 ? "" : "s");
+    serve(&daemon, signals);
+    let_go(&daemon);
+    return 0;
+}

@@ -1,0 +1,49 @@
+/* The daemon: host scopes, and keepers for users without root. */
+#pragma once
+
+#include "daemon/log_file.h"
+#include "daemon/tenants.h"
+#include "policy/host.h"
+#include "sandbox/journal.h"
+
+/* A scope that is in force. */
+struct scope {
+    const struct host_scope *config;
+    uint64_t identity;
+    __u32 index;    /* of its bit */
+    __u32 partners; /* the scopes that bind its second gateway */
+    time_t started;
+    struct ring ring;
+    struct journal journal;
+    char *name;
+    struct compiled_plan *plan;
+};
+
+struct daemon {
+    char *config_path;
+    struct host_config *config;
+    host_additions additions;
+    struct engine engine;
+    bool has_engine;
+    struct scope *scopes[MAX_SCOPES]; /* by bit */
+    struct log_file log;
+    struct tenants tenants;
+    int control;
+    uint64_t reloads[2];   /* failed, succeeded */
+    struct buffer metrics; /* as last written */
+};
+
+/* Runs until it is told to stop, which leaves the scopes in force. */
+int daemon_run(const char *config_path, struct error *error);
+
+/* Reads the configuration and puts it in force in one step. On failure the old one stays. */
+int daemon_load(struct daemon *daemon, struct error *error);
+/* The same, counted and logged. `words` is a scope's name and options for it, or NULL. */
+int daemon_reload(struct daemon *daemon, const string_list *words, struct error *error);
+/* Takes the file, and closes the old one without losing a line. */
+void daemon_switch_log(struct daemon *daemon, struct log_file log);
+/* Forgets the scopes if `unload` has removed the programs. */
+void daemon_notice_unload(struct daemon *daemon);
+/* Serves one request on the control socket. */
+void daemon_answer(struct daemon *daemon);
+void daemon_write_metrics(struct daemon *daemon);

@@ -1,0 +1,224 @@
+#include "daemon/generation.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/cleanup.h"
+#include "engine/install.h"
+#include "engine/loader.h"
+#include "engine/pins.h"
+#include "sandbox/gateway_link.h"
+
+/* It must be able to start again under any scope, and only root can make a unit of this name. */
+#define DAEMON_UNIT "bpfsbx.service"
+
+_Static_assert((int)HOST_MAX_SCOPES == (int)MAX_SCOPES &&
+                   (int)HOST_MAX_CGROUP_PARTS <= (int)MAX_CGROUP_LEVELS,
+               "the kernel can hold what a configuration may say");
+
+static const __u32 first_entry = 0;
+
+static int open_own(const char *map)
+{
+    return engine_open_map(pins_id(KIND_BPF), map);
+}
+
+static __u32 number_in_force(const char *build)
+{
+    AUTO_CLOSE int map = engine_open_map(build, "generation");
+    __u32 number = 0;
+    (void)bpf_map_lookup_elem(map, &first_entry, &number);
+    return number;
+}
+
+struct host generation_read(const char *build)
+{
+    struct host tables[2] = {0};
+    AUTO_CLOSE int map = engine_open_map(build, "hosts");
+    for (__u32 i = 0; i < 2 && map_value_size(map) == sizeof(struct host); i++)
+        (void)bpf_map_lookup_elem(map, &i, &tables[i]);
+    __u32 number = number_in_force(build);
+    if (number)
+        return tables[number & 1];
+    return (struct host){.generation =
+                             tables[tables[1].generation > tables[0].generation].generation};
+}
+
+/* As hash_name_word in the kernel: whole words, then the one with the NUL. */
+static uint64_t hash_name(uint64_t hash, const char *name, size_t length)
+{
+    for (size_t at = 0; at <= length; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, name + at, length - at < sizeof(word) ? length - at : sizeof(word));
+        hash = name_hash_step(hash, word);
+    }
+    return hash;
+}
+
+static struct matcher_key key_of(const struct host *table, const struct host_match *match)
+{
+    struct matcher_key key = {.generation = table->generation, .kind = MATCHER_ALL};
+    if (match->kind == MATCH_USER) {
+        key.kind = MATCHER_USER;
+        key.value = match->uid;
+    } else if (match->kind == MATCH_UNIT) {
+        key.kind = MATCHER_UNIT;
+        key.value = hash_name(table->seed, match->text, strlen(match->text));
+    } else if (match->kind == MATCH_CGROUP) {
+        key.kind = MATCHER_CGROUP;
+        for (const char *rest = match->text; *(rest += strspn(rest, "/"));
+             rest += strcspn(rest, "/"))
+            key.value = name_hash_step(key.value, hash_name(table->seed, rest, strcspn(rest, "/")));
+    }
+    return key;
+}
+
+static uint64_t identity_of(const struct host_scope *scope)
+{
+    struct matcher_key key = key_of(&(struct host){0}, &scope->match);
+    return hash_name(name_hash_step(key.kind, key.value), scope->name, strlen(scope->name));
+}
+
+/* An audit of everything gets no gateway: the host's resolver would be sent back to it. */
+static bool has_gateway(const struct host_scope *scope)
+{
+    return scope->audit ? scope->match.kind != MATCH_ALL : gateway_is_needed(&scope->policy, false);
+}
+
+static void place(struct generation *next, size_t position, const struct host_scope *scope,
+                  __u32 index, __u32 born)
+{
+    struct host *table = &next->table;
+    next->indexes[position] = index;
+    table->active |= 1U << index;
+    table->enforced |= (__u32)!scope->audit << index;
+    table->named |= (__u32)has_gateway(scope) << index;
+    table->born[index] = born;
+    table->identity[index] = identity_of(scope);
+}
+
+struct generation generation_plan(const struct host *previous, const struct host_config *config)
+{
+    struct generation next = {.table.generation = previous->generation + 1};
+    (void)!getrandom(&next.table.seed, sizeof(next.table.seed), GRND_INSECURE);
+    const struct host_scope *scopes = config->scopes.items;
+    bool is_placed[MAX_SCOPES] = {false};
+    for (size_t i = 0; i < config->scopes.count; i++) {
+        for (__u32 index = 0; index < MAX_SCOPES && !is_placed[i]; index++) {
+            is_placed[i] = previous->active >> index & 1 &&
+                           previous->identity[index] == identity_of(&scopes[i]);
+            if (is_placed[i])
+                place(&next, i, &scopes[i], index, previous->born[index]);
+        }
+    }
+    for (size_t i = 0; i < config->scopes.count; i++) {
+        /* A bit that is just being given up is the last resort: its ring still holds events. */
+        __u32 taken = next.table.active | previous->active;
+        if (!is_placed[i])
+            place(&next, i, &scopes[i], (__u32)__builtin_ctz(~(~taken ? taken : next.table.active)),
+                  next.table.generation);
+    }
+    return next;
+}
+
+__u32 generation_partners(const struct generation *next, size_t scope)
+{
+    const struct host *table = &next->table;
+    __u32 bit = 1U << next->indexes[scope];
+    /* Of a task's enforced scopes with names, the lowest is the one that redirects. */
+    __u32 earlier = table->enforced & bit ? table->named & (bit - 1) : table->named;
+    return table->enforced & ~bit & ~earlier;
+}
+
+static int add_matcher(int map, const struct host *table, const struct host_match *match,
+                       struct matcher bits)
+{
+    struct matcher_key key = key_of(table, match);
+    struct matcher sum = {0};
+    (void)bpf_map_lookup_elem(map, &key, &sum);
+    sum = (struct matcher){sum.matches | bits.matches, sum.exempts | bits.exempts};
+    return bpf_map_update_elem(map, &key, &sum, BPF_ANY);
+}
+
+static int add_matchers(int map, const struct generation *next, const struct host_config *config)
+{
+    const struct host *table = &next->table;
+    struct host_match daemon = {.kind = MATCH_UNIT, .text = DAEMON_UNIT};
+    int result = add_matcher(map, table, &daemon, (struct matcher){.exempts = table->active});
+    for (size_t i = 0; i < config->scopes.count; i++) {
+        const struct host_scope *scope = &config->scopes.items[i];
+        __u32 bit = 1U << next->indexes[i];
+        result |= add_matcher(map, table, &scope->match, (struct matcher){.matches = bit});
+        VECTOR_FOR_EACH (exemption, &scope->exempt)
+            result |= add_matcher(map, table, exemption, (struct matcher){.exempts = bit});
+    }
+    return result;
+}
+
+struct matcher_sweep {
+    int map;
+    __u32 kept;
+};
+
+static void sweep_matcher(void *context, const void *key, const void *value)
+{
+    (void)value;
+    const struct matcher_sweep *sweep = context;
+    if (((const struct matcher_key *)key)->generation != sweep->kept)
+        (void)bpf_map_delete_elem(sweep->map, key);
+}
+
+int generation_publish(const struct generation *next, const struct host_config *config,
+                       struct error *error)
+{
+    const char *build = pins_id(KIND_BPF);
+    if (!next->table.active) {
+        pins_drop_scopes(build);
+        plan_wait_for_readers();
+        return 0;
+    }
+    AUTO_CLOSE int matchers = open_own("matchers");
+    AUTO_CLOSE int hosts = open_own("hosts");
+    AUTO_CLOSE int in_force = open_own("generation");
+    struct matcher_sweep sweep = {matchers, number_in_force(build)};
+    map_visit(matchers, sizeof(struct matcher_key), sizeof(struct matcher), sweep_matcher, &sweep);
+
+    int result = loader_attach_to_host(error);
+    if (result < 0)
+        return result;
+    __u32 number = next->table.generation;
+    if (add_matchers(matchers, next, config) != 0 ||
+        bpf_map_update_elem(hosts, &(__u32){number & 1}, &next->table, BPF_ANY) < 0 ||
+        bpf_map_update_elem(in_force, &first_entry, &number, BPF_ANY) < 0)
+        return error_errno(error, "cannot give the scopes to the kernel");
+    plan_wait_for_readers();
+    return 0;
+}
+
+static bool is_stale_serial(const void *context, uint32_t serial)
+{
+    const uint32_t *live = context;
+    for (size_t i = 0; i < MAX_SCOPES; i++)
+        if (live[i] == serial)
+            return false;
+    return serial & SCOPE_SERIAL;
+}
+
+void generation_purge(const struct engine *engine)
+{
+    int plans = engine->maps[MAP_PLANS];
+    __u32 number = number_in_force(pins_id(KIND_BPF));
+    uint32_t live[MAX_SCOPES] = {0};
+    AUTO_FREE struct plan *head = xcalloc(1, sizeof(*head));
+    /* The one before it may not have been removed, and the one after not published. */
+    __u32 last = number ? number : generation_read(pins_id(KIND_BPF)).generation;
+    for (__u32 i = 0; i < MAX_SCOPES; i++) {
+        if (bpf_map_lookup_elem(plans, &(__u64){SCOPE_KEY(number, 1U << i)}, head) == 0)
+            live[i] = head->serial;
+        for (__u32 other = last - 1; other != last + 2; other++)
+            if (other != number)
+                plan_forget(engine, SCOPE_KEY(other, 1U << i));
+    }
+    plan_purge(engine, is_stale_serial, live);
+}

@@ -1,0 +1,23 @@
+/* The kernel's table of scopes. A new generation is written beside the old, then switched to. */
+#pragma once
+
+#include "engine/engine.h"
+#include "policy/host.h"
+
+struct generation {
+    struct host table;
+    __u32 indexes[MAX_SCOPES]; /* of each scope's bit, in the configuration's order */
+};
+
+/* The table that a build has in force. Without one, it has no scopes and the last number used. */
+struct host generation_read(const char *build);
+/* A scope that keeps its name and match keeps its bit, and so its members. */
+struct generation generation_plan(const struct host *previous, const struct host_config *config);
+/* The enforced scopes that this one's gateway must answer to, for tasks that they bind too. */
+__u32 generation_partners(const struct generation *next, size_t scope);
+
+/* Returns once no hook reads the generation before it. */
+int generation_publish(const struct generation *next, const struct host_config *config,
+                       struct error *error);
+/* Removes the plans of every generation but the one in force, which a dead daemon left. */
+void generation_purge(const struct engine *engine);

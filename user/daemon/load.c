@@ -1,0 +1,210 @@
+/* Putting a configuration in force: prepare everything, publish in one store, then tidy up. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "daemon/generation.h"
+#include "daemon/scope.h"
+#include "daemon/upgrade.h"
+#include "engine/install.h"
+
+/* What is being prepared, by bit. A scope here may be the one that is in force. */
+struct change {
+    struct generation next;
+    struct scope *scopes[MAX_SCOPES];
+    const struct host_scope *configs[MAX_SCOPES];
+    struct compiled_plan *plans[MAX_SCOPES];
+};
+
+void daemon_notice_unload(struct daemon *daemon)
+{
+    if (!daemon->has_engine || faccessat(daemon->engine.cgroup, "cgroup.procs", F_OK, 0) == 0)
+        return;
+    for (size_t i = 0; i < MAX_SCOPES; i++) {
+        if (daemon->scopes[i])
+            report("the programs were unloaded, so the scope %s is lifted until a reload",
+                   daemon->scopes[i]->name);
+        scope_close(&daemon->scopes[i]);
+    }
+    engine_close(&daemon->engine);
+    daemon->has_engine = false;
+}
+
+static int open_engine(struct daemon *daemon, bool has_scopes, struct error *error)
+{
+    daemon_notice_unload(daemon);
+    if (daemon->has_engine && (daemon->engine.kind == KIND_BPF || !has_scopes))
+        return 0;
+    struct engine engine;
+    int result = engine_open(has_scopes ? KIND_BPF : KIND_AUTO, &engine, error);
+    if (result < 0)
+        return has_scopes
+                   ? error_set(error, -result, "host scopes need the bpf engine: %s", error->text)
+                   : result;
+    if (daemon->has_engine)
+        engine_close(&daemon->engine);
+    daemon->engine = engine;
+    daemon->has_engine = true;
+    if (engine.kind == KIND_BPF &&
+        engine_control(&engine, CONTROL_BECOME_DAEMON, &(struct control){0}) < 0)
+        return error_set(error, ENOMEM, "cannot keep the daemon outside its own scopes");
+    if (engine.kind == KIND_BPF)
+        generation_purge(&engine);
+    return 0;
+}
+
+static int prepare_scope(struct daemon *daemon, struct change *change,
+                         const struct host_scope *config, size_t position, struct error *error)
+{
+    const struct host *table = &change->next.table;
+    __u32 index = change->next.indexes[position];
+    struct scope *scope = daemon->scopes[index];
+    struct slot slot = {0};
+    (void)engine_read_slot(&daemon->engine, MAX_SANDBOXES + index, &slot);
+    if (table->born[index] == table->generation || !slot.serial)
+        scope_clear_slot(&daemon->engine, index);
+    if (!scope || scope->identity != table->identity[index] ||
+        scope->config->audit != config->audit)
+        scope = scope_open(daemon, config, index, table->identity[index], error);
+    if (!scope)
+        return -EIO;
+    change->scopes[index] = scope;
+    change->configs[index] = config;
+    int result =
+        scope_prepare(&daemon->engine, scope, config, table,
+                      generation_partners(&change->next, position), &change->plans[index], error);
+    return result < 0 ? error_set(error, -result, "scope %s: %s", config->name, error->text) : 0;
+}
+
+static void discard(struct daemon *daemon, struct change *change)
+{
+    for (size_t i = 0; i < MAX_SCOPES; i++) {
+        if (change->plans[i])
+            plan_uninstall(&daemon->engine, change->plans[i]);
+        plan_free(&change->plans[i]);
+        if (change->scopes[i] != daemon->scopes[i])
+            scope_close(&change->scopes[i]);
+    }
+}
+
+static void commit(struct daemon *daemon, struct change *change, __u32 was_active)
+{
+    const struct engine *engine = &daemon->engine;
+    for (__u32 i = 0; i < MAX_SCOPES; i++) {
+        struct scope **old = &daemon->scopes[i];
+        if (*old)
+            (void)scope_drain(engine, *old);
+        if (*old && *old != change->scopes[i]) {
+            scope_switch(engine, *old, NULL, NULL);
+            journal_exit(&(*old)->journal, 0);
+            scope_close(old);
+        }
+        if ((*old = change->scopes[i])) {
+            scope_switch(engine, *old, change->configs[i], change->plans[i]);
+        } else if (was_active >> i & 1) {
+            scope_clear_slot(engine, i);
+            ring_discard(engine, MAX_SANDBOXES + i);
+        }
+    }
+}
+
+static int apply(struct daemon *daemon, const struct host_config *config, struct error *error)
+{
+    int result = open_engine(daemon, config->scopes.count, error);
+    if (result < 0 || daemon->engine.kind != KIND_BPF)
+        return result;
+    struct host previous = upgrade_inherit();
+    struct change change = {.next = generation_plan(&previous, config)};
+    for (size_t i = 0; result == 0 && i < config->scopes.count; i++)
+        result = prepare_scope(daemon, &change, &config->scopes.items[i], i, error);
+    if (result < 0 || (result = generation_publish(&change.next, config, error)) < 0) {
+        discard(daemon, &change);
+        return result;
+    }
+    commit(daemon, &change, previous.active);
+    if (!daemon->config) {
+        generation_purge(&daemon->engine);
+        upgrade_retire();
+    }
+    return 0;
+}
+
+static void free_config(struct host_config **config)
+{
+    if (*config)
+        host_config_free(*config);
+    free(*config);
+}
+
+void daemon_switch_log(struct daemon *daemon, struct log_file log)
+{
+    for (size_t i = 0; i < MAX_SCOPES; i++)
+        if (daemon->scopes[i])
+            logger_switch(daemon->scopes[i]->journal.logger, log.fd);
+    log_file_close(&daemon->log);
+    daemon->log = log;
+}
+
+int daemon_load(struct daemon *daemon, struct error *error)
+{
+    AUTO(free_config) struct host_config *config = xcalloc(1, sizeof(*config));
+    struct log_file log;
+    int result = host_config_load(daemon->config_path, &daemon->additions, config, error);
+    if (result < 0 || (result = log_file_open(config->log_path, &log, error)) < 0)
+        return result;
+    VECTOR_FOR_EACH (scope, &config->scopes)
+        scope_add_daemon_rules(&scope->policy);
+    daemon_switch_log(daemon, log);
+
+    if ((result = apply(daemon, config, error)) == 0) {
+        struct host_config *old = daemon->config;
+        daemon->config = config;
+        config = old;
+        return 0;
+    }
+    /* The kernel still has the old rules, but some gateways may have been given the new. */
+    struct error second;
+    if (daemon->config && log_file_open(daemon->config->log_path, &log, &second) == 0)
+        daemon_switch_log(daemon, log);
+    if (daemon->config && apply(daemon, daemon->config, &second) < 0)
+        report("%s", second.text);
+    return result;
+}
+
+static void drop_additions(host_additions *additions, size_t kept)
+{
+    while (additions->count > kept) {
+        const struct host_addition *last = &additions->items[--additions->count];
+        free(last->scope);
+        free(last->name);
+        free(last->value);
+    }
+}
+
+int daemon_reload(struct daemon *daemon, const string_list *words, struct error *error)
+{
+    size_t before = daemon->additions.count;
+    AUTO(string_list_free) string_list added = {0};
+    for (size_t i = 1; words && i + 1 < words->count; i += 2) {
+        *VECTOR_PUSH(&daemon->additions) = (struct host_addition){
+            xstrdup(words->items[0]), xstrdup(words->items[i]), xstrdup(words->items[i + 1])};
+        string_list_add(&added, words->items[i]);
+        string_list_add(&added, words->items[i + 1]);
+    }
+    *VECTOR_PUSH(&added) = NULL;
+    int result = daemon_load(daemon, error);
+    if (result < 0) {
+        drop_additions(&daemon->additions, before);
+        report("the old configuration stays in force: %s", error->text);
+    }
+    daemon->reloads[result == 0]++;
+    for (size_t i = 0; i < MAX_SCOPES; i++) {
+        struct scope *scope = daemon->scopes[i];
+        if (scope)
+            journal_reload(
+                &scope->journal,
+                &(struct reload_event){
+                    .added = words && !strcmp(words->items[0], scope->name) ? added.items : NULL,
+                    .error = result < 0 ? error->text : NULL});
+    }
+    return result;
+}

@@ -1,0 +1,180 @@
+#include "daemon/scope.h"
+
+#include "base/path.h"
+#include "engine/install.h"
+#include "sandbox/leftovers.h"
+
+#define GATEWAY_USER "65534"
+
+static __u32 slot_of(__u32 index)
+{
+    return MAX_SANDBOXES + index;
+}
+
+struct scope *scope_open(const struct daemon *daemon, const struct host_scope *config, __u32 index,
+                         uint64_t identity, struct error *error)
+{
+    AUTO_FREE struct scope *scope = xcalloc(1, sizeof(*scope));
+    *scope = (struct scope){
+        .config = config, .index = index, .identity = identity, .started = time(NULL)};
+    struct slot slot = {0};
+    (void)engine_read_slot(&daemon->engine, slot_of(index), &slot);
+    if (ring_open(&daemon->engine, slot_of(index), slot.serial, &scope->ring, error) < 0)
+        return NULL;
+    scope->name = xstrdup(config->name);
+    journal_init(&scope->journal, &config->policy,
+                 &(struct logger_options){
+                     .fd = daemon->log.fd, .sandbox = scope->name, .audit = config->audit});
+    return TAKE_PTR(scope);
+}
+
+static void stop_gateways(struct scope *scope)
+{
+    for (size_t i = 0; i < GATEWAY_COUNT; i++)
+        journal_stop_gateway(&scope->journal, i);
+}
+
+static int start_gateway(const struct engine *engine, const struct host_scope *config,
+                         struct control binding, struct gateway_link **out, struct error *error)
+{
+    AUTO(account_free) struct account nobody = {0};
+    int result = account_find(GATEWAY_USER, &nobody, error);
+    if (result < 0)
+        return result;
+    if (engine_control(engine, CONTROL_BIND_CHILDREN, &binding) < 0)
+        return error_set(error, EIO, "cannot put a gateway under the other scopes");
+    struct gateway_options options = {.policy = &config->policy,
+                                      .user = &nobody,
+                                      .caller = &nobody,
+                                      .environment = environ,
+                                      .directory = DAEMON_DIRECTORY,
+                                      .audit = config->audit};
+    result = gateway_start(&options, out, error);
+    (void)engine_control(engine, CONTROL_BIND_CHILDREN, &(struct control){0});
+    return result;
+}
+
+/* A gateway lives on through a reload where it can, since tasks keep the addresses that it gave. */
+static int update_gateways(const struct engine *engine, struct scope *scope,
+                           const struct host_scope *config, const struct host *table,
+                           __u32 partners, struct error *error)
+{
+    struct journal *journal = &scope->journal;
+    bool is_needed = table->named >> scope->index & 1;
+    bool partner_is_new = false;
+    for (__u32 i = 0; i < MAX_SCOPES; i++)
+        partner_is_new |= partners >> i & 1 && table->born[i] == table->generation;
+    if (!is_needed || partners != scope->partners || partner_is_new || journal->has_died[0] ||
+        journal->has_died[1])
+        stop_gateways(scope);
+    scope->partners = partners;
+
+    int result = 0;
+    for (size_t i = 0; is_needed && result == 0 && i <= (partners != 0); i++) {
+        struct control binding = {.number = i ? partners : 0, .serial = table->generation};
+        result = journal->gateways[i]
+                     ? gateway_reload(journal->gateways[i], &config->policy, error)
+                     : start_gateway(engine, config, binding, &journal->gateways[i], error);
+    }
+    return result;
+}
+
+int scope_prepare(const struct engine *engine, struct scope *scope, const struct host_scope *config,
+                  const struct host *table, __u32 partners, struct compiled_plan **out,
+                  struct error *error)
+{
+    int result = update_gateways(engine, scope, config, table, partners, error);
+    struct plan_options options = {.policy = &config->policy, .audit = config->audit};
+    journal_add_routes(&scope->journal, &options);
+    AUTO(plan_free) struct compiled_plan *plan = NULL;
+    if (result < 0 || (result = plan_compile(&options, &plan, error)) < 0)
+        return result;
+
+    struct control next = {0};
+    (void)engine_control(engine, CONTROL_NEXT_SERIAL, &next);
+    struct plan *head = &plan->head;
+    head->scope = 1U << scope->index;
+    head->born = table->born[scope->index];
+    head->key = SCOPE_KEY(table->generation, head->scope);
+    head->serial = SCOPE_SERIAL | next.serial;
+    head->slot = slot_of(scope->index);
+    head->flags |= PLAN_REMOVED_LINKS;
+    if ((result = plan_install(engine, plan, error)) == 0)
+        *out = TAKE_PTR(plan);
+    return result;
+}
+
+void scope_switch(const struct engine *engine, struct scope *scope, const struct host_scope *config,
+                  struct compiled_plan *plan)
+{
+    if (scope->plan) {
+        plan_uninstall(engine, scope->plan);
+    } else if (config) {
+        logger_start(scope->journal.logger,
+                     &(struct start_event){.engine = "bpf",
+                                           .workspace = config->policy.workspace,
+                                           .uid = config->match.uid});
+    }
+    plan_free(&scope->plan);
+    scope->plan = plan;
+    if (config) {
+        scope->config = config;
+        scope->journal.decoder.policy = &config->policy;
+    }
+}
+
+bool scope_drain(const struct engine *engine, struct scope *scope)
+{
+    struct keeper_listener listener = journal_listener(&scope->journal);
+    bool has_more = ring_drain(&scope->ring, listener.on_event, listener.context);
+    uint64_t lost = ring_take_lost(engine, slot_of(scope->index));
+    if (lost)
+        journal_lost(&scope->journal, lost);
+    return has_more;
+}
+
+void scope_close(struct scope **scope)
+{
+    if (!*scope)
+        return;
+    stop_gateways(*scope);
+    (void)journal_flush(&(*scope)->journal);
+    journal_free(&(*scope)->journal);
+    ring_close(&(*scope)->ring);
+    plan_free(&(*scope)->plan);
+    free((*scope)->name);
+    free(TAKE_PTR(*scope));
+}
+
+void scope_clear_slot(const struct engine *engine, __u32 index)
+{
+    struct slot slot;
+    if (engine_read_slot(engine, slot_of(index), &slot) == 0)
+        leftovers_remove(engine, &slot);
+    (void)engine_control(engine, CONTROL_RESET_SLOT, &(struct control){.slot = slot_of(index)});
+}
+
+static void add_rule(struct policy *policy, const char *directory, const char *name,
+                     uint32_t effects)
+{
+    AUTO_FREE char *real = realpath(directory, NULL);
+    if (real)
+        *VECTOR_PUSH(&policy->files) = (struct file_rule){
+            .effects = effects,
+            .pattern = {.path = path_join(real, name)},
+            .origin = {.text = xstrdup("default"), .is_base = true},
+            .is_absolute = effects == FILE_DENY_WRITE,
+        };
+}
+
+void scope_add_daemon_rules(struct policy *policy)
+{
+    add_rule(policy, DAEMON_DIRECTORY, path_name(DAEMON_SOCKET), FILE_CONNECT);
+    add_rule(policy, DAEMON_DIRECTORY, "", FILE_DENY_WRITE);
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *directory = path_parent(self ? self : "/");
+    add_rule(policy, "/proc/self/exe", "", FILE_READ);
+    add_rule(policy, directory, "bpfsbx-gateway", FILE_READ);
+    AUTO_FREE char *installed = path_join(directory, "../libexec/bpfsbx");
+    add_rule(policy, installed, "", FILE_READ);
+}
