@@ -147,6 +147,21 @@ class Reading(PolicyTest):
             self.assertTrue(any("requests" in rule for rule in result["rules"]))
 
 
+class LandlockEngine(PolicyTest):
+    def test_gaps_are_named(self):
+        self.assertEqual(self.check()["gaps"], [])
+        result = self.check("--engine=landlock")
+        self.assertEqual(result["unenforceable"], [])
+        self.assertIn(result["gaps"][0], self.bpfsbx("check", "--engine=landlock").stdout)
+
+    def test_a_rule_beyond_it_needs_best_effort(self):
+        options = "--engine=landlock", "--deny", "**/*.pem"
+        done = self.bpfsbx("check", *options)
+        self.assertEqual(done.returncode, 125)
+        self.assertIn("--best-effort", done.stderr)
+        self.assertIn(self.check(*options, "--best-effort")["unenforceable"][0], done.stdout)
+
+
 class Warnings(PolicyTest):
     def test_wide_grants_are_named(self):
         self.env.update(PATH=f"{self.home}/bin:/usr/bin", NODE_AUTH_TOKEN="made up")

@@ -7,6 +7,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/output_rules.h"
+#include "landlock/landlock.h"
 
 static const char *const home_modes[] = {
     [HOME_FRESH] = "fresh",
@@ -26,7 +27,16 @@ static void print_limits(const struct limits *limits)
         output_line("cpus       %g", (double)limits->millicpus / 1000);
 }
 
-static void print_text(const struct options *options, const struct policy *policy)
+static void print_texts(const char *title, const string_list *texts)
+{
+    if (texts->count)
+        printf("\n%s\n", title);
+    VECTOR_FOR_EACH (text, texts)
+        output_line("  %s", *text);
+}
+
+static void print_text(const struct options *options, const struct policy *policy,
+                       const struct landlock_assessment *assessment)
 {
     output_line("workspace  %s", policy->workspace);
     output_line("user       %s", options->user.name);
@@ -35,6 +45,8 @@ static void print_text(const struct options *options, const struct policy *polic
         output_line("log        %s", policy->log_path);
     print_limits(&policy->limits);
     output_rules(policy);
+    print_texts("gaps of the landlock engine", &assessment->gaps);
+    print_texts("rules that it cannot enforce", &assessment->unheld);
 }
 
 static json_t *limit_as_json(uint64_t limit)
@@ -42,7 +54,8 @@ static json_t *limit_as_json(uint64_t limit)
     return limit ? json_integer((json_int_t)limit) : json_null();
 }
 
-static void print_json(const struct options *options, const struct policy *policy)
+static void print_json(const struct options *options, const struct policy *policy,
+                       const struct landlock_assessment *assessment)
 {
     json_t *links = json_object();
     VECTOR_FOR_EACH (link, &policy->home_links) {
@@ -68,7 +81,22 @@ static void print_json(const struct options *options, const struct policy *polic
     json_object_set_new(all, "limits", limits);
     json_object_set_new(all, "rules", output_json_rules(policy));
     json_object_set_new(all, "warnings", output_json_texts(&policy->warnings));
+    json_object_set_new(all, "gaps", output_json_texts(&assessment->gaps));
+    json_object_set_new(all, "unenforceable", output_json_texts(&assessment->unheld));
     output_json(all);
+}
+
+/* Only a privileged trial tells what `auto` would choose, so that is not assessed. */
+static int assess(const struct options *options, const struct policy *policy,
+                  struct landlock_assessment *out, struct error *error)
+{
+    if (options->engine != ENGINE_LANDLOCK)
+        return 0;
+    int abi = landlock_probe(error);
+    if (abi < 0)
+        return abi;
+    *out = landlock_assess(policy, abi, options->audit);
+    return 0;
 }
 
 static int check(const struct options *options, struct error *error)
@@ -87,9 +115,15 @@ static int check(const struct options *options, struct error *error)
                          options->operands[0]);
     AUTO(policy_free) struct policy policy = {0};
     int result = options_load_policy(options, &policy, error);
-    if (result)
+    AUTO(landlock_assessment_free) struct landlock_assessment assessment = {0};
+    if (result || (result = assess(options, &policy, &assessment, error)))
         return result;
-    (options->json ? print_json : print_text)(options, &policy);
+    (options->json ? print_json : print_text)(options, &policy, &assessment);
+    (void)fflush(stdout);
+    if (assessment.unheld.count && !options->best_effort)
+        return error_set(error, ENOTSUP,
+                         "exec would refuse: the landlock engine cannot enforce every rule; change "
+                         "those listed, or add --best-effort");
     return 0;
 }
 
