@@ -1,0 +1,16 @@
+# docs/recipes.md, tried with the real tools. They are about 1 GB from npm; Chromium is Debian's.
+
+RECIPE_TOOLS ?= $(BUILD)/recipe-tools
+RECIPE_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 playwright-core@1.66.1 \
+	@modelcontextprotocol/server-filesystem@2026.8.31 pnpm@12.30.1 yarn@1.22.22
+
+.PHONY: test-recipes
+
+# Both Yarns call their program yarn, so the second gets no link.
+$(RECIPE_TOOLS)/node_modules/berry:
+	npm install --prefix $(RECIPE_TOOLS) --no-package-lock $(RECIPE_PACKAGES)
+	npm install --prefix $(RECIPE_TOOLS) --no-package-lock --no-bin-links berry@npm:@yarnpkg/cli-dist@4.18.1
+
+test-recipes: all | $(RECIPE_TOOLS)/node_modules/berry
+	tests/gateway/isolate $(abspath $(BUILD)) RECIPE_TOOLS=$(abspath $(RECIPE_TOOLS)) \
+		PYTHONPATH=$(CURDIR)/tests/gateway $(PYTHON) -B -m unittest discover -s tests/recipes $(TESTS:%=-k %)
