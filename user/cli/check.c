@@ -140,4 +140,4 @@ static int run(int argc, char **argv)
     return output_finish(0);
 }
 
-const struct command command_check = {"check", "validate a policy and print its rules", run};
+const struct command command_check = {"check", "Validate a policy and print its rules", run};

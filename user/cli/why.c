@@ -105,5 +105,5 @@ static int run(int argc, char **argv)
     return EXIT_REFUSED;
 }
 
-const struct command command_why = {"why", "say whether an access is allowed, and by which rule",
+const struct command command_why = {"why", "Say whether an access is allowed, and by which rule",
                                     run};
