@@ -13,8 +13,10 @@ from harness import ENGINE
 QUICK = ("test_landlock", "test_files.Boundary", "test_files.Restriction", "test_workspace",
          "test_host", "test_network.Unix", "test_network.SocketKind",
          "test_network.AddressTest.test_nothing", "test_exec.Terminal",
-         "test_exec.StartTest.test_standard", "test_work_git.GitTest.test_commit_in_a_linked")  # fmt: skip
-FULL = (*QUICK, "test_files", "test_network", "test_exec", "test_work_", "test_egress", "test_faults.Log")
+         "test_exec.StartTest.test_standard", "test_control.RunningTest",
+         "test_work_git.GitTest.test_commit_in_a_linked")  # fmt: skip
+FULL = (*QUICK, "test_files", "test_network", "test_exec", "test_work_", "test_egress", "test_faults.Log",
+        "test_faults.DeathTest.test_a_keeper", "test_control.RootlessTest.test_a_user")
 UNLOGGED_OPS = {"read", "write", "exec", "create", "remove", "rename", "link", "attr", "signal", "ptrace"}
 
 

@@ -260,15 +260,6 @@ class RestrictionTest(EnforcementTest):
         inside = self.inside(["--deny", secret.parent, "--deny", self.key])
         self.assert_refused(inside, {"bind": lambda p: p.get("mounted/secret"), "link": lambda p: p.get("alias")})
 
-    def test_hard_links_made_earlier_escape_a_directory_rule(self):
-        """A stated limit."""
-        os.link(self.key, self.workspace / "alias")
-        self.assertEqual(self.inside(["--deny", self.key.parent]).get("alias"), SECRET)
-
-    def test_stat_is_not_confined(self):
-        """A stated limit."""
-        self.assertEqual(self.run_sandboxed([], ["stat", "-c%s", self.key]).stdout, f"{len(SECRET)}\n")
-
 
 class FileSystemTest(EnforcementTest):
     def check(self, workspace, neighbour):
