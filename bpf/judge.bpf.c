@@ -99,6 +99,8 @@ __noinline int examine(const struct plan *plan, struct scratch *scratch)
         has_other_links(plan, scratch->request.at[scratch->end & 1].dentry, place->inode))
         place->facts |= FACT_OTHER_LINKS;
     scratch->places[scratch->end & 1] = *place;
+    if (!scratch->entry_flags[scratch->end & 1])
+        scratch->entry_flags[scratch->end & 1] = place->entry_flags;
     return 0;
 }
 
@@ -174,18 +176,18 @@ __noinline int remember(const struct principal *who, struct scratch *scratch)
     const struct file_request *request = &scratch->request;
     const struct place *from = &scratch->places[0];
     const struct place *to = &scratch->places[1];
-    if (request->op == EVENT_CREATE && from->entry_flags) {
+    if (request->op == EVENT_CREATE && scratch->entry_flags[0]) {
         struct note note = {.creator = (__u32)bpf_get_current_pid_tgid(),
-                            .flags = from->entry_flags};
+                            .flags = scratch->entry_flags[0]};
         __u64 dentry = request->at[0].dentry;
         bpf_map_update_elem(&notes, &dentry, &note, BPF_ANY);
     }
-    if (request->flags & REQUEST_UNNAMED && from->entry_flags)
+    if (request->flags & REQUEST_UNNAMED && scratch->entry_flags[0])
         owned_claim_entry(who, from->inode, request->at[0].dentry, OWNED_ENTRY);
-    if (to->entry_flags)
-        owned_claim_entry(who, from->inode, request->at[1].dentry, to->entry_flags);
-    if (request->flags & REQUEST_EXCHANGE && from->entry_flags)
-        owned_claim_entry(who, to->inode, request->at[0].dentry, from->entry_flags);
+    if (scratch->entry_flags[1])
+        owned_claim_entry(who, from->inode, request->at[1].dentry, scratch->entry_flags[1]);
+    if (request->flags & REQUEST_EXCHANGE && scratch->entry_flags[0])
+        owned_claim_entry(who, to->inode, request->at[0].dentry, scratch->entry_flags[0]);
 
     if (request->op == EVENT_LINK && !(from->facts & FACT_OTHER_LINKS)) {
         struct owned_key key;
@@ -251,7 +253,7 @@ __noinline int judge_file(const struct principal *who, const struct file_request
         return -EACCES;
     scratch->request = *request;
     scratch->tries_left = RACE_RETRIES;
-    scratch->guessed_mount = 0;
+    scratch->guessed_mount = scratch->entry_flags[0] = scratch->entry_flags[1] = 0;
     find_process(scratch);
     struct layer_loop loop = {.rest = *who, .request = scratch, .result = LAYER_MISSING};
     bpf_loop(MAX_LAYERS + RACE_RETRIES, judge_step, &loop, 0);

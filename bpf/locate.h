@@ -47,6 +47,7 @@ struct scratch {
     __u32 raced;
     __u32 restricts;
     __u32 tries_left;
+    __u32 entry_flags[2]; /* the innermost layer's, since that one clears its entries away */
     struct file_request request;
     struct location cursor;
     __u64 mount_root;

@@ -36,12 +36,12 @@ class RootlessTest(DaemonTest):
     def test_inside_a_scope_it_only_narrows(self):
         server, shared = self.collector(("127.0.0.1", 0)), self.write(self.scratch / "shared", "text")
         self.start(self.scope("agents", {"user": "agent"}, {"files": {"read": [shared]}}))
-        script = f"echo >~/own && echo home; cat {shared} {self.secret}; echo >/dev/tcp/127.0.0.1/{server.port}"
+        script = f"echo >~/own >/tmp/inner && echo home; cat {shared} {self.secret}; echo >/dev/tcp/127.0.0.1/{server.port}"
         wide = ["--read", self.scratch, "--net", "127.0.0.1"]
         self.assertEqual(self.exec_as(AGENT, wide, ["bash", "-c", script]).stdout, "home\ntext")
         self.assertEqual(self.exec_as(AGENT, [], ["bash", "-c", script]).stdout, "home\n")
         self.assertEqual(self.exec_as(AGENT, ["--audit"], ["bash", "-c", f"cat {self.secret}"]).stdout, "")
-        self.assertFalse(server.arrived())
+        self.assertFalse(server.arrived() or Path("/tmp/inner").exists())
         self.assertEqual(self.exec_as(PLAIN, wide, ["bash", "-c", script]).stdout, f"home\ntext{SECRET}")
         self.assertTrue(server.arrived())
         for words in (["ps"], ["reload"], ["reload", "agents", "--read", "/"], ["kill", "agents"]):

@@ -77,7 +77,7 @@ char *buffer_take(struct buffer *buffer)
 
 void buffer_truncate(struct buffer *buffer, size_t length)
 {
-    if (length >= buffer->length)
+    if (!buffer->data || length >= buffer->length)
         return;
     explicit_bzero(buffer->data + length, buffer->length - length);
     buffer->length = length;
@@ -86,7 +86,7 @@ void buffer_truncate(struct buffer *buffer, size_t length)
 void buffer_drop_front(struct buffer *buffer, size_t length)
 {
     size_t kept = length < buffer->length ? buffer->length - length : 0;
-    if (kept)
+    if (buffer->data && kept)
         memmove(buffer->data, buffer->data + length, kept);
     buffer_truncate(buffer, kept);
 }

@@ -20,15 +20,14 @@ static json_t *describe(const struct daemon *daemon)
         const struct scope *scope = daemon->scopes[i];
         if (!scope)
             continue;
-        const uint64_t *verdicts = scope->journal.verdicts;
         AUTO_FREE char *match = describe_match(&scope->config->match);
-        json_array_append_new(
-            list,
-            json_pack("{ss ss si ss ss sI so so sI}", "name", scope->name, "kind", "scope", "pid",
-                      getpid(), "engine", "bpf", "mode", scope->config->audit ? "audit" : "enforce",
-                      "started", (json_int_t)scope->started, "match", json_of_text(match),
-                      "workspace", json_of_text(scope->config->policy.workspace), "denied",
-                      (json_int_t)(verdicts[VERDICT_DENY] + verdicts[VERDICT_WOULD_DENY])));
+        json_array_append_new(list,
+                              json_pack("{ss ss si ss ss sI so so sI}", "name", scope->name, "kind",
+                                        "scope", "pid", getpid(), "engine", "bpf", "mode",
+                                        scope->config->audit ? "audit" : "enforce", "started",
+                                        (json_int_t)scope->started, "match", json_of_text(match),
+                                        "workspace", json_of_text(scope->config->policy.workspace),
+                                        "denied", journal_denials(&scope->journal)));
     }
     return list;
 }

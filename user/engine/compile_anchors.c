@@ -38,8 +38,9 @@ static struct anchor *find(const struct anchoring *anchoring, const char *path)
 static struct anchor *add(struct anchoring *anchoring, const char *path, bool ends_walk)
 {
     struct compiled_plan *plan = anchoring->tree->plan;
+    bool is_full = plan->anchor_count == MAX_ANCHORS;
     struct anchor *anchor = find(anchoring, path);
-    if (anchor || plan->anchor_count == MAX_ANCHORS)
+    if (anchor || is_full)
         return anchor;
     int fd = tree_open(AT_FDCWD, path, O_PATH | (ends_walk ? O_DIRECTORY : 0), 0);
     if (fd < 0)

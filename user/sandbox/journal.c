@@ -43,6 +43,12 @@ void journal_reload(struct journal *journal, const struct reload_event *reload)
         logger_reload(follower->logger, reload);
 }
 
+long long journal_denials(const struct journal *journal)
+{
+    return (long long)journal->verdicts[VERDICT_DENY] +
+           (long long)journal->verdicts[VERDICT_WOULD_DENY];
+}
+
 static void drop_follower(struct journal *journal, struct follower *follower)
 {
     logger_free(follower->logger);

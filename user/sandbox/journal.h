@@ -37,9 +37,11 @@ void journal_free(struct journal *journal);
 
 struct keeper_listener journal_listener(struct journal *journal);
 /* These two take the journal as their context. */
-void journal_decision(void *journal, const struct decision *decision);
-void journal_lost(void *journal, uint64_t count);
+void journal_decision(void *context, const struct decision *decision);
+void journal_lost(void *context, uint64_t count);
 void journal_reload(struct journal *journal, const struct reload_event *reload);
+/* Those of audit mode too. */
+long long journal_denials(const struct journal *journal);
 /* As logger_flush. */
 int journal_flush(struct journal *journal);
 void journal_exit(struct journal *journal, int status);

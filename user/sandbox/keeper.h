@@ -65,7 +65,7 @@ enum sudo_state keeper_try_lsm_with_sudo(enum lsm_state *state);
 
 /* The keeper's side of a start through sudo: connects to the launcher and serves it in the
  * background. */
-int keeper_answer_sudo(const char *address, struct error *error);
+int keeper_answer_sudo(const char *name, struct error *error);
 
 /* What the daemon asks of the keepers that it starts. */
 struct keeper_terms {

@@ -7,14 +7,13 @@
 static json_t *describe(const struct launcher *launcher)
 {
     const struct run_options *options = launcher->options;
-    const uint64_t *verdicts = launcher->journal.verdicts;
     return json_pack("[{ss ss si si so ss ss sI so so sI}]", "name", options->name, "kind",
                      "sandbox", "pid", getpid(), "uid", (int)options->user->uid, "user",
                      json_of_text(options->user->name), "engine", launcher_engine_name(launcher),
                      "mode", options->audit ? "audit" : "enforce", "started",
                      (json_int_t)launcher->started, "program", json_of_text(options->command[0]),
                      "workspace", json_of_text(options->policy->workspace), "denied",
-                     (json_int_t)(verdicts[VERDICT_DENY] + verdicts[VERDICT_WOULD_DENY]));
+                     journal_denials(&launcher->journal));
 }
 
 static int reload(struct launcher *launcher, string_list *words, struct error *error)
