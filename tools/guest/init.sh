@@ -87,5 +87,7 @@ for database in passwd group subuid subgid; do
 done
 rm -f /new/etc/shadow- /new/etc/gshadow- /new/etc/.pwd.lock
 
-# The machine is complete. Another init, such as systemd, could take over here and start run.sh.
+[ -z "$systemd" ] || . /vm/systemd.sh
+prepare
+[ -z "$systemd" ] || exec switch_root /new "$systemd"
 exec switch_root /new /run/vm/busybox sh /run/vm/run.sh

@@ -1,4 +1,4 @@
-"""The archive that a guest boots from: busybox, our two scripts, the job and the fresh build."""
+"""The archive that a guest boots from: busybox, our scripts, the job and the fresh build."""
 
 import os
 import shlex
@@ -13,6 +13,7 @@ from .kernels import Kernel
 
 SCRIPTS = Path(__file__).resolve().parent
 CHECKOUT = SCRIPTS.parent.parent
+SYSTEMD = Path("/lib/systemd/systemd")
 GUEST_BUILD = "/opt/bpfsbx"
 GUEST_PATH = f"{GUEST_BUILD}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -22,6 +23,8 @@ class Job:
     command: list[str]
     environment: list[str]
     build: Path
+    systemd: bool = False
+    prepare: str = ""
 
 
 class Archive:
@@ -69,21 +72,27 @@ def toolchains() -> dict[str, Path]:
 
 
 def job_script(job: Job, kernel: Kernel, end_mark: str) -> str:
-    """Shell text that both of the guest's scripts read."""
+    """Shell text that the guest's scripts read."""
     environment = [f"PATH={GUEST_PATH}", "HOME=/root", "USER=root", "LOGNAME=root", "LANG=C.UTF-8"]
     environment += [f"BPFSBX_BUILD={GUEST_BUILD}", f"BPFSBX={GUEST_BUILD}/bpfsbx", "BPFSBX_GUEST=1"]
     shown = [["show", str(CHECKOUT), str(CHECKOUT)], ["show", str(kernel.modules), "/lib/modules"]]
     shown += [["show_toolchain", str(prefix), name] for name, prefix in toolchains().items()]
+    with_environment = ["/usr/bin/env", "-i", *environment, *job.environment]
+    preparation = ["/bin/sh", "-ec", f"cd {shlex.quote(str(CHECKOUT))}\n{job.prepare}"]
     return "\n".join(
         [
             f"checkout={shlex.quote(str(CHECKOUT))}",
             f"build={GUEST_BUILD}",
             f"end_mark={end_mark}",
+            f"systemd={SYSTEMD if job.systemd else ''}",
+            "prepare() {",
+            shlex.join(["chroot", "/new", *with_environment, *preparation]) if job.prepare else ":",
+            "}",
             "show_host_folders() {",
             *map(shlex.join, shown),
             "}",
             "run_command() {",
-            "exec /usr/bin/env -i " + shlex.join([*environment, *job.environment, *job.command]),
+            shlex.join(["exec", *with_environment, *job.command]),
             "}\n",
         ]
     )
@@ -93,10 +102,13 @@ def build(job: Job, kernel: Kernel, end_mark: str) -> bytes:
     busybox = shutil.which("busybox")
     if not busybox:
         raise GuestError("busybox is missing; run tools/deps vm")
+    if job.systemd and not SYSTEMD.exists():
+        raise GuestError(f"{SYSTEMD} is missing; run tools/deps test-full")
     archive = Archive()
     archive.file("init", (SCRIPTS / "init.sh").read_bytes())
     archive.file("vm/busybox", Path(busybox).read_bytes())
-    archive.file("vm/run.sh", (SCRIPTS / "run.sh").read_bytes())
+    for script in ("run.sh", "systemd.sh"):
+        archive.file(f"vm/{script}", (SCRIPTS / script).read_bytes())
     archive.file("vm/job.sh", os.fsencode(job_script(job, kernel, end_mark)))
     for module in kernel.boot_modules.iterdir():
         archive.file(f"modules/{module.name}", module.read_bytes())
