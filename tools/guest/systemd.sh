@@ -11,6 +11,8 @@ done
 for unit in ldconfig systemd-hwdb-update systemd-journal-catalog-update systemd-firstboot; do
     ln -s /dev/null /new/etc/systemd/system/$unit.service
 done
+# Emulation on a busy host can be slower than systemd expects.
+printf '[Manager]\nDefaultTimeoutStartSec=15min\n' >/new/etc/systemd/system.conf
 mount_new tmpfs /var/log mode=755
 # In what it takes for a container, systemd ignores the kernel's command line.
 rm -f /new/.dockerenv

@@ -1,0 +1,110 @@
+"""A machine that booted with the unit enabled and on.yaml."""
+
+import os
+import signal
+from pathlib import Path
+
+from booted import CONFIG, VAULT, VAULT_TEXT, BootedTest
+from enforcement import wait_for
+from harness import SECRET, User
+
+PLAIN = User.add("plain", 4001)
+
+
+class BootTest(BootedTest):
+    def test_boots_to_the_end_under_an_audit_of_everything(self):
+        self.assertEqual(self.systemctl("is-system-running", "--wait"), "running")
+        self.assertEqual(self.show("bpfsbx", "Type"), "notify")
+        self.assertEqual(self.show("bpfsbx", "NRestarts"), "0")
+        ready = int(self.show("bpfsbx", "ActiveEnterTimestampMonotonic"))
+        self.assertLess(0, ready)
+        self.assertLess(ready, int(self.show("basic.target", "ActiveEnterTimestampMonotonic")))
+        self.assertTrue(self.logged(sandbox="everyone", verdict="would-deny", target=VAULT))
+        self.assertFalse(self.logged(sandbox="everyone", verdict="deny"))
+        self.assertFalse(self.logged(pid=1))
+
+    def test_services_are_confined_from_boot_and_across_restarts(self):
+        units = [f"{kind}@{how}" for kind in ("reader", "private") for how in ("confined", "free")]
+        for restarted in ([], units, ["bpfsbx"], units):
+            if restarted:
+                self.systemctl("restart", *restarted)
+            for kind in ("reader", "private"):
+                self.assert_confined(f"{kind}@confined")
+                self.assert_free(f"{kind}@free")
+        for scope in ("reader", "private"):
+            self.assertTrue(self.logged(sandbox=scope, verdict="deny", target=VAULT))
+            started = self.show(f"{scope}@confined", "InvocationID")
+            wait_for(lambda: started in self.as_root("journalctl -o cat -t reader").stdout)
+
+
+class ExecTest(BootedTest):
+    """The user has no sudo, so all goes through the unit and its hardening."""
+
+    user = PLAIN
+
+    def exec_line(self, flags, script):
+        return ["/usr/bin/bpfsbx", "exec", *flags, "--", "bash", "-c", script]
+
+    def test_files_limits_and_status(self):
+        self.assertEqual(self.run_outside(["cat", self.key]).stdout, SECRET)
+        script = f"cat {self.key}; echo made >file; cat /proc/self/cgroup; exit 7"
+        result = self.run_outside(self.exec_line(["--memory", "200M", "--pids", "50"], script))
+        self.assertEqual(result.returncode, 7, result)
+        self.assertRegex(result.stdout, r"\A0::/bpfsbx-")
+        self.assertIn(f"{self.key}: Permission denied", result.stderr)
+        self.assertEqual((self.workspace / "file").read_text(), "made\n")
+
+    def test_temporary_files_are_removed_inside_a_scope(self):
+        made = self.assert_ok(self.run_outside(self.exec_line([], "mktemp -p /tmp"))).stdout
+        self.assertFalse(Path(made.strip()).exists())
+
+    def test_a_sandbox_outlasts_a_restart_and_a_reload_of_systemd(self):
+        script = f"cat /proc/self/cgroup; read; cat {self.key}; echo done"
+        process = self.start_outside(self.exec_line(["--memory", "200M", "--pids", "50"], script))
+        cgroup = Path("/sys/fs/cgroup", process.stdout.readline().strip().removeprefix("0::/"))
+        self.systemctl("restart", "bpfsbx")
+        self.systemctl("daemon-reload")
+        self.assertEqual((cgroup / "memory.max").read_text(), f"{200 << 20}\n")
+        self.assertEqual((cgroup / "pids.max").read_text(), "50\n")
+        self.assertEqual(self.assert_ok(self.finish(process, "\n")).stdout, "done\n")
+
+    def test_the_landlock_engine_where_there_are_no_scopes(self):
+        self.configure()
+        self.systemctl("reload", "bpfsbx")
+        result = self.run_outside(self.exec_line(["--engine", "landlock"], f"cat {self.key}; id -u"))
+        self.assertEqual(self.assert_ok(result).stdout, f"{PLAIN.uid}\n")
+
+
+class ServiceTest(BootedTest):
+    def test_a_killed_daemon_comes_back(self):
+        killed = self.show("bpfsbx", "MainPID")
+        os.kill(int(killed), signal.SIGKILL)
+        self.systemctl("restart", "reader@confined")
+        self.assert_confined("reader@confined")
+        wait_for(lambda: self.show("bpfsbx", "MainPID") not in (killed, "0"))
+        wait_for(lambda: self.show("bpfsbx", "ActiveState") == "active")
+
+    def test_a_scope_gets_its_gateway(self):
+        policy = self.write_policy({"network": {"allow": ["api.example.com"]}})
+        self.configure({"name": "names", "match": {"user": "plain"}, "mode": "enforce", "policy": policy})  # fmt: skip
+        self.systemctl("reload", "bpfsbx")
+        self.assert_ok(self.run_outside("getent hosts api.example.com", user=PLAIN, cwd="/"))
+        refused = self.run_outside("getent hosts other.example.com", user=PLAIN, cwd="/")
+        self.assertEqual(refused.returncode, 2, refused)
+        wait_for(lambda: self.logged(sandbox="names", verdict="deny", op="dns"))
+
+    def test_restart_and_reload_with_everything_enforced(self):
+        # Root is not exempt, so the daemon's own unit must be.
+        scope = {"name": "all", "match": {"all": True}, "mode": "enforce", "workspace": "/srv/work"}
+        self.configure({**scope, "exempt": [{"unit": "vm-job"}]})
+        for verb in ("reload", "restart", "reload"):
+            self.systemctl(verb, "bpfsbx")
+            self.systemctl("restart", "reader@free", "private@free")
+            self.assert_confined("reader@free")
+            self.assert_confined("private@free")
+            self.assertEqual(Path(VAULT).read_text().strip(), VAULT_TEXT)
+
+        CONFIG.write_text("version: 1\nscopez: []\n")
+        self.assertNotEqual(self.run_outside("sudo systemctl reload bpfsbx").returncode, 0)
+        self.systemctl("restart", "reader@free")
+        self.assert_confined("reader@free")
