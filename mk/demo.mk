@@ -1,6 +1,6 @@
-.PHONY: demo
+.PHONY: demo demo-guest
 
-demo:
+demo demo-guest:
 	@tools/deps demo
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent all
-	@tools/demo/run
+	@$(if $(filter demo-guest,$@),tools/vm --) tools/demo/run

@@ -1,8 +1,8 @@
 #include "engine/decode.h"
 
 #include <string.h>
-#include <sys/socket.h>
 
+#include "base/socket_kind.h"
 #include "base/text.h"
 
 _Static_assert((int)EVENT_READ == (int)OP_READ && (int)EVENT_ATTR == (int)OP_ATTR &&
@@ -51,37 +51,13 @@ static struct timespec wall_time(uint64_t boot_ns)
     return (struct timespec){.tv_sec = ns / NANOSECONDS, .tv_nsec = ns % NANOSECONDS};
 }
 
-static void add_socket_kind(struct buffer *target, uint32_t number)
-{
-    static const char *const families[] = {
-        [AF_INET] = "inet",           [AF_INET6] = "inet6",
-        [AF_NETLINK] = "netlink",     [AF_PACKET] = "packet",
-        [AF_BLUETOOTH] = "bluetooth", [AF_ALG] = "alg",
-        [AF_VSOCK] = "vsock",         [AF_XDP] = "xdp",
-    };
-    static const char *const types[] = {[SOCK_STREAM] = "stream",
-                                        [SOCK_DGRAM] = "dgram",
-                                        [SOCK_RAW] = "raw",
-                                        [SOCK_SEQPACKET] = "seqpacket"};
-    uint32_t family = number >> 24;
-    uint32_t type = number >> 16 & 0xff;
-    if (family < ARRAY_SIZE(families) && families[family])
-        buffer_add_text(target, families[family]);
-    else
-        buffer_printf(target, "family %u", family);
-    if (type < ARRAY_SIZE(types) && types[type])
-        buffer_printf(target, " %s", types[type]);
-    else
-        buffer_printf(target, " type %u", type);
-    buffer_printf(target, " protocol %u", number & 0xffff);
-}
-
 static void decode_other(struct buffer *target, const struct event *event)
 {
     if (event->subject == SUBJECT_PROCESS)
         buffer_printf(target, "pid:%u", event->number);
     else if (event->subject == SUBJECT_SOCKET_KIND)
-        add_socket_kind(target, event->number);
+        socket_kind_describe(target, event->number >> 24, event->number >> 16 & 0xff,
+                             event->number & 0xffff);
     else if (event->subject == SUBJECT_IOCTL)
         buffer_printf(target, "ioctl %#x", event->number);
     else if (event->subject == SUBJECT_CAPABILITY)
