@@ -7,10 +7,11 @@ import socket
 from pathlib import Path
 
 from enforcement import EnforcementTest, sandbox_cgroups, wait_for
-from harness import BPFSBX, BUILD, ROOT, SECRET, helper
+from harness import BPFSBX, BUILD, ROOT, SECRET, helper, one_cpu
 from scopes import AGENT, PLAIN, SOCKET, DaemonTest
 
 
+@one_cpu
 class RootlessTest(DaemonTest):
     def exec_as(self, user, flags, command, **options):
         return self.run_as(user, [BPFSBX, "exec", *flags, "--", *command], **options)
@@ -89,6 +90,7 @@ class RootlessTest(DaemonTest):
         self.assertEqual(sandbox_cgroups(), [])
 
 
+@one_cpu
 class RunningTest(EnforcementTest):
     def bpfsbx(self, *words, **options):
         return self.run_outside([BPFSBX, *words], **options)
@@ -135,6 +137,7 @@ class RunningTest(EnforcementTest):
         self.assertNotIn("reload", [line["event"] for line in self.end(inside).log])
 
 
+@one_cpu
 class FileReloadTest(EnforcementTest):
     def test_the_policy_is_read_again_and_protections_stay(self):
         for name in ("HEAD", "config", "hooks/x", "objects/x", "refs/x"):
@@ -150,6 +153,7 @@ class FileReloadTest(EnforcementTest):
         self.assert_refused(inside, {"notes": lambda p: p.get(notes)})
 
 
+@one_cpu
 class DoctorTest(EnforcementTest):
     def test_it_finds_out_by_trying(self):
         for user, state in ((ROOT, "ok"), (self.user, "ok"), (PLAIN, "untried")):

@@ -10,13 +10,14 @@ import termios
 from pathlib import Path
 
 from enforcement import EnforcementTest, is_running, sandbox_cgroups, sandboxed_pids, wait_for
-from harness import BPFSBX, ENGINE, ROOT, SECRET, USER_PATH, User
+from harness import BPFSBX, ENGINE, ROOT, SECRET, USER_PATH, User, one_cpu
 
 
 def variables(result):
     return dict(line.split("=", 1) for line in result.stdout.splitlines())
 
 
+@one_cpu
 class StartTest(EnforcementTest):
     def test_user_capabilities_and_descriptors(self):
         for user, sudo in ((self.user, False), (self.user, True), (ROOT, False)):
@@ -116,6 +117,7 @@ class StartTest(EnforcementTest):
         self.assertEqual((result.stdout, output.read_text()), ("a\nb\nc\n",) * 2)
 
 
+@one_cpu
 class TerminalTest(EnforcementTest):
     def expect(self, text):
         while text.encode() not in self.screen:
@@ -158,6 +160,7 @@ class TerminalTest(EnforcementTest):
         self.expect("status 3")
 
 
+@one_cpu
 class LimitTest(EnforcementTest):
     def test_a_fork_bomb_is_contained_and_ended(self):
         process = self.start_sandboxed(["--pids", "24", "--timeout", "3s"], "trap '' TERM; b() { b | b & }; b 2>/dev/null; read -t 600")

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from enforcement import EnforcementTest, is_running, outcome, sandbox_cgroups, sandboxed_pids, wait_for
-from harness import BPFSBX, ROOT, SECRET
+from harness import BPFSBX, ROOT, SECRET, one_cpu
 from probe import ARENA
 
 PINS = Path("/sys/fs/bpf/bpfsbx")
@@ -54,6 +54,7 @@ class LoadingTest(StateTest):
         self.as_root([BPFSBX, "unload"])
 
 
+@one_cpu
 class DeathTest(StateTest):
     def test_tasks_of_a_killed_launcher_are_dead_or_confined(self):
         os.mkfifo(self.workspace / "go")
@@ -93,6 +94,7 @@ class DeathTest(StateTest):
         wait_for(lambda: not sandbox_cgroups() and not list(Path("/tmp").glob("bpfsbx.*")))
 
 
+@one_cpu
 class LogTest(EnforcementTest):
     def test_the_lines_of_a_run(self):
         odd = self.write(self.scratch / os.fsdecode(b'a"\n\x1b[2J\xff'))

@@ -6,7 +6,7 @@ import stat
 import struct
 
 from enforcement import EnforcementTest
-from harness import SECRET, drop_caches, helper
+from harness import SECRET, drop_caches, helper, one_cpu
 from probe import AT_FDCWD
 
 FS_IOC_SETFLAGS = 0x40086602
@@ -22,6 +22,7 @@ def by_descriptor(probe, path):
     return f"/proc/self/fd/{probe.open(path, os.O_PATH)}"
 
 
+@one_cpu
 class BoundaryTest(EnforcementTest):
     def test_no_path_leads_to_the_key(self):
         (self.workspace / "link").symlink_to(self.key)
@@ -171,6 +172,8 @@ class BoundaryTest(EnforcementTest):
         self.assert_errno(inside.get("d/" * 253 + "f"), "EACCES", "too deep to judge")
         self.assertEqual([control.put(".env"), control.get("d/" * 253 + "f")], [7, ""])
 
+
+class BoundaryRaceTest(EnforcementTest):
     def test_no_race_reaches_a_secret(self):
         self.write("vault/.env", SECRET)
         self.write("open/.env.sample", "harmless")
@@ -182,6 +185,7 @@ class BoundaryTest(EnforcementTest):
         self.assertGreater(int(self.run_outside([*command, "2000"]).stdout.split()[2]), 0)
 
 
+@one_cpu
 class RestrictionTest(EnforcementTest):
     def test_a_pattern_holds_for_what_appears_later(self):
         policy = self.write_policy({"files": {"deny": ["**/.env", "**/*.key", "./id_*"]}})
@@ -261,6 +265,7 @@ class RestrictionTest(EnforcementTest):
         self.assert_refused(inside, {"bind": lambda p: p.get("mounted/secret"), "link": lambda p: p.get("alias")})
 
 
+@one_cpu
 class FileSystemTest(EnforcementTest):
     def check(self, workspace, neighbour):
         """The neighbour is on the same file system, or looks like it to stat."""

@@ -11,7 +11,7 @@ import termios
 from pathlib import Path
 
 from enforcement import EnforcementTest, is_running, sandbox_cgroups, wait_for
-from harness import ROOT, SECRET
+from harness import ROOT, SECRET, one_cpu
 from probe import ARENA, AT_FDCWD
 
 PTRACE_SEIZE = 0x4206
@@ -29,6 +29,7 @@ class SettingTest(EnforcementTest):
             path.write_text(value)
 
 
+@one_cpu
 class ProcessTest(SettingTest):
     def setUp(self):
         super().setUp()
@@ -113,6 +114,7 @@ class ProcessTest(SettingTest):
             self.assertEqual(bool(select.select([terminal], [], [], 0.1)[0]), expected == "ok")
 
 
+@one_cpu
 class IpcTest(EnforcementTest):
     def test_system_v(self):
         makers = {"shm": lambda p, key: p.shmget(key, 4096, IPC_CREAT | 0o600),
@@ -154,6 +156,7 @@ class IpcTest(EnforcementTest):
         }, "ENOKEY")  # fmt: skip
 
 
+@one_cpu
 class KernelTest(SettingTest):
     def test_interfaces_that_any_user_has_are_closed(self):
         self.set_kernel("kernel/perf_event_paranoid", "1")
@@ -184,6 +187,7 @@ class KernelTest(SettingTest):
         wait_for(dump.exists)
 
 
+@one_cpu
 class RootTest(SettingTest):
     """The command runs as uid 0, with the widest grant there is."""
 

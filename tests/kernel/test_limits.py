@@ -3,7 +3,7 @@
 import os
 
 from enforcement import EnforcementTest
-from harness import SECRET
+from harness import SECRET, one_cpu
 
 
 class StatedLimitTest(EnforcementTest):

@@ -6,7 +6,7 @@ import struct
 from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM, SOCK_RAW, SOCK_SEQPACKET, SOCK_STREAM
 
 from enforcement import EnforcementTest
-from harness import ROOT
+from harness import ROOT, one_cpu
 
 IPV6_FREEBIND = 78
 
@@ -15,6 +15,7 @@ def control_message(level, kind, data):
     return struct.pack("Qii", 16 + len(data), level, kind) + data + bytes(-len(data) % 8)
 
 
+@one_cpu
 class AddressTest(EnforcementTest):
     def remote(self, host, kind=SOCK_STREAM, port=0):
         return self.on_remote_machine(lambda: self.collector((host, port), kind))
@@ -93,6 +94,7 @@ class AddressTest(EnforcementTest):
         self.assertFalse(routed_packet_arrived(0.2))
 
 
+@one_cpu
 class ListenerTest(EnforcementTest):
     def test_own_listeners_work_and_no_one_elses(self):
         inside, other = self.inside(), self.inside()
@@ -176,6 +178,7 @@ class ListenerTest(EnforcementTest):
         self.assertIn("--listen 3001", self.end(inside).stderr)
 
 
+@one_cpu
 class SocketKindTest(EnforcementTest):
     def test_only_tcp_udp_unix_and_routing(self):
         self.as_root("modprobe -a sctp vsock vsock_loopback; echo 0 9999 >/proc/sys/net/ipv4/ping_group_range")
@@ -219,6 +222,7 @@ class SocketKindTest(EnforcementTest):
             self.assertTrue(receive(self.outside(), "outside", loose.fileno()))
 
 
+@one_cpu
 class UnixSocketTest(EnforcementTest):
     def test_outside_sockets_need_a_rule(self):
         servers = [

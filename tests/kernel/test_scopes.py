@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from enforcement import wait_for
-from harness import BPFSBX, BUILD, ROOT, SECRET, helper, read_log, slow
+from harness import BPFSBX, BUILD, ROOT, SECRET, helper, one_cpu, read_log, slow
 from scopes import ADMIN, AGENT, PLAIN, SUDO_FILES, DaemonTest
 
 BY_AGENT = {"user": "agent"}
@@ -16,6 +16,7 @@ WITH_SUDO = {"files": {"read": SUDO_FILES}}
 CLONE_NEWNS = 0x20000
 
 
+@one_cpu
 class MatchTest(DaemonTest):
     def test_a_user_running_or_later(self):
         running, bystander = self.task(), self.task(PLAIN)
@@ -107,6 +108,7 @@ class MatchTest(DaemonTest):
         self.assertEqual((task.put("file"), task.utimensat(-100, "file", 0, 0)), (7, 0))
 
 
+@one_cpu
 class RuleTest(DaemonTest):
     def test_network_sockets_and_processes(self):
         allowed, other = self.collector(("127.0.0.1", 0)), self.collector(("127.0.0.1", 0))

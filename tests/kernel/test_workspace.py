@@ -6,12 +6,13 @@ import struct
 from pathlib import Path
 
 from enforcement import EnforcementTest
-from harness import SECRET, drop_caches
+from harness import SECRET, drop_caches, one_cpu
 from probe import AT_FDCWD
 
 TIOCGPTN, TIOCSPTLCK = 0x80045430, 0x40045431
 
 
+@one_cpu
 class ProtectionTest(EnforcementTest):
     def make_repository(self, gitdir=".git"):
         for name in ("HEAD", "config", "hooks/pre-commit", "objects/.keep", "refs/.keep"):
@@ -117,6 +118,7 @@ class ProtectionTest(EnforcementTest):
         self.assert_allowed(self.outside(), {"control": after_unlinking})
 
 
+@one_cpu
 class SharedDirectoryTest(EnforcementTest):
     def check(self, directory):
         theirs = self.write(directory / "theirs", SECRET, mode=0o666)

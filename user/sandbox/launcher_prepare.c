@@ -35,8 +35,7 @@ static int assess_landlock(struct launcher *launcher, int abi, struct error *err
     AUTO(landlock_assessment_free)
     struct landlock_assessment assessment = landlock_assess(options->policy, abi, options->audit);
     VECTOR_FOR_EACH (rule, &assessment.unheld) {
-        AUTO_FREE char *what = xasprintf("the landlock engine cannot hold the rule %s", *rule);
-        int result = give_way(launcher, what, error);
+        int result = give_way(launcher, *rule, error);
         if (result < 0)
             return result;
     }
