@@ -15,7 +15,14 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 COMMON_SOURCES := $(call sources_in,base policy log)
 BPFSBX_SOURCES := $(COMMON_SOURCES) $(call sources_in,engine sandbox daemon cli)
-BPFSBX_LIBS := -lbpf -lyaml -ljansson -lcap
+# Finding and binding shared libraries is a sixth of a short run, so they are linked in where their
+# archives are installed. STATIC_LIBS=no is for packages that must follow the system's updates.
+SHARED_LIBS := -lbpf -lyaml -ljansson -lcap
+ARCHIVES := -Wl,-Bstatic $(SHARED_LIBS) $(shell pkg-config --static --libs-only-l libbpf | \
+	sed 's/-lpthread//') -Wl,-Bdynamic
+STATIC_LIBS ?= $(shell echo 'int main(void) { return 0; }' | $(CC) -xc -fPIE -pie -o /dev/null - \
+	-Wl,-u,bpf_object__open_mem $(ARCHIVES) 2>/dev/null && echo yes)
+BPFSBX_LIBS = $(if $(filter yes,$(STATIC_LIBS)),$(ARCHIVES),$(SHARED_LIBS))
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:

@@ -198,6 +198,9 @@ int control(struct control *control)
         return set_root(control, state);
     case CONTROL_IDENTIFY:
         return identify(control);
+    case CONTROL_FIND_RING:
+        control->number = READ(struct bpf_map, address_of(LOOK_UP(rings, index)), id);
+        return 0;
     case CONTROL_CLAIM:
         return claim(control, state);
     case CONTROL_ADOPT:

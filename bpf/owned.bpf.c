@@ -77,18 +77,18 @@ __noinline int owned_claim_entry(const struct principal *who, __u64 inode, __u64
 SEC("lsm/d_instantiate")
 int BPF_PROG(claim_new_entry, struct dentry *dentry, struct inode *inode)
 {
-    struct principal who;
-    if (!find_current(&who))
-        return 0;
     __u64 name = address_of(dentry);
     unsigned long magic = dentry->d_sb->s_magic;
     /* A look-up that finds an existing file brings a dentry that is not hashed yet. */
     bool is_new = dentry->d_hash.pprev != NULL;
+    struct principal who;
+    if ((!is_new && magic != DEVPTS_SUPER_MAGIC) || !find_current(&who))
+        return 0;
     __u32 flags = OWNED_ENTRY;
-    if (magic == MQUEUE_MAGIC && is_new) {
+    if (magic == MQUEUE_MAGIC) {
         flags |= OWNED_TEMPORARY;
     } else if (magic != DEVPTS_SUPER_MAGIC) {
-        struct note *note = is_new ? bpf_map_lookup_elem(&notes, &name) : NULL;
+        struct note *note = bpf_map_lookup_elem(&notes, &name);
         if (!note || note->creator != (__u32)bpf_get_current_pid_tgid())
             return 0;
         note->creator = 0;

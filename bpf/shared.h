@@ -425,6 +425,7 @@ enum control_command {
     CONTROL_BECOME_DAEMON,
     CONTROL_BIND_CHILDREN, /* number: scopes; serial: their generation */
     CONTROL_IDENTIFY,      /* fd -> object */
+    CONTROL_FIND_RING,     /* slot -> number: its ring's id, or 0 */
 };
 
 struct object_identity {

@@ -221,6 +221,10 @@ struct unix_sock {
     struct sock *peer;
 };
 
+struct bpf_map {
+    __u32 id;
+};
+
 struct kern_ipc_perm {
     int id;
 };

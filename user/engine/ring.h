@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "engine/engine.h"
 
@@ -12,6 +13,7 @@ typedef void event_fn(void *context, const struct event *event, size_t size);
 struct ring {
     int fd;
     __u32 serial;
+    pid_t placer;               /* the child that put it in its slot, until it is reaped */
     struct ring_buffer *reader; /* mapped at the first event: most runs have none */
     event_fn *on_event;
     void *context;
