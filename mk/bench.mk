@@ -1,4 +1,4 @@
-# `make bench`, or some of it: BENCH=open KERNELS=6.12.
+# `make bench`, or some of it: BENCH=open KERNELS=6.12 BENCH_FLAGS='--live=100 --runs=100'.
 
 BENCH_HELPERS := $(patsubst tools/bench/%.c,$(BUILD)/bench/%,$(wildcard tools/bench/*.c))
 
@@ -13,5 +13,6 @@ bench-programs: all $(BENCH_HELPERS)
 bench:
 	@tools/deps bench
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent bench-programs
-	@tools/bench/run --kernels='$(KERNELS)' --output=$(BUILD)/bench.json $(BENCH)
+	@tools/bench/run --kernels='$(KERNELS)' --build=$(BUILD) $(BENCH_FLAGS) $(BENCH)
+	@tools/bench/chart $(BUILD) >$(BUILD)/performance.svg
 	@$(if $(BENCH),,$(MAKE) $(SUBMAKE_FLAGS) --silent bench-gateway)

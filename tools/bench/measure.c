@@ -26,25 +26,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "tools/bench/timing.h"
+
 enum {
     SAMPLES = 9,
     BATCH = 1000,
     REST_MICROSECONDS = 200000
 };
-
-static long must(long result, const char *what)
-{
-    if (result < 0)
-        err(1, "%s", what);
-    return result;
-}
-
-static uint64_t now(void)
-{
-    struct timespec time;
-    must(clock_gettime(CLOCK_MONOTONIC, &time), "clock_gettime");
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
 
 static void time_batches(void (*operation)(const void *), const void *argument)
 {

@@ -1,4 +1,4 @@
-"""A small machine on tmpfs inside the guest. A wait for 9p would make the counting clock jump,
+"""A small machine on tmpfs. In a guest a wait for 9p would make the counting clock jump,
 so all that is timed runs in a mount namespace whose root is this."""
 
 import os
@@ -7,17 +7,21 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from rows import Figure
 
 ROOT = Path("/run/rig")
 MEASURE = "/usr/bin/measure"
+STRAIN = "/usr/bin/strain"
 BPFSBX = "/usr/bin/bpfsbx"
 WORKSPACE = "/home/dev/project"
 SECRET = "/home/dev/.ssh/id_ed25519"
 DEEP_FILE = f"{WORKSPACE}/one/two/three/four/five/file"
 UID = 4000
+AS_DEV = ["/usr/bin/setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups"]
+IS_GUEST = bool(os.environ.get("BPFSBX_GUEST"))
 
 PIVOT = f"""
     for tree in proc sys dev; do mount --rbind /$tree {ROOT}/$tree; done
@@ -25,8 +29,12 @@ PIVOT = f"""
 """
 
 
-def sandbox(*flags: str) -> list[str]:
-    return [BPFSBX, "exec", "--engine", "bpf", "--user", "dev", "--quiet", *flags, "--"]
+@dataclass(frozen=True)
+class Settings:
+    engine: str
+    data: Path
+    live: int
+    runs: int
 
 
 def install(program: str | Path) -> None:
@@ -39,7 +47,8 @@ def install(program: str | Path) -> None:
 
 
 class Rig:
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         ROOT.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "rig", ROOT], check=True)
         self.lay_out()
@@ -48,7 +57,7 @@ class Rig:
         if not self.keeper.stdout or not self.keeper.stdout.readline():
             raise SystemExit("bench: the tmpfs root could not be entered")
         # The control for every `refused` step: with no sandbox, the same user may read it.
-        self.run(["/usr/bin/setpriv", f"--reuid={UID}", MEASURE, "readable", SECRET])
+        self.run([*AS_DEV, MEASURE, "readable", SECRET])
 
     def lay_out(self) -> None:
         for folder in ("proc", "sys", "dev", "mnt", "run", "etc", "root", "tmp", "var/tmp"):
@@ -59,7 +68,7 @@ class Rig:
             (ROOT / "usr" / folder).mkdir(parents=True)
             (ROOT / folder).symlink_to(f"usr/{folder}")
         build = Path(os.environ["BPFSBX_BUILD"])
-        for built in [*build.glob("bpfsbx*"), *build.glob("bench/*")]:
+        for built in [build / "bpfsbx", build / "bpfsbx-gateway", *build.glob("bench/*")]:
             install(built)
         for name in ("true", "bwrap", "setpriv", "busybox"):
             install(f"/usr/bin/{name}")
@@ -69,6 +78,19 @@ class Rig:
         self.write("/etc/group", f"root:x:0:\ndev:x:{UID}:\n")
         self.write(SECRET, "made up")
         self.write(DEEP_FILE)
+
+    def sandbox(self, *flags: str, engine: str | None = None) -> list[str]:
+        engine = engine or self.settings.engine
+        return [BPFSBX, "exec", "--engine", engine, "--user", "dev", "--quiet", *flags, "--"]
+
+    def prove(self, sandbox: list[str]) -> list[str]:
+        self.run([*sandbox, MEASURE, "refused", SECRET])
+        return sandbox
+
+    def make_files(self, folder: str, count: int) -> list[str]:
+        owner = AS_DEV if folder.startswith("/home/dev/") else []
+        self.run([*owner, STRAIN, "files", folder, str(count)])
+        return [f"{folder}/{n % 100}/{n}" for n in range(count)]
 
     def write(self, path: str, text: str = "") -> str:
         """What is made in dev's home belongs to dev."""
@@ -102,8 +124,9 @@ class Rig:
         return Figure.of([int(n) for n in self.run([*(under or []), MEASURE, *steps]).split()])
 
     @contextmanager
-    def live_sandbox(self) -> Iterator[None]:
-        with self.start([*sandbox(), MEASURE, "refused", SECRET, "wait"]) as process:
+    def live_sandbox(self) -> Iterator[int]:
+        """Gives the launcher's pid."""
+        with self.start([*self.sandbox(), MEASURE, "refused", SECRET, "wait"]) as process:
             if not process.stdout or not process.stdout.readline():
                 raise SystemExit("bench: the sandbox did not start, or refused nothing")
-            yield
+            yield process.pid

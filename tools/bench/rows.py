@@ -2,6 +2,7 @@
 
 import statistics
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,10 @@ class Figure:
         return Figure(self.median - base.median, self.low - base.median, self.high - base.median)
 
     def __str__(self) -> str:
+        if self.low == self.high:
+            return f"{self.median:,.0f}"
         spread = (self.high - self.low) / 2 / abs(self.median or 1)
-        return f"{self.median:,.0f} ±{spread:.0%}"
+        return f"{self.median:,.0f} ±{spread:.1%}"
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Row:
     peer: Figure | None = None
     target: float | None = None
     goal: float | None = None
-    unit: str = "instructions"
+    unit: str = "ns"
     more_is_better: bool = False
 
     def cells(self) -> list[str]:
@@ -48,6 +51,22 @@ class Row:
             return ""
         met = ratio >= bound if self.more_is_better else ratio <= bound
         return f"{bound:g} {'met' if met else 'MISSED'}"
+
+
+Peers = dict[str, Figure]
+
+
+def bounded(work: str, value: int, limit: int, unit: str) -> Row:
+    return Row(work, Figure.of([value]), "Limit", Figure.of([limit]), target=1, unit=unit)
+
+
+def counted(work: str, value: int, unit: str = "") -> Row:
+    return Row(work, Figure.of([value]), unit=unit)
+
+
+def row_from(fields: dict[str, Any]) -> Row:
+    figures = {side: fields[side] and Figure(**fields[side]) for side in ("ours", "peer")}
+    return Row(**{**fields, **figures})
 
 
 def table(rows: list[Row]) -> str:

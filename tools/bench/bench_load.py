@@ -1,0 +1,91 @@
+"""Many sandboxes, many runs, many rules, and the memory that they take."""
+
+import json
+import platform
+import re
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+from bench_open import policy_of
+from bench_start import TRUE
+from rig import BPFSBX, IS_GUEST, MEASURE, SECRET, STRAIN, Rig
+from rows import Figure, Peers, Row, bounded, counted
+
+SANDBOX_MAPS = ("plans", "nodes", "patterns", "prefixes", "net_rules", "owned", "holders")
+SETTLE_SECONDS = 3
+COMPARED = 7
+
+
+def before(rig: Rig) -> Peers:
+    return {}
+
+
+def kibibytes(path: str, *fields: str) -> int:
+    values = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(path).read_text()))
+    return sum(int(values[field]) for field in fields)
+
+
+def bpftool(*words: str) -> Any:
+    return json.loads(subprocess.check_output(["bpftool", "--json", *words]))
+
+
+def census(rig: Rig) -> dict[str, int]:
+    time.sleep(SETTLE_SECONDS)
+    inside = Path(f"/proc/{rig.keeper.pid}/root")
+    maps = [path for name in SANDBOX_MAPS for path in inside.glob(f"sys/fs/bpf/bpfsbx/*/{name}")]
+    if not maps:
+        raise SystemExit("bench: no maps are pinned")
+    counts = {
+        "Cgroups": len(list(inside.glob("sys/fs/cgroup/bpfsbx*/*/cgroup.procs"))),
+        "Map entries": sum(len(bpftool("map", "dump", "pinned", str(path))) for path in maps),
+        "Directories": len(list(inside.glob("tmp/*"))),
+    }
+    if IS_GUEST:
+        # Elsewhere these move with whatever else the machine is doing.
+        Path("/proc/sys/vm/drop_caches").write_text("2")
+        time.sleep(SETTLE_SECONDS)
+        counts["Descriptors"] = int(Path("/proc/sys/fs/file-nr").read_text().split()[0])
+        counts["Kernel KiB"] = kibibytes("/proc/meminfo", "SUnreclaim", "Percpu", "VmallocUsed")
+    return counts
+
+
+def leftovers(rig: Rig) -> list[Row]:
+    runs = rig.settings.runs
+    first = census(rig)
+    rig.run([STRAIN, "repeat", str(runs), *rig.sandbox(), TRUE])
+    last = census(rig)
+    return [counted(f"{kind} left by {runs:,} runs", last[kind] - first[kind]) for kind in first]
+
+
+def crowd(rig: Rig) -> Row:
+    live = rig.settings.live
+    command = [*rig.sandbox(), MEASURE, "refused", SECRET, "wait"]
+    starts = [int(n) for n in rig.run([STRAIN, "hold", str(live), *command]).split()]
+    first, last = Figure.of(starts[:COMPARED]), Figure.of(starts[-COMPARED:])
+    return Row(f"The last starts of {live:,} live sandboxes", last, "The first", first, 1.5)
+
+
+def memory(rig: Rig) -> list[Row]:
+    with rig.live_sandbox() as launcher:
+        private = kibibytes(f"/proc/{launcher}/status", "RssAnon")
+    rows = [bounded("The launcher's private KiB", private, 2_000_000 // 1024, "KiB")]
+    # Before 6.4 the kernel reports what a map may grow to, not what it holds.
+    if IS_GUEST and [int(n) for n in re.findall(r"\d+", platform.release())] >= [6, 4]:
+        held = sum(each["bytes_memlock"] for kind in ("map", "prog") for each in bpftool(kind))
+        rows.append(bounded("Idle programs and maps, KiB", held // 1024, 16_000_000 // 1024, "KiB"))
+    return rows
+
+
+def check(rig: Rig) -> Row:
+    def time_check(rule_count: int) -> Figure:
+        words = [BPFSBX, "check", "--user", "dev", "-p", policy_of(rig, rule_count)]
+        silent = ["/usr/bin/busybox", "sh", "-c", 'exec "$@" >/dev/null 2>&1', "sh"]
+        return rig.measure("run", "3", *silent, *words)
+
+    return Row("check, 10,000 rules", time_check(10_000), "1,000 rules", time_check(1000), 12)
+
+
+def measure(rig: Rig, peers: Peers) -> list[Row]:
+    return [*memory(rig), *leftovers(rig), crowd(rig), check(rig)]
