@@ -52,6 +52,7 @@ FILES, PROCESSES = "test_landlock_files.", "test_landlock_processes."
 PRIVATE_TMP = Gap("private-directories", FILES + "MountTest.test_temporary_directories_are_private")
 PRIVATE_PIDS = Gap("private-directories", PROCESSES + "NamespaceTest.test_outside_processes_do_not_exist")
 PRIVATE_IPC = Gap("private-directories", PROCESSES + "NamespaceTest.test_ipc_objects_are_the_sandboxs_own")
+OWN_LOG = Gap("file-log", PROCESSES + "NamespaceTest.test_a_stopped_launcher_changes_no_verdict")
 REPLACED = Gap("replaced-paths", FILES + "HostChangeTest.test_a_file_saved_by_rename_gets_its_rules_back")
 
 # By the end of a test's id.
@@ -108,6 +109,11 @@ DIFFERENCES = {
 
     "test_a_passed_socket_is_not_received": Gap(
         "socket-calls", PROCESSES + "SocketCallTest.test_a_passed_socket_cannot_be_aimed"),
+
+    "test_the_lines_of_a_run": OWN_LOG,
+    "test_a_full_ring_changes_no_verdict_and_is_counted": OWN_LOG,
+    "test_allowed_decisions_are_logged_on_request": Same(),
+    "test_audit_blocks_nothing": Same(gap="audit"),
 }  # fmt: skip
 
 

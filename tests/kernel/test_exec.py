@@ -166,7 +166,7 @@ class LimitTest(EnforcementTest):
         process = self.start_sandboxed(["--pids", "24", "--timeout", "3s"], "trap '' TERM; b() { b | b & }; b 2>/dev/null; read -t 600")
         (cgroup,) = wait_for(sandbox_cgroups)
         wait_for(lambda: (cgroup / "pids.events").exists() and (cgroup / "pids.events").read_text() != "max 0\n")
-        self.assertLessEqual(int((cgroup / "pids.current").read_text()), 26)
+        self.assertLessEqual(int((cgroup / "pids.current").read_text()), 29 if ENGINE == "landlock" else 26)
         self.assertEqual((process.wait(60), sandbox_cgroups()), (124, []))
 
     def test_memory(self):

@@ -90,6 +90,17 @@ class NamespaceTest(SettingTest):
         self.assert_errno(outside.shmget(72, 4096, 0), "ENOENT")
         self.assertEqual((outside.shmctl(memory, IPC_RMID, 0), os.listdir("/dev/mqueue")), (0, []))
 
+    def test_a_stopped_launcher_changes_no_verdict(self):
+        inside = self.inside()
+        inside.process.send_signal(signal.SIGSTOP)
+        self.assertEqual({inside.socket(socket.AF_NETLINK, socket.SOCK_RAW, 2) for _ in range(200)}, {-13})
+        inside.process.send_signal(signal.SIGCONT)
+        result = self.end(inside)
+        lost = sum(event["count"] for event in result.log if event["event"] == "lost")
+        self.assertGreater(lost, 0)
+        self.assertEqual(lost + sum(event.get("count", 1) for event in result.denials), 200)
+        self.assertGreater(self.outside().socket(socket.AF_NETLINK, socket.SOCK_RAW, 2), 0)
+
     def test_32_bit_calls_do_not_pass_the_filter(self):
         self.assertGreater(int(self.run_outside([helper("other_abi")]).stdout), 0)
         self.assertEqual(self.run_sandboxed([], [helper("other_abi")]).stdout, "-38\n")

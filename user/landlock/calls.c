@@ -136,11 +136,16 @@ static void *serve(void *unused)
     }
 }
 
-bool calls_serve(const struct landlock *sandbox, int listener)
+bool calls_start(const struct landlock *sandbox, int listener)
 {
     pool.sandbox = sandbox;
     pool.listener = listener;
-    if (calls_add_thread())
+    return calls_add_thread();
+}
+
+bool calls_serve(const struct landlock *sandbox, int listener)
+{
+    if (calls_start(sandbox, listener))
         return true;
     /* The sandbox has all the tasks that it may have. This thread must never wait for one. */
     struct caller caller;

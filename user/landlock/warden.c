@@ -132,6 +132,10 @@ static void take_listener(struct warden *warden)
         AUTO_CLOSE int command = pidfd_open(warden->command, 0);
         warden->listener = command < 0 ? -1 : pidfd_getfd(command, number, 0);
         int code = warden->listener < 0 ? errno : 0;
+        /* Under a limit on tasks, our thread takes its place before the command can. */
+        if (!code && warden->sandbox->options.policy->limits.pids &&
+            calls_start(warden->sandbox, warden->listener))
+            warden->listener = -1;
         (void)send(warden->handshake, &code, sizeof(code), MSG_NOSIGNAL);
     }
     close_fd(&warden->handshake);
