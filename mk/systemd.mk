@@ -8,7 +8,7 @@ test-systemd-on test-systemd-off: test-systemd-%: all
 	for kernel in $(KERNELS); do \
 		tools/vm --kernel $$kernel --systemd --append bpfsbx=$* $(VM_FLAGS) \
 			--prepare 'tests/systemd/prepare.sh $*' --env PYTHONPATH=tests/kernel:tests/systemd -- \
-			/usr/bin/python3 -BS -m unittest -v test_$* || exit; done
+			/usr/bin/python3 -BS -W ignore::ResourceWarning -m unittest -v test_$* || exit; done
 
 ifndef TESTS
 test-kernel-full: test-systemd

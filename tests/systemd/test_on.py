@@ -6,7 +6,7 @@ from pathlib import Path
 
 from booted import CONFIG, VAULT, VAULT_TEXT, BootedTest
 from enforcement import wait_for
-from harness import SECRET, User
+from harness import ROOT, SECRET, User
 
 PLAIN = User.add("plain", 4001)
 
@@ -105,6 +105,7 @@ class ServiceTest(BootedTest):
             self.assertEqual(Path(VAULT).read_text().strip(), VAULT_TEXT)
 
         CONFIG.write_text("version: 1\nscopez: []\n")
-        self.assertNotEqual(self.run_outside("sudo systemctl reload bpfsbx").returncode, 0)
+        refused = self.run_outside(["systemctl", "reload", "bpfsbx"], user=ROOT)
+        self.assertIn("Job for bpfsbx.service failed", refused.stderr)
         self.systemctl("restart", "reader@free")
         self.assert_confined("reader@free")
