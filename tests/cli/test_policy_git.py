@@ -137,3 +137,35 @@ class Git(PolicyTest):
         self.assertEqual((result["git_user_name"], result["git_user_email"]),
                          ("Dev", "work@example.com"))
         self.assertIsNone(self.check("--read", "~/.gitconfig")["git_user_name"])
+
+    def test_a_git_directory_with_nothing_in_it_is_no_repository(self):
+        self.cwd = self.work / "pkg/app"
+        (self.cwd / ".git").mkdir(parents=True)
+        self.assertEqual(self.check()["workspace"], str(self.work))
+        (self.work / ".git/HEAD").unlink()
+        self.assertEqual(self.check()["workspace"], str(self.work))
+
+    def test_no_repository_can_be_made_on_the_way_to_the_top(self):
+        self.cwd = self.write("pkg/app/file").parent
+        self.assert_protected(".git", "../.git")
+        self.assert_writable("below/.git", "../other/.git")
+
+    def test_a_nested_repository_needs_w_for_a_files_relative_restriction(self):
+        relative = self.write("p.yaml", "version: 1\nfiles: {deny: pkg/app/secret}\n")
+        absolute = self.write("q.yaml", "version: 1\nfiles: {deny: ~/secret, read: docs}\n")
+        self.cwd = self.repository(self.work / "pkg/app")
+        self.assertIn(f"-w {self.work} or -w {self.cwd}", self.refused("-p", relative))
+        self.assert_denied("read", "secret", "-p", relative, "-w", self.work)
+        self.assertEqual(self.check("-p", absolute, "--deny", "x")["workspace"], str(self.cwd))
+
+    def test_submodules_and_linked_worktrees_need_no_w(self):
+        policy = self.write("p.yaml", "version: 1\nfiles: {deny: secret}\n")
+        self.add_submodules()
+        self.git("worktree", "add", "trees/in")
+        self.repository(self.home)
+        for name in ".", "libs/outer", "libs/outer/inner", "trees/in":
+            self.cwd = self.work / name
+            self.assertEqual(self.check("-p", policy)["workspace"], str(self.cwd))
+        for gitdir in "modules/libs/outer", "worktrees/in":
+            self.cwd = self.write("pkg/.git", f"gitdir: ../.git/{gitdir}\n").parent
+            self.assertIn("write -w", self.refused("-p", policy))

@@ -20,6 +20,7 @@ void draft_free(struct draft *draft)
     free(draft->name_ports.items);
     free(draft->current_directory);
     free(draft->kept_cache);
+    free(draft->relative_restriction);
     free(draft->global_hooks_path);
     string_list_free(&draft->temp_directories);
     resolver_free(&draft->resolver);

@@ -56,6 +56,7 @@ struct draft {
     char *global_hooks_path; /* core.hooksPath in the user's own git configuration */
     char *kept_cache;        /* set when a profile uses it */
 
+    char *relative_restriction; /* the place of a file's first that starts at the workspace */
     VECTOR(struct written_rule) written;
     VECTOR(struct credential_use) credential_uses;
     VECTOR(struct policy_file) policy_files;
@@ -133,6 +134,14 @@ const struct profile *profile_find(const char *name, unsigned *number, struct er
  * NULL where one of them has no value.
  */
 char *profile_expand(struct draft *draft, const char *text);
+
+/* repository.c */
+/* The top of the user's own repository around a resolved directory, or NULL. */
+char *repository_find(struct draft *draft, const char *start);
+/* Refuses a default workspace that leaves in doubt where a file's restrictions start. */
+int repository_check_nesting(struct draft *draft, struct error *error);
+/* Keeps the task from making a repository that the next run from here would find first. */
+void repository_keep_top(struct draft *draft);
 
 /* workspace.c */
 int workspace_choose(struct draft *draft, struct error *error);

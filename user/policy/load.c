@@ -75,6 +75,7 @@ static int add_file_rules(struct draft *draft, struct error *error)
         return result;
     home_finish_links(draft);
     if (draft->policy.workspace) {
+        repository_keep_top(draft);
         git_read_user_config(draft);
         result = git_add_protections(draft, error);
     }
@@ -113,7 +114,8 @@ int policy_load(const struct policy_request *request, struct policy *out, struct
     if (!request->host)
         base_add_environment(&draft);
     int result = workspace_choose(&draft, error);
-    if (result || (result = read_flags(&draft, error)))
+    if (result || (result = read_flags(&draft, error)) ||
+        (result = repository_check_nesting(&draft, error)))
         return result;
     if (request->host)
         protect_host_files(&draft, request->host);

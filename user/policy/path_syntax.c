@@ -123,6 +123,10 @@ int draft_write_path(struct draft *draft, const struct source *source, uint32_t 
     } else if ((result = path_parse_pattern(draft, source, text, &pattern, error))) {
         return result;
     }
+    bool is_in_file = !source->is_profile && !text_starts_with(source->origin, "--");
+    if (is_in_file && (effects & FILE_RESTRICTIONS) && text[0] != '/' && text[0] != '~' &&
+        !draft->relative_restriction)
+        draft->relative_restriction = xstrdup(source->place);
     *VECTOR_PUSH(&draft->written) = (struct written_rule){
         .rule = {.effects = effects, .pattern = pattern, .origin = origin_of(source)},
         .place = xstrdup(source->place),

@@ -22,25 +22,6 @@ static const char *const protections[] = {
     NULL,
 };
 
-/* The top of the user's own repository around a resolved directory, or NULL. */
-static char *find_repository(struct draft *draft, const char *start)
-{
-    AUTO_FREE char *directory = xstrdup(start);
-    while (!base_is_too_wide(draft, directory)) {
-        if (resolver_mode_of(&draft->resolver, directory, ".git")) {
-            AUTO_RESOLVED struct resolved top = resolver_follow(&draft->resolver, directory);
-            AUTO_RESOLVED struct resolved git =
-                resolver_follow_from(&draft->resolver, directory, ".git");
-            uid_t user = draft->request->user->uid;
-            return top.owner == user && git.mode && git.owner == user ? TAKE_PTR(directory) : NULL;
-        }
-        char *parent = path_parent(directory);
-        free(directory);
-        directory = parent;
-    }
-    return NULL;
-}
-
 static int choose_default(struct draft *draft, struct error *error)
 {
     const char *directory = draft->current_directory;
@@ -51,7 +32,7 @@ static int choose_default(struct draft *draft, struct error *error)
                          "%s is too wide to become the writable workspace by default; change to a "
                          "project's directory, or name one with -w DIR",
                          directory);
-    char *top = find_repository(draft, directory);
+    char *top = repository_find(draft, directory);
     draft->policy.workspace = top ? top : xstrdup(directory);
     return 0;
 }
@@ -62,7 +43,7 @@ static int check_workspace_links(struct draft *draft, const struct resolved *wor
 {
     VECTOR_FOR_EACH (link, &workspace->links) {
         AUTO_FREE char *parent = path_parent(*link);
-        AUTO_FREE char *top = find_repository(draft, parent);
+        AUTO_FREE char *top = repository_find(draft, parent);
         if (top && !path_covers(top, workspace->path))
             return error_set(
                 error, EACCES,
