@@ -31,6 +31,11 @@ class EnforceTest(GatewayTest):
         denied = self.assert_logged(target="up.cdn.example.test", remedy=None)
         self.assertIn("policy.yaml:", denied["rule"])
 
+    def test_a_denied_name_is_refused_where_only_addresses_are_allowed(self):
+        gateway = self.start(allow("192.0.2.0/24", deny=[API]))
+        self.assertEqual(gateway.look_up(API), (NO_SUCH_NAME, None))
+        self.assertIn("policy.yaml:", self.assert_logged(verdict="deny", target=API)["rule"])
+
     def test_a_search_domain_makes_only_a_probe(self):
         self.start(allow(API)).look_up(f"{FILES}.corp.test")
         self.assert_logged(verdict="deny", is_probe=True, remedy=None)

@@ -89,6 +89,20 @@ static void the_launcher_takes_only_sound_network_decisions(void **state)
     }
 }
 
+static void a_denied_name_needs_the_gateway_once_an_address_is_allowed(void **state)
+{
+    (void)state;
+    struct name_rule name = {.deny = true};
+    struct address_rule address = {.deny = true};
+    struct policy policy = {.names = {.items = &name, .count = 1},
+                            .addresses = {.items = &address, .count = 1}};
+    assert_false(gateway_is_needed(&policy, false));
+    address.deny = false;
+    assert_true(gateway_is_needed(&policy, false));
+    policy.names.count = 0;
+    assert_false(gateway_is_needed(&policy, false));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +111,7 @@ int main(void)
         cmocka_unit_test(a_full_name_table_keeps_its_names),
         cmocka_unit_test(the_hosts_file_is_read_as_libc_reads_it),
         cmocka_unit_test(the_launcher_takes_only_sound_network_decisions),
+        cmocka_unit_test(a_denied_name_needs_the_gateway_once_an_address_is_allowed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,16 +27,30 @@ void draft_free(struct draft *draft)
     policy_free(&draft->policy);
 }
 
+__attribute__((format(printf, 2, 0))) static void add_warning(struct draft *draft,
+                                                              const char *format, va_list arguments)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_vprintf(&text, format, arguments);
+    string_list_add(&draft->policy.warnings, buffer_text(&text));
+}
+
 void draft_warn(struct draft *draft, const char *format, ...)
 {
     if (draft->request->skip_warnings)
         return;
-    AUTO_BUFFER struct buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    add_warning(draft, format, arguments);
     va_end(arguments);
-    string_list_add(&draft->policy.warnings, buffer_text(&text));
+}
+
+void draft_alert(struct draft *draft, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_warning(draft, format, arguments);
+    va_end(arguments);
 }
 
 int draft_count_rule(struct draft *draft, struct error *error)

@@ -74,6 +74,9 @@ struct draft {
 /* draft.c */
 void draft_free(struct draft *draft);
 void draft_warn(struct draft *draft, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* A warning that a restriction may not do what it says. It is kept despite skip_warnings. */
+void draft_alert(struct draft *draft, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 int draft_count_rule(struct draft *draft, struct error *error);
 struct origin origin_of(const struct source *source);
 struct origin origin_of_base(void);
@@ -117,6 +120,9 @@ int draft_write_path(struct draft *draft, const struct source *source, uint32_t 
 /* net_rules.c */
 int net_rules_add(struct draft *draft, const struct source *source, const char *text, bool deny,
                   struct error *error);
+
+/* net_denials.c */
+void net_denials_complete(struct draft *draft);
 
 /* reader.c */
 int reader_add_file(struct draft *draft, const char *path, struct error *error);

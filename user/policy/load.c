@@ -121,6 +121,7 @@ int policy_load(const struct policy_request *request, struct policy *out, struct
         protect_host_files(&draft, request->host);
     if ((result = add_writable_places(&draft, error)) || (result = add_file_rules(&draft, error)))
         return result;
+    net_denials_complete(&draft);
     if (!request->skip_warnings)
         warnings_add(&draft);
     *out = draft.policy;

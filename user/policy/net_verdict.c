@@ -7,7 +7,7 @@ enum {
     MAPPED_PREFIX_BITS = 96,
 };
 
-static bool range_covers(const struct address_rule *rule, const struct in6_addr *address)
+bool address_rule_covers(const struct address_rule *rule, const struct in6_addr *address)
 {
     if (IN6_IS_ADDR_V4MAPPED(address) && rule->prefix_length < MAPPED_PREFIX_BITS)
         return false;
@@ -24,7 +24,7 @@ struct net_verdict net_judge_address(const struct policy *policy, enum net_proto
     struct net_verdict verdict = {0};
     VECTOR_FOR_EACH (rule, &policy->addresses) {
         if (!(rule->protocols & protocol) || port < rule->first_port || port > rule->last_port ||
-            !range_covers(rule, address))
+            !address_rule_covers(rule, address))
             continue;
         if (rule->deny)
             return (struct net_verdict){.origin = &rule->origin};
@@ -72,6 +72,17 @@ struct net_verdict net_judge_name(const struct policy *policy, const char *name,
     if (best)
         return (struct net_verdict){.allowed = true, .origin = &best->origin, .name_rule = best};
     return (struct net_verdict){.origin = denial ? &denial->origin : NULL};
+}
+
+bool net_denies_names_among_addresses(const struct policy *policy)
+{
+    bool denies_name = false;
+    bool allows_address = false;
+    VECTOR_FOR_EACH (rule, &policy->names)
+        denies_name |= rule->deny;
+    VECTOR_FOR_EACH (rule, &policy->addresses)
+        allows_address |= !rule->deny;
+    return denies_name && allows_address;
 }
 
 struct net_verdict net_judge_abstract(const struct policy *policy, const char *name)

@@ -15,6 +15,9 @@ struct net_verdict net_judge_address(const struct policy *policy, enum net_proto
 struct net_verdict net_judge_name(const struct policy *policy, const char *name, uint16_t port);
 struct net_verdict net_judge_abstract(const struct policy *policy, const char *name);
 struct net_verdict net_judge_listen(const struct policy *policy, uint16_t port);
+/* Whether the policy both denies a name and allows an address. */
+bool net_denies_names_among_addresses(const struct policy *policy);
+bool address_rule_covers(const struct address_rule *rule, const struct in6_addr *address);
 bool name_rule_matches(const struct name_rule *rule, const char *name);
 
 /* "192.0.2.1:80" or "[2001:db8::1]:80". */

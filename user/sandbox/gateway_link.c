@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "policy/net_verdict.h"
 #include "sandbox/gateway_channel.h"
 #include "sandbox/gateway_names.h"
 #include "sandbox/gateway_process.h"
@@ -37,7 +38,8 @@ bool gateway_is_needed(const struct policy *policy, bool audit)
     VECTOR_FOR_EACH (rule, &policy->names)
         if (!rule->deny)
             return true;
-    return audit;
+    /* Else an allowed resolver would answer for a denied name. */
+    return audit || net_denies_names_among_addresses(policy);
 }
 
 static int describe_death(struct gateway_link *link, struct error *error)
