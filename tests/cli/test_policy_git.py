@@ -169,3 +169,10 @@ class Git(PolicyTest):
         for gitdir in "modules/libs/outer", "worktrees/in":
             self.cwd = self.write("pkg/.git", f"gitdir: ../.git/{gitdir}\n").parent
             self.assertIn("write -w", self.refused("-p", policy))
+
+    def test_the_file_system_monitor(self):
+        self.git("config", "core.fsmonitor", "true")
+        self.assert_writable("true", "tools/watch")
+        self.git("config", "core.fsmonitor", "sh 'tools/watch' ./")
+        self.assert_protected("tools/watch")
+        self.assert_writable("tools/other")

@@ -160,6 +160,9 @@ void workspace_protect(struct draft *draft, unsigned protection, uint32_t effect
 void workspace_protect_entries(struct draft *draft, unsigned protection, const char *directory);
 void workspace_protect_top(struct draft *draft);
 
+/* workspace_links.c */
+void workspace_protect_links(struct draft *draft, unsigned protection, const char *name);
+
 /* writable.c: the places where an earlier run may have left a symlink. */
 void writable_add(struct draft *draft, const char *path, const char *name, bool any_depth);
 /* The innermost write grant that covers the path, or NULL. */

@@ -73,6 +73,23 @@ static void protect_hooks_path(struct survey *survey, const char *value, const c
         protect_hooks(survey, worktree, path);
 }
 
+/* The value is a boolean, or a shell command in which any path may be the script. */
+static void protect_monitor(struct survey *survey, const char *value, const char *worktree)
+{
+    struct draft *draft = survey->draft;
+    AUTO_FREE char *words = xstrdup(value);
+    for (char *rest = words; rest && may_visit(survey);) {
+        const char *word = strsep(&rest, " \t'\"");
+        AUTO_FREE char *path =
+            strchr(word, '/') ? git_config_path(word, worktree, draft->policy.real_home) : NULL;
+        if (!path)
+            continue;
+        AUTO_RESOLVED struct resolved script = resolver_follow(&draft->resolver, path);
+        if (!script.mode || S_ISREG(script.mode))
+            workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, worktree, path);
+    }
+}
+
 static void protect_config(struct survey *survey, const char *directory, const char *name,
                            const char *worktree)
 {
@@ -90,6 +107,8 @@ static void protect_config(struct survey *survey, const char *directory, const c
             protect_config(survey, parent, setting->value, worktree);
         else if (!strcmp(setting->key, "core.hookspath") && may_visit(survey))
             protect_hooks_path(survey, setting->value, worktree);
+        else if (!strcmp(setting->key, "core.fsmonitor"))
+            protect_monitor(survey, setting->value, worktree);
     }
     survey->depth--;
 }

@@ -125,9 +125,11 @@ void workspace_protect_entries(struct draft *draft, unsigned protection, const c
 void workspace_protect_top(struct draft *draft)
 {
     size_t before = draft->policy.files.count;
-    for (unsigned protection = PROTECT_FIRST_TOP_NAME; protections[protection]; protection++)
+    for (unsigned protection = PROTECT_FIRST_TOP_NAME; protections[protection]; protection++) {
         workspace_protect(draft, protection, FILE_DENY_WRITE, draft->policy.workspace,
                           protections[protection]);
+        workspace_protect_links(draft, protection, protections[protection]);
+    }
     if (draft->policy.files.count == before)
         writable_anchor(draft, draft->policy.workspace);
 }

@@ -1,0 +1,31 @@
+"""Paths that lead elsewhere, or nowhere."""
+
+import os
+
+from policy_support import PolicyTest
+
+
+class Paths(PolicyTest):
+    def link(self, name, target):
+        (self.work / name).parent.mkdir(parents=True, exist_ok=True)
+        os.symlink(target, self.work / name)
+
+    def test_what_a_protected_directory_links_to_is_protected(self):
+        for name in ".claude", ".vscode", ".cursor", ".codex", ".idea":
+            target = f"cfg/s{name}.json"
+            self.assert_allowed("write", target)
+            self.link(f"{name}/settings.json", f"../{target}")
+            self.assertEqual(self.assert_denied("write", target), f"--unprotect {name}")
+            self.assert_allowed("write", target, "--unprotect", name)
+
+    def test_links_are_followed_in_turn_but_never_to_the_whole_workspace(self):
+        self.link(".claude/a/skills", "../../skills")
+        self.link("skills/run", "../tools/run")
+        self.link(".claude/top", "..")
+        self.link(".claude/loop", "loop")
+        self.assert_denied("write", "tools/run")
+        self.assert_allowed("write", "tools/other")
+
+    def test_a_search_that_is_cut_short_says_so(self):
+        self.write(".idea/a/b/c/d/file")
+        self.assertIn("too large", self.check()["warnings"][0])
