@@ -1,8 +1,9 @@
 """Paths that lead elsewhere, or nowhere."""
 
 import os
+import subprocess
 
-from policy_support import PolicyTest
+from policy_support import BPFSBX, PolicyTest
 
 
 class Paths(PolicyTest):
@@ -29,3 +30,10 @@ class Paths(PolicyTest):
     def test_a_search_that_is_cut_short_says_so(self):
         self.write(".idea/a/b/c/d/file")
         self.assertIn("too large", self.check()["warnings"][0])
+
+    def test_the_file_behind_a_log_descriptor_is_protected(self):
+        for redirections, status in ("3>>log", 1), ("3>>other", 0), ("3>>log >&3", 0), ("3>>log 2>&3", 0):
+            script = f'"$0" why --log /dev/fd/3 write log {redirections}'
+            done = subprocess.run(["sh", "-c", script, BPFSBX], cwd=self.cwd, env=self.env,
+                                  capture_output=True, timeout=60)
+            self.assertEqual(done.returncode, status, redirections)

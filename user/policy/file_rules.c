@@ -111,6 +111,24 @@ int file_rules_resolve(struct draft *draft, struct error *error)
     return 0;
 }
 
+static bool is_open_as(int fd, const struct stat *file)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+/* The command's own output is its to write, even if the log goes there too. */
+static void protect_log_descriptor(struct draft *draft, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_nlink ||
+        is_open_as(STDOUT_FILENO, &status) || is_open_as(STDERR_FILENO, &status))
+        return;
+    AUTO_RESOLVED struct resolved log = resolver_follow(&draft->resolver, path);
+    draft_add_base(draft, FILE_DENY_WRITE, log.path, NULL)->is_absolute = true;
+}
+
 int file_rules_add_log(struct draft *draft, struct error *error)
 {
     const char *given = draft->request->log_path;
@@ -118,6 +136,7 @@ int file_rules_add_log(struct draft *draft, struct error *error)
         return 0;
     if (path_names_descriptor(given)) {
         draft->policy.log_path = xstrdup(given);
+        protect_log_descriptor(draft, given);
         return 0;
     }
     AUTO_FREE char *path = NULL;
