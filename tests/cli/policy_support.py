@@ -66,3 +66,9 @@ class PolicyTest(unittest.TestCase):
         answer = self.why(*question)
         self.assertEqual(answer["verdict"], "deny", answer)
         return answer["remedy"]
+
+    def exec_warnings(self, *options):
+        """A log that cannot be opened stops exec after its warnings, before it needs privilege."""
+        text = self.refused(*options, "--log", "missing/log", "--", "true", command="exec")
+        self.assertIn("cannot open the log", text)
+        return [line for line in text.splitlines() if "warning:" in line]

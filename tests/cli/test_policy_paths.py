@@ -37,3 +37,21 @@ class Paths(PolicyTest):
             done = subprocess.run(["sh", "-c", script, BPFSBX], cwd=self.cwd, env=self.env,
                                   capture_output=True, timeout=60)
             self.assertEqual(done.returncode, status, redirections)
+
+    def test_shell_syntax_in_a_restriction_is_an_error(self):
+        for pattern, advice in [("**/*.{pem,key}", '"**/*.pem", "**/*.key"'),
+                                ("{a,b}/*.pem", '"a/*.pem", "b/*.pem"'),
+                                ("*.p[e3]m", '"*.p*m"'), ("id_?*", '"id_*"'),
+                                ("app/[id]/*.ts", "each directory")]:
+            for flag in "--deny", "--deny-write":
+                self.assertIn(advice, self.refused(flag, pattern))
+        self.write("app/[id]/page.ts")
+        self.assert_denied("read", "app/[id]/page.ts", "--deny", "app/[id]/*.ts")
+        self.assert_denied("read", "what?", "--deny", "what?")
+
+    def test_exec_warns_only_of_restrictions(self):
+        (warning,) = self.exec_warnings("--deny=secrtes", "--read=~/.ssh", "--profile=strict")
+        self.assertIn("nothing is at", warning)
+        self.assertEqual(self.exec_warnings("--deny=secrtes", "-q"), [])
+        (warning,) = self.exec_warnings("--net=0.0.0.0/0", "--deny-net=other.example.com")
+        self.assertIn("by number", warning)

@@ -179,7 +179,7 @@ class Warnings(PolicyTest):
             (["--env", "NODE_*"], "NODE_AUTH_TOKEN may hold a secret"),
             (["--unprotect", "./.vscode/"], "unprotecting .vscode"),
             (["--deny", "secrtes"], "nothing is at"),
-            (["--deny", "*.{pem,key}"], "only * is special"),
+            (["--read", "*.{pem,key}"], "only * is special"),
             (["--read", "~/.app.json*"], "home: real"),
         ]:
             with self.subTest(options):

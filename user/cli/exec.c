@@ -49,6 +49,9 @@ static int run_exec(int argc, char **argv)
         report("%s", error.text);
         return EXIT_REFUSED;
     }
+    if (!options.quiet)
+        VECTOR_FOR_EACH (warning, &policy.warnings)
+            report("warning: %s", *warning);
     AUTO_FREE char *made_up = xasprintf("sbx-%.8s", run_directory + strlen(RUN_DIRECTORY_PREFIX));
     return run_sandboxed(&(struct run_options){
         .policy = &policy,

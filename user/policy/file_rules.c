@@ -86,10 +86,10 @@ static int resolve_restriction(struct draft *draft, struct written_rule *written
     if (written->is_credential)
         draft->policy.credentials.items[written->credential].file = xstrdup(target->path);
     if (!target->mode && !written->is_profile && !rule->origin.is_base)
-        draft_warn(draft,
-                   "%s: nothing is at %s; the rule holds once there is, but check the "
-                   "spelling",
-                   rule->origin.text, target->path);
+        draft_alert(draft,
+                    "%s: nothing is at %s; the rule holds once there is, but check the "
+                    "spelling",
+                    rule->origin.text, target->path);
     VECTOR_FOR_EACH (except, &rule->except)
         resolve_exception(draft, rule, except);
     draft_fix_links(draft, target, rule);

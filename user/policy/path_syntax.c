@@ -109,6 +109,57 @@ int path_parse_pattern(struct draft *draft, const struct source *source, const c
     return 0;
 }
 
+/* The first {a,b}, [..] or ?, which a shell would expand, or NULL. */
+static const char *find_shell_syntax(const char *text, size_t *length)
+{
+    for (; (text = strpbrk(text, "?[{")); text++) {
+        const char *end = *text == '?' ? text : strchr(text, *text == '[' ? ']' : '}');
+        *length = end ? (size_t)(end - text) + 1 : 0;
+        if (end && (*text != '{' || memchr(text, ',', *length)))
+            return text;
+    }
+    return NULL;
+}
+
+static char *suggest_plain(const char *text, const char *found, size_t length)
+{
+    int before = (int)(found - text);
+    const char *after = found + length;
+    if (*found != '{' && strchr(after, '/'))
+        return xstrdup("a rule for each directory");
+    if (*found != '{') {
+        bool follows_star = before && found[-1] == '*';
+        return xasprintf("\"%.*s%s%s\", or a rule for each name", before, text,
+                         follows_star ? "" : "*", after + strspn(after, "*"));
+    }
+    AUTO_BUFFER struct buffer out = {0};
+    AUTO_FREE char *choices = xstrndup(found + 1, length - 2);
+    buffer_add_text(&out, "a rule for each of");
+    for (char *rest = choices; rest;) {
+        const char *choice = strsep(&rest, ",");
+        buffer_printf(&out, " \"%.*s%s%s\"%s", before, text, choice, after, rest ? "," : "");
+    }
+    return buffer_take(&out);
+}
+
+/* Taken as written, such a restriction would match nothing. A directory may really be "[id]". */
+static int refuse_shell_syntax(struct draft *draft, const char *text,
+                               const struct path_pattern *pattern, struct error *error)
+{
+    size_t length = 0;
+    const char *found = strchr(text, '*') ? find_shell_syntax(text, &length) : NULL;
+    if (!found)
+        return 0;
+    AUTO_RESOLVED struct resolved directory = resolver_follow(&draft->resolver, pattern->path);
+    if (directory.mode)
+        found = pattern->name ? find_shell_syntax(strstr(text, pattern->name), &length) : NULL;
+    if (!found)
+        return 0;
+    AUTO_FREE char *plain = suggest_plain(text, found, length);
+    return error_set(error, EINVAL, "only * is special in a pattern, not \"%.*s\"; write %s",
+                     (int)length, found, plain);
+}
+
 int draft_write_path(struct draft *draft, const struct source *source, uint32_t effects,
                      const char *text, struct error *error)
 {
@@ -121,6 +172,11 @@ int draft_write_path(struct draft *draft, const struct source *source, uint32_t 
         if (!pattern.path)
             return 0;
     } else if ((result = path_parse_pattern(draft, source, text, &pattern, error))) {
+        return result;
+    }
+    if ((effects & FILE_RESTRICTIONS) &&
+        (result = refuse_shell_syntax(draft, text, &pattern, error))) {
+        pattern_free(&pattern);
         return result;
     }
     bool is_in_file = !source->is_profile && !text_starts_with(source->origin, "--");
