@@ -45,3 +45,14 @@ class DeniedNames(PolicyTest):
         denial = "--deny-net=other.example.com"
         self.assertIn("by number", self.warnings("--net=192.0.2.0/24", denial))
         self.assertEqual(self.warnings("--net=localhost:8000", denial), "")
+
+
+class Proxies(PolicyTest):
+    def test_address_denials_do_not_reach_through_a_proxy(self):
+        options = "--net=example.com", "--deny-net=192.0.2.0/24"
+        self.assertEqual(self.check(*options)["warnings"], [])
+        self.env["HTTPS_PROXY"] = "http://proxy.example.com:3128"
+        self.assertIn("HTTPS_PROXY", self.check(*options)["warnings"][0])
+        self.assertIn("HTTPS_PROXY", self.exec_warnings(*options)[0])
+        for option in options:
+            self.assertEqual(self.check(option)["warnings"], [])

@@ -102,8 +102,34 @@ static void warn_of_numbers(struct draft *draft, const struct name_rule *denial)
     }
 }
 
+static bool has_proxy(void)
+{
+    const char *lower = getenv("https_proxy");
+    const char *upper = getenv("HTTPS_PROXY");
+    return (lower && *lower) || (upper && *upper);
+}
+
+static void warn_of_proxy(struct draft *draft)
+{
+    bool allows_name = false;
+    VECTOR_FOR_EACH (rule, &draft->policy.names)
+        allows_name |= !rule->deny;
+    if (!allows_name || draft->request->host || !has_proxy())
+        return;
+    VECTOR_FOR_EACH (rule, &draft->policy.addresses) {
+        if (!rule->deny || !(rule->protocols & NET_TCP))
+            continue;
+        draft_alert(draft,
+                    "%s: denied addresses do not hold for names that go through HTTPS_PROXY, "
+                    "which resolves them; deny the names, or list them in NO_PROXY",
+                    rule->origin.text);
+        return;
+    }
+}
+
 void net_denials_complete(struct draft *draft)
 {
+    warn_of_proxy(draft);
     if (!net_denies_names_among_addresses(&draft->policy))
         return;
     AUTO_BUFFER struct buffer text = {0};
