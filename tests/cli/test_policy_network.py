@@ -56,3 +56,9 @@ class Proxies(PolicyTest):
         self.assertIn("HTTPS_PROXY", self.exec_warnings(*options)[0])
         for option in options:
             self.assertEqual(self.check(option)["warnings"], [])
+
+
+class Ports(PolicyTest):
+    def test_a_name_cannot_have_the_dns_port(self):
+        self.assertIn("gateway's DNS", self.refused("--net=ns.example.com:53"))
+        self.assert_allowed("connect", "192.0.2.53:53", "--net=192.0.2.53:53")

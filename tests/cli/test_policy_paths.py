@@ -55,3 +55,17 @@ class Paths(PolicyTest):
         self.assertEqual(self.exec_warnings("--deny=secrtes", "-q"), [])
         (warning,) = self.exec_warnings("--net=0.0.0.0/0", "--deny-net=other.example.com")
         self.assertIn("by number", warning)
+
+    def test_a_write_grant_that_the_task_cannot_create(self):
+        (warning,) = self.check("--write=~/new/deep/out")["warnings"]
+        self.assertIn(f"{self.home}/new is missing", warning)
+        for path in "~/out", "new/deep/out":
+            (warning,) = self.check("--write", path)["warnings"]
+            self.assertIn("holds once it does", warning)
+
+    def test_another_processs_arguments_are_closed(self):
+        pid = os.getpid()
+        for path in f"/proc/{pid}/cmdline", f"/proc/{pid}/task/{pid}/cmdline":
+            self.assertIsNone(self.assert_denied("read", path, "--read=/proc"))
+        for path in f"/proc/{pid}/status", "/proc/self/cmdline":
+            self.assert_allowed("read", path)

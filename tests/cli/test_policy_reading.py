@@ -98,7 +98,7 @@ class Reading(PolicyTest):
             (chain, 16, "more than 16 deep"),
             (listed("files:\n write:\n", "/srv/%d"), 10000, "more than 10000 rules"),
             (listed("files:\n deny:\n", "{path: d%d, except: e}"), 64, "more than 64 rules"),
-            (listed("network:\n allow:\n", "example.com:%d"), 255, "255 different ports"),
+            (listed("network:\n allow:\n", "example.com:1%03d"), 255, "255 different ports"),
             (lambda size: self.policy("#" * (size - 11)), 4 << 20, "larger than 4 MiB"),
         ]:
             with self.subTest(message):

@@ -123,9 +123,9 @@ class ProcessTest(GatewayTest):
         self.assertIsNotNone(gateway.look_up(FILES)[1])
 
     def test_the_largest_policy_and_the_limit_on_ports(self):
-        gateway = self.start(allow(*(f"host{n}.example.test:{1 + n % 255}" for n in range(9900))))
+        gateway = self.start(allow(*(f"host{n}.example.test:{1001 + n % 255}" for n in range(9900))))
         self.assertIsNotNone(gateway.look_up("host9899.example.test")[1])
-        rules = [f"{API}:{port}" for port in range(1, 257)]
+        rules = [f"{API}:{port}" for port in range(1001, 1257)]
         self.assertRaisesRegex(Refused, "255 different ports", self.start, allow(*rules))
 
     def test_a_thousand_idle_connections_take_under_64_mb_and_leave_nothing(self):

@@ -189,6 +189,10 @@ static int check_name_ports(const struct destination *destination, struct error 
         return error_set(error, EINVAL, "a name is reached by TCP only; give UDP an address");
     if (destination->first_port != destination->last_port)
         return error_set(error, EINVAL, "a name takes one port, not a range; list each port");
+    if (destination->first_port == PORT_DNS)
+        return error_set(error, EINVAL,
+                         "a name cannot have port 53, which always goes to the gateway's DNS; name "
+                         "the hosts that the task looks up instead");
     if (destination->plain_http && destination->first_port == PORT_HTTPS)
         return error_set(error, EINVAL, "port 443 always needs TLS; write https://%s",
                          destination->name);

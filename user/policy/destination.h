@@ -26,6 +26,7 @@ struct destination {
 };
 
 enum {
+    PORT_DNS = 53,
     PORT_HTTP = 80,
     PORT_HTTPS = 443,
 };

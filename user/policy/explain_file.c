@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
@@ -118,6 +119,13 @@ static int resolve(const struct policy *policy, const char *path, struct resolve
     return 0;
 }
 
+/* The kernel hides these whatever the rules say, since arguments often hold secrets. */
+static bool is_command_line(const char *path)
+{
+    const char *below = path_below("/proc", path);
+    return below && isdigit((unsigned char)*below) && !strcmp(path_name(path), "cmdline");
+}
+
 int explain_file(const struct policy *policy, enum file_op op, const char *path,
                  struct explanation *out, struct error *error)
 {
@@ -129,6 +137,11 @@ int explain_file(const struct policy *policy, enum file_op op, const char *path,
     if (path_covers(own_process, object.path)) {
         *out = (struct explanation){true, xstrdup(path), "default",
                                     xstrdup("the task's own process"), NULL};
+        return 0;
+    }
+    if (is_command_line(object.path)) {
+        *out = (struct explanation){false, xstrdup(object.path), "default",
+                                    xstrdup("the arguments of a process outside"), NULL};
         return 0;
     }
 
