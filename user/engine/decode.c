@@ -71,7 +71,8 @@ static void decode_other(struct buffer *target, const struct event *event)
 void decode_with_flag(struct decoder *decoder, const char *flag, const char *value)
 {
     AUTO_BUFFER struct buffer remedy = {0};
-    buffer_printf(&remedy, "%s ", flag);
+    buffer_add_text(&remedy, flag);
+    buffer_add_char(&remedy, ' ');
     text_add_shell_word(&remedy, value);
     decoder->remedy = buffer_take(&remedy);
 }

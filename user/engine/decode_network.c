@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "engine/decode.h"
+#include "log/encode.h"
 #include "policy/file_verdict.h"
 #include "policy/net_verdict.h"
 
@@ -56,10 +57,28 @@ static void suggest_destination(struct decoder *decoder, const struct event *eve
         out->is_probe = true;
         return;
     }
-    const char *scheme = event->protocol == PROTOCOL_UDP ? "udp://" : "";
-    AUTO_FREE char *value = is_localhost(address) ? xasprintf("%slocalhost:%u", scheme, event->port)
-                                                  : xasprintf("%s%s", scheme, target);
-    decode_with_flag(decoder, "--net", value);
+    AUTO_BUFFER struct buffer value = {0};
+    buffer_add_text(&value, event->protocol == PROTOCOL_UDP ? "udp://" : "");
+    if (is_localhost(address))
+        buffer_printf(&value, "localhost:%u", event->port);
+    else
+        buffer_add_text(&value, target);
+    decode_with_flag(decoder, "--net", value.data);
+}
+
+/* A scan is a flood of these, and printf would be a quarter of what each one costs. */
+static void add_address(struct buffer *out, const struct in6_addr *address, uint16_t port)
+{
+    if (!IN6_IS_ADDR_V4MAPPED(address)) {
+        AUTO_FREE char *text = net_format_address(address, port);
+        buffer_add_text(out, text);
+        return;
+    }
+    for (size_t i = 0; i < 4; i++) {
+        encode_number(out, address->s6_addr[12 + i]);
+        encode_raw(out, i < 3 ? "." : ":", 1);
+    }
+    encode_number(out, port);
 }
 
 void decode_address(struct decoder *decoder, const struct event *event, struct decision *out)
@@ -83,8 +102,7 @@ void decode_address(struct decoder *decoder, const struct event *event, struct d
         if (event->is_audit && verdict.allowed)
             out->verdict = VERDICT_ALLOW;
     } else {
-        AUTO_FREE char *text = net_format_address(&address, event->port);
-        buffer_add_text(&decoder->paths[0], text);
+        add_address(&decoder->paths[0], &address, event->port);
         out->is_probe |= name && out->op == OP_CONNECT;
     }
     if (!name_rule(decoder, &verdict, out) && out->verdict != VERDICT_ALLOW)
