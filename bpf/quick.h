@@ -24,6 +24,16 @@ static __always_inline __u64 inline_name_word(const struct dentry *dentry, const
 int name_is_filtered(const struct plan *plan, __u64 first_word, __u32 length, __u32 right);
 int affix_is_filtered(const struct plan *plan, __u64 name, __u32 length, __u32 right);
 
+/* Spares most names the call. A long name is not in the dentry, so it always may be. */
+static __always_inline bool may_be_filtered(const struct name_summary *summary, __u64 word,
+                                            __u32 length)
+{
+    __u32 may =
+        (summary->short_lengths[word & 255] >> length % SHORT_NAME & 1) | length / SHORT_NAME;
+    barrier_var(may);
+    return may;
+}
+
 static __always_inline const struct anchor *find_anchor(const struct plan *plan, __u64 inode)
 {
     __u64 index = plan->anchor_index[anchor_hash((__u32)inode, plan->anchor_seed)];
@@ -48,9 +58,12 @@ quick_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount, __
             return anchor->quick & right && (!mount || anchor->mount == mount);
 
         __u32 length = dentry->d_name.len;
-        if (summary->lengths >> (length & 63) & 1 &&
-            name_is_filtered(plan, inline_name_word(dentry, 0), length, right))
-            return false;
+        if (summary->lengths >> (length & 63) & 1) {
+            __u64 word = inline_name_word(dentry, 0);
+            if (may_be_filtered(summary, word, length) &&
+                name_is_filtered(plan, word, length, right))
+                return false;
+        }
         if (summary->has_affixes &&
             affix_is_filtered(plan, (__u64)dentry->d_name.name, length, right))
             return false;

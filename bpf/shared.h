@@ -119,6 +119,7 @@ enum plan_flag {
 struct name_summary {
     __u64 lengths; /* a bit for each length of a whole name, modulo 64 */
     __u64 has_affixes;
+    __u32 short_lengths[256]; /* the same for short names, by their first byte */
 };
 
 struct listening_ports {

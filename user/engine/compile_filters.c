@@ -7,6 +7,13 @@
 #include "base/path.h"
 #include "engine/compile.h"
 
+static void summarize_name(struct name_summary *summary, uint64_t word, uint32_t length)
+{
+    summary->lengths |= 1ULL << (length & 63);
+    if (length < SHORT_NAME)
+        summary->short_lengths[word & UINT8_MAX] |= 1U << length;
+}
+
 static void add_name(struct name_tree *tree, const char *name, uint32_t rights)
 {
     struct plan *head = &tree->plan->head;
@@ -17,9 +24,9 @@ static void add_name(struct name_tree *tree, const char *name, uint32_t rights)
     uint64_t hash = name_filter_hash(word, length);
     head->name_filter[name_filter_cell(hash)] |=
         name_filter_bits(hash, rights & QUICK_READ ? QUICK_READ : QUICK_WRITE);
-    head->summary[1].lengths |= 1ULL << (length & 63);
+    summarize_name(&head->summary[1], word, length);
     if (rights & QUICK_READ)
-        head->summary[0].lengths |= 1ULL << (length & 63);
+        summarize_name(&head->summary[0], word, length);
     tree_node(tree, NODE_FILTERED, length, word)->effects |= rights;
 }
 
