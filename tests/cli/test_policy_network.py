@@ -48,7 +48,7 @@ class DeniedNames(PolicyTest):
 
 
 class Proxies(PolicyTest):
-    def test_address_denials_do_not_reach_through_a_proxy(self):
+    def test_address_denials_behind_a_proxy_get_a_warning(self):
         options = "--net=example.com", "--deny-net=192.0.2.0/24"
         self.assertEqual(self.check(*options)["warnings"], [])
         self.env["HTTPS_PROXY"] = "http://proxy.example.com:3128"

@@ -3,6 +3,7 @@ import socket
 import ssl
 import subprocess
 import time
+from contextlib import suppress
 
 from launcher import Refused
 from mocks import FAR, FAR6, OTHER, echo, in_background
@@ -202,6 +203,16 @@ class ProxyTest(GatewayTest):
         self.assertEqual(len(heads), 1)
         self.assertTrue(heads[0].startswith(f"CONNECT {API}:22 HTTP/1.1\r\n"))
         self.assertIn("Proxy-Authorization: Basic bWU6cEBzcw==\r\n", heads[0])
+
+    def test_a_name_at_a_denied_address_never_reaches_the_proxy(self):
+        heads = self.start_proxy(b"HTTP/1.0 200 OK\r\n\r\nbanner\n")
+        self.start(allow("*.example.test:22", deny=[FAR]), HTTPS_PROXY=f"{OTHER}:3128")
+        with suppress(ConnectionResetError):
+            self.assertEqual(read_all(self.connect(port=22)), b"")
+        self.assert_logged(verdict="deny", op="connect", target=f"{API}:22")
+        self.assertEqual(heads, [])
+        unresolved = self.connect("only-the-proxy-knows.example.test", 22)
+        self.assertEqual(read_until(unresolved, b"\n"), b"banner\n")
 
     def test_inspected_tls_runs_inside_the_tunnel(self):
         def serve_tls(peer):

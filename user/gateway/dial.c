@@ -254,6 +254,38 @@ static void find_addresses(struct dial *dial, const char *name)
         resolver_look_up(gateway->resolver, name, on_found, dial);
 }
 
+/* Often only the proxy can resolve a name, so a look-up that fails or is slow stops nothing. */
+static enum step await_screening(struct connection *connection)
+{
+    struct dial *dial = connection->dial;
+    if (dial->is_looking_up && !connection->is_overdue)
+        return STEP_WAIT;
+    VECTOR_FOR_EACH (address, &dial->addresses) {
+        struct destination_verdict verdict =
+            destination_judge(connection->gateway, address, connection->port, true);
+        if (verdict.denial)
+            return refuse(connection, address, verdict);
+    }
+    /* A new dial, so that a late answer is not taken for the proxy's address. */
+    connection->dial = xcalloc(1, sizeof(*dial));
+    *connection->dial = (struct dial){.connection = connection,
+                                      .on_done = dial->on_done,
+                                      .with_tls = dial->with_tls,
+                                      .is_proxied = true};
+    dial_free(dial);
+    find_addresses(connection->dial, connection->gateway->settings.proxy.host);
+    return connection_enter(connection, await_addresses, LIMIT_STEP);
+}
+
+static bool denies_addresses(const struct policy *policy, uint16_t port)
+{
+    VECTOR_FOR_EACH (rule, &policy->addresses)
+        if (rule->deny && (rule->protocols & NET_TCP) && port >= rule->first_port &&
+            port <= rule->last_port)
+            return true;
+    return false;
+}
+
 enum step dial_start(struct connection *connection, bool with_tls, dial_done_fn *on_done)
 {
     const struct proxy *proxy = &connection->gateway->settings.proxy;
@@ -263,6 +295,11 @@ enum step dial_start(struct connection *connection, bool with_tls, dial_done_fn 
         *VECTOR_PUSH(&dial->addresses) = connection->hosts_address;
     } else {
         dial->is_proxied = proxy_applies(proxy, connection->name, connection->port);
+        if (dial->is_proxied &&
+            denies_addresses(&connection->gateway->rules.policy, connection->port)) {
+            find_addresses(dial, connection->name);
+            return connection_enter(connection, await_screening, LIMIT_OTHER_ADDRESS);
+        }
         find_addresses(dial, dial->is_proxied ? proxy->host : connection->name);
     }
     return connection_enter(connection, await_addresses, LIMIT_STEP);

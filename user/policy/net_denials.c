@@ -120,8 +120,8 @@ static void warn_of_proxy(struct draft *draft)
         if (!rule->deny || !(rule->protocols & NET_TCP))
             continue;
         draft_alert(draft,
-                    "%s: denied addresses do not hold for names that go through HTTPS_PROXY, "
-                    "which resolves them; deny the names, or list them in NO_PROXY",
+                    "%s: behind HTTPS_PROXY, denied addresses hold only for names that this "
+                    "machine resolves as the proxy does; deny the names too",
                     rule->origin.text);
         return;
     }
