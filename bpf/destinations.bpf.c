@@ -10,6 +10,8 @@ enum {
     DNS_PORT = 53,
     /* Some rule allows TCP there, so a UDP connect is only a look-up sorting its answers. */
     SEEN_TCP_GRANT = 1 << 7,
+    /* The address only stands for a name. The gateway holds the real one to the denials. */
+    SEEN_MADE_UP = 1 << 6,
 };
 
 struct rule_search {
@@ -34,7 +36,7 @@ __noinline int match_rule(struct rule_search *search, const struct event *to)
         to->port <= rule->last_port) {
         if (rule->action == NET_ACTION_GATEWAY && !(search->actions & NET_ACTION_GATEWAY))
             search->route = rule->route_base + (bpf_ntohl(to->address.words[3]) & rule->route_mask);
-        search->actions |= rule->action;
+        search->actions |= rule->action | (rule->route_mask ? SEEN_MADE_UP : 0);
     }
     search->key.index = rule->next;
     return !rule->next;
@@ -112,6 +114,8 @@ __noinline int judge_destination_in_layer(const struct plan *plan, struct net_re
     match_address(plan, to, &search);
     to->cause = CAUSE_RULES;
     to->facts[0] = 0;
+    if (search.actions & SEEN_MADE_UP && may_redirect)
+        search.actions &= ~(__u32)NET_ACTION_DENY;
     int error = 0;
     if (search.actions & NET_ACTION_DENY ||
         (request->listener == LISTENER_GATEWAY && !plan_contains(plan, &request->listener_owner)))

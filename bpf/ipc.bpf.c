@@ -18,18 +18,22 @@ static __always_inline int check(const struct kern_ipc_perm *object)
 {
     struct principal who;
     struct owned_key key = {.address = address_of(object)};
-    if (!key.address || !find_current(&who))
+    if (!key.address)
+        return 0;
+    struct owned *record = bpf_map_lookup_elem(&owned, &key);
+    if (record && record->kind < OWNED_SHARED_MEMORY)
+        record = NULL;
+    /* It had no id yet when it was claimed, and removing it at the end takes one. */
+    if (record)
+        record->ipc_id = object->id;
+    if (!find_current(&who))
         return 0;
     struct refusal refusal = {
         .event = {.op = EVENT_SYSTEM, .subject = SUBJECT_SYSV_IPC, .number = (__u32)object->id},
         .error = -EACCES,
     };
-    struct owned *record = bpf_map_lookup_elem(&owned, &key);
-    if (record && record->kind >= OWNED_SHARED_MEMORY) {
+    if (record)
         refusal.owner = record->owner;
-        /* It had no id yet when it was claimed, and removing it at the end takes one. */
-        record->ipc_id = object->id;
-    }
     return refuse(&who, &refusal);
 }
 

@@ -28,6 +28,12 @@ def gateways():
 
 
 class NamesTest(EgressTest):
+    def test_denials_apply_to_a_names_real_address_and_not_its_made_up_one(self):
+        self.web(80)
+        for denied, expected in (("198.18.0.0/15", "HTTP/1.1 200\n"), (FAR, "")):
+            result = self.run_sandboxed(["--net", f"{API}:80", "--deny-net", denied], get(API))
+            self.assertEqual("HTTP/1.1 200" in result.stdout, bool(expected), result)
+
     def test_only_the_allowed_name_and_port_are_reached(self):
         web, other_port = self.web(80), self.web(81)
         script = get(API) + get(FILES) + get(FAR) + get(API, 81)

@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import select
+import shutil
 import signal
 import stat
 import struct
@@ -132,8 +133,10 @@ class IpcTest(EnforcementTest):
             "remove semaphores": lambda p: p.semctl(ids["sem"], 0, IPC_RMID),
             "remove queue": lambda p: p.msgctl(ids["msg"], IPC_RMID, 0),
         })  # fmt: skip
+        self.assertGreaterEqual(makers["msg"](inside, 73), 0, "made and never used")
         self.end(inside)
         self.assert_errno(outside.shmget(72, 4096, 0), "ENOENT")
+        self.assert_errno(outside.msgget(73, 0), "ENOENT")
 
     def test_message_queues(self):
         inside, outside = self.inside(), self.outside()
@@ -236,6 +239,16 @@ class RootTest(SettingTest):
         }, "EPERM", root)  # fmt: skip
         self.assert_errno(inside.init_module(bytes(64), 64, ""), "EPERM")
         self.assert_errno(root.init_module(bytes(64), 64, ""), "ENOEXEC", "root gets as far as the image")
+
+    def test_a_grant_in_a_private_directory_of_etc_opens_nothing_beside_it(self):
+        private = Path("/etc/made-up")
+        private.mkdir(0o700)
+        self.addCleanup(shutil.rmtree, private)
+        for name in ("granted", "beside"):
+            (private / name).write_text(SECRET)
+        inside = self.root_inside(["--read", private / "granted"])
+        self.assertEqual(inside.get(private / "granted"), SECRET)
+        self.assert_refused(inside, {"beside": lambda p: p.get(private / "beside")}, control=self.outside(user=ROOT))
 
     def test_it_cannot_read_the_secrets_in_etc(self):
         paths = ["/etc/shadow"]

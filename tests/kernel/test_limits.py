@@ -25,6 +25,17 @@ class StatedLimitTest(EnforcementTest):
         self.assert_ok(self.run_sandboxed([], f"echo 'cat {self.key}' >build.sh"))
         self.assertEqual(self.run_outside(["sh", "build.sh"]).stdout, SECRET)
 
+    def test_git_outside_obeys_a_nested_repository(self):
+        ran = self.scratch / "ran"
+        self.assert_ok(self.run_outside("git init -q"))
+        self.assert_ok(self.run_sandboxed([], f"""
+            git init -q n && git -C n -c user.name=a -c user.email=a@example.com commit -qm x --allow-empty
+            git add n && git -C n config core.fsmonitor 'touch {ran}; false'"""))  # fmt: skip
+        self.run_sandboxed([], ["git", "diff"])
+        self.assertFalse(ran.exists())
+        self.run_outside(["git", "diff"])
+        self.assertTrue(ran.exists())
+
     def test_a_pattern_does_not_follow_a_symlink(self):
         (self.workspace / ".env").symlink_to(self.write("settings", SECRET))
         self.assertEqual(self.inside(["--deny", "**/.env"]).get(".env"), SECRET)

@@ -65,6 +65,17 @@ static bool is_in_writable_directory(const struct policy *policy, const char *pa
     return compile_effects_at(policy, parent).effects & EFFECT_WRITE;
 }
 
+/* What is public depends on the mode of each directory on the way, so the walk must see them all.
+ */
+static bool depends_on_modes_above(const struct policy *policy, const char *path)
+{
+    if (path_name(path) == path + 1)
+        return false;
+    AUTO_FREE char *parent = path_parent(path);
+    return compile_effects_at(policy, parent).effects & EFFECT_READ_PUBLIC &&
+           !(compile_effects_at(policy, path).effects & EFFECT_READ);
+}
+
 static void add_grants(struct anchoring *anchoring, uint32_t effects)
 {
     VECTOR_FOR_EACH (rule, &anchoring->policy->files) {
@@ -73,7 +84,8 @@ static void add_grants(struct anchoring *anchoring, uint32_t effects)
             continue;
         /* For a file, or a name that is still free, the nearest directory above will do. */
         AUTO_FREE char *path = xstrdup(rule->pattern.path);
-        while (!add(anchoring, path, true) && strcmp(path, "/") != 0) {
+        while ((depends_on_modes_above(anchoring->policy, path) || !add(anchoring, path, true)) &&
+               strcmp(path, "/") != 0) {
             AUTO_FREE char *child = path;
             path = path_parent(child);
         }

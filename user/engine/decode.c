@@ -68,6 +68,18 @@ static void decode_other(struct buffer *target, const struct event *event)
         buffer_add_text(target, subject_names[event->subject]);
 }
 
+/* These look into every process, and pass over what they may not see. */
+static bool lists_processes(const struct event *event, const char *comm)
+{
+    static const char *const listers[] = {"ps", "pgrep", "pkill", "pidof", "top"};
+    if (event->cause != CAUSE_OUTSIDE_PROCESS && event->op != EVENT_PTRACE)
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(listers); i++)
+        if (!strcmp(comm, listers[i]))
+            return true;
+    return false;
+}
+
 void decode_with_flag(struct decoder *decoder, const char *flag, const char *value)
 {
     AUTO_BUFFER struct buffer remedy = {0};
@@ -97,7 +109,7 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
         .rule = "default",
         .reason = event->refused ? cause_texts[event->cause] : NULL,
         .is_probe = event->facts[0] & FACT_PROBE || event->cause == CAUSE_NO_LISTENER ||
-                    event->cause == CAUSE_MOVE,
+                    event->cause == CAUSE_MOVE || lists_processes(event, decoder->comm),
         .pid = event->pid,
         .uid = event->uid,
         .comm = event->pid ? decoder->comm : NULL,

@@ -62,6 +62,25 @@ static void find_entries(const struct engine *engine, const char *directory,
     }
 }
 
+/* A record gets its object's id when anyone first uses the object, which the task may not have. */
+static void touch_ipc_objects(void)
+{
+    union {
+        struct shm_info memory_totals;
+        struct shmid_ds memory;
+        struct seminfo semaphore_totals;
+        struct semid_ds semaphores;
+        struct msginfo queue_totals;
+        struct msqid_ds queue;
+    } any;
+    for (int index = shmctl(0, SHM_INFO, &any.memory); index >= 0; index--)
+        (void)shmctl(index, SHM_STAT_ANY, &any.memory);
+    for (int index = semctl(0, 0, SEM_INFO, &any); index >= 0; index--)
+        (void)semctl(index, 0, SEM_STAT_ANY, &any);
+    for (int index = msgctl(0, MSG_INFO, &any.queue); index >= 0; index--)
+        (void)msgctl(index, MSG_STAT_ANY, &any.queue);
+}
+
 static void remove_ipc(const struct ipc_object *object)
 {
     if (object->kind == OWNED_SHARED_MEMORY)
@@ -94,9 +113,11 @@ static void remove_as_user(const struct slot_record *record, const struct leftov
 void leftovers_remove(const struct engine *engine, const struct slot *slot)
 {
     struct leftovers found = {.serial = slot->serial};
-    if (slot->owned)
+    if (slot->owned) {
+        touch_ipc_objects();
         map_visit(engine->maps[MAP_OWNED], sizeof(struct owned_key), sizeof(struct owned),
                   collect_record, &found);
+    }
     for (size_t i = 0; found.has_entries && i < ARRAY_SIZE(shared_directories); i++)
         find_entries(engine, shared_directories[i], &found);
     if (*slot->record.run_directory)
