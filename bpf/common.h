@@ -151,6 +151,22 @@ static __always_inline bool find_current(struct principal *who)
     return is_confined(who);
 }
 
+static __always_inline __u64 file_of(__s32 fd)
+{
+    __u64 files = READ(struct task_struct, bpf_get_current_task(), files);
+    __u64 table = READ(struct files_struct, files, fdt);
+    __u64 file = 0;
+    if ((__u32)fd < READ(struct fdtable, table, max_fds))
+        bpf_probe_read_kernel(&file, sizeof(file), (__u64 *)READ(struct fdtable, table, fd) + fd);
+    return file;
+}
+
+static __always_inline __u64 inode_of(__u64 file)
+{
+    __u64 dentry = READ(struct file, file, f_path.dentry);
+    return READ(struct dentry, dentry, d_inode);
+}
+
 static __always_inline __u64 cgroup_of_task(__u64 task)
 {
     return READ(struct css_set, READ(struct task_struct, task, cgroups), dfl_cgrp);

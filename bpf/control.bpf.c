@@ -5,22 +5,6 @@
 /* The slot that each thread holds. */
 DEFINE_MAP(holders, BPF_MAP_TYPE_HASH, __u32, __u32, MAX_SANDBOXES, 0);
 
-static __always_inline __u64 file_of(__s32 fd)
-{
-    __u64 files = READ(struct task_struct, bpf_get_current_task(), files);
-    __u64 table = READ(struct files_struct, files, fdt);
-    __u64 file = 0;
-    if ((__u32)fd < READ(struct fdtable, table, max_fds))
-        bpf_probe_read_kernel(&file, sizeof(file), (__u64 *)READ(struct fdtable, table, fd) + fd);
-    return file;
-}
-
-static __always_inline __u64 inode_of(__u64 file)
-{
-    __u64 dentry = READ(struct file, file, f_path.dentry);
-    return READ(struct dentry, dentry, d_inode);
-}
-
 static __always_inline __u64 cgroup_node_of(__s32 fd)
 {
     __u64 inode = inode_of(file_of(fd));

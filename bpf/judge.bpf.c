@@ -104,6 +104,14 @@ __noinline int examine(const struct plan *plan, struct scratch *scratch)
     return 0;
 }
 
+/* A scope has no launcher to name its streams, so each task's own count. */
+__noinline int own_stream_rights(__u64 inode, int fd)
+{
+    __u64 file = file_of(fd);
+    __u32 mode = inode && inode_of(file) == inode ? (__u32)READ(struct file, file, f_mode) : 0;
+    return (mode & FMODE_READ ? QUICK_READ : 0) | (mode & FMODE_WRITE ? QUICK_WRITE : 0);
+}
+
 /* The caller chose the standard streams, so /dev/stdout works wherever they lead. */
 static __always_inline bool reopens_stdio(const struct plan *plan, const struct scratch *scratch)
 {
@@ -113,9 +121,13 @@ static __always_inline bool reopens_stdio(const struct plan *plan, const struct 
     else if (scratch->request.op != EVENT_READ)
         return false;
     __u32 rights = 0;
-    for (int fd = 0; fd < 3; fd++)
-        if (plan->stdio[fd] == scratch->places[0].inode)
+#pragma clang loop unroll(full)
+    for (int fd = 0; fd < 3; fd++) {
+        if (plan->scope)
+            rights |= (__u32)own_stream_rights(scratch->places[0].inode, fd);
+        else if (plan->stdio[fd] == scratch->places[0].inode)
             rights |= plan->stdio_rights[fd];
+    }
     return (rights & needed) == needed;
 }
 
@@ -212,6 +224,7 @@ static __always_inline int judge_in_layer(struct plan *plan, struct scratch *scr
 {
     if (plan->flags & PLAN_UNPROVEN && scratch->request.flags & REQUEST_OPEN) {
         __sync_fetch_and_and(&plan->flags, ~(__u32)PLAN_UNPROVEN);
+        plan->launcher = READ(struct task_struct, bpf_get_current_task(), real_parent);
         return -CANARY_ERRNO;
     }
     if (is_confined(&scratch->request.owner) && plan_contains(plan, &scratch->request.owner))

@@ -115,6 +115,16 @@ static long find_origin(__u32 index, struct matching *climb)
     return !READ(struct task_struct, parent, tgid);
 }
 
+/* A task in a sandbox is matched by the cgroup that the outermost sandbox was started from. */
+static long leave_sandbox(__u32 index, struct matching *matching)
+{
+    const struct plan *plan = LOOK_UP(plans, id_of_cgroup(matching->subject));
+    if (!plan || !plan->launcher || plan->flags & PLAN_ABANDONED)
+        return 1;
+    matching->subject = cgroup_of_task(plan->launcher);
+    return 0;
+}
+
 static __always_inline bool is_never_confined(__u64 task, const struct mark *mark)
 {
     return mark->flags & (MARK_DAEMON | MARK_STARTING) ||
@@ -145,6 +155,7 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
     if (!mark->origin)
         mark->origin = mark->uid;
 
+    bpf_loop(MAX_NESTING, leave_sandbox, &matching, 0);
     __u32 levels = (__u32)READ(struct cgroup, matching.subject, level);
     bpf_loop(levels < MAX_CGROUP_LEVELS ? levels : MAX_CGROUP_LEVELS, match_level, &matching, 0);
     /* Entering a sandbox is no reason to lose the exemption of the cgroup that it came from. */

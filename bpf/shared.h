@@ -131,6 +131,7 @@ struct plan {
     __u64 key;
     __u64 replacement; /* the key of the plan that a reload put in its place, or 0 */
     __u64 id;          /* the sandbox that it binds, or 0 */
+    __u64 launcher;    /* its task, which stays in the cgroup that the sandbox came from */
     __u32 scope;       /* or the scope's bit, */
     __u32 born;        /* and the generation from which that bit has meant this scope */
     __u64 outer;       /* the sandbox around it, or 0 */

@@ -36,6 +36,19 @@ class HostConfig(PolicyTest):
         self.cwd = self.root
         self.assertEqual(self.check("--config=etc/host.yaml")["log"], f"{self.root}/etc/d.jsonl")
 
+    def test_a_tasks_symlink_cannot_keep_the_scopes_from_loading(self):
+        work = self.write(self.root / "work/file", "").parent
+        (work / "out").symlink_to("/usr/share")
+        config = self.scope("files: {read: [./out]}", more=f"workspace: {work}")
+        (scope,) = self.check(*config)["scopes"]
+        self.assertNotIn("/usr/share", [rule["target"] for rule in scope["rules"]])
+        self.assertIn("the grant is left out", "".join(scope["warnings"]))
+
+    def test_a_scope_that_binds_logins_is_warned_of(self):
+        for exempt, is_warned in (("{user: root}", False), ("{unit: ssh}", True)):
+            (scope,) = self.check(*self.scope(match="{all: true}", more=f"exempt: [{exempt}]"))["scopes"]
+            self.assertEqual("log in" in "".join(scope["warnings"]), is_warned)
+
     def test_matches(self):
         for written, read in [
             ("{user: root}", {"user": "root", "uid": 0}),

@@ -51,7 +51,8 @@ class DaemonTest(EnforcementTest):
         """Not through start_outside, which would end the daemon before the scopes are lifted."""
         self.configure(*scopes, **settings)
         self.daemon = subprocess.Popen([program, "daemon", "--config", self.config], stderr=subprocess.PIPE, text=True, cwd="/")
-        self.assertIn("ready", self.daemon.stderr.readline())
+        said = next((line for line in self.daemon.stderr if "warning" not in line), "")
+        self.assertIn("ready", said)
 
     def stop(self, number=signal.SIGKILL):
         self.daemon.send_signal(number)

@@ -40,6 +40,19 @@ class MatchTest(DaemonTest):
             with self.subTest(path):
                 self.assert_free(self.task_in(path))
 
+    def test_a_sandbox_that_already_runs_and_a_scope_that_is_renamed(self):
+        enter = f"echo $$ >{self.make_cgroup('system.slice/runner.service')}/cgroup.procs"
+        task = self.task_of(f"{enter}; exec {BPFSBX} exec --read {self.secret} -- probe", ROOT)
+        self.assert_free(task)
+        self.start(self.scope("runner", {"unit": "runner.service"}))
+        self.assert_confined(task)
+        moved = self.task_in("system.slice/runner.service")
+        self.assert_confined(moved)
+        Path("/sys/fs/cgroup/cgroup.procs").write_text(str(moved.process.pid))
+        self.reload(self.scope("renamed", {"unit": "runner.service"}))
+        self.assert_confined(moved)
+        self.end(task)
+
     def test_no_task_sheds_its_scope(self):
         setuid = self.work / "probe"
         shutil.copy(helper("probe"), setuid)
@@ -120,6 +133,8 @@ class RuleTest(DaemonTest):
         self.assert_unreachable(task, other, lambda p: p.dial(other.address), control=free)
         self.assert_unreachable(task, unix, lambda p: p.dial(unix.address), "EACCES", free)
         self.assert_refused(task, {"netlink": lambda p: p.socket(socket.AF_NETLINK, socket.SOCK_RAW, 2)}, control=free)
+        with self.write(self.scratch / "output", mode=0o666).open("w") as output:
+            self.assert_ok(self.run_as(AGENT, "echo text >/dev/stdout && ! cat /dev/stdout", stdout=output))
         peer = self.task()
         self.addCleanup(Path("/tmp/agents").unlink, missing_ok=True)
         self.assert_allowed(task, {
@@ -151,6 +166,9 @@ class RuleTest(DaemonTest):
         self.assertTrue(reaches(AGENT, "one.example.com", "open.slice"))
         self.assertFalse(reaches(AGENT, "two.example.com"))
         self.wait_for_line(sandbox="agents", verdict="deny", op="dns")
+        for pid in Path(f"/proc/{self.daemon.pid}/task/{self.daemon.pid}/children").read_text().split():
+            os.kill(int(pid), signal.SIGKILL)
+        wait_for(lambda: reaches(AGENT, "one.example.com"))
 
 
 class LifeTest(DaemonTest):
@@ -216,6 +234,7 @@ class LifeTest(DaemonTest):
                 wait_for(lambda: metrics.exists() and f'scope="agents",verdict="deny"}} {count}\n' in metrics.read_text())
         logs = list(self.log.parent.glob("host.jsonl*"))
         self.assertGreater(len(logs), 1)
+        self.assertIn("start", [line["event"] for line in read_log(self.log)])
         targets = [line["target"] for log in logs for line in read_log(log) if "target" in line]
         self.assertCountEqual(targets, map(str, files))
 

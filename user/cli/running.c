@@ -59,6 +59,10 @@ static bool answers_to(const struct control_peer *peer, const char *name, int *r
     bool is_daemon = !strcmp(peer->name, CONTROL_DAEMON);
     if (!strcmp(name, CONTROL_DAEMON))
         return is_daemon;
+    /* The address is bpfsbx/PID.TIME/NAME. */
+    AUTO_FREE char *by_pid = xasprintf("/%s.", name);
+    if (!is_daemon && text_starts_with(strchr(peer->address, '/'), by_pid))
+        return true;
     json_t *list = is_daemon || !strcmp(peer->name, name) ? describe(peer, refusal) : NULL;
     bool found = false;
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -74,20 +78,25 @@ static int connect_by_name(const char *name, struct error *error)
     AUTO(control_peers_free) control_peers peers = control_list();
     AUTO_CLOSE int found = -1;
     int refusal = 0;
+    size_t matches = 0;
     VECTOR_FOR_EACH (peer, &peers) {
         if (!answers_to(peer, name, &refusal))
             continue;
         AUTO_CLOSE int socket = control_connect(peer);
-        if (socket >= 0 && found >= 0)
-            return error_set(
-                error, ENOTUNIQ,
-                "several are called %s; 'bpfsbx ps' gives their pids, and --name tells them apart",
-                name);
-        if (socket >= 0)
-            found = take_fd(&socket);
-        else
+        if (socket < 0) {
             refusal = socket;
+            continue;
+        }
+        /* A scope comes first, or any user could hide one by giving a sandbox its name. */
+        if (!strcmp(peer->name, CONTROL_DAEMON))
+            return take_fd(&socket);
+        if (!matches++)
+            found = take_fd(&socket);
     }
+    if (matches > 1)
+        return error_set(error, ENOTUNIQ,
+                         "several are called %s; give the pid that 'bpfsbx ps' shows instead",
+                         name);
     if (found >= 0)
         return take_fd(&found);
     if (refusal == -EACCES)

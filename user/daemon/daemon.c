@@ -11,6 +11,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "daemon/scope.h"
 #include "sandbox/control.h"
@@ -109,10 +110,15 @@ static int flush_logs(struct daemon *daemon)
     const struct host_config *config = daemon->config;
     struct log_file log;
     struct error error;
-    if (log_file_rotate(&daemon->log, config->log_path, config->log_max_bytes, config->log_keep) &&
-        log_file_open(config->log_path, &log, &error) == 0)
-        daemon_switch_log(daemon, log);
-    return wait_ms;
+    if (!log_file_rotate(&daemon->log, config->log_path, config->log_max_bytes, config->log_keep) ||
+        log_file_open(config->log_path, &log, &error) < 0)
+        return wait_ms;
+    daemon_switch_log(daemon, log);
+    /* So that each file tells `learn` what its decisions belong to. */
+    for (size_t i = 0; i < MAX_SCOPES; i++)
+        if (daemon->scopes[i])
+            scope_announce(daemon->scopes[i]);
+    return 0;
 }
 
 static void list_scope_waits(const struct daemon *daemon, struct pollfd *waits, bool is_gathering)
@@ -142,11 +148,26 @@ static bool serve_scopes(struct daemon *daemon, const struct pollfd *waits)
     return had_events && !has_more;
 }
 
+static bool has_setting(const char *path, char value)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    return file_read_at(AT_FDCWD, path, 64, &text) == 0 && *buffer_text(&text) == value;
+}
+
+/* The Landlock engine hands its caller a user namespace, so it is the last resort where they are
+ * off. */
+static bool allows_only_bpf(const struct daemon *daemon)
+{
+    return daemon->config->scopes.count ||
+           (daemon->engine.kind == KIND_BPF &&
+            (has_setting("/proc/sys/kernel/unprivileged_userns_clone", '0') ||
+             has_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1')));
+}
+
 static void accept_caller(struct daemon *daemon)
 {
-    const struct host_config *config = daemon->config;
-    tenants_accept(&daemon->tenants, config->sandboxes_per_user,
-                   config->scopes.count ? KIND_BPF : KIND_AUTO);
+    tenants_accept(&daemon->tenants, daemon->config->sandboxes_per_user,
+                   allows_only_bpf(daemon) ? KIND_BPF : KIND_AUTO);
 }
 
 static void serve(struct daemon *daemon, int signals)
@@ -155,6 +176,7 @@ static void serve(struct daemon *daemon, int signals)
     for (bool is_gathering = false;;) {
         if (!clock_until(next_tick)) {
             daemon_notice_unload(daemon);
+            daemon_restart_gateways(daemon);
             daemon_write_metrics(daemon);
             next_tick = clock_now_ms() + TICK_MS;
         }

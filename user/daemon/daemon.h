@@ -42,6 +42,8 @@ int daemon_load(struct daemon *daemon, struct error *error);
 int daemon_reload(struct daemon *daemon, const string_list *words, struct error *error);
 /* Takes the file, and closes the old one without losing a line. */
 void daemon_switch_log(struct daemon *daemon, struct log_file log);
+/* Puts the present configuration in force again if a gateway has died. */
+void daemon_restart_gateways(struct daemon *daemon);
 /* Forgets the scopes if `unload` has removed the programs. */
 void daemon_notice_unload(struct daemon *daemon);
 /* Serves one request on the control socket. */

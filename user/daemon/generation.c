@@ -17,6 +17,9 @@ _Static_assert((int)HOST_MAX_SCOPES == (int)MAX_SCOPES &&
                    (int)HOST_MAX_CGROUP_PARTS <= (int)MAX_CGROUP_LEVELS,
                "the kernel can hold what a configuration may say");
 
+/* Of a scope's identity; the rest comes from its name. */
+#define MATCH_PART (UINT64_MAX << 24)
+
 static const __u32 first_entry = 0;
 
 static int open_own(const char *map)
@@ -77,7 +80,8 @@ static struct matcher_key key_of(const struct host *table, const struct host_mat
 static uint64_t identity_of(const struct host_scope *scope)
 {
     struct matcher_key key = key_of(&(struct host){0}, &scope->match);
-    return hash_name(name_hash_step(key.kind, key.value), scope->name, strlen(scope->name));
+    return (name_hash_step(key.kind, key.value) & MATCH_PART) |
+           (hash_name(0, scope->name, strlen(scope->name)) & ~MATCH_PART);
 }
 
 /* An audit of everything gets no gateway: the host's resolver would be sent back to it. */
@@ -98,20 +102,33 @@ static void place(struct generation *next, size_t position, const struct host_sc
     table->identity[index] = identity_of(scope);
 }
 
+static bool place_as_before(struct generation *next, size_t position,
+                            const struct host_scope *scope, const struct host *previous,
+                            uint64_t compared)
+{
+    __u32 free_bits = previous->active & ~next->table.active;
+    for (__u32 index = 0; index < MAX_SCOPES; index++) {
+        if (free_bits >> index & 1 &&
+            !((previous->identity[index] ^ identity_of(scope)) & compared)) {
+            place(next, position, scope, index, previous->born[index]);
+            return true;
+        }
+    }
+    return false;
+}
+
 struct generation generation_plan(const struct host *previous, const struct host_config *config)
 {
     struct generation next = {.table.generation = previous->generation + 1};
     (void)!getrandom(&next.table.seed, sizeof(next.table.seed), GRND_INSECURE);
     const struct host_scope *scopes = config->scopes.items;
     bool is_placed[MAX_SCOPES] = {false};
-    for (size_t i = 0; i < config->scopes.count; i++) {
-        for (__u32 index = 0; index < MAX_SCOPES && !is_placed[i]; index++) {
-            is_placed[i] = previous->active >> index & 1 &&
-                           previous->identity[index] == identity_of(&scopes[i]);
-            if (is_placed[i])
-                place(&next, i, &scopes[i], index, previous->born[index]);
-        }
-    }
+    /* First those that kept their name, then those that were only renamed. */
+    static const uint64_t parts[] = {UINT64_MAX, MATCH_PART};
+    for (size_t part = 0; part < ARRAY_SIZE(parts); part++)
+        for (size_t i = 0; i < config->scopes.count; i++)
+            if (!is_placed[i])
+                is_placed[i] = place_as_before(&next, i, &scopes[i], previous, parts[part]);
     for (size_t i = 0; i < config->scopes.count; i++) {
         /* A bit that is just being given up is the last resort: its ring still holds events. */
         __u32 taken = next.table.active | previous->active;

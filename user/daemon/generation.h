@@ -11,7 +11,7 @@ struct generation {
 
 /* The table that a build has in force. Without one, it has no scopes and the last number used. */
 struct host generation_read(const char *build);
-/* A scope that keeps its name and match keeps its bit, and so its members. */
+/* A scope that keeps its match keeps its bit, and so its members. */
 struct generation generation_plan(const struct host *previous, const struct host_config *config);
 /* The enforced scopes that this one's gateway must answer to, for tasks that they bind too. */
 __u32 generation_partners(const struct generation *next, size_t scope);

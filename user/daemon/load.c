@@ -128,6 +128,17 @@ static int apply(struct daemon *daemon, const struct host_config *config, struct
     return 0;
 }
 
+void daemon_restart_gateways(struct daemon *daemon)
+{
+    bool has_died = false;
+    for (size_t i = 0; i < MAX_SCOPES; i++)
+        for (size_t k = 0; daemon->scopes[i] && k < GATEWAY_COUNT; k++)
+            has_died |= daemon->scopes[i]->journal.has_died[k];
+    struct error error;
+    if (has_died && apply(daemon, daemon->config, &error) < 0)
+        report("%s", error.text);
+}
+
 static void free_config(struct host_config **config)
 {
     if (*config)
@@ -151,8 +162,11 @@ int daemon_load(struct daemon *daemon, struct error *error)
     int result = host_config_load(daemon->config_path, &daemon->additions, config, error);
     if (result < 0 || (result = log_file_open(config->log_path, &log, error)) < 0)
         return result;
-    VECTOR_FOR_EACH (scope, &config->scopes)
+    VECTOR_FOR_EACH (scope, &config->scopes) {
         scope_add_daemon_rules(&scope->policy);
+        VECTOR_FOR_EACH (warning, &scope->policy.warnings)
+            report("warning: %s", *warning);
+    }
     daemon_switch_log(daemon, log);
 
     if ((result = apply(daemon, config, error)) == 0) {

@@ -104,23 +104,27 @@ int scope_prepare(const struct engine *engine, struct scope *scope, const struct
     return result;
 }
 
+void scope_announce(const struct scope *scope)
+{
+    logger_start(scope->journal.logger,
+                 &(struct start_event){.engine = "bpf",
+                                       .workspace = scope->config->policy.workspace,
+                                       .uid = scope->config->match.uid});
+}
+
 void scope_switch(const struct engine *engine, struct scope *scope, const struct host_scope *config,
                   struct compiled_plan *plan)
 {
-    if (scope->plan) {
-        plan_uninstall(engine, scope->plan);
-    } else if (config) {
-        logger_start(scope->journal.logger,
-                     &(struct start_event){.engine = "bpf",
-                                           .workspace = config->policy.workspace,
-                                           .uid = config->match.uid});
-    }
-    plan_free(&scope->plan);
-    scope->plan = plan;
     if (config) {
         scope->config = config;
         scope->journal.decoder.policy = &config->policy;
     }
+    if (scope->plan)
+        plan_uninstall(engine, scope->plan);
+    else
+        scope_announce(scope);
+    plan_free(&scope->plan);
+    scope->plan = plan;
 }
 
 bool scope_drain(const struct engine *engine, struct scope *scope)

@@ -10,6 +10,8 @@ struct scope *scope_open(const struct daemon *daemon, const struct host_scope *c
 int scope_prepare(const struct engine *engine, struct scope *scope, const struct host_scope *config,
                   const struct host *table, __u32 partners, struct compiled_plan **out,
                   struct error *error);
+/* Logs its `start` line. */
+void scope_announce(const struct scope *scope);
 /* Takes the plan, and removes the one before it. */
 void scope_switch(const struct engine *engine, struct scope *scope, const struct host_scope *config,
                   struct compiled_plan *plan);

@@ -31,17 +31,20 @@ int tenants_listen(struct tenants *out, struct error *error)
 struct lease {
     const struct tenant *all;
     struct tenant *own;
+    bool has_plan;
+    uint32_t first[TABLE_COUNT];
+    uint32_t replacement[TABLE_COUNT]; /* the largest so far */
 };
 
 /* All of a user's sandboxes together may hold what one sandbox may. */
 static int charge(void *context, const struct compiled_plan *plan, struct error *error)
 {
-    const struct lease *lease = context;
+    struct lease *lease = context;
     struct tenant before = *lease->own;
-    /* A reload keeps the first plan, so the larger of the two counts. */
+    /* During a reload the first plan, its replacement and the new one are all there. */
     for (size_t kind = 0; kind < TABLE_COUNT; kind++)
-        if (plan->tables[kind].count > lease->own->entries[kind])
-            lease->own->entries[kind] = (uint32_t)plan->tables[kind].count;
+        lease->own->entries[kind] =
+            lease->first[kind] + lease->replacement[kind] + (uint32_t)plan->tables[kind].count;
     __sync_synchronize();
     for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
         size_t total = 0;
@@ -54,6 +57,11 @@ static int charge(void *context, const struct compiled_plan *plan, struct error 
         return error_set(error, EDQUOT,
                          "your sandboxes hold as many rules as one user may; end some of them");
     }
+    uint32_t *kept = lease->has_plan ? lease->replacement : lease->first;
+    for (size_t kind = 0; kind < TABLE_COUNT; kind++)
+        if (plan->tables[kind].count > kept[kind])
+            kept[kind] = (uint32_t)plan->tables[kind].count;
+    lease->has_plan = true;
     return 0;
 }
 
@@ -104,7 +112,7 @@ void tenants_accept(struct tenants *tenants, unsigned per_user, enum engine_kind
         *place = (struct tenant){.uid = uid};
         pid_t pid = fork();
         if (pid == 0)
-            become_keeper(caller, (struct lease){tenants->all, place}, kind);
+            become_keeper(caller, (struct lease){.all = tenants->all, .own = place}, kind);
         if (pid > 0) {
             place->keeper = pid;
             return;

@@ -73,6 +73,11 @@ static int resolve_grant(struct draft *draft, struct written_rule *written,
     bool is_absent = !target->mode && !(written->rule.effects & FILE_WRITE);
     if (written->is_profile && (result || is_absent || base_is_too_wide(draft, target->path)))
         return 0;
+    /* Otherwise one task's symlink would keep every scope from loading at the next boot. */
+    if (result && draft->request->host) {
+        draft_warn(draft, "%s: the grant is left out: %s", written->rule.origin.text, error->text);
+        return 0;
+    }
     if (result)
         return result;
     if (!target->mode && !written->is_profile && !draft->request->skip_warnings)

@@ -75,8 +75,21 @@ int host_scope_read(const struct node *map, struct host_scope *scope, struct err
     if (scope->match.kind == MATCH_ALL && !scope->audit && !scope->exempt.count)
         return node_error(match, error,
                           "enforcing on everything would leave root no way in; exempt one, as in "
-                          "\"exempt: [{user: root}]\" or \"exempt: [{unit: getty@tty1.service}]\"");
+                          "\"exempt: [{user: root}]\"");
     return 0;
+}
+
+static bool is_root(const struct host_match *match)
+{
+    return match->kind == MATCH_USER && match->uid == 0;
+}
+
+static bool binds_logins(const struct host_scope *scope)
+{
+    VECTOR_FOR_EACH (exemption, &scope->exempt)
+        if (is_root(exemption))
+            return false;
+    return !scope->audit && (scope->match.kind == MATCH_ALL || is_root(&scope->match));
 }
 
 /* Only a user's scope has a home. */
@@ -119,6 +132,11 @@ int host_scope_load_policy(const struct node *map, const struct policy_host *hos
     policy_free(&scope->policy);
     result = policy_load(&request, &scope->policy, error);
     free(request.flags.items);
+    if (!result && binds_logins(scope))
+        *VECTOR_PUSH(&scope->policy.warnings) =
+            xasprintf("scope %s binds root's login programs, so no one may be able to log in; "
+                      "exempt {user: root}",
+                      scope->name);
     /* An error in the policy's text already says where it is. */
     return result && error->text[0] != '/' ? node_blame(map, result, error) : result;
 }

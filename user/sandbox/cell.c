@@ -127,7 +127,7 @@ static int install(struct cell *cell, struct compiled_plan *plan, __u64 key, __u
     head->id = cell->id;
     head->outer = cell->outer;
     head->slot = cell->slot;
-    head->replacement = head->scope = head->born = 0;
+    head->replacement = head->launcher = head->scope = head->born = 0;
     head->flags &= PLAN_AUDIT | PLAN_LOG_ALLOWED | PLAN_LINKED_WRITES;
     head->flags |= cell->plan ? PLAN_REMOVED_LINKS : PLAN_UNPROVEN;
     return plan_install(&cell->engine, plan, error);

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -113,11 +114,15 @@ static pid_t remote_fork(struct keeper *keeper, struct error *error)
     char byte = 0;
     if (pid == 0) {
         close_fd(&go);
-        if (TEMP_FAILURE_RETRY(read(wait_for_go, &byte, 1)) != 1)
+        if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || write(wait_for_go, &byte, 1) != 1 ||
+            TEMP_FAILURE_RETRY(read(wait_for_go, &byte, 1)) != 1)
             _exit(EXIT_REFUSED);
         return 0;
     }
-    int result = admit(keeper, pid, error);
+    close_fd(&wait_for_go);
+    int result = TEMP_FAILURE_RETRY(read(go, &byte, 1)) == 1
+                     ? admit(keeper, pid, error)
+                     : error_set(error, ECHILD, "the command's process ended before it began");
     if (result == 0 && write(go, &byte, 1) == 1)
         return pid;
     if (result == 0)

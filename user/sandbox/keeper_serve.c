@@ -54,7 +54,9 @@ static int choose_kind(const struct service *service, enum engine_kind *kind, st
 {
     bool is_fixed = service->terms && service->terms->kind == KIND_BPF;
     if ((is_fixed || *service->bounds.outer_cgroup) && *kind == KIND_LANDLOCK)
-        return error_set(error, EOPNOTSUPP, "host scopes and nested sandboxes need the bpf engine");
+        return error_set(error, EOPNOTSUPP,
+                         "the daemon gives only the bpf engine here: there are host scopes, this "
+                         "is a nested sandbox, or user namespaces are switched off");
     if (is_fixed || *service->bounds.outer_cgroup)
         *kind = KIND_BPF;
     return 0;
@@ -125,6 +127,20 @@ static long read_field(const char *path, const char *label)
     return found ? strtol(found + strlen(label), NULL, 10) : -1;
 }
 
+/* A plan is the caller's to write, so it must never bind a setuid program such as sudo. */
+static bool is_callers_own_for_good(const struct ucred *peer, long pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%ld/status", pid);
+    AUTO_FREE char *ids =
+        xasprintf("\nUid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n", peer->uid, peer->uid, peer->uid,
+                  peer->uid, peer->gid, peer->gid, peer->gid, peer->gid);
+    /* In this order, since the flag is what keeps the ids from changing afterwards. */
+    AUTO_BUFFER struct buffer status = {0};
+    return read_field(path, "\nNoNewPrivs:") == 1 && read_field(path, "\nThreads:") == 1 &&
+           read_field(path, "\nPPid:") == peer->pid &&
+           file_read_at(AT_FDCWD, path, 1 << 20, &status) == 0 && strstr(buffer_text(&status), ids);
+}
+
 static int serve_admit(struct service *service, struct error *error)
 {
     if (service->request.fd_count != 1 || !service->cell.plan || service->has_admitted)
@@ -132,11 +148,10 @@ static int serve_admit(struct service *service, struct error *error)
     int process = service->request.fds[0];
     AUTO_FREE char *information = xasprintf("/proc/self/fdinfo/%d", process);
     long pid = read_field(information, "\nPid:");
-    AUTO_FREE char *status = xasprintf("/proc/%ld/status", pid);
-    if (pid <= 0 || read_field(status, "\nPPid:") != service->peer.pid ||
-        read_field(status, "\nUid:") != service->peer.uid)
-        return error_set(error, EPERM, "the command's process is not the caller's child");
-
+    if (pid <= 0 || !is_callers_own_for_good(&service->peer, pid))
+        return error_set(error, EPERM,
+                         "the command's process is not the caller's child, with the caller's ids "
+                         "and no way to gain others");
     if (!bounds_still_hold(&service->bounds, (pid_t)pid))
         return error_set(error, EPERM, "the command's process is not where its caller was");
 

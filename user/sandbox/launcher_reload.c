@@ -85,6 +85,9 @@ static void add_file_rules(struct buffer *out, const struct policy *policy)
         if (pattern)
             buffer_printf(out, "%u %s%c", rule->effects, pattern, 0);
     }
+    /* A file that the task can change would let it widen its own sandbox at the next reload. */
+    VECTOR_FOR_EACH (source, &policy->sources)
+        buffer_printf(out, "%s%c", *source, 0);
     VECTOR_FOR_EACH (rule, &policy->abstract_sockets)
         buffer_printf(out, "%d %s%c", rule->deny, rule->name, 0);
 }
@@ -112,9 +115,10 @@ static int check_applicable(const struct launcher *launcher, const struct policy
     for (size_t i = launcher->options->request->flags.count; i < request->flags.count; i++)
         unprotects |= !strcmp(request->flags.items[i].name, "--unprotect");
     if (launcher->landlock && (unprotects || differ(add_file_rules, first, policy)))
-        return error_set(error, EOPNOTSUPP,
-                         "the landlock engine can change only TCP and UDP rules "
-                         "in a running sandbox");
+        return error_set(
+            error, EOPNOTSUPP,
+            "the landlock engine can take no new policy file, and change only TCP and UDP rules, "
+            "in a running sandbox");
     return 0;
 }
 
