@@ -269,7 +269,17 @@ int git_add_protections(struct draft *draft, struct error *error)
     size_t before = draft->policy.files.count;
     protect_worktree(&survey, draft->policy.workspace);
     string_list_free(&survey.seen);
-    if (survey.is_cut_short || draft->policy.files.count - before > POLICY_MAX_RULES)
+    bool is_too_many = survey.is_cut_short || draft->policy.files.count - before > POLICY_MAX_RULES;
+    /* What one task made must close its own scope, and not keep every scope from loading. */
+    if (is_too_many && draft->request->host) {
+        while (draft->policy.files.count > before)
+            file_rule_free(&draft->policy.files.items[--draft->policy.files.count]);
+        workspace_protect(draft, PROTECT_GIT, FILE_DENY_WRITE, "/", draft->policy.workspace);
+        draft_warn(draft, "%s is read-only: its repository has too much to protect",
+                   draft->policy.workspace);
+        return 0;
+    }
+    if (is_too_many)
         return error_set(error, E2BIG,
                          "the repository in %s has too many submodules, worktrees or includes to "
                          "protect; look into it, or run with --unprotect .git",
