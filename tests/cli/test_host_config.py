@@ -113,7 +113,7 @@ class HostConfig(PolicyTest):
         self.assertIn("no option but --json", self.refused(*self.config(""), "--read", "/opt"))
 
     def test_root_keeps_a_way_in(self):
-        self.assertIn("exempt: [{user: root}]", self.refused(*self.scope(match="{all: true}")))
+        self.assertIn("exempt: [{user: root}, {cgroup: /system.slice}]", self.refused(*self.scope(match="{all: true}")))
         self.check(*self.scope(match="{all: true}", more="exempt: [{user: root}]"))
         self.check(*self.config("scopes: [{name: a, match: {all: true}, mode: audit}]"))
 

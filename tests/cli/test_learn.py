@@ -40,6 +40,16 @@ def reads(*paths):
 
 
 class Files(LearnTest):
+    def test_one_sandbox_is_picked_from_a_shared_log(self):
+        lines = [json.loads(decision("connect", f"192.0.2.{n}:80")) | {"sandbox": f"s{n}"} for n in (1, 2)]
+        self.log.write_text("".join(json.dumps(line) + "\n" for line in lines))
+        policy = self.bpfsbx("learn", "--sandbox", "s2", self.log).stdout
+        self.assertEqual(("192.0.2.1" in policy, "192.0.2.2" in policy), (False, True))
+
+    def test_a_landlock_log_is_said_to_lack_files(self):
+        self.log.write_text(event("start", engine="landlock", mode="audit", command=["work"]))
+        self.assertIn("logs no files", self.bpfsbx("learn", self.log).stdout)
+
     def test_an_empty_log_gives_the_base(self):
         self.learn(decision("connect", "unix:/run/nscd/socket"), reads("/proc/1/cmdline"))
         self.assertEqual(self.policy.read_text().splitlines()[1:], ["version: 1"])

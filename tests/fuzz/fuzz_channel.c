@@ -109,9 +109,6 @@ static void check_event(const struct buffer *body)
     /* A copy of the exact size, so that reading past the end shows. */
     AUTO_FREE struct event *event = malloc(body->length + !body->length);
     memcpy(event, buffer_text(body), body->length);
-    /* Only the kernel sets the time, and no machine is up for centuries. */
-    if (body->length >= sizeof(*event))
-        event->boot_ns >>= 2;
     AUTO(decoder_free) struct decoder decoder = {.policy = &policy, .name_of = name_of};
     struct decision decision;
     if (decode_event(&decoder, event, body->length, &decision))

@@ -46,9 +46,11 @@ static struct timespec wall_time(uint64_t boot_ns)
     struct timespec boot;
     clock_gettime(CLOCK_REALTIME, &wall);
     clock_gettime(CLOCK_BOOTTIME, &boot);
-    long long ns = (wall.tv_sec - boot.tv_sec) * NANOSECONDS + wall.tv_nsec - boot.tv_nsec +
-                   (long long)boot_ns;
-    return (struct timespec){.tv_sec = ns / NANOSECONDS, .tv_nsec = ns % NANOSECONDS};
+    uint64_t ns =
+        (uint64_t)((wall.tv_sec - boot.tv_sec) * NANOSECONDS + wall.tv_nsec - boot.tv_nsec) +
+        boot_ns;
+    return (struct timespec){.tv_sec = (time_t)(ns / NANOSECONDS),
+                             .tv_nsec = (long)(ns % NANOSECONDS)};
 }
 
 static void decode_other(struct buffer *target, const struct event *event)

@@ -105,12 +105,17 @@ static void add_decision(struct lesson *lesson, const struct record *record)
 static void add_record(void *context, struct record *record)
 {
     struct lesson *lesson = context;
+    if (lesson->only_sandbox &&
+        strcmp(lesson->only_sandbox, record->sandbox ? record->sandbox : "") != 0)
+        return;
     if (record->kind == RECORD_DECISION)
         add_decision(lesson, record);
     if (record->kind == RECORD_LOST)
         lesson->lost += record->count;
     if (record->kind != RECORD_START)
         return;
+    const char *engine = record_text(record, "engine");
+    lesson->lacks_files |= engine && !strcmp(engine, "landlock");
     const json_t *command = json_object_get(record->json, "command");
     lesson->has_host_scope |= json_is_array(command) && !json_array_size(command);
     places_add_sandbox(&lesson->places, record->sandbox, record_text(record, "workspace"),

@@ -19,10 +19,12 @@ enum access {
 };
 
 struct lesson {
+    const char *only_sandbox; /* NULL for all */
     struct places places;
     struct text_set log_paths;
     bool has_host_scope; /* whose policy cannot have `home` */
     bool was_enforced;   /* so the work may have stopped before it showed all its needs */
+    bool lacks_files;    /* a run was on the landlock engine */
     uint64_t lost;
 
     struct text_set profiles;

@@ -75,7 +75,7 @@ int host_scope_read(const struct node *map, struct host_scope *scope, struct err
     if (scope->match.kind == MATCH_ALL && !scope->audit && !scope->exempt.count)
         return node_error(match, error,
                           "enforcing on everything would leave root no way in; exempt one, as in "
-                          "\"exempt: [{user: root}]\"");
+                          "\"exempt: [{user: root}, {cgroup: /system.slice}]\"");
     return 0;
 }
 
