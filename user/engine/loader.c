@@ -115,7 +115,7 @@ static int fill_ring_pool(int rings, struct error *error)
     int fds[POOLED_RINGS];
     for (__u32 slot = 0; slot < POOLED_RINGS; slot++) {
         slots[slot] = slot;
-        fds[slot] = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, POOLED_RING_BYTES, NULL);
+        fds[slot] = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, RING_BYTES, NULL);
     }
     __u32 count = POOLED_RINGS;
     int result = bpf_map_update_batch(rings, slots, fds, &count, NULL) < 0

@@ -4,8 +4,7 @@
 #include "engine/engine.h"
 
 enum {
-    POOLED_RING_BYTES = 512 << 10,
-    EXTRA_RING_BYTES = 256 << 10,
+    RING_BYTES = 256 << 10,
 };
 
 /* Call with the pins' lock held. Leaves nothing behind if it fails. */

@@ -49,9 +49,8 @@ int ring_open(const struct engine *engine, __u32 slot, __u32 serial, struct ring
               struct error *error)
 {
     __u32 id = ring_id(engine, slot);
-    AUTO_CLOSE int fd =
-        id ? bpf_map_get_fd_by_id(id)
-           : bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, EXTRA_RING_BYTES, NULL);
+    AUTO_CLOSE int fd = id ? bpf_map_get_fd_by_id(id)
+                           : bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, RING_BYTES, NULL);
     struct ring ring = {.fd = fd, .serial = serial};
     if (fd < 0 || (!id && place(engine, slot, &ring) < 0))
         return error_errno(error, "cannot get a ring for the sandbox's events");
