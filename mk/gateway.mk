@@ -1,7 +1,7 @@
 # bpfsbx-gateway, and its tests and benchmark, which need no guest.
 
 # The few files that the launcher shares with the gateway. None needs OpenSSL, libevent or c-ares.
-GATEWAY_SHARED := $(patsubst %,user/gateway/%.c,address config host_name request_path wire)
+GATEWAY_SHARED := $(patsubst %,user/gateway/%.c,config request_path wire)
 BPFSBX_SOURCES += $(GATEWAY_SHARED)
 
 GATEWAY_SOURCES := $(call sources_in,base gateway) $(patsubst %,user/policy/%.c,model net_verdict)

@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/host_name.h"
 #include "gateway/dns_message.h"
-#include "gateway/host_name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -7,9 +7,9 @@
 #include <poll.h>
 #include <string.h>
 
+#include "base/address.h"
 #include "base/text.h"
 #include "cli/options.h"
-#include "gateway/address.h"
 #include "sandbox/gateway_link.h"
 
 static void print_line(json_t *object)

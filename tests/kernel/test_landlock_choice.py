@@ -1,10 +1,11 @@
 """A kernel that has BPF-LSM and was booted without it."""
 
 import json
+from pathlib import Path
 
 from harness import BPFSBX, ROOT, SECRET, SandboxTest, slow
 
-FIX = "lsm=capability,landlock,yama,bpf"
+FIX = f"lsm={Path('/sys/kernel/security/lsm').read_text()},bpf"
 
 
 class InactiveModuleTest(SandboxTest):

@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "gateway/address.h"
+#include "base/address.h"
 #include "gateway/name_table.h"
 #include "gateway/proxy.h"
 #include "sandbox/gateway_routes.h"
@@ -64,8 +64,7 @@ static void the_hosts_file_is_read_as_libc_reads_it(void **state)
 {
     (void)state;
     AUTO(host_list_free) host_list hosts = {0};
-    gateway_parse_hosts("# 192.0.2.9 no\n\n192.0.2.1\tA.test b#c\r\nbad x\n192.0.2.2\n::1 d",
-                        &hosts);
+    hosts_parse("# 192.0.2.9 no\n\n192.0.2.1\tA.test b#c\r\nbad x\n192.0.2.2\n::1 d", &hosts);
     assert_int_equal(hosts.count, 3);
     assert_string_equal(hosts.items[0].name, "a.test");
     assert_string_equal(hosts.items[1].name, "b");

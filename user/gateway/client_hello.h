@@ -1,7 +1,7 @@
 /* Finds the server name in the first bytes of a TLS connection. */
 #pragma once
 
-#include "gateway/host_name.h"
+#include "base/host_name.h"
 
 enum {
     CLIENT_HELLO_MAX_SIZE = 32 * 1024, /* with its record headers */

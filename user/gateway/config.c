@@ -169,14 +169,6 @@ bool rules_read(struct cursor *message, struct rules *out)
     return !message->overrun;
 }
 
-void host_list_free(host_list *hosts)
-{
-    VECTOR_FOR_EACH (host, hosts)
-        free(host->name);
-    free(hosts->items);
-    *hosts = (host_list){0};
-}
-
 void rules_free(struct rules *rules)
 {
     policy_free(&rules->policy);

@@ -1,6 +1,7 @@
 /* What the launcher tells the gateway, and its form on the channel. Both programs link this. */
 #pragma once
 
+#include "base/hosts.h"
 #include "gateway/wire.h"
 #include "policy/model.h"
 
@@ -27,13 +28,6 @@ struct settings {
     VECTOR(struct secret) secrets;
 };
 
-struct host_entry {
-    char *name;
-    struct in6_addr address;
-    uint32_t index; /* the address's, in routes; 0 for none */
-};
-
-typedef VECTOR(struct host_entry) host_list;
 typedef VECTOR(uint16_t) port_list;
 
 struct rules {
@@ -51,4 +45,3 @@ void rules_write(struct buffer *out, const struct policy *policy, const port_lis
                  const host_list *hosts);
 bool rules_read(struct cursor *message, struct rules *out);
 void rules_free(struct rules *rules);
-void host_list_free(host_list *hosts);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "gateway/address.h"
+#include "base/address.h"
 #include "gateway/channel.h"
 #include "gateway/dial.h"
 #include "gateway/exchange.h"

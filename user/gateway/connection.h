@@ -1,8 +1,8 @@
 /* One connection from the sandbox, and the one that the gateway makes for it. */
 #pragma once
 
+#include "base/host_name.h"
 #include "gateway/gateway.h"
-#include "gateway/host_name.h"
 #include "gateway/stream.h"
 
 /* In seconds. */

@@ -3,7 +3,7 @@
 #include <linux/rtnetlink.h>
 #include <string.h>
 
-#include "gateway/address.h"
+#include "base/address.h"
 #include "policy/net_verdict.h"
 
 int destination_open_routes(void)

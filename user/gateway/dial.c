@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/address.h"
 #include "gateway/access.h"
-#include "gateway/address.h"
 #include "gateway/destination.h"
 #include "gateway/http_head.h"
 #include "gateway/proxy.h"

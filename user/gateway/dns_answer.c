@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/address.h"
 #include "base/text.h"
-#include "gateway/address.h"
 #include "gateway/channel.h"
 #include "gateway/dns_message.h"
 #include "gateway/resolver.h"

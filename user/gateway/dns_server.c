@@ -1,6 +1,6 @@
 #include "gateway/dns_server.h"
 
-#include "gateway/address.h"
+#include "base/address.h"
 #include "gateway/dns_answer.h"
 #include "gateway/stream.h"
 

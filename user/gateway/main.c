@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/address.h"
 #include "base/error.h"
-#include "gateway/address.h"
 #include "gateway/channel.h"
 #include "gateway/confine.h"
 #include "gateway/connection.h"

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/host_name.h"
 #include "base/text.h"
 #include "gateway/base64.h"
-#include "gateway/host_name.h"
 
 static bool entry_covers(const char *entry, size_t length, const char *name, uint16_t port)
 {

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/host_name.h"
 #include "gateway/access.h"
 #include "gateway/credential.h"
-#include "gateway/host_name.h"
 #include "gateway/request_path.h"
 
 /* Frameworks let these stand in for the request's own method, or its path or host. */

@@ -3,7 +3,7 @@
 #include <ares.h>
 #include <string.h>
 
-#include "gateway/address.h"
+#include "base/address.h"
 #include "gateway/channel.h"
 
 /* Later c-ares deprecates the only calls that Debian 12's has. */

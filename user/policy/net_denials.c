@@ -1,11 +1,11 @@
 /* Where a denial of a name meets a grant of addresses, or the other way round. */
 #include <fcntl.h>
 
+#include "base/address.h"
 #include "base/file.h"
-#include "gateway/address.h"
+#include "base/hosts.h"
 #include "policy/draft.h"
 #include "policy/net_verdict.h"
-#include "sandbox/gateway_routes.h"
 
 enum {
     MAX_HOSTS_BYTES = 64 << 20,
@@ -135,7 +135,7 @@ void net_denials_complete(struct draft *draft)
     AUTO_BUFFER struct buffer text = {0};
     AUTO(host_list_free) host_list hosts = {0};
     if (file_read_at(AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES, &text) == 0)
-        gateway_parse_hosts(buffer_text(&text), &hosts);
+        hosts_parse(buffer_text(&text), &hosts);
     VECTOR_FOR_EACH (rule, &draft->policy.names) {
         if (!rule->deny)
             continue;

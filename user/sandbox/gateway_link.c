@@ -62,7 +62,7 @@ static int write_rules(struct gateway_link *link, const struct policy *policy, s
     AUTO(host_list_free) host_list hosts = {0};
     AUTO(host_list_free) host_list needed = {0};
     if (file_read_at(AT_FDCWD, "/etc/hosts", MAX_HOSTS_SIZE, &text) == 0)
-        gateway_parse_hosts(buffer_text(&text), &hosts);
+        hosts_parse(buffer_text(&text), &hosts);
     if (!link->audit) {
         int result = gateway_plan_routes(&link->numbering, policy, &hosts, link->proxy, routes,
                                          &needed, error);

@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/address.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "gateway/address.h"
 #include "gateway/wire.h"
 
 #define PROGRAM_NAME "bpfsbx-gateway"

@@ -2,35 +2,13 @@
 
 #include <string.h>
 
-#include "gateway/address.h"
-#include "gateway/host_name.h"
+#include "base/address.h"
+#include "base/host_name.h"
 #include "policy/net_verdict.h"
 
 enum {
     MAX_HOSTS_ADDRESSES = ROUTE_INDEX_COUNT - ROUTE_FIRST_HOSTS_INDEX,
 };
-
-static void parse_hosts_line(char *line, host_list *out)
-{
-    static const char blanks[] = " \t\r";
-    *strchrnul(line, '#') = '\0';
-    char *rest = NULL;
-    const char *word = strtok_r(line, blanks, &rest);
-    struct in6_addr address;
-    if (!word || !address_parse(word, &address))
-        return;
-    char name[HOST_NAME_SIZE];
-    while ((word = strtok_r(NULL, blanks, &rest)))
-        if (host_name_normalize(word, strlen(word), name))
-            *VECTOR_PUSH(out) = (struct host_entry){.name = xstrdup(name), .address = address};
-}
-
-void gateway_parse_hosts(const char *text, host_list *out)
-{
-    AUTO_FREE char *copy = xstrdup(text);
-    for (char *rest = copy; rest;)
-        parse_hosts_line(strsep(&rest, "\n"), out);
-}
 
 static void add_route(route_list *routes, struct route route)
 {

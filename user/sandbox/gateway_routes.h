@@ -10,9 +10,6 @@ struct route_numbering {
     VECTOR(struct in6_addr) addresses;
 };
 
-/* Appends the entries of text in /etc/hosts format. Lines that make no sense are passed over. */
-void gateway_parse_hosts(const char *text, host_list *out);
-
 /* Appends the routes, and to needed those hosts that are allowed or are the proxy (may be NULL). */
 int gateway_plan_routes(struct route_numbering *numbering, const struct policy *policy,
                         const host_list *hosts, const char *proxy, route_list *routes,

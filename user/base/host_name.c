@@ -1,4 +1,4 @@
-#include "gateway/host_name.h"
+#include "base/host_name.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,0 +1,19 @@
+/* The entries of /etc/hosts. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdint.h>
+
+#include "base/alloc.h"
+
+struct host_entry {
+    char *name;
+    struct in6_addr address;
+    uint32_t index; /* the address's, in routes; 0 for none */
+};
+
+typedef VECTOR(struct host_entry) host_list;
+
+/* Appends the entries of text in /etc/hosts format. Lines that make no sense are passed over. */
+void hosts_parse(const char *text, host_list *out);
+void host_list_free(host_list *hosts);
