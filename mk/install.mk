@@ -43,7 +43,7 @@ debian_flags = $(1)='$(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildfl
 deb:
 	rm -rf $(BUILD)/deb/package
 	$(MAKE) $(SUBMAKE_FLAGS) install BUILD=$(BUILD)/deb DESTDIR=$(BUILD)/deb/package/root \
-		PREFIX=/usr ZSH_COMPLETIONS=share/zsh/vendor-completions \
+		PREFIX=/usr STATIC_LIBS=no ZSH_COMPLETIONS=share/zsh/vendor-completions \
 		$(foreach flags,CFLAGS CPPFLAGS LDFLAGS,$(call debian_flags,$(flags)))
 	packaging/make-deb $(BUILD)/deb/package $(VERSION) $(BUILD)
 
