@@ -19,6 +19,7 @@ class OffTest(BootedTest):
 
         daemon = ["/usr/bin/bpfsbx", "daemon", "--config", CONFIG]
         self.daemon = subprocess.Popen(daemon, stderr=subprocess.PIPE, text=True)
+        self.assertIn("no one may be able to log in", self.daemon.stderr.readline())
         self.assertIn("ready", self.daemon.stderr.readline())
         self.assertRaises(PermissionError, Path(VAULT).read_text)
         self.assertRaises(PermissionError, CONFIG.write_text, "")
