@@ -35,6 +35,7 @@ static __always_inline bool concerns_us(struct principal *who, const struct dent
     const struct task_struct *task = bpf_get_current_task_btf();
     if (task->cred != task->real_cred)
         return false;
+    dentry = untrusted(dentry);
     bool has_no_path = dentry->d_parent == dentry && dentry->d_sb->s_root != dentry;
     return !has_no_path;
 }

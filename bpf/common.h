@@ -1,20 +1,14 @@
 /* What every program uses: the shared maps, the policies that bind a task, and reporting. */
 #pragma once
 
-#include <linux/bpf.h>
 #include <linux/errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_tracing.h>
-
-#include "bpf/shared.h"
+#include "bpf/read.h"
 #include "vmlinux/constants.h"
-#include "vmlinux/kernel.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "READ and WORD assume little-endian");
+#include <bpf/bpf_tracing.h>
 
 /* Weak, so that the linker makes one map of each file's copy. */
 #define DEFINE_MAP(name, map_type, key_type, value_type, entries, flags)                           \
@@ -26,10 +20,11 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "READ and WORD assume 
         __type(value, value_type);                                                                 \
     } name SEC(".maps") __weak
 
-DEFINE_MAP(globals, BPF_MAP_TYPE_ARRAY, __u32, struct globals, 1, 0);
-/* 0 while there are no scopes. Its form never changes, so that any later build can switch it off.
- */
-DEFINE_MAP(generation, BPF_MAP_TYPE_ARRAY, __u32, __u32, 1, 0);
+/* Each is a map of one entry, which a program reaches with no look-up. */
+extern struct globals globals;
+/* 0 while there are no scopes. Its form never changes, so any later build can switch it off. */
+extern volatile __u32 generation;
+
 /* The present generation and the one before or after it. */
 DEFINE_MAP(hosts, BPF_MAP_TYPE_ARRAY, __u32, struct host, 2, 0);
 DEFINE_MAP(slots, BPF_MAP_TYPE_ARRAY, __u32, struct slot, MAX_SLOTS, 0);
@@ -48,44 +43,12 @@ struct {
     __array(values, struct ring);
 } rings SEC(".maps") __weak;
 
-/* A field of a kernel object that is known only by its address. A failed read gives 0. */
-#define READ(type, address, field)                                                                 \
-    ({                                                                                             \
-        type *read_object = (type *)(address);                                                     \
-        __u64 read_value = 0;                                                                      \
-        bpf_core_read(&read_value, sizeof(read_object->field), &read_object->field);               \
-        read_value;                                                                                \
-    })
-
-/*
- * Changes no bit, and makes a pointer a number. The verifier allows no arithmetic on a pointer,
- * and it drops a NULL test of a hook's argument as dead code.
- */
-static __always_inline __u64 address_of(const void *pointer)
-{
-    __u64 number = (__u64)pointer;
-    asm("%0 = le64 %0" : "+r"(number));
-    return number;
-}
-
 /* 6.1 takes no key from memory that a global function was handed, so this copies it. */
 #define LOOK_UP(map, key)                                                                          \
     ({                                                                                             \
         __typeof__(key) key_copy = (key);                                                          \
         bpf_map_lookup_elem(&(map), &key_copy);                                                    \
     })
-
-#define WORD(a, b, c, d, e, f, g, h)                                                               \
-    ((__u64)(a) | (__u64)(b) << 8 | (__u64)(c) << 16 | (__u64)(d) << 24 | (__u64)(e) << 32 |       \
-     (__u64)(f) << 40 | (__u64)(g) << 48 | (__u64)(h) << 56)
-
-/* The first eight bytes of a string in the kernel, to compare with a WORD. */
-static __always_inline __u64 first_word(const void *text)
-{
-    __u64 word = 0;
-    bpf_probe_read_kernel(&word, sizeof(word), text);
-    return word;
-}
 
 /* The verifier must see that a hook gives 0 or an errno; the compiler would hide it. */
 static __always_inline int hook_result(long result)
@@ -99,12 +62,6 @@ static __always_inline int hook_result(long result)
     return clamped;
 }
 
-static __always_inline struct globals *get_globals(void)
-{
-    __u32 zero = 0;
-    return bpf_map_lookup_elem(&globals, &zero);
-}
-
 static __always_inline const struct node *find_node(const struct plan *plan, __u32 kind,
                                                     __u32 parent, __u64 name)
 {
@@ -115,12 +72,6 @@ static __always_inline const struct node *find_node(const struct plan *plan, __u
 static __always_inline bool is_confined(const struct principal *who)
 {
     return who->sandbox || who->scopes;
-}
-
-static __always_inline __u32 current_generation(void)
-{
-    const __u32 *number = LOOK_UP(generation, (__u32)0);
-    return number ? *(const volatile __u32 *)number : 0;
 }
 
 static __always_inline const struct host *host_of(__u32 number)
@@ -136,19 +87,16 @@ int find_gateway_scopes(struct principal *who);
  * Gives whether anything still binds it. */
 int principal_renew(struct principal *who);
 
+/* Global, so that the verifier follows one path out of it. */
+int identify_current(struct principal *who, __u32 is_in_sandbox);
+
 /* The one question that a task outside every sandbox pays for. */
 static __always_inline bool find_current(struct principal *who)
 {
-    const struct globals *state = get_globals();
+    bool is_inside =
+        bpf_get_current_ancestor_cgroup_id((int)globals.root_level) == globals.root_cgroup;
     *who = (struct principal){0};
-    if (!state || !state->root_cgroup)
-        return false;
-    if (bpf_get_current_ancestor_cgroup_id((int)state->root_level) == state->root_cgroup)
-        who->sandbox = bpf_get_current_cgroup_id();
-    who->generation = current_generation();
-    if (who->generation)
-        who->scopes = (__u32)scopes_of_current(who->generation, who->sandbox);
-    return is_confined(who);
+    return (is_inside || generation) && identify_current(who, is_inside);
 }
 
 static __always_inline __u64 file_of(__s32 fd)
@@ -180,7 +128,7 @@ static __always_inline __u64 id_of_cgroup(__u64 cgroup)
 /* Only for asking whose it is: the id of a cgroup that is no sandbox just matches no plan. */
 static __always_inline struct principal principal_of_task(__u64 task)
 {
-    __u32 number = current_generation();
+    __u32 number = generation;
     return (struct principal){.sandbox = id_of_cgroup(cgroup_of_task(task)),
                               .scopes = number ? (__u32)scopes_of_task(number, task) : 0,
                               .generation = number};

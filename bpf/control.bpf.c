@@ -11,14 +11,17 @@ static __always_inline __u64 cgroup_node_of(__s32 fd)
     return READ(struct inode, inode, i_private);
 }
 
-static __always_inline int set_root(struct control *control, struct globals *state)
+static __always_inline int set_root(struct control *control)
 {
     __u64 node = cgroup_node_of(control->fd);
     __u64 cgroup = READ(struct kernfs_node, node, priv);
-    state->scratch_count = control->scratch_count;
-    state->root_level = (__u32)READ(struct cgroup, cgroup, level);
-    state->root_cgroup = READ(struct kernfs_node, node, id);
-    return state->root_cgroup ? 0 : EBADF;
+    __u64 id = READ(struct kernfs_node, node, id);
+    if (!id)
+        return EBADF;
+    globals.scratch_count = control->scratch_count;
+    globals.root_level = (__u32)READ(struct cgroup, cgroup, level);
+    globals.root_cgroup = id;
+    return 0;
 }
 
 static __always_inline int identify(struct control *control)
@@ -57,45 +60,45 @@ static __always_inline int hold(__u32 index, struct slot *slot, __u32 otherwise)
     return EBUSY;
 }
 
-static __always_inline __u32 next_serial(struct globals *state)
+static __always_inline __u32 next_serial(void)
 {
-    return __sync_fetch_and_add(&state->last_serial, 1) % (SCOPE_SERIAL - 1) + 1;
+    return __sync_fetch_and_add(&globals.last_serial, 1) % (SCOPE_SERIAL - 1) + 1;
 }
 
-static __always_inline void forget_owned(struct slot *slot, struct globals *state)
+static __always_inline void forget_owned(struct slot *slot)
 {
-    __sync_fetch_and_sub(&state->owned, __sync_lock_test_and_set(&slot->owned, 0));
+    __sync_fetch_and_sub(&globals.owned, __sync_lock_test_and_set(&slot->owned, 0));
 }
 
-static __always_inline void reset(struct slot *slot, struct globals *state)
+static __always_inline void reset(struct slot *slot)
 {
-    slot->serial = next_serial(state);
+    slot->serial = next_serial();
     slot->cgroup = slot->lost = 0;
     slot->reloads[0] = slot->reloads[1] = 0;
-    forget_owned(slot, state);
+    forget_owned(slot);
 }
 
-static __always_inline int claim(struct control *control, struct globals *state)
+static __always_inline int claim(struct control *control)
 {
     __u32 index = MAX_SLOTS;
     bpf_loop(MAX_SANDBOXES, take_free_slot, &index, 0);
     struct slot *slot = bpf_map_lookup_elem(&slots, &index);
     if (!slot)
         return ENOSPC;
-    reset(slot, state);
+    reset(slot);
     slot->record = control->record;
     control->slot = index;
     control->serial = slot->serial;
     return hold(index, slot, SLOT_FREE);
 }
 
-static __always_inline int adopt(__u32 index, struct slot *slot, struct globals *state)
+static __always_inline int adopt(__u32 index, struct slot *slot)
 {
     if (__sync_val_compare_and_swap(&slot->state, SLOT_ABANDONED, SLOT_HELD) != SLOT_ABANDONED)
         return EALREADY;
     int result = hold(index, slot, SLOT_ABANDONED);
     if (result == 0)
-        __sync_fetch_and_sub(&state->abandoned, 1);
+        __sync_fetch_and_sub(&globals.abandoned, 1);
     return result;
 }
 
@@ -103,13 +106,12 @@ __noinline int abandon(__u32 thread)
 {
     const __u32 *index = bpf_map_lookup_elem(&holders, &thread);
     struct slot *slot = index ? bpf_map_lookup_elem(&slots, index) : NULL;
-    struct globals *state = get_globals();
-    if (!slot || !state || bpf_map_delete_elem(&holders, &thread))
+    if (!slot || bpf_map_delete_elem(&holders, &thread))
         return 0;
     struct plan *plan = bpf_map_lookup_elem(&plans, &slot->cgroup);
     if (plan)
         __sync_fetch_and_or(&plan->flags, PLAN_ABANDONED);
-    __sync_fetch_and_add(&state->abandoned, 1);
+    __sync_fetch_and_add(&globals.abandoned, 1);
     slot->holder = 0;
     slot->state = SLOT_ABANDONED;
     return 0;
@@ -140,11 +142,11 @@ static __always_inline int replace_plan(const struct slot *slot, __u64 key)
     return 0;
 }
 
-static __always_inline int become_daemon(struct globals *state)
+static __always_inline int become_daemon(void)
 {
     __u64 task = bpf_get_current_task();
     struct mark mark = {.flags = MARK_DAEMON};
-    state->daemon_thread = (__u32)bpf_get_current_pid_tgid();
+    globals.daemon_thread = (__u32)bpf_get_current_pid_tgid();
     return bpf_map_update_elem(&marks, &task, &mark, BPF_ANY) ? ENOMEM : 0;
 }
 
@@ -160,7 +162,7 @@ static __always_inline int bind_children(const struct control *control)
 
 static long loosen_scope(__u32 index, void *unused)
 {
-    struct plan *plan = LOOK_UP(plans, SCOPE_KEY(current_generation(), 1U << (index & 31)));
+    struct plan *plan = LOOK_UP(plans, SCOPE_KEY(generation, 1U << (index & 31)));
     if (plan)
         __sync_fetch_and_or(&plan->flags, PLAN_LOOSE);
     return 0;
@@ -172,23 +174,22 @@ int control(struct control *control)
 {
     __u32 index = control->slot;
     __u32 thread = (__u32)bpf_get_current_pid_tgid();
-    struct globals *state = get_globals();
     struct slot *slot = bpf_map_lookup_elem(&slots, &index);
-    if (!state || !slot)
+    if (!slot)
         return EINVAL;
 
     switch (control->command) {
     case CONTROL_SET_ROOT:
-        return set_root(control, state);
+        return set_root(control);
     case CONTROL_IDENTIFY:
         return identify(control);
     case CONTROL_FIND_RING:
         control->number = READ(struct bpf_map, address_of(LOOK_UP(rings, index)), id);
         return 0;
     case CONTROL_CLAIM:
-        return claim(control, state);
+        return claim(control);
     case CONTROL_ADOPT:
-        return adopt(index, slot, state);
+        return adopt(index, slot);
     case CONTROL_BIND:
         slot->cgroup = READ(struct kernfs_node, cgroup_node_of(control->fd), id);
         control->number = slot->cgroup;
@@ -197,7 +198,7 @@ int control(struct control *control)
         return abandon(thread);
     case CONTROL_RELEASE:
         bpf_map_delete_elem(&holders, &thread);
-        forget_owned(slot, state);
+        forget_owned(slot);
         slot->holder = 0;
         slot->state = SLOT_FREE;
         return 0;
@@ -208,19 +209,19 @@ int control(struct control *control)
         control->number = __sync_lock_test_and_set(&slot->lost, 0);
         return 0;
     case CONTROL_NEXT_SERIAL:
-        control->serial = next_serial(state);
+        control->serial = next_serial();
         return 0;
     case CONTROL_BEGIN_RELOAD:
         slot->reloads[1] = slot->reloads[0];
-        control->serial = slot->reloads[0] = next_serial(state);
+        control->serial = slot->reloads[0] = next_serial();
         return 0;
     case CONTROL_REPLACE:
         return replace_plan(slot, control->number);
     case CONTROL_RESET_SLOT:
-        reset(slot, state);
+        reset(slot);
         return 0;
     case CONTROL_BECOME_DAEMON:
-        return become_daemon(state);
+        return become_daemon();
     case CONTROL_BIND_CHILDREN:
         return bind_children(control);
     default:
@@ -233,11 +234,10 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(notice_dead_holder)
 {
     __u32 thread = (__u32)bpf_get_current_pid_tgid();
-    struct globals *state = get_globals();
     abandon(thread);
     /* Closing a scope as an abandoned sandbox is closed would lock the host's users out. */
-    if (state && state->daemon_thread == thread) {
-        state->daemon_thread = 0;
+    if (globals.daemon_thread == thread) {
+        globals.daemon_thread = 0;
         bpf_loop(MAX_SCOPES, loosen_scope, NULL, 0);
     }
     return 0;

@@ -13,7 +13,7 @@ static __noinline int check_message_queue(const struct principal *who, __u64 ino
         .event = {.op = EVENT_SYSTEM, .subject = SUBJECT_MESSAGE_QUEUE},
         .error = -EACCES,
     };
-    struct owned_key key;
+    struct owned_key key = {0};
     identify_inode(inode, &key);
     const struct owned *record = bpf_map_lookup_elem(&owned, &key);
     if (record)
@@ -46,7 +46,7 @@ int BPF_PROG(file_open, struct file *file)
     if (!find_current(&who))
         return 0;
     /* On overlayfs f_inode may be the layer's, while the dentry is always the one asked for. */
-    const struct dentry *dentry = file->f_path.dentry;
+    const struct dentry *dentry = untrusted(file->f_path.dentry);
     __u64 mount = address_of(file->f_path.mnt);
     /* O_RDONLY truncates too, and access mode 3 allows ioctls with neither bit in f_mode. */
     bool writes = file->f_flags & (O_ACCMODE | O_TRUNC);
@@ -78,7 +78,7 @@ static __always_inline int check_create(const struct path *directory, const stru
     struct file_request request = {
         .at = {location_of(dentry, directory->mnt)}, .op = EVENT_CREATE, .mode = mode};
     const struct plan *plan = may_be_quick ? quick_plan(&who) : NULL;
-    if (plan && quick_walk(plan, dentry, request.at[0].mount, QUICK_WRITE))
+    if (plan && quick_walk(plan, untrusted(dentry), request.at[0].mount, QUICK_WRITE))
         return 0;
     return hook_result(judge_file(&who, &request));
 }

@@ -45,6 +45,7 @@ static __always_inline bool is_internal_mount(__u64 vfsmount)
 static __always_inline int check_change(const struct principal *who, const struct dentry *dentry,
                                         const struct vfsmount *mount, __u32 op, __u32 flags)
 {
+    dentry = untrusted(dentry);
     struct file_request request = {.at = {location_of(dentry, mount)}, .op = op, .flags = flags};
     const struct plan *plan = flags & REQUEST_FORBIDDEN ? NULL : quick_plan(who);
     if (plan && is_plain_and_single(plan, dentry) &&

@@ -75,7 +75,7 @@ __noinline int has_other_links(const struct plan *plan, __u64 dentry, __u64 inod
 {
     if (!plan || !S_ISREG(READ(struct inode, inode, i_mode)))
         return false;
-    struct owned_key key;
+    struct owned_key key = {0};
     identify_inode(inode, &key);
     __u32 links = (__u32)READ(struct inode, inode, i_nlink);
     const struct note *note = bpf_map_lookup_elem(&notes, &dentry);
@@ -202,7 +202,7 @@ __noinline int remember(const struct principal *who, struct scratch *scratch)
         owned_claim_entry(who, to->inode, request->at[0].dentry, scratch->entry_flags[0]);
 
     if (request->op == EVENT_LINK && !(from->facts & FACT_OTHER_LINKS)) {
-        struct owned_key key;
+        struct owned_key key = {0};
         identify_inode(from->inode, &key);
         /* A package manager's many links must leave room for temporary files. */
         owned_claim(who, &key, OWNED_INODE, OWNED_QUOTA / 4 * 3);

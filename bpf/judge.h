@@ -16,10 +16,7 @@ static __always_inline struct scratch *try_scratch(__u32 index)
 /* A hook can be preempted, so memory that is merely per processor would not be private. */
 static __always_inline struct scratch *take_scratch(void)
 {
-    const struct globals *state = get_globals();
-    if (!state)
-        return NULL;
-    __u32 first = 2 * bpf_get_smp_processor_id() % state->scratch_count;
+    __u32 first = 2 * bpf_get_smp_processor_id() % globals.scratch_count;
     struct scratch *scratch = try_scratch(first);
     if (!scratch)
         scratch = try_scratch(first + 1);

@@ -1,3 +1,4 @@
+#define MARKS_KERNEL_FUNCTIONS
 #include "bpf/locate.h"
 
 #include <linux/stat.h>
@@ -7,9 +8,7 @@
 
 static __always_inline __u32 read_sequence(__u64 dentry)
 {
-    __u32 sequence = 1;
-    bpf_core_read(&sequence, sizeof(sequence), &((struct dentry *)dentry)->d_seq);
-    return sequence;
+    return (__u32)READ(struct dentry, dentry, d_seq.seqcount.sequence);
 }
 
 static __always_inline int end_walk(struct scratch *scratch, enum cause cause)
@@ -99,7 +98,7 @@ __noinline int enter_shared(const struct plan *plan, struct scratch *scratch, __
     }
     __u64 inode = READ(struct dentry, dentry, d_inode);
     if (inode && !(is_last && scratch->request.flags & REQUEST_UNNAMED)) {
-        struct owned_key key;
+        struct owned_key key = {0};
         identify_inode(inode, &key);
         const struct owned *record = bpf_map_lookup_elem(&owned, &key);
         if (!record || !(record->flags & OWNED_ENTRY) || !plan_contains(plan, &record->owner))

@@ -1,14 +1,26 @@
 #include "bpf/owned.h"
 
+__noinline int identify_inode(__u64 inode, struct owned_key *key)
+{
+    if (!key)
+        return 0;
+    key->address = READ(struct inode, inode, i_sb);
+    key->generation = (__u32)READ(struct inode, inode, i_generation);
+    key->is_inode = true;
+    /* A terminal's number is reused while its old inode lives on, and is never evicted. */
+    bool is_terminal = READ(struct super_block, key->address, s_magic) == DEVPTS_SUPER_MAGIC;
+    key->number = is_terminal ? inode : READ(struct inode, inode, i_ino);
+    return 0;
+}
+
 static __always_inline void count(const struct owned *record, __s64 change)
 {
     __u32 index = record->slot;
     struct slot *slot = bpf_map_lookup_elem(&slots, &index);
-    struct globals *state = get_globals();
-    if (!state || !slot || slot->serial != record->serial)
+    if (!slot || slot->serial != record->serial)
         return;
     __sync_fetch_and_add(&slot->owned, (__u64)change);
-    __sync_fetch_and_add(&state->owned, (__u64)change);
+    __sync_fetch_and_add(&globals.owned, (__u64)change);
 }
 
 __noinline int owned_forget(const struct owned_key *object)
@@ -29,11 +41,10 @@ __noinline int owned_claim(const struct principal *who, const struct owned_key *
                            enum owned_kind kind, __u32 quota)
 {
     struct owned record = {.kind = (__u16)kind, .ipc_id = -1};
-    const struct globals *state = get_globals();
-    if (!who || !object || !state)
+    if (!who || !object)
         return false;
     /* When the map fills up, a few sandboxes must not take what is left from the many. */
-    if (state->owned > 2 * OWNED_QUOTA)
+    if (globals.owned > 2 * OWNED_QUOTA)
         quota /= 256;
     struct principal rest = record.owner = *who;
     const struct plan *plan = take_layer(&rest);
@@ -61,7 +72,7 @@ __noinline int owned_claim(const struct principal *who, const struct owned_key *
 __noinline int owned_claim_entry(const struct principal *who, __u64 inode, __u64 dentry,
                                  __u32 flags)
 {
-    struct owned_key key;
+    struct owned_key key = {0};
     identify_inode(inode, &key);
     struct owned *record =
         owned_claim(who, &key, OWNED_INODE, OWNED_QUOTA) ? bpf_map_lookup_elem(&owned, &key) : NULL;

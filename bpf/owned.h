@@ -17,15 +17,7 @@ struct note {
 
 DEFINE_MAP(notes, BPF_MAP_TYPE_LRU_HASH, __u64, struct note, 4096, 0);
 
-static __always_inline void identify_inode(__u64 inode, struct owned_key *key)
-{
-    key->address = READ(struct inode, inode, i_sb);
-    key->generation = (__u32)READ(struct inode, inode, i_generation);
-    key->is_inode = true;
-    /* A terminal's number is reused while its old inode lives on, and is never evicted. */
-    bool is_terminal = READ(struct super_block, key->address, s_magic) == DEVPTS_SUPER_MAGIC;
-    key->number = is_terminal ? inode : READ(struct inode, inode, i_ino);
-}
+int identify_inode(__u64 inode, struct owned_key *key);
 
 /* A scope has no end at which to clear things away, and an audit changes nothing. */
 static __always_inline bool cleans_up(const struct plan *plan)

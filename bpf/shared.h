@@ -449,6 +449,16 @@ struct control {
     struct slot_record record;
 };
 
+/* A variable in a section named so is pinned, like a map, under the rest of that name. */
+#define SHARED_DATA ".data."
+
+/* Ids in the kernel's BTF, or 0 before Linux 6.2, which brought bpf_rdonly_cast. */
+struct castable_types {
+    __u32 dentry;
+    __u32 inode;
+    __u32 super_block;
+};
+
 struct globals {
     __u64 root_cgroup;
     __u64 owned;

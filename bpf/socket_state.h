@@ -1,4 +1,4 @@
-/* What is kept with each socket that a confined task made. */
+/* Whose a socket is, and what is kept with one that a confined task made. */
 #pragma once
 
 #include "bpf/common.h"
@@ -23,6 +23,19 @@ static __always_inline struct principal owner_of(void *socket)
 {
     const struct socket_state *state = state_of(socket);
     return state ? state->owner : (struct principal){0};
+}
+
+static __always_inline __u64 cgroup_id_of_socket(__u64 sock)
+{
+    return id_of_cgroup(READ(struct sock, sock, sk_cgrp_data.cgroup));
+}
+
+/* For a socket that is not TCP or UDP, of which a record is kept only while there are scopes. */
+static __always_inline struct principal maker_of(struct sock *sock)
+{
+    const struct socket_state *state = state_of(sock);
+    return state ? state->owner
+                 : (struct principal){.sandbox = cgroup_id_of_socket(address_of(sock))};
 }
 
 static __always_inline struct socket_state *adopt_socket(void *socket, const struct principal *who)

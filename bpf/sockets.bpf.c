@@ -34,6 +34,7 @@ int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
     return refuse(&who, &refusal);
 }
 
+/* Attached only while there are scopes, since a socket's cgroup tells its sandbox. */
 SEC("lsm/socket_post_create")
 int BPF_PROG(socket_post_create, struct socket *socket, int family, int type, int protocol,
              int by_kernel)
@@ -49,9 +50,10 @@ int BPF_PROG(socket_post_create, struct socket *socket, int family, int type, in
 static __always_inline int check_origin(struct sock *sock, __u8 op)
 {
     struct principal who;
-    if (!sock || sock->__sk_common.skc_family == AF_UNIX || !find_current(&who) || !who.sandbox)
+    unsigned short family = sock ? sock->__sk_common.skc_family : AF_UNIX;
+    if (family == AF_UNIX || !find_current(&who) || !who.sandbox)
         return 0;
-    struct principal owner = owner_of(sock);
+    struct principal owner = family == AF_NETLINK ? maker_of(sock) : owner_of(sock);
     if (owner.sandbox == who.sandbox)
         return 0;
     struct refusal refusal = {
@@ -100,10 +102,9 @@ int BPF_PROG(file_receive, struct file *file)
     if (READ(struct sock, sock, __sk_common.skc_family) == AF_UNIX)
         return 0;
     /* Only an address is at hand here, which socket storage does not take. */
-    __u64 cgroup = READ(struct sock, sock, sk_cgrp_data.cgroup);
     struct refusal refusal = {
         .event = {.op = EVENT_SOCKET, .subject = SUBJECT_OUTSIDE_SOCKET},
-        .owner = {.sandbox = id_of_cgroup(cgroup)},
+        .owner = {.sandbox = cgroup_id_of_socket(sock)},
         .error = -EACCES,
     };
     who.scopes = 0;

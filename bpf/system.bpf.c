@@ -7,9 +7,7 @@ SEC("lsm/bpf")
 int BPF_PROG(bpf_call)
 {
     /* The loader reads this back through the very call that sets it. */
-    struct globals *state = get_globals();
-    if (state)
-        state->hooks_have_run = true;
+    globals.hooks_have_run = true;
     return refuse_if_confined(SUBJECT_BPF, 0, -EPERM);
 }
 

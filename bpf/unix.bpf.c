@@ -51,7 +51,7 @@ __noinline int check_abstract(const struct principal *who, const struct file_req
 static __always_inline int check_peer(const struct principal *who, struct sock *peer, __u32 op)
 {
     __u64 address = address_of(peer);
-    struct file_request request = {.op = op, .owner = owner_of(peer)};
+    struct file_request request = {.op = op, .owner = maker_of(peer)};
     if (request.owner.sandbox == who->sandbox && !who->scopes)
         return 0;
     request.at[0].dentry = READ(struct unix_sock, address, path.dentry);

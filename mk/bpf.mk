@@ -6,7 +6,8 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 BPF_WARNINGS := -Wall -Wextra -Wconversion -Wno-unused-parameter
-BPF_OBJECTS := $(patsubst bpf/%.c,$(BUILD)/bpf/%.o,$(sort $(wildcard bpf/*.bpf.c)))
+# The file that defines MARKS_KERNEL_FUNCTIONS comes first; bpf/read.h says why.
+BPF_OBJECTS := $(patsubst bpf/%.c,$(BUILD)/bpf/%.o,bpf/locate.bpf.c $(sort $(wildcard bpf/*.bpf.c)))
 
 GENERATED += $(BUILD)/generated/programs.skel.h $(BUILD)/generated/programs_id.h
 

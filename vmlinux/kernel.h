@@ -51,8 +51,12 @@ struct inode {
     void *i_private;
 };
 
+struct seqcount {
+    unsigned int sequence;
+};
+
 struct seqcount_spinlock {
-    int unused;
+    struct seqcount seqcount;
 };
 
 struct dentry {

@@ -47,30 +47,47 @@ note_complaint(enum libbpf_print_level level, const char *format, va_list argume
     return 0;
 }
 
+/* 0 if there is none. */
+static __u32 find_type(const struct btf *kernel, const char *name, __u32 kind)
+{
+    __s32 id = btf__find_by_name_kind(kernel, name, kind);
+    return id < 0 ? 0 : (__u32)id;
+}
+
 /* -1 if the kernel has no such hook. Version numbers would not tell: distributions backport. */
 static int count_arguments(const struct btf *kernel, const struct bpf_program *program)
 {
     AUTO_FREE char *name =
         xasprintf("bpf_lsm_%s", bpf_program__section_name(program) + strlen(LSM_SECTION));
-    __s32 id = btf__find_by_name_kind(kernel, name, BTF_KIND_FUNC);
-    if (id < 0)
-        return -1;
-    return btf_vlen(btf__type_by_id(kernel, btf__type_by_id(kernel, (__u32)id)->type));
+    __u32 id = find_type(kernel, name, BTF_KIND_FUNC);
+    return id ? btf_vlen(btf__type_by_id(kernel, btf__type_by_id(kernel, id)->type)) : -1;
 }
 
-static int choose_variants(struct bpf_object *object, struct error *error)
+static struct castable_types find_castable_types(const struct btf *kernel)
+{
+    if (!find_type(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC))
+        return (struct castable_types){0};
+    return (struct castable_types){
+        .dentry = find_type(kernel, "dentry", BTF_KIND_STRUCT),
+        .inode = find_type(kernel, "inode", BTF_KIND_STRUCT),
+        .super_block = find_type(kernel, "super_block", BTF_KIND_STRUCT),
+    };
+}
+
+static int fit_to_kernel(struct programs *programs, struct error *error)
 {
     struct btf *kernel = btf__load_vmlinux_btf();
     if (!kernel)
         return error_errno(error, "cannot read the kernel's BTF");
+    programs->rodata->castable_types = find_castable_types(kernel);
     for (size_t i = 0; i < ARRAY_SIZE(variants); i++) {
-        struct bpf_program *program = bpf_object__find_program_by_name(object, variants[i].program);
+        struct bpf_program *program =
+            bpf_object__find_program_by_name(programs->obj, variants[i].program);
         int arguments = count_arguments(kernel, program);
         bpf_program__set_autoload(
             program, variants[i].arguments ? arguments == variants[i].arguments : arguments >= 0);
     }
-    bool has_hooks =
-        count_arguments(kernel, bpf_object__find_program_by_name(object, "file_open")) > 0;
+    bool has_hooks = count_arguments(kernel, programs->progs.file_open) > 0;
     btf__free(kernel);
     return has_hooks ? 0 : support_explain_missing(error);
 }
@@ -86,6 +103,15 @@ static void choose_network_programs(struct programs *programs)
     bpf_object__for_each_program (program, programs->obj)
         bpf_program__set_autoload(program,
                                   is_for_cgroup(program) || program == programs->progs.control);
+}
+
+/* NULL for a map that each set of programs has for itself. */
+static const char *pin_name(const struct bpf_map *map)
+{
+    const char *name = bpf_map__name(map);
+    if (!bpf_map__is_internal(map))
+        return name;
+    return text_starts_with(name, SHARED_DATA) ? name + strlen(SHARED_DATA) : NULL;
 }
 
 static int pin(int fd, const char *directory, const char *prefix, const char *name,
@@ -141,7 +167,7 @@ static int attach_all(struct programs *programs, int cgroup, const char *directo
 static bool hooks_are_inert(const struct programs *programs)
 {
     struct globals globals = {0};
-    (void)bpf_map_lookup_elem(bpf_map__fd(programs->maps.globals), &(__u32){0}, &globals);
+    (void)bpf_map_lookup_elem(bpf_map__fd(programs->maps.data_globals), &(__u32){0}, &globals);
     return bpf_program__autoload(programs->progs.bpf_call) && !globals.hooks_have_run;
 }
 
@@ -151,8 +177,8 @@ static int pin_all(struct programs *programs, int cgroup, const char *directory,
     int result = fill_ring_pool(bpf_map__fd(programs->maps.rings), error);
     struct bpf_map *map;
     bpf_object__for_each_map (map, programs->obj)
-        if (result == 0 && !bpf_map__is_internal(map))
-            result = pin(bpf_map__fd(map), directory, "", bpf_map__name(map), error);
+        if (result == 0 && pin_name(map))
+            result = pin(bpf_map__fd(map), directory, "", pin_name(map), error);
     if (result < 0 || (result = attach_all(programs, cgroup, directory, error)) < 0)
         return result;
     if (hooks_are_inert(programs))
@@ -230,9 +256,10 @@ int loader_load(enum engine_kind kind, int cgroup_tree, struct error *error)
     AUTO(destroy_programs) struct programs *programs = result < 0 ? NULL : open_programs(error);
     if (!programs)
         return -EOPNOTSUPP;
+    bpf_program__set_autoload(programs->progs.socket_post_create, false);
     if (kind == KIND_LANDLOCK)
         choose_network_programs(programs);
-    else if ((result = choose_variants(programs->obj, error)) < 0)
+    else if ((result = fit_to_kernel(programs, error)) < 0)
         return result;
     if ((result = programs__load(programs)) < 0)
         return support_explain_load(-result, first_complaint, error);
@@ -243,11 +270,11 @@ static int share_maps(struct programs *programs, struct error *error)
 {
     struct bpf_map *map;
     bpf_object__for_each_map (map, programs->obj) {
-        if (bpf_map__is_internal(map))
+        if (!pin_name(map))
             continue;
-        AUTO_CLOSE int fd = engine_open_map(pins_id(KIND_BPF), bpf_map__name(map));
+        AUTO_CLOSE int fd = engine_open_map(pins_id(KIND_BPF), pin_name(map));
         if (fd < 0 || bpf_map__reuse_fd(map, fd) < 0)
-            return error_errno(error, "cannot open the map %s", bpf_map__name(map));
+            return error_errno(error, "cannot open the map %s", pin_name(map));
     }
     return 0;
 }
@@ -263,6 +290,7 @@ int loader_attach_to_host(struct error *error)
     if (!programs || share_maps(programs, error) < 0)
         return -EOPNOTSUPP;
     choose_network_programs(programs);
+    bpf_program__set_autoload(programs->progs.socket_post_create, true);
     programs->rodata->is_for_host = true;
     int result = programs__load(programs);
     if (result < 0)

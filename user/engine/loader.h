@@ -9,5 +9,5 @@ enum {
 
 /* Call with the pins' lock held. Leaves nothing behind if it fails. */
 int loader_load(enum engine_kind kind, int cgroup_tree, struct error *error);
-/* Attaches a second set of network programs at the root cgroup, unless they are there. */
+/* Attaches what only scopes need, such as network programs at the root cgroup, unless it is. */
 int loader_attach_to_host(struct error *error);

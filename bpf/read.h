@@ -1,0 +1,80 @@
+/* Reading the kernel's objects. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/shared.h"
+#include "vmlinux/kernel.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "READ and WORD assume little-endian");
+
+extern const volatile struct castable_types castable_types;
+/* bpftool 7.1 cannot link two files that mark a function as the kernel's. The first one does. */
+#ifdef MARKS_KERNEL_FUNCTIONS
+__ksym
+#endif
+    extern void *
+    bpf_rdonly_cast(const void *object, __u32 type) __weak;
+
+/*
+ * Changes no bit, and makes a pointer a number. The verifier allows no arithmetic on a pointer,
+ * and it drops a NULL test of a hook's argument as dead code.
+ */
+static __always_inline __u64 address_of(const void *pointer)
+{
+    __u64 number = (__u64)pointer;
+    asm("%0 = le64 %0" : "+r"(number));
+    return number;
+}
+
+#define CASTABLE_ID(object)                                                                        \
+    _Generic(object, struct dentry *                                                               \
+             : castable_types.dentry, struct inode *                                               \
+             : castable_types.inode, struct super_block *                                          \
+             : castable_types.super_block, default : 0U)
+
+/*
+ * A field of a kernel object that is known only by its address. A failed read gives 0. A cast and
+ * a load cost a tenth of the helper.
+ */
+#define READ(type, address, field)                                                                 \
+    ({                                                                                             \
+        type *read_object = (type *)(address);                                                     \
+        __u32 read_type = CASTABLE_ID(read_object);                                                \
+        __u64 read_value = 0;                                                                      \
+        if (read_type) {                                                                           \
+            type *read_cast = bpf_rdonly_cast(read_object, read_type);                             \
+            __builtin_memcpy(&read_value, &read_cast->field, sizeof(read_cast->field));            \
+            read_value = address_of((void *)read_value);                                           \
+        } else {                                                                                   \
+            __u64 read_copy = 0;                                                                   \
+            bpf_core_read(&read_copy, sizeof(read_object->field), &read_object->field);            \
+            read_value = read_copy;                                                                \
+        }                                                                                          \
+        read_value;                                                                                \
+    })
+
+/*
+ * The same dentry. For each pointer that it sees loaded from a hook's argument, the verifier
+ * searches all the kernel's types four times, and this spares it that.
+ */
+static __always_inline const struct dentry *untrusted(const struct dentry *dentry)
+{
+    __u32 type = castable_types.dentry;
+    return type ? bpf_rdonly_cast(dentry, type) : dentry;
+}
+
+#define WORD(a, b, c, d, e, f, g, h)                                                               \
+    ((__u64)(a) | (__u64)(b) << 8 | (__u64)(c) << 16 | (__u64)(d) << 24 | (__u64)(e) << 32 |       \
+     (__u64)(f) << 40 | (__u64)(g) << 48 | (__u64)(h) << 56)
+
+/* The first eight bytes of a string in the kernel, to compare with a WORD. */
+static __always_inline __u64 first_word(const void *text)
+{
+    __u64 word = 0;
+    bpf_probe_read_kernel(&word, sizeof(word), text);
+    return word;
+}
