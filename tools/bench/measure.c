@@ -29,7 +29,7 @@
 #include "tools/bench/timing.h"
 
 enum {
-    SAMPLES = 9,
+    SAMPLES = 31,
     BATCH = 1000,
     REST_MICROSECONDS = 200000
 };

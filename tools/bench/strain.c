@@ -54,8 +54,10 @@ static int try_connect(int fd, long n)
 
 static int try_create(int folder, long n)
 {
-    char name[24];
-    snprintf(name, sizeof(name), "%ld", n);
+    /* printf would be a tenth of the refusal. */
+    char name[7] = "";
+    for (size_t i = 0; i < sizeof(name) - 1; i++, n /= 16)
+        name[i] = (char)('a' + n % 16);
     return mknodat(folder, name, S_IFREG | 0644, 0);
 }
 

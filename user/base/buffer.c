@@ -4,17 +4,21 @@
 
 #include "base/alloc.h"
 
-static void reserve(struct buffer *buffer, size_t extra)
+static void grow(struct buffer *buffer, size_t needed)
 {
-    size_t needed = buffer->length + extra + 1;
-    if (buffer->data && needed <= buffer->capacity)
-        return;
     /* realloc would leave an unwiped copy behind. */
     struct buffer grown = {.length = buffer->length, .capacity = needed < 64 ? 128 : needed * 2};
     grown.data = xreallocarray(NULL, grown.capacity, 1);
     memcpy(grown.data, buffer_text(buffer), buffer->length + 1);
     buffer_free(buffer);
     *buffer = grown;
+}
+
+static inline void reserve(struct buffer *buffer, size_t extra)
+{
+    size_t needed = buffer->length + extra + 1;
+    if (!buffer->data || needed > buffer->capacity)
+        grow(buffer, needed);
 }
 
 void buffer_add(struct buffer *buffer, const void *bytes, size_t length)
@@ -33,7 +37,9 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 
 void buffer_add_char(struct buffer *buffer, char character)
 {
-    buffer_add(buffer, &character, 1);
+    reserve(buffer, 1);
+    buffer->data[buffer->length++] = character;
+    buffer->data[buffer->length] = '\0';
 }
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)

@@ -88,11 +88,23 @@ void text_add_printable(struct buffer *out, const char *text)
     add_escaped(out, text, text_is_printable);
 }
 
+static bool needs_no_quotes(const char *text)
+{
+    static const bool is_bare[256] = {
+        ['a' ... 'z'] = true, ['A' ... 'Z'] = true, ['0' ... '9'] = true, ['_'] = true,
+        ['-'] = true,         ['+'] = true,         ['='] = true,         ['.'] = true,
+        [','] = true,         ['/'] = true,         [':'] = true,         ['@'] = true,
+        ['%'] = true,
+    };
+    const char *end = text;
+    while (is_bare[(unsigned char)*end])
+        end++;
+    return *text && !*end;
+}
+
 void text_add_shell_word(struct buffer *out, const char *text)
 {
-    static const char bare[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
-    if (*text && !text[strspn(text, bare)]) {
+    if (needs_no_quotes(text)) {
         buffer_add_text(out, text);
         return;
     }
@@ -103,4 +115,13 @@ void text_add_shell_word(struct buffer *out, const char *text)
         return;
     }
     buffer_printf(out, "'%s'", text);
+}
+
+char *text_of_flag(const char *flag, const char *value)
+{
+    struct buffer text = {0};
+    buffer_add_text(&text, flag);
+    buffer_add_char(&text, ' ');
+    text_add_shell_word(&text, value);
+    return buffer_take(&text);
 }

@@ -20,3 +20,5 @@ void text_add_utf8(struct buffer *out, const char *text);
 void text_add_printable(struct buffer *out, const char *text);
 /* One printable word that a shell reads back as the same bytes. */
 void text_add_shell_word(struct buffer *out, const char *text);
+/* The flag and its value, ready to paste into a shell. */
+char *text_of_flag(const char *flag, const char *value);

@@ -13,7 +13,7 @@
 #include "engine/compile.h"
 
 enum {
-    MAX_TRIES = 256, /* each costs a pass over the rules */
+    MAX_TRIES = 256, /* each may cost a system call */
     ROOM_FOR_RESTRICTIONS = 32,
     READ_EFFECTS = FILE_READ | FILE_READ_PUBLIC | FILE_LIST,
     WRITE_EFFECTS = FILE_WRITE | FILE_SHARED,

@@ -4,6 +4,7 @@
 
 #include "engine/compile.h"
 #include "policy/pattern.h"
+#include "policy/rule_index.h"
 
 #define SAME_EFFECT(name) ((int)FILE_##name == (int)EFFECT_##name)
 _Static_assert(SAME_EFFECT(READ) && SAME_EFFECT(WRITE) && SAME_EFFECT(READ_PUBLIC) &&
@@ -163,21 +164,31 @@ void compile_deep_patterns(struct name_tree *tree)
     }
 }
 
+struct summing {
+    struct node sum;
+    const char *path;
+    uint64_t bit; /* of the next rule with an `except` */
+};
+
+static void add_to_sum(void *context, const struct file_rule *rule)
+{
+    struct summing *summing = context;
+    struct node *sum = &summing->sum;
+    bool covers = pattern_covers(&rule->pattern, summing->path);
+    if (rule->except.count) {
+        sum->restricted |= covers ? summing->bit : 0;
+        VECTOR_FOR_EACH (except, &rule->except)
+            sum->excepted |= pattern_covers(except, summing->path) ? summing->bit : 0;
+        summing->bit <<= 1;
+    } else if (covers) {
+        bool is_exact = pattern_matches(&rule->pattern, summing->path);
+        sum->effects |= rule->effects & (is_exact ? ~0U : ~(uint32_t)FILE_NOT_INHERITED);
+    }
+}
+
 struct node compile_effects_at(const struct policy *policy, const char *path)
 {
-    struct node sum = {0};
-    uint64_t bit = 1;
-    VECTOR_FOR_EACH (rule, &policy->files) {
-        bool covers = pattern_covers(&rule->pattern, path);
-        if (rule->except.count) {
-            sum.restricted |= covers ? bit : 0;
-            VECTOR_FOR_EACH (except, &rule->except)
-                sum.excepted |= pattern_covers(except, path) ? bit : 0;
-            bit <<= 1;
-        } else if (covers) {
-            bool is_exact = pattern_matches(&rule->pattern, path);
-            sum.effects |= rule->effects & (is_exact ? ~0U : ~(uint32_t)FILE_NOT_INHERITED);
-        }
-    }
-    return sum;
+    struct summing summing = {.path = path, .bit = 1};
+    rule_index_visit(policy, path, add_to_sum, &summing);
+    return summing.sum;
 }

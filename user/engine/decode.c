@@ -82,15 +82,6 @@ static bool lists_processes(const struct event *event, const char *comm)
     return false;
 }
 
-void decode_with_flag(struct decoder *decoder, const char *flag, const char *value)
-{
-    AUTO_BUFFER struct buffer remedy = {0};
-    buffer_add_text(&remedy, flag);
-    buffer_add_char(&remedy, ' ');
-    text_add_shell_word(&remedy, value);
-    decoder->remedy = buffer_take(&remedy);
-}
-
 bool decode_event(struct decoder *decoder, const struct event *event, size_t size,
                   struct decision *out)
 {

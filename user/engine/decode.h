@@ -27,5 +27,3 @@ void decoder_free(struct decoder *decoder);
 void decode_file(struct decoder *decoder, const struct event *event, struct decision *out);
 void decode_address(struct decoder *decoder, const struct event *event, struct decision *out);
 void decode_abstract(struct decoder *decoder, const struct event *event, struct decision *out);
-/* Sets the remedy to the flag with its value quoted for a shell. */
-void decode_with_flag(struct decoder *decoder, const char *flag, const char *value);

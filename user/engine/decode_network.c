@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/text.h"
 #include "engine/decode.h"
 #include "log/encode.h"
 #include "policy/file_verdict.h"
@@ -63,7 +64,7 @@ static void suggest_destination(struct decoder *decoder, const struct event *eve
         buffer_printf(&value, "localhost:%u", event->port);
     else
         buffer_add_text(&value, target);
-    decode_with_flag(decoder, "--net", value.data);
+    decoder->remedy = text_of_flag("--net", value.data);
 }
 
 /* A scan is a flood of these, and printf would be a quarter of what each one costs. */
@@ -121,5 +122,5 @@ void decode_abstract(struct decoder *decoder, const struct event *event, struct 
     struct net_verdict verdict = net_judge_abstract(decoder->policy, target->data + start);
     if (!name_rule(decoder, &verdict, out) && event->refused &&
         !memchr(name, '\0', event->text_length[0]))
-        decode_with_flag(decoder, "--net", target->data);
+        decoder->remedy = text_of_flag("--net", target->data);
 }

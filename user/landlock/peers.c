@@ -100,16 +100,13 @@ static int judge_abstract(const struct caller *caller, int type, enum op op,
                      : (struct net_verdict){0};
     if (!verdict.allowed && !strchr(shown, '\n') && !is_name_in_use(shown))
         return -ECONNREFUSED;
-    AUTO_BUFFER struct buffer remedy = {0};
-    if (can_be_named && !verdict.origin) {
-        buffer_add_text(&remedy, "--net ");
-        text_add_shell_word(&remedy, target.data);
-    }
+    AUTO_FREE char *remedy =
+        can_be_named && !verdict.origin ? text_of_flag("--net", target.data) : NULL;
     return conclude(caller,
                     (struct decision){.op = op,
                                       .target = target.data,
                                       .rule = verdict.origin ? verdict.origin->text : NULL,
-                                      .remedy = remedy.data},
+                                      .remedy = remedy},
                     verdict.allowed);
 }
 

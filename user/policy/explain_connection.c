@@ -26,10 +26,7 @@ static void explain_verdict(struct net_verdict verdict, const char *target, cons
     };
     if (verdict.allowed)
         return;
-    AUTO_BUFFER struct buffer flag = {0};
-    buffer_add_text(&flag, "--net ");
-    text_add_shell_word(&flag, grant);
-    out->remedy = verdict.origin ? origin_remedy(verdict.origin) : buffer_take(&flag);
+    out->remedy = verdict.origin ? origin_remedy(verdict.origin) : text_of_flag("--net", grant);
 }
 
 static void explain_name(const struct policy *policy, const struct destination *to,

@@ -4,15 +4,6 @@
 #include "base/text.h"
 #include "policy/file_verdict.h"
 
-static char *flag_with(const char *flag, const char *prefix, const char *value)
-{
-    AUTO_FREE char *word = xasprintf("%s%s", prefix, value);
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "%s ", flag);
-    text_add_shell_word(&text, word);
-    return buffer_take(&text);
-}
-
 char *origin_remedy(const struct origin *origin)
 {
     if (origin->is_base)
@@ -28,7 +19,7 @@ static char *lift(const struct file_rule *rule)
 {
     if (rule->is_absolute)
         return NULL;
-    return rule->protection ? flag_with("--unprotect", "", rule->protection)
+    return rule->protection ? text_of_flag("--unprotect", rule->protection)
                             : origin_remedy(&rule->origin);
 }
 
@@ -60,9 +51,11 @@ char *file_remedy(const struct policy *policy, enum file_op op, const struct fil
         (op == FILE_OP_CREATE || !path_covers("/dev", object->path)))
         return NULL;
     if (only_links_refuse(policy, op, object))
-        return flag_with("--unprotect", "", PROTECTION_HARD_LINKS);
-    if (op == FILE_OP_CONNECT)
-        return flag_with("--net", "unix:", object->path);
-    return flag_with(op == FILE_OP_READ || op == FILE_OP_EXEC ? "--read" : "--write", "",
-                     object->path);
+        return text_of_flag("--unprotect", PROTECTION_HARD_LINKS);
+    if (op == FILE_OP_CONNECT) {
+        AUTO_FREE char *destination = xasprintf("unix:%s", object->path);
+        return text_of_flag("--net", destination);
+    }
+    return text_of_flag(op == FILE_OP_READ || op == FILE_OP_EXEC ? "--read" : "--write",
+                        object->path);
 }

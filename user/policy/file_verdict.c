@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "policy/pattern.h"
+#include "policy/rule_index.h"
 
 #define OWN_ENTRY_EFFECTS (FILE_READ | FILE_WRITE | FILE_DEVICE_READ | FILE_DEVICE_WRITE)
 
@@ -41,18 +42,36 @@ static uint32_t effects_of_rule(const struct file_rule *rule, const char *path, 
     return is_own && (rule->effects & FILE_SHARED) ? inherited | OWN_ENTRY_EFFECTS : inherited;
 }
 
-/* An absolute rule is named before any other, since lifting another would change nothing. */
+/* The last absolute rule is named, since lifting another would change nothing; else the first. */
+static bool outranks(const struct file_rule *rule, const struct file_rule *other)
+{
+    if (rule->is_absolute != other->is_absolute)
+        return rule->is_absolute;
+    return rule->is_absolute ? rule > other : rule < other;
+}
+
+struct effect_search {
+    struct effects found;
+    const char *path;
+    bool is_own;
+};
+
+static void add_effects(void *context, const struct file_rule *rule)
+{
+    struct effect_search *search = context;
+    uint32_t bits = effects_of_rule(rule, search->path, search->is_own);
+    for (; bits; bits &= bits - 1) {
+        const struct file_rule **slot = &search->found.source[__builtin_ctz(bits)];
+        if (!*slot || outranks(rule, *slot))
+            *slot = rule;
+    }
+}
+
 static struct effects effects_at(const struct policy *policy, const char *path, bool is_own)
 {
-    struct effects effects = {0};
-    VECTOR_FOR_EACH (rule, &policy->files) {
-        for (uint32_t bits = effects_of_rule(rule, path, is_own); bits; bits &= bits - 1) {
-            const struct file_rule **slot = &effects.source[__builtin_ctz(bits)];
-            if (!*slot || rule->is_absolute)
-                *slot = rule;
-        }
-    }
-    return effects;
+    struct effect_search search = {.path = path, .is_own = is_own};
+    rule_index_visit(policy, path, add_effects, &search);
+    return search.found;
 }
 
 static struct file_verdict refuse(int error, const struct file_rule *rule)

@@ -5,16 +5,14 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/reader.h"
+#include "policy/rule_index.h"
 
 /* The flag as it could be pasted, but for a variable's value, which may be a secret. */
 static char *describe_flag(const struct policy_flag *flag)
 {
     bool is_env = !strcmp(flag->name, "--env");
     AUTO_FREE char *value = xstrndup(flag->value, strcspn(flag->value, is_env ? "=" : ""));
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "%s ", flag->name);
-    text_add_shell_word(&text, value);
-    return buffer_take(&text);
+    return text_of_flag(flag->name, value);
 }
 
 static int apply_flag(struct draft *draft, const struct setting *setting,
@@ -122,6 +120,7 @@ int policy_load(const struct policy_request *request, struct policy *out, struct
     if ((result = add_writable_places(&draft, error)) || (result = add_file_rules(&draft, error)))
         return result;
     net_denials_complete(&draft);
+    rule_index_build(&draft.policy);
     if (!request->skip_warnings)
         warnings_add(&draft);
     *out = draft.policy;

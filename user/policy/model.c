@@ -73,6 +73,8 @@ void policy_free(struct policy *policy)
         free(rule->origin.text);
     }
     free(policy->files.items);
+    free(policy->index.buckets);
+    free(policy->index.links);
     free(policy->home_links.items);
     free(policy->env.items);
     free(policy->workspace);

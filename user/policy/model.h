@@ -59,6 +59,20 @@ struct file_rule {    /* NOLINT(clang-analyzer-optin.performance.Padding) */
     bool is_absolute;       /* no flag lifts it: the policy files, the log, bpfsbx's own state */
 };
 
+struct rule_link {
+    uint32_t hash; /* of the rule's path */
+    uint32_t next;
+};
+
+/* Lists of file rules, which are counted from 1. All zeroes is an index of none. */
+struct rule_index {
+    uint32_t count; /* the rules after these are not in it */
+    uint32_t with_except;
+    uint32_t bucket_count;
+    uint32_t *buckets;
+    struct rule_link *links;
+};
+
 enum net_protocol {
     NET_TCP = 1 << 0,
     NET_UDP = 1 << 1,
@@ -149,6 +163,7 @@ struct policy {
     VECTOR(struct home_link) home_links;
 
     VECTOR(struct file_rule) files;
+    struct rule_index index;
     VECTOR(struct address_rule) addresses;
     VECTOR(struct name_rule) names;
     VECTOR(struct abstract_rule) abstract_sockets;

@@ -168,10 +168,7 @@ void journal_init(struct journal *journal, const struct policy *policy,
 {
     *journal = (struct journal){
         .options = *options,
-        .decoder = {.policy = policy,
-
-                    .name_of = name_of,
-                    .context = journal},
+        .decoder = {.policy = policy, .name_of = name_of, .context = journal},
     };
     journal->logger = new_logger(journal, options->fd);
 }
