@@ -206,6 +206,16 @@ class SocketKindTest(EnforcementTest):
         self.assertEqual(outside.at_address("connect", 2, server.address), 0)
         self.assert_reachable(inside, server, lambda p: p.write(2, "sent", 4))
 
+    def test_only_its_own_routing_socket_may_ask(self):
+        def ask(probe, fd):
+            no_operation = struct.pack("IHHII", 16, 1, 1, 0, 0)
+            return probe.write(fd, no_operation, len(no_operation))
+
+        with socket.socket(socket.AF_NETLINK, SOCK_RAW) as loose:
+            inside, outside = self.inside(["-q"], stderr=loose), self.outside(stderr=loose)
+        self.assertEqual(ask(inside, inside.socket(socket.AF_NETLINK, SOCK_RAW, 0)), 16)
+        self.assert_refused(inside, {"inherited": lambda p: ask(p, 2)}, control=outside)
+
     def test_a_passed_socket_is_not_received(self):
         def receive(probe, name, passed):
             fd, address = probe.serve(f"\0{name}", SOCK_DGRAM)

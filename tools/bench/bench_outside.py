@@ -1,19 +1,54 @@
-"""What the rest of the machine pays while a sandbox runs."""
+"""What the rest of the machine pays while a sandbox runs, and while a host scope is in force."""
 
-from rig import DEEP_FILE, Rig
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rig import AS_DEV, BPFSBX, DEEP_FILE, IS_GUEST, MEASURE, ROOT, SECRET, WORKSPACE, Rig
 from rows import Peers, Row
 
 OPERATIONS = {"open": ["open", DEEP_FILE], "connect": ["connect"]}
+SCOPE = {"name": "dev", "match": {"user": "dev"}, "mode": "enforce", "workspace": WORKSPACE}
 
 
 def before(rig: Rig) -> Peers:
     return {name: rig.measure(*steps) for name, steps in OPERATIONS.items()}
 
 
+@contextmanager
+def scope_in_force(rig: Rig) -> Iterator[None]:
+    def configure(*scopes: object) -> str:
+        host = {"version": 1, "log": "/run/host/log", "scopes": scopes}
+        return rig.write("/etc/host.yaml", json.dumps(host))
+
+    with rig.start([BPFSBX, "daemon", "--config", configure()]) as daemon:
+        try:
+            while daemon.poll() is None and not (ROOT / "run/bpfsbx/daemon.sock").exists():
+                time.sleep(0.1)
+            configure(SCOPE)
+            rig.run([BPFSBX, "reload"])
+            rig.run([*AS_DEV, MEASURE, "refused", SECRET])
+            yield
+            # Scopes outlast their daemon.
+            configure()
+            rig.run([BPFSBX, "reload"])
+        finally:
+            daemon.terminate()
+
+
+def compare(rig: Rig, bare: Peers, place: str) -> list[Row]:
+    return [
+        Row(f"{name} {place}", figure, "Nothing loaded", bare[name], 1.03, 1.01)
+        for name, figure in before(rig).items()
+    ]
+
+
 def measure(rig: Rig, bare: Peers) -> list[Row]:
     with rig.live_sandbox():
-        loaded = before(rig)
-    return [
-        Row(f"{name} outside every sandbox", loaded[name], "Nothing loaded", bare[name], 1.03, 1.01)
-        for name in OPERATIONS
-    ]
+        rows = compare(rig, bare, "outside every sandbox")
+    # A scope would bind the user's processes all over a real machine.
+    if IS_GUEST:
+        with scope_in_force(rig):
+            rows += compare(rig, bare, "outside a host's scope")
+    return rows
