@@ -32,7 +32,7 @@ static __always_inline bool concerns_us(struct principal *who, const struct dent
     if (!find_current(who))
         return false;
     /* With borrowed credentials it is overlayfs, repeating on a layer what was judged above. */
-    const struct task_struct *task = bpf_get_current_task_btf();
+    const struct task_struct *task = current_task();
     if (task->cred != task->real_cred)
         return false;
     dentry = untrusted(dentry);

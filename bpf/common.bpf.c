@@ -9,16 +9,6 @@ struct globals globals SEC(SHARED_DATA "globals") = {.root_cgroup = ~0ULL};
 volatile __u32 generation SEC(SHARED_DATA "generation") = 0;
 const volatile struct castable_types castable_types = {0};
 
-__noinline int identify_current(struct principal *who, __u32 is_in_sandbox)
-{
-    if (!who)
-        return true;
-    who->sandbox = is_in_sandbox ? bpf_get_current_cgroup_id() : 0;
-    who->generation = generation;
-    who->scopes = who->generation ? (__u32)scopes_of_current(who->generation, who->sandbox) : 0;
-    return is_confined(who);
-}
-
 struct containment {
     __u64 wanted;
     __u64 id;

@@ -80,21 +80,25 @@ static __always_inline const struct host *host_of(__u32 number)
 }
 
 /* The scopes that bind a task. These are in scopes.bpf.c. */
-int scopes_of_current(__u32 number, __u64 sandbox);
 int scopes_of_task(__u32 number, __u64 task);
 int find_gateway_scopes(struct principal *who);
 /* Brings a principal that was kept with a socket or object up to the present generation.
  * Gives whether anything still binds it. */
 int principal_renew(struct principal *who);
 
-/* Global, so that the verifier follows one path out of it. */
-int identify_current(struct principal *who, __u32 is_in_sandbox);
+/* Global, so that the verifier follows one path out of it. Gives whether anything binds the task.
+ */
+int identify_current(struct principal *who, __u32 is_inside);
+
+static __always_inline bool is_in_sandbox(void)
+{
+    return bpf_get_current_ancestor_cgroup_id((int)globals.root_level) == globals.root_cgroup;
+}
 
 /* The one question that a task outside every sandbox pays for. */
 static __always_inline bool find_current(struct principal *who)
 {
-    bool is_inside =
-        bpf_get_current_ancestor_cgroup_id((int)globals.root_level) == globals.root_cgroup;
+    bool is_inside = is_in_sandbox();
     *who = (struct principal){0};
     return (is_inside || generation) && identify_current(who, is_inside);
 }

@@ -16,10 +16,14 @@ static __always_inline struct scratch *try_scratch(__u32 index)
 /* A hook can be preempted, so memory that is merely per processor would not be private. */
 static __always_inline struct scratch *take_scratch(void)
 {
-    __u32 first = 2 * bpf_get_smp_processor_id() % globals.scratch_count;
-    struct scratch *scratch = try_scratch(first);
-    if (!scratch)
-        scratch = try_scratch(first + 1);
+    __u32 processor = bpf_get_smp_processor_id();
+    struct scratch *scratch = NULL;
+#pragma clang loop unroll(full)
+    for (__u32 i = 0; i < SCRATCH_TRIES; i++) {
+        barrier_var(scratch);
+        if (!scratch)
+            scratch = try_scratch((processor + i) % globals.scratch_count);
+    }
     if (!scratch)
         scratch = bpf_task_storage_get(&spare_scratches, bpf_get_current_task_btf(), NULL,
                                        BPF_LOCAL_STORAGE_GET_F_CREATE);

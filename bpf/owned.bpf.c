@@ -84,17 +84,13 @@ __noinline int owned_claim_entry(const struct principal *who, __u64 inode, __u64
     return 0;
 }
 
-/* The path hooks run before the kernel knows that a name is free, so the claim waits until here. */
-SEC("lsm/d_instantiate")
-int BPF_PROG(claim_new_entry, struct dentry *dentry, struct inode *inode)
+static __noinline int claim_if_noted(const struct dentry *dentry, __u64 inode)
 {
+    struct principal who;
+    if (!find_current(&who))
+        return 0;
     __u64 name = address_of(dentry);
     unsigned long magic = dentry->d_sb->s_magic;
-    /* A look-up that finds an existing file brings a dentry that is not hashed yet. */
-    bool is_new = dentry->d_hash.pprev != NULL;
-    struct principal who;
-    if ((!is_new && magic != DEVPTS_SUPER_MAGIC) || !find_current(&who))
-        return 0;
     __u32 flags = OWNED_ENTRY;
     if (magic == MQUEUE_MAGIC) {
         flags |= OWNED_TEMPORARY;
@@ -105,7 +101,20 @@ int BPF_PROG(claim_new_entry, struct dentry *dentry, struct inode *inode)
         note->creator = 0;
         flags = note->flags;
     }
-    owned_claim_entry(&who, address_of(inode), name, flags);
+    owned_claim_entry(&who, inode, name, flags);
+    return 0;
+}
+
+/* The path hooks run before the kernel knows that a name is free, so the claim waits until here. */
+SEC("lsm/d_instantiate")
+int BPF_PROG(claim_new_entry, struct dentry *dentry, struct inode *inode)
+{
+    /* Sockets and pipes lie in no directory. */
+    if (dentry->d_parent == dentry)
+        return 0;
+    /* A look-up that finds an existing file brings a dentry that is not hashed yet. */
+    if (dentry->d_hash.pprev || dentry->d_sb->s_magic == DEVPTS_SUPER_MAGIC)
+        claim_if_noted(dentry, address_of(inode));
     return 0;
 }
 

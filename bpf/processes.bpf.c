@@ -17,7 +17,7 @@ static __always_inline int check_process(const struct task_struct *target, __u8 
         .silent = silent,
     };
     /* A signal to the command's own process group passes the launcher too. */
-    const struct task_struct *task = bpf_get_current_task_btf();
+    const struct task_struct *task = current_task();
     if (op == EVENT_SIGNAL &&
         task->signal->pids[PIDTYPE_PGID] == target->signal->pids[PIDTYPE_PGID])
         refusal.event.facts[0] = FACT_PROBE;

@@ -67,6 +67,14 @@ static __always_inline const struct dentry *untrusted(const struct dentry *dentr
     return type ? bpf_rdonly_cast(dentry, type) : dentry;
 }
 
+/* Untrusted, for the same reason. */
+static __always_inline const struct task_struct *current_task(void)
+{
+    __u32 type = castable_types.task;
+    return type ? bpf_rdonly_cast((void *)bpf_get_current_task(), type)
+                : bpf_get_current_task_btf();
+}
+
 #define WORD(a, b, c, d, e, f, g, h)                                                               \
     ((__u64)(a) | (__u64)(b) << 8 | (__u64)(c) << 16 | (__u64)(d) << 24 | (__u64)(e) << 32 |       \
      (__u64)(f) << 40 | (__u64)(g) << 48 | (__u64)(h) << 56)

@@ -5,7 +5,8 @@
  */
 #include "bpf/marks.h"
 
-DEFINE_MAP(matchers, BPF_MAP_TYPE_HASH, struct matcher_key, struct matcher, 1024, 0);
+DEFINE_MAP(matchers, BPF_MAP_TYPE_HASH, struct matcher_key, struct matcher, 1024,
+           BPF_F_NO_PREALLOC);
 
 enum {
     MAX_ANCESTORS = 64
@@ -133,7 +134,7 @@ static __always_inline bool is_never_confined(__u64 task, const struct mark *mar
 }
 
 /* A mark of all zeroes stands for a task that ran before there were scopes. */
-__noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is_in_sandbox)
+__noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is_inside)
 {
     if (!mark)
         return 0;
@@ -159,8 +160,7 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
     __u32 levels = (__u32)READ(struct cgroup, matching.subject, level);
     bpf_loop(levels < MAX_CGROUP_LEVELS ? levels : MAX_CGROUP_LEVELS, match_level, &matching, 0);
     /* Entering a sandbox is no reason to lose the exemption of the cgroup that it came from. */
-    mark->cgroup_exempts =
-        matching.found.exempts | (is_in_sandbox ? mark->cgroup_exempts & known : 0);
+    mark->cgroup_exempts = matching.found.exempts | (is_inside ? mark->cgroup_exempts & known : 0);
     /* A user's exemption goes by the origin alone, so that sudo neither ends nor begins it. */
     struct matcher by_origin = find_matcher(number, MATCHER_USER, mark->origin);
     mark->member = (mark->member & known) | matching.found.matches | by_origin.matches |
@@ -170,22 +170,36 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
     return 0;
 }
 
-__noinline int scopes_of_current(__u32 number, __u64 sandbox)
+__noinline int renew_own_mark(__u32 number, __u32 is_inside)
 {
     __u64 task = bpf_get_current_task();
     struct mark *kept = bpf_map_lookup_elem(&marks, &task);
-    if (kept && kept->generation == number && kept->uid == (__u32)bpf_get_current_uid_gid() &&
-        kept->cgroup == bpf_get_current_cgroup_id())
-        return (int)kept->bound;
     struct mark mark = {0};
     if (kept)
         mark = *kept;
-    update_mark(&mark, task, number, sandbox != 0);
+    update_mark(&mark, task, number, is_inside);
     if (kept)
         *kept = mark;
     else
         bpf_map_update_elem(&marks, &task, &mark, BPF_ANY);
     return (int)mark.bound;
+}
+
+__noinline int identify_current(struct principal *who, __u32 is_inside)
+{
+    if (!who)
+        return true;
+    __u64 cgroup = bpf_get_current_cgroup_id();
+    __u32 number = generation;
+    *who = (struct principal){.sandbox = is_inside ? cgroup : 0, .generation = number};
+    if (number) {
+        const struct task_struct *task = current_task();
+        const struct mark *kept = LOOK_UP(marks, address_of(task));
+        bool is_fresh = kept && kept->generation == number && kept->cgroup == cgroup &&
+                        kept->uid == task->real_cred->uid.val;
+        who->scopes = is_fresh ? kept->bound : (__u32)renew_own_mark(number, is_inside);
+    }
+    return is_confined(who);
 }
 
 /* Only a task itself writes its mark. */
@@ -222,8 +236,8 @@ int BPF_PROG(inherit_mark, struct task_struct *task)
         mark.cgroup = 0;
         mark.gateway_scopes |= parent->gateway_scopes_of_children;
         /* systemd sets a service up from inside its cgroup, with rights that no scope gives. */
-        if (bpf_get_current_pid_tgid() >> 32 == 1 && first_word(bpf_get_current_task_btf()->comm) ==
-                                                         WORD('s', 'y', 's', 't', 'e', 'm', 'd', 0))
+        if (bpf_get_current_pid_tgid() >> 32 == 1 &&
+            first_word(current_task()->comm) == WORD('s', 'y', 's', 't', 'e', 'm', 'd', 0))
             mark.flags |= MARK_STARTING;
         if (bpf_map_update_elem(&marks, &child, &mark, BPF_ANY) == 0)
             return 0;

@@ -19,6 +19,7 @@ enum {
     ANCHOR_INDEX_BITS = 10,
     NAME_FILTER_BITS = 10,
     AFFIX_FILTER_BITS = 10,
+    SCRATCH_TRIES = 4, /* a processor's own, then its neighbours' */
     OWNED_QUOTA = 32768,
     EVENT_TEXT_SIZE = 4352,
     CANARY_ERRNO = 130, /* EOWNERDEAD, which no real open or connect gives */
@@ -457,6 +458,7 @@ struct castable_types {
     __u32 dentry;
     __u32 inode;
     __u32 super_block;
+    __u32 task;
 };
 
 struct globals {

@@ -15,11 +15,10 @@ static __always_inline bool is_allowed_kind(int family, int type, int protocol)
     return family == AF_UNIX || (family == AF_NETLINK && protocol == NETLINK_ROUTE);
 }
 
-SEC("lsm/socket_create")
-int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
+static __noinline int refuse_kind(int family, int type, int protocol)
 {
     struct principal who;
-    if (by_kernel || is_allowed_kind(family, type, protocol) || !find_current(&who))
+    if (!find_current(&who))
         return 0;
     /* Programs do without these. PAM does so only if told that the kernel has no audit. */
     bool is_optional =
@@ -34,6 +33,14 @@ int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
     return refuse(&who, &refusal);
 }
 
+SEC("lsm/socket_create")
+int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
+{
+    if (by_kernel || is_allowed_kind(family, type, protocol))
+        return 0;
+    return hook_result(refuse_kind(family, type, protocol));
+}
+
 /* Attached only while there are scopes, since a socket's cgroup tells its sandbox. */
 SEC("lsm/socket_post_create")
 int BPF_PROG(socket_post_create, struct socket *socket, int family, int type, int protocol,
@@ -41,17 +48,19 @@ int BPF_PROG(socket_post_create, struct socket *socket, int family, int type, in
 {
     struct principal who;
     struct sock *sock = socket->sk;
-    if (by_kernel || !sock || !find_current(&who))
+    bool is_seen_by_cgroup = family == AF_INET || family == AF_INET6;
+    if (by_kernel || is_seen_by_cgroup || !sock || !find_current(&who))
         return 0;
     return adopt_socket(sock, &who) ? 0 : -ENOMEM;
 }
 
 /* The network programs follow the cgroup that a socket was made in, so they miss an outsider's. */
-static __always_inline int check_origin(struct sock *sock, __u8 op)
+static __noinline int judge_origin(const struct socket *socket, __u8 op)
 {
-    struct principal who;
+    struct principal who = {.sandbox = bpf_get_current_cgroup_id()};
+    struct sock *sock = socket->sk;
     unsigned short family = sock ? sock->__sk_common.skc_family : AF_UNIX;
-    if (family == AF_UNIX || !find_current(&who) || !who.sandbox)
+    if (family == AF_UNIX)
         return 0;
     struct principal owner = family == AF_NETLINK ? maker_of(sock) : owner_of(sock);
     if (owner.sandbox == who.sandbox)
@@ -61,20 +70,24 @@ static __always_inline int check_origin(struct sock *sock, __u8 op)
         .owner = owner,
         .error = -EACCES,
     };
-    who.scopes = 0;
     return refuse(&who, &refusal);
+}
+
+static __always_inline int check_origin(const struct socket *socket, __u8 op)
+{
+    return is_in_sandbox() ? hook_result(judge_origin(socket, op)) : 0;
 }
 
 SEC("lsm/socket_connect")
 int BPF_PROG(socket_connect, struct socket *socket)
 {
-    return check_origin(socket->sk, EVENT_CONNECT);
+    return check_origin(socket, EVENT_CONNECT);
 }
 
 SEC("lsm/socket_listen")
 int BPF_PROG(socket_listen, struct socket *socket)
 {
-    return check_origin(socket->sk, EVENT_LISTEN);
+    return check_origin(socket, EVENT_LISTEN);
 }
 
 /* A connection that the caller made a standard stream keeps working, to its one peer. */
@@ -88,15 +101,14 @@ int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
     if (!message->msg_name && (family == AF_INET || family == AF_INET6) &&
         (sock->sk_type == SOCK_STREAM || sock->sk_type == SOCK_DGRAM))
         return 0;
-    return check_origin(sock, EVENT_SEND);
+    return check_origin(socket, EVENT_SEND);
 }
 
 SEC("lsm/file_receive")
 int BPF_PROG(file_receive, struct file *file)
 {
-    struct principal who;
     if (!S_ISSOCK(file->f_inode->i_mode) || file->f_inode->i_sb->s_magic != SOCKFS_MAGIC ||
-        !find_current(&who) || !who.sandbox)
+        !is_in_sandbox())
         return 0;
     __u64 sock = READ(struct socket, file->private_data, sk);
     if (READ(struct sock, sock, __sk_common.skc_family) == AF_UNIX)
@@ -107,6 +119,6 @@ int BPF_PROG(file_receive, struct file *file)
         .owner = {.sandbox = cgroup_id_of_socket(sock)},
         .error = -EACCES,
     };
-    who.scopes = 0;
+    struct principal who = {.sandbox = bpf_get_current_cgroup_id()};
     return refuse(&who, &refusal);
 }

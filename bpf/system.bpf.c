@@ -48,8 +48,8 @@ int BPF_PROG(capable, const struct cred *credentials, void *namespace, int capab
              unsigned int options)
 {
     struct principal who;
-    if (!(WAYS_OUT >> (capability & 63) & 1) ||
-        credentials != bpf_get_current_task_btf()->real_cred || !find_current(&who) || !who.scopes)
+    if (!(WAYS_OUT >> (capability & 63) & 1) || credentials != current_task()->real_cred ||
+        !find_current(&who) || !who.scopes)
         return 0;
     /* The kernel asks at many places where a no changes nothing. */
     struct refusal refusal = {
@@ -95,7 +95,7 @@ int BPF_PROG(anonymous_inode, struct inode *inode, const struct qstr *name)
 /* A file system that needs a key looks for it with credentials of its own. */
 static __always_inline int check_key(const struct cred *credentials)
 {
-    if (credentials != bpf_get_current_task_btf()->real_cred)
+    if (credentials != current_task()->real_cred)
         return 0;
     return refuse_if_confined(SUBJECT_KEYRING, 0, -EACCES);
 }

@@ -16,6 +16,7 @@ from rows import Figure, Peers, Row, bounded, counted
 SANDBOX_MAPS = ("plans", "nodes", "patterns", "prefixes", "net_rules", "owned", "holders")
 SETTLE_SECONDS = 3
 COMPARED = 7
+WARM_UP_RUNS = 20
 
 
 def before(rig: Rig) -> Peers:
@@ -53,6 +54,8 @@ def census(rig: Rig) -> dict[str, int]:
 
 def leftovers(rig: Rig) -> list[Row]:
     runs = rig.settings.runs
+    # The first runs load the programs and fill the kernel's caches.
+    rig.run([STRAIN, "repeat", str(WARM_UP_RUNS), *rig.prove(rig.sandbox()), TRUE])
     first = census(rig)
     rig.run([STRAIN, "repeat", str(runs), *rig.sandbox(), TRUE])
     last = census(rig)
@@ -67,10 +70,22 @@ def crowd(rig: Rig) -> Row:
     return Row(f"The last starts of {live:,} live sandboxes", last, "The first", first, 1.5)
 
 
+def launcher_memory(rig: Rig, *flags: str) -> int:
+    with rig.live_sandbox(*flags) as launcher:
+        return kibibytes(f"/proc/{launcher}/status", "RssAnon")
+
+
 def memory(rig: Rig) -> list[Row]:
-    with rig.live_sandbox() as launcher:
-        private = kibibytes(f"/proc/{launcher}/status", "RssAnon")
-    rows = [bounded("The launcher's private KiB", private, 2_000_000 // 1024, "KiB")]
+    limit = 2_000_000 // 1024
+    rig.run([BPFSBX, "unload"])
+    time.sleep(SETTLE_SECONDS)
+    launchers: dict[str, list[str]] = {"the first launcher of a boot": [], "a later one": []}
+    if rig.settings.engine == "bpf":
+        launchers["one with 10,000 rules"] = ["-p", policy_of(rig, 10_000)]
+    rows = [
+        bounded(f"Private KiB of {which}", launcher_memory(rig, *flags), limit, "KiB")
+        for which, flags in launchers.items()
+    ]
     # Before 6.4 the kernel reports what a map may grow to, not what it holds.
     if IS_GUEST and [int(n) for n in re.findall(r"\d+", platform.release())] >= [6, 4]:
         held = sum(each["bytes_memlock"] for kind in ("map", "prog") for each in bpftool(kind))
@@ -88,4 +103,4 @@ def check(rig: Rig) -> Row:
 
 
 def measure(rig: Rig, peers: Peers) -> list[Row]:
-    return [*memory(rig), *leftovers(rig), crowd(rig), check(rig)]
+    return [*leftovers(rig), crowd(rig), *memory(rig), check(rig)]

@@ -29,8 +29,8 @@
 #include "tools/bench/timing.h"
 
 enum {
-    SAMPLES = 31,
-    BATCH = 1000,
+    SAMPLES = 9,
+    BATCH = 10000,
     REST_MICROSECONDS = 200000
 };
 

@@ -124,9 +124,10 @@ class Rig:
         return Figure.of([int(n) for n in self.run([*(under or []), MEASURE, *steps]).split()])
 
     @contextmanager
-    def live_sandbox(self) -> Iterator[int]:
+    def live_sandbox(self, *flags: str) -> Iterator[int]:
         """Gives the launcher's pid."""
-        with self.start([*self.sandbox(), MEASURE, "refused", SECRET, "wait"]) as process:
+        command = [*self.sandbox(*flags), MEASURE, "refused", SECRET, "wait"]
+        with self.start(command) as process:
             if not process.stdout or not process.stdout.readline():
                 raise SystemExit("bench: the sandbox did not start, or refused nothing")
             yield process.pid

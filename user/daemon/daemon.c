@@ -18,7 +18,6 @@
 
 enum {
     TICK_MS = 1000,
-    GATHER_MS = 5, /* lets events gather, so that a busy host does not wake us for each */
     PER_SCOPE = 1 + GATEWAY_COUNT,
 };
 
@@ -186,9 +185,9 @@ static void serve(struct daemon *daemon, int signals)
             [CONTROL] = {.fd = daemon->control, .events = POLLIN},
         };
         list_scope_waits(daemon, waits + FIRST_SCOPE, is_gathering);
-        (void)poll(
-            waits, WAIT_COUNT,
-            clock_sooner(flush_logs(daemon), is_gathering ? GATHER_MS : clock_until(next_tick)));
+        (void)poll(waits, WAIT_COUNT,
+                   clock_sooner(flush_logs(daemon),
+                                is_gathering ? RING_GATHER_MS : clock_until(next_tick)));
         is_gathering = serve_scopes(daemon, waits + FIRST_SCOPE);
         if (waits[CALLERS].revents)
             accept_caller(daemon);

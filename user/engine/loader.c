@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -18,7 +19,7 @@
 #define LSM_SECTION "lsm/"
 
 enum {
-    MAX_SCRATCHES = 128
+    MAX_SCRATCHES = 64
 };
 
 /* Programs for hooks that only some kernels have, or have in only one of two forms. */
@@ -71,6 +72,7 @@ static struct castable_types find_castable_types(const struct btf *kernel)
         .dentry = find_type(kernel, "dentry", BTF_KIND_STRUCT),
         .inode = find_type(kernel, "inode", BTF_KIND_STRUCT),
         .super_block = find_type(kernel, "super_block", BTF_KIND_STRUCT),
+        .task = find_type(kernel, "task_struct", BTF_KIND_STRUCT),
     };
 }
 
@@ -232,6 +234,16 @@ static int install(struct programs *programs, const char *id, int cgroup_tree, s
 static void destroy_programs(struct programs **programs)
 {
     programs__destroy(*programs);
+    /* The kernel's types took megabytes, which the caller would hold for as long as it runs. */
+    malloc_trim(0);
+}
+
+static __u32 count_scratches(void)
+{
+    int processors = libbpf_num_possible_cpus();
+    if (processors <= 0 || processors > MAX_SCRATCHES)
+        return MAX_SCRATCHES;
+    return processors < SCRATCH_TRIES ? SCRATCH_TRIES : (__u32)processors;
 }
 
 static struct programs *open_programs(struct error *error)
@@ -243,10 +255,7 @@ static struct programs *open_programs(struct error *error)
         (void)support_explain_load(errno, first_complaint, error);
         return NULL;
     }
-    int processors = libbpf_num_possible_cpus();
-    bool is_few = processors > 0 && 2 * processors < MAX_SCRATCHES;
-    bpf_map__set_max_entries(programs->maps.scratches,
-                             is_few ? 2 * (__u32)processors : MAX_SCRATCHES);
+    bpf_map__set_max_entries(programs->maps.scratches, count_scratches());
     return programs;
 }
 

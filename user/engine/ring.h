@@ -7,6 +7,10 @@
 
 #include "engine/engine.h"
 
+enum {
+    RING_GATHER_MS = 5 /* a reader's rest, so that a busy task does not wake it for each event */
+};
+
 /* The event has `size` bytes, its text included. */
 typedef void event_fn(void *context, const struct event *event, size_t size);
 

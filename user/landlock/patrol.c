@@ -1,18 +1,13 @@
 #include "landlock/patrol.h"
 
+#include "base/clock.h"
+
 enum {
     /* For changes that no watch reports, such as another machine's. */
     ROUTINE_MS = 1000,
     UNWATCHED_MS = 10,
     FIRST_ROUND_MS = 4,
 };
-
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 void patrol_start(struct patrol *patrol)
 {
@@ -23,7 +18,7 @@ void patrol_start(struct patrol *patrol)
     VECTOR_FOR_EACH (file, &patrol->files)
         watch_add_way_to(&patrol->watches, file->path, false);
     /* The first round starts the watches. The shortest commands are over by then. */
-    patrol->next_ms = now_ms() + FIRST_ROUND_MS;
+    patrol->next_ms = clock_now_ms() + FIRST_ROUND_MS;
 }
 
 void patrol_hasten(struct patrol *patrol)
@@ -33,20 +28,19 @@ void patrol_hasten(struct patrol *patrol)
 
 int patrol_wait_ms(const struct patrol *patrol)
 {
-    uint64_t now = now_ms();
-    return patrol->next_ms > now ? (int)(patrol->next_ms - now) : 0;
+    return clock_until(patrol->next_ms);
 }
 
 int patrol_make_round(struct patrol *patrol, struct error *error)
 {
-    uint64_t start = now_ms();
+    uint64_t start = clock_now_ms();
     if (start < patrol->next_ms)
         return 0;
     bool is_watched = watch_refresh(&patrol->watches);
     int result = guards_restore(&patrol->guards, start, error);
     regrant_files(patrol->guards.sandbox, &patrol->files);
     /* So that a busy directory cannot keep a processor busy with rounds. */
-    uint64_t end = now_ms();
+    uint64_t end = clock_now_ms();
     patrol->rested_ms = end + 1 + (end - start < UNWATCHED_MS ? end - start : UNWATCHED_MS);
     patrol->next_ms = end + (is_watched ? ROUTINE_MS : UNWATCHED_MS);
     return result;

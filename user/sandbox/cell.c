@@ -130,7 +130,11 @@ static int install(struct cell *cell, struct compiled_plan *plan, __u64 key, __u
     head->replacement = head->launcher = head->scope = head->born = 0;
     head->flags &= PLAN_AUDIT | PLAN_LOG_ALLOWED | PLAN_LINKED_WRITES;
     head->flags |= cell->plan ? PLAN_REMOVED_LINKS : PLAN_UNPROVEN;
-    return plan_install(&cell->engine, plan, error);
+    int result = plan_install(&cell->engine, plan, error);
+    /* Taking the entries out again needs only their keys. */
+    for (size_t kind = 0; kind < TABLE_COUNT; kind++)
+        free(TAKE_PTR(plan->tables[kind].values));
+    return result;
 }
 
 static void uninstall(const struct cell *cell, struct compiled_plan **plan)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "policy/net_verdict.h"
 #include "sandbox/gateway_channel.h"
@@ -215,19 +216,12 @@ int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, v
     return link->channel.is_closed ? describe_death(link, error) : 0;
 }
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static void let_finish(struct gateway_link *link, gateway_decision_fn *on_decision, void *context)
 {
     shutdown(link->channel.fd, SHUT_WR);
-    int64_t deadline = now_ms() + 2 * GATEWAY_PARTING_MS;
-    for (int64_t left; !link->channel.is_closed && (left = deadline - now_ms()) > 0;) {
-        gateway_channel_receive(&link->channel, (int)left);
+    uint64_t deadline = clock_now_ms() + 2ULL * GATEWAY_PARTING_MS;
+    for (int left; !link->channel.is_closed && (left = clock_until(deadline));) {
+        gateway_channel_receive(&link->channel, left);
         deliver(link, on_decision, context);
     }
 }

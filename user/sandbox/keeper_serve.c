@@ -13,11 +13,6 @@
 #include "sandbox/channel.h"
 #include "sandbox/keeper.h"
 
-/* Lets events gather, so that a busy task does not wake the keeper for each. */
-enum {
-    GATHER_MS = 5
-};
-
 enum {
     REQUEST_SECONDS = 30
 };
@@ -227,7 +222,7 @@ void keeper_serve(int socket, const struct keeper_terms *terms)
     for (bool is_gathering = false; goes_on;) {
         struct pollfd waits[] = {{.fd = socket, .events = POLLIN},
                                  {.fd = service.cell.ring.fd, .events = POLLIN}};
-        (void)poll(waits, is_gathering ? 1 : 2, is_gathering ? GATHER_MS : -1);
+        (void)poll(waits, is_gathering ? 1 : 2, is_gathering ? RING_GATHER_MS : -1);
         is_gathering = waits[1].revents && !forward_events(&service);
         if (waits[0].revents)
             goes_on = serve_request(&service);

@@ -1,5 +1,11 @@
+#include <malloc.h>
+
 #include "sandbox/home.h"
 #include "sandbox/launcher.h"
+
+enum {
+    MANY_RULES = 1000
+};
 
 /* Nothing degrades silently: a rule that cannot be held stops the run, or is named. */
 static int give_way(struct launcher *launcher, const char *what, struct error *error)
@@ -110,7 +116,12 @@ int launcher_apply(struct launcher *launcher, const struct policy *policy, struc
     journal_add_routes(&launcher->journal, &options);
     struct compiled_plan *plan;
     result = plan_compile(&options, &plan, error);
-    return result < 0 ? result : keeper->methods->install(keeper, plan, error);
+    if (result == 0)
+        result = keeper->methods->install(keeper, plan, error);
+    /* Reading and compiling a long policy takes more memory than keeping it. */
+    if (policy->files.count + policy->addresses.count + policy->names.count > MANY_RULES)
+        malloc_trim(0);
+    return result;
 }
 
 int launcher_prepare(struct launcher *launcher, struct error *error)

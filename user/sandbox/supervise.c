@@ -9,7 +9,6 @@
 
 enum {
     GRACE_MS = 2000, /* from SIGTERM to SIGKILL at a time-out */
-    GATHER_MS = 5,   /* lets events gather, so that a busy task does not wake us for each */
     SIGNAL_STATUS = 128,
     STILL_RUNNING = -1,
 };
@@ -122,7 +121,7 @@ static bool enforce_deadline(struct supervisor *supervisor)
 
 static int time_to_wait(const struct supervisor *supervisor, int flush_ms, bool is_gathering)
 {
-    int wait_ms = clock_sooner(flush_ms, is_gathering ? GATHER_MS : -1);
+    int wait_ms = clock_sooner(flush_ms, is_gathering ? RING_GATHER_MS : -1);
     return clock_sooner(wait_ms,
                         supervisor->deadline_ms ? clock_until(supervisor->deadline_ms) : -1);
 }
