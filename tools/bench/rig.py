@@ -72,8 +72,9 @@ class Rig:
             install(built)
         for name in ("true", "bwrap", "setpriv", "busybox"):
             install(f"/usr/bin/{name}")
-        for name in ("ld.so.cache", "nsswitch.conf", "hosts", "resolv.conf"):
+        for name in ("ld.so.cache", "hosts", "resolv.conf"):
             shutil.copy(f"/etc/{name}", ROOT / "etc")
+        self.write("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")
         self.write("/etc/passwd", f"root:x:0:0::/root:\ndev:x:{UID}:{UID}::/home/dev:\n")
         self.write("/etc/group", f"root:x:0:\ndev:x:{UID}:\n")
         self.write(SECRET, "made up")
