@@ -85,6 +85,9 @@ static __always_inline int claim(struct control *control)
     struct slot *slot = bpf_map_lookup_elem(&slots, &index);
     if (!slot)
         return ENOSPC;
+    /* The lowest free slot is taken, so those ever held are the first so many. */
+    if (!slot->serial)
+        __sync_fetch_and_add(&globals.slots_ever_held, 1);
     reset(slot);
     slot->record = control->record;
     control->slot = index;
@@ -203,7 +206,7 @@ int control(struct control *control)
         slot->state = SLOT_FREE;
         return 0;
     case CONTROL_FIND_DEAD:
-        bpf_loop(MAX_SANDBOXES, abandon_if_dead, NULL, 0);
+        bpf_loop(globals.slots_ever_held, abandon_if_dead, NULL, 0);
         return 0;
     case CONTROL_TAKE_LOST:
         control->number = __sync_lock_test_and_set(&slot->lost, 0);

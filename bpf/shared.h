@@ -470,6 +470,7 @@ struct globals {
     __u32 scratch_count;
     __u32 daemon_thread;
     __u32 hooks_have_run;
+    __u32 slots_ever_held;
 };
 
 enum matcher_kind {

@@ -1,9 +1,10 @@
 """Running `true` in a sandbox, from start to exit."""
 
-from rig import BPFSBX, WORKSPACE, Rig
-from rows import Peers, Row
+from rig import BPFSBX, IS_GUEST, WORKSPACE, Rig
+from rows import Figure, Peers, Row
 
 RUNS = "9"
+TURNS = 1 if IS_GUEST else 9  # so that a change in the machine's load touches both alike
 TRUE = "/usr/bin/true"
 BUBBLEWRAP = "/usr/bin/bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc".split()
 INSPECTED = "{version: 1, network: {allow: [{host: api.example.test, requests: GET /}]}}"
@@ -12,11 +13,15 @@ INSPECTED = "{version: 1, network: {allow: [{host: api.example.test, requests: G
 def before(rig: Rig) -> Peers:
     rig.run(["/usr/bin/busybox", "touch", "/etc/control"])
     rig.run([*BUBBLEWRAP, "/usr/bin/busybox", "sh", "-c", "! touch /etc/control 2>/dev/null"])
-    bubblewrap = rig.measure("run", RUNS, *BUBBLEWRAP, TRUE)
     # This engine is for machines where the hooks are not loaded, so it is timed without them.
-    landlock = rig.measure("run", RUNS, *rig.prove(rig.sandbox(engine="landlock")), TRUE)
+    sandboxes = {"bubblewrap": BUBBLEWRAP, "landlock": rig.sandbox(engine="landlock")}
+    samples: dict[str, list[int]] = {name: [] for name in sandboxes}
+    for _ in range(TURNS):
+        for name, sandbox in sandboxes.items():
+            proven = sandbox if sandbox is BUBBLEWRAP else rig.prove(sandbox)
+            samples[name] += rig.sample("run", RUNS, *proven, TRUE)
     rig.run([BPFSBX, "unload"])
-    return {"bubblewrap": bubblewrap, "landlock": landlock}
+    return {name: Figure.of(times) for name, times in samples.items()}
 
 
 def measure(rig: Rig, peers: Peers) -> list[Row]:

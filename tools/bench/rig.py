@@ -120,9 +120,12 @@ class Rig:
             raise SystemExit(f"bench: status {process.returncode} from {' '.join(command)}")
         return output
 
-    def measure(self, *steps: str, under: list[str] | None = None) -> Figure:
+    def sample(self, *steps: str, under: list[str] | None = None) -> list[int]:
         """The steps are those of measure.c."""
-        return Figure.of([int(n) for n in self.run([*(under or []), MEASURE, *steps]).split()])
+        return [int(n) for n in self.run([*(under or []), MEASURE, *steps]).split()]
+
+    def measure(self, *steps: str, under: list[str] | None = None) -> Figure:
+        return Figure.of(self.sample(*steps, under=under))
 
     @contextmanager
     def live_sandbox(self, *flags: str) -> Iterator[int]:
