@@ -63,6 +63,7 @@ DIFFERENCES = {
     "test_attributes_of_a_closed_file_are_closed": Same(gap="metadata", passes=("get",)),
     "test_a_file_saved_by_rename_keeps_its_rules": REPLACED,
     "test_a_granted_directory_may_be_replaced_or_appear": REPLACED,
+    "test_a_user_without_sudo": Same(unsaid=("--read",)),
     "test_depth": PATTERN,
     "test_no_race_reaches_a_secret": PATTERN,
     "test_a_pattern_holds_for_what_appears_later": PATTERN,

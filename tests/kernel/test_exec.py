@@ -129,11 +129,17 @@ class TerminalTest(EnforcementTest):
         os.write(self.master, text.encode())
 
     def test_resize_interrupt_and_job_control(self):
+        self.control_a_job(self.user, "")
+
+    def test_the_same_where_root_is_its_own_keeper(self):
+        self.control_a_job(ROOT, f"--user {self.user.name}")
+
+    def control_a_job(self, caller, flags):
         self.master, terminal = pty.openpty()
         self.addCleanup(os.close, self.master)
         os.fchown(terminal, self.user.uid, -1)
         self.screen = b""
-        self.start_outside(["bash", "--norc", "-i"], stdin=terminal, stdout=terminal, stderr=terminal,
+        self.start_outside(["bash", "--norc", "-i"], caller, stdin=terminal, stdout=terminal, stderr=terminal,
                            env={"PS1": "ready> "}, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))  # fmt: skip
         os.close(terminal)
         self.write("job", """
@@ -142,7 +148,7 @@ class TerminalTest(EnforcementTest):
             echo started >/dev/stdout
             while :; do read -t 0.2 line && echo "got $line" >/dev/tty; done""")  # fmt: skip
         self.expect("ready> ")
-        self.type(f"bpfsbx exec --engine {ENGINE} -- bash job\n")
+        self.type(f"bpfsbx exec --engine {ENGINE} {flags} -- bash job\n")
         self.expect("started")
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", 33, 77, 0, 0))
         self.expect("33 77")

@@ -59,7 +59,7 @@ class NamespaceTest(SettingTest):
         process = self.start_sandboxed([], "setsid -f sleep 777; echo; read")
         process.stdout.readline()
         pids = sandboxed_pids()
-        self.assertGreaterEqual(len(pids), 4)
+        self.assertGreaterEqual(len(pids), 3)
         process.kill()
         wait_for(lambda: not any(map(is_running, pids)))
         self.assert_ok(self.run_sandboxed([], ["true"]))

@@ -33,9 +33,10 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
     cold = rig.measure("run", "1", *rig.sandbox(), TRUE)
     inspected = rig.write(f"{WORKSPACE}/inspected.yaml", INSPECTED)
     has_hooks = rig.settings.engine == "bpf"
+    name_bounds = (1, 0.7) if has_hooks else (None, None)
     return [
         *([warm("Warm exec -- true", [], 0.6, 0.4)] if has_hooks else []),
-        warm("Warm exec, a name rule", ["--net", "api.example.test"], 1, 0.7),
+        warm("Warm exec, a name rule", ["--net", "api.example.test"], *name_bounds),
         warm("Warm exec, an inspected rule", ["-p", inspected], None, None),
         Row("Warm exec, landlock", peers["landlock"], "bubblewrap", peers["bubblewrap"], 1, 0.7),
         Row("Cold exec -- true", cold),

@@ -5,15 +5,16 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/exit_status.h"
 #include "landlock/abi.h"
 #include "landlock/aside.h"
 #include "landlock/filter.h"
 #include "landlock/notes.h"
 #include "landlock/peers.h"
 #include "landlock/ruleset.h"
-#include "landlock/stand_in.h"
 #include "landlock/streams.h"
 #include "landlock/warden.h"
 
@@ -27,6 +28,8 @@ static void release(struct landlock **handle)
     close_fd(&sandbox->options.user_namespace);
     close_fd(&sandbox->notes[0]);
     close_fd(&sandbox->notes[1]);
+    close_fd(&sandbox->link[0]);
+    close_fd(&sandbox->link[1]);
     layout_free(&sandbox->layout);
     free(sandbox);
 }
@@ -39,6 +42,7 @@ int landlock_prepare(const struct landlock_options *options, struct landlock **o
     *sandbox = (struct landlock){.options = *options,
                                  .shared = MAP_FAILED,
                                  .notes = {-1, -1},
+                                 .link = {-1, -1},
                                  .original_streams = {-1, -1, -1}};
     if (options->audit)
         return 0;
@@ -52,32 +56,54 @@ int landlock_prepare(const struct landlock_options *options, struct landlock **o
     sandbox->shared =
         mmap(NULL, sandbox->shared_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (sandbox->shared == MAP_FAILED ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sandbox->notes) < 0)
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sandbox->notes) < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sandbox->link) < 0)
         return error_errno(error, "cannot prepare the landlock engine");
     *out = TAKE_PTR(sandbox);
     return 0;
+}
+
+static bool needs_go_between(const struct landlock *sandbox)
+{
+    return sandbox->options.user_namespace >= 0;
+}
+
+unsigned landlock_own_tasks(const struct landlock *sandbox)
+{
+    const unsigned warden_and_its_thread = 2;
+    return sandbox ? warden_and_its_thread + needs_go_between(sandbox) : 0;
+}
+
+/* Returns 0 only in the warden. */
+static int go_between(const struct landlock *sandbox, pid_t launcher, struct error *error)
+{
+    if (setns(sandbox->options.user_namespace, CLONE_NEWUSER) < 0)
+        return error_errno(error, "cannot enter the sandbox's user namespace");
+    if (unshare(CLONE_NEWPID) < 0)
+        return error_errno(error, "cannot make the sandbox's pid namespace");
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher)
+        return error_errno(error, "cannot tie the sandbox to its launcher");
+    pid_t warden = fork();
+    if (warden <= 0)
+        return warden ? error_errno(error, "cannot start the sandbox's first process") : 0;
+    (void)close_range(0, ~0U, 0);
+    int status = W_EXITCODE(EXIT_REFUSED, 0);
+    (void)TEMP_FAILURE_RETRY(waitpid(warden, &status, 0));
+    _exit(exit_status_of(status));
 }
 
 int landlock_enter(struct landlock *sandbox, pid_t launcher, struct error *error)
 {
     if (!sandbox)
         return 0;
-    int user_namespace = sandbox->options.user_namespace;
-    if (user_namespace >= 0 && setns(user_namespace, CLONE_NEWUSER) < 0)
-        return error_errno(error, "cannot enter the sandbox's user namespace");
-    if (unshare(CLONE_NEWPID) < 0)
-        return error_errno(error, "cannot make the sandbox's pid namespace");
-    int link[2];
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link) < 0)
-        return error_errno(error, "cannot tie the sandbox to its launcher");
-    pid_t warden = fork();
-    if (warden < 0)
-        return error_errno(error, "cannot start the sandbox's first process");
-    if (warden > 0)
-        stand_in_run(warden, link[0]);
-    close_fd(&link[0]);
-    return warden_start(sandbox, link[1], error);
+    close_fd(&sandbox->link[0]);
+    int result = needs_go_between(sandbox) ? go_between(sandbox, launcher, error) : 0;
+    if (result < 0)
+        return result;
+    /* The warden ends by killing all that it can see. */
+    if (getpid() != 1)
+        return error_set(error, EPERM, "the sandbox has no pid namespace of its own");
+    return warden_start(sandbox, error);
 }
 
 int landlock_seal(struct landlock *sandbox, struct error *error)

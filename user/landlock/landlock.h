@@ -2,10 +2,11 @@
  * The engine for kernels without BPF-LSM: Landlock, private namespaces and seccomp hold all but
  * TCP and UDP, which stay with the cgroup programs.
  *
- *   launcher ── stand-in ── warden (pid 1 of the sandbox) ── command
+ *   launcher ── warden (pid 1 of the sandbox) ── command
  *
- * The stand-in is the process that the launcher forked. It passes signals on, stops when the
- * command stops, and exits with the command's status or 128+N. If the launcher dies, all die.
+ * The warden passes signals on, tells when the command stops, and exits with the command's status
+ * or 128+N. If the launcher dies, all die. A launcher without root cannot make a pid namespace, so
+ * its child enters a user namespace, forks the warden, and stays between them only to wait.
  *
  * In audit mode landlock_prepare gives NULL, and each function does nothing with NULL.
  */
@@ -14,11 +15,6 @@
 #include "base/account.h"
 #include "log/decision.h"
 #include "policy/model.h"
-
-enum {
-    /* The stand-in, the warden and its first thread. Add them to a `pids` limit. */
-    LANDLOCK_OWN_TASKS = 3,
-};
 
 /* Gives the kernel's Landlock ABI, or -errno with why it will not do. Needs no privilege. */
 int landlock_probe(struct error *error);
@@ -55,16 +51,29 @@ struct landlock_options {
 int landlock_prepare(const struct landlock_options *options, struct landlock **out,
                      struct error *error);
 
+/* The tasks that the engine itself has in the sandbox. Add them to a `pids` limit. */
+unsigned landlock_own_tasks(const struct landlock *sandbox);
+
 /*
- * In the launcher's child: in its cgroup, with signals blocked, before account_become. Forks twice
- * and returns 0 only in the process that is to become the command. A failure returns in just one
- * process, which should report it and exit as usual. The stand-in and the warden close all of the
- * launcher's descriptors by themselves, so a report pipe reaches its end at the command's exec.
- * With a handle that is not NULL, the caller must skip its own PR_SET_PDEATHSIG and getppid check.
+ * In the launcher's child: in its cgroup, with signals blocked, before account_become. A root
+ * launcher's child must be pid 1 of a new namespace. Returns 0 only in the process that is to
+ * become the command. A failure returns in just one process, which should report it and exit as
+ * usual. The others close all of the launcher's descriptors by themselves, so a report pipe reaches
+ * its end at the command's exec. With a handle that is not NULL, the caller must skip its own
+ * PR_SET_PDEATHSIG and getppid check.
  */
 int landlock_enter(struct landlock *sandbox, pid_t launcher, struct error *error);
 /* After account_become. Applies Landlock and seccomp, and proves that each refuses something. */
 int landlock_seal(struct landlock *sandbox, struct error *error);
+
+/* In the launcher, after the fork. */
+void landlock_started(struct landlock *sandbox);
+/* Has the warden send it to the command. Not for NULL. */
+void landlock_signal(const struct landlock *sandbox, int number);
+/* Readable when the command has stopped or gone on, or -1. */
+int landlock_status_fd(const struct landlock *sandbox);
+/* Gives whether the last news is that a signal stopped the command. Not for NULL. */
+bool landlock_take_stop(struct landlock *sandbox, int *number);
 
 /* For the launcher's loop: readable when there is something to service, or -1. */
 int landlock_fd(const struct landlock *sandbox);

@@ -32,6 +32,7 @@ struct landlock {
     struct shared_state *shared;
     size_t shared_size;
     int notes[2];          /* the launcher's end, and the warden's */
+    int link[2];           /* the same */
     bool mediates_sockets; /* the warden makes the calls that name an address */
 
     /* The rest is filled in by the warden. */

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/exit_status.h"
 #include "landlock/aside.h"
 #include "landlock/calls.h"
 #include "landlock/notes.h"
@@ -20,18 +21,13 @@
 #include "landlock/streams.h"
 #include "landlock/view.h"
 
-enum {
-    REMINDER_MS = 50
-};
-
 struct warden {
     struct landlock *sandbox;
     struct patrol patrol;
     pid_t command;
-    int link; /* to the stand-in */
+    int link; /* to the launcher */
     int handshake;
     int listener; /* -1 until the command has its filter, and once threads serve it */
-    bool has_stopped;
 };
 
 static int compare_fds(const void *left, const void *right)
@@ -63,11 +59,6 @@ static void close_others(const struct warden *warden)
     free(kept.items);
 }
 
-static void tell_stand_in(const struct warden *warden, int status)
-{
-    (void)send(warden->link, &status, sizeof(status), MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 __attribute__((noreturn)) static void finish(const struct warden *warden, int status)
 {
     struct error error;
@@ -76,12 +67,7 @@ __attribute__((noreturn)) static void finish(const struct warden *warden, int st
         continue;
     streams_pass_back_offsets(warden->sandbox);
     warden->sandbox->shared->is_sweep_owed = aside_sweep(warden->sandbox, &error) < 0;
-    /* The stand-in may have stopped itself just too late to be woken by the first word. */
-    struct pollfd gone = {.fd = warden->link};
-    do
-        tell_stand_in(warden, status);
-    while (warden->has_stopped && poll(&gone, 1, REMINDER_MS) == 0);
-    _exit(0);
+    _exit(exit_status_of(status));
 }
 
 __attribute__((noreturn)) static void give_up(const struct warden *warden,
@@ -99,8 +85,7 @@ static void reap(struct warden *warden)
             continue;
         if (WIFEXITED(status) || WIFSIGNALED(status))
             finish(warden, status);
-        warden->has_stopped = true;
-        tell_stand_in(warden, status);
+        (void)send(warden->link, &status, sizeof(status), MSG_NOSIGNAL | MSG_DONTWAIT);
     }
 }
 
@@ -150,7 +135,7 @@ __attribute__((noreturn)) static void keep_watch(struct warden *warden)
     sigaddset(&wanted, SIGIO);
     close_others(warden);
     int signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC);
-    /* Had the stand-in died before this, the link's end would tell. */
+    /* Had the launcher died before this, the link's end would tell. */
     if (signals < 0 || rights_settle(warden->sandbox->options.user) < 0 ||
         prctl(PR_SET_PDEATHSIG, SIGKILL) < 0) {
         error_format_errno(&error, "cannot set up the sandbox's first process");
@@ -198,9 +183,9 @@ static int build(struct warden *warden, struct error *error)
     return result;
 }
 
-int warden_start(struct landlock *sandbox, int link, struct error *error)
+int warden_start(struct landlock *sandbox, struct error *error)
 {
-    struct warden warden = {.sandbox = sandbox, .link = link, .listener = -1};
+    struct warden warden = {.sandbox = sandbox, .link = sandbox->link[1], .listener = -1};
     struct rlimit files;
     sigset_t all;
     sigfillset(&all);

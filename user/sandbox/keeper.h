@@ -23,8 +23,11 @@ struct keeper_methods {
     int (*install)(struct keeper *keeper, struct compiled_plan *plan, struct error *error);
     /* For the Landlock engine. Sets *fd to -1 where the launcher needs none. */
     int (*make_user_namespace)(struct keeper *keeper, int *fd, struct error *error);
-    /* Like fork. The child is in the sandbox before this returns in it. */
-    pid_t (*fork)(struct keeper *keeper, struct error *error);
+    /*
+     * Like fork. The child is in the sandbox before this returns in it. Only a launcher that needs
+     * no user namespace gets a pid namespace this way.
+     */
+    pid_t (*fork)(struct keeper *keeper, bool wants_pid_namespace, struct error *error);
     /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the keeper is gone. */
     int (*drain)(struct keeper *keeper);
     /* Ends all that runs, passes on the last events, removes the sandbox and frees the keeper. */

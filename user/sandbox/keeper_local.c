@@ -35,16 +35,19 @@ static int local_make_user_namespace(struct keeper *keeper, int *fd, struct erro
 }
 
 /* Being born in the cgroup spares the grace period that a move into it waits for. */
-static pid_t local_fork(struct keeper *keeper, struct error *error)
+static pid_t local_fork(struct keeper *keeper, bool wants_pid_namespace, struct error *error)
 {
-    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP,
+    struct clone_args arguments = {.flags =
+                                       CLONE_INTO_CGROUP | (wants_pid_namespace ? CLONE_NEWPID : 0),
                                    .exit_signal = SIGCHLD,
                                    .cgroup = (__u64)cell_of(keeper)->cgroup};
     int result = cell_limit_core_dumps(cell_of(keeper), 0, error);
     if (result < 0)
         return result;
     pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
-    return pid < 0 ? error_errno(error, "cannot start a process in the sandbox") : pid;
+    return pid < 0 ? error_errno(error, "cannot start a process in the sandbox%s",
+                                 wants_pid_namespace ? ", with a pid namespace" : "")
+                   : pid;
 }
 
 static int local_drain(struct keeper *keeper)

@@ -101,8 +101,9 @@ static int admit(struct keeper *keeper, pid_t pid, struct error *error)
 }
 
 /* As the launcher's own child, the command keeps the caller's terminal, session and limits. */
-static pid_t remote_fork(struct keeper *keeper, struct error *error)
+static pid_t remote_fork(struct keeper *keeper, bool wants_pid_namespace, struct error *error)
 {
+    (void)wants_pid_namespace;
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return error_errno(error, "cannot make a socket pair");

@@ -21,7 +21,7 @@ static int apply_limits(struct launcher *launcher, struct error *error)
 {
     const struct limits *limits = &launcher->options->policy->limits;
     struct keeper *keeper = launcher->keeper;
-    uint64_t own_tasks = launcher->landlock && limits->pids ? LANDLOCK_OWN_TASKS : 0;
+    uint64_t own_tasks = limits->pids ? landlock_own_tasks(launcher->landlock) : 0;
     const uint64_t values[LIMIT_COUNT] = {[LIMIT_MEMORY] = limits->memory_bytes,
                                           [LIMIT_PIDS] = limits->pids + own_tasks,
                                           [LIMIT_MILLICPUS] = limits->millicpus};

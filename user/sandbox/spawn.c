@@ -100,7 +100,7 @@ pid_t spawn_command(struct keeper *keeper, const struct spawn_options *options, 
     AUTO_CLOSE int writer = ends[1];
     struct failure failure = {0};
     pid_t launcher = getpid();
-    pid_t pid = keeper->methods->fork(keeper, error);
+    pid_t pid = keeper->methods->fork(keeper, options->landlock != NULL, error);
     if (pid < 0)
         return pid;
     if (pid == 0) {
@@ -110,6 +110,7 @@ pid_t spawn_command(struct keeper *keeper, const struct spawn_options *options, 
     }
 
     close_fd(&writer);
+    landlock_started(options->landlock);
     if (TEMP_FAILURE_RETRY(read(reader, &failure, sizeof(failure))) != sizeof(failure))
         return pid;
     (void)waitpid(pid, NULL, 0);

@@ -6,15 +6,16 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/exit_status.h"
 
 enum {
     GRACE_MS = 2000, /* from SIGTERM to SIGKILL at a time-out */
-    SIGNAL_STATUS = 128,
     STILL_RUNNING = -1,
 };
 
 struct supervisor {
-    pid_t command;
+    pid_t child; /* the command, or what ends as it does */
+    struct landlock *landlock;
     uint64_t deadline_ms; /* 0 for none */
     bool has_timed_out;
     bool was_asked_to_stop;
@@ -36,6 +37,15 @@ sigset_t supervise_block_signals(void)
     sigset_t before;
     sigprocmask(SIG_BLOCK, &signals, &before);
     return before;
+}
+
+static void signal_command(const struct supervisor *supervisor, int number)
+{
+    if (supervisor->landlock)
+        landlock_signal(supervisor->landlock, number);
+    /* A warden that was stopped along with us could pass nothing on. */
+    if (!supervisor->landlock || number == SIGCONT)
+        (void)kill(supervisor->child, number);
 }
 
 static bool has_terminal(void)
@@ -67,17 +77,16 @@ static void stop_like_command(struct supervisor *supervisor, int number)
     sigprocmask(SIG_BLOCK, &only, NULL);
     if (has_alarm)
         (void)timer_delete(alarm);
-    (void)kill(supervisor->command, SIGCONT);
+    signal_command(supervisor, SIGCONT);
 }
 
 static int check_command(struct supervisor *supervisor)
 {
     int status;
-    while (waitpid(supervisor->command, &status, WNOHANG | WUNTRACED) > 0) {
-        if (WIFEXITED(status))
-            return WEXITSTATUS(status);
-        if (WIFSIGNALED(status))
-            return SIGNAL_STATUS + WTERMSIG(status);
+    int stops = supervisor->landlock ? 0 : WUNTRACED;
+    while (waitpid(supervisor->child, &status, WNOHANG | stops) > 0) {
+        if (!WIFSTOPPED(status))
+            return exit_status_of(status);
         stop_like_command(supervisor, WSTOPSIG(status));
     }
     return STILL_RUNNING;
@@ -100,7 +109,7 @@ static int handle_signals(struct supervisor *supervisor, int signals)
         if (signal.ssi_signo == SIGTSTP)
             supervisor->was_asked_to_stop = true;
         if (should_forward(&signal))
-            (void)kill(supervisor->command, (int)signal.ssi_signo);
+            signal_command(supervisor, (int)signal.ssi_signo);
     }
     return check_command(supervisor);
 }
@@ -114,8 +123,8 @@ static bool enforce_deadline(struct supervisor *supervisor)
         return true;
     supervisor->has_timed_out = true;
     supervisor->deadline_ms = clock_now_ms() + GRACE_MS;
-    (void)kill(supervisor->command, SIGTERM);
-    (void)kill(supervisor->command, SIGCONT);
+    signal_command(supervisor, SIGTERM);
+    signal_command(supervisor, SIGCONT);
     return false;
 }
 
@@ -131,6 +140,7 @@ enum wait {
     KEEPER,
     GATEWAY,
     LANDLOCK,
+    WARDEN,
     CONTROL,
     WAIT_COUNT
 };
@@ -155,7 +165,8 @@ static bool serve_parts(struct launcher *launcher, const struct pollfd *waits, b
 int supervise(pid_t command, struct launcher *launcher)
 {
     uint64_t timeout_ms = launcher->options->policy->limits.timeout_ms;
-    struct supervisor supervisor = {.command = command,
+    struct supervisor supervisor = {.child = command,
+                                    .landlock = launcher->landlock,
                                     .deadline_ms = timeout_ms ? clock_now_ms() + timeout_ms : 0};
     sigset_t handled = handled_signals();
     AUTO_CLOSE int signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -168,6 +179,7 @@ int supervise(pid_t command, struct launcher *launcher)
             [KEEPER] = {.fd = is_gathering ? -1 : launcher->keeper->fd, .events = POLLIN},
             [GATEWAY] = {.fd = journal_gateway_fd(&launcher->journal, 0), .events = POLLIN},
             [LANDLOCK] = {.fd = landlock_fd(launcher->landlock), .events = POLLIN},
+            [WARDEN] = {.fd = landlock_status_fd(launcher->landlock), .events = POLLIN},
             [CONTROL] = {.fd = launcher->control, .events = POLLIN},
         };
         (void)poll(waits, WAIT_COUNT,
@@ -175,10 +187,13 @@ int supervise(pid_t command, struct launcher *launcher)
         goes_on = serve_parts(launcher, waits, &is_gathering);
         if (waits[SIGNALS].revents)
             status = handle_signals(&supervisor, signals);
+        int stop;
+        if (waits[WARDEN].revents && landlock_take_stop(launcher->landlock, &stop))
+            stop_like_command(&supervisor, stop);
     }
     if (status == STILL_RUNNING) {
         (void)kill(command, SIGKILL);
-        status = SIGNAL_STATUS + SIGKILL;
+        status = exit_status_of(W_EXITCODE(0, SIGKILL));
     }
     if (!supervisor.has_timed_out)
         return status;
