@@ -3,8 +3,11 @@
 
 #include <linux/bpf.h>
 
-#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
+/* Since 1.4 this header declares it too, in the way that cannot be linked; see below. */
+#define bpf_rdonly_cast bpf_rdonly_cast_of_libbpf
+#include <bpf/bpf_core_read.h>
+#undef bpf_rdonly_cast
 
 #include "bpf/shared.h"
 #include "vmlinux/kernel.h"
@@ -12,7 +15,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "READ and WORD assume little-endian");
 
 extern const volatile struct castable_types castable_types;
-/* bpftool 7.1 cannot link two files that mark a function as the kernel's. The first one does. */
+/* bpftool 7.5 cannot link two files that mark a function as the kernel's. The first one does. */
 #ifdef MARKS_KERNEL_FUNCTIONS
 __ksym
 #endif
