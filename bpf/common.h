@@ -62,6 +62,13 @@ static __always_inline int hook_result(long result)
     return clamped;
 }
 
+/* The same for the 0 or 1 that a loop's step gives, where a global function decides it. */
+static __always_inline long stop_if(int condition)
+{
+    barrier_var(condition);
+    return condition != 0;
+}
+
 static __always_inline const struct node *find_node(const struct plan *plan, __u32 kind,
                                                     __u32 parent, __u64 name)
 {

@@ -44,7 +44,7 @@ __noinline int match_rule(struct rule_search *search, const struct event *to)
 
 static long rule_step(__u32 index, struct rule_walk *walk)
 {
-    return match_rule(walk->search, walk->to) != 0;
+    return stop_if(match_rule(walk->search, walk->to));
 }
 
 __noinline int match_list(struct rule_search *search, const struct event *to)

@@ -69,7 +69,7 @@ __noinline int climb(const struct plan *plan, struct scratch *scratch)
 
 static long climb_step(__u32 index, struct walk *walk)
 {
-    return climb(walk->plan, walk->scratch) != 0;
+    return stop_if(climb(walk->plan, walk->scratch));
 }
 
 /* A rename since the climb could pair this name with the wrong parent, or tear it. */

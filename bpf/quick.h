@@ -65,7 +65,7 @@ quick_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount, __
                 return false;
         }
         if (summary->has_affixes &&
-            affix_is_filtered(plan, (__u64)dentry->d_name.name, length, right))
+            affix_is_filtered(plan, address_of(dentry->d_name.name), length, right))
             return false;
 
         const struct dentry *parent = dentry->d_parent;
