@@ -15,6 +15,8 @@ from rows import Figure, Peers, Row, bounded, counted
 
 SANDBOX_MAPS = ("plans", "nodes", "patterns", "prefixes", "net_rules", "owned", "holders")
 SETTLE_SECONDS = 3
+READINGS = 5  # in a row that must agree
+NOISE_KIB = 16
 COMPARED = 7
 WARM_UP_RUNS = 20
 
@@ -26,6 +28,16 @@ def before(rig: Rig) -> Peers:
 def kibibytes(path: str, *fields: str) -> int:
     values = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(path).read_text()))
     return sum(int(values[field]) for field in fields)
+
+
+def settled_kernel_kibibytes() -> int:
+    """The kernel frees programs and maps in several steps, seconds apart."""
+    readings: list[int] = []
+    while len(readings) < READINGS or readings[-READINGS] - readings[-1] > NOISE_KIB:
+        Path("/proc/sys/vm/drop_caches").write_text("2")
+        time.sleep(SETTLE_SECONDS)
+        readings.append(kibibytes("/proc/meminfo", "SUnreclaim", "Percpu", "VmallocUsed"))
+    return readings[-1]
 
 
 def bpftool(*words: str) -> Any:
@@ -45,10 +57,8 @@ def census(rig: Rig) -> dict[str, int]:
     }
     if IS_GUEST:
         # Elsewhere these move with whatever else the machine is doing.
-        Path("/proc/sys/vm/drop_caches").write_text("2")
-        time.sleep(SETTLE_SECONDS)
+        counts["Kernel KiB"] = settled_kernel_kibibytes()
         counts["Descriptors"] = int(Path("/proc/sys/fs/file-nr").read_text().split()[0])
-        counts["Kernel KiB"] = kibibytes("/proc/meminfo", "SUnreclaim", "Percpu", "VmallocUsed")
     return counts
 
 
@@ -75,21 +85,32 @@ def launcher_memory(rig: Rig, *flags: str) -> int:
         return kibibytes(f"/proc/{launcher}/status", "RssAnon")
 
 
-def memory(rig: Rig) -> list[Row]:
+def launchers_memory(rig: Rig) -> list[Row]:
     limit = 2_000_000 // 1024
     rig.run([BPFSBX, "unload"])
-    time.sleep(SETTLE_SECONDS)
     launchers: dict[str, list[str]] = {"the first launcher of a boot": [], "a later one": []}
     if rig.settings.engine == "bpf":
         launchers["one with 10,000 rules"] = ["-p", policy_of(rig, 10_000)]
-    rows = [
+    return [
         bounded(f"Private KiB of {which}", launcher_memory(rig, *flags), limit, "KiB")
         for which, flags in launchers.items()
     ]
+
+
+def idle_memory(rig: Rig) -> list[Row]:
+    """Only for a guest, where nothing else has programs or maps."""
+    limit = 16_000_000 // 1024
+    rig.run([BPFSBX, "unload"])
+    unloaded = settled_kernel_kibibytes()
+    rig.prove(rig.sandbox())
+    grown = settled_kernel_kibibytes() - unloaded
+    # A ring's pages are in none of those counters.
+    rings = sum(each["max_entries"] for each in bpftool("map") if each["type"] == "ringbuf")
+    rows = [bounded("Idle KiB, by the kernel's growth", grown + rings // 1024, limit, "KiB")]
     # Before 6.4 the kernel reports what a map may grow to, not what it holds.
-    if IS_GUEST and [int(n) for n in re.findall(r"\d+", platform.release())] >= [6, 4]:
+    if [int(n) for n in re.findall(r"\d+", platform.release())] >= [6, 4]:
         held = sum(each["bytes_memlock"] for kind in ("map", "prog") for each in bpftool(kind))
-        rows.append(bounded("Idle programs and maps, KiB", held // 1024, 16_000_000 // 1024, "KiB"))
+        rows.append(bounded("Idle KiB, as programs and maps report", held // 1024, limit, "KiB"))
     return rows
 
 
@@ -103,4 +124,5 @@ def check(rig: Rig) -> Row:
 
 
 def measure(rig: Rig, peers: Peers) -> list[Row]:
-    return [*leftovers(rig), crowd(rig), *memory(rig), check(rig)]
+    rows = [*leftovers(rig), crowd(rig), *launchers_memory(rig), check(rig)]
+    return [*rows, *idle_memory(rig)] if IS_GUEST else rows
