@@ -6,10 +6,15 @@
 #include "bpf/refuse.h"
 #include "bpf/socket_state.h"
 
+static __always_inline bool is_internet(int family)
+{
+    return family == AF_INET || family == AF_INET6;
+}
+
 /* The network programs see every destination of these, and of nothing else. */
 static __always_inline bool is_allowed_kind(int family, int type, int protocol)
 {
-    if (family == AF_INET || family == AF_INET6)
+    if (is_internet(family))
         return (type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP)) ||
                (type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP));
     return family == AF_UNIX || (family == AF_NETLINK && protocol == NETLINK_ROUTE);
@@ -41,15 +46,17 @@ int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
     return hook_result(refuse_kind(family, type, protocol));
 }
 
-/* Attached only while there are scopes, since a socket's cgroup tells its sandbox. */
+/*
+ * Attached only while there are scopes, since a socket's cgroup tells its sandbox. An internet
+ * socket gets its record from the network programs.
+ */
 SEC("lsm/socket_post_create")
 int BPF_PROG(socket_post_create, struct socket *socket, int family, int type, int protocol,
              int by_kernel)
 {
     struct principal who;
     struct sock *sock = socket->sk;
-    bool is_seen_by_cgroup = family == AF_INET || family == AF_INET6;
-    if (by_kernel || is_seen_by_cgroup || !sock || !find_current(&who))
+    if (by_kernel || is_internet(family) || !sock || !find_current(&who))
         return 0;
     return adopt_socket(sock, &who) ? 0 : -ENOMEM;
 }
@@ -62,7 +69,7 @@ static __noinline int judge_origin(const struct socket *socket, __u8 op)
     unsigned short family = sock ? sock->__sk_common.skc_family : AF_UNIX;
     if (family == AF_UNIX)
         return 0;
-    struct principal owner = family == AF_NETLINK ? maker_of(sock) : owner_of(sock);
+    struct principal owner = is_internet(family) ? owner_of(sock) : maker_of(sock);
     if (owner.sandbox == who.sandbox)
         return 0;
     struct refusal refusal = {
@@ -98,7 +105,7 @@ int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
     if (!sock)
         return 0;
     unsigned short family = sock->__sk_common.skc_family;
-    if (!message->msg_name && (family == AF_INET || family == AF_INET6) &&
+    if (!message->msg_name && is_internet(family) &&
         (sock->sk_type == SOCK_STREAM || sock->sk_type == SOCK_DGRAM))
         return 0;
     return check_origin(socket, EVENT_SEND);

@@ -134,6 +134,20 @@ class TerminalTest(EnforcementTest):
     def test_the_same_where_root_is_its_own_keeper(self):
         self.control_a_job(ROOT, f"--user {self.user.name}")
 
+    def test_continuing_the_launcher_continues_a_stopped_job(self):
+        for sudo in (False, True):
+            master, terminal = pty.openpty()
+            self.addCleanup(os.close, master)
+            process = self.start_sandboxed([], "echo; read; exit 4", sudo=sudo, stderr=terminal,
+                                           preexec_fn=lambda: fcntl.ioctl(2, termios.TIOCSCTTY, 0))  # fmt: skip
+            os.close(terminal)
+            process.stdout.readline()
+            os.killpg(process.pid, signal.SIGSTOP)
+            for pid in (process.pid, *sandboxed_pids()):
+                wait_for(lambda: "(stopped)" in Path(f"/proc/{pid}/status").read_text())
+            process.send_signal(signal.SIGCONT)
+            self.assertEqual(self.finish(process, "\n").returncode, 4)
+
     def control_a_job(self, caller, flags):
         self.master, terminal = pty.openpty()
         self.addCleanup(os.close, self.master)

@@ -14,7 +14,8 @@ from harness import BPFSBX, ROOT, SECRET, one_cpu
 from probe import ARENA
 
 PINS = Path("/sys/fs/bpf/bpfsbx")
-BPF_MAP_GET_NEXT_KEY, BPF_OBJ_GET = 4, 7
+BPF_MAP_UPDATE_ELEM, BPF_MAP_GET_NEXT_KEY, BPF_OBJ_GET = 2, 4, 7
+MAX_SANDBOXES, SLOT_FREE, SLOT_HELD = 2048, 0, 1
 
 
 class StateTest(EnforcementTest):
@@ -52,6 +53,29 @@ class LoadingTest(StateTest):
             self.assertEqual(result.stdout, "")
             self.assertIn("refuse nothing", result.stderr)
         self.as_root([BPFSBX, "unload"])
+
+
+@one_cpu
+class FullHouseTest(StateTest):
+    def set_other_slots(self, state):
+        """As so many sandboxes would, which take a quarter of an hour to emulate."""
+        root = self.outside(user=ROOT)
+        pin = bytes(next(PINS.glob("*/slots")))
+        fd = root.bpf(BPF_OBJ_GET, struct.pack("QQ", ARENA + 16, 0) + pin + b"\0", 16)
+        for slot in range(1, MAX_SANDBOXES):
+            request = struct.pack("QQQQII", fd, ARENA + 32, ARENA + 36, 0, slot, state)
+            self.assertEqual(root.bpf(BPF_MAP_UPDATE_ELEM, request + bytes(512), 32), 0)
+
+    def test_past_the_limit_the_next_is_refused(self):
+        last = self.inside()
+        self.assert_ok(self.run_sandboxed([], ["true"]))
+        self.addCleanup(self.set_other_slots, SLOT_FREE)
+        self.set_other_slots(SLOT_HELD)
+        result = self.run_sandboxed([], ["echo", "ran"])
+        self.assertEqual((result.returncode, result.stdout), (125, ""))
+        self.assertIn("2048 sandboxes are running, which is the limit", result.stderr)
+        self.end(last)
+        self.assert_ok(self.run_sandboxed([], ["true"]))
 
 
 @one_cpu
@@ -109,6 +133,15 @@ class LogTest(EnforcementTest):
     def test_allowed_decisions_are_logged_on_request(self):
         file = self.write("file")
         self.assert_logged(self.run_sandboxed(["--log-allowed"], ["cat", file]), verdict="allow", op="read", target=file)
+
+    def test_audit_knows_a_socket_of_any_kind_for_its_own(self):
+        self.as_root("modprobe af_alg")
+        with socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET) as loose:
+            inside = self.inside(["--audit", "-q"], stderr=loose)
+        inside.listen(2, 1)
+        inside.write(inside.socket(socket.AF_ALG, socket.SOCK_SEQPACKET, 0), "sent", 4)
+        denials = self.end(inside).denials
+        self.assertEqual([e["op"] for e in denials if e["target"] == "socket from outside"], ["listen"])
 
     def test_audit_blocks_nothing(self):
         server = self.collector(("127.0.0.1", 0))

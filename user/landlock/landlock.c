@@ -74,6 +74,20 @@ unsigned landlock_own_tasks(const struct landlock *sandbox)
     return sandbox ? warden_and_its_thread + needs_go_between(sandbox) : 0;
 }
 
+static _Noreturn void wait_for_warden(pid_t warden)
+{
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGCONT);
+    (void)close_range(0, ~0U, 0);
+    int status = W_EXITCODE(EXIT_REFUSED, 0);
+    while (waitpid(warden, &status, WNOHANG) == 0)
+        if (sigwaitinfo(&wanted, NULL) == SIGCONT)
+            (void)kill(warden, SIGCONT);
+    _exit(exit_status_of(status));
+}
+
 /* Returns 0 only in the warden. */
 static int go_between(const struct landlock *sandbox, pid_t launcher, struct error *error)
 {
@@ -84,12 +98,9 @@ static int go_between(const struct landlock *sandbox, pid_t launcher, struct err
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher)
         return error_errno(error, "cannot tie the sandbox to its launcher");
     pid_t warden = fork();
-    if (warden <= 0)
-        return warden ? error_errno(error, "cannot start the sandbox's first process") : 0;
-    (void)close_range(0, ~0U, 0);
-    int status = W_EXITCODE(EXIT_REFUSED, 0);
-    (void)TEMP_FAILURE_RETRY(waitpid(warden, &status, 0));
-    _exit(exit_status_of(status));
+    if (warden > 0)
+        wait_for_warden(warden);
+    return warden ? error_errno(error, "cannot start the sandbox's first process") : 0;
 }
 
 int landlock_enter(struct landlock *sandbox, pid_t launcher, struct error *error)

@@ -152,10 +152,11 @@ __attribute__((noreturn)) static void keep_watch(struct warden *warden)
             error_format_errno(&error, "cannot watch the sandbox");
             break;
         }
-        if (waits[0].revents)
-            handle_signals(warden, signals);
+        /* First, so that a stop which a waiting SIGCONT ends is not reported. */
         if (waits[1].revents)
             forward_signal(warden);
+        if (waits[0].revents)
+            handle_signals(warden, signals);
         if (waits[2].revents)
             take_listener(warden);
         if (waits[3].revents &&
