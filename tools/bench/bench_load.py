@@ -69,7 +69,10 @@ def leftovers(rig: Rig) -> list[Row]:
     first = census(rig)
     rig.run([STRAIN, "repeat", str(runs), *rig.sandbox(), TRUE])
     last = census(rig)
-    return [counted(f"{kind} left by {runs:,} runs", last[kind] - first[kind]) for kind in first]
+    return [
+        counted(f"{kind} left by {runs:,} runs", last[kind] - count, None if "KiB" in kind else 0)
+        for kind, count in first.items()
+    ]
 
 
 def crowd(rig: Rig) -> Row:

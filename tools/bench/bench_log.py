@@ -46,6 +46,6 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
         noisy.communicate()
     return [
         *rows,
-        counted(f"Lost, of {RATE:,} at full speed", count_lost("noisy", RATE)),
+        counted(f"Lost, of {RATE:,} at full speed", count_lost("noisy", RATE), None),
         counted("Lost, of 1,000 in a sandbox beside it", count_lost("quiet", 1000)),
     ]

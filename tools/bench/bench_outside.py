@@ -1,11 +1,9 @@
 """What the rest of the machine pays while a sandbox runs, and while a host scope is in force."""
 
-import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rig import AS_DEV, BPFSBX, DEEP_FILE, IS_GUEST, MEASURE, ROOT, SECRET, WORKSPACE, Rig
+from rig import AS_DEV, BPFSBX, DEEP_FILE, IS_GUEST, MEASURE, SECRET, WORKSPACE, Rig
 from rows import Peers, Row
 
 OPERATIONS = {"open": ["open", DEEP_FILE], "connect": ["connect"]}
@@ -18,23 +16,14 @@ def before(rig: Rig) -> Peers:
 
 @contextmanager
 def scope_in_force(rig: Rig) -> Iterator[None]:
-    def configure(*scopes: object) -> str:
-        host = {"version": 1, "log": "/run/host/log", "scopes": scopes}
-        return rig.write("/etc/host.yaml", json.dumps(host))
-
-    with rig.start([BPFSBX, "daemon", "--config", configure()]) as daemon:
-        try:
-            while daemon.poll() is None and not (ROOT / "run/bpfsbx/daemon.sock").exists():
-                time.sleep(0.1)
-            configure(SCOPE)
-            rig.run([BPFSBX, "reload"])
-            rig.run([*AS_DEV, MEASURE, "refused", SECRET])
-            yield
-            # Scopes outlast their daemon.
-            configure()
-            rig.run([BPFSBX, "reload"])
-        finally:
-            daemon.terminate()
+    with rig.daemon():
+        rig.configure_host(SCOPE)
+        rig.run([BPFSBX, "reload"])
+        rig.run([*AS_DEV, MEASURE, "refused", SECRET])
+        yield
+        # Scopes outlast their daemon.
+        rig.configure_host()
+        rig.run([BPFSBX, "reload"])
 
 
 def compare(rig: Rig, bare: Peers, place: str) -> list[Row]:

@@ -1,6 +1,6 @@
 """Running `true` in a sandbox, from start to exit."""
 
-from rig import BPFSBX, IS_GUEST, WORKSPACE, Rig
+from rig import AS_DEV, BPFSBX, IS_GUEST, WORKSPACE, Rig
 from rows import Figure, Peers, Row
 
 RUNS = "9"
@@ -24,6 +24,14 @@ def before(rig: Rig) -> Peers:
     return {name: Figure.of(times) for name, times in samples.items()}
 
 
+def through_daemon(rig: Rig, bubblewrap: Figure) -> Row:
+    sandbox = [BPFSBX, "exec", "--quiet", "--"]
+    with rig.daemon():
+        rig.prove([*AS_DEV, *sandbox])
+        ours = rig.measure("run", RUNS, *sandbox, TRUE, under=AS_DEV)
+    return Row("Warm exec, through the daemon", ours, "bubblewrap", bubblewrap)
+
+
 def measure(rig: Rig, peers: Peers) -> list[Row]:
     def warm(work: str, flags: list[str], target: float | None, goal: float | None) -> Row:
         ours = rig.measure("run", RUNS, *rig.prove(rig.sandbox(*flags)), TRUE)
@@ -39,5 +47,6 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
         warm("Warm exec, a name rule", ["--net", "api.example.test"], *name_bounds),
         warm("Warm exec, an inspected rule", ["-p", inspected], None, None),
         Row("Warm exec, landlock", peers["landlock"], "bubblewrap", peers["bubblewrap"], 1, 0.7),
+        *([through_daemon(rig, peers["bubblewrap"])] if IS_GUEST else []),
         Row("Cold exec -- true", cold),
     ]

@@ -1,10 +1,12 @@
 """A small machine on tmpfs. In a guest a wait for 9p would make the counting clock jump,
 so all that is timed runs in a mount namespace whose root is this."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -135,3 +137,20 @@ class Rig:
             if not process.stdout or not process.stdout.readline():
                 raise SystemExit("bench: the sandbox did not start, or refused nothing")
             yield process.pid
+
+    def configure_host(self, *scopes: object) -> str:
+        host = {"version": 1, "log": "/run/host/log", "scopes": scopes}
+        return self.write("/etc/host.yaml", json.dumps(host))
+
+    @contextmanager
+    def daemon(self) -> Iterator[None]:
+        """It starts with no scopes."""
+        socket = ROOT / "run/bpfsbx/daemon.sock"
+        socket.unlink(missing_ok=True)
+        with self.start([BPFSBX, "daemon", "--config", self.configure_host()]) as daemon:
+            try:
+                while daemon.poll() is None and not socket.exists():
+                    time.sleep(0.1)
+                yield
+            finally:
+                daemon.terminate()

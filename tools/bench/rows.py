@@ -28,7 +28,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Row:
-    """`target` and `goal` bound the ratio of ours to the peer's."""
+    """`target` and `goal` bound the ratio of ours to the peer's, or with no peer, ours itself."""
 
     work: str
     ours: Figure
@@ -41,7 +41,8 @@ class Row:
 
     def cells(self) -> list[str]:
         if not self.peer:
-            return [self.work, str(self.ours), *[""] * 5]
+            bounds = [self.judge(self.ours.median, bound) for bound in (self.target, self.goal)]
+            return [self.work, str(self.ours), "", "", "", *bounds]
         ratio = self.ours.median / self.peer.median
         bounds = [self.judge(ratio, bound) for bound in (self.target, self.goal)]
         return [self.work, str(self.ours), self.beside, str(self.peer), f"{ratio:.3f}", *bounds]
@@ -60,8 +61,8 @@ def bounded(work: str, value: int, limit: int, unit: str) -> Row:
     return Row(work, Figure.of([value]), "Limit", Figure.of([limit]), target=1, unit=unit)
 
 
-def counted(work: str, value: int, unit: str = "") -> Row:
-    return Row(work, Figure.of([value]), unit=unit)
+def counted(work: str, value: int, at_most: int | None = 0) -> Row:
+    return Row(work, Figure.of([value]), target=at_most, unit="")
 
 
 def row_from(fields: dict[str, Any]) -> Row:
