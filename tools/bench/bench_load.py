@@ -18,6 +18,7 @@ SETTLE_SECONDS = 3
 READINGS = 5  # in a row that must agree
 NOISE_KIB = 16
 COMPARED = 7
+CROWDS = 1 if IS_GUEST else 5  # a real machine's speed drifts while one gathers
 WARM_UP_RUNS = 20
 
 
@@ -78,9 +79,15 @@ def leftovers(rig: Rig) -> list[Row]:
 def crowd(rig: Rig) -> Row:
     live = rig.settings.live
     command = [*rig.sandbox(), MEASURE, "refused", SECRET, "wait"]
-    starts = [int(n) for n in rig.run([STRAIN, "hold", str(live), *command]).split()]
-    first, last = Figure.of(starts[:COMPARED]), Figure.of(starts[-COMPARED:])
-    return Row(f"The last starts of {live:,} live sandboxes", last, "The first", first, 1.5)
+    first: list[int] = []
+    last: list[int] = []
+    for _ in range(CROWDS):
+        time.sleep(SETTLE_SECONDS)
+        starts = [int(n) for n in rig.run([STRAIN, "hold", str(live), *command]).split()]
+        first += starts[:COMPARED]
+        last += starts[-COMPARED:]
+    work = f"The last starts of {live:,} live sandboxes"
+    return Row(work, Figure.of(last), "The first", Figure.of(first), 1.5)
 
 
 def launcher_memory(rig: Rig, *flags: str) -> int:
