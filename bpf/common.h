@@ -93,8 +93,7 @@ int find_gateway_scopes(struct principal *who);
  * Gives whether anything still binds it. */
 int principal_renew(struct principal *who);
 
-/* Global, so that the verifier follows one path out of it. Gives whether anything binds the task.
- */
+/* Gives whether anything binds the task. Global, so the verifier follows one path out of it. */
 int identify_current(struct principal *who, __u32 is_inside);
 
 static __always_inline bool is_in_sandbox(void)

@@ -17,10 +17,10 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "READ and WORD assume 
 extern const volatile struct castable_types castable_types;
 /* bpftool 7.5 cannot link two files that mark a function as the kernel's. The first one does. */
 #ifdef MARKS_KERNEL_FUNCTIONS
-__ksym
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
+#else
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __weak;
 #endif
-    extern void *
-    bpf_rdonly_cast(const void *object, __u32 type) __weak;
 
 /*
  * Changes no bit, and makes a pointer a number. The verifier allows no arithmetic on a pointer,
@@ -33,11 +33,10 @@ static __always_inline __u64 address_of(const void *pointer)
     return number;
 }
 
+#define ID_IF_IT_IS(name, object)                                                                  \
+    _Generic(object, struct name * : castable_types.name, default : 0U)
 #define CASTABLE_ID(object)                                                                        \
-    _Generic(object, struct dentry *                                                               \
-             : castable_types.dentry, struct inode *                                               \
-             : castable_types.inode, struct super_block *                                          \
-             : castable_types.super_block, default : 0U)
+    (ID_IF_IT_IS(dentry, object) | ID_IF_IT_IS(inode, object) | ID_IF_IT_IS(super_block, object))
 
 /*
  * A field of a kernel object that is known only by its address. A failed read gives 0. A cast and

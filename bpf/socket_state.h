@@ -30,7 +30,7 @@ static __always_inline __u64 cgroup_id_of_socket(__u64 sock)
     return id_of_cgroup(READ(struct sock, sock, sk_cgrp_data.cgroup));
 }
 
-/* For any but an internet socket, of which a record is kept only while there are scopes. */
+/* Not for internet sockets. The other kinds have a record only while there are scopes. */
 static __always_inline struct principal maker_of(struct sock *sock)
 {
     const struct socket_state *state = state_of(sock);
