@@ -108,6 +108,8 @@ DIFFERENCES = {
     "test_it_cannot_change_the_kernel": Same(READ_ONLY),
     "test_it_cannot_read_the_secrets_in_etc": Same(READ_ONLY),
 
+    "test_only_its_own_routing_socket_may_ask": Gap(
+        "streams", FILES + "MountTest.test_a_socket_that_a_write_can_aim_is_refused_as_a_stream"),
     "test_a_passed_socket_is_not_received": Gap(
         "socket-calls", PROCESSES + "SocketCallTest.test_a_passed_socket_cannot_be_aimed"),
 

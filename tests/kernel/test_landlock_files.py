@@ -4,6 +4,7 @@ import os
 import pty
 import shutil
 import signal
+import socket
 from pathlib import Path
 
 from enforcement import EnforcementTest, outcome, sandboxed_pids, snapshot, wait_for
@@ -137,6 +138,18 @@ class MountTest(EnforcementTest):
         result = self.run_sandboxed([], ["echo", "ran"], stdin=directory)
         self.assertEqual((result.returncode, result.stdout), (125, ""), result)
         self.assertIn("is a directory", result.stderr)
+
+    def test_a_socket_that_a_write_can_aim_is_refused_as_a_stream(self):
+        for kind in ((socket.AF_NETLINK, socket.SOCK_DGRAM), (socket.AF_PACKET, socket.SOCK_DGRAM),
+                     (socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW)):  # fmt: skip
+            with self.subTest(kind), socket.socket(*kind) as stream:
+                result = self.run_sandboxed([], ["echo", "ran"], stdin=stream)
+                self.assertEqual((result.returncode, result.stdout), (125, ""), result)
+                self.assertIn("descriptor 0 is a netlink, packet or raw socket", result.stderr)
+                self.assertEqual(self.run_outside("echo ran", stdin=stream).stdout, "ran\n")
+        for kind in ((socket.AF_UNIX, socket.SOCK_DGRAM), (socket.AF_INET, socket.SOCK_STREAM)):
+            with self.subTest(kind), socket.socket(*kind) as stream:
+                self.assertEqual(self.run_sandboxed([], ["echo", "ran"], stdin=stream).stdout, "ran\n")
 
     def test_a_write_through_a_hard_link_is_not_stopped(self):
         """A named gap."""

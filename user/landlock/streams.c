@@ -9,15 +9,38 @@
 #include "base/cleanup.h"
 #include "base/tree.h"
 
+/* Gives -1 for what is no socket. */
+static int socket_option(int fd, int option)
+{
+    int value;
+    socklen_t size = sizeof(value);
+    return getsockopt(fd, SOL_SOCKET, option, &value, &size) == 0 ? value : -1;
+}
+
+static const char *unconfinable_kind(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return NULL;
+    if (S_ISDIR(status.st_mode))
+        return "a directory";
+    if (!S_ISSOCK(status.st_mode))
+        return NULL;
+    int family = socket_option(fd, SO_DOMAIN);
+    if (family == AF_NETLINK || family == AF_PACKET || socket_option(fd, SO_TYPE) == SOCK_RAW)
+        return "a netlink, packet or raw socket";
+    return NULL;
+}
+
 int streams_check(struct error *error)
 {
     for (int fd = 0; fd < STREAM_COUNT; fd++) {
-        struct stat status;
-        if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode))
-            return error_set(error, EISDIR,
-                             "descriptor %d is a directory, which the landlock engine cannot "
-                             "confine; redirect it from /dev/null",
-                             fd);
+        const char *kind = unconfinable_kind(fd);
+        if (kind)
+            return error_set(error, EINVAL,
+                             "descriptor %d is %s, which the landlock engine cannot confine; "
+                             "redirect it from /dev/null",
+                             fd, kind);
     }
     return 0;
 }
@@ -25,9 +48,8 @@ int streams_check(struct error *error)
 bool streams_hold_network_socket(void)
 {
     for (int fd = 0; fd < STREAM_COUNT; fd++) {
-        int family;
-        socklen_t size = sizeof(family);
-        if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size) == 0 && family != AF_UNIX)
+        int family = socket_option(fd, SO_DOMAIN);
+        if (family >= 0 && family != AF_UNIX)
             return true;
     }
     return false;

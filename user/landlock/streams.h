@@ -3,7 +3,10 @@
 
 #include "landlock/state.h"
 
-/* Refuses a directory, through which the task would reach those mounts. */
+/*
+ * Refuses a directory, through which the task would reach those mounts, and a socket on which a
+ * plain write, which nothing judges, chooses its own destination.
+ */
 int streams_check(struct error *error);
 bool streams_hold_network_socket(void);
 /* Opens each input file, or each device such as /dev/null, again on the read-only mounts. */
