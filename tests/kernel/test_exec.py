@@ -117,6 +117,10 @@ class StartTest(EnforcementTest):
         self.assertEqual((result.stdout, output.read_text()), ("a\nb\nc\n",) * 2)
 
 
+def is_stopped(pid):
+    return "(stopped)" in Path(f"/proc/{pid}/status").read_text()
+
+
 @one_cpu
 class TerminalTest(EnforcementTest):
     def expect(self, text):
@@ -138,15 +142,20 @@ class TerminalTest(EnforcementTest):
         for sudo in (False, True):
             master, terminal = pty.openpty()
             self.addCleanup(os.close, master)
-            process = self.start_sandboxed([], "echo; read; exit 4", sudo=sudo, stderr=terminal,
+            process = self.start_sandboxed([], "echo; while read; do echo; done; exit 4", sudo=sudo, stderr=terminal,
                                            preexec_fn=lambda: fcntl.ioctl(2, termios.TIOCSCTTY, 0))  # fmt: skip
             os.close(terminal)
             process.stdout.readline()
-            os.killpg(process.pid, signal.SIGSTOP)
-            for pid in (process.pid, *sandboxed_pids()):
-                wait_for(lambda: "(stopped)" in Path(f"/proc/{pid}/status").read_text())
-            process.send_signal(signal.SIGCONT)
-            self.assertEqual(self.finish(process, "\n").returncode, 4)
+            # Many times, since it matters which of the processes stops first.
+            for _ in range(20):
+                os.killpg(process.pid, signal.SIGSTOP)
+                for pid in (process.pid, *sandboxed_pids()):
+                    wait_for(lambda: is_stopped(pid))
+                process.send_signal(signal.SIGCONT)
+                print(file=process.stdin, flush=True)
+                process.stdout.readline()
+                self.assertFalse(is_stopped(process.pid))
+            self.assertEqual(self.finish(process).returncode, 4)
 
     def control_a_job(self, caller, flags):
         self.master, terminal = pty.openpty()

@@ -69,7 +69,7 @@ int landlock_seal(struct landlock *sandbox, struct error *error);
 /* In the launcher, after the fork. */
 void landlock_started(struct landlock *sandbox);
 /* Has the warden send it to the command. Not for NULL. */
-void landlock_signal(const struct landlock *sandbox, int number);
+void landlock_signal(struct landlock *sandbox, int number);
 /* Readable when the command has stopped or gone on, or -1. */
 int landlock_status_fd(const struct landlock *sandbox);
 /* Gives whether the last news is that a signal stopped the command. Not for NULL. */

@@ -11,9 +11,10 @@ void landlock_started(struct landlock *sandbox)
         close_fd(&sandbox->link[1]);
 }
 
-void landlock_signal(const struct landlock *sandbox, int number)
+void landlock_signal(struct landlock *sandbox, int number)
 {
-    (void)send(sandbox->link[0], &number, sizeof(number), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (send(sandbox->link[0], &number, sizeof(number), MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
+        sandbox->continues_sent += number == SIGCONT;
 }
 
 int landlock_status_fd(const struct landlock *sandbox)
@@ -23,17 +24,18 @@ int landlock_status_fd(const struct landlock *sandbox)
 
 bool landlock_take_stop(struct landlock *sandbox, int *number)
 {
-    int status;
+    struct command_news news;
     bool is_stopped = false;
     for (;;) {
-        ssize_t length = recv(sandbox->link[0], &status, sizeof(status), MSG_DONTWAIT);
-        if (length != sizeof(status)) {
+        ssize_t length = recv(sandbox->link[0], &news, sizeof(news), MSG_DONTWAIT);
+        if (length != sizeof(news)) {
             if (length < 0 && errno == EAGAIN)
                 return is_stopped;
             close_fd(&sandbox->link[0]);
             return false;
         }
-        is_stopped = WIFSTOPPED(status);
-        *number = WSTOPSIG(status);
+        /* A SIGCONT that was still on its way has ended that stop. */
+        is_stopped = WIFSTOPPED(news.status) && news.continues_passed_on == sandbox->continues_sent;
+        *number = WSTOPSIG(news.status);
     }
 }

@@ -18,6 +18,12 @@ struct shared_state {
     bool must_stay_absent[]; /* for each guard */
 };
 
+/* What the warden sends up its link when the command stops or goes on. */
+struct command_news {
+    int status;
+    unsigned continues_passed_on;
+};
+
 /* A directory as it was before a mount covered it. */
 struct covered {
     const char *path;
@@ -31,9 +37,10 @@ struct landlock {
     struct layout layout;
     struct shared_state *shared;
     size_t shared_size;
-    int notes[2];          /* the launcher's end, and the warden's */
-    int link[2];           /* the same */
-    bool mediates_sockets; /* the warden makes the calls that name an address */
+    int notes[2];            /* the launcher's end, and the warden's */
+    int link[2];             /* the same */
+    unsigned continues_sent; /* SIGCONTs that went down the link */
+    bool mediates_sockets;   /* the warden makes the calls that name an address */
 
     /* The rest is filled in by the warden. */
     covered_list write_roots;

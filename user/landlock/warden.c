@@ -26,6 +26,7 @@ struct warden {
     struct patrol patrol;
     pid_t command;
     int link; /* to the launcher */
+    unsigned continues_passed_on;
     int handshake;
     int listener; /* -1 until the command has its filter, and once threads serve it */
 };
@@ -85,7 +86,8 @@ static void reap(struct warden *warden)
             continue;
         if (WIFEXITED(status) || WIFSIGNALED(status))
             finish(warden, status);
-        (void)send(warden->link, &status, sizeof(status), MSG_NOSIGNAL | MSG_DONTWAIT);
+        struct command_news news = {status, warden->continues_passed_on};
+        (void)send(warden->link, &news, sizeof(news), MSG_NOSIGNAL | MSG_DONTWAIT);
     }
 }
 
@@ -101,12 +103,13 @@ static void handle_signals(struct warden *warden, int signals)
     }
 }
 
-static void forward_signal(const struct warden *warden)
+static void forward_signal(struct warden *warden)
 {
     int number;
     if (recv(warden->link, &number, sizeof(number), 0) != sizeof(number))
         finish(warden, W_EXITCODE(0, SIGKILL));
     (void)kill(warden->command, number);
+    warden->continues_passed_on += number == SIGCONT;
 }
 
 /* The filter may hold sendmsg back for us, so the listener cannot come in a message. */
@@ -152,7 +155,6 @@ __attribute__((noreturn)) static void keep_watch(struct warden *warden)
             error_format_errno(&error, "cannot watch the sandbox");
             break;
         }
-        /* First, so that a stop which a waiting SIGCONT ends is not reported. */
         if (waits[1].revents)
             forward_signal(warden);
         if (waits[0].revents)

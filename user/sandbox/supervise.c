@@ -185,7 +185,8 @@ int supervise(pid_t command, struct launcher *launcher)
         (void)poll(waits, WAIT_COUNT,
                    time_to_wait(&supervisor, journal_flush(&launcher->journal), is_gathering));
         goes_on = serve_parts(launcher, waits, &is_gathering);
-        if (waits[SIGNALS].revents)
+        /* We may have been stopped since the poll, and a SIGCONT outdates the warden's news. */
+        if (waits[SIGNALS].revents || waits[WARDEN].revents)
             status = handle_signals(&supervisor, signals);
         int stop;
         if (waits[WARDEN].revents && landlock_take_stop(launcher->landlock, &stop))
