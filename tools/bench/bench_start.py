@@ -1,27 +1,38 @@
 """Running `true` in a sandbox, from start to exit."""
 
-from rig import AS_DEV, BPFSBX, IS_GUEST, WORKSPACE, Rig
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+
+from rig import AS_DEV, BPFSBX, IS_GUEST, MEASURE, ROOT, SECRET, WORKSPACE, Rig
 from rows import Figure, Peers, Row
 
 RUNS = "9"
-TURNS = 1 if IS_GUEST else 9  # so that a change in the machine's load touches both alike
+TURNS = 1 if IS_GUEST else 9
 TRUE = "/usr/bin/true"
 BUBBLEWRAP = "/usr/bin/bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc".split()
 INSPECTED = "{version: 1, network: {allow: [{host: api.example.test, requests: GET /}]}}"
+HOOKS_BOUNDS, OTHER_BOUNDS = (0.6, 0.4), (1, 0.7)
+
+
+def take_turns(sample: Callable[..., list[int]], sandbox: list[str]) -> tuple[Figure, Figure]:
+    """Gives ours and bubblewrap's. A change in the machine's load touches both alike."""
+    ours: list[int] = []
+    theirs: list[int] = []
+    for _ in range(TURNS):
+        theirs += sample("run", RUNS, *BUBBLEWRAP, TRUE)
+        ours += sample("run", RUNS, *sandbox, TRUE)
+    return Figure.of(ours), Figure.of(theirs)
 
 
 def before(rig: Rig) -> Peers:
     rig.run(["/usr/bin/busybox", "touch", "/etc/control"])
     rig.run([*BUBBLEWRAP, "/usr/bin/busybox", "sh", "-c", "! touch /etc/control 2>/dev/null"])
     # This engine is for machines where the hooks are not loaded, so it is timed without them.
-    sandboxes = {"bubblewrap": BUBBLEWRAP, "landlock": rig.sandbox(engine="landlock")}
-    samples: dict[str, list[int]] = {name: [] for name in sandboxes}
-    for _ in range(TURNS):
-        for name, sandbox in sandboxes.items():
-            proven = sandbox if sandbox is BUBBLEWRAP else rig.prove(sandbox)
-            samples[name] += rig.sample("run", RUNS, *proven, TRUE)
+    landlock, bubblewrap = take_turns(rig.sample, rig.prove(rig.sandbox(engine="landlock")))
     rig.run([BPFSBX, "unload"])
-    return {name: Figure.of(times) for name, times in samples.items()}
+    return {"landlock": landlock, "bubblewrap": bubblewrap}
 
 
 def through_daemon(rig: Rig, bubblewrap: Figure) -> Row:
@@ -29,24 +40,51 @@ def through_daemon(rig: Rig, bubblewrap: Figure) -> Row:
     with rig.daemon():
         rig.prove([*AS_DEV, *sandbox])
         ours = rig.measure("run", RUNS, *sandbox, TRUE, under=AS_DEV)
-    return Row("Warm exec, through the daemon", ours, "bubblewrap", bubblewrap)
+    return Row("Warm exec, through the daemon", ours, "bubblewrap", bubblewrap, *HOOKS_BOUNDS)
+
+
+def outside_the_rig() -> Row:
+    """With the machine's own /etc, /tmp and PATH, in a new repository."""
+    sandbox = [f"{ROOT}{BPFSBX}", "exec", "--engine=landlock", "--user=nobody", "--quiet", "--"]
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as workspace:
+
+        def run(*command: str) -> str:
+            return subprocess.check_output(command, cwd=workspace, text=True)
+
+        def sample(*steps: str) -> list[int]:
+            return [int(n) for n in run("./measure", *steps).split()]
+
+        shutil.copy(f"{ROOT}{MEASURE}", workspace)
+        run("git", "init", "--quiet")
+        run("chown", "-R", "nobody", ".")
+        run("setpriv", "--reuid=nobody", "./measure", "readable", f"{ROOT}{SECRET}")
+        run(*sandbox, "./measure", "refused", f"{ROOT}{SECRET}")
+        ours, theirs = take_turns(sample, sandbox)
+    return Row("Warm exec, landlock, the machine's root", ours, "bubblewrap", theirs, *OTHER_BOUNDS)
 
 
 def measure(rig: Rig, peers: Peers) -> list[Row]:
+    has_hooks = rig.settings.engine == "bpf"
+    bubblewrap = peers["bubblewrap"]
+
     def warm(work: str, flags: list[str], target: float | None, goal: float | None) -> Row:
-        ours = rig.measure("run", RUNS, *rig.prove(rig.sandbox(*flags)), TRUE)
-        return Row(work, ours, "bubblewrap", peers["bubblewrap"], target, goal)
+        sandbox = rig.prove(rig.sandbox(*flags))
+        # Once the hooks are loaded, bubblewrap would pay for them too.
+        if has_hooks:
+            ours, theirs = rig.measure("run", RUNS, *sandbox, TRUE), bubblewrap
+        else:
+            ours, theirs = take_turns(rig.sample, sandbox)
+        return Row(work, ours, "bubblewrap", theirs, target, goal)
 
     # A first run cannot be proved beforehand; the next shows that what it loaded works.
     cold = rig.measure("run", "1", *rig.sandbox(), TRUE)
     inspected = rig.write(f"{WORKSPACE}/inspected.yaml", INSPECTED)
-    has_hooks = rig.settings.engine == "bpf"
-    name_bounds = (1, 0.7) if has_hooks else (None, None)
     return [
-        *([warm("Warm exec -- true", [], 0.6, 0.4)] if has_hooks else []),
-        warm("Warm exec, a name rule", ["--net", "api.example.test"], *name_bounds),
+        *([warm("Warm exec -- true", [], *HOOKS_BOUNDS)] if has_hooks else []),
+        warm("Warm exec, a name rule", ["--net", "api.example.test"], *OTHER_BOUNDS),
         warm("Warm exec, an inspected rule", ["-p", inspected], None, None),
-        Row("Warm exec, landlock", peers["landlock"], "bubblewrap", peers["bubblewrap"], 1, 0.7),
-        *([through_daemon(rig, peers["bubblewrap"])] if IS_GUEST else []),
+        Row("Warm exec, landlock", peers["landlock"], "bubblewrap", bubblewrap, *OTHER_BOUNDS),
+        *([] if has_hooks else [outside_the_rig()]),
+        *([through_daemon(rig, bubblewrap)] if IS_GUEST else []),
         Row("Cold exec -- true", cold),
     ]
