@@ -36,6 +36,21 @@ def one_cpu(test):
     return test
 
 
+def only_on(engine, reason):
+    """Marks a test or class that applies to one engine. On the other it is neither run nor counted."""
+
+    def mark(test):
+        test.only_on = (engine, reason)
+        return test
+
+    return mark
+
+
+def by_engine(*, bpf, landlock):
+    """What a test expects of the engine under test, where the two differ."""
+    return {"bpf": bpf, "landlock": landlock}[ENGINE]
+
+
 def helper(name):
     """The program built from tests/kernel/NAME.c. It is on the user's PATH too."""
     return str(BUILD / "tests" / name)

@@ -7,6 +7,7 @@ import time
 import unittest
 
 import landlock_differences
+from harness import ENGINE
 
 NOTED_SECONDS = 3
 
@@ -60,9 +61,16 @@ def is_marked(test, mark):
     return hasattr(test, mark) or hasattr(getattr(test, test._testMethodName), mark)
 
 
+def suits_engine(test):
+    marks = (getattr(holder, "only_on", None) for holder in (test, getattr(test, test._testMethodName)))
+    return all(mark[0] == ENGINE for mark in marks if mark)
+
+
 def is_chosen(test, options):
     if type(test).__module__ == "unittest.loader":
         return True  # It stands for a module that could not be imported.
+    if not suits_engine(test):
+        return False
     if options.names:
         return any(name in test.id() for name in options.names)
     if not landlock_differences.suits_engine(test, options.full):
