@@ -143,3 +143,9 @@ const struct setting *setting_of_flag(const char *flag)
             return &settings[i];
     return NULL;
 }
+
+int setting_apply(struct draft *draft, const struct setting *setting, const struct source *source,
+                  const char *text, struct error *error)
+{
+    return setting->apply(draft, setting, source, text, error);
+}

@@ -237,6 +237,8 @@ static void warn_of_variables(struct draft *draft)
 
 void warnings_add(struct draft *draft)
 {
+    if (draft->request->skip_warnings)
+        return;
     warn_of_credentials(draft);
     warn_of_startup_files(draft);
     if (!draft->request->host)
