@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pwd.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -12,7 +14,6 @@
 enum {
     MAX_CONFIG_BYTES = 16 << 20,
     MAX_SECTION_BYTES = 1024, /* each setting holds a copy */
-    MAX_SETTINGS = 100000,
 };
 
 static bool read_regular(const char *path, size_t limit, struct buffer *out)
@@ -31,17 +32,17 @@ static const char *take_word(const char *at, struct buffer *out)
     return at;
 }
 
-/* Starts after the opening bracket. */
-static const char *take_section(const char *at, struct buffer *section, struct buffer *subsection)
+/* Starts after the opening bracket. Gives "section" or "section.subsection". */
+static const char *take_section(const char *at, struct buffer *section)
 {
     buffer_truncate(section, 0);
-    buffer_truncate(subsection, 0);
     at = take_word(at, section);
     at += strspn(at, " \t");
     if (*at == '"') {
+        buffer_add_char(section, '.');
         for (at++; *at && *at != '"' && *at != '\n'; at++) {
             at += *at == '\\' && at[1];
-            buffer_add_char(subsection, *at);
+            buffer_add_char(section, *at);
         }
     }
     at += strcspn(at, "]\n");
@@ -67,44 +68,60 @@ static const char *take_value(const char *at, struct buffer *out)
 {
     bool is_quoted = false;
     size_t solid_length = 0; /* without the spaces at the end */
-    at += strspn(at, " \t");
     while (*at && *at != '\n' && (is_quoted || (*at != '#' && *at != ';'))) {
         char character = *at++;
+        bool is_space = strchr(" \t\r", character) != NULL;
         if (character == '"')
             is_quoted = !is_quoted;
         else if (character == '\\')
             at = take_escape(at, out);
-        else
+        else if (is_quoted || out->length || !is_space)
             buffer_add_char(out, character);
-        if (is_quoted || !isspace((unsigned char)character))
+        if (is_quoted || !is_space)
             solid_length = out->length;
     }
     buffer_truncate(out, solid_length);
     return at;
 }
 
+void git_settings_add(git_settings *settings, const char *name, const char *value)
+{
+    const char *first = strchr(name, '.');
+    const char *last = strrchr(name, '.');
+    /* An empty subsection is not the lack of one, and means nothing to git. */
+    if (!first || last == first + 1)
+        return;
+    char *key = xasprintf("%.*s%s", (int)(first - name), name, last);
+    for (char *at = key; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    *VECTOR_PUSH(settings) = (struct git_setting){
+        .key = key,
+        .subsection = xstrndup(first + 1, first == last ? 0 : (size_t)(last - first - 1)),
+        .value = xstrdup(value ? value : ""),
+        .is_bare = !value,
+    };
+}
+
 void git_config_parse(const char *text, git_settings *out)
 {
     AUTO_BUFFER struct buffer section = {0};
-    AUTO_BUFFER struct buffer subsection = {0};
     const char *at = text + (text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0);
-    while (*(at += strspn(at, " \t\r\n")) && out->count < MAX_SETTINGS) {
+    while (*(at += strspn(at, " \t\r\n")) && out->count < GIT_MAX_SETTINGS) {
         if (*at == '[') {
-            at = take_section(at + 1, &section, &subsection);
+            at = take_section(at + 1, &section);
             continue;
         }
         AUTO_BUFFER struct buffer name = {0};
         AUTO_BUFFER struct buffer value = {0};
         at = take_word(at, &name);
         at += strspn(at, " \t");
-        if (name.length && *at == '=')
+        bool has_value = *at == '=';
+        if (has_value)
             at = take_value(at + 1, &value);
-        if (value.length && section.length + subsection.length <= MAX_SECTION_BYTES)
-            *VECTOR_PUSH(out) = (struct git_setting){
-                .key = xasprintf("%s.%s", buffer_text(&section), buffer_text(&name)),
-                .subsection = xstrdup(buffer_text(&subsection)),
-                .value = xstrdup(buffer_text(&value)),
-            };
+        if (name.length && section.length <= MAX_SECTION_BYTES) {
+            AUTO_FREE char *whole = xasprintf("%s.%s", buffer_text(&section), buffer_text(&name));
+            git_settings_add(out, whole, has_value ? buffer_text(&value) : NULL);
+        }
         at += strcspn(at, "\n");
     }
 }
@@ -130,13 +147,32 @@ bool git_setting_is_include(const struct git_setting *setting)
     return !strcmp(setting->key, "include.path") || !strcmp(setting->key, "includeif.path");
 }
 
+bool git_is_true(const char *value)
+{
+    return value && (!strcasecmp(value, "true") || !strcasecmp(value, "yes") ||
+                     !strcasecmp(value, "on") || strtol(value, NULL, 0) != 0);
+}
+
+char *git_expand_home(const char *path, const char *home)
+{
+    if (path[0] != '~')
+        return xstrdup(path);
+    size_t length = strcspn(path, "/");
+    if (length > 1) {
+        AUTO_FREE char *user = xstrndup(path + 1, length - 1);
+        const struct passwd *entry = getpwnam(user);
+        home = entry ? entry->pw_dir : NULL;
+    }
+    return home ? xasprintf("%s%s", home, path + length) : NULL;
+}
+
 char *git_config_path(const char *value, const char *directory, const char *home)
 {
-    if (strlen(value) >= PATH_MAX)
-        return NULL;
-    if (text_starts_with(value, "~/"))
-        return home ? path_join(home, value + 2) : NULL;
-    return value[0] == '/' ? xstrdup(value) : path_join(directory, value);
+    static const char optional[] = ":(optional)";
+    if (text_starts_with(value, optional))
+        value += strlen(optional);
+    AUTO_FREE char *path = *value && strlen(value) < PATH_MAX ? git_expand_home(value, home) : NULL;
+    return !path || path[0] == '/' ? TAKE_PTR(path) : path_join(directory, path);
 }
 
 void git_settings_free(git_settings *settings)
@@ -150,14 +186,28 @@ void git_settings_free(git_settings *settings)
     *settings = (git_settings){0};
 }
 
-struct resolved git_follow_pointer(struct resolver *resolver, const char *directory,
-                                   const char *name, const char *prefix)
+char *git_read_line(const char *directory, const char *name, const char *prefix)
 {
     AUTO_FREE char *path = path_join(directory, name);
     AUTO_BUFFER struct buffer text = {0};
     if (!read_regular(path, PATH_MAX, &text) || !text_starts_with(buffer_text(&text), prefix))
-        return (struct resolved){0};
+        return NULL;
     const char *start = buffer_text(&text) + strlen(prefix);
-    AUTO_FREE char *target = xstrndup(start, strcspn(start, "\r\n"));
-    return *target ? resolver_follow_from(resolver, directory, target) : (struct resolved){0};
+    return xstrndup(start, strcspn(start, "\r\n"));
+}
+
+struct resolved git_follow_pointer(struct resolver *resolver, const char *directory,
+                                   const char *name, const char *prefix)
+{
+    AUTO_FREE char *target = git_read_line(directory, name, prefix);
+    return target && *target ? resolver_follow_from(resolver, directory, target)
+                             : (struct resolved){0};
+}
+
+struct resolved git_find_gitdir(struct resolver *resolver, const char *top)
+{
+    AUTO_RESOLVED struct resolved git = resolver_follow_from(resolver, top, ".git");
+    if (S_ISDIR(git.mode))
+        return resolver_follow(resolver, git.path);
+    return git.mode ? git_follow_pointer(resolver, top, ".git", "gitdir: ") : (struct resolved){0};
 }

@@ -4,10 +4,15 @@
 
 #include "policy/resolver.h"
 
+enum {
+    GIT_MAX_SETTINGS = 100000,
+};
+
 struct git_setting {
     char *key;        /* "section.name", in lower case */
     char *subsection; /* "" if there is none */
     char *value;
+    bool is_bare; /* written with no "=", which means true; the value is "" */
 };
 
 typedef VECTOR(struct git_setting) git_settings;
@@ -17,14 +22,24 @@ typedef VECTOR(struct git_setting) git_settings;
 /* Appends what it can read. A file that is missing, or is not a regular file, adds nothing. */
 void git_config_read(const char *path, git_settings *out);
 void git_config_parse(const char *text, git_settings *out);
+/* The name is "section.name" or "section.subsection.name". A NULL value makes a bare setting. */
+void git_settings_add(git_settings *settings, const char *name, const char *value);
 /* The last value of a key outside any subsection, or NULL. */
 const char *git_config_get(const git_settings *settings, const char *key);
 /* Whether the setting names another file to read, perhaps on a condition. */
 bool git_setting_is_include(const struct git_setting *setting);
-/* A setting's path made absolute. NULL if it is too long, or starts at a home that there is not. */
+/* NULL is false. */
+bool git_is_true(const char *value);
+/* Replaces a leading "~" or "~user". NULL if there is no such home. */
+char *git_expand_home(const char *path, const char *home);
+/* A setting's path made absolute. NULL if it is empty, too long, or starts at an unknown home. */
 char *git_config_path(const char *value, const char *directory, const char *home);
 void git_settings_free(git_settings *settings);
 
+/* What follows the prefix in a one-line file, or NULL. */
+char *git_read_line(const char *directory, const char *name, const char *prefix);
 /* Where a one-line file leads, after its prefix. The path is NULL if it is no such file. */
 struct resolved git_follow_pointer(struct resolver *resolver, const char *directory,
                                    const char *name, const char *prefix);
+/* A worktree's git directory. The path is NULL if .git is neither a directory nor a pointer. */
+struct resolved git_find_gitdir(struct resolver *resolver, const char *top);

@@ -3,8 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/draft.h"
-#include "policy/git_files.h"
+#include "policy/git_user.h"
 
 enum {
     MAX_NESTING = 32,
@@ -242,8 +241,9 @@ static void protect_worktree(struct survey *survey, const char *worktree)
     survey->depth++;
     /* Were .git/HEAD broken, git would take a top with a HEAD for a bare repository. */
     workspace_protect(draft, PROTECT_GIT_HEAD, FILE_DENY_WRITE, worktree, "HEAD");
-    if (draft->global_hooks_path)
-        protect_hooks_path(survey, draft->global_hooks_path, worktree);
+    AUTO(string_list_free) string_list files = git_user_files(draft);
+    VECTOR_FOR_EACH (file, &files)
+        protect_config(survey, "/", *file, worktree);
     if (S_ISDIR(git.mode)) {
         if (git.links.count)
             workspace_protect(draft, PROTECT_GIT, FILE_FIXED, worktree, ".git");

@@ -5,20 +5,11 @@
 #include "policy/draft.h"
 #include "policy/git_files.h"
 
-/* The path is NULL if .git is neither a directory nor a pointer. */
-static struct resolved find_gitdir(struct resolver *resolver, const char *top)
-{
-    AUTO_RESOLVED struct resolved git = resolver_follow_from(resolver, top, ".git");
-    if (S_ISDIR(git.mode))
-        return resolver_follow(resolver, git.path);
-    return git.mode ? git_follow_pointer(resolver, top, ".git", "gitdir: ") : (struct resolved){0};
-}
-
 static bool is_top(struct resolver *resolver, const char *directory)
 {
     if (!resolver_mode_of(resolver, directory, ".git"))
         return false;
-    AUTO_RESOLVED struct resolved gitdir = find_gitdir(resolver, directory);
+    AUTO_RESOLVED struct resolved gitdir = git_find_gitdir(resolver, directory);
     /* A task can remove HEAD, but must not unmake the repository by that. The others stay. */
     return gitdir.path && (resolver_mode_of(resolver, gitdir.path, "HEAD") ||
                            resolver_mode_of(resolver, gitdir.path, "config") ||
@@ -85,8 +76,8 @@ static bool is_linked_worktree(struct resolver *resolver, const char *top, const
 
 static bool belongs_to(struct resolver *resolver, const char *top, const char *outer)
 {
-    AUTO_RESOLVED struct resolved own = find_gitdir(resolver, top);
-    AUTO_RESOLVED struct resolved other = find_gitdir(resolver, outer);
+    AUTO_RESOLVED struct resolved own = git_find_gitdir(resolver, top);
+    AUTO_RESOLVED struct resolved other = git_find_gitdir(resolver, outer);
     return own.path && other.path &&
            (is_submodule(resolver, top, own.path, other.path) ||
             is_linked_worktree(resolver, top, own.path, other.path));
