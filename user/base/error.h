@@ -2,6 +2,7 @@
 #pragma once
 
 enum {
+    EXIT_HAD_DENIALS = 123,
     EXIT_TIMED_OUT = 124,
     EXIT_REFUSED = 125,
     EXIT_CANNOT_RUN = 126,
@@ -29,3 +30,9 @@ int error_format_errno(struct error *error, const char *format, ...)
 
 /* Writes "bpfsbx: MESSAGE" to stderr as one line, with control characters escaped. */
 void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/*
+ * Between these two, a message waits if a full-screen program has the terminal at stderr. That is
+ * told by the terminal's line mode, which such programs switch off.
+ */
+void report_share_terminal(void);
+void report_release_terminal(void);
