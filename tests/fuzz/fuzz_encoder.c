@@ -55,7 +55,7 @@ static void check_log(const struct decision *decision, char *const *fields)
                  &(struct start_event){.command = fields, .home = fields[0], .gaps = fields});
     for (int i = 0; i < 3; i++)
         logger_decision(logger, decision);
-    logger_exit(logger, 0);
+    logger_exit(logger, &(struct exit_event){.reason = REASON_ERROR, .error = fields[0]});
     logger_free(logger);
 
     AUTO_BUFFER struct buffer log = {0};

@@ -39,7 +39,7 @@ static void check_stalled_reader(int reader, int writer)
                          log_test_total(buffer_text(&text), "lost"),
                      FLOOD);
     log_test_catch_stderr();
-    logger_exit(logger, 0);
+    logger_exit(logger, &(struct exit_event){.status = 0});
     AUTO_FREE char *message = log_test_release_stderr();
     assert_contains(message, "the log is incomplete");
     logger_free(logger);
@@ -75,7 +75,7 @@ static void test_a_pipe_that_cannot_be_reopened_blocks_nothing_either(void **sta
     assert_true(log_test_total(buffer_text(&text), "decision") > 0);
 
     log_test_catch_stderr();
-    logger_exit(logger, 0);
+    logger_exit(logger, &(struct exit_event){.status = 0});
     AUTO_FREE char *message = log_test_release_stderr();
     assert_contains(message, "its reader stopped");
     logger_free(logger);
@@ -91,7 +91,7 @@ static void check_reported_once_and_at_exit(int fd, const char *cause)
         log_test_deny_many(logger, i, 1);
         logger_flush(logger);
     }
-    logger_exit(logger, 0);
+    logger_exit(logger, &(struct exit_event){.status = 0});
     AUTO_FREE char *message = log_test_release_stderr();
     AUTO_BUFFER struct buffer expected = {0};
     buffer_printf(&expected,
@@ -146,7 +146,7 @@ static void test_a_line_that_an_earlier_run_cut_is_ended(void **state)
     AUTO_CLOSE int fd = log_test_file();
     assert_int_equal(file_write_all(fd, "{\"v\"", 4), 0);
     struct logger *logger = log_test_logger(fd);
-    logger_exit(logger, 0);
+    logger_exit(logger, &(struct exit_event){.status = 0});
     logger_free(logger);
     AUTO_FREE char *text = log_test_contents(fd);
     assert_memory_equal(text, "{\"v\"\n", 5);
@@ -160,7 +160,7 @@ static void start_writers(int fd, unsigned writers, unsigned each)
             continue;
         struct logger *logger = log_test_logger(fd);
         log_test_deny_many(logger, i * each, each);
-        logger_exit(logger, 0);
+        logger_exit(logger, &(struct exit_event){.status = 0});
         _exit(0);
     }
 }
@@ -195,7 +195,7 @@ static void test_switching_descriptors_loses_no_line(void **state)
     log_test_deny_many(logger, 999, 2);
     logger_switch(logger, fd);
     close(ends[1]);
-    logger_exit(logger, 0);
+    logger_exit(logger, &(struct exit_event){.status = 0});
     AUTO_BUFFER struct buffer old = {0};
     assert_int_equal(file_read_fd(ends[0], SIZE_MAX, &old), 0);
     close(ends[0]);

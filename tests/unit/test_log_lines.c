@@ -8,7 +8,7 @@
 
 static char *finish(struct logger *logger, int fd)
 {
-    logger_exit(logger, 3);
+    logger_exit(logger, &(struct exit_event){.status = 3});
     logger_free(logger);
     char *text = log_test_contents(fd);
     close(fd);
@@ -52,7 +52,7 @@ static void test_the_other_events(void **state)
     assert_contains(text, "\"event\":\"lost\",\"count\":5}\n");
     assert_contains(text, "\"event\":\"reload\",\"added\":[\"--net\",\"a.example\"]}\n");
     assert_contains(text, "\"event\":\"exit\",\"status\":3,\"totals\":{\"allow\":0,\"deny\":2,"
-                          "\"would-deny\":0,\"lost\":5}}\n");
+                          "\"would-deny\":0,\"lost\":5},\"reason\":\"exited\"}\n");
 }
 
 static void test_allowed_decisions_are_logged_on_request_or_failure(void **state)

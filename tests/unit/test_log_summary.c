@@ -8,7 +8,7 @@
 
 static char *finish(struct logger *logger)
 {
-    logger_exit(logger, 0);
+    logger_exit(logger, &(struct exit_event){.status = 0});
     log_test_catch_stderr();
     logger_print_summary(logger);
     logger_free(logger);

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/options.h"
 #include "sandbox/keeper.h"
+#include "sandbox/kept_fds.h"
 #include "sandbox/run.h"
 
 static void print_help(void)
@@ -12,8 +13,9 @@ static void print_help(void)
          "Runs a command, and all that it starts, under a policy. By default it may change the\n"
          "workspace and read the system's programs, and has no network and no secrets.\n");
     options_print_help();
-    puts("\nExits with the command's status, 128+N for signal N, 124 at the time limit, 125 if\n"
-         "bpfsbx fails or refuses, 126 if the command cannot be run, 127 if it is not found.\n\n"
+    puts("\nExits with the command's status, 128+N for signal N, 123 for --fail-on-denial,\n"
+         "124 at the time limit, 125 if bpfsbx fails or refuses, 126 if the command cannot be\n"
+         "run, 127 if it is not found.\n\n"
          "Examples:\n"
          "  bpfsbx exec -- npm test\n"
          "  bpfsbx exec --profile node --net packages.example.com -- npm install\n"
@@ -42,18 +44,15 @@ static int run_exec(int argc, char **argv)
         print_help();
         return 0;
     }
-    options.request.run_directory = run_directory;
-    options.request.skip_warnings = true;
-    if (result < 0 || check_usage(&options, &error) < 0 ||
-        options_load_policy(&options, &policy, &error) < 0) {
+    if (result < 0) {
         report("%s", error.text);
         return EXIT_REFUSED;
     }
-    if (!options.quiet)
-        VECTOR_FOR_EACH (warning, &policy.warnings)
-            report("warning: %s", *warning);
+    options.request.run_directory = run_directory;
+    options.request.skip_warnings = true;
     AUTO_FREE char *made_up = xasprintf("sbx-%.8s", run_directory + strlen(RUN_DIRECTORY_PREFIX));
-    return run_sandboxed(&(struct run_options){
+    struct inherited_fds fds;
+    const struct run_options run = {
         .policy = &policy,
         .request = &options.request,
         .engine = kinds[options.engine],
@@ -62,11 +61,20 @@ static int run_exec(int argc, char **argv)
         .name = options.name ? options.name : made_up,
         .run_directory = run_directory,
         .command = options.operands,
+        .fds = &fds,
         .audit = options.audit,
         .log_allowed = options.log_allowed,
         .best_effort = options.best_effort,
+        .fail_on_denial = options.fail_on_denial,
         .quiet = options.quiet,
-    });
+    };
+    if (check_usage(&options, &error) < 0 || options_load_policy(&options, &policy, &error) < 0 ||
+        kept_fds_choose(&options.kept_fds, run.command, policy.log_path, &fds, &error) < 0)
+        return run_refuse(&run, &error);
+    if (!options.quiet)
+        VECTOR_FOR_EACH (warning, &policy.warnings)
+            report("warning: %s", *warning);
+    return run_sandboxed(&run);
 }
 
 const struct command command_exec = {

@@ -12,6 +12,7 @@ enum option_kind {
     OPTION_POLICY, /* handed to the policy's loader */
     OPTION_TEXT,
     OPTION_SWITCH,
+    OPTION_KEEP_FD,
     OPTION_USER,
     OPTION_ENGINE,
 };
@@ -48,9 +49,11 @@ static const struct option_row rows[] = {
     {"--memory", 0, "SIZE", POLICY, "limit memory to, say, 2G"},
     {"--pids", 0, "COUNT", POLICY, "limit processes and threads"},
     {"--cpus", 0, "COUNT", POLICY, "limit CPU time to, say, 0.5 or 2 CPUs"},
+    {"--keep-fd", 0, "N", OPTION_KEEP_FD, 0, "hand the command this descriptor"},
     {"--audit", 0, SWITCH(audit), "block nothing, and log what would be denied"},
     {"--log", 0, "FILE", TEXT(request.log_path), "append decisions as JSON lines"},
     {"--log-allowed", 0, SWITCH(log_allowed), "log allowed decisions too"},
+    {"--fail-on-denial", 0, SWITCH(fail_on_denial), "exit 123 if it succeeded despite a denial"},
     {"--user", 0, "NAME|UID", OPTION_USER, 0, "run as this user (root only)"},
     {"--name", 0, "NAME", TEXT(name), "the sandbox's name"},
     {"--engine", 0, "ENGINE", OPTION_ENGINE, 0, "auto (default), bpf or landlock"},
@@ -87,6 +90,9 @@ static int apply(const struct option_row *row, const char *value, struct options
         return 0;
     case OPTION_SWITCH:
         *(bool *)field = true;
+        return 0;
+    case OPTION_KEEP_FD:
+        string_list_add(&options->kept_fds, value);
         return 0;
     case OPTION_USER:
         account_free(&options->user);
@@ -196,6 +202,7 @@ int options_parse(int argc, char **argv, struct options *out, struct error *erro
 void options_free(struct options *options)
 {
     free(options->request.flags.items);
+    string_list_free(&options->kept_fds);
     account_free(&options->caller);
     account_free(&options->user);
     *options = (struct options){0};

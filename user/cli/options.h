@@ -14,10 +14,12 @@ struct options {
     struct account caller;         /* whose rights open policies, logs and credential files */
     struct account user;           /* who runs the command */
     const char *name;              /* NULL for a made-up one */
+    string_list kept_fds;          /* the values of --keep-fd */
     enum engine_choice engine;
     bool audit;
     bool log_allowed;
     bool best_effort;
+    bool fail_on_denial;
     bool quiet;
     bool json;
     bool help;

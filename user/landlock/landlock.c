@@ -39,18 +39,15 @@ int landlock_prepare(const struct landlock_options *options, struct landlock **o
 {
     *out = NULL;
     AUTO(release) struct landlock *sandbox = xcalloc(1, sizeof(*sandbox));
-    *sandbox = (struct landlock){.options = *options,
-                                 .shared = MAP_FAILED,
-                                 .notes = {-1, -1},
-                                 .link = {-1, -1},
-                                 .original_streams = {-1, -1, -1}};
+    *sandbox = (struct landlock){
+        .options = *options, .shared = MAP_FAILED, .notes = {-1, -1}, .link = {-1, -1}};
     if (options->audit)
         return 0;
-    int result = streams_check(error);
+    int result = streams_check(&options->fds, error);
     if (result < 0)
         return result;
     sandbox->mediates_sockets = options->abi < ABI_UNIX_PATHS || peers_are_named(options->policy) ||
-                                streams_hold_network_socket();
+                                streams_hold_network_socket(&options->fds);
     layout_build(options->policy, options->user, &sandbox->layout);
     sandbox->shared_size = sizeof(struct shared_state) + sandbox->layout.guards.count;
     sandbox->shared =
@@ -59,6 +56,7 @@ int landlock_prepare(const struct landlock_options *options, struct landlock **o
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sandbox->notes) < 0 ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sandbox->link) < 0)
         return error_errno(error, "cannot prepare the landlock engine");
+    sandbox->shared->command_status = -1;
     *out = TAKE_PTR(sandbox);
     return 0;
 }

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "base/account.h"
+#include "base/descriptors.h"
 #include "log/decision.h"
 #include "policy/model.h"
 
@@ -38,6 +39,7 @@ struct landlock;
 struct landlock_options {
     const struct policy *policy;
     const struct account *user;
+    struct inherited_fds fds;
     int abi;
     int user_namespace; /* taken; -1 if the launcher is root */
     bool audit;
@@ -70,6 +72,8 @@ int landlock_seal(struct landlock *sandbox, struct error *error);
 void landlock_started(struct landlock *sandbox);
 /* Has the warden send it to the command. Not for NULL. */
 void landlock_signal(struct landlock *sandbox, int number);
+/* The wait status of the command, given that of the launcher's child. */
+int landlock_wait_status(const struct landlock *sandbox, int child_status);
 /* Readable when the command has stopped or gone on, or -1. */
 int landlock_status_fd(const struct landlock *sandbox);
 /* Gives whether the last news is that a signal stopped the command. Not for NULL. */

@@ -17,6 +17,12 @@ void landlock_signal(struct landlock *sandbox, int number)
         sandbox->continues_sent += number == SIGCONT;
 }
 
+int landlock_wait_status(const struct landlock *sandbox, int child_status)
+{
+    int known = sandbox ? sandbox->shared->command_status : -1;
+    return known < 0 ? child_status : known;
+}
+
 int landlock_status_fd(const struct landlock *sandbox)
 {
     return sandbox ? sandbox->link[0] : -1;

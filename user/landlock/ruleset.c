@@ -79,7 +79,8 @@ static uint64_t access_of(const struct policy *policy, const struct grant *grant
 /* For /dev/stdout and its like. Pipes and sockets need no rule, and take none. */
 static void allow_streams(const struct landlock *sandbox)
 {
-    for (int fd = 0; fd < STREAM_COUNT; fd++) {
+    for (size_t i = 0; i < sandbox->options.fds.count; i++) {
+        int fd = sandbox->options.fds.items[i];
         int flags = fcntl(fd, F_GETFL);
         if (flags < 0 || (flags & O_PATH))
             continue;

@@ -7,13 +7,10 @@
 #include "landlock/landlock.h"
 #include "landlock/layout.h"
 
-enum {
-    STREAM_COUNT = 3
-};
-
 /* Shared between the launcher and the warden. The command loses it at exec. */
 struct shared_state {
     atomic_ullong lost_notes;
+    int command_status;      /* as wait gave it, since pid 1 cannot die of the same signal; or -1 */
     bool is_sweep_owed;      /* the command may have run since the warden last looked */
     bool must_stay_absent[]; /* for each guard */
 };
@@ -32,6 +29,12 @@ struct covered {
 
 typedef VECTOR(struct covered) covered_list;
 
+/* Two descriptions of one input file, which the warden holds. */
+struct reopened_input {
+    int callers;
+    int commands;
+};
+
 struct landlock {
     struct landlock_options options;
     struct layout layout;
@@ -47,8 +50,8 @@ struct landlock {
     covered_list host_temps;
     int store; /* a tmpfs that no path leads to */
     int ruleset;
-    bool holds_dumps;                   /* the launcher has set the limit on core dumps to 1 */
-    struct rlimit file_limit;           /* the caller's */
-    int handshake;                      /* the command's end */
-    int original_streams[STREAM_COUNT]; /* -1 unless the command has another description */
+    bool holds_dumps;         /* the launcher has set the limit on core dumps to 1 */
+    struct rlimit file_limit; /* the caller's */
+    int handshake;            /* the command's end */
+    VECTOR(struct reopened_input) reopened_inputs;
 };

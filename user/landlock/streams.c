@@ -32,22 +32,25 @@ static const char *unconfinable_kind(int fd)
     return NULL;
 }
 
-int streams_check(struct error *error)
+int streams_check(const struct inherited_fds *fds, struct error *error)
 {
-    for (int fd = 0; fd < STREAM_COUNT; fd++) {
+    for (size_t i = 0; i < fds->count; i++) {
+        int fd = fds->items[i];
         const char *kind = unconfinable_kind(fd);
         if (kind)
-            return error_set(error, EINVAL,
-                             "descriptor %d is %s, which the landlock engine cannot confine; "
-                             "redirect it from /dev/null",
-                             fd, kind);
+            return error_set(
+                error, EINVAL,
+                "descriptor %d is %s, which the landlock engine cannot confine; "
+                "%s",
+                fd, kind, fd < STREAM_COUNT ? "redirect it from /dev/null" : "drop its --keep-fd");
     }
     return 0;
 }
 
-bool streams_hold_network_socket(void)
+bool streams_hold_network_socket(const struct inherited_fds *fds)
 {
-    for (int fd = 0; fd < STREAM_COUNT; fd++) {
+    for (size_t i = 0; i < fds->count; i++) {
+        int fd = fds->items[i];
         int family = socket_option(fd, SO_DOMAIN);
         if (family >= 0 && family != AF_UNIX)
             return true;
@@ -72,7 +75,9 @@ static int open_again(int fd, const struct stat *original, int flags)
 
 void streams_reopen(struct landlock *sandbox, mode_t type)
 {
-    for (int fd = 0; fd < STREAM_COUNT; fd++) {
+    const struct inherited_fds *fds = &sandbox->options.fds;
+    for (size_t i = 0; i < fds->count; i++) {
+        int fd = fds->items[i];
         struct stat status;
         if (fstat(fd, &status) < 0 || (status.st_mode & S_IFMT) != type)
             continue;
@@ -82,15 +87,16 @@ void streams_reopen(struct landlock *sandbox, mode_t type)
         AUTO_CLOSE int again = open_again(fd, &status, flags);
         if (again < 0)
             continue;
-        if (type == S_IFREG)
-            sandbox->original_streams[fd] = fcntl(fd, F_DUPFD_CLOEXEC, STREAM_COUNT);
+        int callers = type == S_IFREG ? fcntl(fd, F_DUPFD_CLOEXEC, STREAM_COUNT) : -1;
         (void)dup2(again, fd);
+        if (callers >= 0)
+            *VECTOR_PUSH(&sandbox->reopened_inputs) =
+                (struct reopened_input){callers, take_fd(&again)};
     }
 }
 
 void streams_pass_back_offsets(const struct landlock *sandbox)
 {
-    for (int fd = 0; fd < STREAM_COUNT; fd++)
-        if (sandbox->original_streams[fd] >= 0)
-            (void)lseek(sandbox->original_streams[fd], lseek(fd, 0, SEEK_CUR), SEEK_SET);
+    VECTOR_FOR_EACH (input, &sandbox->reopened_inputs)
+        (void)lseek(input->callers, lseek(input->commands, 0, SEEK_CUR), SEEK_SET);
 }

@@ -43,8 +43,10 @@ static void close_others(const struct warden *warden)
     const int singles[] = {warden->link, warden->handshake, sandbox->store, sandbox->notes[1]};
     for (size_t i = 0; i < ARRAY_SIZE(singles); i++)
         *VECTOR_PUSH(&kept) = singles[i];
-    for (size_t i = 0; i < STREAM_COUNT; i++)
-        *VECTOR_PUSH(&kept) = sandbox->original_streams[i];
+    VECTOR_FOR_EACH (input, &sandbox->reopened_inputs) {
+        *VECTOR_PUSH(&kept) = input->callers;
+        *VECTOR_PUSH(&kept) = input->commands;
+    }
     VECTOR_FOR_EACH (root, &sandbox->write_roots)
         *VECTOR_PUSH(&kept) = root->fd;
     VECTOR_FOR_EACH (temp, &sandbox->host_temps)
@@ -66,6 +68,7 @@ __attribute__((noreturn)) static void finish(const struct warden *warden, int st
     (void)kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR)
         continue;
+    warden->sandbox->shared->command_status = status;
     streams_pass_back_offsets(warden->sandbox);
     warden->sandbox->shared->is_sweep_owed = aside_sweep(warden->sandbox, &error) < 0;
     _exit(exit_status_of(status));

@@ -277,6 +277,16 @@ void logger_reload(struct logger *logger, const struct reload_event *reload)
         drop(logger, 1);
 }
 
+void logger_warning(struct logger *logger, const struct warning_event *warning)
+{
+    AUTO_BUFFER struct buffer scratch = {0};
+    struct buffer *members = begin_event(logger, "warning");
+    encode_member(members, "kind", warning->kind);
+    encode_member(members, "target", mask_secrets(&logger->secrets, warning->target, &scratch));
+    encode_member(members, "message", mask_secrets(&logger->secrets, warning->message, &scratch));
+    end_event(logger);
+}
+
 void logger_switch(struct logger *logger, int fd)
 {
     if (has_log(logger))
@@ -314,22 +324,43 @@ static void report_unwritten(const struct logger *logger)
                logger->dropped, plural(logger->dropped));
 }
 
-void logger_exit(struct logger *logger, int status)
+/* An error may quote an option, and so whatever the user typed there. */
+static void add_masked_error(struct logger *logger, const char *error)
 {
+    AUTO_BUFFER struct buffer known = {0};
+    AUTO_BUFFER struct buffer shaped = {0};
+    if (error)
+        encode_member(&logger->members, "error",
+                      mask_tokens(mask_secrets(&logger->secrets, error, &known), &shaped));
+}
+
+void logger_exit(struct logger *logger, const struct exit_event *end)
+{
+    static const char *const reasons[] = {
+        [REASON_EXITED] = "exited", [REASON_SIGNAL] = "signal", [REASON_TIMEOUT] = "timeout",
+        [REASON_MEMORY] = "memory", [REASON_KILLED] = "killed", [REASON_ERROR] = "error",
+    };
     if (!has_log(logger))
         return;
     /* The command has ended, so a slow reader may be given time, first to make room for repeats. */
     bool is_read = sink_finish(&logger->sink, EXIT_PATIENCE_MS);
     struct buffer *members = begin_event(logger, "exit");
-    buffer_printf(members, ",\"status\":%d,\"totals\":{", status);
+    buffer_printf(members, ",\"status\":%d,\"totals\":{", end->status);
     for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         buffer_printf(members, "\"%s\":%" PRIu64 ",", verdict_name(verdict),
                       logger->totals[verdict]);
     buffer_printf(members, "\"lost\":%" PRIu64 "}", logger->lost + logger->dropped);
+    encode_member(members, "reason", reasons[end->reason]);
+    add_masked_error(logger, end->error);
     logger->has_reported_error = true;
     end_event(logger);
     sink_finish(&logger->sink, is_read ? EXIT_PATIENCE_MS : 0);
     report_unwritten(logger);
+}
+
+bool logger_has_denials(const struct logger *logger)
+{
+    return logger->summary.total || logger->lost;
 }
 
 void logger_print_summary(const struct logger *logger)

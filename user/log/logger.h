@@ -26,6 +26,28 @@ struct reload_event {
     const char *error;  /* why the old policy stays in force, or NULL */
 };
 
+/* Something that the run left behind, and that its user should act on. */
+struct warning_event {
+    const char *kind;
+    const char *target;
+    const char *message;
+};
+
+enum exit_reason {
+    REASON_EXITED,
+    REASON_SIGNAL,
+    REASON_TIMEOUT,
+    REASON_MEMORY,
+    REASON_KILLED, /* by `bpfsbx kill` */
+    REASON_ERROR,  /* the command did not start, or bpfsbx could not go on confining it */
+};
+
+struct exit_event {
+    int status; /* bpfsbx's own */
+    enum exit_reason reason;
+    const char *error; /* with REASON_ERROR, else NULL */
+};
+
 struct logger *logger_new(const struct logger_options *options);
 void logger_free(struct logger *logger);
 
@@ -37,6 +59,7 @@ void logger_switch(struct logger *logger, int fd);
 void logger_start(struct logger *logger, const struct start_event *start);
 void logger_decision(struct logger *logger, const struct decision *decision);
 void logger_reload(struct logger *logger, const struct reload_event *reload);
+void logger_warning(struct logger *logger, const struct warning_event *warning);
 void logger_lost(struct logger *logger, uint64_t count);
 /*
  * Writes what is pending without waiting for a slow reader. Returns the milliseconds after which
@@ -44,6 +67,8 @@ void logger_lost(struct logger *logger, uint64_t count);
  */
 int logger_flush(struct logger *logger);
 /* Writes the last line, and reports on stderr any lines that could not be written. */
-void logger_exit(struct logger *logger, int status);
+void logger_exit(struct logger *logger, const struct exit_event *end);
+/* Whether anything but a probe was denied or would have been. A lost event may have been one. */
+bool logger_has_denials(const struct logger *logger);
 /* Prints the denials on stderr, each with its remedy. Prints nothing if there were none. */
 void logger_print_summary(const struct logger *logger);

@@ -70,10 +70,14 @@ static void add_start(struct buffer *out, struct record *record)
     add_list(out, record, "gaps", "; gaps: ", ", ", text_add_printable);
 }
 
-static void add_exit(struct buffer *out, const struct record *record)
+static void add_exit(struct buffer *out, struct record *record)
 {
     buffer_printf(out, "exit %" JSON_INTEGER_FORMAT,
                   json_integer_value(json_object_get(record->json, "status")));
+    const char *reason = record_text(record, "reason");
+    if (reason && strcmp(reason, "exited") != 0)
+        add_field(out, ", ", reason);
+    add_field(out, ": ", record_text(record, "error"));
     const char *separator = "; ";
     const char *key;
     json_t *total;
@@ -106,6 +110,10 @@ static void add_event(struct buffer *out, struct record *record, const struct pa
         break;
     case RECORD_EXIT:
         add_exit(out, record);
+        break;
+    case RECORD_WARNING:
+        buffer_printf(out, "%swarning%s", palette->warning, palette->plain);
+        add_field(out, ": ", record_text(record, "message"));
         break;
     case RECORD_UNKNOWN:
         text_add_printable(out, record->event);

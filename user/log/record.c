@@ -62,7 +62,7 @@ const char *record_parse(const char *line, size_t length, struct record *out)
 {
     static const char *const events[] = {
         [RECORD_DECISION] = "decision", [RECORD_START] = "start", [RECORD_LOST] = "lost",
-        [RECORD_RELOAD] = "reload",     [RECORD_EXIT] = "exit",
+        [RECORD_RELOAD] = "reload",     [RECORD_EXIT] = "exit",   [RECORD_WARNING] = "warning",
     };
     _Static_assert(ARRAY_SIZE(events) == RECORD_UNKNOWN, "an event has no name");
 

@@ -12,6 +12,7 @@ enum record_kind {
     RECORD_LOST,
     RECORD_RELOAD,
     RECORD_EXIT,
+    RECORD_WARNING,
     RECORD_UNKNOWN, /* an event that a later version added */
 };
 

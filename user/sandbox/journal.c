@@ -75,12 +75,25 @@ int journal_flush(struct journal *journal)
     return wait_ms;
 }
 
-void journal_exit(struct journal *journal, int status)
+void journal_warning(struct journal *journal, const struct warning_event *warning)
 {
-    logger_exit(journal->logger, status);
+    logger_warning(journal->logger, warning);
     drop_gone_followers(journal);
     VECTOR_FOR_EACH (follower, &journal->followers)
-        logger_exit(follower->logger, status);
+        logger_warning(follower->logger, warning);
+}
+
+void journal_exit(struct journal *journal, int status)
+{
+    journal_end(journal, &(struct exit_event){.status = status});
+}
+
+void journal_end(struct journal *journal, const struct exit_event *end)
+{
+    logger_exit(journal->logger, end);
+    drop_gone_followers(journal);
+    VECTOR_FOR_EACH (follower, &journal->followers)
+        logger_exit(follower->logger, end);
 }
 
 static struct logger *new_logger(const struct journal *journal, int fd)

@@ -14,6 +14,7 @@ struct launcher {
     struct landlock *landlock;
     string_list gaps;
     time_t started;
+    uint64_t deadline_ms; /* on the monotonic clock; 0 for none */
     int control;
     int killer;        /* a `bpfsbx kill` that waits for the end, or -1 */
     string_list added; /* options and their values, from each reload so far */

@@ -56,6 +56,7 @@ static int prepare_landlock(struct launcher *launcher, int abi, struct error *er
     struct landlock_options landlock = {
         .policy = options->policy,
         .user = options->user,
+        .fds = *options->fds,
         .abi = abi,
         .user_namespace = -1,
         .audit = options->audit,

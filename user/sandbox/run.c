@@ -5,9 +5,13 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/exit_status.h"
+#include "base/text.h"
 #include "base/tree.h"
 #include "sandbox/control.h"
 #include "sandbox/environment.h"
+#include "sandbox/kept_fds.h"
+#include "sandbox/program.h"
 #include "sandbox/spawn.h"
 #include "sandbox/supervise.h"
 
@@ -19,11 +23,11 @@ char *run_directory_name(void)
     return xasprintf(RUN_DIRECTORY_PREFIX "%012" PRIx64, random & 0xffffffffffff);
 }
 
-static int open_log(const struct run_options *options, struct error *error)
+static int open_log(const struct run_options *options, const char *path, struct error *error)
 {
     int result = account_assume(options->caller, error);
     if (result == 0)
-        result = journal_open_log(options->policy->log_path, error);
+        result = journal_open_log(path, error);
     account_resume(options->caller);
     return result;
 }
@@ -52,7 +56,31 @@ static void log_start(struct launcher *launcher)
                                        .gaps = launcher->gaps.items});
 }
 
-static int run_command(struct launcher *launcher)
+static struct exit_event failure(int status, const struct error *error)
+{
+    return (struct exit_event){status, REASON_ERROR, error->text};
+}
+
+/* For a command that failed. The sandbox may hide its program, so it is looked for from here. */
+static void examine_program(const struct run_options *options, char *const *environment,
+                            struct exit_event end, struct error *error)
+{
+    while (*environment && !text_starts_with(*environment, "PATH="))
+        environment++;
+    struct error ignored;
+    AUTO_FREE char *path =
+        account_assume(options->user, &ignored) == 0
+            ? program_find(options->command[0], *environment ? strchr(*environment, '=') + 1 : NULL)
+            : NULL;
+    if (path && end.reason == REASON_EXITED && !options->quiet)
+        program_report_privileges(path);
+    if (path && end.reason == REASON_ERROR && !options->audit &&
+        (end.status == EXIT_CANNOT_RUN || end.status == EXIT_NOT_FOUND))
+        program_explain_refusal(options->policy, path, error);
+    account_resume(options->user);
+}
+
+static struct exit_event run_command(struct launcher *launcher, struct error *error)
 {
     const struct run_options *options = launcher->options;
     const struct gateway_link *gateway = launcher->journal.gateways[0];
@@ -67,21 +95,35 @@ static int run_command(struct launcher *launcher)
     struct spawn_options spawn = {.command = options->command,
                                   .environment = environment.items,
                                   .user = options->user,
+                                  .fds = options->fds,
                                   .landlock = launcher->landlock,
                                   .signal_mask = &launcher->signal_mask,
                                   .ignores_children = launcher->ignores_children};
+    if (!options->user->is_self)
+        kept_fds_share_pipes(options->fds, options->user->uid);
     int status;
-    struct error error;
-    pid_t command = spawn_command(launcher->keeper, &spawn, &status, &error);
-    if (command > 0)
-        return supervise(command, launcher);
-    report("%s", error.text);
-    return status;
+    pid_t command = spawn_command(launcher->keeper, &spawn, &status, error);
+    kept_fds_release(options->fds);
+    report_share_terminal();
+    struct exit_event end =
+        command > 0 ? supervise(command, launcher, error) : failure(status, error);
+    if (end.status)
+        examine_program(options, environment.items, end, error);
+    return end;
 }
 
-static void finish(struct launcher *launcher)
+static void finish(struct launcher *launcher, struct exit_event *end)
 {
     struct cell_outcome outcome = launcher->keeper->methods->close(launcher->keeper);
+    report_release_terminal();
+    if (end->reason == REASON_TIMEOUT)
+        report("the command reached its time limit and was ended");
+    if (end->error)
+        report("%s", end->error);
+    /* A shell whose child was killed exits with the status that the child would have had. */
+    if (outcome.memory_kills && end->status == exit_status_of(W_EXITCODE(0, SIGKILL)) &&
+        (end->reason == REASON_SIGNAL || end->reason == REASON_EXITED))
+        end->reason = REASON_MEMORY;
     landlock_finish(TAKE_PTR(launcher->landlock));
     journal_stop_gateway(&launcher->journal, 0);
     /* The keeper has seen to this, unless it died or has another /tmp. */
@@ -96,41 +138,51 @@ static void finish(struct launcher *launcher)
 }
 
 /* Only where it can matter, since agents read all that a command prints. */
-static void say_what_landlock_lacks(const struct launcher *launcher, bool is_new, int status)
+static void say_what_landlock_lacks(const struct launcher *launcher, bool is_new,
+                                    const struct exit_event *end)
 {
-    if (launcher->options->audit)
+    const struct run_options *options = launcher->options;
+    if (options->audit)
         report("files were not audited: the landlock engine sees only the network. 'bpfsbx doctor' "
                "shows how to get the bpf engine");
-    else if (status || (is_new && launcher->options->engine == KIND_AUTO))
+    else if (options->fail_on_denial && !end->status)
+        report("--fail-on-denial counted no files: the landlock engine refuses them without "
+               "logging them. 'bpfsbx doctor' shows how to get the bpf engine");
+    else if (end->status || (is_new && options->engine == KIND_AUTO))
         report("this ran on the landlock engine, which refuses files without logging them. 'bpfsbx "
                "doctor' shows how to get the bpf engine");
 }
 
 static int run_with_keeper(struct launcher *launcher)
 {
+    const struct run_options *options = launcher->options;
     struct error error;
+    struct exit_event end = failure(EXIT_REFUSED, &error);
     const struct keeper chosen = *launcher->keeper;
     launcher->keeper->listener = journal_listener(&launcher->journal);
     launcher->signal_mask = supervise_block_signals();
-    if ((launcher->control = control_listen(launcher->options->name, &error)) < 0 ||
-        launcher_prepare(launcher, &error) < 0) {
-        report("%s", error.text);
-        finish(launcher);
-        return EXIT_REFUSED;
+    if ((launcher->control = control_listen(options->name, &error)) >= 0 &&
+        launcher_prepare(launcher, &error) == 0 && supervise_set_deadline(launcher, &error) == 0) {
+        log_start(launcher);
+        end = run_command(launcher, &error);
     }
-    log_start(launcher);
-    int status = run_command(launcher);
     close_fd(&launcher->control);
-    finish(launcher);
-    journal_exit(&launcher->journal, status);
+    finish(launcher, &end);
+    bool fails_for_denials =
+        options->fail_on_denial && !end.status && logger_has_denials(launcher->journal.logger);
+    if (fails_for_denials)
+        end.status = EXIT_HAD_DENIALS;
+    journal_end(&launcher->journal, &end);
     if (launcher->killer >= 0)
         channel_reply(launcher->killer, 0, NULL, NULL, -1);
-    if (launcher->options->quiet)
-        return status;
+    if (options->quiet)
+        return end.status;
     logger_print_summary(launcher->journal.logger);
-    if (chosen.kind == KIND_LANDLOCK && status != EXIT_REFUSED)
-        say_what_landlock_lacks(launcher, chosen.is_new, status);
-    return status;
+    if (fails_for_denials)
+        report("the command succeeded; the status is %d for --fail-on-denial", end.status);
+    else if (chosen.kind == KIND_LANDLOCK && end.reason != REASON_ERROR)
+        say_what_landlock_lacks(launcher, chosen.is_new, &end);
+    return end.status;
 }
 
 static void launcher_free(struct launcher *launcher)
@@ -145,6 +197,28 @@ static void launcher_free(struct launcher *launcher)
     close_fd(&launcher->killer);
 }
 
+static int refuse(const struct run_options *options, int log, const struct error *error)
+{
+    report("%s", error->text);
+    /* The log's reader may be gone, which must not change the status. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    struct logger *logger =
+        logger_new(&(struct logger_options){.fd = log, .sandbox = options->name});
+    struct exit_event end = failure(EXIT_REFUSED, error);
+    logger_exit(logger, &end);
+    logger_free(logger);
+    return end.status;
+}
+
+int run_refuse(const struct run_options *options, const struct error *error)
+{
+    /* Only a policy tells which symlinks to trust, so a path through any is left unopened. */
+    const char *path = options->request->log_path;
+    struct error ignored;
+    AUTO_CLOSE int log = path ? open_log(options, path, &ignored) : -1;
+    return refuse(options, log < 0 ? -1 : log, error);
+}
+
 int run_sandboxed(const struct run_options *options)
 {
     struct launcher launcher = {.options = options,
@@ -153,11 +227,12 @@ int run_sandboxed(const struct run_options *options)
                                 .killer = -1,
                                 .ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN};
     struct error error;
-    AUTO_CLOSE int log = options->policy->log_path ? open_log(options, &error) : -1;
-    if ((options->policy->log_path && log < 0) || open_keeper(&launcher, &error) < 0) {
-        report("%s", error.text);
-        return EXIT_REFUSED;
-    }
+    const char *log_path = options->policy->log_path;
+    AUTO_CLOSE int log = log_path ? open_log(options, log_path, &error) : -1;
+    if (log_path && log < 0)
+        return refuse(options, -1, &error);
+    if (open_keeper(&launcher, &error) < 0)
+        return refuse(options, log, &error);
     journal_init(&launcher.journal, options->policy,
                  &(struct logger_options){.fd = log,
                                           .sandbox = options->name,

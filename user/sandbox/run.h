@@ -1,6 +1,7 @@
 /* One command in one sandbox, from start to finish. */
 #pragma once
 
+#include "base/descriptors.h"
 #include "engine/engine.h"
 #include "policy/load.h"
 
@@ -13,9 +14,11 @@ struct run_options {
     const char *name;
     const char *run_directory;
     char *const *command;
+    struct inherited_fds *fds; /* the run closes some, and takes them off the list */
     bool audit;
     bool log_allowed;
     bool best_effort;
+    bool fail_on_denial;
     bool quiet;
 };
 
@@ -23,3 +26,5 @@ struct run_options {
 char *run_directory_name(void);
 /* Reports its own failures. Gives the status to exit with. */
 int run_sandboxed(const struct run_options *options);
+/* Reports and logs a run that has no policy to start with. Gives the status to exit with. */
+int run_refuse(const struct run_options *options, const struct error *error);

@@ -2,15 +2,14 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "engine/support.h"
+#include "sandbox/kept_fds.h"
+#include "sandbox/program.h"
 
 /* What the child sends back in place of becoming the command. */
 struct failure {
@@ -32,27 +31,6 @@ static bool hooks_refuse(enum engine_kind kind)
     return connect(probe, (void *)&canary, sizeof(canary)) < 0 && errno == CANARY_ERRNO;
 }
 
-/* As a shell does it: the first file that can be run, else the first that exists. */
-static char *find_program(const char *name)
-{
-    if (strchr(name, '/'))
-        return xstrdup(name);
-    AUTO_FREE char *search = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
-    AUTO_FREE char *fallback = NULL;
-    for (char *rest = search; rest;) {
-        const char *directory = strsep(&rest, ":");
-        AUTO_FREE char *path = path_join(*directory ? directory : ".", name);
-        struct stat status;
-        if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
-            continue;
-        if (access(path, X_OK) == 0)
-            return TAKE_PTR(path);
-        if (!fallback)
-            fallback = TAKE_PTR(path);
-    }
-    return TAKE_PTR(fallback);
-}
-
 static int give_up_rights(const struct spawn_options *options, pid_t launcher, struct error *error)
 {
     int result = landlock_enter(options->landlock, launcher, error);
@@ -60,7 +38,7 @@ static int give_up_rights(const struct spawn_options *options, pid_t launcher, s
         return result;
     /* A change of user clears the death signal, so it comes afterwards. */
     if ((!options->landlock && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher)) ||
-        close_range(STDIO_COUNT, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        kept_fds_close_others(options->fds) < 0)
         return error_errno(error, "cannot prepare the command's process");
     return landlock_seal(options->landlock, error);
 }
@@ -78,7 +56,7 @@ static void become_command(const struct spawn_options *options, enum engine_kind
 
     environ = (char **)options->environment;
     const char *name = options->command[0];
-    AUTO_FREE char *program = find_program(name);
+    AUTO_FREE char *program = program_find(name, getenv("PATH"));
     if (program)
         execvp(program, options->command);
     bool exists = program && (errno != ENOENT || access(program, F_OK) == 0);

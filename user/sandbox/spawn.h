@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/descriptors.h"
 #include "landlock/landlock.h"
 #include "sandbox/keeper.h"
 
@@ -10,6 +11,7 @@ struct spawn_options {
     char *const *command;
     char *const *environment;
     const struct account *user;
+    const struct inherited_fds *fds;
     struct landlock *landlock;   /* NULL unless that engine confines files */
     const sigset_t *signal_mask; /* the caller's */
     bool ignores_children;       /* the caller had SIGCHLD ignored */

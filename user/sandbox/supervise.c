@@ -10,6 +10,7 @@
 
 enum {
     GRACE_MS = 2000, /* from SIGTERM to SIGKILL at a time-out */
+    WAKE_AGAIN_MS = 100,
     STILL_RUNNING = -1,
 };
 
@@ -39,6 +40,28 @@ sigset_t supervise_block_signals(void)
     return before;
 }
 
+static struct timespec timespec_of(uint64_t ms)
+{
+    return (struct timespec){(time_t)(ms / 1000), (long)(ms % 1000) * 1000000};
+}
+
+int supervise_set_deadline(struct launcher *launcher, struct error *error)
+{
+    uint64_t timeout_ms = launcher->options->policy->limits.timeout_ms;
+    if (!timeout_ms)
+        return 0;
+    launcher->deadline_ms = clock_now_ms() + timeout_ms;
+    /* A stopped launcher could end nothing, so the kernel continues it from the deadline on. */
+    timer_t alarm;
+    struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    struct itimerspec when = {.it_value = timespec_of(launcher->deadline_ms),
+                              .it_interval = timespec_of(WAKE_AGAIN_MS)};
+    if (timer_create(CLOCK_MONOTONIC, &wake, &alarm) < 0 ||
+        timer_settime(alarm, TIMER_ABSTIME, &when, NULL) < 0)
+        return error_errno(error, "cannot set a timer for the time limit");
+    return 0;
+}
+
 static void signal_command(const struct supervisor *supervisor, int number)
 {
     if (supervisor->landlock)
@@ -60,33 +83,23 @@ static void stop_like_command(struct supervisor *supervisor, int number)
     if (!supervisor->was_asked_to_stop && !has_terminal())
         return;
     supervisor->was_asked_to_stop = false;
-    /* Otherwise a command could escape its time limit by stopping itself. */
-    timer_t alarm;
-    struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-    struct itimerspec when = {.it_value.tv_sec = (time_t)(supervisor->deadline_ms / 1000 + 1),
-                              .it_interval.tv_sec = 1};
-    bool has_alarm = supervisor->deadline_ms && timer_create(CLOCK_MONOTONIC, &wake, &alarm) == 0;
-    if (has_alarm)
-        (void)timer_settime(alarm, TIMER_ABSTIME, &when, NULL);
-
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
     (void)raise(number);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     sigprocmask(SIG_BLOCK, &only, NULL);
-    if (has_alarm)
-        (void)timer_delete(alarm);
     signal_command(supervisor, SIGCONT);
 }
 
+/* Gives its wait status once it has ended. */
 static int check_command(struct supervisor *supervisor)
 {
     int status;
     int stops = supervisor->landlock ? 0 : WUNTRACED;
     while (waitpid(supervisor->child, &status, WNOHANG | stops) > 0) {
         if (!WIFSTOPPED(status))
-            return exit_status_of(status);
+            return landlock_wait_status(supervisor->landlock, status);
         stop_like_command(supervisor, WSTOPSIG(status));
     }
     return STILL_RUNNING;
@@ -145,35 +158,34 @@ enum wait {
     WAIT_COUNT
 };
 
-/* Gives whether the command may go on. */
-static bool serve_parts(struct launcher *launcher, const struct pollfd *waits, bool *is_gathering)
+/* Fails if a part that confines the command is gone. */
+static int serve_parts(struct launcher *launcher, const struct pollfd *waits, bool *is_gathering,
+                       struct error *error)
 {
-    struct error error = {"the privileged part of bpfsbx went away"};
     if (waits[GATEWAY].revents)
         journal_drain_gateways(&launcher->journal);
     int result = waits[KEEPER].revents ? launcher->keeper->methods->drain(launcher->keeper) : 0;
     *is_gathering = waits[KEEPER].revents && result == 0;
-    if (result >= 0 && waits[LANDLOCK].revents)
-        result = landlock_service(launcher->landlock, &error);
     if (result < 0)
-        report("%s, so the command is ended", error.text);
+        return error_set(error, -result,
+                         "the privileged part of bpfsbx went away, so the command is ended");
+    if (waits[LANDLOCK].revents && (result = landlock_service(launcher->landlock, error)) < 0)
+        return result;
     if (waits[CONTROL].revents)
         launcher_answer(launcher);
-    return result >= 0 && launcher->killer < 0;
+    return 0;
 }
 
-int supervise(pid_t command, struct launcher *launcher)
+/* Leaves the wait status at STILL_RUNNING if the command is to be killed. */
+static int watch(struct supervisor *supervisor, struct launcher *launcher, int *status,
+                 struct error *error)
 {
-    uint64_t timeout_ms = launcher->options->policy->limits.timeout_ms;
-    struct supervisor supervisor = {.child = command,
-                                    .landlock = launcher->landlock,
-                                    .deadline_ms = timeout_ms ? clock_now_ms() + timeout_ms : 0};
     sigset_t handled = handled_signals();
     AUTO_CLOSE int signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
-    int status = STILL_RUNNING;
+    int result = signals < 0 ? error_errno(error, "cannot watch the command") : 0;
     bool is_gathering = false;
-    for (bool goes_on = signals >= 0;
-         goes_on && status == STILL_RUNNING && !enforce_deadline(&supervisor);) {
+    while (result == 0 && launcher->killer < 0 && *status == STILL_RUNNING &&
+           !enforce_deadline(supervisor)) {
         struct pollfd waits[WAIT_COUNT] = {
             [SIGNALS] = {.fd = signals, .events = POLLIN},
             [KEEPER] = {.fd = is_gathering ? -1 : launcher->keeper->fd, .events = POLLIN},
@@ -183,21 +195,34 @@ int supervise(pid_t command, struct launcher *launcher)
             [CONTROL] = {.fd = launcher->control, .events = POLLIN},
         };
         (void)poll(waits, WAIT_COUNT,
-                   time_to_wait(&supervisor, journal_flush(&launcher->journal), is_gathering));
-        goes_on = serve_parts(launcher, waits, &is_gathering);
+                   time_to_wait(supervisor, journal_flush(&launcher->journal), is_gathering));
+        result = serve_parts(launcher, waits, &is_gathering, error);
         /* We may have been stopped since the poll, and a SIGCONT outdates the warden's news. */
         if (waits[SIGNALS].revents || waits[WARDEN].revents)
-            status = handle_signals(&supervisor, signals);
+            *status = handle_signals(supervisor, signals);
         int stop;
         if (waits[WARDEN].revents && landlock_take_stop(launcher->landlock, &stop))
-            stop_like_command(&supervisor, stop);
+            stop_like_command(supervisor, stop);
     }
+    return result;
+}
+
+struct exit_event supervise(pid_t command, struct launcher *launcher, struct error *error)
+{
+    struct supervisor supervisor = {
+        .child = command, .landlock = launcher->landlock, .deadline_ms = launcher->deadline_ms};
+    int status = STILL_RUNNING;
+    int result = watch(&supervisor, launcher, &status, error);
     if (status == STILL_RUNNING) {
         (void)kill(command, SIGKILL);
-        status = exit_status_of(W_EXITCODE(0, SIGKILL));
+        status = W_EXITCODE(0, SIGKILL);
     }
-    if (!supervisor.has_timed_out)
-        return status;
-    report("the command reached its time limit and was ended");
-    return EXIT_TIMED_OUT;
+    if (supervisor.has_timed_out)
+        return (struct exit_event){.status = EXIT_TIMED_OUT, .reason = REASON_TIMEOUT};
+    struct exit_event end = {.status = exit_status_of(status)};
+    if (result < 0)
+        end = (struct exit_event){end.status, REASON_ERROR, error->text};
+    else if (WIFSIGNALED(status))
+        end.reason = launcher->killer < 0 ? REASON_SIGNAL : REASON_KILLED;
+    return end;
 }

@@ -8,5 +8,8 @@
 /* Blocks every signal that supervise handles, and gives the mask from before. */
 sigset_t supervise_block_signals(void);
 
-/* Gives the status to exit with. Whatever still runs is the caller's to end. */
-int supervise(pid_t command, struct launcher *launcher);
+/* Starts the time limit. Call it with the signals blocked, before the command starts. */
+int supervise_set_deadline(struct launcher *launcher, struct error *error);
+
+/* Gives how the run ended, which may point into `error`. What still runs is the caller's to end. */
+struct exit_event supervise(pid_t command, struct launcher *launcher, struct error *error);
