@@ -1,8 +1,10 @@
 #include "base/hosts.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/address.h"
+#include "base/file.h"
 #include "base/cleanup.h"
 #include "base/host_name.h"
 
@@ -26,6 +28,13 @@ void hosts_parse(const char *text, host_list *out)
     AUTO_FREE char *copy = xstrdup(text);
     for (char *rest = copy; rest;)
         parse_hosts_line(strsep(&rest, "\n"), out);
+}
+
+void hosts_read(host_list *out)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read_at(AT_FDCWD, "/etc/hosts", 64 << 20, &text) == 0)
+        hosts_parse(buffer_text(&text), out);
 }
 
 void host_list_free(host_list *hosts)

@@ -16,4 +16,6 @@ typedef VECTOR(struct host_entry) host_list;
 
 /* Appends the entries of text in /etc/hosts format. Lines that make no sense are passed over. */
 void hosts_parse(const char *text, host_list *out);
+/* Appends the entries of /etc/hosts, if it can be read. */
+void hosts_read(host_list *out);
 void host_list_free(host_list *hosts);

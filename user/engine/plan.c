@@ -96,10 +96,9 @@ static int add_names(struct compiled_plan *plan, const struct policy *policy, st
     return result;
 }
 
-int plan_compile(const struct plan_options *options, struct compiled_plan **out,
-                 struct error *error)
+static int fill(struct compiled_plan *plan, const struct plan_options *options,
+                struct plan_size *size, struct error *error)
 {
-    AUTO(plan_free) struct compiled_plan *plan = plan_new();
     struct plan *head = &plan->head;
     /* A secret seed, so that no task can choose a name with a rule's hash. */
     if (getrandom(&head->name_seed, sizeof(head->name_seed), GRND_INSECURE) < 0)
@@ -113,13 +112,38 @@ int plan_compile(const struct plan_options *options, struct compiled_plan **out,
     if (result < 0)
         return result;
     compile_network(plan, options);
-
     for (size_t table = 0; table < TABLE_COUNT; table++)
-        if (plan->tables[table].count > table_shapes[table].limit)
+        size->entries[table] = plan->tables[table].count;
+    return 0;
+}
+
+int plan_measure(const struct plan_options *options, struct plan_size *out, struct error *error)
+{
+    AUTO(plan_free) struct compiled_plan *plan = plan_new();
+    return fill(plan, options, out, error);
+}
+
+int plan_check_size(const struct plan_size *size, struct error *error)
+{
+    for (size_t table = 0; table < TABLE_COUNT; table++)
+        if (size->entries[table] > table_shapes[table].limit)
             return error_set(error, E2BIG,
                              "the policy needs %zu entries in a kernel table that gives a sandbox "
-                             "%zu; fold its rules into directories and ranges",
-                             plan->tables[table].count, table_shapes[table].limit);
-    *out = TAKE_PTR(plan);
+                             "%zu; fold its rules into directories and ranges%s",
+                             size->entries[table], table_shapes[table].limit,
+                             table == TABLE_NODES ? ", and look into the workspace's .gitmodules, "
+                                                    "since each submodule adds rules"
+                                                  : "");
     return 0;
+}
+
+int plan_compile(const struct plan_options *options, struct compiled_plan **out,
+                 struct error *error)
+{
+    AUTO(plan_free) struct compiled_plan *plan = plan_new();
+    struct plan_size size;
+    int result = fill(plan, options, &size, error);
+    if (result == 0 && (result = plan_check_size(&size, error)) == 0)
+        *out = TAKE_PTR(plan);
+    return result;
 }

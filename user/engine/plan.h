@@ -55,6 +55,15 @@ struct plan_options {
     struct listening_ports gateways[2];
 };
 
+struct plan_size {
+    size_t entries[TABLE_COUNT];
+};
+
+/* Compiles a plan only to count its entries, which may be too many. */
+int plan_measure(const struct plan_options *options, struct plan_size *out, struct error *error);
+/* -E2BIG if one plan may not have so many. */
+int plan_check_size(const struct plan_size *size, struct error *error);
+
 struct compiled_plan *plan_new(void);
 /* Opens the anchors with the process's present rights. */
 int plan_compile(const struct plan_options *options, struct compiled_plan **out,

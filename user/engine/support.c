@@ -9,11 +9,16 @@
 #include "base/account.h"
 #include "base/alloc.h"
 #include "base/file.h"
+#include "engine/pins.h"
 
 #define KERNEL_NEEDED "use Linux 6.1 or later (6.4 on arm64), built with CONFIG_BPF_LSM and BTF"
 #define INACTIVE_FIX                                                                               \
     "boot with %s (GRUB_CMDLINE_LINUX in /etc/default/grub, then update-grub; on WSL2, "           \
     "kernelCommandLine in .wslconfig)"
+
+enum {
+    TRIAL_COMMAND = 0x62706673
+};
 
 /* NULL where securityfs is not mounted. */
 static char *active_modules(void)
@@ -53,34 +58,68 @@ static __u32 find_trial_hook(void)
     return id > 0 ? (__u32)id : 0;
 }
 
-enum lsm_state support_try_lsm(void)
+/* It refuses one fcntl command that does not exist, and so disturbs no one. */
+static int load_trial(__u32 hook)
 {
-    /* It refuses one fcntl command that does not exist, and so disturbs no one. */
-    enum {
-        COMMAND = 0x62706673
-    };
     static const struct bpf_insn trial[] = {
         {.code = BPF_LDX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_2, .src_reg = BPF_REG_1, .off = 8},
         {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
-        {.code = BPF_JMP32 | BPF_JNE | BPF_K, .dst_reg = BPF_REG_2, .off = 1, .imm = COMMAND},
+        {.code = BPF_JMP32 | BPF_JNE | BPF_K, .dst_reg = BPF_REG_2, .off = 1, .imm = TRIAL_COMMAND},
         {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = -CANARY_ERRNO},
         {.code = BPF_JMP | BPF_EXIT},
     };
-    struct bpf_prog_load_opts options = {.sz = sizeof(options),
-                                         .expected_attach_type = BPF_LSM_MAC,
-                                         .attach_btf_id = find_trial_hook()};
-    if (!options.attach_btf_id)
+    struct bpf_prog_load_opts options = {
+        .sz = sizeof(options), .expected_attach_type = BPF_LSM_MAC, .attach_btf_id = hook};
+    return bpf_prog_load(BPF_PROG_TYPE_LSM, "bpfsbx_trial", "GPL", trial, ARRAY_SIZE(trial),
+                         &options);
+}
+
+enum lsm_state support_try_lsm(void)
+{
+    __u32 hook = find_trial_hook();
+    if (!hook)
         return LSM_NOT_BUILT;
     if (is_known_inactive())
         return LSM_INACTIVE;
     if (!account_is_privileged())
         return LSM_UNTRIED;
-    AUTO_CLOSE int program =
-        bpf_prog_load(BPF_PROG_TYPE_LSM, "bpfsbx_trial", "GPL", trial, ARRAY_SIZE(trial), &options);
+    AUTO_CLOSE int program = load_trial(hook);
     AUTO_CLOSE int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);
     if (link < 0)
         return LSM_REFUSED;
-    return fcntl(program, COMMAND) < 0 && errno == CANARY_ERRNO ? LSM_WORKS : LSM_INACTIVE;
+    return fcntl(program, TRIAL_COMMAND) < 0 && errno == CANARY_ERRNO ? LSM_WORKS : LSM_INACTIVE;
+}
+
+enum lsm_state support_foresee_lsm(void)
+{
+    /* The loader removes this cgroup again unless the hooks have run. */
+    struct error ignored;
+    AUTO_CLOSE int tree = cgroup_tree_open(&ignored);
+    AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", pins_id(KIND_BPF));
+    if (tree >= 0 && faccessat(tree, cgroup, F_OK, 0) == 0)
+        return LSM_WORKS;
+    if (is_known_inactive())
+        return LSM_INACTIVE;
+    return find_trial_hook() ? LSM_UNTRIED : LSM_NOT_BUILT;
+}
+
+int support_require_lsm(struct error *error)
+{
+    enum lsm_state state = support_foresee_lsm();
+    int result = state == LSM_WORKS ? 0 : support_check(KIND_BPF, error);
+    if (result < 0 || state == LSM_WORKS)
+        return result;
+    if (state == LSM_NOT_BUILT)
+        return support_explain_missing(error);
+    bool may_load = account_is_privileged();
+    AUTO_CLOSE int program = may_load ? load_trial(find_trial_hook()) : -1;
+    if (may_load && program < 0)
+        return support_explain_load(-program, "a trial program", error);
+    AUTO_FREE char *modules = active_modules();
+    if (!may_load || !modules)
+        report("this needs BPF-LSM, and only a trial shows whether it works here; run 'sudo bpfsbx "
+               "doctor'");
+    return 0;
 }
 
 int support_check(enum engine_kind kind, struct error *error)

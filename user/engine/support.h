@@ -13,6 +13,14 @@ enum lsm_state {
 
 /* As root, attaches a program of five instructions and sees whether it refuses anything. */
 enum lsm_state support_try_lsm(void);
+/* What shows without privilege. LSM_WORKS only while this build's programs are loaded. */
+enum lsm_state support_foresee_lsm(void);
+/*
+ * For `check`: fails if the bpf engine is known not to work. Root learns more by loading a program,
+ * which is never attached. Reports on stderr where that leaves it open.
+ */
+int support_require_lsm(struct error *error);
+#define SUPPORT_PORTABLE_ADVICE "To check for another machine, add --portable"
 /* The lsm= argument that would make the bpf module active. */
 char *support_lsm_argument(void);
 

@@ -1,0 +1,15 @@
+/* Whether `exec` would start under a policy, as far as that shows without privilege. */
+#pragma once
+
+#include "cli/options.h"
+#include "landlock/landlock.h"
+
+/* Takes --portable, which only `check` has, out of the arguments. Gives whether it was there. */
+bool check_take_portable(int *argc, char **argv);
+
+/*
+ * Fails where `exec` would, but for the rules that the landlock engine cannot hold: those go into
+ * the assessment, if that is the engine. Reports on stderr what it cannot tell.
+ */
+int check_start(const struct options *options, const struct policy *policy, bool is_portable,
+                struct landlock_assessment *out, struct error *error);
