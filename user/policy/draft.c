@@ -8,6 +8,7 @@ void draft_free(struct draft *draft)
     VECTOR_FOR_EACH (written, &draft->written) {
         file_rule_free(&written->rule);
         free(written->place);
+        free(written->text);
     }
     free(draft->written.items);
     VECTOR_FOR_EACH (use, &draft->credential_uses)
@@ -18,10 +19,10 @@ void draft_free(struct draft *draft)
     free(draft->writable.items);
     free(draft->policy_files.items);
     free(draft->name_ports.items);
+    free(draft->network_closer);
     free(draft->current_directory);
     free(draft->kept_cache);
     free(draft->relative_restriction);
-    free(draft->global_hooks_path);
     string_list_free(&draft->temp_directories);
     resolver_free(&draft->resolver);
     policy_free(&draft->policy);
@@ -46,6 +47,16 @@ void draft_warn(struct draft *draft, const char *format, ...)
 }
 
 void draft_alert(struct draft *draft, const char *format, ...)
+{
+    if (draft->request->skip_warnings && draft->request->is_quiet)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    add_warning(draft, format, arguments);
+    va_end(arguments);
+}
+
+void draft_insist(struct draft *draft, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -20,6 +20,8 @@ struct source {
 struct written_rule {
     struct file_rule rule;
     char *place;
+    char *text;      /* the path as the user wrote it; NULL for bpfsbx's own rules */
+    bool is_folded;  /* YAML joined several lines into it */
     bool is_profile; /* its path may be missing or unsafe; the rule is then left out */
     bool is_output;  /* the daemon writes there as root */
     bool is_credential;
@@ -53,8 +55,7 @@ struct draft {
     struct resolver resolver;
     char *current_directory; /* NULL if it is gone */
     string_list temp_directories;
-    char *global_hooks_path; /* core.hooksPath in the user's own git configuration */
-    char *kept_cache;        /* set when a profile uses it */
+    char *kept_cache; /* set when a profile uses it */
 
     char *relative_restriction; /* the place of a file's first that starts at the workspace */
     VECTOR(struct written_rule) written;
@@ -66,6 +67,7 @@ struct draft {
     size_t rule_count;
     size_t except_rule_count;
     VECTOR(uint16_t) name_ports;
+    char *network_closer; /* the origin of "all" in network.deny, or NULL */
 
     VECTOR(struct path_pattern) writable;
     bool is_writable_sorted;
@@ -74,8 +76,11 @@ struct draft {
 /* draft.c */
 void draft_free(struct draft *draft);
 void draft_warn(struct draft *draft, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* A warning that a restriction may not do what it says. It is kept despite skip_warnings. */
+/* A warning that a rule may not do what it says. It is kept despite skip_warnings. */
 void draft_alert(struct draft *draft, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* A warning that a restriction is misread. It is kept despite is_quiet too. */
+void draft_insist(struct draft *draft, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 int draft_count_rule(struct draft *draft, struct error *error);
 struct origin origin_of(const struct source *source);
@@ -102,6 +107,8 @@ struct setting {
 
 const struct setting *setting_of_key(const char *section, const char *key);
 const struct setting *setting_of_flag(const char *flag);
+int setting_apply(struct draft *draft, const struct setting *setting, const struct source *source,
+                  const char *text, struct error *error);
 int settings_set_variable(struct draft *draft, const struct source *source, const char *name,
                           const char *value, struct error *error);
 

@@ -20,7 +20,7 @@ static int apply_flag(struct draft *draft, const struct setting *setting,
 {
     AUTO_FREE char *origin = describe_flag(flag);
     struct source source = {origin, origin, draft->current_directory, false};
-    int result = setting->apply(draft, setting, &source, flag->value, error);
+    int result = setting_apply(draft, setting, &source, flag->value, error);
     return result ? error_set(error, -result, "%.300s: %s", origin, error->text) : 0;
 }
 
@@ -121,8 +121,8 @@ int policy_load(const struct policy_request *request, struct policy *out, struct
         return result;
     net_denials_complete(&draft);
     rule_index_build(&draft.policy);
-    if (!request->skip_warnings)
-        warnings_add(&draft);
+    warnings_add(&draft);
+    draft.policy.unprotected = draft.unprotected;
     *out = draft.policy;
     draft.policy = (struct policy){0};
     return 0;

@@ -25,6 +25,7 @@ struct policy_request {
     const struct account *user;       /* who runs the command */
     const char *run_directory;        /* will hold "home" and "tmp"; need not exist yet */
     bool skip_warnings;               /* but for those about restrictions, which are cheap */
+    bool is_quiet;                    /* skips those too, but for a misread restriction */
     bool has_users_environment; /* trust HOME and the like although user is not this process's */
     /*
      * Set for a host scope, which has no private directories, no workspace unless one is given,

@@ -85,6 +85,7 @@ void policy_free(struct policy *policy)
     free(policy->git_user_name);
     free(policy->git_user_email);
     string_list_free(&policy->kept_directories);
+    string_list_free(&policy->git_worktrees);
     string_list_free(&policy->sources);
     string_list_free(&policy->warnings);
     *policy = (struct policy){0};

@@ -172,10 +172,12 @@ struct policy {
     VECTOR(struct env_rule) env; /* the base's first; a later rule wins */
     struct limits limits;
     bool allow_linked_writes; /* `unprotect: hard-links` */
+    uint32_t unprotected;     /* a bit for each protection that is lifted */
     char *git_user_name;      /* for a private home's .gitconfig; NULL if the user has none */
     char *git_user_email;
 
-    string_list sources; /* the policy files that were read: absolute, not resolved */
+    string_list git_worktrees; /* those whose repositories are protected */
+    string_list sources;       /* the policy files that were read: absolute, not resolved */
     string_list warnings;
 };
 
