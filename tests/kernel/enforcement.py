@@ -8,10 +8,12 @@ import socket
 import time
 from pathlib import Path
 
-from harness import SandboxTest, helper
+from harness import SandboxTest, by_engine, helper
 from probe import Probe, family_of
 
 REMOTE_NAMESPACE = "remote"
+# The errno for changing what is not writable. The landlock engine uses read-only mounts.
+NOT_WRITABLE = by_engine(bpf="EACCES", landlock="EROFS")
 
 
 def snapshot(top):
@@ -112,14 +114,23 @@ class EnforcementTest(SandboxTest):
             with self.subTest(name):
                 self.assertEqual(outcome(action(inside)), "ok")
 
-    def assert_refused(self, inside, actions, expected="EACCES", control=None):
-        """Each action fails inside and changes no file. Then each works outside, in order."""
+    def assert_refused(self, inside, actions, expected="EACCES", control=None, errnos={}):
+        """Each action fails inside and changes no file. Then each works outside, in order.
+        `errnos` names the actions that fail with another errno than `expected`."""
+        self.assertLessEqual(errnos.keys(), actions.keys())
         before = self.watched()
         for name, action in actions.items():
             with self.subTest(name):
-                self.assert_errno(action(inside), expected)
+                self.assert_errno(action(inside), errnos.get(name, expected))
         self.assertEqual(self.watched(), before)
         self.assert_allowed(control or self.outside(), {f"control: {n}": a for n, a in actions.items()})
+
+    def assert_outcome(self, inside, actions, expected):
+        """For what one engine refuses and the other lets through: `expected` is an errno or "ok"."""
+        if expected == "ok":
+            self.assert_allowed(inside, actions)
+        else:
+            self.assert_refused(inside, actions, expected)
 
     def assert_unreachable(self, inside, collector, action, expected="EPERM", control=None):
         """No byte arrives from inside, though it does from outside."""

@@ -12,6 +12,9 @@ import unittest
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from marks import each_kernel, one_cpu, only_on, runs, slow, slow_on  # For the tests to import.
+from service import Service
+
 if os.environ.get("BPFSBX_GUEST") != "1":
     raise SystemExit("These tests change the machine they run on. Use `make test-kernel`.")
 
@@ -24,31 +27,13 @@ TIMEOUT = 120
 USER_PATH = f"{BUILD}:{BUILD}/tests:/usr/local/bin:/usr/bin:/bin"
 
 
-def slow(test):
-    """Marks a test or class as one for `make test-full` only."""
-    test.slow = True
-    return test
-
-
-def one_cpu(test):
-    """Marks a test or class that needs no true parallelism. Emulating one processor is cheaper."""
-    test.one_cpu = True
-    return test
-
-
-def only_on(engine, reason):
-    """Marks a test or class that applies to one engine. On the other it is neither run nor counted."""
-
-    def mark(test):
-        test.only_on = (engine, reason)
-        return test
-
-    return mark
-
-
 def by_engine(*, bpf, landlock):
     """What a test expects of the engine under test, where the two differ."""
     return {"bpf": bpf, "landlock": landlock}[ENGINE]
+
+
+# Whether refused file operations, signals and ptrace reach the log and the summary (gap file-log).
+FILES_ARE_LOGGED = by_engine(bpf=True, landlock=False)
 
 
 def helper(name):
@@ -132,6 +117,7 @@ class SandboxTest(unittest.TestCase):
     `scratch` is a folder of dev's outside the home, which no default rule covers."""
 
     user = DEV
+    by_root = False
     maxDiff = None
 
     def setUp(self):
@@ -144,6 +130,8 @@ class SandboxTest(unittest.TestCase):
         self.scratch.chmod(0o755)
         self.give(self.scratch)
         self.logs_made = 0
+        self.service = Service(BPFSBX)
+        self.addCleanup(self.service.stop)
 
     # Fixtures. A relative path starts at the workspace, and what is made belongs to the user.
 
@@ -234,24 +222,39 @@ class SandboxTest(unittest.TestCase):
         process.log_path = None
         return process
 
-    def start_sandboxed(self, flags, command, sudo=False, user=None, **options):
-        """Root runs `bpfsbx exec --user`. With `sudo`, the user types the command, which is
-        slower. `flags` is a list, or a string to split."""
+    def start_sandboxed(self, flags, command, sudo=False, by_root=False, user=None, **options):
+        """The user types `bpfsbx exec`, and the daemon gives the keeper. With `sudo` no daemon
+        runs. With `by_root`, root types it, with --user. `flags` is a list, or a string to split."""
         user = user or self.user
+        by_root = by_root or self.by_root or user == ROOT
         flags = shlex.split(flags) if isinstance(flags, str) else [str(flag) for flag in flags]
         if "--engine" not in flags:
             flags += ["--engine", ENGINE]
         if "--log" not in flags:
-            self.logs_made += 1
-            flags += ["--log", f"{self.mkdir(self.scratch / 'logs')}/{self.logs_made}.jsonl"]
-        if not sudo:
+            flags += ["--log", str(self.next_log(user))]
+        if by_root:
             flags += ["--user", user.name]
             options["env"] = {"PATH": USER_PATH, **(options.get("env") or {})}
+        elif sudo:
+            self.service.stop()
+        else:
+            self.start_service()
         line = [BPFSBX, "exec", *flags, "--", *argv(command)]
-        process = self.start_outside(line, user=user if sudo else ROOT, **options)
+        process = self.start_outside(line, user=ROOT if by_root else user, **options)
         log = flags[flags.index("--log") + 1]
         process.log_path = Path(options.get("cwd") or self.workspace, log)
         return process
+
+    def start_service(self):
+        self.service.start()
+
+    def next_log(self, user):
+        self.logs_made += 1
+        log = self.mkdir(self.scratch / "logs") / f"{self.logs_made}.jsonl"
+        if user not in (self.user, ROOT):
+            log.touch(0o600)
+            os.chown(log, user.uid, user.uid)
+        return log
 
     def finish(self, process, input=None, timeout=TIMEOUT):
         try:
@@ -278,9 +281,9 @@ class SandboxTest(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result)
         return result
 
-    def assert_logged(self, result, **fields):
-        """Some line of the log has these fields."""
+    def assert_logged(self, result, expected=True, /, **fields):
+        """Some line of the log has these fields, or none has if that is `expected`."""
         wanted = {k: str(v) if isinstance(v, Path) else v for k, v in fields.items()}
         found = any(wanted.items() <= event.items() for event in result.log)
-        self.assertTrue(found, f"no log line has {wanted}\n{result}")
+        self.assertEqual(found, expected, f"whether a log line has {wanted}\n{result}")
         return result

@@ -6,10 +6,10 @@ import sys
 import time
 import unittest
 
-import landlock_differences
 from harness import ENGINE
+from marks import ORDER, Share, mark_of, why_not_on
 
-NOTED_SECONDS = 3
+NOTED_SECONDS = float(os.environ.get("NOTED_SECONDS", 3))
 
 
 class Report(unittest.TestResult):
@@ -57,33 +57,23 @@ def each_test(suite):
         yield from each_test(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
-def is_marked(test, mark):
-    return hasattr(test, mark) or hasattr(getattr(test, test._testMethodName), mark)
-
-
-def suits_engine(test):
-    marks = (getattr(holder, "only_on", None) for holder in (test, getattr(test, test._testMethodName)))
-    return all(mark[0] == ENGINE for mark in marks if mark)
-
-
 def is_chosen(test, options):
     if type(test).__module__ == "unittest.loader":
         return True  # It stands for a module that could not be imported.
-    if not suits_engine(test):
-        return False
     if options.names:
         return any(name in test.id() for name in options.names)
-    if not landlock_differences.suits_engine(test, options.full):
-        return False
-    if options.part and is_marked(test, "one_cpu") != (options.part == "one-cpu"):
-        return False
-    return options.full or not is_marked(test, "slow")
+    return Share(ENGINE, options.one_cpu, not options.second, options.full, options.repeat).has(test)
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="include the slow tests")
-    parser.add_argument("--part", choices=["one-cpu", "rest"])
+    for flag, meaning in {
+        "--full": "include the slow tests",
+        "--one-cpu": "run the tests that are so marked, and not the others",
+        "--second": "leave out the slow tests that need only one kernel",
+        "--repeat": "add the one-processor tests that are for each kernel",
+    }.items():
+        parser.add_argument(flag, action="store_true", help=meaning)
     parser.add_argument("names", nargs="*", help="parts of module.Class.method, slow or not")
     return parser.parse_args()
 
@@ -94,9 +84,13 @@ def main():
         limit.write("on\n")
     options = parse_arguments()
     found = unittest.defaultTestLoader.discover(os.path.dirname(os.path.abspath(__file__)))
-    chosen = [landlock_differences.adapt(t) for t in each_test(found) if is_chosen(t, options)]
+    chosen = [test for test in each_test(found) if is_chosen(test, options)]
+    chosen.sort(key=lambda test: ORDER.index(mark_of(test, "runs")))
+    for test in chosen:
+        if reason := why_not_on(ENGINE, test):
+            print(f"does not apply: {test.id()} ({reason})")
     report = Report()
-    unittest.TestSuite(chosen).run(report)
+    unittest.TestSuite(test for test in chosen if not why_not_on(ENGINE, test)).run(report)
     unmatched = [name for name in options.names if not any(name in t.id() for t in chosen)]
     for name in unmatched:
         print(f"no test's name holds {name}")

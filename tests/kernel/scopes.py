@@ -30,6 +30,11 @@ class DaemonTest(EnforcementTest):
         self.daemon = None
         self.addCleanup(self.lift_scopes)
 
+    def start_service(self):
+        """A daemon without scopes would lift those that the test's own has left in force."""
+        if not self.daemon:
+            super().start_service()
+
     def lift_scopes(self):
         if not self.daemon or self.daemon.poll() is not None:
             self.start()
@@ -49,6 +54,7 @@ class DaemonTest(EnforcementTest):
 
     def start(self, *scopes, program=BPFSBX, **settings):
         """Not through start_outside, which would end the daemon before the scopes are lifted."""
+        self.service.stop()
         self.configure(*scopes, **settings)
         self.daemon = subprocess.Popen([program, "daemon", "--config", self.config], stderr=subprocess.PIPE, text=True, cwd="/")
         said = next((line for line in self.daemon.stderr if "warning" not in line), "")

@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 
 from enforcement import EnforcementTest, sandbox_cgroups, wait_for
-from harness import BPFSBX, BUILD, ROOT, SECRET, helper, one_cpu
+from harness import BPFSBX, BUILD, ENGINE, FILES_ARE_LOGGED, ROOT, SECRET, by_engine, helper, one_cpu, only_on
 from scopes import AGENT, PLAIN, SOCKET, DaemonTest
 
 
@@ -21,7 +21,7 @@ class RootlessTest(DaemonTest):
         self.assertEqual(self.run_as(PLAIN, ["cat", self.secret]).stdout, SECRET)
         result = self.exec_as(PLAIN, [], ["sh", "-c", f"id -un; cat {self.secret}; exit 7"])
         self.assertEqual((result.returncode, result.stdout), (7, "plain\n"), result)
-        self.assertIn(f"--read {self.secret}", result.stderr)
+        self.assertEqual(f"--read {self.secret}" in result.stderr, FILES_ARE_LOGGED, result)
 
     def test_the_daemon_opens_nothing_for_its_caller(self):
         self.start()
@@ -34,6 +34,7 @@ class RootlessTest(DaemonTest):
         self.assertEqual(self.exec_as(PLAIN, ["--read", closed], ["cat", closed]).stdout, "")
         self.assertEqual(closed.read_text(), f"version: 1 # {SECRET}\n")
 
+    @only_on("bpf", "host scopes need the bpf engine")
     def test_inside_a_scope_it_only_narrows(self):
         server, shared = self.collector(("127.0.0.1", 0)), self.write(self.scratch / "shared", "text")
         self.start(self.scope("agents", {"user": "agent"}, {"files": {"read": [shared]}}))
@@ -54,6 +55,7 @@ class RootlessTest(DaemonTest):
         self.assert_free(task)
         self.assertEqual([item["name"] for item in json.loads(self.as_root([BPFSBX, "ps", "--json"]).stdout)], ["agents"])
 
+    @only_on("bpf", "a nested sandbox needs the bpf engine")
     def test_a_sandbox_inside_a_sandbox(self):
         self.start()
         shared = self.write(self.scratch / "shared", "text")
@@ -138,6 +140,7 @@ class RunningTest(EnforcementTest):
 
 
 @one_cpu
+@only_on("bpf", "Landlock cannot change the file rules of a running sandbox")
 class FileReloadTest(EnforcementTest):
     def test_the_policy_is_read_again_and_protections_stay(self):
         for name in ("HEAD", "config", "hooks/x", "objects/x", "refs/x"):
@@ -156,6 +159,7 @@ class FileReloadTest(EnforcementTest):
 @one_cpu
 class DoctorTest(EnforcementTest):
     def test_it_finds_out_by_trying(self):
-        for user, state in ((ROOT, "ok"), (self.user, "ok"), (PLAIN, "untried")):
+        states = by_engine(bpf=("ok", "ok", "untried"), landlock=("inactive",) * 3)
+        for user, state in zip((ROOT, self.user, PLAIN), states):
             found = json.loads(self.assert_ok(self.run_outside([BPFSBX, "doctor", "--json"], user=user, cwd="/")).stdout)
-            self.assertEqual((found["engine"], found["checks"]["bpf-lsm"]["state"]), ("bpf", state))
+            self.assertEqual((found["engine"], found["checks"]["bpf-lsm"]["state"]), (ENGINE, state))

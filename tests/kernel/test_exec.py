@@ -10,7 +10,10 @@ import termios
 from pathlib import Path
 
 from enforcement import EnforcementTest, is_running, sandbox_cgroups, sandboxed_pids, wait_for
-from harness import BPFSBX, ENGINE, ROOT, SECRET, USER_PATH, User, one_cpu
+from harness import BPFSBX, ENGINE, ROOT, SECRET, USER_PATH, User, by_engine, each_kernel, one_cpu, slow
+
+# Through the daemon, through sudo, and by root for the user.
+LAUNCHES = ({}, {"sudo": True}, {"by_root": True})
 
 
 def variables(result):
@@ -19,11 +22,13 @@ def variables(result):
 
 @one_cpu
 class StartTest(EnforcementTest):
+    @each_kernel
     def test_user_capabilities_and_descriptors(self):
-        for user, sudo in ((self.user, False), (self.user, True), (ROOT, False)):
-            with self.subTest(user=user.name, sudo=sudo), open(self.key) as leak:
+        for launch in (*LAUNCHES, {"user": ROOT}):
+            user = launch.get("user", self.user)
+            with self.subTest(launch), open(self.key) as leak:
                 result = self.run_sandboxed(["-w", self.workspace], "cat /proc/self/status; echo -n Open:; ls -m /proc/$$/fd; :",
-                                            user=user, sudo=sudo, pass_fds=[leak.fileno()])  # fmt: skip
+                                            pass_fds=[leak.fileno()], **launch)  # fmt: skip
                 status = {k: v.split() for k, _, v in (l.partition(":") for l in result.stdout.splitlines())}
                 self.assertEqual(status["Uid"] + status["Gid"], [str(user.uid)] * 8, result)
                 self.assertEqual([int(status[f"Cap{kind}"][0], 16) for kind in ("Inh", "Prm", "Eff", "Amb")], [0] * 4)
@@ -34,8 +39,8 @@ class StartTest(EnforcementTest):
     def test_the_environment_is_clean(self):
         given = {"TOKEN": SECRET, "DEBUG": "1", "NODE_A": "a", "TZ": "UTC", "PATH": f"{self.scratch}/bin:{USER_PATH}"}
         flags = ["--env", "DEBUG", "--env", "NODE_*", "--env", "SET=a=b c", "--name", "tests"]
-        for sudo in (False, True):
-            found = variables(self.run_sandboxed(flags, ["env"], env=given, sudo=sudo))
+        for launch in LAUNCHES:
+            found = variables(self.run_sandboxed(flags, ["env"], env=given, **launch))
             expected = {**given, "SET": "a=b c", "BPFSBX_SANDBOX": "tests", "USER": "dev"}
             del expected["TOKEN"]
             self.assertLessEqual(expected.items(), found.items())
@@ -68,6 +73,7 @@ class StartTest(EnforcementTest):
     def test_a_user_without_sudo_is_refused(self):
         result = self.run_sandboxed([], ["echo", "ran"], user=User.add("plain", 4001), sudo=True, cwd=self.scratch)
         self.assertEqual((result.returncode, result.stdout), (125, ""), result)
+        self.assertIn("sudo did not give it", result.stderr)
 
     def test_homes(self):
         for mode, expected in (("fresh", "1\n"), ("kept", "2\n")):
@@ -99,12 +105,13 @@ class StartTest(EnforcementTest):
                 self.assertEqual(self.run_sandboxed(flags, command).returncode, status)
 
     def test_signals_reach_the_command(self):
-        for number, sudo in ((signal.SIGTERM, False), (signal.SIGINT, True), (signal.SIGUSR1, False)):
-            process = self.start_sandboxed([], f"trap 'exit 9' {number:d}; echo ready; sleep 600 & wait", sudo=sudo)
+        for number, launch in zip((signal.SIGUSR1, signal.SIGINT, signal.SIGTERM), LAUNCHES):
+            process = self.start_sandboxed([], f"trap 'exit 9' {number:d}; echo ready; sleep 600 & wait", **launch)
             process.stdout.readline()
             process.send_signal(number)
             self.assertEqual(self.finish(process).returncode, 9)
 
+    @each_kernel
     def test_standard_streams_can_be_opened_by_name(self):
         script = "echo a >/dev/stdout; cat <(echo b) >>/dev/stdout; cat >>/dev/stdout <<EOF\nc\nEOF"
         self.assertEqual(self.run_sandboxed([], script).stdout, "a\nb\nc\n")
@@ -115,6 +122,15 @@ class StartTest(EnforcementTest):
         with output.open() as file:
             result = self.run_sandboxed([], "cat /dev/stdin; echo x >/dev/stdin", stdin=file)
         self.assertEqual((result.stdout, output.read_text()), ("a\nb\nc\n",) * 2)
+
+
+@one_cpu
+class RootsStartTest(EnforcementTest):
+    by_root = True
+    test_homes = StartTest.test_homes
+    test_exit_codes = StartTest.test_exit_codes
+    test_descendants = StartTest.test_descendants_stay_confined_and_end_with_the_command
+    test_standard_streams = StartTest.test_standard_streams_can_be_opened_by_name
 
 
 def is_stopped(pid):
@@ -139,10 +155,10 @@ class TerminalTest(EnforcementTest):
         self.control_a_job(ROOT, f"--user {self.user.name}")
 
     def test_continuing_the_launcher_continues_a_stopped_job(self):
-        for sudo in (False, True):
+        for launch in ({}, {"by_root": True}):
             master, terminal = pty.openpty()
             self.addCleanup(os.close, master)
-            process = self.start_sandboxed([], "echo; while read; do echo; done; exit 4", sudo=sudo, stderr=terminal,
+            process = self.start_sandboxed([], "echo; while read; do echo; done; exit 4", stderr=terminal, **launch,
                                            preexec_fn=lambda: fcntl.ioctl(2, termios.TIOCSCTTY, 0))  # fmt: skip
             os.close(terminal)
             process.stdout.readline()
@@ -195,7 +211,7 @@ class LimitTest(EnforcementTest):
         process = self.start_sandboxed(["--pids", "24", "--timeout", "3s"], "trap '' TERM; b() { b | b & }; b 2>/dev/null; read -t 600")
         (cgroup,) = wait_for(sandbox_cgroups)
         wait_for(lambda: (cgroup / "pids.events").exists() and (cgroup / "pids.events").read_text() != "max 0\n")
-        self.assertLessEqual(int((cgroup / "pids.current").read_text()), 29 if ENGINE == "landlock" else 26)
+        self.assertLessEqual(int((cgroup / "pids.current").read_text()), by_engine(bpf=26, landlock=29))
         self.assertEqual((process.wait(60), sandbox_cgroups()), (124, []))
 
     def test_memory(self):
@@ -212,3 +228,8 @@ class LimitTest(EnforcementTest):
         self.addCleanup((cgroup / "cgroup.kill").write_text, "1")
         wait_for(lambda: "nr_throttled" in (text := (cgroup / "cpu.stat").read_text()) and "nr_throttled 0" not in text)
         self.assertEqual((cgroup / "cpu.max").read_text(), "10000 100000\n")
+
+
+@slow
+class RootsLimitTest(LimitTest):
+    by_root = True

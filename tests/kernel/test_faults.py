@@ -1,5 +1,6 @@
 """Loading, logging and audit, and what holds when something breaks."""
 
+import ctypes
 import json
 import os
 import random
@@ -10,11 +11,11 @@ import time
 from pathlib import Path
 
 from enforcement import EnforcementTest, is_running, outcome, sandbox_cgroups, sandboxed_pids, wait_for
-from harness import BPFSBX, ROOT, SECRET, one_cpu
+from harness import BPFSBX, FILES_ARE_LOGGED, ROOT, SECRET, by_engine, one_cpu, only_on, runs, slow_on
 from probe import ARENA
 
 PINS = Path("/sys/fs/bpf/bpfsbx")
-BPF_MAP_UPDATE_ELEM, BPF_MAP_GET_NEXT_KEY, BPF_OBJ_GET = 2, 4, 7
+BPF_MAP_GET_NEXT_KEY, BPF_OBJ_GET = 4, 7
 MAX_SANDBOXES, SLOT_FREE, SLOT_HELD = 2048, 0, 1
 
 
@@ -30,12 +31,14 @@ class StateTest(EnforcementTest):
 
 
 class LoadingTest(StateTest):
+    @runs("first")
+    @slow_on("landlock")
     def test_fifty_at_once_on_a_cold_machine(self):
         self.as_root([BPFSBX, "unload", "--force"])
         self.assertEqual((PINS.exists(), list(Path("/sys/fs/cgroup").glob("bpfsbx-*"))), (False, []))
         files = [self.write(self.scratch / f"files/{n}", f"{n}\n") for n in range(50)]
         script = f"echo; read x; for f in {' '.join(f.name for f in files[:50])}; do read n <{self.scratch}/files/$f && echo $n; done"
-        runs = [self.start_sandboxed(["-q", "--read", file], ["sh", "-c", script]) for file in files]
+        runs = [self.start_sandboxed(["-q", "--read", file], ["sh", "-c", script], by_root=True) for file in files]
         for run in runs:
             run.stdout.readline()
         self.assertEqual(len(sandbox_cgroups()), 50)
@@ -44,27 +47,28 @@ class LoadingTest(StateTest):
         self.assertEqual([self.finish(run, "\n").stdout for run in runs], [f"{n}\n" for n in range(50)])
         self.assert_nothing_left()
 
+    @runs("last")
     def test_hooks_that_do_nothing_stop_the_run(self):
         self.assert_ok(self.run_sandboxed([], ["true"]))
-        for name in ("link_connect4", "link_file_open"):
+        self.addCleanup(self.as_root, [BPFSBX, "unload"])
+        for name in by_engine(bpf=("link_connect4", "link_file_open"), landlock=("link_connect4",)):
             pin = next(PINS.glob(f"*/{name}"))
             pin.unlink()
             result = wait_for(lambda: (r := self.run_sandboxed([], ["echo", "ran"])).returncode == 125 and r)
             self.assertEqual(result.stdout, "")
             self.assertIn("refuse nothing", result.stderr)
-        self.as_root([BPFSBX, "unload"])
 
 
 @one_cpu
 class FullHouseTest(StateTest):
     def set_other_slots(self, state):
         """As so many sandboxes would, which take a quarter of an hour to emulate."""
-        root = self.outside(user=ROOT)
-        pin = bytes(next(PINS.glob("*/slots")))
-        fd = root.bpf(BPF_OBJ_GET, struct.pack("QQ", ARENA + 16, 0) + pin + b"\0", 16)
+        libbpf = ctypes.CDLL("libbpf.so.1")
+        fd = libbpf.bpf_obj_get(bytes(next(PINS.glob("*/slots"))))
+        self.addCleanup(os.close, fd)
+        value = struct.pack("I", state) + bytes(512)
         for slot in range(1, MAX_SANDBOXES):
-            request = struct.pack("QQQQII", fd, ARENA + 32, ARENA + 36, 0, slot, state)
-            self.assertEqual(root.bpf(BPF_MAP_UPDATE_ELEM, request + bytes(512), 32), 0)
+            self.assertEqual(libbpf.bpf_map_update_elem(fd, struct.pack("I", slot), value, ctypes.c_uint64(0)), 0)
 
     def test_past_the_limit_the_next_is_refused(self):
         last = self.inside()
@@ -80,11 +84,15 @@ class FullHouseTest(StateTest):
 
 @one_cpu
 class DeathTest(StateTest):
+    """Root's launcher is its own keeper, so no one is left to clear up until the next run."""
+
+    by_root = True
+
     def test_tasks_of_a_killed_launcher_are_dead_or_confined(self):
         os.mkfifo(self.workspace / "go")
         self.give(self.workspace / "go")
         script = f"(exec 3<>go 4>copy; : >/tmp/left; echo; read <&3; read line <{self.key}; echo $line >&4) & wait"
-        process = self.start_sandboxed(["--deny", "**/*.key", "--net", "192.0.2.1"], script)
+        process = self.start_sandboxed([*by_engine(bpf=["--deny", "**/*.key"], landlock=[]), "--net", "192.0.2.1"], script)
         process.stdout.readline()
         pids = sandboxed_pids()
         process.kill()
@@ -111,11 +119,16 @@ class DeathTest(StateTest):
         self.assert_ok(self.run_sandboxed([], ["true"]))
         self.assert_nothing_left()
 
+
+@one_cpu
+class KeeperTest(EnforcementTest):
     def test_a_keeper_ends_the_sandbox_of_its_killed_launcher(self):
-        process = self.start_sandboxed([], "setsid -f sleep 777; echo; read", sudo=True)
-        process.stdout.readline()
-        process.kill()
-        wait_for(lambda: not sandbox_cgroups() and not list(Path("/tmp").glob("bpfsbx.*")))
+        for sudo in (False, True):
+            process = self.start_sandboxed([], "setsid -f sleep 777; echo; read", sudo=sudo)
+            process.stdout.readline()
+            self.assertEqual(len(sandbox_cgroups()), 1)
+            process.kill()
+            wait_for(lambda: not sandbox_cgroups() and not list(Path("/tmp").glob("bpfsbx.*")))
 
 
 @one_cpu
@@ -126,14 +139,20 @@ class LogTest(EnforcementTest):
         self.assertEqual([result.log[0]["event"], result.log[-1]["event"]], ["start", "exit"])
         self.assert_logged(result, v=1, sandbox="tests", event="start", mode="enforce")
         self.assert_logged(result, event="exit", status=1)
-        self.assertEqual(sum(e.get("count", 1) for e in result.denials), 3)
+        self.assertEqual(sum(e.get("count", 1) for e in result.denials), by_engine(bpf=3, landlock=0))
         self.assertNotIn("\x1b", result.stderr.partition("bpfsbx:")[2])
         self.assertNotIn("bpfsbx", self.run_sandboxed(["-q"], ["cat", self.key]).stderr)
 
     def test_allowed_decisions_are_logged_on_request(self):
         file = self.write("file")
-        self.assert_logged(self.run_sandboxed(["--log-allowed"], ["cat", file]), verdict="allow", op="read", target=file)
+        server = self.collector(("127.0.0.1", 0))
+        inside = self.inside(["--log-allowed", "--net", f"localhost:{server.port}"])
+        self.assertEqual((inside.get(file), inside.dial(server.address)), ("", 4))
+        result = self.end(inside)
+        self.assert_logged(result, FILES_ARE_LOGGED, verdict="allow", op="read", target=file)
+        self.assert_logged(result, verdict="allow", op="connect", target=f"127.0.0.1:{server.port}")
 
+    @only_on("bpf", "gap audit")
     def test_audit_knows_a_socket_of_any_kind_for_its_own(self):
         self.as_root("modprobe af_alg")
         with socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET) as loose:
@@ -152,13 +171,14 @@ class LogTest(EnforcementTest):
         environment = Path(f"/proc/{sandboxed_pids()[-1]}/environ").read_text().split("\0")
         self.assertLessEqual({f"TOKEN={SECRET}", f"HOME={self.home}"}, set(environment))
         result = self.end(inside)
-        self.assert_logged(result, verdict="would-deny", op="read", target=self.key)
+        self.assert_logged(result, FILES_ARE_LOGGED, verdict="would-deny", op="read", target=self.key)
         self.assert_logged(result, verdict="would-deny", op="connect", target=f"127.0.0.1:{server.port}")
         self.assertEqual({event["verdict"] for event in result.denials}, {"would-deny"})
 
+    @only_on("bpf", "gap file-log; test_landlock_processes loses socket events instead")
     def test_a_full_ring_changes_no_verdict_and_is_counted(self):
         deep = self.write(self.scratch.joinpath(*["d" * 250] * 12, "secret"), SECRET)
-        noisy, quiet = self.inside(), self.inside()
+        noisy, quiet = self.inside(by_root=True), self.inside(by_root=True)
         for probe in (noisy, quiet):
             probe.process.send_signal(signal.SIGSTOP)
         noisy.chdir(deep.parent)
@@ -179,6 +199,7 @@ class LogTest(EnforcementTest):
         self.assertIn("No space left", result.stderr)
 
         os.mkfifo(pipe := self.scratch / "pipe")
+        self.give(pipe)
         process = self.start_sandboxed(["--log", pipe], script)
         with pipe.open() as reader:
             self.assertEqual(json.loads(reader.readline())["event"], "start")

@@ -11,14 +11,17 @@ import struct
 import termios
 from pathlib import Path
 
-from enforcement import EnforcementTest, is_running, sandbox_cgroups, wait_for
-from harness import ROOT, SECRET, one_cpu
+from enforcement import NOT_WRITABLE, EnforcementTest, is_running, sandbox_cgroups, sandboxed_pids, wait_for
+from harness import ROOT, SECRET, by_engine, each_kernel, one_cpu, only_on
 from probe import ARENA, AT_FDCWD
 
 PTRACE_SEIZE = 0x4206
 CLONE_NEWNS, CLONE_NEWUSER, CLONE_INTO_CGROUP = 0x20000, 0x10000000, 0x200000000
 IPC_CREAT, IPC_RMID = 0o1000, 0
 USER_KEYRING, KEYCTL_READ = -4, 11
+NAMESPACES = "gap private-directories; test_landlock_processes has NamespaceTest"
+# The errno for what is in /proc of a process outside, which a pid namespace hides.
+NOT_ITS_OWN = by_engine(bpf="EACCES", landlock="ENOENT")
 
 
 class SettingTest(EnforcementTest):
@@ -31,6 +34,7 @@ class SettingTest(EnforcementTest):
 
 
 @one_cpu
+@each_kernel
 class ProcessTest(SettingTest):
     def setUp(self):
         super().setUp()
@@ -38,6 +42,7 @@ class ProcessTest(SettingTest):
         self.victim = self.outside(env={"TOKEN": SECRET})
         self.pid = self.victim.getpid()
 
+    @only_on("bpf", NAMESPACES)
     def test_an_outside_process_cannot_be_touched(self):
         pid = self.pid
         vectors = struct.pack("QQ", ARENA + 64, 8)
@@ -66,7 +71,7 @@ class ProcessTest(SettingTest):
         self.assert_refused(inside, {
             **{name: lambda p, name=name: p.open(f"/proc/{self.pid}/{name}", os.O_RDONLY) for name in names},
             "oom_score_adj": lambda p: p.put(f"/proc/{self.pid}/oom_score_adj", "900", os.O_WRONLY),
-        })  # fmt: skip
+        }, NOT_ITS_OWN)  # fmt: skip
         self.assert_allowed(inside, {
             "own environ": lambda p: p.get("/proc/self/environ"),
             "own cmdline": lambda p: p.get("/proc/self/cmdline"),
@@ -80,13 +85,15 @@ class ProcessTest(SettingTest):
         self.assert_refused(inside, {
             "environ": lambda p: p.get(f"/proc/{launcher}/environ"),
             "root": lambda p: p.get(f"/proc/{launcher}/root{self.key}"),
-        })  # fmt: skip
-        self.assert_refused(inside, {"signal": lambda p: p.kill(launcher, signal.SIGWINCH)}, "EPERM")
+        }, NOT_ITS_OWN)  # fmt: skip
+        self.assert_refused(inside, {"signal": lambda p: p.kill(launcher, signal.SIGWINCH)}, by_engine(bpf="EPERM", landlock="ESRCH"))
 
     def test_two_sandboxes_cannot_touch_each_other(self):
-        other = self.inside().getpid()
-        self.assert_refused(self.inside(), {"signal": lambda p: p.kill(other, signal.SIGCONT)}, "EPERM")
+        self.inside()
+        other = sandboxed_pids()[-1]
+        self.assert_refused(self.inside(), {"signal": lambda p: p.kill(other, signal.SIGCONT)}, by_engine(bpf="EPERM", landlock="ESRCH"))
 
+    @only_on("bpf", NAMESPACES)
     def test_sigio_cannot_be_aimed_outside(self):
         def fire(probe, pid):
             probe.pipe2(bytes(8), 0)
@@ -116,7 +123,9 @@ class ProcessTest(SettingTest):
 
 
 @one_cpu
+@each_kernel
 class IpcTest(EnforcementTest):
+    @only_on("bpf", NAMESPACES)
     def test_system_v(self):
         makers = {"shm": lambda p, key: p.shmget(key, 4096, IPC_CREAT | 0o600),
                   "sem": lambda p, key: p.semget(key, 1, IPC_CREAT | 0o600),
@@ -138,6 +147,7 @@ class IpcTest(EnforcementTest):
         self.assert_errno(outside.shmget(72, 4096, 0), "ENOENT")
         self.assert_errno(outside.msgget(73, 0), "ENOENT")
 
+    @only_on("bpf", NAMESPACES)
     def test_message_queues(self):
         inside, outside = self.inside(), self.outside()
         outside.mq_open("theirs", os.O_CREAT | os.O_RDWR, 0o600, 0)
@@ -156,10 +166,11 @@ class IpcTest(EnforcementTest):
         self.assert_refused(self.inside(), {
             "read": lambda p: p.keyctl(KEYCTL_READ, key, bytes(64), 64),
             "add": lambda p: p.add_key("user", "new", "x", 1, USER_KEYRING),
-        }, "ENOKEY")  # fmt: skip
+        }, by_engine(bpf="ENOKEY", landlock="EACCES"))  # fmt: skip
 
 
 @one_cpu
+@each_kernel
 class KernelTest(SettingTest):
     def test_interfaces_that_any_user_has_are_closed(self):
         self.set_kernel("kernel/perf_event_paranoid", "1")
@@ -191,6 +202,7 @@ class KernelTest(SettingTest):
 
 
 @one_cpu
+@each_kernel
 class RootTest(SettingTest):
     """The command runs as uid 0, with the widest grant there is."""
 
@@ -209,8 +221,8 @@ class RootTest(SettingTest):
             "cgroup.threads": lambda p: p.open("/sys/fs/cgroup/cgroup.threads", os.O_WRONLY),
             "cgroup.kill": lambda p: p.open(own / "cgroup.kill", os.O_WRONLY),
             "a new cgroup": lambda p: p.mkdir(own / "child", 0o755),
-        }, control=root)  # fmt: skip
-        self.assert_refused(inside, {"clone3": clone_into_root}, "EPERM", root)
+        }, NOT_WRITABLE, root)  # fmt: skip
+        self.assert_refused(inside, {"clone3": clone_into_root}, by_engine(bpf="EPERM", landlock="ENOSYS"), root)
         self.end(inside)
         self.assertEqual(sandbox_cgroups(), [])
 
@@ -223,8 +235,8 @@ class RootTest(SettingTest):
             **{path: lambda p, path=path: p.open(path, os.O_WRONLY) for path in writable},
             "a device node": lambda p: p.mknod(self.scratch / "disk", stat.S_IFBLK | 0o600, 0x700),
             "a pin": lambda p: p.rename(pin, f"{pin}2") or p.rename(f"{pin}2", pin),
-        }, control=root)  # fmt: skip
-        self.assert_errno(inside.unlink(pin), "EACCES")
+        }, NOT_WRITABLE, root, errnos=dict.fromkeys(("/dev/mem", "/dev/kmsg", "a device node"), "EACCES"))  # fmt: skip
+        self.assert_errno(inside.unlink(pin), NOT_WRITABLE)
         name = struct.pack("Q", ARENA + 16) + bytes(8) + bytes(pin) + b"\0"
         self.assert_refused(inside, {
             "a pinned object": lambda p: p.bpf(7, name, 16),
@@ -264,4 +276,4 @@ class RootTest(SettingTest):
             **{str(path): lambda p, path=path: p.get(path) for path in paths},
             "replace /dev/null": lambda p: p.chmod("/dev/null", 0o666),
             "cron": lambda p: p.put("/etc/made-up.conf"),
-        }, control=self.outside(user=ROOT))  # fmt: skip
+        }, control=self.outside(user=ROOT), errnos=dict.fromkeys(("replace /dev/null", "cron"), NOT_WRITABLE))  # fmt: skip

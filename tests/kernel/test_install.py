@@ -7,12 +7,13 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import BUILD, CHECKOUT, ENGINE, SECRET, SandboxTest, slow
+from harness import BUILD, CHECKOUT, ENGINE, SECRET, SandboxTest, one_cpu, slow
 
 HOST_BUILD = CHECKOUT / "build"
 
 
 @slow
+@one_cpu
 class InstallTest(SandboxTest):
     def hide(self, folder):
         self.mount_with(["-t", "tmpfs", "tmpfs"], folder, give=False)

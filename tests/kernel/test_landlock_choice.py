@@ -3,11 +3,13 @@
 import json
 from pathlib import Path
 
-from harness import BPFSBX, ROOT, SECRET, SandboxTest, slow
+from harness import BPFSBX, ROOT, SECRET, SandboxTest, one_cpu, only_on, slow
 
 FIX = f"lsm={Path('/sys/kernel/security/lsm').read_text()},bpf"
 
 
+@only_on("landlock", "it needs a kernel booted without BPF-LSM")
+@one_cpu
 class InactiveModuleTest(SandboxTest):
     def test_the_bpf_engine_says_why_it_cannot_run(self):
         result = self.run_sandboxed(["--engine", "bpf"], ["echo", "ran"])

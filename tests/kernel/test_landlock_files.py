@@ -8,10 +8,15 @@ import socket
 from pathlib import Path
 
 from enforcement import EnforcementTest, outcome, sandboxed_pids, snapshot, wait_for
-from harness import ROOT, SECRET, drop_caches, slow
+from harness import ROOT, SECRET, drop_caches, each_kernel, one_cpu, only_on, slow
 from probe import AT_FDCWD
 
+OWN_WAY = "the bpf engine makes no mounts"
 
+
+@only_on("landlock", OWN_WAY)
+@one_cpu
+@each_kernel
 class MountTest(EnforcementTest):
     def check(self, top):
         workspace, neighbour = top / "work", top / "neighbour"
@@ -158,6 +163,9 @@ class MountTest(EnforcementTest):
         self.assertEqual(stored.read_text(), "changed\n")
 
 
+@only_on("landlock", OWN_WAY)
+@one_cpu
+@each_kernel
 class HostChangeTest(EnforcementTest):
     def test_a_file_saved_by_rename_gets_its_rules_back(self):
         granted, denied = self.write(self.home / "settings"), self.write("token")
@@ -183,6 +191,9 @@ class HostChangeTest(EnforcementTest):
         self.assertEqual(self.outside().get("config/prod/key"), SECRET)
 
 
+@only_on("landlock", OWN_WAY)
+@one_cpu
+@each_kernel
 class ProtectedNameTest(EnforcementTest):
     def setUp(self):
         super().setUp()

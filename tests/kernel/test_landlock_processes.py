@@ -8,10 +8,15 @@ import textwrap
 from pathlib import Path
 
 from enforcement import EnforcementTest, is_running, sandboxed_pids, wait_for
-from harness import ROOT, SECRET, helper
+from harness import ROOT, SECRET, each_kernel, helper, one_cpu, only_on
 from test_host import IPC_CREAT, IPC_RMID, PTRACE_SEIZE, SettingTest
 
+OWN_WAY = "the bpf engine has no namespaces and no warden"
 
+
+@only_on("landlock", OWN_WAY)
+@one_cpu
+@each_kernel
 class NamespaceTest(SettingTest):
     def test_outside_processes_do_not_exist(self):
         self.set_kernel("kernel/yama/ptrace_scope", "0")
@@ -28,7 +33,7 @@ class NamespaceTest(SettingTest):
 
     def test_the_warden_is_out_of_reach(self):
         self.set_kernel("kernel/yama/ptrace_scope", "0")
-        for options in ({"sudo": True}, {"user": ROOT}):
+        for options in ({}, {"by_root": True}, {"user": ROOT}):
             inside = self.inside(["-w", self.workspace], env={"TOKEN": SECRET}, **options)
             for name in ("environ", "mem", "root/etc/passwd", "fd/3"):
                 self.assert_errno(inside.open(f"/proc/1/{name}", os.O_RDONLY), "EACCES", name)
@@ -56,7 +61,7 @@ class NamespaceTest(SettingTest):
         self.assertEqual(self.run_sandboxed([], script).returncode, 5)
 
     def test_all_die_with_a_killed_launcher(self):
-        process = self.start_sandboxed([], "setsid -f sleep 777; echo; read")
+        process = self.start_sandboxed([], "setsid -f sleep 777; echo; read", by_root=True)
         process.stdout.readline()
         pids = sandboxed_pids()
         self.assertGreaterEqual(len(pids), 3)
@@ -106,6 +111,9 @@ class NamespaceTest(SettingTest):
         self.assertEqual(self.run_sandboxed([], [helper("other_abi")]).stdout, "-38\n")
 
 
+@only_on("landlock", OWN_WAY)
+@one_cpu
+@each_kernel
 class SocketCallTest(EnforcementTest):
     def test_they_behave_as_outside(self):
         script = textwrap.dedent("""
@@ -143,14 +151,6 @@ class SocketCallTest(EnforcementTest):
         self.assertEqual((inside.stdout, inside.returncode), (expected, 128 + signal.SIGPIPE), inside)
         self.assertEqual((outside.stdout, outside.returncode), (expected, -signal.SIGPIPE), outside)
 
-    def test_no_race_reaches_an_outside_socket(self):
-        server = self.collector(self.workspace / "b", socket.SOCK_DGRAM)
-        result = self.assert_ok(self.run_sandboxed(["-q"], [helper("address_race"), "500"]))
-        self.assertIn(int(result.stdout), range(1, 500))
-        self.assertFalse(server.arrived())
-        self.assert_ok(self.run_outside([helper("address_race"), "5000"]))
-        self.assertTrue(server.arrived())
-
     def test_a_name_that_changes_hands_closes(self):
         inside = self.inside()
         for address in ("\0shared", self.workspace / "shared"):
@@ -178,3 +178,14 @@ class SocketCallTest(EnforcementTest):
 
         server = self.collector(("127.0.0.1", 0), socket.SOCK_DGRAM)
         self.assert_unreachable(self.inside(), server, aim, "EACCES")
+
+
+@only_on("landlock", OWN_WAY)
+class SocketRaceTest(EnforcementTest):
+    def test_no_race_reaches_an_outside_socket(self):
+        server = self.collector(self.workspace / "b", socket.SOCK_DGRAM)
+        result = self.assert_ok(self.run_sandboxed(["-q"], [helper("address_race"), "500"]))
+        self.assertIn(int(result.stdout), range(1, 500))
+        self.assertFalse(server.arrived())
+        self.assert_ok(self.run_outside([helper("address_race"), "5000"]))
+        self.assertTrue(server.arrived())

@@ -2,12 +2,13 @@
 
 import json
 
-from harness import BPFSBX, DEV, SECRET, read_log, slow
+from harness import BPFSBX, DEV, SECRET, only_on, read_log, slow
 from scopes import DaemonTest
 from workload import TIMEOUT, WorkloadTest
 
 
 @slow
+@only_on("bpf", "host scopes need the bpf engine")
 class LearnScopeTest(DaemonTest, WorkloadTest):
     def work_and_steal(self, script, expected):
         """Returns the work's denials and what the theft got."""

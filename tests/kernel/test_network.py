@@ -6,7 +6,7 @@ import struct
 from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM, SOCK_RAW, SOCK_SEQPACKET, SOCK_STREAM
 
 from enforcement import EnforcementTest
-from harness import ROOT, one_cpu
+from harness import ROOT, each_kernel, one_cpu, only_on
 
 IPV6_FREEBIND = 78
 
@@ -16,6 +16,7 @@ def control_message(level, kind, data):
 
 
 @one_cpu
+@each_kernel
 class AddressTest(EnforcementTest):
     def remote(self, host, kind=SOCK_STREAM, port=0):
         return self.on_remote_machine(lambda: self.collector((host, port), kind))
@@ -95,6 +96,7 @@ class AddressTest(EnforcementTest):
 
 
 @one_cpu
+@each_kernel
 class ListenerTest(EnforcementTest):
     def test_own_listeners_work_and_no_one_elses(self):
         inside, other = self.inside(), self.inside()
@@ -179,6 +181,7 @@ class ListenerTest(EnforcementTest):
 
 
 @one_cpu
+@each_kernel
 class SocketKindTest(EnforcementTest):
     def test_only_tcp_udp_unix_and_routing(self):
         self.as_root("modprobe -a sctp vsock vsock_loopback; echo 0 9999 >/proc/sys/net/ipv4/ping_group_range")
@@ -206,6 +209,7 @@ class SocketKindTest(EnforcementTest):
         self.assertEqual(outside.at_address("connect", 2, server.address), 0)
         self.assert_reachable(inside, server, lambda p: p.write(2, "sent", 4))
 
+    @only_on("bpf", "the landlock engine refuses a netlink socket as a stream")
     def test_only_its_own_routing_socket_may_ask(self):
         def ask(probe, fd):
             no_operation = struct.pack("IHHII", 16, 1, 1, 0, 0)
@@ -216,6 +220,7 @@ class SocketKindTest(EnforcementTest):
         self.assertEqual(ask(inside, inside.socket(socket.AF_NETLINK, SOCK_RAW, 0)), 16)
         self.assert_refused(inside, {"inherited": lambda p: ask(p, 2)}, control=outside)
 
+    @only_on("bpf", "gap socket-calls; test_landlock_processes shows that it cannot be aimed")
     def test_a_passed_socket_is_not_received(self):
         def receive(probe, name, passed):
             fd, address = probe.serve(f"\0{name}", SOCK_DGRAM)
@@ -233,6 +238,7 @@ class SocketKindTest(EnforcementTest):
 
 
 @one_cpu
+@each_kernel
 class UnixSocketTest(EnforcementTest):
     def test_outside_sockets_need_a_rule(self):
         servers = [

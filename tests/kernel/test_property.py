@@ -2,10 +2,11 @@
 
 import re
 
-from harness import BPFSBX, ROOT, SandboxTest, helper, one_cpu, slow
+from harness import BPFSBX, ROOT, SandboxTest, each_kernel, helper, one_cpu, only_on, slow
 
 
 @one_cpu
+@only_on("bpf", "the evaluator is the reference for the BPF programs")
 class PropertyTest(SandboxTest):
     def check(self, seed, rounds, operations):
         command = [helper("file_verdicts"), BPFSBX, self.scratch, seed, rounds, operations]
@@ -16,6 +17,7 @@ class PropertyTest(SandboxTest):
         self.assertNotIn(0, counts)
         return result.stdout
 
+    @each_kernel
     def test_a_short_run(self):
         self.check(seed=1, rounds=15, operations=200)
 

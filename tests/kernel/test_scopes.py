@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from enforcement import wait_for
-from harness import BPFSBX, BUILD, ROOT, SECRET, helper, one_cpu, read_log, slow
+from harness import BPFSBX, BUILD, ROOT, SECRET, each_kernel, helper, one_cpu, only_on, read_log, runs, slow
 from scopes import ADMIN, AGENT, PLAIN, SUDO_FILES, DaemonTest
 
 BY_AGENT = {"user": "agent"}
@@ -17,6 +17,7 @@ CLONE_NEWNS = 0x20000
 
 
 @one_cpu
+@only_on("bpf", "host scopes need the bpf engine")
 class MatchTest(DaemonTest):
     def test_a_user_running_or_later(self):
         running, bystander = self.task(), self.task(PLAIN)
@@ -31,6 +32,7 @@ class MatchTest(DaemonTest):
         self.reload()
         self.assert_free(running)
 
+    @each_kernel
     def test_cgroups_and_units_that_appear_later(self):
         self.start(self.scope("ci", {"cgroup": "/ci.slice"}), self.scope("runner", {"unit": "runner.service"}))
         for path in ("ci.slice", "ci.slice/a/b", "system.slice/runner.service", "system.slice/runner.service/job"):
@@ -53,6 +55,7 @@ class MatchTest(DaemonTest):
         self.assert_confined(moved)
         self.end(task)
 
+    @each_kernel
     def test_no_task_sheds_its_scope(self):
         setuid = self.work / "probe"
         shutil.copy(helper("probe"), setuid)
@@ -122,7 +125,9 @@ class MatchTest(DaemonTest):
 
 
 @one_cpu
+@only_on("bpf", "host scopes need the bpf engine")
 class RuleTest(DaemonTest):
+    @each_kernel
     def test_network_sockets_and_processes(self):
         allowed, other = self.collector(("127.0.0.1", 0)), self.collector(("127.0.0.1", 0))
         unix = self.collector(self.work / "socket")
@@ -171,6 +176,7 @@ class RuleTest(DaemonTest):
         wait_for(lambda: reaches(AGENT, "one.example.com"))
 
 
+@only_on("bpf", "host scopes need the bpf engine")
 class LifeTest(DaemonTest):
     def churn(self, reloads, kills):
         allowed = self.write(self.mount("tmpfs", self.work / "mounted") / "file", mode=0o666)
@@ -194,6 +200,7 @@ class LifeTest(DaemonTest):
     def test_1000_reloads_and_20_kills(self):
         self.churn(reloads=1000, kills=20)
 
+    @one_cpu
     def test_enforcement_outlives_the_daemon_and_lost_events_are_reported(self):
         scope = self.scope("agents", BY_AGENT)
         deep = self.write(self.scratch.joinpath(*["d" * 250] * 12, "secret"))
@@ -209,6 +216,7 @@ class LifeTest(DaemonTest):
         self.wait_for_line(event="lost", sandbox="agents")
         self.wait_for_line(verdict="deny", target=self.secret)
 
+    @one_cpu
     def test_a_bad_file_leaves_the_old_one_in_force(self):
         self.start(self.scope("agents", BY_AGENT))
         task = self.task()
@@ -221,6 +229,7 @@ class LifeTest(DaemonTest):
         self.daemon.send_signal(signal.SIGHUP)
         wait_for(lambda: task.get(self.secret) == SECRET)
 
+    @one_cpu
     def test_rotation_loses_no_line_and_metrics_count(self):
         metrics = self.scratch / "logs/bpfsbx.prom"
         folder = self.scratch.joinpath(*["d" * 250] * 12)
@@ -239,6 +248,7 @@ class LifeTest(DaemonTest):
         self.assertCountEqual(targets, map(str, files))
 
     @slow
+    @runs("last")
     def test_an_upgrade_takes_over_with_no_gap(self):
         """The same programs under another identity stand for a new build."""
         self.start(self.scope("ci", {"cgroup": "/ci.slice"}))

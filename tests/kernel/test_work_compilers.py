@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from harness import CHECKOUT, USER_PATH, drop_caches, slow
+from harness import CHECKOUT, USER_PATH, drop_caches, slow, slow_on
 from workload import WorkloadTest
 
 JAVA = """
@@ -28,6 +28,7 @@ class CTest(WorkloadTest):
         for folder in folders:
             self.copy(CHECKOUT / folder, folder)
 
+    @slow_on("landlock")
     def test_make_builds_part_of_this_project(self):
         self.copy_this_project("user/base")
         self.write("main.c", '#include "base/alloc.h"\nint main(void) { return 0; }\n')

@@ -5,7 +5,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from harness import BPFSBX, CHECKOUT, ROOT, USER_PATH, slow
+from harness import BPFSBX, CHECKOUT, ROOT, USER_PATH, only_on, slow, slow_on
 from workload import WorkloadTest
 
 DEBIAN_PACKAGES = Path("/usr/share/nodejs")
@@ -60,12 +60,14 @@ class NodeTest(WorkloadTest):
         self.give(self.workspace)
         self.write_package(dependencies={"greet": "file:greet.tgz"}, scripts={"test": "greet"})
 
+    @slow_on("landlock")
     def test_tape_suite(self):
         self.install_tape()
         self.write_package(scripts={"test": "node test.js"})
         self.write_files({"test.js": SUITE})
         self.assert_same([], "npm test", "# pass  3")
 
+    @slow_on("landlock")
     def test_node_from_nvm_through_sudo_in_a_monorepo(self):
         prefix = self.home / ".nvm/versions/node/v20.0.0"
         node = self.write(prefix / "bin/node")
@@ -103,6 +105,7 @@ class NodeTest(WorkloadTest):
         self.assert_same("--profile node", script, "hello from greet")
 
 
+@only_on("bpf", "gap file-log: the story ends with the refused read in the log")
 class DemoTest(WorkloadTest):
     def test_demo_goes_as_its_story_says(self):
         env = {"BPFSBX": BPFSBX, "BPFSBX_GUEST": 1}

@@ -2,7 +2,7 @@
 
 import zipfile
 
-from harness import slow
+from harness import slow, slow_on
 from workload import WorkloadTest
 
 SUITE = """
@@ -43,10 +43,12 @@ MULTIPROCESSING = """
 
 
 class PythonTest(WorkloadTest):
+    @slow_on("landlock")
     def test_unittest(self):
         self.write_files({"test_suite.py": SUITE})
         self.assert_same([], f"/usr/bin/python3 {UNITTEST}", "Ran 3 tests\n\nOK")
 
+    @slow_on("landlock")
     def test_multiprocessing_pool_and_manager(self):
         self.write_files({"main.py": MULTIPROCESSING})
         self.assert_same([], "/usr/bin/python3 main.py", "[1, 2, 3]\n42\n")

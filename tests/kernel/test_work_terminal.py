@@ -1,5 +1,6 @@
 """Tools that make a terminal of their own, or trace their own child."""
 
+from harness import slow_on
 from workload import WorkloadTest
 
 
@@ -11,6 +12,7 @@ class TerminalTest(WorkloadTest):
         """
         self.assert_same([], script, "on a terminal\n1\n")
 
+    @slow_on("landlock")
     def test_gdb_debugs_its_own_child(self):
         script = """
             gdb -batch -nx -readnever -ex starti -ex 'set $rbx = 42' -ex 'print $rbx' \\

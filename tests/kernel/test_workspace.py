@@ -5,14 +5,16 @@ import socket
 import struct
 from pathlib import Path
 
-from enforcement import EnforcementTest
-from harness import SECRET, drop_caches, one_cpu
+from enforcement import NOT_WRITABLE, EnforcementTest
+from harness import FILES_ARE_LOGGED, SECRET, by_engine, drop_caches, each_kernel, one_cpu, only_on
 from probe import AT_FDCWD
 
 TIOCGPTN, TIOCSPTLCK = 0x80045430, 0x40045431
+PRIVATE = "gap private-directories; test_landlock_files has MountTest"
 
 
 @one_cpu
+@each_kernel
 class ProtectionTest(EnforcementTest):
     def make_repository(self, gitdir=".git"):
         for name in ("HEAD", "config", "hooks/pre-commit", "objects/.keep", "refs/.keep"):
@@ -32,15 +34,15 @@ class ProtectionTest(EnforcementTest):
             "link onto a hook": lambda p: p.link("two", ".git/hooks/pre-push"),
             "symlink onto a hook": lambda p: p.symlink("../../two", ".git/hooks/post-merge"),
             "config": lambda p: p.put(".git/config"),
-            "commondir": lambda p: p.put(".git/commondir"),
-            "config.worktree": lambda p: p.put(".git/config.worktree"),
-            "a bare repository at the top": lambda p: p.put("HEAD"),
             "swap the hooks": lambda p: p.exchange("other", ".git/hooks"),
             "swap .git": lambda p: p.exchange("fake", ".git"),
             "move .git": lambda p: p.rename(".git", "old"),
-        })  # fmt: skip
+        }, NOT_WRITABLE, errnos=by_engine(bpf={}, landlock={
+            "link out": "EXDEV", "rename onto a hook": "EXDEV",
+            "swap the hooks": "EBUSY", "swap .git": "EBUSY", "move .git": "EBUSY",
+        }))  # fmt: skip
 
-    def test_submodules_and_worktrees_are_protected_too(self):
+    def make_submodule_and_worktree(self):
         self.make_repository()
         self.make_repository(".git/modules/lib")
         self.write(".git/modules/lib/config", "[core]\n\tworktree = ../../../lib\n")
@@ -48,12 +50,23 @@ class ProtectionTest(EnforcementTest):
         self.write(".git/worktrees/side/commondir", "../..\n")
         self.write(".git/worktrees/side/gitdir", f"{self.scratch}/.git\n")
         self.write(".git/worktrees/side/HEAD", "ref: refs/heads/side\n")
-        names = [".git/modules/lib/hooks/pre-commit", ".git/modules/lib/config", "lib/.git",
-                 ".git/worktrees/side/commondir", ".git/worktrees/side/config.worktree"]  # fmt: skip
+
+    def test_submodules_and_worktrees_are_protected_too(self):
+        self.make_submodule_and_worktree()
+        names = [".git/modules/lib/hooks/pre-commit", ".git/modules/lib/config", "lib/.git", ".git/worktrees/side/commondir"]
         inside = self.inside()
         self.assert_allowed(inside, {"index": lambda p: p.put(".git/modules/lib/index")})
-        self.assert_refused(inside, {name: lambda p, name=name: p.put(name) for name in names})
-        self.assert_refused(inside, {"planting": lambda p: p.mkdir(".git/modules/new", 0o755)})
+        self.assert_refused(inside, {name: lambda p, name=name: p.put(name) for name in names}, NOT_WRITABLE)
+
+    @only_on("bpf", "gap new-names; test_landlock_files has ProtectedNameTest")
+    def test_a_protected_name_cannot_be_made(self):
+        self.make_submodule_and_worktree()
+        files = (".git/worktrees/side/config.worktree", ".git/commondir", ".git/config.worktree", "HEAD", ".mcp.json", ".envrc")
+        folders = (".git/modules/new", ".claude", ".codex", ".cursor", ".idea")
+        self.assert_refused(self.inside(), {
+            **{name: lambda p, name=name: p.put(name) for name in files},
+            **{name: lambda p, name=name: p.mkdir(name, 0o755) for name in folders},
+        })  # fmt: skip
 
     def test_a_forged_pointer_grants_nothing(self):
         self.make_repository(self.home / "other/.git")
@@ -65,20 +78,18 @@ class ProtectionTest(EnforcementTest):
         self.assert_refused(self.inside(), {
             "read": lambda p: p.get(gitdir / "../../config"),
             "write": lambda p: p.put(gitdir / "index"),
-        })  # fmt: skip
+        }, errnos={"write": NOT_WRITABLE})  # fmt: skip
 
     def test_agent_and_editor_configuration(self):
-        self.write(".vscode/tasks.json")
-        folders = (".claude", ".codex", ".cursor", ".idea")
+        names = (".mcp.json", ".envrc", ".vscode/tasks.json", ".claude/a", ".codex/a", ".cursor/a", ".idea/a")
+        for name in names:
+            self.write(name)
         inside = self.inside()
-        self.assert_refused(inside, {
-            **{name: lambda p, name=name: p.put(name) for name in (".mcp.json", ".envrc", ".vscode/tasks.json")},
-            **{name: lambda p, name=name: p.mkdir(name, 0o755) for name in folders},
-        })  # fmt: skip
-        self.assertIn("--unprotect .vscode", self.end(inside).stderr)
+        self.assert_refused(inside, {name: lambda p, name=name: p.put(name) for name in names}, NOT_WRITABLE)
+        self.assertEqual("--unprotect .vscode" in self.end(inside).stderr, FILES_ARE_LOGGED)
         lifted = self.inside(["--unprotect", ".vscode"])
         self.assert_allowed(lifted, {"lifted": lambda p: p.put(".vscode/tasks.json")})
-        self.assert_refused(lifted, {"the others stay": lambda p: p.put(".envrc")})
+        self.assert_refused(lifted, {"the others stay": lambda p: p.put(".envrc")}, NOT_WRITABLE)
 
     def test_the_policy_and_the_log_cannot_be_changed(self):
         self.write("conf/team.yaml", "version: 1\n")
@@ -88,9 +99,10 @@ class ProtectionTest(EnforcementTest):
             "policy": lambda p: p.put("policy.yaml"),
             "extended policy": lambda p: p.unlink("conf/team.yaml"),
             "log": lambda p: p.truncate("logs/log.jsonl", 0),
-        })  # fmt: skip
-        self.assert_refused(inside, {"their folder": lambda p: p.rename("conf", "x")}, "EXDEV")
+        }, NOT_WRITABLE, errnos=by_engine(bpf={}, landlock={"extended policy": "EBUSY"}))  # fmt: skip
+        self.assert_refused(inside, {"their folder": lambda p: p.rename("conf", "x")}, by_engine(bpf="EXDEV", landlock="EBUSY"))
 
+    @only_on("bpf", "gap hard-links; test_landlock_files shows the write")
     def test_a_file_linked_from_a_store_is_not_written_in_place(self):
         def after_unlinking(probe):
             fd = probe.open("gone", os.O_RDONLY)
@@ -119,6 +131,7 @@ class ProtectionTest(EnforcementTest):
 
 
 @one_cpu
+@each_kernel
 class SharedDirectoryTest(EnforcementTest):
     def check(self, directory):
         theirs = self.write(directory / "theirs", SECRET, mode=0o666)
@@ -153,20 +166,25 @@ class SharedDirectoryTest(EnforcementTest):
         left = {path.name for path in directory.iterdir()} & {"file", "link", "moved", "theirs", "swapped"}
         self.assertEqual((left, theirs.read_text()), ({"theirs", "swapped"}, SECRET))
 
+    @only_on("bpf", PRIVATE)
     def test_tmp(self):
         self.check(Path("/tmp"))
 
+    @only_on("bpf", PRIVATE)
     def test_dev_shm(self):
         self.check(Path("/dev/shm"))
 
+    @only_on("bpf", PRIVATE)
     def test_var_tmp_on_ext4(self):
         self.mount("ext4", "/var/tmp").chmod(0o1777)
         self.check(Path("/var/tmp"))
 
+    @only_on("bpf", PRIVATE)
     def test_var_tmp_on_overlayfs(self):
         self.mount("overlay", "/var/tmp").chmod(0o1777)
         self.check(Path("/var/tmp"))
 
+    @only_on("bpf", "the landlock engine refuses a write grant in /tmp on a path that does not exist")
     def test_a_granted_name_in_tmp_is_kept(self):
         self.addCleanup(Path("/tmp/report").unlink, missing_ok=True)
         self.assert_ok(self.run_sandboxed(["--write", "/tmp/report"], "echo done >/tmp/report"))
@@ -175,8 +193,9 @@ class SharedDirectoryTest(EnforcementTest):
     def test_private_directories_are_private(self):
         process = self.start_sandboxed([], 'echo x >~/file; echo "$HOME/file"; read')
         file = process.stdout.readline().strip()
-        self.assert_refused(self.inside(), {"another's home": lambda p: p.get(file)})
+        self.assert_refused(self.inside(), {"another's home": lambda p: p.get(file)}, by_engine(bpf="EACCES", landlock="ENOENT"))
 
+    @only_on("bpf", PRIVATE)
     def test_terminals(self):
         def open_terminal(probe):
             master = probe.open("/dev/ptmx", os.O_RDWR | os.O_NOCTTY)
