@@ -2,13 +2,26 @@
 
 VERSION := 0.1.0
 BUILD ?= build
+JOBS ?= $(shell nproc)
 
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes $(if $(WERROR),-Werror)
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DBPFSBX_VERSION='"$(VERSION)"' -Iuser -I. \
 	-isystem $(BUILD)/generated
 HARDENING := -fstack-protector-strong -fPIE -ffunction-sections -fdata-sections
 LINK_FLAGS := -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections
+
+# A recipe line that starts with $(call say,VERB,FILE) prints those two words, and one that starts
+# with $(Q) prints nothing. With V=1 both print the command.
+ifneq ($(V),1)
+Q := @
+say = @$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-6s %s\n' $(1) '$(2)';)
+endif
+TALLY = $(Q)tools/tally run $(TALLY_FLAGS) $(BUILD)/tally/$(@:test-%=%)
+# Work that can wait takes the time that the guests leave, so that both processors end together.
+BEHIND_GUESTS := nice
+# Packages must be there before anything compiles, so a target that installs them runs a second make.
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 sources_in = $(wildcard $(patsubst %,user/%/*.c,$(1)))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -36,13 +49,14 @@ include $(sort $(wildcard mk/*.mk))
 all: $(PROGRAMS)
 
 $(BUILD)/bpfsbx: $(call objects_of,$(BPFSBX_SOURCES))
-	$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+	$(call say,CC,$<)$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) \
+		-MD -MP -c -o $@ $<
 
 clean:
-	rm -rf $(BUILD)
+	$(call say,CLEAN,$(BUILD))rm -rf $(BUILD)
 
 -include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)

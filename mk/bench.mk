@@ -6,7 +6,7 @@ BENCH_HELPERS := $(patsubst tools/bench/%.c,$(BUILD)/bench/%,$(wildcard tools/be
 
 $(BENCH_HELPERS): $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -static -o $@ $^
+	$(call say,LINK,$@)$(CC) $(CFLAGS) -static -o $@ $^
 
 bench-programs: all $(BENCH_HELPERS)
 

@@ -5,7 +5,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
-BPF_WARNINGS := -Wall -Wextra -Wconversion -Wno-unused-parameter
+BPF_WARNINGS := -Wall -Wextra -Wconversion -Wno-unused-parameter $(if $(WERROR),-Werror)
 # The file that defines MARKS_KERNEL_FUNCTIONS comes first; bpf/read.h says why.
 BPF_OBJECTS := $(patsubst bpf/%.c,$(BUILD)/bpf/%.o,bpf/locate.bpf.c $(sort $(wildcard bpf/*.bpf.c)))
 
@@ -13,16 +13,17 @@ GENERATED += $(BUILD)/generated/programs.skel.h $(BUILD)/generated/programs_id.h
 
 $(BUILD)/bpf/%.o: bpf/%.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) $(BPF_WARNINGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -MD -MP -c -o $@ $<
+	$(call say,BPF,$<)$(CLANG) $(BPF_FLAGS) $(BPF_WARNINGS) -O2 -g \
+		-fdebug-prefix-map=$(CURDIR)=. -MD -MP -c -o $@ $<
 
 $(BUILD)/bpf/programs.o: $(BPF_OBJECTS)
-	$(BPFTOOL) gen object $@ $^
+	$(call say,LINK,$@)$(BPFTOOL) gen object $@ $^
 
 $(BUILD)/generated/programs.skel.h: $(BUILD)/bpf/programs.o
 	@mkdir -p $(@D)
-	$(BPFTOOL) gen skeleton $< name programs > $@
+	$(call say,GEN,$@)$(BPFTOOL) gen skeleton $< name programs > $@
 
 # Pins carry this, so that a new build never takes an old one's maps for its own.
 $(BUILD)/generated/programs_id.h: $(BUILD)/bpf/programs.o
 	@mkdir -p $(@D)
-	echo "#define PROGRAMS_ID \"$$(sha256sum < $< | cut -c1-12)\"" > $@
+	$(call say,GEN,$@)echo "#define PROGRAMS_ID \"$$(sha256sum < $< | cut -c1-12)\"" > $@

@@ -11,23 +11,23 @@ PROGRAMS += $(BUILD)/bpfsbx-gateway
 GENERATED += $(BUILD)/generated/gateway_filter.inc
 
 $(BUILD)/bpfsbx-gateway: $(call objects_of,$(filter-out %/account.c,$(GATEWAY_SOURCES)))
-	$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(GATEWAY_LIBS)
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(GATEWAY_LIBS)
 
 $(BUILD)/generated/gateway_filter.inc: user/gateway/filter/main.c
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(WARNINGS) -o $(basename $@) $< -lseccomp
-	$(basename $@) >$@
+	$(call say,GEN,$@)$(CC) $(PROJECT_FLAGS) $(WARNINGS) -o $(basename $@) $< -lseccomp
+	$(Q)$(basename $@) >$@
 
 .PHONY: test-gateway bench-gateway
 
 # It plays the launcher, and like bpfsbx finds the gateway beside itself.
 $(BUILD)/gateway-driver: $(call objects_of,tests/gateway/driver.c user/cli/options.c \
 		$(wildcard user/sandbox/gateway_*.c) $(GATEWAY_SHARED) $(COMMON_SOURCES))
-	$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
 
 test-gateway: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
-	tests/gateway/isolate $(abspath $(BUILD)) $(PYTHON) -B -m unittest discover -s tests/gateway \
-		$(TESTS:%=-k %)
+	$(TALLY) tests/gateway/isolate $(abspath $(BUILD)) $(PYTHON) -B -m unittest discover \
+		-s tests/gateway $(TESTS:%=-k %)
 
 bench-gateway: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
 	@tests/gateway/isolate $(abspath $(BUILD)) tools/bench/gateway

@@ -5,7 +5,7 @@ GENERATED += $(BUILD)/generated/profiles.inc
 
 $(BUILD)/generated/profiles.inc: $(PROFILES) mk/profiles.mk
 	@mkdir -p $(@D)
-	@for file in $(PROFILES); do \
+	$(call say,GEN,$@)for file in $(PROFILES); do \
 		printf '{"%s",\n' "$$(basename "$$file" .yaml)" && \
 		sed -e 's/^ *#.*//' -e 's/[\\"]/\\&/g' -e 's/.*/"&\\n"/' "$$file" && \
 		echo '},' || exit 1; \

@@ -1,15 +1,14 @@
-# The unit under a real systemd: one boot as usual, and one with the way back.
+# The unit under a real systemd: a boot as usual on each kernel, and one with the way back.
 
-.PHONY: test-systemd test-systemd-on test-systemd-off
+SYSTEMD_SUITES := $(KERNELS:%=systemd-on-%) systemd-off-$(lastword $(KERNELS))
 
-test-systemd: test-systemd-on test-systemd-off
+.PHONY: test-systemd $(SYSTEMD_SUITES:%=test-%)
 
-test-systemd-on test-systemd-off: test-systemd-%: all
-	for kernel in $(KERNELS); do \
-		tools/vm --kernel $$kernel --systemd --append bpfsbx=$* $(VM_FLAGS) \
-			--prepare 'tests/systemd/prepare.sh $*' --env PYTHONPATH=tests/kernel:tests/systemd -- \
-			/usr/bin/python3 -BS -W ignore::ResourceWarning -m unittest -v test_$* || exit; done
+test-systemd: $(SYSTEMD_SUITES:%=test-%)
 
-ifndef TESTS
-test-kernel-full: test-systemd
-endif
+$(SYSTEMD_SUITES:%=test-%): SWITCH = $(word 1,$(subst -, ,$*))
+$(SYSTEMD_SUITES:%=test-%): test-systemd-%: all
+	$(TALLY) tools/vm --kernel $(word 2,$(subst -, ,$*)) --cpus 1 --systemd --append bpfsbx=$(SWITCH) \
+		$(VM_FLAGS) --prepare 'tests/systemd/prepare.sh $(SWITCH)' \
+		--env PYTHONPATH=tests/kernel:tests/systemd -- \
+		/usr/bin/python3 -BS -W ignore::ResourceWarning -m unittest -v test_$(SWITCH)

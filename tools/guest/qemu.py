@@ -78,7 +78,8 @@ def processor_arguments(machine: Machine) -> list[str]:
         return ["-accel", "tcg", "-cpu", "max", "-smp", "1", "-icount", "shift=0,sleep=off"]
     if machine.kvm:
         return ["-accel", "kvm", "-cpu", "host", "-smp", str(machine.cpus)]
-    return ["-accel", "tcg", "-cpu", "max,la57=off", "-smp", str(machine.cpus)]
+    # With ERMS the kernel and libc copy with `rep movsb`, which QEMU emulates a byte at a time.
+    return ["-accel", "tcg", "-cpu", "max,la57=off,erms=off,fsrm=off", "-smp", str(machine.cpus)]
 
 
 def command_line(machine: Machine, work: Path, streams: dict[str, Stream]) -> list[str]:
