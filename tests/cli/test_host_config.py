@@ -100,7 +100,6 @@ class HostConfig(PolicyTest):
             (one % "match: {all: true}, exempt: {all: true}", "cannot exempt all"),
             (one % f"match: {{all: true}}, exempt: [{'{user: root},' * 9}]", "more than 8"),
             (one % "match: {all: true}, policy: gone.yaml", "cannot read the policy"),
-            (one % "match: {all: true}, workspace: gone", "cannot be found"),
         ]:
             with self.subTest(text):
                 message = self.refused(*self.config(text))

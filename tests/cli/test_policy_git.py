@@ -176,3 +176,83 @@ class Git(PolicyTest):
         self.git("config", "core.fsmonitor", "sh 'tools/watch' ./")
         self.assert_protected("tools/watch")
         self.assert_writable("tools/other")
+
+    def test_hooks_from_every_level(self):
+        self.git("config", "hook.lint.command", "scripts/lint --fix src/main.c")
+        self.git("config", "core.hooksPath", ":(optional).githooks")
+        for variable in "GLOBAL", "SYSTEM":
+            path = self.write(self.home / variable, f"[core]\nhooksPath = {variable}\n")
+            self.env[f"GIT_CONFIG_{variable}"] = str(path)
+        self.env.update(GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="core.hooksPath",
+                        GIT_CONFIG_VALUE_0="COUNT")
+        self.write(self.home / ".gitconfig", '[includeIf "onbranch:later"]\npath = later\n')
+        self.write(self.home / "later", "[hook.old]\ncommand = ~/project/tools/later\n")
+        self.assert_protected("scripts/lint", ".githooks/x", ":(optional).githooks/x", "GLOBAL/x",
+                              "SYSTEM/x", "COUNT/x", "tools/later")
+        self.assert_writable("scripts/other", "src/main.c")
+
+    def test_relative_hooks_start_at_each_linked_worktree(self):
+        self.git("config", "core.hooksPath", ".githooks")
+        self.git("worktree", "add", "trees/in")
+        self.assert_protected(".githooks/x", "trees/in/.githooks/x")
+
+    def protected_by(self, key, value):
+        """The paths that one of the user's settings adds to the protections."""
+        def targets():
+            return {os.path.relpath(rule["target"], self.work) for rule in self.check()["rules"]
+                    if rule["section"] == "files" and rule["action"] == "deny-write"}
+        before = targets()
+        self.git("config", "--global", key, value)
+        after = targets()
+        self.git("config", "--global", "--unset", key)
+        return after - before
+
+    def test_settings_that_name_a_program(self):
+        self.write("bin/x")
+        for key, value in [
+            ("filter.a.clean", "bin/x %f"), ("filter.a.process", "bin/x"),
+            ("diff.a.textconv", "bin/x"), ("merge.a.driver", "bin/x %O %A %B"),
+            ("core.sshCommand", "ssh -i keys/id -F bin/x"), ("pager.log", "bin/x | less"),
+            ("alias.a", "!bin/x"), ("credential.helper", "!bin/x"), ("gpg.ssh.program", "bin/x"),
+            ("credential.https://example.com.helper", f"{self.work}/bin/x --file a/b"),
+        ]:
+            with self.subTest(key):
+                self.assertEqual(self.protected_by(key, value), {"bin/x"})
+        for key, value in [("alias.a", "log bin/x"), ("alias.a", "!./configure"),
+                           ("credential.helper", "store --file bin/x"), ("user.name", "bin/x")]:
+            with self.subTest(value):
+                self.assertEqual(self.protected_by(key, value), set())
+
+    def test_a_commands_scripts_are_protected_and_its_data_is_not(self):
+        self.write("check")
+        for command, *scripts in [
+            ("'my tools/a' x/y && my\\ tools/b; ./c|./d", "my tools/a", "my tools/b", "c", "d"),
+            ("A=b/c /usr/bin/env python3.11 -u lint.py src/a.py", "lint.py"),
+            ("sh check", "check"),
+            ("bash -ec 'cd tools && exec ./a' x/y", "tools/a"),
+            ('"$(git rev-parse --show-toplevel)/a/b" "$@"', "a/b"),
+            ("$(git rev-parse --show-toplevel)/a/b; $HOME/project/c", "a/b", "c"),
+            ("f() { if ! timeout 5 ./a; then . lib/b; fi; }; f", "a", "lib/b"),
+            ("uv run python tools/a.py; npx tsx b.ts; awk -f c.awk d/e", "tools/a.py", "b.ts", "c.awk"),
+            ("sed s/a/b/ src/a > out/b 2>&1 < in/c",),
+            ("python3 -m pytest tests/a.py; perl -pe s/a/b/; bun test; grep sh README.md",),
+            ("$TOOLS/a; $(dirname x)/b; ./",),
+        ]:
+            with self.subTest(command):
+                self.assertEqual(self.protected_by("hook.a.command", command), set(scripts))
+
+    def test_the_users_configuration_lies_in_the_workspace(self):
+        self.cwd = self.write(self.home / "dotfiles/git", "[include]\npath = dotfiles/more\n").parent
+        self.write(self.cwd / "more", "[core]\npager = ~/dotfiles/bin/page\n")
+        (self.home / ".gitconfig").unlink()
+        (self.home / ".gitconfig").symlink_to("dotfiles/git")
+        self.env["GIT_CONFIG_GLOBAL"] = str(self.cwd / "global")
+        self.assert_protected("git", "more", "bin/page", "global")
+        self.assert_writable("bashrc", "bin/other")
+
+    def test_a_configuration_too_large_to_search_is_refused(self):
+        self.write("big", "#" * (1 << 20))
+        for text in ("[include]\n" + "path = ../big\n" * 10000, "[a]\n" + "b\n" * 100001,
+                     "[alias]\na = !" + "b|" * (1 << 20)):
+            self.write(".git/config", text)
+            self.assertIn("too many", self.refused())

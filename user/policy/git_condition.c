@@ -64,8 +64,8 @@ static const char *tail_of(const char *pattern)
     return text_ends_with(pattern, "/") ? "**" : "";
 }
 
-static bool gitdir_matches(const struct git_context *context, const char *written, const char *file,
-                           int flags)
+static bool path_matches(const struct git_context *context, const string_list *paths,
+                         const char *written, const char *file, int flags)
 {
     AUTO_BUFFER struct buffer pattern = {0};
     AUTO_FREE char *expanded = git_expand_home(written, context->home);
@@ -82,7 +82,7 @@ static bool gitdir_matches(const struct git_context *context, const char *writte
     }
     buffer_add_text(&pattern, rest);
     buffer_add_text(&pattern, tail_of(buffer_text(&pattern)));
-    return any_matches(buffer_text(&pattern), &context->gitdirs, flags);
+    return any_matches(buffer_text(&pattern), paths, flags);
 }
 
 static const char *after(const char *text, const char *prefix)
@@ -94,9 +94,13 @@ bool git_condition_holds(const struct git_context *context, const char *conditio
 {
     const char *written;
     if ((written = after(condition, "gitdir:")))
-        return gitdir_matches(context, written, file, 0);
+        return path_matches(context, &context->gitdirs, written, file, 0);
     if ((written = after(condition, "gitdir/i:")))
-        return gitdir_matches(context, written, file, FNM_CASEFOLD);
+        return path_matches(context, &context->gitdirs, written, file, FNM_CASEFOLD);
+    if ((written = after(condition, "worktree:")))
+        return path_matches(context, &context->worktrees, written, file, 0);
+    if ((written = after(condition, "worktree/i:")))
+        return path_matches(context, &context->worktrees, written, file, FNM_CASEFOLD);
     if ((written = after(condition, "hasconfig:remote.*.url:")))
         return any_matches(written, &context->urls, 0);
     if (!(written = after(condition, "onbranch:")) || !context->branch)
@@ -108,6 +112,7 @@ bool git_condition_holds(const struct git_context *context, const char *conditio
 void git_context_free(struct git_context *context)
 {
     string_list_free(&context->gitdirs);
+    string_list_free(&context->worktrees);
     string_list_free(&context->urls);
     free(context->branch);
 }

@@ -6,10 +6,11 @@
 /* What the conditions ask about. */
 struct git_context {
     struct resolver *resolver;
-    const char *home;    /* resolved, or NULL */
-    string_list gitdirs; /* the git directory, by each path that git tries */
-    char *branch;        /* NULL if HEAD names none */
-    string_list urls;    /* of the remotes */
+    const char *home;      /* resolved, or NULL */
+    string_list gitdirs;   /* the git directory, by each path that git tries */
+    string_list worktrees; /* likewise for the top */
+    char *branch;          /* NULL if HEAD names none */
+    string_list urls;      /* of the remotes */
 };
 
 /* A pattern that starts with "./" starts at the directory of the file that holds the condition. */

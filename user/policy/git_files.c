@@ -12,17 +12,16 @@
 #include "base/text.h"
 
 enum {
-    MAX_CONFIG_BYTES = 16 << 20,
     MAX_SECTION_BYTES = 1024, /* each setting holds a copy */
 };
 
-static bool read_regular(const char *path, size_t limit, struct buffer *out)
+static int read_regular(const char *path, size_t limit, struct buffer *out)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return false;
+        return -ENOENT;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    return fd >= 0 && file_read_fd(fd, limit, out) == 0;
+    return fd < 0 ? -errno : file_read_fd(fd, limit, out);
 }
 
 static const char *take_word(const char *at, struct buffer *out)
@@ -126,11 +125,13 @@ void git_config_parse(const char *text, git_settings *out)
     }
 }
 
-void git_config_read(const char *path, git_settings *out)
+size_t git_config_read(const char *path, git_settings *out)
 {
     AUTO_BUFFER struct buffer text = {0};
-    if (read_regular(path, MAX_CONFIG_BYTES, &text))
+    int result = read_regular(path, GIT_MAX_CONFIG_BYTES, &text);
+    if (!result)
         git_config_parse(buffer_text(&text), out);
+    return result == -EFBIG || out->count >= GIT_MAX_SETTINGS ? GIT_MAX_CONFIG_BYTES : text.length;
 }
 
 const char *git_config_get(const git_settings *settings, const char *key)
@@ -166,13 +167,23 @@ char *git_expand_home(const char *path, const char *home)
     return home ? xasprintf("%s%s", home, path + length) : NULL;
 }
 
+char *git_literal_path(const char *value, const char *directory, const char *home)
+{
+    AUTO_FREE char *path = *value && strlen(value) < PATH_MAX ? git_expand_home(value, home) : NULL;
+    if (!path || path[0] == '/')
+        return TAKE_PTR(path);
+    return directory ? path_join(directory, path) : NULL;
+}
+
+const char *git_without_optional(const char *value)
+{
+    static const char prefix[] = ":(optional)";
+    return value + (text_starts_with(value, prefix) ? strlen(prefix) : 0);
+}
+
 char *git_config_path(const char *value, const char *directory, const char *home)
 {
-    static const char optional[] = ":(optional)";
-    if (text_starts_with(value, optional))
-        value += strlen(optional);
-    AUTO_FREE char *path = *value && strlen(value) < PATH_MAX ? git_expand_home(value, home) : NULL;
-    return !path || path[0] == '/' ? TAKE_PTR(path) : path_join(directory, path);
+    return git_literal_path(git_without_optional(value), directory, home);
 }
 
 void git_settings_free(git_settings *settings)
@@ -181,6 +192,7 @@ void git_settings_free(git_settings *settings)
         free(setting->key);
         free(setting->subsection);
         free(setting->value);
+        free(setting->file);
     }
     free(settings->items);
     *settings = (git_settings){0};
@@ -190,7 +202,7 @@ char *git_read_line(const char *directory, const char *name, const char *prefix)
 {
     AUTO_FREE char *path = path_join(directory, name);
     AUTO_BUFFER struct buffer text = {0};
-    if (!read_regular(path, PATH_MAX, &text) || !text_starts_with(buffer_text(&text), prefix))
+    if (read_regular(path, PATH_MAX, &text) < 0 || !text_starts_with(buffer_text(&text), prefix))
         return NULL;
     const char *start = buffer_text(&text) + strlen(prefix);
     return xstrndup(start, strcspn(start, "\r\n"));

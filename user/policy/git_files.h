@@ -5,6 +5,7 @@
 #include "policy/resolver.h"
 
 enum {
+    GIT_MAX_CONFIG_BYTES = 16 << 20,
     GIT_MAX_SETTINGS = 100000,
 };
 
@@ -12,6 +13,7 @@ struct git_setting {
     char *key;        /* "section.name", in lower case */
     char *subsection; /* "" if there is none */
     char *value;
+    char *file;   /* the one that holds it, if git_user_settings gave it; else NULL */
     bool is_bare; /* written with no "=", which means true; the value is "" */
 };
 
@@ -19,8 +21,11 @@ typedef VECTOR(struct git_setting) git_settings;
 
 #define AUTO_GIT_SETTINGS __attribute__((cleanup(git_settings_free)))
 
-/* Appends what it can read. A file that is missing, or is not a regular file, adds nothing. */
-void git_config_read(const char *path, git_settings *out);
+/*
+ * Appends what it can read. A file that is missing, or is not a regular file, adds nothing. Gives
+ * the bytes read, or GIT_MAX_CONFIG_BYTES if a limit kept some settings out.
+ */
+size_t git_config_read(const char *path, git_settings *out);
 void git_config_parse(const char *text, git_settings *out);
 /* The name is "section.name" or "section.subsection.name". A NULL value makes a bare setting. */
 void git_settings_add(git_settings *settings, const char *name, const char *value);
@@ -32,7 +37,11 @@ bool git_setting_is_include(const struct git_setting *setting);
 bool git_is_true(const char *value);
 /* Replaces a leading "~" or "~user". NULL if there is no such home. */
 char *git_expand_home(const char *path, const char *home);
-/* A setting's path made absolute. NULL if it is empty, too long, or starts at an unknown home. */
+/* Made absolute. NULL if it is empty or too long, or starts at a home or directory that is NULL. */
+char *git_literal_path(const char *value, const char *directory, const char *home);
+/* Skips the ":(optional)" that a path may start with, unless it is an include's. */
+const char *git_without_optional(const char *value);
+/* Both of those. */
 char *git_config_path(const char *value, const char *directory, const char *home);
 void git_settings_free(git_settings *settings);
 

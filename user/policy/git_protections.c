@@ -2,114 +2,17 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "base/text.h"
-#include "policy/git_user.h"
-
-enum {
-    MAX_NESTING = 32,
-    MAX_VISITS = 20000, /* of files and directories, whatever the workspace holds */
-};
-
-struct survey {
-    struct draft *draft;
-    string_list seen; /* git directories and worktrees */
-    size_t depth;
-    size_t visits;
-    bool is_cut_short;
-};
+#include "policy/git_survey.h"
 
 static void protect_gitdir(struct survey *survey, const char *gitdir, const char *worktree);
 static void protect_worktree(struct survey *survey, const char *worktree);
 
-static bool may_visit(struct survey *survey)
+/* Appends the settings that name a program. */
+static void protect_config(struct survey *survey, const char *gitdir, const char *name,
+                           git_settings *programs)
 {
-    survey->is_cut_short |= ++survey->visits > MAX_VISITS || survey->depth > MAX_NESTING;
-    return !survey->is_cut_short;
-}
-
-/* The names of a directory's entries of one type. */
-static string_list list_entries(struct survey *survey, const char *directory, mode_t type)
-{
-    string_list names = {0};
-    AUTO_CLOSEDIR DIR *stream = opendir(directory);
-    for (const struct dirent *entry; stream && (entry = readdir(stream));) {
-        const char *name = entry->d_name;
-        mode_t found = entry->d_type == DT_UNKNOWN
-                           ? resolver_mode_of(&survey->draft->resolver, directory, name) & S_IFMT
-                           : (mode_t)DTTOIF(entry->d_type);
-        if (found == type && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && may_visit(survey))
-            string_list_add(&names, name);
-    }
-    return names;
-}
-
-static void protect_hooks(struct survey *survey, const char *directory, const char *path)
-{
-    struct draft *draft = survey->draft;
-    AUTO_RESOLVED struct resolved hooks = resolver_follow_from(&draft->resolver, directory, path);
-    if (path_covers(hooks.path, draft->policy.workspace)) {
-        draft_warn(draft,
-                   "git looks for hooks in %s, which stays writable; move them to a "
-                   "directory of their own",
-                   hooks.path);
-        return;
-    }
-    workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, directory, path);
-    /* Husky's hooks only call the scripts one level up. */
-    if (text_ends_with(hooks.path, "/.husky/_"))
-        workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, "..");
-    if (!S_ISDIR(hooks.mode))
-        return;
-    AUTO(string_list_free) string_list links = list_entries(survey, hooks.path, S_IFLNK);
-    VECTOR_FOR_EACH (link, &links)
-        workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, *link);
-}
-
-static void protect_hooks_path(struct survey *survey, const char *value, const char *worktree)
-{
-    AUTO_FREE char *path = git_config_path(value, worktree, survey->draft->policy.real_home);
-    if (path)
-        protect_hooks(survey, worktree, path);
-}
-
-/* The value is a boolean, or a shell command in which any path may be the script. */
-static void protect_monitor(struct survey *survey, const char *value, const char *worktree)
-{
-    struct draft *draft = survey->draft;
-    AUTO_FREE char *words = xstrdup(value);
-    for (char *rest = words; rest && may_visit(survey);) {
-        const char *word = strsep(&rest, " \t'\"");
-        AUTO_FREE char *path =
-            strchr(word, '/') ? git_config_path(word, worktree, draft->policy.real_home) : NULL;
-        if (!path)
-            continue;
-        AUTO_RESOLVED struct resolved script = resolver_follow(&draft->resolver, path);
-        if (!script.mode || S_ISREG(script.mode))
-            workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, worktree, path);
-    }
-}
-
-static void protect_config(struct survey *survey, const char *directory, const char *name,
-                           const char *worktree)
-{
-    struct draft *draft = survey->draft;
-    AUTO_FREE char *path = git_config_path(name, directory, draft->policy.real_home);
-    if (!path || !may_visit(survey))
-        return;
-    workspace_protect(draft, PROTECT_GIT_CONFIG, FILE_DENY_WRITE, directory, path);
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_config_read(path, &settings);
-    survey->depth++;
-    VECTOR_FOR_EACH (setting, &settings) {
-        if (git_setting_is_include(setting))
-            protect_config(survey, parent, setting->value, worktree);
-        else if (!strcmp(setting->key, "core.hookspath") && may_visit(survey))
-            protect_hooks_path(survey, setting->value, worktree);
-        else if (!strcmp(setting->key, "core.fsmonitor"))
-            protect_monitor(survey, setting->value, worktree);
-    }
-    survey->depth--;
+    AUTO_FREE char *path = path_join(gitdir, name);
+    git_protect_config(survey, path, programs);
 }
 
 static bool has_file(struct survey *survey, const char *directory, const char *name)
@@ -122,7 +25,7 @@ static void protect_module(struct survey *survey, const char *gitdir)
 {
     AUTO_FREE char *config = path_join(gitdir, "config");
     AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_config_read(config, &settings);
+    survey_read_config(survey, config, &settings);
     const char *value = git_config_get(&settings, "core.worktree");
     AUTO_RESOLVED struct resolved worktree =
         resolver_follow_from(&survey->draft->resolver, gitdir, value ? value : ".");
@@ -137,9 +40,11 @@ static void protect_modules(struct survey *survey, const char *folder, bool exis
     workspace_protect_entries(survey->draft, PROTECT_GIT_MODULES, folder);
     if (!exists)
         return;
-    AUTO(string_list_free) string_list names = list_entries(survey, folder, S_IFDIR);
+    AUTO(string_list_free) string_list names = survey_list(survey, folder, S_IFDIR);
     survey->depth++;
     VECTOR_FOR_EACH (name, &names) {
+        if (survey->is_cut_short)
+            break;
         AUTO_FREE char *path = path_join(folder, *name);
         /* An earlier task may have removed HEAD, but not the configuration. */
         if (has_file(survey, path, "config") || has_file(survey, path, "HEAD"))
@@ -150,43 +55,42 @@ static void protect_modules(struct survey *survey, const char *folder, bool exis
     survey->depth--;
 }
 
-static void protect_linked_worktrees(struct survey *survey, const char *common)
+/* A relative path in the shared configuration starts at each of them. */
+static void protect_linked_worktrees(struct survey *survey, const char *common,
+                                     const git_settings *programs)
 {
     struct draft *draft = survey->draft;
     AUTO_RESOLVED struct resolved folder =
         resolver_follow_from(&draft->resolver, common, "worktrees");
     if (!S_ISDIR(folder.mode) || !writable_find(draft, folder.path))
         return;
-    AUTO(string_list_free) string_list names = list_entries(survey, folder.path, S_IFDIR);
+    AUTO(string_list_free) string_list names = survey_list(survey, folder.path, S_IFDIR);
     VECTOR_FOR_EACH (name, &names) {
+        if (!survey_may_visit(survey))
+            return;
         AUTO_FREE char *gitdir = path_join(folder.path, *name);
         AUTO_RESOLVED struct resolved pointer =
             git_follow_pointer(&draft->resolver, gitdir, "gitdir", "");
         AUTO_FREE char *worktree = pointer.path ? path_parent(pointer.path) : xstrdup(gitdir);
         protect_gitdir(survey, gitdir, worktree);
-        if (S_ISREG(pointer.mode) && writable_find(draft, worktree))
-            protect_worktree(survey, worktree);
+        if (!S_ISREG(pointer.mode) || !writable_find(draft, worktree))
+            continue;
+        protect_worktree(survey, worktree);
+        git_protect_programs(survey, programs, worktree);
     }
-}
-
-static bool is_first_visit(struct survey *survey, const char *gitdir)
-{
-    VECTOR_FOR_EACH (known, &survey->seen)
-        if (!strcmp(*known, gitdir))
-            return false;
-    string_list_add(&survey->seen, gitdir);
-    return may_visit(survey);
 }
 
 static void protect_gitdir(struct survey *survey, const char *gitdir, const char *worktree)
 {
     struct draft *draft = survey->draft;
-    if (!is_first_visit(survey, gitdir))
+    if (!survey_is_first(survey, "gitdir", gitdir))
         return;
     survey->depth++;
     workspace_protect(draft, PROTECT_GIT, FILE_FIXED, gitdir, ".");
     workspace_protect(draft, PROTECT_GIT, FILE_DENY_WRITE, gitdir, "commondir");
-    protect_config(survey, gitdir, "config.worktree", worktree);
+    AUTO_GIT_SETTINGS git_settings own_programs = {0};
+    protect_config(survey, gitdir, "config.worktree", &own_programs);
+    git_protect_programs(survey, &own_programs, worktree);
     AUTO_RESOLVED struct resolved modules =
         resolver_follow_from(&draft->resolver, gitdir, "modules");
     if (modules.links.count)
@@ -201,11 +105,14 @@ static void protect_gitdir(struct survey *survey, const char *gitdir, const char
         workspace_protect(draft, PROTECT_GIT, FILE_DENY_WRITE, gitdir, "gitdir");
         protect_gitdir(survey, common.path, worktree);
     } else {
-        protect_hooks(survey, gitdir, "hooks");
-        protect_config(survey, gitdir, "config", worktree);
+        AUTO_FREE char *hooks = path_join(gitdir, "hooks");
+        git_protect_hooks(survey, hooks);
+        AUTO_GIT_SETTINGS git_settings programs = {0};
+        protect_config(survey, gitdir, "config", &programs);
+        git_protect_programs(survey, &programs, worktree);
         /* A git outside renames this onto the configuration. */
         workspace_protect(draft, PROTECT_GIT_CONFIG, FILE_DENY_WRITE, gitdir, "config.lock");
-        protect_linked_worktrees(survey, gitdir);
+        protect_linked_worktrees(survey, gitdir, &programs);
     }
     survey->depth--;
 }
@@ -215,9 +122,9 @@ static void protect_listed_submodules(struct survey *survey, const char *worktre
 {
     AUTO_FREE char *list = path_join(worktree, ".gitmodules");
     AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_config_read(list, &settings);
+    survey_read_config(survey, list, &settings);
     VECTOR_FOR_EACH (setting, &settings) {
-        if (strcmp(setting->key, "submodule.path") != 0 || !may_visit(survey))
+        if (strcmp(setting->key, "submodule.path") != 0 || !survey_may_visit(survey))
             continue;
         AUTO_RESOLVED struct resolved module =
             resolver_follow_from(&survey->draft->resolver, worktree, setting->value);
@@ -236,14 +143,13 @@ static void protect_worktree(struct survey *survey, const char *worktree)
 {
     struct draft *draft = survey->draft;
     AUTO_RESOLVED struct resolved git = resolver_follow_from(&draft->resolver, worktree, ".git");
-    if ((!git.mode && !git.links.count) || !is_first_visit(survey, worktree))
+    if ((!git.mode && !git.links.count) || !survey_is_first(survey, "worktree", worktree))
         return;
     survey->depth++;
     /* Were .git/HEAD broken, git would take a top with a HEAD for a bare repository. */
     workspace_protect(draft, PROTECT_GIT_HEAD, FILE_DENY_WRITE, worktree, "HEAD");
-    AUTO(string_list_free) string_list files = git_user_files(draft);
-    VECTOR_FOR_EACH (file, &files)
-        protect_config(survey, "/", *file, worktree);
+    string_list_add(&draft->policy.git_worktrees, worktree);
+    git_protect_programs(survey, &survey->user_programs, worktree);
     if (S_ISDIR(git.mode)) {
         if (git.links.count)
             workspace_protect(draft, PROTECT_GIT, FILE_FIXED, worktree, ".git");
@@ -265,15 +171,16 @@ int git_add_protections(struct draft *draft, struct error *error)
 {
     if (!workspace_protects(draft, PROTECT_GIT))
         return 0;
-    struct survey survey = {.draft = draft};
+    AUTO(survey_free) struct survey survey = {.draft = draft, .first_work = draft->resolver.work};
     size_t before = draft->policy.files.count;
+    git_protect_user_config(&survey);
     protect_worktree(&survey, draft->policy.workspace);
-    string_list_free(&survey.seen);
     bool is_too_many = survey.is_cut_short || draft->policy.files.count - before > POLICY_MAX_RULES;
     /* What one task made must close its own scope, and not keep every scope from loading. */
     if (is_too_many && draft->request->host) {
         while (draft->policy.files.count > before)
             file_rule_free(&draft->policy.files.items[--draft->policy.files.count]);
+        string_list_free(&draft->policy.git_worktrees);
         workspace_protect(draft, PROTECT_GIT, FILE_DENY_WRITE, "/", draft->policy.workspace);
         draft_warn(draft, "%s is read-only: its repository has too much to protect",
                    draft->policy.workspace);

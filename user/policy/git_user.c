@@ -18,6 +18,7 @@ struct reading {
     string_list repository_files;
     git_settings *out;
     size_t files;
+    size_t bytes;
     size_t depth;
     bool asks_for_urls;
 };
@@ -33,24 +34,29 @@ static const char *variable(const struct draft *draft, const char *name)
 /* Git changes to the worktree's top before it opens a relative path. */
 static void add_file(const struct draft *draft, const char *name, string_list *files)
 {
-    char *path = git_config_path(name, draft->policy.workspace, draft->policy.real_home);
+    char *path =
+        name ? git_literal_path(name, draft->policy.workspace, draft->policy.real_home) : NULL;
     if (path)
         *VECTOR_PUSH(files) = path;
 }
 
-string_list git_user_files(const struct draft *draft)
+string_list git_user_files(const struct draft *draft, bool with_overridden)
 {
     string_list files = {0};
     const char *system = variable(draft, "GIT_CONFIG_SYSTEM");
-    if (!git_is_true(variable(draft, "GIT_CONFIG_NOSYSTEM")))
-        add_file(draft, system ? system : "/etc/gitconfig", &files);
-    const char *global = variable(draft, "GIT_CONFIG_GLOBAL");
-    if (!global) {
-        const char *config_home = home_directory_variable(draft, "XDG_CONFIG_HOME");
-        AUTO_FREE char *name = path_join(config_home ? config_home : "~/.config", "git/config");
-        add_file(draft, name, &files);
+    if (with_overridden || !git_is_true(variable(draft, "GIT_CONFIG_NOSYSTEM"))) {
+        add_file(draft, with_overridden || !system ? "/etc/gitconfig" : NULL, &files);
+        add_file(draft, system, &files);
     }
-    add_file(draft, global ? global : "~/.gitconfig", &files);
+    const char *global = variable(draft, "GIT_CONFIG_GLOBAL");
+    if (with_overridden || !global) {
+        const char *config_home = home_directory_variable(draft, "XDG_CONFIG_HOME");
+        AUTO_FREE char *moved = config_home ? path_join(config_home, "git/config") : NULL;
+        add_file(draft, with_overridden || !moved ? "~/.config/git/config" : NULL, &files);
+        add_file(draft, moved, &files);
+        add_file(draft, "~/.gitconfig", &files);
+    }
+    add_file(draft, global, &files);
     return files;
 }
 
@@ -80,8 +86,8 @@ static void read_include(struct reading *reading, const struct git_setting *incl
                      : git_condition_holds(&reading->context, condition, file);
     if (!holds)
         return;
-    AUTO_FREE char *directory = path_parent(file ? file : "/");
-    AUTO_FREE char *path = git_config_path(include->value, directory, reading->context.home);
+    AUTO_FREE char *directory = file ? path_parent(file) : NULL;
+    AUTO_FREE char *path = git_literal_path(include->value, directory, reading->context.home);
     /* Git inside reads a repository's includes itself, but takes "~" for the private home. */
     if (path)
         read_file(reading, path, is_wanted || include->value[0] == '~');
@@ -98,6 +104,7 @@ static void take_settings(struct reading *reading, git_settings *settings, const
         if (git_setting_is_include(setting)) {
             read_include(reading, setting, file, is_wanted);
         } else if (is_wanted && reading->out->count < GIT_MAX_SETTINGS) {
+            setting->file = file ? xstrdup(file) : NULL;
             *VECTOR_PUSH(reading->out) = *setting;
             *setting = (struct git_setting){0};
         }
@@ -106,10 +113,11 @@ static void take_settings(struct reading *reading, git_settings *settings, const
 
 static void read_file(struct reading *reading, const char *path, bool is_wanted)
 {
-    if (++reading->files > MAX_FILES || reading->depth > MAX_INCLUDE_DEPTH)
+    if (++reading->files > MAX_FILES || reading->bytes >= GIT_MAX_CONFIG_BYTES ||
+        reading->depth > MAX_INCLUDE_DEPTH)
         return;
     AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_config_read(path, &settings);
+    reading->bytes += git_config_read(path, &settings);
     reading->depth++;
     take_settings(reading, &settings, path, is_wanted);
     reading->depth--;
@@ -117,8 +125,8 @@ static void read_file(struct reading *reading, const char *path, bool is_wanted)
 
 static void read_all(struct reading *reading)
 {
-    reading->files = 0;
-    AUTO(string_list_free) string_list files = git_user_files(reading->draft);
+    reading->files = reading->bytes = 0;
+    AUTO(string_list_free) string_list files = git_user_files(reading->draft, false);
     VECTOR_FOR_EACH (path, &files)
         read_file(reading, *path, true);
     VECTOR_FOR_EACH (path, &reading->repository_files)
@@ -148,6 +156,7 @@ static void describe_repository(struct reading *reading)
         start = draft->current_directory;
     AUTO_FREE char *found = repository_find(draft, start);
     const char *top = found ? found : start;
+    string_list_add(&reading->context.worktrees, top);
     if (!S_ISREG(resolver_mode_of(resolver, top, ".git")))
         add_unresolved_gitdir(reading, top);
     AUTO_RESOLVED struct resolved gitdir = git_find_gitdir(resolver, top);

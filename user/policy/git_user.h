@@ -4,8 +4,11 @@
 #include "policy/draft.h"
 #include "policy/git_files.h"
 
-/* The system's file and the user's, in git's order. They are absolute, and need not exist. */
-string_list git_user_files(const struct draft *draft);
+/*
+ * The system's file and the user's, in git's order. They are absolute, and need not exist. Those
+ * that a variable overrides are still read by a git that starts without it.
+ */
+string_list git_user_files(const struct draft *draft, bool with_overridden);
 /* Appends the settings that GIT_CONFIG_COUNT gives. */
 void git_user_environment(const struct draft *draft, git_settings *out);
 /*

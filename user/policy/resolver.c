@@ -91,6 +91,7 @@ static const struct known_name *step(struct resolver *resolver, struct walk *wal
     }
     buffer_add_char(&walk->done, '/');
     buffer_add(&walk->done, part, length);
+    resolver->work += walk->missing ? length : walk->done.length;
     const struct known_name *entry = walk->missing ? NULL : look_up(resolver, walk->done.data);
     if (!entry || !entry->mode)
         walk->missing++;

@@ -9,6 +9,7 @@
 /* All zeroes is a new resolver. */
 struct resolver {
     void *entries;
+    size_t work; /* the bytes of all the paths that were looked up */
 };
 
 struct resolved {

@@ -1,3 +1,5 @@
+#include "policy/workspace.h"
+
 #include <string.h>
 
 #include "base/path.h"
@@ -63,10 +65,14 @@ int workspace_choose(struct draft *draft, struct error *error)
     if (result)
         return result;
     AUTO_RESOLVED struct resolved workspace = resolver_follow(&draft->resolver, path);
+    /* A failure here would keep every scope from loading, so host_guard.c judges a scope's. */
+    if (draft->request->host) {
+        draft->policy.workspace = TAKE_PTR(workspace.path);
+        return 0;
+    }
     if (!S_ISDIR(workspace.mode))
-        return error_set(error, ENOTDIR, "the workspace %s %s; give %sa directory that exists",
-                         given, workspace.mode ? "is not a directory" : "cannot be found",
-                         draft->request->host ? "" : "-w ");
+        return error_set(error, ENOTDIR, "the workspace %s %s; give -w a directory that exists",
+                         given, workspace.mode ? "is not a directory" : "cannot be found");
     if ((result = check_workspace_links(draft, &workspace, error)))
         return result;
     draft->policy.workspace = TAKE_PTR(workspace.path);
@@ -95,12 +101,25 @@ int workspace_unprotect(struct draft *draft, const struct source *source, const 
     return error_set(error, EINVAL, "there is no protection \"%.200s\"; %s", name, all);
 }
 
-bool workspace_protects(const struct draft *draft, unsigned protection)
+static bool is_lifted(uint32_t unprotected, unsigned protection)
 {
     uint32_t lifted_by = 1U << protection;
     if (protection <= PROTECT_GIT_HEAD)
         lifted_by |= 1U << PROTECT_GIT;
-    return !(draft->unprotected & lifted_by);
+    return unprotected & lifted_by;
+}
+
+bool workspace_protects(const struct draft *draft, unsigned protection)
+{
+    return !is_lifted(draft->unprotected, protection);
+}
+
+bool workspace_lifts(uint32_t unprotected, const char *protection)
+{
+    for (unsigned i = 0; protections[i]; i++)
+        if (!strcmp(protection, protections[i]))
+            return is_lifted(unprotected, i);
+    return false;
 }
 
 void workspace_protect(struct draft *draft, unsigned protection, uint32_t effects,
