@@ -28,8 +28,9 @@ extern volatile __u32 generation;
 /* The present generation and the one before or after it. */
 DEFINE_MAP(hosts, BPF_MAP_TYPE_ARRAY, __u32, struct host, 2, 0);
 DEFINE_MAP(slots, BPF_MAP_TYPE_ARRAY, __u32, struct slot, MAX_SLOTS, 0);
-DEFINE_MAP(plans, BPF_MAP_TYPE_HASH, __u64, struct plan, 2 * MAX_SLOTS, BPF_F_NO_PREALLOC);
-DEFINE_MAP(nodes, BPF_MAP_TYPE_HASH, struct node_key, struct node, 1 << 18, BPF_F_NO_PREALLOC);
+DEFINE_MAP(plans, BPF_MAP_TYPE_HASH, __u64, struct plan, 3 * MAX_SLOTS, BPF_F_NO_PREALLOC);
+DEFINE_MAP(nodes, BPF_MAP_TYPE_HASH, struct node_key, struct node, 2 * NODE_ROOM,
+           BPF_F_NO_PREALLOC);
 
 struct ring {
     __uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -1,8 +1,9 @@
 /* The network rules. user/policy/net_verdict.c is the reference for them. */
 #include "bpf/network.h"
 
-DEFINE_MAP(prefixes, BPF_MAP_TYPE_LPM_TRIE, struct prefix_key, __u32, 1 << 20, BPF_F_NO_PREALLOC);
-DEFINE_MAP(net_rules, BPF_MAP_TYPE_HASH, struct list_key, struct net_rule, 1 << 16,
+DEFINE_MAP(prefixes, BPF_MAP_TYPE_LPM_TRIE, struct prefix_key, __u32, 2 * ADDRESS_ROOM,
+           BPF_F_NO_PREALLOC);
+DEFINE_MAP(net_rules, BPF_MAP_TYPE_HASH, struct list_key, struct net_rule, 2 * ADDRESS_ROOM,
            BPF_F_NO_PREALLOC);
 
 enum {

@@ -43,13 +43,15 @@ __noinline int owned_claim(const struct principal *who, const struct owned_key *
     struct owned record = {.kind = (__u16)kind, .ipc_id = -1};
     if (!who || !object)
         return false;
-    /* When the map fills up, a few sandboxes must not take what is left from the many. */
-    if (globals.owned > 2 * OWNED_QUOTA)
-        quota /= 256;
     struct principal rest = record.owner = *who;
     const struct plan *plan = take_layer(&rest);
     if (!plan)
         return false;
+    /* When the map fills up, a few must not take what is left. Its last quarter is the scopes'. */
+    if (globals.owned > 2 * OWNED_QUOTA)
+        quota /= plan->scope ? MAX_SCOPES : 256;
+    if (globals.owned >= 3 * OWNED_QUOTA && !plan->scope)
+        quota = 0;
     record.slot = plan->slot;
     if (!object->is_inode && cleans_up(plan))
         record.flags = OWNED_TEMPORARY;

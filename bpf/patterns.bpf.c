@@ -1,7 +1,7 @@
 /* Matching one name against the plan's name patterns. */
 #include "bpf/locate.h"
 
-DEFINE_MAP(patterns, BPF_MAP_TYPE_HASH, struct list_key, struct pattern, 1 << 15,
+DEFINE_MAP(patterns, BPF_MAP_TYPE_HASH, struct list_key, struct pattern, 2 * PATTERN_ROOM,
            BPF_F_NO_PREALLOC);
 
 enum {

@@ -25,6 +25,14 @@ enum {
     CANARY_ERRNO = 130, /* EOWNERDEAD, which no real open or connect gives */
 };
 
+/* Entries that all sandboxes together may hold. Each map keeps as many again for the scopes. */
+enum {
+    PLAN_TABLES = 4, /* those of enum plan_table */
+    NODE_ROOM = 1 << 18,
+    PATTERN_ROOM = 1 << 15,
+    ADDRESS_ROOM = 1 << 16,
+};
+
 /* Whose a task, socket or object is. All zeroes is an outsider. */
 struct principal {
     __u64 sandbox;    /* the innermost sandbox's cgroup id */
@@ -284,6 +292,7 @@ struct slot {
     __u64 holder_start;
     __u32 holder_thread;
     __u32 reloads[2]; /* the serials of the last two replacements */
+    __u32 entries[PLAN_TABLES];
     struct slot_record record;
 };
 
@@ -429,6 +438,14 @@ enum control_command {
     CONTROL_BIND_CHILDREN, /* number: scopes; serial: their generation */
     CONTROL_IDENTIFY,      /* fd -> object */
     CONTROL_FIND_RING,     /* slot -> number: its ring's id, or 0 */
+    CONTROL_RESERVE,       /* slot, usage.own -> the rest of usage */
+};
+
+/* Entries in each table: one sandbox's, those of its user's sandboxes, and those of all. */
+struct table_usage {
+    __u32 own[PLAN_TABLES];
+    __u32 user[PLAN_TABLES];
+    __u32 all[PLAN_TABLES];
 };
 
 struct object_identity {
@@ -447,6 +464,7 @@ struct control {
     __u32 scratch_count;
     __u64 number;
     struct object_identity object;
+    struct table_usage usage;
     struct slot_record record;
 };
 
