@@ -65,6 +65,9 @@ static void close_others(const struct warden *warden)
 __attribute__((noreturn)) static void finish(const struct warden *warden, int status)
 {
     struct error error;
+    /* A command that is still root survives the kill, and would wait for the handshake for ever. */
+    if (warden->handshake >= 0)
+        (void)close(warden->handshake);
     (void)kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR)
         continue;
