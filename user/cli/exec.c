@@ -50,6 +50,7 @@ static int run_exec(int argc, char **argv)
     }
     options.request.run_directory = run_directory;
     options.request.skip_warnings = true;
+    options.request.is_quiet = options.quiet;
     AUTO_FREE char *made_up = xasprintf("sbx-%.8s", run_directory + strlen(RUN_DIRECTORY_PREFIX));
     struct inherited_fds fds;
     const struct run_options run = {
@@ -71,9 +72,8 @@ static int run_exec(int argc, char **argv)
     if (check_usage(&options, &error) < 0 || options_load_policy(&options, &policy, &error) < 0 ||
         kept_fds_choose(&options.kept_fds, run.command, policy.log_path, &fds, &error) < 0)
         return run_refuse(&run, &error);
-    if (!options.quiet)
-        VECTOR_FOR_EACH (warning, &policy.warnings)
-            report("warning: %s", *warning);
+    VECTOR_FOR_EACH (warning, &policy.warnings)
+        report("warning: %s", *warning);
     return run_sandboxed(&run);
 }
 
