@@ -2,16 +2,14 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/random.h>
 
 #include "base/exit_status.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "sandbox/control.h"
 #include "sandbox/environment.h"
 #include "sandbox/kept_fds.h"
-#include "sandbox/program.h"
+#include "sandbox/notices.h"
 #include "sandbox/spawn.h"
 #include "sandbox/supervise.h"
 
@@ -61,25 +59,6 @@ static struct exit_event failure(int status, const struct error *error)
     return (struct exit_event){status, REASON_ERROR, error->text};
 }
 
-/* For a command that failed. The sandbox may hide its program, so it is looked for from here. */
-static void examine_program(const struct run_options *options, char *const *environment,
-                            struct exit_event end, struct error *error)
-{
-    while (*environment && !text_starts_with(*environment, "PATH="))
-        environment++;
-    struct error ignored;
-    AUTO_FREE char *path =
-        account_assume(options->user, &ignored) == 0
-            ? program_find(options->command[0], *environment ? strchr(*environment, '=') + 1 : NULL)
-            : NULL;
-    if (path && end.reason == REASON_EXITED && !options->quiet)
-        program_report_privileges(path);
-    if (path && end.reason == REASON_ERROR && !options->audit &&
-        (end.status == EXIT_CANNOT_RUN || end.status == EXIT_NOT_FOUND))
-        program_explain_refusal(options->policy, path, error);
-    account_resume(options->user);
-}
-
 static struct exit_event run_command(struct launcher *launcher, struct error *error)
 {
     const struct run_options *options = launcher->options;
@@ -108,7 +87,7 @@ static struct exit_event run_command(struct launcher *launcher, struct error *er
     struct exit_event end =
         command > 0 ? supervise(command, launcher, error) : failure(status, error);
     if (end.status)
-        examine_program(options, environment.items, end, error);
+        notices_of_program(options, environment.items, end, error);
     return end;
 }
 
@@ -129,28 +108,7 @@ static void finish(struct launcher *launcher, struct exit_event *end)
     /* The keeper has seen to this, unless it died or has another /tmp. */
     if (!account_is_privileged())
         (void)tree_remove(AT_FDCWD, launcher->options->run_directory);
-    if (outcome.memory_kills)
-        report("the memory limit was reached, and %" PRIu64 " process%s killed",
-               outcome.memory_kills, outcome.memory_kills == 1 ? " was" : "es were");
-    if (outcome.refused_forks && !launcher->options->quiet)
-        report("the pids limit refused %" PRIu64 " new process%s", outcome.refused_forks,
-               outcome.refused_forks == 1 ? "" : "es");
-}
-
-/* Only where it can matter, since agents read all that a command prints. */
-static void say_what_landlock_lacks(const struct launcher *launcher, bool is_new,
-                                    const struct exit_event *end)
-{
-    const struct run_options *options = launcher->options;
-    if (options->audit)
-        report("files were not audited: the landlock engine sees only the network. 'bpfsbx doctor' "
-               "shows how to get the bpf engine");
-    else if (options->fail_on_denial && !end->status)
-        report("--fail-on-denial counted no files: the landlock engine refuses them without "
-               "logging them. 'bpfsbx doctor' shows how to get the bpf engine");
-    else if (end->status || (is_new && options->engine == KIND_AUTO))
-        report("this ran on the landlock engine, which refuses files without logging them. 'bpfsbx "
-               "doctor' shows how to get the bpf engine");
+    notices_of_limits(launcher->options, &outcome);
 }
 
 static int run_with_keeper(struct launcher *launcher)
@@ -158,16 +116,19 @@ static int run_with_keeper(struct launcher *launcher)
     const struct run_options *options = launcher->options;
     struct error error;
     struct exit_event end = failure(EXIT_REFUSED, &error);
+    struct git_watch *watch = NULL;
     const struct keeper chosen = *launcher->keeper;
     launcher->keeper->listener = journal_listener(&launcher->journal);
     launcher->signal_mask = supervise_block_signals();
     if ((launcher->control = control_listen(options->name, &error)) >= 0 &&
         launcher_prepare(launcher, &error) == 0 && supervise_set_deadline(launcher, &error) == 0) {
         log_start(launcher);
+        watch = notices_watch_repository(options);
         end = run_command(launcher, &error);
     }
     close_fd(&launcher->control);
     finish(launcher, &end);
+    notices_of_repository(launcher, watch);
     bool fails_for_denials =
         options->fail_on_denial && !end.status && logger_has_denials(launcher->journal.logger);
     if (fails_for_denials)
@@ -181,7 +142,7 @@ static int run_with_keeper(struct launcher *launcher)
     if (fails_for_denials)
         report("the command succeeded; the status is %d for --fail-on-denial", end.status);
     else if (chosen.kind == KIND_LANDLOCK && end.reason != REASON_ERROR)
-        say_what_landlock_lacks(launcher, chosen.is_new, &end);
+        notices_of_landlock(launcher, chosen.is_new, &end);
     return end.status;
 }
 
