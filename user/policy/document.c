@@ -4,6 +4,8 @@
 #include <yaml.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
+#include "policy/surrogates.h"
 
 #define QUOTE_ADVICE "put a value that starts with *, &, !, [, { or @ in quotes"
 
@@ -47,11 +49,31 @@ static const char *syntax_advice(const char *context, const char *problem)
         return QUOTE_ADVICE;
     if (strstr(problem, "tab") || strstr(problem, "cannot start any token"))
         return "indent with spaces, not tabs, and " QUOTE_ADVICE;
+    if (strstr(problem, "Unicode"))
+        return "write the character itself, or one \\U escape with eight digits";
     if (strstr(context, "quoted"))
         return "close the quotes, and write a backslash twice in double quotes";
     if (strstr(context, "flow"))
         return "close the bracket, part its values by commas, and quote those with a colon";
     return "check the indentation and the space after each colon, and " QUOTE_ADVICE;
+}
+
+/* libyaml often stumbles a line or more after the cause, so the lines before it are searched. */
+static const char *pasted_text_advice(const struct parse *parse)
+{
+    AUTO_FREE char *text = xstrndup(parse->bytes, parse->length);
+    char *rest = text;
+    for (size_t number = 0; rest && number <= parse->parser.problem_mark.line; number++) {
+        const char *line = strsep(&rest, "\n");
+        line += strspn(line, " \t");
+        if (text_starts_with(line, "```"))
+            return "this is Markdown; remove the ``` lines";
+        if (text_starts_with(line, "//") || text_starts_with(line, "/* ") || strstr(line, " // "))
+            return "a comment starts with #, not // or /*";
+        if (memmem(line, strcspn(line, "#"), NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+            return "the file has no-break spaces; replace them with plain ones";
+    }
+    return NULL;
 }
 
 static int next_event(struct parse *parse)
@@ -64,10 +86,9 @@ static int next_event(struct parse *parse)
     const char *context = parse->parser.context ? parse->parser.context : "";
     const char *problem = parse->parser.problem ? parse->parser.problem : "out of memory";
     struct node place = node_at(parse, parse->parser.problem_mark);
-    if (parse->length >= 3 && !memcmp(parse->bytes, "```", 3))
-        return node_error(&place, parse->error, "this is Markdown; remove the ``` lines");
+    const char *advice = pasted_text_advice(parse);
     return node_error(&place, parse->error, "%s%s%s; %s", problem, *context ? " " : "", context,
-                      syntax_advice(context, problem));
+                      advice ? advice : syntax_advice(context, problem));
 }
 
 static bool has_alias_or_tag(const yaml_event_t *event)
@@ -120,6 +141,9 @@ static int read_text(const struct parse *parse, struct node *node)
         return node_error(node, parse->error, "a value holds a NUL character; remove it");
     node->text = xstrdup(text);
     node->is_plain = parse->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    node->is_folded = parse->event.data.scalar.style != YAML_DOUBLE_QUOTED_SCALAR_STYLE &&
+                      parse->event.data.scalar.style != YAML_SINGLE_QUOTED_SCALAR_STYLE &&
+                      parse->event.end_mark.line != parse->event.start_mark.line;
     return 0;
 }
 
@@ -193,7 +217,12 @@ int document_parse(const char *file, const char *bytes, size_t length, struct no
         return node_error(&tree, error, "larger than 4 MiB; use fewer, wider rules");
     if (!yaml_parser_initialize(&parse.parser))
         return error_set(error, ENOMEM, "out of memory");
-    yaml_parser_set_input_string(&parse.parser, (const unsigned char *)bytes, length);
+    AUTO_FREE char *joined = surrogates_join(bytes, length);
+    if (joined) {
+        parse.bytes = joined;
+        parse.length = strlen(joined);
+    }
+    yaml_parser_set_input_string(&parse.parser, (const unsigned char *)parse.bytes, parse.length);
     int result = read_stream(&parse, &tree);
     if (result)
         return result;

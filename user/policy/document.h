@@ -8,6 +8,9 @@
 #include "base/alloc.h"
 #include "base/error.h"
 
+/* Text copied from a web page has these, and YAML takes them for letters. */
+#define NO_BREAK_SPACE "\u00a0"
+
 enum {
     DOCUMENT_MAX_BYTES = 4 << 20,
     DOCUMENT_MAX_DEPTH = 32,
@@ -23,6 +26,7 @@ enum node_kind {
 struct node {
     enum node_kind kind;
     bool is_plain;                /* text without quotes */
+    bool is_folded;               /* such text over several lines, or in a | or > block */
     char *text;                   /* NULL for a list or a map */
     VECTOR(struct node) children; /* a map's keys and values take turns */
     const char *file;             /* borrowed from the caller of document_parse */

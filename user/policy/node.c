@@ -15,7 +15,9 @@ void node_free(struct node *node)
 
 int node_blame(const struct node *node, int result, struct error *error)
 {
-    error_format(error, "%s:%zu:%zu: %s", node->file, node->line, node->column, error->text);
+    bool is_pasted = node->text && strstr(node->text, NO_BREAK_SPACE);
+    error_format(error, "%s:%zu:%zu: %s%s", node->file, node->line, node->column, error->text,
+                 is_pasted ? " (it has no-break spaces; replace them with plain ones)" : "");
     return result;
 }
 
