@@ -65,6 +65,16 @@ class Reading(PolicyTest):
             self.assertEqual(self.rules("files", "-p", self.write("p.yaml", data)),
                              [("read", "/opt/sdk")])
 
+    def test_pasted_text_names_its_cause(self):
+        for text, cause in [("version:\u00a01\nhome: kept", "no-break spaces"),
+                            ("version: 1\nfiles:\n\u00a0\u00a0deny: a", "no-break spaces"),
+                            ('{\n // why\n "version": 1}', "a comment starts with #"),
+                            ('// why\n{\n "version": 1}', "a comment starts with #"),
+                            ("\n```yaml\nversion: 1\n```", "this is Markdown")]:
+            with self.subTest(text):
+                self.assertIn(cause, self.refused("-p", self.write("p.yaml", text)))
+        self.assertEqual(self.rules("network", *self.policy("network: {listen: 8080.0}")), [("listen", "8080")])
+
     def test_a_pipe_or_standard_input(self):
         self.policy("network: {listen: 81}", "team.yaml")
         text = "version: 1\nextends: ./team.yaml"

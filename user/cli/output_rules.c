@@ -17,6 +17,8 @@ static void print_rule(const struct listed_rule *rule)
         output_line("%14sonly %s", "", *request);
     if (rule->credential)
         output_line("%14swith the credential %s", "", rule->credential);
+    if (rule->overridden_by)
+        output_line("%14sadds nothing: %s overrides it", "", rule->overridden_by->text);
 }
 
 void output_rules(const struct policy *policy)
@@ -46,6 +48,8 @@ static json_t *rule_as_json(const struct listed_rule *rule)
         json_object_set_new(object, "credential", json_of_text(rule->credential));
     if (rule->protection)
         json_object_set_new(object, "protection", json_string(rule->protection));
+    if (rule->overridden_by)
+        json_object_set_new(object, "overridden_by", json_of_text(rule->overridden_by->text));
     return object;
 }
 

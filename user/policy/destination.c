@@ -99,6 +99,10 @@ static int parse_name(char *name, struct destination *out, struct error *error)
     size_t length = strlen(name);
     if (length > 1 && name[length - 1] == '.')
         name[--length] = '\0';
+    if (!out->wildcard && name[0] == '.' && name[1])
+        return error_set(error, EINVAL,
+                         "\"%s\" is not a host name; write \"*%s\" for the names below it", name,
+                         name);
     if (length > LONGEST_NAME)
         return error_set(error, EINVAL, "the host name is too long; keep to 253 characters");
     for (size_t i = 0; i <= length; i++)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/draft.h"
+#include "policy/warnings.h"
 
 void file_rules_find_writable(struct draft *draft)
 {
@@ -33,38 +33,6 @@ static uint32_t device_effects(const struct file_rule *grant)
     return grant->effects & FILE_WRITE ? FILE_DEVICE_READ | FILE_DEVICE_WRITE : FILE_DEVICE_READ;
 }
 
-/* The outermost missing directory above a write grant, if the task cannot make it. Else NULL. */
-static char *find_missing_parent(struct draft *draft, const struct file_rule *grant,
-                                 const char *path)
-{
-    AUTO_FREE char *missing = NULL;
-    AUTO_FREE char *directory = grant->pattern.name ? xstrdup(path) : path_parent(path);
-    while (access(directory, F_OK) < 0 && errno == ENOENT) {
-        free(missing);
-        missing = directory;
-        directory = path_parent(missing);
-    }
-    VECTOR_FOR_EACH (temp, &draft->temp_directories)
-        if (!strcmp(*temp, directory))
-            return NULL;
-    return missing && !writable_find(draft, missing) ? TAKE_PTR(missing) : NULL;
-}
-
-static void warn_of_missing_grant(struct draft *draft, const struct file_rule *grant,
-                                  const char *path)
-{
-    AUTO_FREE char *missing =
-        grant->effects & FILE_WRITE ? find_missing_parent(draft, grant, path) : NULL;
-    if (missing)
-        draft_warn(draft,
-                   "%s: the task cannot create this, since %s is missing and not writable; make "
-                   "the directories first",
-                   grant->origin.text, missing);
-    else
-        draft_warn(draft, "%s: %s does not exist; the grant holds once it does", grant->origin.text,
-                   path);
-}
-
 static int resolve_grant(struct draft *draft, struct written_rule *written,
                          const struct resolved *target, struct error *error)
 {
@@ -80,8 +48,6 @@ static int resolve_grant(struct draft *draft, struct written_rule *written,
     }
     if (result)
         return result;
-    if (!target->mode && !written->is_profile && !draft->request->skip_warnings)
-        warn_of_missing_grant(draft, &written->rule, target->path);
 
     struct file_rule *grant = adopt(draft, &written->rule, target->path);
     grant->effects |= device_effects(grant);
@@ -121,11 +87,6 @@ static int resolve_restriction(struct draft *draft, struct written_rule *written
     }
     if (written->is_credential)
         draft->policy.credentials.items[written->credential].file = xstrdup(target->path);
-    if (!target->mode && !written->is_profile && !rule->origin.is_base)
-        draft_alert(draft,
-                    "%s: nothing is at %s; the rule holds once there is, but check the "
-                    "spelling",
-                    rule->origin.text, target->path);
     VECTOR_FOR_EACH (except, &rule->except)
         resolve_exception(draft, rule, except);
     draft_fix_links(draft, target, rule);
@@ -135,6 +96,7 @@ static int resolve_restriction(struct draft *draft, struct written_rule *written
 
 int file_rules_resolve(struct draft *draft, struct error *error)
 {
+    warn_of_written_paths(draft);
     VECTOR_FOR_EACH (written, &draft->written) {
         AUTO_RESOLVED struct resolved target =
             resolver_follow(&draft->resolver, written->rule.pattern.path);

@@ -6,6 +6,7 @@
 #include "policy/destination.h"
 #include "policy/reader.h"
 #include "policy/variable.h"
+#include "policy/warnings.h"
 
 enum {
     MAX_CREDENTIALS = 256,
@@ -26,6 +27,8 @@ static int read_requests(const struct reader *reader, const struct node *list,
         if ((i && (result = draft_count_rule(reader->draft, reader->error))) ||
             (result = request_parse(item->text, VECTOR_PUSH(&rule->requests), reader->error)))
             return node_blame(item, result, reader->error);
+        AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, item);
+        warn_of_request(reader->draft, from.origin, &rule->requests.items[i]);
     }
     return 0;
 }
@@ -64,6 +67,7 @@ int inspection_read_rule(const struct reader *reader, const struct node *map)
     AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, map);
     if ((result = net_rules_add(reader->draft, &from.source, host->text, false, reader->error)))
         return node_blame(host, result, reader->error);
+    warn_of_destination(reader->draft, from.origin, host->text, false);
     const struct node *requests = node_get(map, "requests");
     const struct node *credential = node_get(map, "credential");
     if ((requests || credential) && reader->draft->request->host)

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include "base/buffer.h"
+#include "policy/net_verdict.h"
 #include "policy/pattern.h"
 #include "policy/variable.h"
 
@@ -79,7 +80,8 @@ static const char *net_action(bool deny)
     return deny ? "deny" : "allow";
 }
 
-static void list_name(const struct name_rule *rule, rule_listing *listing)
+static void list_name(const struct policy *policy, const struct name_rule *rule,
+                      rule_listing *listing)
 {
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%s%s%s", rule->plain_http ? "http://" : "", rule->wildcard ? "*." : "",
@@ -88,6 +90,8 @@ static void list_name(const struct name_rule *rule, rule_listing *listing)
     struct listed_rule *listed =
         add(listing, "network", net_action(rule->deny), buffer_take(&text), &rule->origin);
     listed->credential = rule->credential;
+    const struct name_rule *winner = name_rule_find_override(policy, rule);
+    listed->overridden_by = winner ? &winner->origin : NULL;
     VECTOR_FOR_EACH (request, &rule->requests)
         *VECTOR_PUSH(&listed->requests) = xasprintf("%s %s", request->method, request->path);
 }
@@ -95,7 +99,7 @@ static void list_name(const struct name_rule *rule, rule_listing *listing)
 static void list_network(const struct policy *policy, rule_listing *listing)
 {
     VECTOR_FOR_EACH (rule, &policy->names)
-        list_name(rule, listing);
+        list_name(policy, rule, listing);
     VECTOR_FOR_EACH (rule, &policy->addresses)
         add(listing, "network", net_action(rule->deny), format_addresses(rule), &rule->origin);
     VECTOR_FOR_EACH (rule, &policy->files) {

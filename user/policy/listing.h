@@ -9,9 +9,10 @@ struct listed_rule {
     char *target;
     string_list except;
     string_list requests;
-    const char *credential; /* these three are borrowed from the policy */
+    const char *credential; /* these four are borrowed from the policy */
     const char *protection;
     const struct origin *origin;
+    const struct origin *overridden_by; /* NULL unless that rule leaves this one nothing to allow */
 };
 
 typedef VECTOR(struct listed_rule) rule_listing;

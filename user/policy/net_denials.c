@@ -4,7 +4,7 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/hosts.h"
-#include "policy/draft.h"
+#include "policy/net_deny_all.h"
 #include "policy/net_verdict.h"
 
 enum {
@@ -129,6 +129,8 @@ static void warn_of_proxy(struct draft *draft)
 
 void net_denials_complete(struct draft *draft)
 {
+    if (draft->network_closer)
+        net_deny_all(draft);
     warn_of_proxy(draft);
     if (!net_denies_names_among_addresses(&draft->policy))
         return;

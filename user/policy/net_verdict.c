@@ -74,6 +74,32 @@ struct net_verdict net_judge_name(const struct policy *policy, const char *name,
     return (struct net_verdict){.origin = denial ? &denial->origin : NULL};
 }
 
+static bool name_rule_covers(const struct name_rule *wide, const struct name_rule *narrow)
+{
+    if (wide->port && wide->port != narrow->port)
+        return false;
+    if (!narrow->wildcard)
+        return name_rule_matches(wide, narrow->name);
+    return wide->wildcard &&
+           (!strcmp(wide->name, narrow->name) || name_rule_matches(wide, narrow->name));
+}
+
+const struct name_rule *name_rule_find_override(const struct policy *policy,
+                                                const struct name_rule *grant)
+{
+    if (grant->deny)
+        return NULL;
+    const struct name_rule *inspected = NULL;
+    VECTOR_FOR_EACH (rule, &policy->names) {
+        if ((!rule->deny && !rule->requests.count) || !name_rule_covers(rule, grant))
+            continue;
+        if (rule->deny)
+            return rule;
+        inspected = inspected ? inspected : rule;
+    }
+    return grant->requests.count ? NULL : inspected;
+}
+
 bool net_denies_names_among_addresses(const struct policy *policy)
 {
     bool denies_name = false;

@@ -22,3 +22,6 @@ bool name_rule_matches(const struct name_rule *rule, const char *name);
 
 /* "192.0.2.1:80" or "[2001:db8::1]:80". */
 char *net_format_address(const struct in6_addr *address, uint16_t port);
+/* The denial or inspected rule that leaves a grant nothing to allow, or NULL. */
+const struct name_rule *name_rule_find_override(const struct policy *policy,
+                                                const struct name_rule *grant);

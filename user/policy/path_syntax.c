@@ -62,6 +62,24 @@ static bool ends_with_any_depth(const char *text)
     return !strcmp(path_name(text), "**");
 }
 
+/* The directory holds a *, or the name is a dot part. */
+static int refuse_inner_star(const char *directory, const char *name, struct error *error)
+{
+    size_t length = strcspn(directory, "*");
+    while (length && directory[length - 1] != '/')
+        length--;
+    const char *next = directory + length + (text_starts_with(directory + length, "**/") ? 3 : 0);
+    int next_length = (int)strcspn(next, "/");
+    bool is_named = next != directory + length;
+    if (!strchr(directory, '*') || !strcmp(name, ".") || !strcmp(name, ".."))
+        return error_set(error, EINVAL, "a pattern cannot end in . or ..; end it with a name");
+    return error_set(error, EINVAL,
+                     "only a path's last part may hold *, with **/ just before it; write a rule "
+                     "for each directory, or the wider \"%.*s**/%.*s\"",
+                     (int)length, directory, is_named ? next_length : NAME_MAX,
+                     is_named ? next : name);
+}
+
 /* Leaves the directory in text. */
 static int split_pattern(char *text, struct path_pattern *pattern, struct error *error)
 {
@@ -78,9 +96,7 @@ static int split_pattern(char *text, struct path_pattern *pattern, struct error 
     for (; ends_with_any_depth(text); cut_last_part(text))
         pattern->any_depth = true;
     if (strchr(text, '*') || !strcmp(pattern->name, ".") || !strcmp(pattern->name, ".."))
-        return error_set(error, EINVAL,
-                         "only a path's last part may hold *, with **/ just before it; write a "
-                         "pattern such as \"logs/*.txt\" or \"src/**/*.pem\"");
+        return refuse_inner_star(text, pattern->name, error);
     return 0;
 }
 
@@ -186,6 +202,7 @@ int draft_write_path(struct draft *draft, const struct source *source, uint32_t 
     *VECTOR_PUSH(&draft->written) = (struct written_rule){
         .rule = {.effects = effects, .pattern = pattern, .origin = origin_of(source)},
         .place = xstrdup(source->place),
+        .text = xstrdup(text),
         .is_profile = source->is_profile,
     };
     return 0;

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/joined_list.h"
 
 enum {
     MAX_EXTENDS_DEPTH = 16,
@@ -23,12 +24,36 @@ static int blame(const struct node *from, int result, struct error *error)
     return from ? node_blame(from, result, error) : result;
 }
 
+static bool exists_in(const char *directory, const char *name)
+{
+    AUTO_FREE char *path =
+        *directory && name[0] != '/' ? path_join(directory, name) : xstrdup(name);
+    return access(path, F_OK) == 0;
+}
+
+/* Refuses a text that names no file, but is a list of profiles and files. */
+static int refuse_list(const char *origin, const char *directory, const char *text,
+                       struct error *error)
+{
+    AUTO(string_list_free)
+    string_list items = joined_list_split(text, LIST_PUNCTUATION LIST_SPACES);
+    if (items.count < 2 || exists_in(directory, text))
+        return 0;
+    unsigned number = 0;
+    VECTOR_FOR_EACH (item, &items)
+        if (!profile_find(*item, &number, error) && !exists_in(directory, *item))
+            return 0;
+    return joined_list_refuse(origin, &items, error);
+}
+
 static int read_extension(const struct reader *reader, const struct node *item)
 {
     int result = node_expect_text(item, "an item of extends", reader->error);
     if (result)
         return result;
     const char *text = item->text;
+    if (refuse_list("", reader->directory, text, reader->error))
+        return node_blame(item, -EINVAL, reader->error);
     if (!strpbrk(text, "./"))
         return add_profile(reader->draft, text, item, reader->error);
     if (reader->depth == MAX_EXTENDS_DEPTH)
@@ -46,8 +71,8 @@ static int read_extension(const struct reader *reader, const struct node *item)
 
 static int read_document(const struct reader *reader, const char *bytes, size_t length)
 {
-    static const char *const keys[] = {"version", "extends",     "home",   "files", "env",
-                                       "network", "credentials", "limits", NULL};
+    static const char *const keys[] = {"version", "extends",     "home",   "files",   "env",
+                                       "network", "credentials", "limits", "$schema", NULL};
     AUTO(node_free) struct node root = {0};
     int result = document_parse(reader->name, bytes, length, &root, reader->error);
     if (result || (result = node_expect_map(&root, "the policy", keys, reader->error)) ||
@@ -111,6 +136,9 @@ static int add_file(struct draft *draft, const char *path, size_t depth, const s
     struct stat status;
     if (stat(path, &status) < 0)
         return blame(from, error_errno(error, "cannot read the policy %s", path), error);
+    if (draft->request->host && !S_ISREG(status.st_mode))
+        return blame(from, error_set(error, EINVAL, "the policy %s is not a regular file", path),
+                     error);
     const struct policy_file *known = find_file(draft, &status);
     if (known && known->is_open)
         return blame(from, error_set(error, ELOOP, "%s extends itself; remove this item", path),
@@ -142,12 +170,13 @@ static int add_file(struct draft *draft, const char *path, size_t depth, const s
 int reader_add_file(struct draft *draft, const char *path, struct error *error)
 {
     AUTO_FREE char *in_home = NULL;
-    int result =
-        text_starts_with(path, "~/") ? path_parse_literal(draft, "", path, &in_home, error) : 0;
+    int result = text_starts_with(path, "~/") ? path_parse_literal(draft, "", path, &in_home, error)
+                                              : refuse_list("--policy", "", path, error);
     return result ? result : add_file(draft, in_home ? in_home : path, 0, NULL, error);
 }
 
 int reader_add_profile(struct draft *draft, const char *name, struct error *error)
 {
-    return add_profile(draft, name, NULL, error);
+    int result = refuse_list("--profile", "", name, error);
+    return result ? result : add_profile(draft, name, NULL, error);
 }

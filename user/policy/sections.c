@@ -1,6 +1,8 @@
 #include <string.h>
 
+#include "policy/joined_list.h"
 #include "policy/reader.h"
+#include "policy/warnings.h"
 
 struct node_source node_source_of(const struct reader *reader, const struct node *node)
 {
@@ -28,7 +30,11 @@ static int read_value(const struct reader *reader, const struct setting *setting
     if (result)
         return result;
     AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
-    result = setting->apply(reader->draft, setting, &from.source, node->text, reader->error);
+    struct draft *draft = reader->draft;
+    size_t index = draft->written.count;
+    result = setting_apply(draft, setting, &from.source, node->text, reader->error);
+    if (draft->written.count > index)
+        draft->written.items[index].is_folded = node->is_folded;
     return result ? node_blame(node, result, reader->error) : 0;
 }
 
@@ -43,7 +49,21 @@ static int read_exception(const struct reader *reader, const struct node *node,
     if (!result)
         result = path_parse_pattern(reader->draft, &from.source, node->text,
                                     VECTOR_PUSH(&rule->except), reader->error);
-    return result ? node_blame(node, result, reader->error) : 0;
+    if (reader->is_profile)
+        return result;
+    AUTO(string_list_free)
+    string_list items = result == -EINVAL
+                            ? path_split_list(reader->draft, from.origin, node->text, false)
+                            : (string_list){0};
+    if (items.count > 1)
+        result = joined_list_refuse(from.origin, &items, reader->error);
+    if (result)
+        return node_blame(node, result, reader->error);
+    AUTO_FREE char *mistake =
+        path_find_mistake(reader->draft, from.origin, 0, node->text, node->is_folded);
+    if (mistake)
+        draft_alert(reader->draft, "%s", mistake);
+    return 0;
 }
 
 /* YAML reads "deny: ~" as nothing, and its writer may have meant either that or the home. */
@@ -118,6 +138,11 @@ static int read_variables(const struct reader *reader, const struct node *map)
                                        reader->error);
         if (result)
             return node_blame(key, result, reader->error);
+        if (*value->text && node_is_empty(value))
+            draft_alert(
+                reader->draft,
+                "%s: %s is set to the text \"%s\", not unset; write \"\" for an empty value",
+                from.origin, key->text, value->text);
     }
     return 0;
 }

@@ -1,10 +1,13 @@
+#include <ctype.h>
 #include <string.h>
 
 #include "base/suggest.h"
+#include "base/text.h"
 #include "policy/destination.h"
-#include "policy/draft.h"
+#include "policy/joined_list.h"
 #include "policy/quantity.h"
 #include "policy/variable.h"
+#include "policy/warnings.h"
 
 enum limit {
     LIMIT_TIMEOUT,
@@ -51,9 +54,13 @@ int settings_set_variable(struct draft *draft, const struct source *source, cons
     char *expanded = NULL;
     if (value)
         expanded = source->is_profile ? profile_expand(draft, value) : xstrdup(value);
-    if (!value || expanded)
-        *VECTOR_PUSH(&draft->policy.env) = (struct env_rule){
-            .name = xstrdup(name), .value = expanded, .origin = origin_of(source)};
+    if (value && !expanded)
+        return 0;
+    struct env_rule *rule = VECTOR_PUSH(&draft->policy.env);
+    *rule =
+        (struct env_rule){.name = xstrdup(name), .value = expanded, .origin = origin_of(source)};
+    if (!source->is_profile)
+        warn_of_variable(draft, rule);
     return 0;
 }
 
@@ -77,7 +84,21 @@ static int apply_env_flag(struct draft *draft, const struct setting *setting,
 static int apply_destination(struct draft *draft, const struct setting *setting,
                              const struct source *source, const char *text, struct error *error)
 {
-    return net_rules_add(draft, source, text, setting->detail == FILE_DENY, error);
+    bool deny = setting->detail == FILE_DENY;
+    const char *start = text + strspn(text, " \t");
+    size_t length = strlen(start);
+    while (length && isspace((unsigned char)start[length - 1]))
+        length--;
+    AUTO_FREE char *word = xstrndup(start, length);
+    if (deny && (word_means_all(word) || !strcmp(word, "*"))) {
+        if (!draft->network_closer)
+            draft->network_closer = xstrdup(source->origin);
+        return 0;
+    }
+    int result = net_rules_add(draft, source, text, deny, error);
+    if (!result)
+        warn_of_destination(draft, source->origin, word, deny);
+    return result;
 }
 
 static int apply_listen(struct draft *draft, const struct setting *setting,
@@ -85,7 +106,9 @@ static int apply_listen(struct draft *draft, const struct setting *setting,
 {
     (void)setting;
     struct listen_rule rule = {0};
-    int result = ports_parse(text, &rule.first_port, &rule.last_port, error);
+    /* JSON writers give 8080.0. */
+    AUTO_FREE char *ports = xstrndup(text, strlen(text) - (text_ends_with(text, ".0") ? 2 : 0));
+    int result = ports_parse(ports, &rule.first_port, &rule.last_port, error);
     if (result || (result = draft_count_rule(draft, error)))
         return result;
     rule.origin = origin_of(source);
@@ -147,5 +170,19 @@ const struct setting *setting_of_flag(const char *flag)
 int setting_apply(struct draft *draft, const struct setting *setting, const struct source *source,
                   const char *text, struct error *error)
 {
-    return setting->apply(draft, setting, source, text, error);
+    int result = setting->apply(draft, setting, source, text, error);
+    /* A variable's value may be a secret, and must not be shown. */
+    if (result != -EINVAL || !setting->is_list ||
+        (setting->apply == apply_env_flag && strchr(text, '=')))
+        return result;
+    /* The draft is given up, so trying the items on it does no harm. */
+    AUTO(string_list_free)
+    string_list items = setting->apply == apply_path
+                            ? path_split_list(draft, source->origin, text, false)
+                            : joined_list_split(text, LIST_PUNCTUATION LIST_SPACES);
+    struct error ignored;
+    VECTOR_FOR_EACH (item, &items)
+        if (setting->apply(draft, setting, source, *item, &ignored))
+            return result;
+    return items.count > 1 ? joined_list_refuse(source->origin, &items, error) : result;
 }

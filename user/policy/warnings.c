@@ -1,10 +1,11 @@
 /* Says where a grant opens the boundary wide. */
+#include "policy/warnings.h"
+
 #include <string.h>
 
 #include "base/credential_path.h"
 #include "base/path.h"
 #include "policy/destination.h"
-#include "policy/draft.h"
 #include "policy/file_verdict.h"
 #include "policy/pattern.h"
 #include "policy/variable.h"
@@ -252,4 +253,5 @@ void warnings_add(struct draft *draft)
     warn_of_addresses(draft);
     warn_of_names(draft);
     warn_of_variables(draft);
+    warn_of_idle_grants(draft);
 }

@@ -1,0 +1,200 @@
+/* The user's paths that are misread, lead nowhere, or restrict less than they seem to. */
+#include <dirent.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/joined_list.h"
+#include "policy/pattern.h"
+#include "policy/warnings.h"
+
+enum {
+    MOST_NAMED = 3,
+    MOST_PATTERNS = 64,
+};
+
+/* One of the user's own rules, with its real path. */
+struct user_rule {
+    const struct written_rule *written;
+    const struct file_rule *rule;
+    struct resolved target;
+};
+
+typedef VECTOR(struct user_rule) user_rules;
+
+static void user_rules_free(user_rules *rules)
+{
+    VECTOR_FOR_EACH (rule, rules)
+        resolved_free(&rule->target);
+    free(rules->items);
+}
+
+/* The outermost missing directory above a write grant, if the task cannot make it. Else NULL. */
+static char *find_missing_parent(struct draft *draft, const struct file_rule *grant,
+                                 const char *path)
+{
+    AUTO_FREE char *missing = NULL;
+    AUTO_FREE char *directory = grant->pattern.name ? xstrdup(path) : path_parent(path);
+    while (access(directory, F_OK) < 0 && errno == ENOENT) {
+        free(missing);
+        missing = directory;
+        directory = path_parent(missing);
+    }
+    VECTOR_FOR_EACH (temp, &draft->temp_directories)
+        if (!strcmp(*temp, directory))
+            return NULL;
+    return missing && !writable_find(draft, missing) ? TAKE_PTR(missing) : NULL;
+}
+
+static void warn_of_missing_grant(struct draft *draft, const struct file_rule *grant,
+                                  const char *path)
+{
+    AUTO_FREE char *missing =
+        grant->effects & FILE_WRITE ? find_missing_parent(draft, grant, path) : NULL;
+    if (missing)
+        draft_warn(draft,
+                   "%s: the task cannot create this, since %s is missing and not writable; make "
+                   "the directories first",
+                   grant->origin.text, missing);
+    else
+        draft_warn(draft, "%s: %s does not exist; the grant holds once it does", grant->origin.text,
+                   path);
+}
+
+/* A policy may deny many dotfiles that this machine lacks, so exec gives them one line. */
+static void warn_of_missing_restrictions(struct draft *draft, const user_rules *missing)
+{
+    if (missing->count < 2 || !draft->request->skip_warnings) {
+        VECTOR_FOR_EACH (each, missing)
+            draft_alert(draft,
+                        "%s: nothing is at %s; the rule holds once there is, but check the "
+                        "spelling",
+                        each->rule->origin.text, each->target.path);
+        return;
+    }
+    AUTO_BUFFER struct buffer names = {0};
+    for (size_t i = 0; i < missing->count && i <= MOST_NAMED; i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "",
+                      i < MOST_NAMED ? missing->items[i].written->text : "...");
+    draft_alert(draft,
+                "nothing is at %zu restricted paths (%s); each rule holds once there is, and "
+                "\"bpfsbx check\" lists them",
+                missing->count, buffer_text(&names));
+}
+
+static bool has_matching_entry(const char *directory, const char *glob)
+{
+    DIR *entries = opendir(directory);
+    if (!entries)
+        return false;
+    const struct dirent *entry = readdir(entries);
+    while (entry && (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
+                     !glob_matches(glob, entry->d_name, strlen(entry->d_name))))
+        entry = readdir(entries);
+    closedir(entries);
+    return entry != NULL;
+}
+
+/* Toolchains and caches lie in the system's directories, or in hidden ones of the home. */
+static bool is_for_tools(const struct draft *draft, const char *path)
+{
+    static const char *const tops[] = {"/usr", "/opt",  "/nix", "/snap",    "/etc",      "/dev",
+                                       "/sys", "/proc", "/run", "/var/lib", "/var/cache"};
+    const char *in_home =
+        draft->policy.real_home ? path_below(draft->policy.real_home, path) : NULL;
+    if (in_home)
+        return in_home[0] == '.' || path_covers("go/pkg", in_home) || path_covers("sdk", in_home);
+    for (size_t i = 0; i < ARRAY_SIZE(tops); i++)
+        if (path_covers(tops[i], path))
+            return true;
+    return false;
+}
+
+static bool is_restricted_alike(const user_rules *rules, const struct user_rule *grant,
+                                const struct file_rule *restriction)
+{
+    VECTOR_FOR_EACH (other, rules) {
+        const struct path_pattern *pattern = &other->rule->pattern;
+        if ((other->rule->effects & (restriction->effects | FILE_DENY)) &&
+            path_covers(other->target.path, grant->target.path) &&
+            (!pattern->name ||
+             (pattern->any_depth && !strcmp(pattern->name, restriction->pattern.name))))
+            return true;
+    }
+    return false;
+}
+
+static bool leaves_open(struct draft *draft, const user_rules *rules, const struct user_rule *grant,
+                        const struct file_rule *restriction)
+{
+    const char *path = grant->target.path;
+    const char *entries = grant->rule->pattern.name;
+    uint32_t taken = restriction->effects & FILE_DENY ? FILE_READ : FILE_WRITE;
+    if (!(grant->rule->effects & taken) || !S_ISDIR(grant->target.mode) ||
+        (entries && strcmp(entries, "*") != 0) || path_covers(draft->policy.workspace, path) ||
+        is_restricted_alike(rules, grant, restriction))
+        return false;
+    return !is_for_tools(draft, path) || has_matching_entry(path, restriction->pattern.name);
+}
+
+/* A flag's path and a file's start at different places, so the grant's own words may not do. */
+static char *spell_grant(struct draft *draft, const struct user_rule *grant, const char *origin)
+{
+    const char *text = grant->written->text;
+    AUTO_RESOLVED struct resolved same = path_resolve_text(draft, origin, text);
+    if (!same.path || strcmp(same.path, grant->target.path) != 0)
+        text = grant->target.path;
+    return xstrndup(text, strlen(text) - text_ends_with(text, "/"));
+}
+
+static void warn_of_reach(struct draft *draft, const user_rules *rules,
+                          const struct user_rule *restriction)
+{
+    const char *origin = restriction->rule->origin.text;
+    AUTO(string_list_free) string_list additions = {0};
+    const struct user_rule *first = NULL;
+    VECTOR_FOR_EACH (grant, rules) {
+        if (!leaves_open(draft, rules, grant, restriction->rule))
+            continue;
+        AUTO_FREE char *directory = spell_grant(draft, grant, origin);
+        *VECTOR_PUSH(&additions) =
+            xasprintf("%s/**/%s", directory, restriction->rule->pattern.name);
+        first = first ? first : grant;
+    }
+    if (!first)
+        return;
+    AUTO_FREE char *list = joined_list_format(origin, &additions);
+    draft_alert(draft,
+                "%s: **/ starts at the workspace, so this does not hold in what %s grants; add %s, "
+                "or write ./**/ for the workspace alone",
+                origin, first->rule->origin.text, list);
+}
+
+void warn_of_written_paths(struct draft *draft)
+{
+    AUTO(user_rules_free) user_rules rules = {0};
+    AUTO(user_rules_free) user_rules missing = {0};
+    VECTOR_FOR_EACH (written, &draft->written) {
+        const struct file_rule *rule = &written->rule;
+        if (!written->text || written->is_profile)
+            continue;
+        bool restricts = rule->effects & FILE_RESTRICTIONS;
+        AUTO_FREE char *mistake = path_find_mistake(draft, rule->origin.text, rule->effects,
+                                                    written->text, written->is_folded);
+        if (mistake) {
+            (restricts ? draft_insist : draft_alert)(draft, "%s", mistake);
+            continue;
+        }
+        struct resolved target = resolver_follow(&draft->resolver, rule->pattern.path);
+        if (!target.mode && !restricts && !draft->request->skip_warnings)
+            warn_of_missing_grant(draft, rule, target.path);
+        *VECTOR_PUSH(restricts && !target.mode ? &missing : &rules) =
+            (struct user_rule){written, rule, target};
+    }
+    warn_of_missing_restrictions(draft, &missing);
+    size_t count = 0;
+    VECTOR_FOR_EACH (each, &rules)
+        if ((each->rule->effects & FILE_RESTRICTIONS) && each->rule->pattern.any_depth &&
+            text_starts_with(each->written->text, "**/") && count++ < MOST_PATTERNS)
+            warn_of_reach(draft, &rules, each);
+}

@@ -1,0 +1,139 @@
+/* Destinations, requests and variables that are valid, but not read as they seem to be meant. */
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/joined_list.h"
+#include "policy/variable.h"
+#include "policy/warnings.h"
+
+/* The words are each between spaces. */
+static bool is_one_of(const char *text, const char *words)
+{
+    AUTO_FREE char *framed = xasprintf(" %s ", text);
+    return !strchr(text, ' ') && strcasestr(words, framed);
+}
+
+bool word_means_all(const char *text)
+{
+    return is_one_of(text, " all any everything true yes on ");
+}
+
+bool word_means_none(const char *text)
+{
+    return is_one_of(text, " none nothing false no off ");
+}
+
+static const char *destination_advice(const char *text, bool deny)
+{
+    if (word_means_none(text))
+        return deny ? "remove it, or write []"
+                    : "remove it, since the network is closed unless a rule allows it";
+    if (word_means_all(text))
+        return "name the hosts, or write 0.0.0.0/0 and ::/0 for every address";
+    if (is_one_of(text, " local loopback "))
+        return "write localhost:PORT for a service on this host";
+    if (is_one_of(text,
+                  " default internet public external outbound private lan http https tcp udp "))
+        return "name the hosts, or write ranges such as 192.0.2.0/24";
+    return NULL;
+}
+
+void warn_of_destination(struct draft *draft, const char *origin, const char *text, bool deny)
+{
+    const char *advice = destination_advice(text, deny);
+    __typeof__(draft_alert) *warn = deny && !word_means_none(text) ? draft_insist : draft_alert;
+    if (advice)
+        warn(draft, "%s: \"%s\" is read as the name of one host; %s", origin, text, advice);
+    else if (is_one_of(text, " 0.0.0.0 :: [::] "))
+        warn(draft, "%s: %s is one address; write %s/0 for every one", origin, text, text);
+}
+
+void warn_of_request(struct draft *draft, const char *origin, const struct request_rule *request)
+{
+    if (word_means_all(request->method))
+        draft_alert(draft, "%s: %s is read as the name of one method; write \"* %s\"", origin,
+                    request->method, request->path);
+    if (strstr(request->path, ",/"))
+        draft_alert(draft, "%s: %s is read as one path, not a list; write a request for each",
+                    origin, request->path);
+    if (strstr(request->path, "/{") || strstr(request->path, "/:") || strstr(request->path, "/<"))
+        draft_alert(draft, "%s: %s is matched as written; write * for a segment that varies",
+                    origin, request->path);
+}
+
+static void warn_of_passed(struct draft *draft, const struct env_rule *rule)
+{
+    const char *origin = rule->origin.text;
+    bool is_set = getenv(rule->name) != NULL;
+    if (rule->name[0] == '!')
+        draft_insist(draft,
+                     "%s: ! does not exclude a variable; pass only those that the task needs",
+                     origin);
+    else if (!is_set && (word_means_all(rule->name) || word_means_none(rule->name)))
+        draft_alert(draft, "%s: \"%s\" is read as the name of one variable; %s", origin, rule->name,
+                    word_means_all(rule->name) ? "name the variables, or write \"*\" for every one"
+                                               : "remove it, or write []");
+    else if (!is_set && strpbrk(rule->name, ":;|?[{"))
+        draft_alert(draft,
+                    "%s: \"%s\" is read as one name, in which only * is special; write an item "
+                    "for each variable, and a value as NAME=VALUE in --env or under set",
+                    origin, rule->name);
+}
+
+/* As in --env A=1,B=2. In GODEBUG=a=1,b=2 and MAKEFLAGS="-s V=1" the first item tells otherwise. */
+static bool holds_assignments(const char *value)
+{
+    AUTO(string_list_free)
+    string_list items = joined_list_split(value, LIST_PUNCTUATION LIST_SPACES);
+    if (items.count < 2 || value[0] == '-' || strchr(items.items[0], '='))
+        return false;
+    for (size_t i = 1; i < items.count; i++) {
+        size_t length = strspn(items.items[i], VARIABLE_CAPITALS);
+        if (!length || items.items[i][length] != '=')
+            return false;
+    }
+    return true;
+}
+
+static void warn_of_reference(struct draft *draft, const struct env_rule *rule)
+{
+    size_t length = 0;
+    const char *found = variable_find_reference(rule->value, &length);
+    /* A password may hold a $ by chance, and a part of it must not be shown. */
+    bool is_whole = length == strlen(rule->value);
+    if (!found || (variable_looks_secret(rule->name) && !is_whole))
+        return;
+    const char *name = found + strspn(found, "${");
+    bool is_itself =
+        is_whole && strcspn(name, "}") == strlen(rule->name) && text_starts_with(name, rule->name);
+    if (is_itself)
+        draft_alert(draft, "%s: %s is not expanded; write \"pass: [%s]\" or --env %s",
+                    rule->origin.text, found, rule->name, rule->name);
+    else
+        draft_alert(draft,
+                    "%s: %.*s is not expanded, so %s holds it as text; write the value out, or "
+                    "let your shell expand it in --env \"%s=...\"",
+                    rule->origin.text, (int)length, found, rule->name, rule->name);
+}
+
+void warn_of_variable(struct draft *draft, const struct env_rule *rule)
+{
+    const char *value = rule->value;
+    if (!value) {
+        warn_of_passed(draft, rule);
+        return;
+    }
+    /* The shell expands these itself each time it uses them. */
+    if (is_one_of(rule->name, " PS0 PS1 PS2 PS4 PROMPT PROMPT_COMMAND ENV BASH_ENV ") ||
+        text_ends_with(rule->name, "COMMAND") || text_ends_with(rule->name, "_CMD"))
+        return;
+    warn_of_reference(draft, rule);
+    if (!strcmp(value, "~") || text_starts_with(value, "~/") || strstr(value, ":~/"))
+        draft_alert(draft, "%s: ~ is not expanded, so %s holds it as text; write the whole path",
+                    rule->origin.text, rule->name);
+    if (text_starts_with(rule->origin.text, "--") && holds_assignments(value))
+        draft_alert(draft,
+                    "%s: all that follows the first = is the value of %s; give --env once for "
+                    "each variable",
+                    rule->origin.text, rule->name);
+}
