@@ -1,6 +1,7 @@
 """A policy that reads differently from how it acts says so, and shows what to write."""
 
 import json
+import os
 
 from policy_support import PolicyTest
 
@@ -53,6 +54,12 @@ class Words(MisreadTest):
         self.assertEqual({rule["action"] for rule in scope["rules"] if rule["section"] == "network"}, {"deny"})
         self.assertRegex("\n".join(scope["warnings"]), "name of one file.*\n.*denying all")
 
+    def test_a_scopes_policy_cannot_be_a_fifo(self):
+        self.check_scope("")
+        (self.work / "p.yaml").unlink()
+        os.mkfifo(self.work / "p.yaml")
+        self.assertIn("not a regular file", self.refused("--config", "host.yaml"))
+
     def test_words_that_are_read_as_names(self):
         for text, expected, restricts in [
             ("network: {allow: true}", "0.0.0.0/0", False),
@@ -62,6 +69,7 @@ class Words(MisreadTest):
             ("network: {allow: off}", "remove it", False),
             ("network: {deny: false}", "remove it", False),
             ("network: {deny: private}", "ranges such as", True),
+            ("network: {deny: 'all:22'}", "0.0.0.0/0", True),
             ("network: {deny: 0.0.0.0}", "write 0.0.0.0/0", True),
             ("files: {deny: all}", 'write "."', True),
             ("files: {deny-write: true}", 'write "."', True),
@@ -77,8 +85,8 @@ class Words(MisreadTest):
 
     def test_such_a_name_can_be_meant(self):
         self.write("all")
-        self.assertEqual(self.warnings("--deny=all", "--net=all:443", "--deny-net=any.", "--net=db"), [])
-        self.assert_allowed("connect", "all", "--net=all:443", "--deny-net=any.")
+        self.assertEqual(self.warnings("--deny=all", "--net=all.", "--deny-net=any.", "--net=db", "--net=lan:22"), [])
+        self.assert_allowed("connect", "all", "--net=all.", "--deny-net=any.")
 
 
 class Variables(MisreadTest):
@@ -120,11 +128,16 @@ class Lists(MisreadTest):
         for value, advice in [("a,b", "--deny a --deny b"), ("/a:/b", "--deny /a --deny /b"),
                               ("*.pem,*.key", "--deny '*.pem' --deny '*.key'"),
                               ("*.pem *.key", "--deny '*.pem' --deny '*.key'"),
+                              ("**/id_rsa,id_dsa", "--deny '**/id_rsa' --deny id_dsa"),
                               ("[My Notes, b]", "--deny 'My Notes' --deny b")]:
             with self.subTest(value):
                 self.assert_warned(["--deny", value], advice, despite_quiet=True)
         self.assert_warned(["--read=/opt /srv"], "--read /opt --read /srv")
         self.assert_warned(self.policy("files: {deny: {path: '*.pem', except: 'a, b'}}"), '["a", "b"]')
+
+    def test_sockets_in_one_value(self):
+        for value, second in ("unix:/a unix:/b", "unix:/b"), ("unix:/a,@b", "unix:@b"), ("unix:/a, b.example", "b.example"):
+            self.assert_warned(["--deny-net", value], f"--deny-net unix:/a --deny-net {second}", despite_quiet=True)
 
     def test_real_names_pass(self):
         for name in "Smith, John.pdf", "a - b/c", ".old notes", "{a,b}", "x\\y", "$HOME":
@@ -192,6 +205,16 @@ class AnyDepth(MisreadTest):
         self.assertEqual(self.warnings(*options, "--deny=../lib/**/.env"), [])
         self.assert_warned(["--read=~/lib/", "--deny=**/.env"], "~/lib/**/.env")
         self.assert_warned(["--write=../lib", "--deny-write=**/*.lock"], "--deny-write '../lib/**/*.lock'")
+
+    def test_many_patterns_take_one_line_in_exec(self):
+        options = "--write=../lib", "--deny=**/.env", "--deny=**/*.pem", "--deny=**/*.key"
+        self.assertEqual(len(self.warnings(*options)), 3)
+        (line,) = self.exec_warnings(*options)
+        self.assertRegex(line, r"\.\./lib/\*\*/\.env.*lists 2 more")
+
+    def test_a_directory_that_comes_later_counts(self):
+        self.assertIn("../new/**/.env", self.exec_warnings("--write=../new", "--deny=**/.env")[0])
+        self.assertEqual(self.exec_warnings("--write=../new.txt", "--deny=**/.env"), [])
 
     def test_the_advice_starts_where_the_restriction_does(self):
         options = "-w", self.work, "-p", self.write("p.yaml", "version: 1\nfiles: {deny: '**/.env'}")

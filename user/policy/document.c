@@ -53,6 +53,8 @@ static const char *syntax_advice(const char *context, const char *problem)
         return "write the character itself, or one \\U escape with eight digits";
     if (strstr(context, "quoted"))
         return "close the quotes, and write a backslash twice in double quotes";
+    if (strstr(problem, "expected key"))
+        return "check the indentation, and put a list of quoted values in brackets";
     if (strstr(context, "flow"))
         return "close the bracket, part its values by commas, and quote those with a colon";
     return "check the indentation and the space after each colon, and " QUOTE_ADVICE;

@@ -74,9 +74,9 @@ string_list path_split_list(struct draft *draft, const char *origin, const char 
     if (!separators || has_braces(missing))
         return (string_list){0};
     string_list items = joined_list_split(text, separators);
-    /* A bare comma in a pattern may be part of a name, as in RCS's "*,v". */
-    bool is_evident = is_folded || strstr(missing, ", ") || strchr(missing, '\n') ||
-                      (strpbrk(missing, ",;") && !strchr(missing, '*'));
+    /* RCS ends its files' names with ",v". */
+    bool is_evident =
+        is_folded || (strpbrk(missing, LIST_PUNCTUATION) && !text_ends_with(text, ",v"));
     if (!is_evident && !are_paths(draft, origin, &items))
         string_list_free(&items);
     return items;

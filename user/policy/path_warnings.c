@@ -129,8 +129,10 @@ static bool leaves_open(struct draft *draft, const user_rules *rules, const stru
 {
     const char *path = grant->target.path;
     const char *entries = grant->rule->pattern.name;
+    bool is_directory =
+        grant->target.mode ? S_ISDIR(grant->target.mode) : !strchr(path_name(path), '.');
     uint32_t taken = restriction->effects & FILE_DENY ? FILE_READ : FILE_WRITE;
-    if (!(grant->rule->effects & taken) || !S_ISDIR(grant->target.mode) ||
+    if (!(grant->rule->effects & taken) || !is_directory ||
         (entries && strcmp(entries, "*") != 0) || path_covers(draft->policy.workspace, path) ||
         is_restricted_alike(rules, grant, restriction))
         return false;
@@ -147,8 +149,9 @@ static char *spell_grant(struct draft *draft, const struct user_rule *grant, con
     return xstrndup(text, strlen(text) - text_ends_with(text, "/"));
 }
 
-static void warn_of_reach(struct draft *draft, const user_rules *rules,
-                          const struct user_rule *restriction)
+/* The warning for a restriction that misses a grant outside the workspace, or NULL. */
+static char *describe_reach(struct draft *draft, const user_rules *rules,
+                            const struct user_rule *restriction)
 {
     const char *origin = restriction->rule->origin.text;
     AUTO(string_list_free) string_list additions = {0};
@@ -162,12 +165,31 @@ static void warn_of_reach(struct draft *draft, const user_rules *rules,
         first = first ? first : grant;
     }
     if (!first)
-        return;
+        return NULL;
     AUTO_FREE char *list = joined_list_format(origin, &additions);
-    draft_alert(draft,
-                "%s: **/ starts at the workspace, so this does not hold in what %s grants; add %s, "
-                "or write ./**/ for the workspace alone",
-                origin, first->rule->origin.text, list);
+    return xasprintf(
+        "%s: **/ starts at the workspace, so this does not hold in what %s grants; add "
+        "%s, or write ./**/ for the workspace alone",
+        origin, first->rule->origin.text, list);
+}
+
+static void warn_of_reach(struct draft *draft, const user_rules *rules)
+{
+    AUTO(string_list_free) string_list warnings = {0};
+    size_t count = 0;
+    VECTOR_FOR_EACH (each, rules) {
+        bool is_wide = (each->rule->effects & FILE_RESTRICTIONS) && each->rule->pattern.any_depth &&
+                       text_starts_with(each->written->text, "**/");
+        char *text = is_wide && count++ < MOST_PATTERNS ? describe_reach(draft, rules, each) : NULL;
+        if (text)
+            *VECTOR_PUSH(&warnings) = text;
+    }
+    if (warnings.count > 1 && draft->request->skip_warnings)
+        draft_alert(draft, "%s (\"bpfsbx check\" lists %zu more)", warnings.items[0],
+                    warnings.count - 1);
+    else
+        VECTOR_FOR_EACH (warning, &warnings)
+            draft_alert(draft, "%s", *warning);
 }
 
 void warn_of_written_paths(struct draft *draft)
@@ -192,9 +214,5 @@ void warn_of_written_paths(struct draft *draft)
             (struct user_rule){written, rule, target};
     }
     warn_of_missing_restrictions(draft, &missing);
-    size_t count = 0;
-    VECTOR_FOR_EACH (each, &rules)
-        if ((each->rule->effects & FILE_RESTRICTIONS) && each->rule->pattern.any_depth &&
-            text_starts_with(each->written->text, "**/") && count++ < MOST_PATTERNS)
-            warn_of_reach(draft, &rules, each);
+    warn_of_reach(draft, &rules);
 }

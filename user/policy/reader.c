@@ -31,7 +31,7 @@ static bool exists_in(const char *directory, const char *name)
     return access(path, F_OK) == 0;
 }
 
-/* Refuses a text that names no file, but is a list of profiles and files. */
+/* Refuses a text that names no file, but has a profile or a file among its items. */
 static int refuse_list(const char *origin, const char *directory, const char *text,
                        struct error *error)
 {
@@ -41,9 +41,10 @@ static int refuse_list(const char *origin, const char *directory, const char *te
         return 0;
     unsigned number = 0;
     VECTOR_FOR_EACH (item, &items)
-        if (!profile_find(*item, &number, error) && !exists_in(directory, *item))
-            return 0;
-    return joined_list_refuse(origin, &items, error);
+        if (profile_find(*item, &number, error) ||
+            (strchr(*item, '.') && exists_in(directory, *item)))
+            return joined_list_refuse(origin, &items, error);
+    return 0;
 }
 
 static int read_extension(const struct reader *reader, const struct node *item)

@@ -95,9 +95,12 @@ static int apply_destination(struct draft *draft, const struct setting *setting,
             draft->network_closer = xstrdup(source->origin);
         return 0;
     }
+    size_t index = draft->written.count;
     int result = net_rules_add(draft, source, text, deny, error);
-    if (!result)
-        warn_of_destination(draft, source->origin, word, deny);
+    /* A path with no text gets no second warning. */
+    if (!result && warn_of_destination(draft, source->origin, word, deny) &&
+        draft->written.count > index)
+        free(TAKE_PTR(draft->written.items[index].text));
     return result;
 }
 

@@ -38,14 +38,42 @@ static const char *destination_advice(const char *text, bool deny)
     return NULL;
 }
 
-void warn_of_destination(struct draft *draft, const char *origin, const char *text, bool deny)
+/* Any text is a socket's name, so a list of sockets loads as one. */
+static bool warn_of_socket_list(struct draft *draft, const char *origin, const char *text,
+                                bool deny)
 {
-    const char *advice = destination_advice(text, deny);
+    AUTO(string_list_free)
+    string_list items = joined_list_split(text, LIST_PUNCTUATION LIST_SPACES);
+    VECTOR_FOR_EACH (item, &items) {
+        AUTO_FREE char *bare = strchr("/~@", **item) ? TAKE_PTR(*item) : NULL;
+        if (bare)
+            *item = xasprintf("unix:%s", bare);
+        else if (!text_starts_with(*item, "unix:") && !strstr(text, ", "))
+            return false;
+    }
+    if (items.count < 2)
+        return false;
+    AUTO_FREE char *list = joined_list_format(origin, &items);
+    (deny ? draft_insist : draft_alert)(
+        draft, "%s: this is read as one socket, not a list; write %s", origin, list);
+    return true;
+}
+
+bool warn_of_destination(struct draft *draft, const char *origin, const char *text, bool deny)
+{
+    if (text_starts_with(text, "unix:"))
+        return warn_of_socket_list(draft, origin, text, deny);
+    const char *scheme_end = strstr(text, "://");
+    const char *start = scheme_end ? scheme_end + strlen("://") : text;
+    AUTO_FREE char *host = xstrndup(start, strcspn(start, ":/"));
+    /* With a port, "public" or "lan" is more likely a host than a kind of network. */
+    const char *advice = destination_advice(word_means_all(host) ? host : text, deny);
     __typeof__(draft_alert) *warn = deny && !word_means_none(text) ? draft_insist : draft_alert;
     if (advice)
-        warn(draft, "%s: \"%s\" is read as the name of one host; %s", origin, text, advice);
+        warn(draft, "%s: \"%s\" is read as the name of one host; %s", origin, host, advice);
     else if (is_one_of(text, " 0.0.0.0 :: [::] "))
         warn(draft, "%s: %s is one address; write %s/0 for every one", origin, text, text);
+    return false;
 }
 
 void warn_of_request(struct draft *draft, const char *origin, const struct request_rule *request)
