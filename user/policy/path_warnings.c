@@ -10,7 +10,9 @@
 
 enum {
     MOST_NAMED = 3,
-    MOST_PATTERNS = 64,
+    /* Each pattern is compared with each grant, and each such pair with each restriction. */
+    MOST_PATTERNS = 32,
+    MOST_GRANTS = 64,
 };
 
 /* One of the user's own rules, with its real path. */
@@ -156,8 +158,10 @@ static char *describe_reach(struct draft *draft, const user_rules *rules,
     const char *origin = restriction->rule->origin.text;
     AUTO(string_list_free) string_list additions = {0};
     const struct user_rule *first = NULL;
+    size_t count = 0;
     VECTOR_FOR_EACH (grant, rules) {
-        if (!leaves_open(draft, rules, grant, restriction->rule))
+        if (!(grant->rule->effects & FILE_READ) || count++ >= MOST_GRANTS ||
+            !leaves_open(draft, rules, grant, restriction->rule))
             continue;
         AUTO_FREE char *directory = spell_grant(draft, grant, origin);
         *VECTOR_PUSH(&additions) =
