@@ -1,4 +1,5 @@
-# docs/recipes.md, tried with the real tools. They are about 1 GB from npm; Chromium is Debian's.
+# docs/recipes.md, tried with the real tools. They are about 1 GB from npm. uv and mise
+# come from conda-forge; Chromium, Maven, Go, pip and pre-commit are Debian's.
 
 RECIPE_TOOLS ?= $(BUILD)/recipe-tools
 RECIPE_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 playwright-core@1.66.1 \
@@ -11,6 +12,9 @@ $(RECIPE_TOOLS)/node_modules/berry:
 	npm install --prefix $(RECIPE_TOOLS) --no-package-lock $(RECIPE_PACKAGES)
 	npm install --prefix $(RECIPE_TOOLS) --no-package-lock --no-bin-links berry@npm:@yarnpkg/cli-dist@4.18.1
 
-test-recipes: all | $(RECIPE_TOOLS)/node_modules/berry
+$(RECIPE_TOOLS)/conda:
+	micromamba create -y -p $(abspath $@) -c conda-forge uv mise
+
+test-recipes: all | $(RECIPE_TOOLS)/node_modules/berry $(RECIPE_TOOLS)/conda
 	tests/gateway/isolate $(abspath $(BUILD)) RECIPE_TOOLS=$(abspath $(RECIPE_TOOLS)) \
 		PYTHONPATH=$(CURDIR)/tests/gateway $(PYTHON) -B -m unittest discover -s tests/recipes $(TESTS:%=-k %)

@@ -8,6 +8,7 @@ files:
     - ${GOENV_ROOT:-~/.goenv}
     - ${ASDF_DATA_DIR:-~/.asdf}/installs/golang
     - ${MISE_DATA_DIR:-~/.local/share/mise}/installs/go
+    - ${home}/.tool-versions
   # A host scope cannot point the tools at a private cache, so it gets the usual ones.
   write:
     - ${scope-home}/go/pkg

@@ -9,6 +9,7 @@ files:
     - ${home}/.jdks
     - ${ASDF_DATA_DIR:-~/.asdf}/installs/java
     - ${MISE_DATA_DIR:-~/.local/share/mise}/installs/java
+    - ${home}/.tool-versions
   # A host scope cannot point the tools at a private cache, so it gets the usual ones.
   write:
     - ${scope-home}/.m2/repository

@@ -14,6 +14,10 @@ files:
     - ${BUN_INSTALL:-~/.bun}/bin
     - ${ASDF_DATA_DIR:-~/.asdf}/installs/nodejs
     - ${MISE_DATA_DIR:-~/.local/share/mise}/installs/node
+    # Version managers look for these in every directory above the project.
+    - ${home}/.nvmrc
+    - ${home}/.node-version
+    - ${home}/.tool-versions
     # Package managers that Corepack has fetched, and browsers for tests.
     - ${home}/.cache/node/corepack
     - ${home}/.cache/ms-playwright

@@ -13,6 +13,10 @@ files:
     - ${MISE_DATA_DIR:-~/.local/share/mise}/installs/python
     - ${VIRTUAL_ENV}
     - ${CONDA_PREFIX}
+    # Tools look for these in every directory above the project, and stop at one they cannot read.
+    - ${home}/.python-version
+    - ${home}/.tool-versions
+    - ${XDG_CONFIG_HOME:-~/.config}/uv/.python-version
   # A host scope cannot point the tools at a private cache, so it gets the usual ones.
   write:
     - ${scope-home}/.cache/pip

@@ -16,9 +16,10 @@ UID = 4000
 HOME = Path("/media/home/dev")
 TOOLS = Path("/media/tools/lib/node_modules")
 BIN = Path("/media/tools/bin")
+CONDA = Path("/media/conda")
 BPFSBX = "/media/build/bpfsbx"
 PRIVATE_KEY = "made-up-private-key-7f3a9c"
-NAMES = ["api.anthropic.com", "platform.claude.com", "api.openai.com"]
+NAMES = ["api.anthropic.com", "platform.claude.com", "api.openai.com", "packages.example.com"]
 
 
 def mount(*words):
@@ -37,6 +38,9 @@ def lay_out():
     for program in (TOOLS / ".bin").iterdir():
         (BIN / program.name).symlink_to(program.resolve())
     shutil.copy(shutil.which("node"), BIN)
+    mount("--bind", "-o", "ro", packages.parent / "conda", CONDA)
+    rust = subprocess.run(["rustc", "--print", "sysroot"], check=True, text=True, capture_output=True)
+    mount("--bind", "-o", "ro", rust.stdout.strip(), "/media/rust")
     (BIN / "bpfsbx").symlink_to(BPFSBX)
     resolv = Path("/etc/resolv.conf").resolve()
     mount("-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run")
@@ -85,7 +89,7 @@ class RecipeTest(unittest.TestCase):
     def as_user(self, **variables):
         """Arguments for Popen."""
         trust = dict.fromkeys(("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"), str(certificates.ca))
-        env = {"HOME": str(HOME), "PATH": f"{BIN}:/usr/bin:/bin", **trust, **variables}
+        env = {"HOME": str(HOME), "PATH": f"{BIN}:{CONDA}/bin:/usr/bin:/bin", **trust, **variables}
         return {"cwd": self.workspace, "env": env, "user": UID, "group": UID, "extra_groups": []}
 
     def outside(self, script, input="", **variables):

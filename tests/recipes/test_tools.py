@@ -1,4 +1,4 @@
-"""An MCP server, a browser and package managers."""
+"""An MCP server and a browser."""
 
 import json
 
@@ -46,31 +46,3 @@ class Tools(RecipeTest):
         done = self.assert_ok(self.inside("--profile node", "node browse.js"))
         self.assertEqual(done.stdout.split(), ["42", "closed"])
         self.assertTrue((self.workspace / "shot.png").read_bytes().startswith(b"\x89PNG"))
-
-
-class PackageManagers(RecipeTest):
-    """The user's own settings hold tokens, so they stay closed. Yarn stops at one it cannot read."""
-
-    def setUp(self):
-        super().setUp()
-        self.write(HOME / ".npmrc", f"# {PRIVATE_KEY}\n")
-        self.write(HOME / ".yarnrc.yml", "enableTelemetry: false\n")
-        self.write("part/package.json", '{"name": "part", "version": "1.0.0"}')
-        self.write("part/index.js", "console.log(6 * 7)")
-        self.write("package.json", json.dumps({"name": "app", "version": "1.0.0", "dependencies": {"part": "file:part"},
-                                               "scripts": {"test": "node -r part -e 0"}}))
-
-    def install(self, manager, flags=""):
-        return self.inside(f"--profile node {flags}", f"{manager} install && {manager} test && ! cat {HOME}/.npmrc")
-
-    def test_pnpm(self):
-        self.assertIn("\n42\n", self.assert_ok(self.install("pnpm")).stdout)
-
-    def test_yarn_1(self):
-        self.assertIn("EACCES", self.install("yarn").stderr)
-        self.assertIn("\n42\n", self.assert_ok(self.install("yarn --no-default-rc")).stdout)
-
-    def test_yarn_4(self):
-        yarn = f"node {TOOLS}/berry/bin/yarn.js"
-        self.assertIn(".yarnrc.yml", self.install(yarn).stdout)
-        self.assertIn("\n42\n", self.assert_ok(self.install(yarn, "--env YARN_RC_FILENAME=.yarnrc.box.yml")).stdout)

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 #include "cli/check_host.h"
+#include "cli/check_settings.h"
+#include "cli/check_start.h"
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/output.h"
@@ -45,6 +47,7 @@ static void print_text(const struct options *options, const struct policy *polic
         output_line("log        %s", policy->log_path);
     print_limits(&policy->limits);
     output_rules(policy);
+    check_settings_print(policy);
     print_texts("gaps of the landlock engine", &assessment->gaps);
     print_texts("rules that it cannot enforce", &assessment->unheld);
 }
@@ -77,6 +80,7 @@ static void print_json(const struct options *options, const struct policy *polic
     json_object_set_new(all, "home_links", links);
     json_object_set_new(all, "git_user_name", json_of_text(policy->git_user_name));
     json_object_set_new(all, "git_user_email", json_of_text(policy->git_user_email));
+    check_settings_add_json(policy, all);
     json_object_set_new(all, "log", json_of_text(policy->log_path));
     json_object_set_new(all, "limits", limits);
     json_object_set_new(all, "rules", output_json_rules(policy));
@@ -86,27 +90,15 @@ static void print_json(const struct options *options, const struct policy *polic
     output_json(all);
 }
 
-/* Only a privileged trial tells what `auto` would choose, so that is not assessed. */
-static int assess(const struct options *options, const struct policy *policy,
-                  struct landlock_assessment *out, struct error *error)
-{
-    if (options->engine != ENGINE_LANDLOCK)
-        return 0;
-    int abi = landlock_probe(error);
-    if (abi < 0)
-        return abi;
-    *out = landlock_assess(policy, abi, options->audit);
-    return 0;
-}
-
-static int check(const struct options *options, struct error *error)
+static int check(const struct options *options, bool is_portable, struct error *error)
 {
     if (options->help) {
         puts("Usage: bpfsbx check [OPTION...]\n"
-             "       bpfsbx check --config FILE [--json]\n\n"
+             "       bpfsbx check --config FILE [--json] [--portable]\n\n"
              "Validates a policy, and prints each rule in effect with its origin.\n\n"
              "      --config FILE       check a host configuration instead\n"
-             "      --json              print one JSON object");
+             "      --json              print one JSON object\n"
+             "      --portable          check for another machine, which has BPF-LSM");
         options_print_help();
         return 0;
     }
@@ -116,7 +108,7 @@ static int check(const struct options *options, struct error *error)
     AUTO(policy_free) struct policy policy = {0};
     int result = options_load_policy(options, &policy, error);
     AUTO(landlock_assessment_free) struct landlock_assessment assessment = {0};
-    if (result || (result = assess(options, &policy, &assessment, error)))
+    if (result || (result = check_start(options, &policy, is_portable, &assessment, error)))
         return result;
     (options->json ? print_json : print_text)(options, &policy, &assessment);
     (void)fflush(stdout);
@@ -131,9 +123,10 @@ static int run(int argc, char **argv)
 {
     if (check_host_is_wanted(argv))
         return check_host(argc, argv);
+    bool is_portable = check_take_portable(&argc, argv);
     struct error error;
     AUTO(options_free) struct options options = {0};
-    if (options_parse(argc, argv, &options, &error) || check(&options, &error)) {
+    if (options_parse(argc, argv, &options, &error) || check(&options, is_portable, &error)) {
         report("%s", error.text);
         return EXIT_REFUSED;
     }

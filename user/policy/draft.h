@@ -142,6 +142,7 @@ struct profile {
 };
 
 const struct profile *profile_find(const char *name, unsigned *number, struct error *error);
+bool profile_is_used(const struct draft *draft, const char *name);
 /*
  * Fills in ${home}, ${VARIABLE:-~/default}, and either ${cache} or, in a host scope, ${scope-home}.
  * NULL where one of them has no value.
@@ -213,8 +214,8 @@ void git_add_grants(struct draft *draft);
 /* git_protections.c */
 int git_add_protections(struct draft *draft, struct error *error);
 
-/* git_user.c */
-void git_read_user_config(struct draft *draft);
+/* carry.c */
+int carry_settings(struct draft *draft, struct error *error);
 
 /* warnings.c */
 void warnings_add(struct draft *draft);

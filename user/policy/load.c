@@ -74,11 +74,13 @@ static int add_file_rules(struct draft *draft, struct error *error)
     home_finish_links(draft);
     if (draft->policy.workspace) {
         repository_keep_top(draft);
-        git_read_user_config(draft);
         result = git_add_protections(draft, error);
     }
     /* A scope's tasks make kept homes themselves, when they run exec. */
-    return result || draft->request->host ? result : home_close_kept(draft, error);
+    if (result || draft->request->host || (result = home_close_kept(draft, error)))
+        return result;
+    /* Last, since what carries over depends on what the task may read. */
+    return carry_settings(draft, error);
 }
 
 static void protect_host_files(struct draft *draft, const struct policy_host *host)

@@ -58,8 +58,35 @@ static void free_network(struct policy *policy)
     free(policy->credentials.items);
 }
 
+void policy_truncate_settings(struct policy *policy, size_t settings, size_t registries)
+{
+    while (policy->settings.count > settings) {
+        struct user_setting *setting = &policy->settings.items[--policy->settings.count];
+        free(setting->source);
+        free(setting->name);
+        free(setting->value);
+    }
+    while (policy->registries.count > registries)
+        free(policy->registries.items[--policy->registries.count].address);
+}
+
+static void free_settings(struct policy *policy)
+{
+    policy_truncate_settings(policy, 0, 0);
+    VECTOR_FOR_EACH (file, &policy->home_files) {
+        free(file->directory);
+        free(file->name);
+        free(file->source);
+        buffer_free(&file->content);
+    }
+    free(policy->home_files.items);
+    free(policy->settings.items);
+    free(policy->registries.items);
+}
+
 void policy_free(struct policy *policy)
 {
+    free_settings(policy);
     free_network(policy);
     VECTOR_FOR_EACH (rule, &policy->files)
         file_rule_free(rule);

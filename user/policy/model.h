@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/alloc.h"
+#include "base/buffer.h"
 
 enum {
     POLICY_MAX_RULES = 10000,
@@ -152,6 +153,32 @@ struct home_link {
     char *target;
 };
 
+/* A file of settings that is written before the run. */
+struct home_file {
+    char *directory;       /* the private home, the kept cache or the run's own directory */
+    char *name;            /* relative to it */
+    char *source;          /* where a link that a grant once put here would lead, or NULL */
+    struct buffer content; /* if empty, what an earlier run wrote is removed */
+    bool is_kept;          /* the directory lasts, so an earlier task may have changed the file */
+    bool is_link;          /* the source is granted, and a symlink to it stands here */
+    bool is_seed;          /* it is there for the task to change */
+};
+
+/* One of the user's settings, and what becomes of it. */
+struct user_setting {
+    const char *tool;
+    char *source;       /* a file, or "the environment" */
+    char *name;         /* "*" for a whole file */
+    char *value;        /* what the task gets; NULL if the setting stays behind */
+    const char *reason; /* why it stays behind, or how the value differs; may be NULL */
+};
+
+/* A package registry that the user's settings name. */
+struct registry {
+    const char *tool;
+    char *address; /* an http or https URL without credentials */
+};
+
 struct policy {
     char *workspace; /* NULL only in a host scope */
     char *real_home; /* NULL if the user has none */
@@ -161,6 +188,9 @@ struct policy {
     char *log_path;               /* resolved, or NULL */
     string_list kept_directories; /* private and lasting; made, mode 0700, before the run */
     VECTOR(struct home_link) home_links;
+    VECTOR(struct home_file) home_files;
+    VECTOR(struct user_setting) settings;
+    VECTOR(struct registry) registries;
 
     VECTOR(struct file_rule) files;
     struct rule_index index;
@@ -183,4 +213,6 @@ struct policy {
 
 void pattern_free(struct path_pattern *pattern);
 void file_rule_free(struct file_rule *rule);
+/* Keeps only the first so many of each. */
+void policy_truncate_settings(struct policy *policy, size_t settings, size_t registries);
 void policy_free(struct policy *policy);

@@ -28,6 +28,13 @@ const struct profile *profile_find(const char *name, unsigned *number, struct er
     return NULL;
 }
 
+bool profile_is_used(const struct draft *draft, const char *name)
+{
+    unsigned number = 0;
+    struct error ignored;
+    return profile_find(name, &number, &ignored) && (draft->profiles_read & (1U << number));
+}
+
 static char *copy_or_null(const char *text)
 {
     return text ? xstrdup(text) : NULL;

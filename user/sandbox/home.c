@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "sandbox/home_files.h"
 
 /* An earlier run could write a kept home, so nothing in it is followed or overwritten. */
 static void add_link(int home, const struct home_link *link)
@@ -19,32 +19,34 @@ static void add_link(int home, const struct home_link *link)
     report("cannot link %s into the private home: %s", link->target, strerror(errno));
 }
 
-static void add_git_value(struct buffer *config, const char *key, const char *value)
+static int make_kept_directories(const struct policy *policy, struct error *error)
 {
-    if (!value)
-        return;
-    buffer_printf(config, "\t%s = \"", key);
-    for (; *value; value++) {
-        if (strchr("\"\\\n", *value))
-            buffer_add_char(config, '\\');
-        buffer_add(config, *value == '\n' ? "n" : value, 1);
+    VECTOR_FOR_EACH (path, &policy->kept_directories) {
+        AUTO_CLOSE int fd = tree_make(AT_FDCWD, *path, 0700);
+        if (fd >= 0)
+            continue;
+        int code = errno;
+        AUTO_FREE char *root = path_parent(*path);
+        if (code == EACCES)
+            return error_set(error, code,
+                             "cannot make the kept directory %s: %s. Inside a host scope or "
+                             "another sandbox, make %s and add it to that policy's files.write",
+                             *path, strerror(code), root);
+        return error_set(error, code, "cannot make the kept directory %s: %s", *path,
+                         strerror(code));
     }
-    buffer_add_text(config, "\"\n");
+    return 0;
 }
 
-static int add_git_identity(int home, const struct policy *policy, struct error *error)
+static int add_links(const struct policy *policy, struct error *error)
 {
-    if (!policy->git_user_name && !policy->git_user_email)
+    if (!policy->home_links.count)
         return 0;
-    AUTO_CLOSE int fd = openat(home, ".gitconfig", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 && errno == EEXIST)
-        return 0;
-    AUTO_BUFFER struct buffer config = {0};
-    buffer_add_text(&config, "[user]\n");
-    add_git_value(&config, "name", policy->git_user_name);
-    add_git_value(&config, "email", policy->git_user_email);
-    if (fd < 0 || file_write_all(fd, config.data, config.length) < 0)
-        return error_errno(error, "cannot write %s/.gitconfig", policy->home);
+    AUTO_CLOSE int home = tree_open(AT_FDCWD, policy->home, O_PATH | O_DIRECTORY, 0);
+    if (home < 0)
+        return error_errno(error, "cannot open the private home %s", policy->home);
+    VECTOR_FOR_EACH (link, &policy->home_links)
+        add_link(home, link);
     return 0;
 }
 
@@ -53,22 +55,16 @@ int home_prepare(const struct policy *policy, const char *run_directory, struct 
     if (mkdir(run_directory, 0700) < 0 || mkdir(policy->temp, 0700) < 0 ||
         (policy->home_mode == HOME_FRESH && mkdir(policy->home, 0700) < 0))
         return error_errno(error, "cannot make the private directory %s", run_directory);
-    return home_furnish(policy, error);
+    int result = make_kept_directories(policy, error);
+    if (result)
+        return result;
+    /* First, so that an earlier run's copy makes way for the link to a file that is granted. */
+    home_files_write(policy);
+    return add_links(policy, error);
 }
 
 int home_furnish(const struct policy *policy, struct error *error)
 {
-    VECTOR_FOR_EACH (path, &policy->kept_directories) {
-        AUTO_CLOSE int fd = tree_make(AT_FDCWD, *path, 0700);
-        if (fd < 0)
-            return error_errno(error, "cannot make the kept directory %s", *path);
-    }
-    if (policy->home_mode == HOME_REAL)
-        return 0;
-    AUTO_CLOSE int home = tree_open(AT_FDCWD, policy->home, O_PATH | O_DIRECTORY, 0);
-    if (home < 0)
-        return error_errno(error, "cannot open the private home %s", policy->home);
-    VECTOR_FOR_EACH (link, &policy->home_links)
-        add_link(home, link);
-    return add_git_identity(home, policy, error);
+    int result = make_kept_directories(policy, error);
+    return result ? result : add_links(policy, error);
 }

@@ -1,0 +1,136 @@
+"""Which of the user's settings carry over, as `check` shows it."""
+
+import json
+import os
+
+from policy_support import PolicyTest
+
+TOKEN = "made-up-token-5c1e"
+URL = "https://packages.example.com"
+LOGIN = f"https://dev:{TOKEN}@packages.example.com"
+
+
+class SettingsTest(PolicyTest):
+    def settings(self, *options):
+        """What carries over with its values, and what stays behind with the reasons."""
+        self.result = self.check(*options)
+        self.assertNotIn(TOKEN, json.dumps(self.result) + self.bpfsbx("check", *options).stdout)
+        listed = self.result["settings"]
+        return ([(each["name"], each["value"]) for each in listed if each["carried"]],
+                {each["name"]: each["reason"] for each in listed if not each["carried"]})
+
+    def registries(self):
+        return [each["address"] for each in self.result["registries"]]
+
+
+class Git(SettingsTest):
+    def test_what_is_no_secret_or_program_carries_over(self):
+        self.write(self.home / ".gitconfig", f"""
+            [user]\nname = Old\nname = Dev\n[core]\nautocrlf = input\neditor = vi\n[pull]\nrebase
+            [alias]\nco = checkout\nup = !sh x\nf = -c http.extraHeader={TOKEN} fetch
+            [commit]\ngpgSign = true\n[github]\ntoken = {TOKEN}\n[credential "{LOGIN}"]\nhelper = store
+            [url "{LOGIN}/"]\ninsteadOf = team:""")
+        carried, left = self.settings()
+        self.assertEqual(carried, [("user.name", "Dev"), ("core.autocrlf", "input"), ("pull.rebase", "true"),
+                                   ("alias.co", "checkout"), (f"url.{URL}/.insteadof", "team:")])
+        self.assertEqual(left, {"core.editor": "it runs a program", "alias.up": "it runs a program",
+                                "alias.f": "it is not known to be harmless", "commit.gpgsign": "it needs your keys",
+                                "github.token": "it may be a secret", f"credential.{URL}.helper": "it runs a program"})
+        self.assertEqual(self.result["git_user_name"], "Dev")
+        self.assertRegex(self.bpfsbx("check").stdout, r"(?s)carry over.*alias.co = checkout.*stay behind.*alias.up: it runs")
+
+    def test_the_ignore_and_attributes_files_become_readable(self):
+        usual = self.write(self.home / ".config/git/attributes")
+        named = self.write(self.home / "my patterns")
+        self.assert_denied("read", named)
+        self.write(self.home / ".gitconfig", "[core]\nexcludesFile = ~/my patterns")
+        self.assertEqual(self.settings()[0], [("core.excludesfile", str(named)), ("core.attributesfile", str(usual))])
+        self.assert_allowed("read", named)
+        self.assert_denied("write", named)
+        self.assertEqual(self.settings("--deny", named)[1], {"core.excludesfile": "the policy denies it"})
+
+    def test_a_setting_opens_no_secret(self):
+        def reason():
+            self.assert_denied("read", self.key)
+            reason = self.settings()[1]["core.excludesfile"]
+            self.assertIn(reason, self.exec_warnings()[0])
+            return reason
+
+        self.write("shared.gitconfig", f"[core]\nexcludesFile = {self.key}")
+        self.write(self.home / ".gitconfig", "[include]\npath = project/shared.gitconfig")
+        self.assertIn("a task can change", reason())
+        (self.work / "ignore").symlink_to(self.key)
+        self.write(self.home / ".gitconfig", "[core]\nexcludesFile = ~/project/ignore")
+        self.assertIn("symlink", reason())
+        self.key.chmod(0o600)
+        self.write(self.home / ".gitconfig", f"[core]\nexcludesFile = {self.key}")
+        self.assertIn("private", reason())
+
+
+class Registries(SettingsTest):
+    def test_each_tools_file(self):
+        for name, text, setting in [
+            (".npmrc", f'; a\n@team:registry = "{LOGIN}/x" ; b\n//h/:_authToken={TOKEN}\n{TOKEN}==\n', "@team:registry"),
+            (".yarnrc", f'"@team:registry" "{LOGIN}/x"\n', "@team:registry"),
+            (".yarnrc.yml", f"npmScopes:\n  a:\n    npmRegistryServer: {LOGIN}/x\n    npmAuthToken: {TOKEN}\n",
+             "npmScopes.a.npmRegistryServer"),
+            (".bunfig.toml", f"[install]\nregistry = {{url = '{URL}/x', token = '{TOKEN}'}}\n", "install.registry.url"),
+            (".config/pip/pip.conf", f"[global]\n  index_url: {URL}/x?key={TOKEN}\n", "global.index_url"),
+            (".config/uv/uv.toml", f'extra-index-url = [ # a\n "{LOGIN}/x",\n]\n', "extra-index-url"),
+            (".condarc", f"channels:\n- {URL}/t/{TOKEN}/x\n", "channels"),
+            (".cargo/config.toml", f'a = """\nindex = "{TOKEN}"\n"""\n[registries."b"]\nindex = "{LOGIN}/x"\n',
+             "registries.b.index"),
+            (".config/go/env", f"GOPROXY={LOGIN}/x\n", "GOPROXY"),
+            (".m2/settings.xml", f"<settings><!-- <a>{TOKEN} --><mirrors><mirror><url>\n<![CDATA[{LOGIN}/x]]>"
+             f"</url></mirror></mirrors><servers><s><password>{TOKEN}</password></s></servers></settings>",
+             "settings.mirrors.mirror.url"),
+        ]:
+            for saved in text, "\ufeff" + text.replace("\n", "\r\n"):
+                with self.subTest(name, saved=saved):
+                    path = self.write(self.home / name, saved)
+                    self.addCleanup(path.unlink, missing_ok=True)
+                    carried, _ = self.settings()
+                    self.assertEqual((carried, self.registries(), self.result["warnings"]),
+                                     ([(setting, f"{URL}/x")], [f"{URL}/x"], []))
+            self.assert_denied("read", path)
+            path.unlink()
+
+    def test_variables(self):
+        self.env.update(PIP_INDEX_URL=f"https://a@b:{TOKEN}@packages.example.com:8443/x@y", NPM_TOKEN=TOKEN,
+                        GOPROXY=f"{LOGIN}/a|dev:{TOKEN}@b.example,direct", npm_config_ignore_scripts="true")
+        self.assertEqual(self.settings(), ([("PIP_INDEX_URL", f"{URL}:8443/x@y"), ("GOPROXY", f"{URL}/a|b.example,direct"),
+                                            ("npm_config_ignore_scripts", "true")], {"NPM_TOKEN": "it may be a secret"}))
+        self.assertNotIn("GOPROXY", dict(self.settings("--env", "GOPROXY=off")[0]))
+
+    def test_a_registry_that_stays_behind_gets_a_warning(self):
+        for name, text, reason in [
+            (".npmrc", f"registry=https://dev:{TOKEN}/x@packages.example.com", "password"),
+            (".npmrc", f"registry={URL}".encode("utf-16"), "UTF-8"),
+            (".npmrc", "#" * 300_000, "256 KiB"),
+            (".config/uv/uv.toml", f'index-url = "{LOGIN}', "syntax"),
+            (".config/uv/uv.toml", "a = " + "[" * 100_000, "syntax"),
+            (".yarnrc.yml", f"a: [{TOKEN}", "syntax"),
+        ]:
+            with self.subTest(name, reason=reason):
+                path = self.write(self.home / name, text)
+                self.assertEqual(self.settings()[0], [])
+                self.assertRegex(self.exec_warnings()[0], f"{name}.* stays behind.*{reason}")
+            path.unlink()
+
+    def test_only_a_plain_file_of_the_users_is_read(self):
+        os.mkfifo(self.home / ".yarnrc")
+        (self.work / "npmrc").symlink_to(self.write(self.root / "other", f"registry={URL}"))
+        (self.home / ".npmrc").symlink_to("project/npmrc")
+        self.assertEqual(self.settings()[0], [])
+        self.assertEqual(len(self.result["warnings"]), 2)
+
+    def test_a_granted_file_is_used_as_it_is(self):
+        self.write(self.home / ".npmrc", f"registry={LOGIN}")
+        self.assertEqual(self.settings("--read", "~/.npmrc"), ([("*", "granted whole")], {}))
+        self.assertEqual(self.registries(), [URL])
+
+    def test_gradles_init_scripts_are_named(self):
+        self.write(self.home / ".gradle/init.d/mirror.gradle")
+        self.assertEqual(self.exec_warnings(), [])
+        self.assertIn("init.d stays behind", self.exec_warnings("--profile", "java")[0])
+        self.assertEqual(self.exec_warnings("--profile", "java", "--read", "~/.gradle/init.d"), [])
