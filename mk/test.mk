@@ -21,11 +21,13 @@ test-full: SUITES = kernel-full $(SYSTEMD_SUITES) $(NATIVE_SUITES)
 
 .PHONY: test test-full test-unit test-seeds $(NATIVE_SUITES:%=test-%) $(FUZZ_NAMES:%=fuzz-%)
 
-# One make schedules it all, guests first since they take longest. ALSO names more targets for it.
+# The guests take longest, so their programs are built first. Then one make schedules the suites,
+# and any targets in ALSO.
 test test-full:
-	$(Q)rm -rf $(BUILD)/tally
+	$(Q)rm -rf $(BUILD)/tally $(BUILD)/total && mkdir -p $(BUILD)
 	$(Q)tools/deps $@
-	$(Q)$(MAKE) $(SUBMAKE_FLAGS) --keep-going $(SUITES:%=test-%) $(ALSO); \
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) guest-programs && \
+		$(MAKE) $(SUBMAKE_FLAGS) --keep-going $(SUITES:%=test-%) $(ALSO); \
 		tools/tally sum --status=$$? $(SUITES:%=$(BUILD)/tally/%) >$(BUILD)/total; \
 		status=$$?; cat $(BUILD)/total; exit $$status
 
