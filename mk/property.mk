@@ -2,6 +2,6 @@
 
 $(BUILD)/tests/file_verdicts: $(call objects_of,tests/property/file_verdicts.c $(call sources_in,base policy))
 	@mkdir -p $(@D)
-	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ -lyaml -lcap
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
 
 guest-programs: $(BUILD)/tests/file_verdicts
