@@ -119,7 +119,8 @@ npmScopes:
         data = HOME / ".local/share/mise"
         for version in "18.0.0", "20.0.0":
             self.write(data / f"installs/node/{version}/bin/node", f"#!/bin/sh\necho {version} $KEY\n").chmod(0o755)
-        self.write(HOME / ".config/mise/config.toml", f'[tools]\nnode = "18.0.0"\n[env]\nKEY = "{TOKEN}"\n')
+        self.write(data / "installs/go/1.22.0/bin/go", "#!/bin/sh\n").chmod(0o755)
+        self.write(HOME / ".config/mise/config.toml", f'[tools]\nnode = "18"\ngo = "latest"\n[env]\nKEY = "{TOKEN}"\n')
         self.assert_ok(self.outside("mise reshim"))
         path = f"{data}/shims:{BIN}:{CONDA}/bin:/usr/bin:/bin"
         self.assertEqual(self.outside("node", PATH=path).stdout, f"18.0.0 {TOKEN}\n")

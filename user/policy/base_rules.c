@@ -113,6 +113,9 @@ void base_add_system(struct draft *draft)
     AUTO_RESOLVED struct resolved store = resolver_follow(&draft->resolver, "/nix/store");
     if (S_ISDIR(store.mode))
         draft_add_base(draft, FILE_READ, store.path, NULL);
+    /* openSUSE's /etc/ssl links here. */
+    if (S_ISDIR(resolver_mode_of(&draft->resolver, "/var/lib", "ca-certificates")))
+        draft_add_base(draft, FILE_READ_PUBLIC, "/var/lib/ca-certificates", NULL);
     VECTOR_FOR_EACH (temp, &draft->temp_directories)
         draft_add_base(draft, FILE_SHARED | FILE_LIST, *temp, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(fixed_rules); i++)

@@ -86,6 +86,13 @@ static void help_mise(struct draft *draft)
     if (!data.path)
         return;
     carry_set_variable(draft, "MISE_DATA_DIR", data.path);
+    /* A shim lists the tools of every language before it runs one. */
+    static const char *const parts[] = {"installs", "plugins"};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        AUTO_FREE char *path = path_join(data.path, parts[i]);
+        if (S_ISDIR(resolver_mode_of(&draft->resolver, data.path, parts[i])))
+            (void)carry_grant(draft, path);
+    }
     /* mise would find the closed ~/.config/mise on its way up from the project. */
     if (draft->policy.real_home && strcmp(draft->policy.real_home, draft->policy.workspace) != 0)
         carry_set_variable(draft, "MISE_CEILING_PATHS", draft->policy.real_home);
