@@ -14,6 +14,8 @@ LINT_BPF_FLAGS := -target bpf -mcpu=v3 -O2 -I. -Ibpf -Ivmlinux \
 # A folder at a time, since scripts in different folders share names.
 mypy_in = MYPYPATH=$(1) mypy --strict --scripts-are-modules --no-error-summary \
 	--cache-dir $(BUILD)/mypy $(foreach file,$(LINT_PYTHON),$(if $(filter $(1),$(dir $(file))),$(file)))
+# How many states the analyzer explores in one function. Nearly all of lint's time goes there.
+TIDY_NODES ?= 225000
 TIDY_TARGETS := $(addprefix tidy/,$(LINT_USER) $(LINT_BPF))
 WARNING_TARGETS := $(addprefix warnings/,$(LINT_USER))
 
@@ -35,6 +37,7 @@ lint-tidy: $(TIDY_TARGETS)
 
 $(TIDY_TARGETS): tidy/%: | $(GENERATED)
 	$(call say,TIDY,$*)$(BEHIND_GUESTS) clang-tidy --quiet $* -- -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) \
 		$(if $(filter bpf/%,$*),$(LINT_BPF_FLAGS),$(PROJECT_FLAGS))
 
 lint-shell:
