@@ -6,6 +6,7 @@
 #include "gateway/access.h"
 #include "gateway/channel.h"
 #include "gateway/dial.h"
+#include "gateway/http_hop.h"
 #include "gateway/http_write.h"
 #include "gateway/request_verdict.h"
 #include "gateway/tls.h"
@@ -125,6 +126,8 @@ static enum step take_request(struct connection *connection, size_t size)
     if (!verdict.refusal) {
         head.host = head.host ? head.host : connection->name;
         head.closes |= exchange->drops_server;
+        http_hop_read_names(&head, &exchange->request_hop_names);
+        http_hop_drop_named(&head, &exchange->request_hop_names);
         http_write_request(&exchange->head, &head);
     }
     queue_drop(in, size);
@@ -180,6 +183,8 @@ static void forget_request(struct exchange *exchange)
     free(exchange->target);
     free(exchange->rule);
     queue_free(&exchange->head);
+    buffer_free(&exchange->request_hop_names);
+    buffer_free(&exchange->response_hop_names);
     *exchange = (struct exchange){.attached = exchange->attached};
 }
 

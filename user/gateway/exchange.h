@@ -12,6 +12,8 @@ struct exchange {
     struct queue head;      /* waits here while the server is dialed */
     struct http_body request;
     struct http_body response;
+    struct buffer request_hop_names;
+    struct buffer response_hop_names;
     struct idle_server idle;
     size_t scanned;
     bool has_credential;

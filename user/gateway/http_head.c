@@ -77,6 +77,7 @@ static enum http_role role_of(const char *name, size_t length)
         ROLE("transfer-encoding", HTTP_FIELD_TRANSFER_ENCODING),
         ROLE("connection", HTTP_FIELD_CONNECTION),
         ROLE("upgrade", HTTP_FIELD_UPGRADE),
+        ROLE("keep-alive", HTTP_FIELD_HOP),
         ROLE("proxy-connection", HTTP_FIELD_HOP),
         ROLE("http2-settings", HTTP_FIELD_HOP),
         ROLE("te", HTTP_FIELD_HOP),
@@ -119,7 +120,7 @@ static const char *read_fields(struct lines *lines, struct http_head *head)
     }
 }
 
-static bool list_has(const char *list, const char *word)
+bool http_list_has(const char *list, const char *word)
 {
     while (*(list += strspn(list, ", \t"))) {
         size_t length = strcspn(list, ", \t");
@@ -164,9 +165,9 @@ static const char *interpret_fields(struct http_head *head)
                 return "there is more than one Host";
             head->host = field->value;
         } else if (field->role == HTTP_FIELD_CONNECTION) {
-            head->closes |= list_has(field->value, "close");
-            keeps_alive |= list_has(field->value, "keep-alive");
-            upgrades |= list_has(field->value, "upgrade");
+            head->closes |= http_list_has(field->value, "close");
+            keeps_alive |= http_list_has(field->value, "keep-alive");
+            upgrades |= http_list_has(field->value, "upgrade");
         } else if (field->role == HTTP_FIELD_UPGRADE) {
             head->is_websocket = !strcasecmp(field->value, "websocket");
         } else if (field->role == HTTP_FIELD_CONTENT_LENGTH ||

@@ -26,7 +26,8 @@ enum http_role {
     HTTP_FIELD_TRANSFER_ENCODING,
     HTTP_FIELD_CONNECTION,
     HTTP_FIELD_UPGRADE,
-    HTTP_FIELD_HOP, /* means nothing past the next hop */
+    HTTP_FIELD_HOP,        /* means nothing past the next hop */
+    HTTP_FIELD_CREDENTIAL, /* holds the secret that we attached */
 };
 
 struct http_field {
@@ -56,6 +57,8 @@ struct http_head {
 };
 
 bool http_is_token(char character);
+/* Whether a comma-separated list has the word, in any case. */
+bool http_list_has(const char *list, const char *word);
 
 /* The size up to and with the first empty line, or 0. *scanned, 0 at first, spares a rescan. */
 size_t http_head_size(const char *text, size_t length, size_t *scanned);

@@ -18,7 +18,8 @@ static void write_field(struct queue *out, const char *name, const char *value)
 void http_write_fields(struct queue *out, const struct http_head *head)
 {
     for (size_t i = 0; i < head->field_count; i++)
-        if (head->fields[i].role == HTTP_FIELD_OTHER)
+        if (head->fields[i].role == HTTP_FIELD_OTHER ||
+            head->fields[i].role == HTTP_FIELD_CREDENTIAL)
             write_field(out, head->fields[i].name, head->fields[i].value);
     queue_add_text(out, "\r\n");
 }

@@ -111,7 +111,7 @@ static void settle_credential(const struct request_scene *scene, struct http_hea
     else if (!strcasecmp(head->method, "TRACE") || !strcasecmp(head->method, "TRACK"))
         verdict->refusal = "the server would echo the credential";
     else
-        ours->value = attached->data;
+        *ours = (struct http_field){ours->name, attached->data, HTTP_FIELD_CREDENTIAL};
 }
 
 static void inspect(const struct request_scene *scene, struct http_head *head,

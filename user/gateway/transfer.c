@@ -4,6 +4,7 @@
 
 #include "gateway/credential.h"
 #include "gateway/exchange.h"
+#include "gateway/http_hop.h"
 #include "gateway/http_write.h"
 
 static bool copy_bytes(struct stream *from, struct stream *to)
@@ -37,14 +38,12 @@ static const char *check_trailers(void *context, struct http_head *trailers)
     for (size_t i = 0; connection->exchange->has_credential && i < trailers->field_count; i++)
         if (credential_in_field(&connection->gateway->settings, &trailers->fields[i]))
             return "a trailer holds a credential that is not the policy's";
+    http_hop_drop_named(trailers, &connection->exchange->request_hop_names);
     return NULL;
 }
 
-static const char *hide_secrets(void *context, struct http_head *head)
+static void hide_secrets(const struct connection *connection, struct http_head *head)
 {
-    const struct connection *connection = context;
-    if (!connection->exchange->has_credential)
-        return NULL;
     const struct settings *settings = &connection->gateway->settings;
     const char *sent = buffer_text(&connection->exchange->attached);
     if (head->reason)
@@ -57,6 +56,15 @@ static const char *hide_secrets(void *context, struct http_head *head)
         credential_mask(settings, sent, field->name);
         credential_mask(settings, sent, field->value);
     }
+}
+
+/* For a response's head and for its trailers. */
+static const char *filter_response(void *context, struct http_head *head)
+{
+    const struct connection *connection = context;
+    http_hop_drop_named(head, &connection->exchange->response_hop_names);
+    if (connection->exchange->has_credential)
+        hide_secrets(connection, head);
     return NULL;
 }
 
@@ -108,7 +116,8 @@ static const char *take_response_head(struct connection *connection, size_t size
         head.closes = exchange->closes;
         head.is_old |= exchange->is_old;
     }
-    hide_secrets(connection, &head);
+    http_hop_read_names(&head, &exchange->response_hop_names);
+    filter_response(connection, &head);
     if (exchange->has_response || !exchange->is_old)
         http_write_response(&connection->client.out, &head);
     queue_drop(&connection->server.in, size);
@@ -128,7 +137,7 @@ static const char *read_response(struct connection *connection)
         if (problem)
             return problem;
     }
-    return http_body_move(&exchange->response, in, &connection->client.out, hide_secrets,
+    return http_body_move(&exchange->response, in, &connection->client.out, filter_response,
                           connection);
 }
 
