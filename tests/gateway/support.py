@@ -21,7 +21,8 @@ internet = Internet()
 atexit.register(internet.close)
 certificates = Certificates(folder.name, NAMES)
 resolver = Resolver(internet, {})
-replace_in_etc("resolv.conf", f"nameserver {RESOLVER}\nsearch corp.test\n")
+RESOLV_CONF = f"nameserver {RESOLVER}\nsearch corp.test\n"
+replace_in_etc("resolv.conf", RESOLV_CONF)
 replace_in_etc("hosts", "127.0.0.1 localhost\n")
 
 
@@ -101,6 +102,10 @@ class GatewayTest(unittest.TestCase):
     def set_hosts(self, text):
         replace_in_etc("hosts", text)
         self.addCleanup(replace_in_etc, "hosts", "127.0.0.1 localhost\n")
+
+    def set_search(self, domains):
+        replace_in_etc("resolv.conf", f"nameserver {RESOLVER}\nsearch {domains}\n")
+        self.addCleanup(replace_in_etc, "resolv.conf", RESOLV_CONF)
 
     def serve(self, function, port=443, tls=False, address=FAR):
         context = certificates.context if tls else None

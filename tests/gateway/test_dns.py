@@ -1,7 +1,7 @@
 import socket
 
 from mocks import AAAA, FAR, FAR6, TXT, dns_query
-from support import API, FILES, GatewayTest, allow, inspected, resolver
+from support import API, FILES, GatewayTest, allow, inspected, read_all, resolver
 
 NO_ERROR, FORMAT_ERROR, NO_SUCH_NAME = 0, 1, 3
 
@@ -39,6 +39,21 @@ class EnforceTest(GatewayTest):
     def test_a_search_domain_makes_only_a_probe(self):
         self.start(allow(API)).look_up(f"{FILES}.corp.test")
         self.assert_logged(verdict="deny", is_probe=True, remedy=None)
+
+    def test_each_search_domain_counts_however_it_is_written(self):
+        self.set_search("one.test Two.Test. .")
+        gateway = self.start(allow(API))
+        for domain, is_probe in (("one.test", True), ("two.test", True), ("corp.test", False)):
+            gateway.look_up(f"{FILES}.{domain}")
+            self.assert_logged(target=f"{FILES}.{domain}", is_probe=is_probe)
+
+    def test_only_a_name_without_a_dot_is_searched_for_upstream(self):
+        resolver.records = {"wiki.corp.test": [FAR], f"{API}.corp.test": [FAR]}
+        self.serve(lambda peer: peer.sendall(b"found"), port=22)
+        self.start(allow("wiki:22", f"{API}:22"))
+        answers = [read_all(self.connect(name, 22)) for name in ("wiki", API)]
+        self.assertEqual(answers, [b"found", b""])
+        self.assertEqual(set(resolver.asked), {"wiki.corp.test", API})
 
     def test_allowed_decisions_are_reported_only_on_request(self):
         gateway = self.start(allow(API), flags=[])

@@ -1,9 +1,11 @@
 #include "gateway/resolver.h"
 
 #include <ares.h>
+#include <resolv.h>
 #include <string.h>
 
 #include "base/address.h"
+#include "base/text.h"
 #include "gateway/channel.h"
 
 /* Later c-ares deprecates the only calls that Debian 12's has. */
@@ -19,7 +21,7 @@ enum {
 struct resolver {
     struct event_base *events;
     ares_channel ares;
-    struct ares_options options; /* as read from resolv.conf */
+    string_list search_domains;
     struct event *timer;
     VECTOR(struct event *) sockets;
     size_t pending;
@@ -67,6 +69,20 @@ static void on_socket_change(void *context, ares_socket_t fd, int reads, int wri
     *VECTOR_PUSH(&resolver->sockets) = event;
 }
 
+/*
+ * From libc, which is what appends them in the sandbox. Since 1.22, ares_save_options leaves out
+ * what resolv.conf says, and it writes past the struct of a program built against an older c-ares.
+ */
+static void read_search_domains(string_list *out)
+{
+    struct __res_state state = {0};
+    if (res_ninit(&state) < 0)
+        channel_fail("cannot read /etc/resolv.conf: %s", strerror(errno));
+    for (char **domain = state.dnsrch; *domain; domain++)
+        *VECTOR_PUSH(out) = xstrndup(*domain, strlen(*domain) - text_ends_with(*domain, "."));
+    res_nclose(&state);
+}
+
 struct resolver *resolver_new(struct event_base *events, bool relays)
 {
     struct resolver *resolver = xcalloc(1, sizeof(*resolver));
@@ -83,9 +99,9 @@ struct resolver *resolver_new(struct event_base *events, bool relays)
     int mask = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS |
                ARES_OPT_SOCK_STATE_CB;
     int status = ares_library_init(ARES_LIB_INIT_ALL);
-    if (status || (status = ares_init_options(&resolver->ares, &options, mask)) ||
-        (status = ares_save_options(resolver->ares, &resolver->options, &mask)))
+    if (status || (status = ares_init_options(&resolver->ares, &options, mask)))
         channel_fail("cannot set up its resolver: %s", ares_strerror(status));
+    read_search_domains(&resolver->search_domains);
     return resolver;
 }
 
@@ -150,11 +166,10 @@ void resolver_forward(struct resolver *resolver, const uint8_t *query, size_t le
 size_t resolver_strip_search(const struct resolver *resolver, const char *name)
 {
     size_t length = strlen(name);
-    for (int i = 0; i < resolver->options.ndomains; i++) {
-        const char *domain = resolver->options.domains[i];
-        size_t tail = strlen(domain) + 1;
+    VECTOR_FOR_EACH (domain, &resolver->search_domains) {
+        size_t tail = strlen(*domain) + 1;
         if (length > tail && name[length - tail] == '.' &&
-            !strcasecmp(name + length - tail + 1, domain))
+            !strcasecmp(name + length - tail + 1, *domain))
             return length - tail;
     }
     return 0;
