@@ -105,6 +105,10 @@ static enum step secure(struct connection *connection)
         return succeed(connection);
     if (queue_length(&server->in))
         return fail(connection, "proxy", "it sent bytes ahead of the TLS handshake");
+    const char *roots = connection->gateway->settings.roots;
+    if (!roots || !*roots)
+        return fail(connection, "TLS",
+                    "found no trusted roots; install ca-certificates, or set SSL_CERT_FILE");
     server->tls = tls_new_upstream(connection->gateway->tls, connection->name, server->fd);
     if (!server->tls)
         return fail(connection, "TLS", "cannot set it up");

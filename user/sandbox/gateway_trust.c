@@ -9,20 +9,25 @@
 #include "sandbox/gateway_settings.h"
 
 static const char *const system_bundles[] = {
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
+    "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Arch, Gentoo, NixOS */
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora */
+    "/etc/pki/tls/certs/ca-bundle.crt",                  /* RHEL */
+    "/etc/ssl/ca-bundle.pem",                            /* openSUSE */
+    "/etc/ssl/cert.pem",                                 /* Alpine */
 };
 
 /* Each replaces its program's roots. npm ignores NODE_EXTRA_CA_CERTS if an npmrc has a cafile. */
 static const char *const bundle_variables[] = {
-    "SSL_CERT_FILE", "CURL_CA_BUNDLE",    "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",      "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",  "npm_config_cafile",
+    "SSL_CERT_FILE",     "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",    "REQUESTS_CA_BUNDLE",   "PIP_CERT",
+    "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",  "npm_config_cafile", "PERL_LWP_SSL_CA_FILE",
 };
 
 /* These add to their program's roots, and a short file starts it sooner. */
 static const char *const extra_variables[] = {"NODE_EXTRA_CA_CERTS", "DENO_CERT"};
+
+/* wget takes roots only from a wgetrc. These replace the system's file and leave the user's alone.
+ */
+static const char *const wgetrc_variables[] = {"SYSTEM_WGETRC", "SYSTEM_WGET2RC"};
 
 /* A caller's file may hold a private key too, which must not reach the sandbox. */
 static void add_certificates(struct buffer *out, const char *pem)
@@ -70,14 +75,21 @@ const char *gateway_trust_upstream(const struct gateway_trust *trust)
     return buffer_text(trust->callers.length ? &trust->callers : &trust->system);
 }
 
-static int write_bundle(const char *path, const struct buffer *pem, struct error *error)
+static int write_public_file(const char *path, const struct buffer *text, struct error *error)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
     if (fd < 0 || fchmod(fd, 0444) < 0)
         return error_errno(error, "cannot make %s", path);
-    int result = file_write_all(fd, buffer_text(pem), pem->length);
+    int result = file_write_all(fd, buffer_text(text), text->length);
     return result < 0 ? error_set(error, -result, "cannot write %s: %s", path, strerror(-result))
                       : 0;
+}
+
+static void point_at(const char *path, const char *const *names, size_t count,
+                     string_list *variables)
+{
+    for (size_t i = 0; i < count; i++)
+        *VECTOR_PUSH(variables) = xasprintf("%s=%s", names[i], path);
 }
 
 int gateway_trust_publish(const struct gateway_trust *trust, const char *authority,
@@ -91,14 +103,17 @@ int gateway_trust_publish(const struct gateway_trust *trust, const char *authori
 
     AUTO_FREE char *bundle = path_join(directory, "ca-bundle.crt");
     AUTO_FREE char *extra = path_join(directory, "ca-extra.crt");
-    int result = write_bundle(extra, &ours, error);
+    AUTO_FREE char *wgetrc = path_join(directory, "wgetrc");
+    AUTO_BUFFER struct buffer setting = {0};
+    buffer_printf(&setting, "ca_certificate = %s\n", bundle);
+    int result = write_public_file(extra, &ours, error);
     buffer_add_text(&ours, buffer_text(&trust->system));
-    if (result < 0 || (result = write_bundle(bundle, &ours, error)) < 0)
+    if (result < 0 || (result = write_public_file(bundle, &ours, error)) < 0 ||
+        (result = write_public_file(wgetrc, &setting, error)) < 0)
         return result;
-    for (size_t i = 0; i < ARRAY_SIZE(bundle_variables); i++)
-        *VECTOR_PUSH(variables) = xasprintf("%s=%s", bundle_variables[i], bundle);
-    for (size_t i = 0; i < ARRAY_SIZE(extra_variables); i++)
-        *VECTOR_PUSH(variables) = xasprintf("%s=%s", extra_variables[i], extra);
+    point_at(bundle, bundle_variables, ARRAY_SIZE(bundle_variables), variables);
+    point_at(extra, extra_variables, ARRAY_SIZE(extra_variables), variables);
+    point_at(wgetrc, wgetrc_variables, ARRAY_SIZE(wgetrc_variables), variables);
     return 0;
 }
 

@@ -14,7 +14,7 @@ struct gateway_trust {
 int gateway_trust_read(const struct gateway_options *options, struct gateway_trust *out,
                        struct error *error);
 const char *gateway_trust_upstream(const struct gateway_trust *trust);
-/* Writes the bundles into the directory, and adds the variables that point at them. */
+/* Writes the bundles and a wgetrc into the directory, and adds the variables that point at them. */
 int gateway_trust_publish(const struct gateway_trust *trust, const char *authority,
                           const char *directory, string_list *variables, struct error *error);
 void gateway_trust_free(struct gateway_trust *trust);
