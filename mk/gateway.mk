@@ -18,16 +18,18 @@ $(BUILD)/generated/gateway_filter.inc: user/gateway/filter/main.c
 	$(call say,GEN,$@)$(CC) $(PROJECT_FLAGS) $(WARNINGS) -o $(basename $@) $< -lseccomp
 	$(Q)$(basename $@) >$@
 
-.PHONY: test-gateway bench-gateway
+.PHONY: test-gateway test-gateway-slow bench-gateway
 
 # It plays the launcher, and like bpfsbx finds the gateway beside itself.
 $(BUILD)/gateway-driver: $(call objects_of,tests/gateway/driver.c user/cli/options.c \
 		$(wildcard user/sandbox/gateway_*.c) $(GATEWAY_SHARED) $(COMMON_SOURCES))
 	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
 
-test-gateway: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
-	$(TALLY) tests/gateway/isolate $(abspath $(BUILD)) $(PYTHON) -B -m unittest discover \
-		-s tests/gateway $(TESTS:%=-k %)
+run_gateway_tests = tests/gateway/isolate $(abspath $(BUILD)) $(PYTHON) -B tests/gateway/run.py \
+	$(wildcard $(addprefix tests/gateway/,$(1))) $(TESTS:%=-k %)
+
+test-gateway test-gateway-slow: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
+	$(TALLY) $(call run_gateway_tests,$(if $(filter %-slow,$@),slow_*.py,test_*.py))
 
 bench-gateway: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
 	@tests/gateway/isolate $(abspath $(BUILD)) tools/bench/gateway

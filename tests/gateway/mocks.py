@@ -73,9 +73,9 @@ class Certificates:
         ca_key, key = Path(folder, "mock-ca.key"), Path(folder, "mock-server.key")
         new = "openssl req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256".split()
         quietly = {"check": True, "capture_output": True}
-        subprocess.run(
-            [*new, "-subj", "/CN=Mock CA", "-keyout", ca_key, "-out", self.ca], **quietly
-        )
+        # Python 3.13 verifies strictly, and then refuses a CA that states no key usage.
+        authority = ["-subj", "/CN=Mock CA", "-addext", "keyUsage=critical,keyCertSign"]
+        subprocess.run([*new, *authority, "-keyout", ca_key, "-out", self.ca], **quietly)
         new += ["-subj", "/CN=mock", "-CA", self.ca, "-CAkey", ca_key, "-keyout", key]
         new += ["-addext", "basicConstraints=CA:FALSE"]
         new += ["-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)]

@@ -1,16 +1,17 @@
-"""Failures upstream, stalled peers, and the gateway's own life."""
+"""Failures upstream, and the gateway's own life."""
 
 import os
 import resource
 import signal
 import socket
+import ssl
 import time
 from pathlib import Path
 
 from launcher import Refused
 from mocks import FAR, echo
-from support import API, FILES, GatewayTest, allow, client_hello, inspected, read_all
-from support import read_response, read_until, request, resolver
+from support import API, FILES, GatewayTest, allow, certificates, inspected, read_all
+from support import read_until, request, resolver
 
 
 class UpstreamTest(GatewayTest):
@@ -51,21 +52,6 @@ class UpstreamTest(GatewayTest):
         client = self.connect_tls()
         client.sendall(request())
         self.assertEqual(read_all(client), cut)
-
-    def test_stalled_peers_are_refused_while_others_are_served(self):
-        self.web()
-        self.serve(read_all, port=8443)
-        rules = [{"host": host, "requests": "GET /"} for host in (API, f"{API}:8443")]
-        self.start(allow(*rules, FILES))
-        hello, head, waiting = self.connect(FILES), self.connect_tls(), self.connect_tls(port=8443)
-        hello.sendall(client_hello(FILES)[:50])
-        head.sendall(request()[:-2])
-        waiting.sendall(request())
-        self.assertEqual(self.send(request()).status, 200)
-        self.assertEqual([read_response(each).status for each in (head, waiting)], [408, 504])
-        read_all(hello)
-        self.assert_logged(verdict="deny", reason="ClientHello was not finished in time")
-        self.assert_logged(target=f"{API}:8443", error="TLS: timed out")
 
 
 class ProcessTest(GatewayTest):
@@ -133,10 +119,14 @@ class ProcessTest(GatewayTest):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self.web()
         gateway = self.start(inspected("GET /"), flags=[])
-        context, descriptors = gateway.client_context(), f"/proc/{gateway.pid}/fd"
-        gateway.look_up(API)
+        # The 2,000 handshakes are most of the time, and other tests cover verification and tickets.
+        self.addCleanup(setattr, certificates.context, "num_tickets", 2)
+        certificates.context.num_tickets = 0
+        context, descriptors = ssl._create_unverified_context(), f"/proc/{gateway.pid}/fd"
+        address = gateway.look_up(API)[1]
         before = len(os.listdir(descriptors))
-        clients = [context.wrap_socket(self.connect(), server_hostname=API) for _ in range(1000)]
+        plain = (self.connect(address=address) for _ in range(1000))
+        clients = [context.wrap_socket(each, server_hostname=API) for each in plain]
         self.assertEqual({self.send(request(), client).status for client in clients}, {200})
         self.assertLess(int(gateway.status("VmRSS")), 64 * 1000)
         self.assertEqual([self.send(request(), clients[at]).status for at in (0, -1)], [200, 200])

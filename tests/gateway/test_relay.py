@@ -32,15 +32,17 @@ class PassThroughTest(GatewayTest):
     def test_the_tls_name_must_be_the_name_however_the_hello_is_cut(self):
         server = self.serve(echo)
         self.start(allow(API, FILES))
+        passed = 0
         for name in (FILES, None, API.upper()):
             for hello in (client_hello(name), in_records(client_hello(name), 7)):
-                self.assertEqual(server.accepted > 0, name == API.upper() and len(hello) > 600)
                 client = self.connect()
                 for at in range(0, len(hello), 97):
                     client.sendall(hello[at : at + 97])
                     time.sleep(0.002)
                 client.shutdown(socket.SHUT_WR)
                 self.assertEqual(read_all(client), hello if name == API.upper() else DENIED_ALERT)
+                passed += name == API.upper()
+                self.assertEqual(server.accepted, passed)
         self.assert_logged(verdict="deny", target=f"{API}:443", reason=f"TLS name is {FILES}")
         self.assert_logged(verdict="deny", reason="names no server")
 
