@@ -6,7 +6,9 @@ ZSH_COMPLETIONS ?= share/zsh/site-functions
 # SOURCE:TARGET, below PREFIX. bpfsbx looks for the gateway at ../libexec/bpfsbx from itself.
 install_each = $(foreach file,$(wildcard $(1)),$(file):$(2)/$(notdir $(file)))
 INSTALLED_PROGRAMS := $(BUILD)/bpfsbx:bin/bpfsbx $(BUILD)/bpfsbx-gateway:libexec/bpfsbx/bpfsbx-gateway
+INSTALLED_UNIT := lib/systemd/system/bpfsbx.service
 INSTALLED_DATA := \
+	packaging/bpfsbx.service:$(INSTALLED_UNIT) \
 	$(call install_each,packaging/man/*.1,share/man/man1) \
 	$(call install_each,packaging/man/*.5,share/man/man5) \
 	$(call install_each,docs/*.md,share/doc/bpfsbx) \
@@ -15,7 +17,6 @@ INSTALLED_DATA := \
 	packaging/completions/bpfsbx.bash:share/bash-completion/completions/bpfsbx \
 	packaging/completions/bpfsbx.zsh:$(ZSH_COMPLETIONS)/_bpfsbx \
 	packaging/completions/bpfsbx.fish:share/fish/vendor_completions.d/bpfsbx.fish
-INSTALLED_UNIT := lib/systemd/system/bpfsbx.service
 OWN_FOLDERS := libexec/bpfsbx share/bpfsbx share/doc/bpfsbx/examples share/doc/bpfsbx
 INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 
@@ -25,37 +26,37 @@ install_all = for pair in $(2); do \
 .PHONY: install uninstall deb test-deb installed-clone
 
 install: all
-	@$(call install_all,755,$(INSTALLED_PROGRAMS))
-	@$(call install_all,644,$(INSTALLED_DATA))
-	@sed 's|=/usr/bin/bpfsbx|="$(PREFIX)/bin/bpfsbx"|' packaging/bpfsbx.service | \
-		install -Dm 644 /dev/stdin "$(INSTALL_ROOT)/$(INSTALLED_UNIT)"
+	$(Q)$(call install_all,755,$(INSTALLED_PROGRAMS))
+	$(Q)$(call install_all,644,$(INSTALLED_DATA))
+	$(Q)sed -i 's|=/usr/bin/bpfsbx|="$(PREFIX)/bin/bpfsbx"|' "$(INSTALL_ROOT)/$(INSTALLED_UNIT)"
 	@echo "Installed in $(INSTALL_ROOT). Next: bpfsbx doctor"
 
 uninstall:
-	@for pair in $(INSTALLED_PROGRAMS) $(INSTALLED_DATA) :$(INSTALLED_UNIT); do \
+	$(Q)for pair in $(INSTALLED_PROGRAMS) $(INSTALLED_DATA); do \
 		rm -f "$(INSTALL_ROOT)/$${pair#*:}" || exit; done
-	@for folder in $(OWN_FOLDERS); do [ ! -d "$(INSTALL_ROOT)/$$folder" ] || \
+	$(Q)for folder in $(OWN_FOLDERS); do [ ! -d "$(INSTALL_ROOT)/$$folder" ] || \
 		rmdir --ignore-fail-on-non-empty "$(INSTALL_ROOT)/$$folder" || exit; done
 
 debian_flags = $(1)='$(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1))'
 
 # A build of its own, since the flags differ.
 deb:
-	rm -rf $(BUILD)/deb/package
-	$(MAKE) $(SUBMAKE_FLAGS) install BUILD=$(BUILD)/deb DESTDIR=$(BUILD)/deb/package/root \
+	$(Q)rm -rf $(BUILD)/deb/package
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) install BUILD=$(BUILD)/deb DESTDIR=$(BUILD)/deb/package/root \
 		PREFIX=/usr STATIC_LIBS=no ZSH_COMPLETIONS=share/zsh/vendor-completions \
 		$(foreach flags,CFLAGS CPPFLAGS LDFLAGS,$(call debian_flags,$(flags)))
-	packaging/make-deb $(BUILD)/deb/package $(VERSION) $(BUILD)
+	$(call say,DEB,$(BUILD))packaging/make-deb $(BUILD)/deb/package $(VERSION) $(BUILD)
 
 # For tests/kernel/test_install.py: what is left of a clone of HEAD that was installed and removed.
 installed-clone:
-	rm -rf $(BUILD)/clone $(BUILD)/installed-clone
-	git clone -q file://$(CURDIR) $(BUILD)/clone
-	$(MAKE) $(SUBMAKE_FLAGS) -C $(BUILD)/clone install BUILD=build PREFIX=/opt/bpfsbx \
-		DESTDIR=$(abspath $(BUILD))/installed-clone
-	rm -rf $(BUILD)/clone
+	$(Q)rm -rf $(BUILD)/clone $(BUILD)/installed-clone
+	$(call say,CLONE,$(BUILD)/clone)git clone -q file://$(CURDIR) $(BUILD)/clone
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) -C $(BUILD)/clone install BUILD=build PREFIX=/opt/bpfsbx \
+		CFLAGS=-O0 DESTDIR=$(abspath $(BUILD))/installed-clone
+	$(Q)rm -rf $(BUILD)/clone
 
 test-deb: deb
-	lintian --fail-on error $(BUILD)/bpfsbx_$(VERSION)_*.deb
+	$(call say,LINT,$(BUILD)/bpfsbx_$(VERSION)_*.deb)lintian --fail-on error $(BUILD)/bpfsbx_$(VERSION)_*.deb
 
-test-kernel-full: test-deb installed-clone
+test-kernel-full: deb installed-clone
+test-full: ALSO += test-deb

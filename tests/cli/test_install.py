@@ -1,6 +1,7 @@
 """make install and uninstall, into a folder of the test's."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,7 +12,8 @@ class Install(PolicyTest):
     def make(self, *words):
         # The programs are built already, and other tests are running them.
         done = subprocess.run(["make", "-C", SOURCE, "-o", "all", f"BUILD={Path(BPFSBX).parent}", *words],
-                              env={"PATH": os.environ["PATH"]}, umask=0o077, capture_output=True, text=True)
+                              env={"PATH": f"{self.root}/bin:{os.environ['PATH']}"}, umask=0o077,
+                              capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_all_lands_below_the_prefix_and_goes_again(self):
@@ -31,3 +33,14 @@ class Install(PolicyTest):
 
         self.make("uninstall", *where)
         self.assertEqual([path for path in stage.rglob("*") if path.is_file() or "bpfsbx" in path.name], [other])
+
+    def test_a_second_install_replaces_the_first_and_copies_only_regular_files(self):
+        # The install of uutils, which Ubuntu has since 25.10, cannot copy a pipe over a file.
+        strict = f'#!/bin/sh\ntest -f "$3" && exec {shutil.which("install")} "$@"\n'
+        self.write(self.root / "bin/install", strict).chmod(0o755)
+        unit = self.root / "prefix/lib/systemd/system/bpfsbx.service"
+        self.make("install", f"PREFIX={self.root}/prefix")
+        first = unit.read_text()
+        unit.write_text("older")
+        self.make("install", f"PREFIX={self.root}/prefix")
+        self.assertEqual(unit.read_text(), first)
