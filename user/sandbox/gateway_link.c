@@ -1,10 +1,8 @@
 #include "sandbox/gateway_link.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "policy/net_verdict.h"
 #include "sandbox/gateway_channel.h"
 #include "sandbox/gateway_names.h"
@@ -14,7 +12,6 @@
 #include "sandbox/gateway_trust.h"
 
 enum {
-    MAX_HOSTS_SIZE = 64 << 20,
     MAX_REMEMBERED_HOSTS = 4096,
 };
 
@@ -59,11 +56,9 @@ static int describe_death(struct gateway_link *link, struct error *error)
 static int write_rules(struct gateway_link *link, const struct policy *policy, struct buffer *out,
                        route_list *routes, struct error *error)
 {
-    AUTO_BUFFER struct buffer text = {0};
     AUTO(host_list_free) host_list hosts = {0};
     AUTO(host_list_free) host_list needed = {0};
-    if (file_read_at(AT_FDCWD, "/etc/hosts", MAX_HOSTS_SIZE, &text) == 0)
-        hosts_parse(buffer_text(&text), &hosts);
+    hosts_read(&hosts);
     if (!link->audit) {
         int result = gateway_plan_routes(&link->numbering, policy, &hosts, link->proxy, routes,
                                          &needed, error);
