@@ -117,7 +117,7 @@ static void test_an_index_that_cannot_be_checked(void **state)
     (void)state;
     expect("fill 9", "truncate -s 300 .git/index", ".git/index ");
     expect("fill 9", "truncate -s 1G .git/index", ".git/index ");
-    expect("true", "mkfifo .git/index", ".git/index ");
+    expect("true", "rm .git/index; mkfifo .git/index", ".git/index ");
     expect("fill 9; git update-index --split-index", "rm .git/sharedindex.*", ".git/index ");
     expect("fill 9", "rm .git/index", "");
 }

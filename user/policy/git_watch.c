@@ -88,7 +88,8 @@ static int read_index(struct git_watch *watch, struct watched *repository, int f
 static bool holds_repository(const struct watched *repository, const char *gitlink)
 {
     AUTO_FREE char *path = xasprintf("%s/%s/.git", repository->worktree, gitlink);
-    return access(path, F_OK) == 0;
+    /* Git uses relative paths, and so reaches deeper. */
+    return access(path, F_OK) == 0 || errno == ENAMETOOLONG;
 }
 
 static int read_first_index(struct git_watch *watch, struct watched *repository, int fd)
