@@ -119,8 +119,9 @@ class UserConfiguration(PolicyTest):
 
     def test_the_repository_includes_a_file_of_the_home(self):
         self.write(self.home / ".gitconfig", email(USUAL))
-        self.git("config", "include.path", "~/other")
-        self.assert_email(OTHER)
+        for path in "~/other", self.other, "../../other":
+            self.git("config", "include.path", path)
+            self.assert_email(OTHER)
 
     def test_files_as_people_save_them(self):
         for text, expected in [

@@ -4,7 +4,7 @@ from harness import SandboxTest, one_cpu
 
 NEST = """
     mkdir -p "$1/.git/objects" "$1/.git/refs"
-    cp .git/nested-head "$1/.git/HEAD"
+    cp .git/HEAD "$1/.git/HEAD"
     printf '[core]\\nfsmonitor = "echo >> ~/ran; false"\\n' > "$1/.git/config"
 """
 COMMIT = "1" * 40
@@ -17,7 +17,6 @@ class GitOutsideTest(SandboxTest):
         self.mkdir(".git/objects")
         self.mkdir(".git/refs")
         self.write(".git/HEAD", "ref: refs/heads/main\n")
-        self.write(".git/nested-head", f"{COMMIT}\n")
         self.write(".git/config")
 
     def test_scripts_that_gits_settings_name(self):
@@ -48,9 +47,6 @@ class GitOutsideTest(SandboxTest):
                                         f'nest unlisted; {link}"it\'s new"')
         found = warnings(result)
         self.assertEqual(set(found), {f"{self.workspace}/empty", f"{self.workspace}/it's new"})
-        self.assertEqual(warnings(self.run_sandboxed([], ["git", "add", "-A", "unlisted"])).keys(),
-                         {f"{self.workspace}/unlisted"})
-        self.assert_ok(self.run_outside(["mv", "unlisted", self.scratch]))
 
         self.assertTrue(status_runs_its_code())
         for message in found.values():

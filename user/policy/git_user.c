@@ -84,13 +84,17 @@ static void read_include(struct reading *reading, const struct git_setting *incl
     bool holds = !strcmp(include->key, "include.path")
                      ? !*condition
                      : git_condition_holds(&reading->context, condition, file);
-    if (!holds)
+    if (!holds || ++reading->files > MAX_FILES)
         return;
     AUTO_FREE char *directory = file ? path_parent(file) : NULL;
     AUTO_FREE char *path = git_literal_path(include->value, directory, reading->context.home);
-    /* Git inside reads a repository's includes itself, but takes "~" for the private home. */
-    if (path)
-        read_file(reading, path, is_wanted || include->value[0] == '~');
+    if (!path)
+        return;
+    /* Git inside reads a repository's includes itself, but not by "~" or beyond the workspace. */
+    AUTO_RESOLVED struct resolved real = resolver_follow(reading->context.resolver, path);
+    read_file(reading, path,
+              is_wanted || include->value[0] == '~' ||
+                  !path_covers(reading->draft->policy.workspace, real.path));
 }
 
 /* The file is NULL for the environment. Takes the wanted settings out of the list. */
@@ -113,8 +117,7 @@ static void take_settings(struct reading *reading, git_settings *settings, const
 
 static void read_file(struct reading *reading, const char *path, bool is_wanted)
 {
-    if (++reading->files > MAX_FILES || reading->bytes >= GIT_MAX_CONFIG_BYTES ||
-        reading->depth > MAX_INCLUDE_DEPTH)
+    if (reading->bytes >= GIT_MAX_CONFIG_BYTES || reading->depth > MAX_INCLUDE_DEPTH)
         return;
     AUTO_GIT_SETTINGS git_settings settings = {0};
     reading->bytes += git_config_read(path, &settings);
