@@ -179,8 +179,7 @@ class Profiles(LearnTest):
         self.learn(*lines, reads(self.home / ".npmrc", self.home / ".gitconfig"))
         self.assertEqual(
             self.rules(),
-            ["extends: [go, node, rust]", "home: real"]
-            + ["env: {set: {npm_config_userconfig: /dev/null}}", "files:", "read:", "~/.gitconfig"],
+            ["extends: [go, node, rust]", "home: real", "files:", "read:", "~/.gitconfig"],
         )
         self.assert_denied("read", self.home / ".npmrc", self.home / ".npm")
 

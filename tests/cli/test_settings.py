@@ -129,6 +129,33 @@ class Registries(SettingsTest):
         self.assertEqual(self.settings("--read", "~/.npmrc"), ([("*", "granted whole")], {}))
         self.assertEqual(self.registries(), [URL])
 
+    def test_a_token_from_a_variable_that_the_task_gets(self):
+        self.write(self.home / ".npmrc", "//h/:_authToken=${NPM_TOKEN}")
+        self.env["NPM_TOKEN"] = TOKEN
+        self.assertEqual(self.settings()[0], [])
+        self.assertEqual(self.settings("--env", "NPM_TOKEN")[0], [("//h/:_authToken", "${NPM_TOKEN}")])
+
+    def test_a_name_that_holds_a_token(self):
+        self.write(self.home / ".config/mise/config.toml", f'[tools]\n"pipx:{LOGIN}/x" = {{version = "1"}}')
+        self.assertEqual(self.settings(), ([], {f"tools.pipx:{URL}/x.version": "it may be a secret"}))
+
+    def test_a_policy_that_names_another_file(self):
+        self.write(self.home / ".npmrc", f"registry={URL}")
+        self.assertIn("another registry may be used", self.exec_warnings("--env", "npm_config_userconfig=/dev/null")[0])
+
+    def test_yarns_script_is_added_only_where_yarn_would_stop(self):
+        def options():
+            return [rule["target"] for rule in self.check("--profile=node")["rules"] if "NODE_OPTIONS=" in rule["target"]]
+
+        self.assertEqual(options(), [])
+        self.write(self.home / ".npmrc")
+        self.env["NODE_OPTIONS"] = "--no-warnings"
+        self.assertRegex(options()[0], r"=--require=\S+yarn.cjs --no-warnings$")
+        self.write("package-lock.json")
+        self.assertEqual(options(), [])
+        self.env.update(NODE_OPTIONS="--require=/tmp/outer/bpfsbx-yarn.cjs -x", BPFSBX_YARN_HOME="/home/outer")
+        self.assertEqual(options(), ["NODE_OPTIONS= -x"])
+
     def test_gradles_init_scripts_are_named(self):
         self.write(self.home / ".gradle/init.d/mirror.gradle")
         self.assertEqual(self.exec_warnings(), [])

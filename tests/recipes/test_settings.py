@@ -88,9 +88,14 @@ class Node(RegistryTest):
         self.assert_ok(self.outside("npm install --package-lock-only"))
         self.assertIn(TOKEN, str([request.headers.get("authorization") for request in self.web.requests]))
         self.assertNotIn(HOST, (self.workspace / "package-lock.json").read_text())
-        for flags in "--profile node", "", "--home kept":
+        for flags in "--profile node", "", "--home kept", "--home real --profile node":
             with self.subTest(flags):
                 self.install(flags, "npm ci && npm test")
+
+    def test_npm_with_a_token_from_a_variable(self):
+        self.write(HOME / ".npmrc", f"registry={URL}/npm/\n//{HOST}/npm/:_authToken=${{NPM_TOKEN}}\n")
+        self.assert_ok(self.inside(f"{NET} --env NPM_TOKEN", "npm view part", NPM_TOKEN=TOKEN))
+        self.assertIn(f"Bearer {TOKEN}", [request.headers.get("authorization") for request in self.web.requests])
 
     def test_pnpm(self):
         self.write(HOME / ".config/pnpm/config.yaml", "ignoreScripts: true\n")

@@ -173,28 +173,6 @@ static bool grants_in_home(const struct lesson *lesson)
     return false;
 }
 
-/* In the real home these tools would find their closed file, and be denied on every run. */
-static void add_diversions(struct buffer *out, const struct lesson *lesson)
-{
-    static const char *const variables[][2] = {
-        {".npmrc", "npm_config_userconfig"},
-        {".config/pip/pip.conf", "PIP_CONFIG_FILE"},
-        {".pip/pip.conf", "PIP_CONFIG_FILE"},
-    };
-    AUTO(text_set_free) struct text_set settings = {0};
-    VECTOR_FOR_EACH (path, &lesson->credentials[ACCESS_READ].texts) {
-        const char *below = places_below_home(&lesson->places, *path);
-        for (size_t i = 0; below && i < ARRAY_SIZE(variables); i++)
-            if (!strcmp(below, variables[i][0]))
-                text_set_addf(&settings, "%s: /dev/null", variables[i][1]);
-    }
-    VECTOR_FOR_EACH (setting, &settings.texts)
-        buffer_printf(out, "%s%s", setting == settings.texts.items ? "env: {set: {" : ", ",
-                      *setting);
-    if (settings.texts.count)
-        buffer_add_text(out, "}}  # in place of a credential file that stays closed\n");
-}
-
 int lesson_write_policy(struct lesson *lesson, struct buffer *out, struct error *error)
 {
     int result = lesson_settle_files(lesson, error);
@@ -213,7 +191,6 @@ int lesson_write_policy(struct lesson *lesson, struct buffer *out, struct error 
         buffer_add_text(
             &policy.text,
             "home: real  # the work used the home; only what is granted there is open\n");
-        add_diversions(&policy.text, lesson);
     }
     add_files(&policy, lesson);
     add_network(&policy, lesson);

@@ -4,14 +4,12 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <limits.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "policy/pattern.h"
 
 enum {
     MAX_FILE_BYTES = 256 << 10,
@@ -69,57 +67,69 @@ static void carry_contents(const struct carrier *carrier, const struct carry_sou
                     reason);
 }
 
+/* The task reads the user's own file. It is filtered only for the list of registries. */
+static void note_granted(const struct carrier *carrier, const struct carry_source *source,
+                         const struct resolved *file)
+{
+    struct policy *policy = &carrier->draft->policy;
+    size_t settings = policy->settings.count;
+    size_t warnings = policy->warnings.count;
+    AUTO_BUFFER struct buffer unused = {0};
+    (void)filter_file(carrier, source->filter, file, &unused);
+    policy_truncate_settings(policy, settings, policy->registries.count);
+    while (policy->warnings.count > warnings)
+        free(policy->warnings.items[--policy->warnings.count]);
+    carry_keep(carrier, "*", "granted whole");
+}
+
+static bool is_diverted(const struct policy *policy, const char *variable)
+{
+    VECTOR_FOR_EACH (rule, &policy->env)
+        if (variable && rule->value && !strcasecmp(rule->name, variable))
+            return true;
+    return false;
+}
+
 static void carry_file(struct draft *draft, const struct carry_source *source)
 {
     AUTO_FREE char *path = find_source(draft, source);
     if (!path)
         return;
+    struct policy *policy = &draft->policy;
     AUTO_RESOLVED struct resolved real = resolver_follow(&draft->resolver, path);
+    bool exists = real.mode && !S_ISCHR(real.mode);
     bool is_in_cache =
         source->profile && draft->kept_cache && profile_is_used(draft, source->profile);
     bool shows_real = carry_shows_real(draft, source->name);
-    bool is_granted = real.mode && shows_real && carry_task_may_read(draft, real.path) &&
+    bool is_granted = exists && shows_real && carry_task_may_read(draft, real.path) &&
                       !(is_in_cache && source->is_found_above);
-    bool has_place = is_in_cache || !shows_real;
-    struct carrier carrier = {draft, source->tool, path, NULL};
-    if (!has_place && !is_granted && !source->variable)
-        carrier.obstacle = "the sandbox sees your own file, which is closed";
+    bool needs_variable = exists && shows_real && !is_granted && !is_in_cache;
 
-    /* A granted file is filtered too, for the list of registries. */
-    size_t before = draft->policy.settings.count;
+    struct carrier carrier = {draft, source->tool, path, NULL};
+    if (is_diverted(policy, source->variable))
+        carrier.obstacle = "a variable that the policy sets names another file";
+    else if (needs_variable && (!source->variable || source->is_variable_final))
+        carrier.obstacle = "the tool sees your own file, which is closed";
     AUTO_BUFFER struct buffer content = {0};
-    if (real.mode && !S_ISCHR(real.mode) && !is_granted)
+    if (is_granted)
+        note_granted(&carrier, source, &real);
+    else if (exists)
         carry_contents(&carrier, source, &real, &content);
-    if (is_granted) {
-        (void)filter_file(&carrier, source->filter, &real, &content);
-        policy_truncate_settings(&draft->policy, before, draft->policy.registries.count);
-        buffer_truncate(&content, 0);
-        carry_keep(&carrier, "*", "granted whole");
-    }
 
     struct home_file *file = NULL;
     if (is_in_cache)
         file = carry_add_file(draft, draft->kept_cache, source->in_cache, real.path);
-    else if (draft->policy.home_mode != HOME_REAL)
-        file =
-            carry_add_file(draft, draft->policy.home, source->name, shows_real ? NULL : real.path);
-    if (!has_place && content.length)
+    else if (policy->home_mode != HOME_REAL)
+        file = carry_add_file(draft, policy->home, source->name, shows_real ? NULL : real.path);
+    if (needs_variable && !carrier.obstacle) {
         file = carry_add_named_file(draft, source->variable);
+        /* Even with nothing to carry, it keeps the tool off the closed file. */
+        buffer_add_char(&content, '\n');
+    }
     if (!file)
         return;
     file->is_link = is_granted && is_in_cache;
     buffer_add(&file->content, buffer_text(&content), content.length);
-}
-
-static bool is_ruled(const struct policy *policy, const char *name)
-{
-    VECTOR_FOR_EACH (rule, &policy->env)
-        if (glob_matches(rule->name, name, strlen(name)))
-            return true;
-    VECTOR_FOR_EACH (credential, &policy->credentials)
-        if (!strcmp(credential->variable, name))
-            return true;
-    return false;
 }
 
 /* Like PATH, these are the caller's, whoever runs the command. */
@@ -131,7 +141,7 @@ static void carry_variables(struct draft *draft)
         if (!equals)
             continue;
         AUTO_FREE char *name = xstrndup(*assignment, (size_t)(equals - *assignment));
-        if (carry_kind_of(carrier.tool, name) == CARRY_UNKNOWN || is_ruled(&draft->policy, name))
+        if (carry_kind_of(carrier.tool, name) == CARRY_UNKNOWN || carry_is_ruled(draft, name))
             continue;
         const char *value = carry_value(&carrier, name, equals + 1);
         if (value)
@@ -158,9 +168,9 @@ int carry_settings(struct draft *draft, struct error *error)
         carry_all(draft);
         return 0;
     }
-    AUTO_FREE gid_t *groups = xreallocarray(NULL, NGROUPS_MAX, sizeof(gid_t));
-    int count = getgroups(NGROUPS_MAX, groups);
-    if (count < 0)
+    int count = getgroups(0, NULL);
+    AUTO_FREE gid_t *groups = xcalloc(count < 0 ? 1 : (size_t)count + 1, sizeof(gid_t));
+    if (count < 0 || getgroups(count, groups) < 0)
         return error_errno(error, "cannot list the caller's groups");
     const struct account caller = {.uid = geteuid(),
                                    .gid = getegid(),

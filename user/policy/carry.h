@@ -42,13 +42,14 @@ typedef bool carry_filter(const struct carrier *carrier, const char *text, struc
 /* One file of settings. */
 struct carry_source {
     const char *tool;
-    const char *path;     /* as a profile would write it */
-    const char *name;     /* below the private home */
-    carry_filter *filter; /* NULL for a program, which is only named */
-    const char *variable; /* names the file in place of path, or NULL */
-    const char *profile;  /* with this profile the tool looks in the kept cache, or NULL */
-    const char *in_cache; /* and the file has this name there */
-    bool is_found_above;  /* the tool also reads it from a directory above the project */
+    const char *path;       /* as a profile would write it */
+    const char *name;       /* below the private home */
+    carry_filter *filter;   /* NULL for a program, which is only named */
+    const char *variable;   /* names the file in place of path, or NULL */
+    const char *profile;    /* with this profile the tool looks in the kept cache, or NULL */
+    const char *in_cache;   /* and the file has this name there */
+    bool is_variable_final; /* with the variable set, the tool skips the project's settings */
+    bool is_found_above;    /* the tool also reads it from a directory above the project */
 };
 
 /* carry_table.c */
@@ -74,7 +75,9 @@ struct home_file *carry_add_file(struct draft *draft, const char *directory, con
                                  const char *source);
 /* Adds a file beside the private home, where only the variable leads. */
 struct home_file *carry_add_named_file(struct draft *draft, const char *variable);
-/* Does nothing if a rule of the policy already sets or passes the variable. */
+/* Whether the policy gives the task this variable. */
+bool carry_is_ruled(const struct draft *draft, const char *name);
+/* Does nothing if it does. */
 void carry_set_variable(struct draft *draft, const char *name, const char *value);
 
 /* carry_lines.c, carry_toml.c, carry_xml.c and carry_yaml.c */

@@ -43,11 +43,21 @@ struct home_file *carry_add_named_file(struct draft *draft, const char *variable
     return carry_add_file(draft, run_directory, name, NULL);
 }
 
-void carry_set_variable(struct draft *draft, const char *name, const char *value)
+bool carry_is_ruled(const struct draft *draft, const char *name)
 {
     VECTOR_FOR_EACH (rule, &draft->policy.env)
         if (glob_matches(rule->name, name, strlen(name)) && (rule->value || getenv(name)))
-            return;
+            return true;
+    VECTOR_FOR_EACH (credential, &draft->policy.credentials)
+        if (!strcmp(credential->variable, name))
+            return true;
+    return false;
+}
+
+void carry_set_variable(struct draft *draft, const char *name, const char *value)
+{
+    if (carry_is_ruled(draft, name))
+        return;
     *VECTOR_PUSH(&draft->policy.env) =
         (struct env_rule){xstrdup(name), xstrdup(value), origin_of_base()};
 }

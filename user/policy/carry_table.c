@@ -21,7 +21,7 @@ const struct carry_source carry_sources[] = {
     {"pip", CONFIG "/pip/pip.conf", ".config/pip/pip.conf", .filter = carry_pip_conf,
      .variable = "PIP_CONFIG_FILE"},
     {"uv", CONFIG "/uv/uv.toml", ".config/uv/uv.toml", .filter = carry_toml,
-     .variable = "UV_CONFIG_FILE"},
+     .variable = "UV_CONFIG_FILE", .is_variable_final = true},
     {"conda", "${home}/.condarc", ".condarc", .filter = carry_yaml, .variable = "CONDARC"},
     {"cargo", CARGO "/config.toml", ".cargo/config.toml", .filter = carry_toml, .profile = "rust",
      .in_cache = "cargo/config.toml", .is_found_above = true},

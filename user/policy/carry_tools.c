@@ -8,6 +8,8 @@
 #include "base/tree.h"
 #include "policy/carry.h"
 
+#define YARN_SCRIPT "bpfsbx-yarn.cjs"
+
 enum {
     MAX_DATABASE_BYTES = 4 << 20,
     MAX_HOOK_REPOSITORIES = 256,
@@ -54,17 +56,26 @@ static bool yarn_would_stop(struct draft *draft)
 static void help_yarn(struct draft *draft)
 {
     struct policy *policy = &draft->policy;
-    const char *options = getenv("NODE_OPTIONS");
+    const char *given = getenv("NODE_OPTIONS");
     VECTOR_FOR_EACH (rule, &policy->env)
         if (rule->value && !strcmp(rule->name, "NODE_OPTIONS"))
-            options = rule->value;
-    AUTO_FREE char *run_directory = path_parent(policy->temp);
-    char *value = xasprintf("--require=%s/yarn.cjs%s%s", run_directory, options ? " " : "",
-                            options ? options : "");
+            given = rule->value;
+    /* The script of a sandbox around this one is closed in here, and node would fail on it. */
+    const char *outer = given && getenv("BPFSBX_YARN_HOME") ? strstr(given, "/" YARN_SCRIPT) : NULL;
+    AUTO_BUFFER struct buffer options = {0};
+    if (yarn_would_stop(draft)) {
+        AUTO_FREE char *directory = path_parent(policy->temp);
+        buffer_printf(&options, "--require=%s/" YARN_SCRIPT "%s", directory, given ? " " : "");
+        carry_set_variable(draft, "BPFSBX_YARN_HOME", policy->real_home);
+        buffer_add_text(&carry_add_file(draft, directory, YARN_SCRIPT, NULL)->content,
+                        yarn_preload);
+    } else if (!outer) {
+        return;
+    }
+    if (given)
+        buffer_add_text(&options, outer ? outer + strlen("/" YARN_SCRIPT) : given);
     *VECTOR_PUSH(&policy->env) =
-        (struct env_rule){xstrdup("NODE_OPTIONS"), value, origin_of_base()};
-    carry_set_variable(draft, "BPFSBX_YARN_HOME", policy->real_home);
-    buffer_add_text(&carry_add_file(draft, run_directory, "yarn.cjs", NULL)->content, yarn_preload);
+        (struct env_rule){xstrdup("NODE_OPTIONS"), buffer_take(&options), origin_of_base()};
 }
 
 /* The path is NULL if there is no such directory, or a task could have chosen it. */
@@ -133,7 +144,7 @@ static void help_pre_commit(struct draft *draft)
 
 void carry_help_tools(struct draft *draft)
 {
-    if (profile_is_used(draft, "node") && yarn_would_stop(draft))
+    if (profile_is_used(draft, "node"))
         help_yarn(draft);
     /* Only the language profiles use the kept cache, and both tools serve every language. */
     if (draft->kept_cache) {

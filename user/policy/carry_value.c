@@ -98,6 +98,15 @@ static void add_registries(const struct carrier *carrier, const char *value, enu
     }
 }
 
+/* Such as ${NPM_TOKEN}, where the policy gives the task that variable or a placeholder in it. */
+static bool names_given_variable(const struct draft *draft, const char *value)
+{
+    if (!text_starts_with(value, "${") || !text_ends_with(value, "}"))
+        return false;
+    AUTO_FREE char *name = xstrndup(value + 2, strlen(value) - 3);
+    return carry_is_ruled(draft, name);
+}
+
 static const char *reason_against(enum carry_kind kind, const char *name, const char *value)
 {
     if (kind == CARRY_SECRET || (kind == CARRY_UNKNOWN && variable_looks_secret(name)))
@@ -120,6 +129,12 @@ const char *carry_value(const struct carrier *carrier, const char *name, const c
     /* A stray line of a pasted key reads as a name with no value, and must not be shown. */
     if (kind >= CARRY_SECRET && !value[strspn(value, "=")])
         return NULL;
+    if (kind == CARRY_SECRET && names_given_variable(carrier->draft, value))
+        kind = CARRY_PLAIN;
+    /* A filter writes the name as it is. */
+    AUTO_FREE char *clean_name = carry_without_tokens(name, CARRY_PLAIN);
+    if (!clean_name || strcmp(clean_name, name) != 0)
+        kind = CARRY_SECRET;
     const char *reason = reason_against(kind, name, value);
     AUTO_FREE char *clean = reason ? NULL : carry_without_tokens(value, kind);
     if (!reason)

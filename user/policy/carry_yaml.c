@@ -25,7 +25,7 @@ static void filter_children(const struct carrier *carrier, const struct node *no
                             const char *parent, struct buffer *out)
 {
     bool is_map = node->kind == NODE_MAP;
-    for (size_t i = is_map; i < node->children.count; i += is_map ? 2 : 1) {
+    for (size_t i = is_map; node->children.items && i < node->children.count; i += is_map ? 2 : 1) {
         const struct node *key = is_map ? &node->children.items[i - 1] : NULL;
         if (key && (!key->text || strlen(parent) + strlen(key->text) > CARRY_MAX_NAME_BYTES))
             continue;
