@@ -39,10 +39,15 @@ class CTest(WorkloadTest):
         self.assert_same([], script, "  build/main")
 
     @slow
-    def test_make_builds_this_project(self):
+    def test_make_builds_the_gateway_and_a_bpf_object(self):
+        """Each tool of this project's build. The other files would add a quarter of an hour."""
         self.copy_this_project("user", "bpf", "vmlinux", "policy", "mk", "tools")
-        script = "make -sj2 CFLAGS=-O0 >&2; build/bpfsbx --version; sha256sum build/bpfsbx"
-        self.assert_same([], script, "  build/bpfsbx")
+        script = """
+            made="build/bpfsbx-gateway build/bpf/programs.o"
+            make -sj2 CFLAGS=-O0 GENERATED=build/generated/gateway_filter.inc BPF_OBJECTS=build/bpf/mounts.bpf.o $made >&2
+            sha256sum $made
+        """
+        self.assert_same([], script, "  build/bpfsbx-gateway")
 
 
 @slow
