@@ -61,6 +61,12 @@ class Stream:
             self.status = int(digits)
 
 
+def host_tsc_khz() -> int:
+    """On x86 the kernel gives twice the counter's rate in MHz as its bogomips."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    return round(500 * next(float(line.split()[-1]) for line in lines if "bogomips" in line))
+
+
 def kernel_arguments(machine: Machine) -> str:
     words = ["console=ttyS0", "quiet", "panic=-1", "oops=panic", "no_timer_check"]
     words += ["cryptomgr.notests", "tsc=reliable"]
@@ -68,6 +74,9 @@ def kernel_arguments(machine: Machine) -> str:
         # Counts are taken with the defaults that users run; tests only need to be quick.
         # With fixed addresses QEMU reuses its translations, which halves the cost of an exec.
         words += ["mitigations=off", "init_on_alloc=0", "nowatchdog", "norandmaps"]
+    if not machine.icount and not machine.kvm:
+        # The guest reads the host's counter. On a busy host it can misjudge the rate twentyfold.
+        words.append(f"tsc_early_khz={host_tsc_khz()}")
     if machine.lsm is not None:
         words.append(f"lsm={machine.lsm}")
     return " ".join([*words, machine.append])
