@@ -84,17 +84,20 @@ uint64_t cgroup_count(int cgroup, const char *file, const char *counter)
     return find_counter(buffer_text(&text), counter);
 }
 
-static void kill_and_wait(int cgroup)
+int cgroup_kill(int cgroup)
 {
     AUTO_CLOSE int events = openat(cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
-    for (int waits = 0; events >= 0 && waits < KILL_WAITS; waits++) {
+    for (int waits = 0; waits < KILL_WAITS; waits++) {
         /* Again each time: on some kernels a task forked during the kill survives it. */
         (void)file_write_at(cgroup, "cgroup.kill", "1");
         char text[128] = "";
-        if (pread(events, text, sizeof(text) - 1, 0) < 0 || !find_counter(text, "populated"))
-            return;
+        if (events < 0 || pread(events, text, sizeof(text) - 1, 0) < 0)
+            return faccessat(cgroup, "cgroup.events", F_OK, 0) < 0 && errno == ENOENT ? 0 : -EIO;
+        if (strstr(text, "populated 0"))
+            return 0;
         (void)poll(&(struct pollfd){.fd = events, .events = POLLPRI}, 1, KILL_WAIT_MS);
     }
+    return -EBUSY;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as sandboxes nest
@@ -105,7 +108,7 @@ int cgroup_destroy(int parent, const char *name)
     AUTO_CLOSE int cgroup = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (cgroup < 0)
         return errno == ENOENT ? 0 : -errno;
-    kill_and_wait(cgroup);
+    (void)cgroup_kill(cgroup);
     AUTO(string_list_free) string_list children = {0};
     (void)tree_list(cgroup, ".", &children);
     VECTOR_FOR_EACH (child, &children)

@@ -20,5 +20,7 @@ int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value,
                  struct error *error);
 /* A counter from a file such as memory.events, or 0. */
 uint64_t cgroup_count(int cgroup, const char *file, const char *counter);
+/* Kills all that runs in it or beneath, and waits for that. Allocates nothing. 0 or -errno. */
+int cgroup_kill(int cgroup);
 /* Kills all that runs in it, and removes it with any beneath it. 0 or -errno; absent is 0. */
 int cgroup_destroy(int parent, const char *name);

@@ -4,15 +4,22 @@
 
 #include "base/cleanup.h"
 #include "sandbox/keeper.h"
+#include "sandbox/watchdog.h"
 
 struct local_keeper {
     struct keeper base;
     struct cell cell;
+    struct watchdog watchdog;
 };
 
 static struct cell *cell_of(struct keeper *keeper)
 {
     return &((struct local_keeper *)keeper)->cell;
+}
+
+static struct watchdog *watchdog_of(struct keeper *keeper)
+{
+    return &((struct local_keeper *)keeper)->watchdog;
 }
 
 static int local_limit(struct keeper *keeper, enum cgroup_limit kind, uint64_t value,
@@ -42,6 +49,9 @@ static pid_t local_fork(struct keeper *keeper, bool wants_pid_namespace, struct 
                                    .exit_signal = SIGCHLD,
                                    .cgroup = (__u64)cell_of(keeper)->cgroup};
     int result = cell_limit_core_dumps(cell_of(keeper), 0, error);
+    /* A pid namespace ends with its first process, which dies with the launcher. */
+    if (result == 0 && !wants_pid_namespace)
+        result = watchdog_start(watchdog_of(keeper), cell_of(keeper)->cgroup, error);
     if (result < 0)
         return result;
     pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
@@ -63,6 +73,7 @@ static int local_drain(struct keeper *keeper)
 static struct cell_outcome local_close(struct keeper *keeper)
 {
     struct cell_outcome outcome = cell_end(cell_of(keeper));
+    watchdog_stop(watchdog_of(keeper));
     while (local_drain(keeper))
         continue;
     cell_close(cell_of(keeper));
