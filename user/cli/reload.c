@@ -60,7 +60,8 @@ static bool has_start_options(const struct options *options)
 {
     return options->request.workspace || options->request.log_path || options->name ||
            options->engine || options->audit || options->log_allowed || options->best_effort ||
-           options->json || options->user.uid != options->caller.uid;
+           options->json || options->kept_fds.count || options->fail_on_denial ||
+           options->user.uid != options->caller.uid;
 }
 
 static int reload(const char *name, const struct options *options, struct error *error)

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/path.h"
 #include "policy/pattern.h"
+#include "policy/workspace.h"
 #include "sandbox/home.h"
 #include "sandbox/launcher.h"
 
@@ -18,21 +18,12 @@ static void add_flags(struct policy_request *request, char *const *words, size_t
         *VECTOR_PUSH(&request->flags) = (struct policy_flag){words[i], words[i + 1]};
 }
 
-static bool has_flag(const struct policy_request *request, const char *name, const char *value)
-{
-    VECTOR_FOR_EACH (flag, &request->flags)
-        if (!strcmp(flag->name, name) && path_covers(flag->value, value))
-            return true;
-    return false;
-}
-
 /* The base finds what to protect by looking at the workspace, which the task has had its hands on.
  */
-static void keep_protections(const struct policy *old, const struct policy_request *request,
-                             struct policy *policy)
+static void keep_protections(const struct policy *old, struct policy *policy)
 {
     VECTOR_FOR_EACH (rule, &old->files) {
-        if (!rule->protection || has_flag(request, "--unprotect", rule->protection))
+        if (!rule->protection || workspace_lifts(policy->unprotected, rule->protection))
             continue;
         struct file_rule kept = *rule;
         kept.pattern.path = xstrdup(rule->pattern.path);
@@ -58,7 +49,7 @@ static int read_again(const struct launcher *launcher, const struct policy_reque
         result = policy_load(request, out, error);
     account_resume(caller);
     if (result == 0)
-        keep_protections(launcher->options->policy, request, out);
+        keep_protections(launcher->options->policy, out);
     return result;
 }
 
@@ -68,9 +59,12 @@ static void add_start_up_rules(struct buffer *out, const struct policy *policy)
     buffer_add(out, &policy->limits, sizeof(policy->limits));
     buffer_add(out, &policy->home_mode, sizeof(policy->home_mode));
     VECTOR_FOR_EACH (rule, &policy->env)
-        buffer_printf(out, "%s%c%s%c", rule->name, 0, rule->value ? rule->value : "", 0);
+        buffer_printf(out, "%s%s%s%c", rule->name, rule->value ? "=" : "",
+                      rule->value ? rule->value : "", 0);
     VECTOR_FOR_EACH (credential, &policy->credentials)
-        buffer_printf(out, "%s%c", credential->variable, 0);
+        buffer_printf(out, "%s%c%s%c%s%c%s%c%s%c", credential->name, 0, credential->variable, 0,
+                      credential->file ? credential->file : "", 0, credential->header, 0,
+                      credential->format, 0);
     VECTOR_FOR_EACH (rule, &policy->names)
         if (rule->requests.count) {
             buffer_add_text(out, "trusts a CA");
@@ -78,12 +72,21 @@ static void add_start_up_rules(struct buffer *out, const struct policy *policy)
         }
 }
 
+static void add_pattern(struct buffer *out, uint32_t effects, const struct path_pattern *pattern)
+{
+    AUTO_FREE char *text = pattern_format(pattern);
+    buffer_printf(out, "%u %s%c", effects, text, 0);
+}
+
 static void add_file_rules(struct buffer *out, const struct policy *policy)
 {
+    buffer_add(out, &policy->unprotected, sizeof(policy->unprotected));
     VECTOR_FOR_EACH (rule, &policy->files) {
-        AUTO_FREE char *pattern = rule->origin.is_base ? NULL : pattern_format(&rule->pattern);
-        if (pattern)
-            buffer_printf(out, "%u %s%c", rule->effects, pattern, 0);
+        if (rule->origin.is_base)
+            continue;
+        add_pattern(out, rule->effects, &rule->pattern);
+        VECTOR_FOR_EACH (except, &rule->except)
+            add_pattern(out, 0, except);
     }
     /* A file that the task can change would let it widen its own sandbox at the next reload. */
     VECTOR_FOR_EACH (source, &policy->sources)
@@ -103,18 +106,15 @@ static bool differ(void (*add)(struct buffer *, const struct policy *), const st
            memcmp(buffer_text(&first), buffer_text(&second), first.length) != 0;
 }
 
-static int check_applicable(const struct launcher *launcher, const struct policy_request *request,
-                            const struct policy *policy, struct error *error)
+static int check_applicable(const struct launcher *launcher, const struct policy *policy,
+                            struct error *error)
 {
     const struct policy *first = launcher->options->policy;
     if (differ(add_start_up_rules, first, policy))
         return error_set(error, EINVAL,
                          "the home, variables, credentials, limits and a first "
                          "inspected host are set at the start, and need a new sandbox");
-    bool unprotects = false;
-    for (size_t i = launcher->options->request->flags.count; i < request->flags.count; i++)
-        unprotects |= !strcmp(request->flags.items[i].name, "--unprotect");
-    if (launcher->landlock && (unprotects || differ(add_file_rules, first, policy)))
+    if (launcher->landlock && differ(add_file_rules, first, policy))
         return error_set(
             error, EOPNOTSUPP,
             "the landlock engine can take no new policy file, and change only TCP and UDP rules, "
@@ -153,7 +153,7 @@ int launcher_reload(struct launcher *launcher, char *const *words, size_t count,
     struct policy *policy = xcalloc(1, sizeof(*policy));
     int result = read_again(launcher, &request, policy, error);
     if (result == 0)
-        result = check_applicable(launcher, &request, policy, error);
+        result = check_applicable(launcher, policy, error);
     if (result == 0)
         result = switch_to(launcher, policy, error);
     free(request.flags.items);
