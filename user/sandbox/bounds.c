@@ -10,7 +10,26 @@
 #include "engine/pins.h"
 
 enum {
-    MAX_PROGRAMS = 64
+    MAX_PROGRAMS = 64,
+    /* From BPF_LSM_CGROUP on, a kernel may lack the type. Older headers lack the later names. */
+    FIRST_OPTIONAL_TYPE = 43,
+    CGROUP_UNIX_CONNECT = 49,
+    CGROUP_UNIX_GETSOCKNAME = 53,
+};
+
+/* The attach types that belong to cgroups. A query of any other fails. */
+static const struct {
+    __u32 first;
+    __u32 last;
+} cgroup_types[] = {
+    {BPF_CGROUP_INET_INGRESS, BPF_CGROUP_SOCK_OPS},
+    {BPF_CGROUP_DEVICE, BPF_CGROUP_DEVICE},
+    {BPF_CGROUP_INET4_BIND, BPF_CGROUP_UDP6_SENDMSG},
+    {BPF_CGROUP_SYSCTL, BPF_CGROUP_SETSOCKOPT},
+    {BPF_CGROUP_INET4_GETPEERNAME, BPF_CGROUP_INET6_GETSOCKNAME},
+    {BPF_CGROUP_INET_SOCK_RELEASE, BPF_CGROUP_INET_SOCK_RELEASE},
+    {FIRST_OPTIONAL_TYPE, FIRST_OPTIONAL_TYPE},
+    {CGROUP_UNIX_CONNECT, CGROUP_UNIX_GETSOCKNAME},
 };
 
 char *bounds_cgroup_of(pid_t pid)
@@ -56,38 +75,66 @@ bool bounds_still_hold(const struct bounds *bounds, pid_t pid)
     return cgroup && !strcmp(cgroup, bounds->cgroup);
 }
 
-/* 0 for "max", and where there is no such file. */
-static uint64_t read_limit(int tree, const char *cgroup, enum cgroup_limit kind)
+/* Lowers *tightest to the cgroup's limit. A missing file is no limit, and "max" reads as 0. */
+static int read_limit(int tree, const char *cgroup, enum cgroup_limit kind, uint64_t *tightest,
+                      struct error *error)
 {
     AUTO_FREE char *path = xasprintf(".%s/%s.max", cgroup, cgroup_controller(kind));
     AUTO_BUFFER struct buffer text = {0};
-    (void)file_read_at(tree, path, 4096, &text);
+    int result = file_read_at(tree, path, 4096, &text);
+    if (result < 0 && result != -ENOENT)
+        return error_set(error, -result, "cannot read the caller's limit %s: %s", path + 1,
+                         strerror(-result));
     char *rest;
     uint64_t value = strtoull(buffer_text(&text), &rest, 10);
     uint64_t period = strtoull(rest, NULL, 10);
-    return kind == LIMIT_MILLICPUS && period ? (value * 1000 + period - 1) / period : value;
+    if (kind == LIMIT_MILLICPUS && period)
+        value = (value * 1000 + period - 1) / period;
+    if (value && (!*tightest || value < *tightest))
+        *tightest = value;
+    return 0;
 }
 
-static __u32 list_programs(int cgroup, enum bpf_attach_type type, __u32 *ids)
+struct programs {
+    __u32 ids[MAX_PROGRAMS];
+    __u32 count;
+};
+
+static int list_programs(int cgroup, __u32 type, struct programs *out)
 {
-    __u32 count = MAX_PROGRAMS;
     __u32 flags;
-    return bpf_prog_query(cgroup, type, BPF_F_QUERY_EFFECTIVE, &flags, ids, &count) < 0 ? 0 : count;
+    out->count = MAX_PROGRAMS;
+    int result = bpf_prog_query(cgroup, (enum bpf_attach_type)type, BPF_F_QUERY_EFFECTIVE, &flags,
+                                out->ids, &out->count);
+    if (result < 0)
+        out->count = 0;
+    return result == -EINVAL && type >= FIRST_OPTIONAL_TYPE ? 0 : result;
 }
 
-/* Such as systemd's IPAddressDeny= and DeviceAllow=. */
-static bool would_lose_programs(int from, int to)
+static bool has_program(const struct programs *programs, __u32 id)
 {
-    for (enum bpf_attach_type type = 0; type <= BPF_CGROUP_INET_SOCK_RELEASE; type++) {
-        __u32 old[MAX_PROGRAMS];
-        __u32 new[MAX_PROGRAMS];
-        __u32 old_count = list_programs(from, type, old);
-        __u32 new_count = old_count ? list_programs(to, type, new) : 0;
-        for (__u32 i = 0; i < old_count; i++)
-            if (!memmem(new, new_count * sizeof(*new), &old[i], sizeof(*old)))
-                return true;
-    }
+    for (__u32 i = 0; i < programs->count; i++)
+        if (programs->ids[i] == id)
+            return true;
     return false;
+}
+
+/* Such as systemd's IPAddressDeny= and DeviceAllow=. Gives 1 if so, 0 if not, or -errno. */
+static int would_lose_programs(int from, int to)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(cgroup_types); i++) {
+        for (__u32 type = cgroup_types[i].first; type <= cgroup_types[i].last; type++) {
+            struct programs old;
+            struct programs new;
+            int result = list_programs(from, type, &old);
+            if (result < 0 || (old.count && (result = list_programs(to, type, &new)) < 0))
+                return result;
+            for (__u32 k = 0; k < old.count; k++)
+                if (!has_program(&new, old.ids[k]))
+                    return 1;
+        }
+    }
+    return 0;
 }
 
 int bounds_carry_over(struct bounds *bounds, struct cell *cell, struct error *error)
@@ -99,7 +146,13 @@ int bounds_carry_over(struct bounds *bounds, struct cell *cell, struct error *er
     AUTO_CLOSE int caller = openat(tree, relative, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (caller < 0)
         return error_errno(error, "cannot open the caller's cgroup");
-    if (would_lose_programs(caller, cell->cgroup))
+    int result = would_lose_programs(caller, cell->cgroup);
+    if (result < 0)
+        return error_set(error, -result,
+                         "cannot tell whether the cgroup %s has BPF filters that a sandbox would "
+                         "escape: %s",
+                         bounds->cgroup, result == -ENOSPC ? "it has too many" : strerror(-result));
+    if (result)
         return error_set(error, EPERM,
                          "the cgroup %s has BPF filters, such as systemd's IPAddressDeny= or "
                          "DeviceAllow=, that a sandbox would escape",
@@ -110,12 +163,10 @@ int bounds_carry_over(struct bounds *bounds, struct cell *cell, struct error *er
         AUTO_FREE char *cgroup = xstrdup(bounds->cgroup);
         for (char *end = cgroup + strlen(cgroup); end; end = strrchr(cgroup, '/')) {
             *end = '\0';
-            uint64_t value = read_limit(tree, cgroup, kind);
-            if (value && (!*tightest || value < *tightest))
-                *tightest = value;
+            if ((result = read_limit(tree, cgroup, kind, tightest, error)) < 0)
+                return result;
         }
-        int result = *tightest ? cell_limit(cell, kind, *tightest, error) : 0;
-        if (result < 0)
+        if (*tightest && (result = cell_limit(cell, kind, *tightest, error)) < 0)
             return result;
     }
     return 0;
