@@ -26,12 +26,14 @@ static void print_table(const json_t *list)
                 "ENGINE", "MODE", "DENIED", "COVERS");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
-        output_line("%-*s  %-7s  %7lld  %-10s  %-8s  %-7s  %6lld  %s", width,
+        const char *state = text_of(item, "state", "whole");
+        AUTO_FREE char *note = strcmp(state, "whole") ? xasprintf(" (%s)", state) : xstrdup("");
+        output_line("%-*s  %-7s  %7lld  %-10s  %-8s  %-7s  %6lld  %s%s", width,
                     text_of(item, "name", "-"), text_of(item, "kind", "-"),
                     json_integer_value(json_object_get(item, "pid")), text_of(item, "user", "-"),
                     text_of(item, "engine", "-"), text_of(item, "mode", "-"),
                     json_integer_value(json_object_get(item, "denied")),
-                    text_of(item, "program", text_of(item, "match", "-")));
+                    text_of(item, "program", text_of(item, "match", "-")), note);
     }
 }
 

@@ -1,69 +1,153 @@
 #include "cli/running.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 
+#include "base/account.h"
+#include "base/name.h"
+#include "cli/peers.h"
 #include "log/json.h"
 
 #define CONFINED "a confined task may not list or control sandboxes"
 
-/* A launcher stops when its command does, and then only its socket tells of it. */
-static json_t *describe_stopped(const struct control_peer *peer, struct ucred server)
+enum {
+    KILL_SECONDS = 10 /* for another user's launcher to end its sandbox, before root does */
+};
+
+typedef VECTOR(pid_t) pid_list;
+
+/* One launcher has one sandbox, however many names it listens under. */
+static bool is_first_of(pid_list *seen, pid_t pid)
 {
-    if (!strcmp(peer->name, CONTROL_DAEMON) || (geteuid() != 0 && server.uid != geteuid()))
-        return NULL;
-    return json_pack("[{so ss si si ss}]", "name", json_of_text(peer->name), "kind", "sandbox",
-                     "pid", server.pid, "uid", (int)server.uid, "mode", "stopped");
+    VECTOR_FOR_EACH (known, seen)
+        if (*known == pid)
+            return false;
+    *VECTOR_PUSH(seen) = pid;
+    return true;
 }
 
-/* An array, or NULL if it is not the caller's to see. */
-static json_t *describe(const struct control_peer *peer, int *refusal)
+static int send_words(int socket, enum message_type type, const string_list *words)
 {
-    AUTO_CLOSE int socket = control_connect(peer);
-    if (socket < 0) {
-        *refusal = socket;
-        return NULL;
+    AUTO_BUFFER struct buffer body = {0};
+    VECTOR_FOR_EACH (word, words)
+        buffer_add(&body, *word, strlen(*word) + 1);
+    return channel_send(socket, type, body.data, body.length, NULL, 0);
+}
+
+/* With a limit in seconds, the whole reply must be there once it starts, as a launcher's is. */
+static int ask(int socket, enum message_type type, const string_list *words, int limit,
+               struct message *reply, struct error *error)
+{
+    int result = send_words(socket, type, words);
+    if (limit) {
+        (void)poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, limit * 1000);
+        (void)fcntl(socket, F_SETFL, O_NONBLOCK);
     }
+    if (result == 0)
+        result = channel_receive(socket, reply);
+    if (result == -EAGAIN)
+        return error_set(error, EAGAIN, "it does not answer; it may be stopped");
+    if (result < 0)
+        return error_set(error, EPERM, "it has ended, or is not yours to control from here");
+    return message_take_result(reply, error);
+}
+
+/* Sets *out to the peer's own account of itself, or to NULL if that is no JSON. */
+static int ask_description(int socket, const struct peer *peer, json_t **out)
+{
     AUTO(message_free) struct message reply = {0};
     AUTO(string_list_free) string_list words = {0};
     string_list_add(&words, peer->name);
     struct error error;
-    int result = control_ask(socket, MESSAGE_DESCRIBE, &words, &reply, &error);
-    if (result == -EAGAIN)
-        return describe_stopped(peer, channel_peer(socket));
-    return result < 0 ? NULL : json_loads(buffer_text(&reply.body), 0, NULL);
+    int result = ask(socket, MESSAGE_DESCRIBE, &words, peer_is_daemon(peer) ? 0 : CONTROL_SECONDS,
+                     &reply, &error);
+    *out = result < 0 ? NULL : json_loads(buffer_text(&reply.body), 0, NULL);
+    return result;
+}
+
+static json_t *user_name_of(uid_t uid)
+{
+    AUTO_FREE char *number = xasprintf("%u", uid);
+    AUTO(account_free) struct account account = {0};
+    struct error ignored;
+    return json_of_text(account_find(number, &account, &ignored) == 0 ? account.name : number);
+}
+
+/* The name, kind, pid and user are the kernel's word. Only root's launcher may name another user.
+ */
+static json_t *describe_sandbox(const struct peer *peer, struct ucred server, const json_t *told)
+{
+    static const struct {
+        const char *key;
+        json_type type;
+        bool is_word; /* it stands in a column of `ps` */
+        bool needs_root;
+    } fields[] = {
+        {"uid", JSON_INTEGER, false, true},       {"user", JSON_STRING, false, true},
+        {"engine", JSON_STRING, true, false},     {"mode", JSON_STRING, true, false},
+        {"started", JSON_INTEGER, false, false},  {"program", JSON_STRING, false, false},
+        {"workspace", JSON_STRING, false, false}, {"denied", JSON_INTEGER, false, false},
+    };
+    json_t *row =
+        json_pack("{ss ss si sI so}", "name", peer->name, "kind", "sandbox", "pid", server.pid,
+                  "uid", (json_int_t)server.uid, "user", user_name_of(server.uid));
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+        json_t *value = json_object_get(told, fields[i].key);
+        if (value && json_typeof(value) == fields[i].type &&
+            (!fields[i].is_word || name_is_valid(json_string_value(value))) &&
+            (!fields[i].needs_root || server.uid == 0))
+            json_object_set(row, fields[i].key, value);
+    }
+    return row;
+}
+
+static void add_rows(json_t *all, int socket, const struct peer *peer)
+{
+    struct ucred server = channel_peer(socket);
+    json_t *told;
+    int result = ask_description(socket, peer, &told);
+    /* A launcher stops when its command does, and then only its socket tells of it. */
+    if (result == -EAGAIN && !peer_is_daemon(peer) && (geteuid() == 0 || server.uid == geteuid()))
+        told = json_pack("[{ss}]", "mode", "stopped");
+    if (peer_is_daemon(peer))
+        json_array_extend(all, told);
+    else if (told)
+        json_array_append_new(all, describe_sandbox(peer, server, json_array_get(told, 0)));
+    json_decref(told);
 }
 
 int running_list(json_t **out, struct error *error)
 {
-    AUTO(control_peers_free) control_peers peers = control_list();
+    AUTO(peers_free) struct peers peers = {0};
+    int result = peers_find(&peers, error);
+    pid_list seen = {0};
     json_t *all = json_array();
-    bool is_confined = false;
-    VECTOR_FOR_EACH (peer, &peers) {
-        int refusal = 0;
-        json_t *some = describe(peer, &refusal);
-        json_array_extend(all, some);
-        json_decref(some);
-        is_confined |= refusal == -EACCES;
+    VECTOR_FOR_EACH (peer, &peers.listed) {
+        AUTO_CLOSE int socket = result < 0 ? -1 : peers_connect(&peers, peer);
+        if (socket == -EACCES)
+            result = error_set(error, EACCES, CONFINED);
+        if (socket >= 0 && is_first_of(&seen, channel_peer(socket).pid))
+            add_rows(all, socket, peer);
     }
-    if (is_confined) {
+    free(seen.items);
+    if (result < 0)
         json_decref(all);
-        return error_set(error, EACCES, CONFINED);
-    }
-    *out = all;
-    return 0;
+    else
+        *out = all;
+    return result;
 }
 
-static bool answers_to(const struct control_peer *peer, const char *name, int *refusal)
+static bool has_scope(const struct peers *peers, const struct peer *daemon, const char *name)
 {
-    bool is_daemon = !strcmp(peer->name, CONTROL_DAEMON);
-    if (!strcmp(name, CONTROL_DAEMON))
-        return is_daemon;
-    /* The address is bpfsbx/PID.TIME/NAME. */
-    AUTO_FREE char *by_pid = xasprintf("/%s.", name);
-    if (!is_daemon && text_starts_with(strchr(peer->address, '/'), by_pid))
-        return true;
-    json_t *list = is_daemon || !strcmp(peer->name, name) ? describe(peer, refusal) : NULL;
+    AUTO_CLOSE int socket = peers_connect(peers, daemon);
+    json_t *list = NULL;
+    if (socket >= 0) {
+        /* A daemon that is busy must not be taken for one without this scope. */
+        channel_set_timeout(socket, 0);
+        (void)ask_description(socket, daemon, &list);
+    }
     bool found = false;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *own = json_string_value(json_object_get(json_array_get(list, i), "name"));
@@ -73,32 +157,33 @@ static bool answers_to(const struct control_peer *peer, const char *name, int *r
     return found;
 }
 
-static int connect_by_name(const char *name, struct error *error)
+/* In this order, so that no user can hide a scope or a pid by giving a sandbox that name. */
+enum search {
+    BY_SCOPE,
+    BY_PID,
+    BY_NAME,
+    SEARCH_COUNT
+};
+
+/* Gives a connection, or -errno. */
+static int connect_if_called(const struct peers *peers, const struct peer *peer, const char *name,
+                             enum search search)
 {
-    AUTO(control_peers_free) control_peers peers = control_list();
-    AUTO_CLOSE int found = -1;
-    int refusal = 0;
-    size_t matches = 0;
-    VECTOR_FOR_EACH (peer, &peers) {
-        if (!answers_to(peer, name, &refusal))
-            continue;
-        AUTO_CLOSE int socket = control_connect(peer);
-        if (socket < 0) {
-            refusal = socket;
-            continue;
-        }
-        /* A scope comes first, or any user could hide one by giving a sandbox its name. */
-        if (!strcmp(peer->name, CONTROL_DAEMON))
-            return take_fd(&socket);
-        if (!matches++)
-            found = take_fd(&socket);
-    }
-    if (matches > 1)
-        return error_set(error, ENOTUNIQ,
-                         "several are called %s; give the pid that 'bpfsbx ps' shows instead",
-                         name);
-    if (found >= 0)
-        return take_fd(&found);
+    if (peer_is_daemon(peer) != (search == BY_SCOPE))
+        return -ESRCH;
+    AUTO_FREE char *pid = xasprintf("%d", peer->claimed_pid);
+    if (search != BY_SCOPE && strcmp(name, search == BY_PID ? pid : peer->name) != 0)
+        return -ESRCH;
+    if (search == BY_SCOPE && strcmp(name, CONTROL_DAEMON) != 0 && !has_scope(peers, peer, name))
+        return -ESRCH;
+    AUTO_CLOSE int socket = peers_connect(peers, peer);
+    if (socket >= 0 && search == BY_PID && channel_peer(socket).pid != peer->claimed_pid)
+        return -ESRCH;
+    return take_fd(&socket);
+}
+
+static int explain_absence(const char *name, int refusal, struct error *error)
+{
     if (refusal == -EACCES)
         return error_set(error, EACCES, CONFINED);
     if (!strcmp(name, CONTROL_DAEMON))
@@ -110,18 +195,52 @@ static int connect_by_name(const char *name, struct error *error)
                      "nothing of yours called %s is running; 'bpfsbx ps' lists what is", name);
 }
 
+static int connect_by_name(const struct peers *peers, const char *name, struct error *error)
+{
+    AUTO_CLOSE int found = -1;
+    int refusal = 0;
+    for (enum search search = 0; found < 0 && search < SEARCH_COUNT; search++) {
+        VECTOR_FOR_EACH (peer, &peers->listed) {
+            AUTO_CLOSE int socket = connect_if_called(peers, peer, name, search);
+            if (socket == -EACCES || socket == -EPERM)
+                refusal = socket;
+            if (socket >= 0 && found < 0)
+                found = take_fd(&socket);
+            else if (socket >= 0 && channel_peer(socket).pid != channel_peer(found).pid)
+                return error_set(error, ENOTUNIQ,
+                                 "several are called %s; give the pid that 'bpfsbx ps' shows "
+                                 "instead",
+                                 name);
+        }
+    }
+    return found >= 0 ? take_fd(&found) : explain_absence(name, refusal, error);
+}
+
 int running_ask(enum message_type type, const string_list *words, struct error *error)
 {
     const char *name = words->items[0];
-    AUTO_CLOSE int socket = connect_by_name(name, error);
+    AUTO(peers_free) struct peers peers = {0};
+    int result = peers_find(&peers, error);
+    AUTO_CLOSE int socket = result < 0 ? result : connect_by_name(&peers, name, error);
     if (socket < 0)
         return socket;
-    if (type == MESSAGE_KILL)
-        (void)kill(channel_peer(socket).pid, SIGCONT);
+    struct ucred server = channel_peer(socket);
+    bool is_anothers = geteuid() == 0 && server.uid != 0;
+    bool is_forced = is_anothers && type == MESSAGE_KILL;
+    if (is_anothers && !is_forced)
+        report("%s is a sandbox of uid %u, whose own process answers", name, server.uid);
+    if (type == MESSAGE_KILL && server.pid > 0)
+        (void)kill(server.pid, SIGCONT);
     channel_set_timeout(socket, 0);
     AUTO(message_free) struct message reply = {0};
-    int result = control_ask(socket, type, words, &reply, error);
+    result = ask(socket, type, words, is_forced ? KILL_SECONDS : 0, &reply, error);
+    if (is_forced && (result = peers_kill_sandbox(&peers, server.pid)) < 0)
+        error_format(error, "cannot end its tasks: %s", strerror(-result));
     if (result < 0 && strcmp(name, CONTROL_DAEMON) != 0)
         error_format(error, "%s: %s", name, error->text);
+    AUTO(string_list_free) string_list warnings = {0};
+    if (result == 0 && server.uid == 0 && message_read_words(&reply, &warnings))
+        VECTOR_FOR_EACH (warning, &warnings)
+            report("warning: %s", *warning);
     return result < 0 ? result : take_fd(&socket);
 }

@@ -1,6 +1,6 @@
 /*
  * Control sockets, through which ps, kill, reload and log reach a launcher or the daemon. Each is
- * an abstract socket "bpfsbx/PID/NAME", a name that the kernel programs close to confined tasks.
+ * an abstract socket "bpfsbx/PID.TIME/NAME", which the kernel programs close to confined tasks.
  */
 #pragma once
 
@@ -10,6 +10,12 @@
 
 /* In place of a sandbox's name, which cannot hold this. */
 #define CONTROL_DAEMON ":daemon"
+
+#define CONTROL_PREFIX "bpfsbx/"
+
+enum {
+    CONTROL_SECONDS = 2
+};
 
 /* Gives a listener that does not block, or -errno. */
 int control_listen(const char *name, struct error *error);
@@ -26,18 +32,8 @@ void control_request_free(struct control_request *request);
 /* Takes the value's reference. */
 void control_reply_json(const struct control_request *request, json_t *value);
 
-struct control_peer {
-    char *name;
-    char *address;
-};
-
-typedef VECTOR(struct control_peer) control_peers;
-
-/* Every control socket in this network namespace, whoever's it is. */
-control_peers control_list(void);
-void control_peers_free(control_peers *peers);
-/* Gives a connection, or -errno; -EPERM unless it is the caller's own, or the caller is root. */
-int control_connect(const struct control_peer *peer);
-/* Sends a request and waits for the reply. */
-int control_ask(int socket, enum message_type type, const string_list *words, struct message *reply,
-                struct error *error);
+/*
+ * Gives a connection to whoever listens there, or -errno. Each read and write on it waits at most
+ * CONTROL_SECONDS, and so does the call itself if may_wait and the listener's queue is full.
+ */
+int control_connect(const char *address, bool may_wait);

@@ -73,9 +73,6 @@ int keeper_answer_sudo(const char *name, struct error *error);
 /* What the daemon asks of the keepers that it starts. */
 struct keeper_terms {
     enum engine_kind kind; /* KIND_AUTO leaves it to the launcher */
-    /* Fails if the caller would hold too much of the kernel's tables. */
-    int (*charge)(void *context, const struct compiled_plan *plan, struct error *error);
-    void *context;
 };
 
 /* Serves one launcher until it ends its sandbox or goes away. Through sudo there are no terms. */
@@ -85,4 +82,5 @@ int keeper_connect_to_daemon(void);
 
 #define DAEMON_DIRECTORY "/run/bpfsbx"
 #define DAEMON_SOCKET DAEMON_DIRECTORY "/daemon.sock"
+#define DAEMON_LOCK DAEMON_DIRECTORY "/daemon.lock"
 #define RUN_DIRECTORY_PREFIX "/tmp/bpfsbx."
