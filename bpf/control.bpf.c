@@ -145,6 +145,37 @@ static __always_inline int replace_plan(const struct slot *slot, __u64 key)
     return 0;
 }
 
+struct usage_sum {
+    struct table_usage usage;
+    __u32 uid;
+};
+
+static long add_usage(__u32 index, struct usage_sum *sum)
+{
+    const struct slot *slot = bpf_map_lookup_elem(&slots, &index);
+    if (!slot)
+        return 1;
+    for (int table = 0; table < PLAN_TABLES; table++) {
+        __u32 entries = slot->entries[table];
+        sum->usage.all[table] += entries;
+        if (slot->record.uid == sum->uid)
+            sum->usage.user[table] += entries;
+    }
+    return 0;
+}
+
+/* The exchange comes before the sums, so of two holders at once, one sees the other's entries. */
+static __always_inline int reserve(struct control *control, struct slot *slot)
+{
+    struct usage_sum sum = {.uid = slot->record.uid};
+#pragma clang loop unroll(full)
+    for (int table = 0; table < PLAN_TABLES; table++)
+        (void)__sync_lock_test_and_set(&slot->entries[table], control->usage.own[table]);
+    bpf_loop(globals.slots_ever_held, add_usage, &sum, 0);
+    control->usage = sum.usage;
+    return 0;
+}
+
 static __always_inline int become_daemon(void)
 {
     __u64 task = bpf_get_current_task();
@@ -202,6 +233,7 @@ int control(struct control *control)
     case CONTROL_RELEASE:
         bpf_map_delete_elem(&holders, &thread);
         forget_owned(slot);
+        __builtin_memset(slot->entries, 0, sizeof(slot->entries));
         slot->holder = 0;
         slot->state = SLOT_FREE;
         return 0;
@@ -220,6 +252,8 @@ int control(struct control *control)
         return 0;
     case CONTROL_REPLACE:
         return replace_plan(slot, control->number);
+    case CONTROL_RESERVE:
+        return reserve(control, slot);
     case CONTROL_RESET_SLOT:
         reset(slot);
         return 0;

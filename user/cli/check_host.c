@@ -5,9 +5,11 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "cli/check_start.h"
 #include "cli/output.h"
 #include "cli/output_rules.h"
-#include "policy/host_match.h"
+#include "daemon/fit.h"
+#include "engine/support.h"
 
 static const char *mode_of(const struct host_scope *scope)
 {
@@ -36,6 +38,8 @@ static void print_text(const struct host_config *config)
         output_line("scopes     none, so nothing is confined but what exec starts");
     VECTOR_FOR_EACH (scope, &config->scopes) {
         printf("\nscope      %s (%s)\n", scope->name, mode_of(scope));
+        if (scope->fault)
+            output_line("state      %s", host_scope_state_name(scope));
         print_match("match", &scope->match);
         VECTOR_FOR_EACH (exemption, &scope->exempt)
             print_match("exempt", exemption);
@@ -58,9 +62,9 @@ static json_t *scope_as_json(const struct host_scope *scope)
     json_t *exempt = json_array();
     VECTOR_FOR_EACH (exemption, &scope->exempt)
         json_array_append_new(exempt, match_as_json(exemption));
-    return json_pack("{ss ss so so so so so}", "name", scope->name, "mode", mode_of(scope), "match",
-                     match_as_json(&scope->match), "exempt", exempt, "workspace",
-                     json_of_text(scope->policy.workspace), "rules",
+    return json_pack("{ss ss ss so so so so so}", "name", scope->name, "mode", mode_of(scope),
+                     "state", host_scope_state_name(scope), "match", match_as_json(&scope->match),
+                     "exempt", exempt, "workspace", json_of_text(scope->policy.workspace), "rules",
                      output_json_rules(&scope->policy), "warnings",
                      output_json_texts(&scope->policy.warnings));
 }
@@ -87,8 +91,37 @@ bool check_host_is_wanted(char **argv)
     return is_wanted;
 }
 
+/* The daemon needs the bpf engine for scopes, and either engine to serve `exec`. */
+static int check_kernel(const struct host_config *config, struct error *error)
+{
+    struct error ignored;
+    if ((!config->scopes.count && landlock_probe(&ignored) > 0) || support_require_lsm(error) == 0)
+        return 0;
+    return error_set(
+        error, EOPNOTSUPP,
+        "the daemon would refuse, since it needs the bpf engine here: %s. " SUPPORT_PORTABLE_ADVICE,
+        error->text);
+}
+
+static int judge(const char *path, bool is_portable, struct host_config *config,
+                 struct error *error)
+{
+    int result = fit_load_config(path, NULL, config, error);
+    if (result < 0)
+        return result;
+    /* The daemon would start with this scope closed, but a reload fails. */
+    VECTOR_FOR_EACH (scope, &config->scopes)
+        if (scope->state == SCOPE_UNREADABLE)
+            return error_set(error, EINVAL, "scope %s: %s", scope->name, scope->fault);
+    AUTO(string_list_free) string_list faults = host_config_faults(config);
+    VECTOR_FOR_EACH (fault, &faults)
+        report("warning: %s", *fault);
+    return is_portable ? 0 : check_kernel(config, error);
+}
+
 int check_host(int argc, char **argv)
 {
+    bool is_portable = check_take_portable(&argc, argv);
     static const struct option known[] = {
         {"config", required_argument, NULL, 'c'}, {"json", no_argument, NULL, 'j'}, {0}};
     const char *path = NULL;
@@ -100,13 +133,13 @@ int check_host(int argc, char **argv)
         path = letter == 'c' ? optarg : path;
     }
     if (letter != -1 || optind < argc || !path) {
-        report("--config takes one file, and no option but --json; write "
+        report("--config takes one file, and no option but --json and --portable; write "
                "\"bpfsbx check --config FILE\"");
         return EXIT_REFUSED;
     }
     struct error error;
     AUTO(host_config_free) struct host_config config = {0};
-    if (host_config_load(path, NULL, &config, &error)) {
+    if (judge(path, is_portable, &config, &error)) {
         report("%s", error.text);
         return EXIT_REFUSED;
     }

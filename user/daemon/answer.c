@@ -21,13 +21,13 @@ static json_t *describe(const struct daemon *daemon)
         if (!scope)
             continue;
         AUTO_FREE char *match = describe_match(&scope->config->match);
-        json_array_append_new(list,
-                              json_pack("{ss ss si ss ss sI so so sI}", "name", scope->name, "kind",
-                                        "scope", "pid", getpid(), "engine", "bpf", "mode",
-                                        scope->config->audit ? "audit" : "enforce", "started",
-                                        (json_int_t)scope->started, "match", json_of_text(match),
-                                        "workspace", json_of_text(scope->config->policy.workspace),
-                                        "denied", journal_denials(&scope->journal)));
+        json_array_append_new(
+            list, json_pack("{ss ss ss si ss ss sI so so sI}", "name", scope->name, "state",
+                            host_scope_state_name(scope->config), "kind", "scope", "pid", getpid(),
+                            "engine", "bpf", "mode", scope->config->audit ? "audit" : "enforce",
+                            "started", (json_int_t)scope->started, "match", json_of_text(match),
+                            "workspace", json_of_text(scope->config->policy.workspace), "denied",
+                            journal_denials(&scope->journal)));
     }
     return list;
 }
@@ -70,7 +70,11 @@ void daemon_answer(struct daemon *daemon)
     }
     struct error error;
     int result = serve(daemon, &request, &error);
-    channel_reply(request.socket, result, &error, NULL, -1);
+    AUTO(string_list_free) string_list faults = host_config_faults(daemon->config);
+    AUTO_BUFFER struct buffer warnings = {0};
+    for (size_t i = 0; request.type == MESSAGE_RELOAD && i < faults.count; i++)
+        buffer_add(&warnings, faults.items[i], strlen(faults.items[i]) + 1);
+    channel_reply(request.socket, result, &error, &warnings, -1);
     if (result == 0 && request.type == MESSAGE_FOLLOW)
         journal_add_follower(&find_scope(daemon, request.words.items[0])->journal,
                              take_fd(&request.socket));

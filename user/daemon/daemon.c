@@ -50,8 +50,7 @@ static int take_lock(struct error *error)
         return error_set(error, EPERM, "the daemon needs root");
     (void)umask(022);
     (void)mkdir(DAEMON_DIRECTORY, 0755);
-    AUTO_CLOSE int lock =
-        open(DAEMON_DIRECTORY "/daemon.lock", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    AUTO_CLOSE int lock = open(DAEMON_LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (lock < 0)
         return error_errno(error, "cannot open the lock in " DAEMON_DIRECTORY);
     /* Unlike flock, this kind of lock does not pass to a child. */
@@ -147,10 +146,12 @@ static bool serve_scopes(struct daemon *daemon, const struct pollfd *waits)
     return had_events && !has_more;
 }
 
-static bool has_setting(const char *path, char value)
+/* Only a kernel that lacks the setting is known not to have this value. */
+static bool may_have_setting(const char *path, char value)
 {
     AUTO_BUFFER struct buffer text = {0};
-    return file_read_at(AT_FDCWD, path, 64, &text) == 0 && *buffer_text(&text) == value;
+    int result = file_read_at(AT_FDCWD, path, 64, &text);
+    return result == 0 ? *buffer_text(&text) == value : result != -ENOENT;
 }
 
 /* The Landlock engine hands its caller a user namespace, so it is the last resort where they are
@@ -159,8 +160,8 @@ static bool allows_only_bpf(const struct daemon *daemon)
 {
     return daemon->config->scopes.count ||
            (daemon->engine.kind == KIND_BPF &&
-            (has_setting("/proc/sys/kernel/unprivileged_userns_clone", '0') ||
-             has_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1')));
+            (may_have_setting("/proc/sys/kernel/unprivileged_userns_clone", '0') ||
+             may_have_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1')));
 }
 
 static void accept_caller(struct daemon *daemon)
@@ -204,7 +205,7 @@ static void let_go(struct daemon *daemon)
         if (!daemon->scopes[i])
             continue;
         (void)scope_drain(&daemon->engine, daemon->scopes[i]);
-        journal_exit(&daemon->scopes[i]->journal, 0);
+        journal_end(&daemon->scopes[i]->journal, &(struct exit_event){0});
     }
     if (daemon->config->scopes.count)
         report("the scopes stay in force; 'bpfsbx unload --force' lifts them");

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "daemon/fit.h"
 #include "daemon/generation.h"
 #include "daemon/scope.h"
 #include "daemon/upgrade.h"
@@ -95,7 +96,7 @@ static void commit(struct daemon *daemon, struct change *change, __u32 was_activ
             (void)scope_drain(engine, *old);
         if (*old && *old != change->scopes[i]) {
             scope_switch(engine, *old, NULL, NULL);
-            journal_exit(&(*old)->journal, 0);
+            journal_end(&(*old)->journal, &(struct exit_event){0});
             scope_close(old);
         }
         if ((*old = change->scopes[i])) {
@@ -155,21 +156,63 @@ void daemon_switch_log(struct daemon *daemon, struct log_file log)
     daemon->log = log;
 }
 
+/* The scope in force whose rules stand in for a policy that no longer loads, or NULL. */
+static struct host_scope *find_stand_in(const struct daemon *daemon, const struct host_scope *scope)
+{
+    if (!daemon->config || scope->state != SCOPE_UNREADABLE)
+        return NULL;
+    VECTOR_FOR_EACH (old, &daemon->config->scopes)
+        if (!strcmp(old->name, scope->name))
+            return old;
+    return NULL;
+}
+
+/* Until one of the two configurations is dropped, both hold a stand-in's policy. */
+static void complete_scopes(const struct daemon *daemon, struct host_config *config)
+{
+    VECTOR_FOR_EACH (scope, &config->scopes) {
+        const struct host_scope *old = find_stand_in(daemon, scope);
+        VECTOR_FOR_EACH (warning, &scope->policy.warnings)
+            report("warning: %s", *warning);
+        scope_add_daemon_rules(&scope->policy);
+        if (!old)
+            continue;
+        policy_free(&scope->policy);
+        scope->policy = old->policy;
+        scope->keeps_old_rules = old->state != SCOPE_UNREADABLE || old->keeps_old_rules;
+    }
+}
+
+static void settle_stand_ins(const struct daemon *daemon, struct host_config *config,
+                             bool is_in_force)
+{
+    VECTOR_FOR_EACH (scope, &config->scopes) {
+        struct host_scope *old = find_stand_in(daemon, scope);
+        if (old)
+            (is_in_force ? old : scope)->policy = (struct policy){0};
+    }
+}
+
 int daemon_load(struct daemon *daemon, struct error *error)
 {
     AUTO(free_config) struct host_config *config = xcalloc(1, sizeof(*config));
-    struct log_file log;
-    int result = host_config_load(daemon->config_path, &daemon->additions, config, error);
-    if (result < 0 || (result = log_file_open(config->log_path, &log, error)) < 0)
+    int result = fit_load_config(daemon->config_path, &daemon->additions, config, error);
+    if (result < 0)
         return result;
-    VECTOR_FOR_EACH (scope, &config->scopes) {
-        scope_add_daemon_rules(&scope->policy);
-        VECTOR_FOR_EACH (warning, &scope->policy.warnings)
-            report("warning: %s", *warning);
-    }
+    /* Any user can fill a disk, and the scopes matter more than their log. */
+    struct log_file log;
+    if (log_file_open(config->log_path, &log, error) < 0)
+        *VECTOR_PUSH(&config->warnings) =
+            xasprintf("%s; decisions are lost until it opens", error->text);
+    complete_scopes(daemon, config);
     daemon_switch_log(daemon, log);
 
-    if ((result = apply(daemon, config, error)) == 0) {
+    result = apply(daemon, config, error);
+    settle_stand_ins(daemon, config, result == 0);
+    if (result == 0) {
+        AUTO(string_list_free) string_list faults = host_config_faults(config);
+        VECTOR_FOR_EACH (fault, &faults)
+            report("warning: %s", *fault);
         struct host_config *old = daemon->config;
         daemon->config = config;
         config = old;
@@ -194,6 +237,19 @@ static void drop_additions(host_additions *additions, size_t kept)
     }
 }
 
+/* Of the scope with this name, or of any if it is NULL. */
+static int check_policies_were_read(const struct host_config *config, const char *name,
+                                    struct error *error)
+{
+    VECTOR_FOR_EACH (scope, &config->scopes) {
+        if (scope->state != SCOPE_UNREADABLE || (name && strcmp(name, scope->name) != 0))
+            continue;
+        AUTO_FREE char *fault = host_scope_describe_fault(scope);
+        return error_set(error, EINVAL, "%s", fault);
+    }
+    return 0;
+}
+
 int daemon_reload(struct daemon *daemon, const string_list *words, struct error *error)
 {
     size_t before = daemon->additions.count;
@@ -206,10 +262,12 @@ int daemon_reload(struct daemon *daemon, const string_list *words, struct error 
     }
     *VECTOR_PUSH(&added) = NULL;
     int result = daemon_load(daemon, error);
-    if (result < 0) {
-        drop_additions(&daemon->additions, before);
+    if (result < 0)
         report("the old configuration stays in force: %s", error->text);
-    }
+    else
+        result = check_policies_were_read(daemon->config, words ? words->items[0] : NULL, error);
+    if (result < 0)
+        drop_additions(&daemon->additions, before);
     daemon->reloads[result == 0]++;
     for (size_t i = 0; i < MAX_SCOPES; i++) {
         struct scope *scope = daemon->scopes[i];

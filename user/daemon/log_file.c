@@ -15,9 +15,9 @@ int log_file_open(const char *path, struct log_file *out, struct error *error)
         return 0;
     AUTO_FREE char *directory = path_parent(path);
     AUTO_CLOSE int made = tree_make(AT_FDCWD, directory, 0750);
-    /* Whoever can write the directory must not aim root at another file. */
-    int follow = text_starts_with(path, "/dev/std") ? 0 : O_NOFOLLOW;
-    out->fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | follow, 0640);
+    /* Whoever can write the directory must not aim root at another file, or stall it on a FIFO. */
+    int guards = text_starts_with(path, "/dev/std") ? 0 : O_NOFOLLOW | O_NONBLOCK;
+    out->fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | guards, 0640);
     return out->fd < 0 ? error_errno(error, "cannot open the log %s", path) : 0;
 }
 
@@ -31,6 +31,8 @@ bool log_file_rotate(const struct log_file *log, const char *path, uint64_t max_
 {
     struct stat held;
     struct stat named;
+    if (path && log->fd < 0)
+        return true;
     if (!path || fstat(log->fd, &held) < 0 || !S_ISREG(held.st_mode) ||
         text_starts_with(path, "/dev/std"))
         return false;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -20,52 +19,11 @@ int tenants_listen(struct tenants *out, struct error *error)
         chmod(address.sun_path, 0666) < 0 || listen(listener, SOMAXCONN) < 0 ||
         rename(address.sun_path, DAEMON_SOCKET) < 0)
         return error_errno(error, "cannot listen on " DAEMON_SOCKET);
-    void *shared = mmap(NULL, MAX_SANDBOXES * sizeof(struct tenant), PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED)
-        return error_errno(error, "cannot map the table of callers");
-    *out = (struct tenants){.listener = take_fd(&listener), .all = shared};
+    out->listener = take_fd(&listener);
     return 0;
 }
 
-struct lease {
-    const struct tenant *all;
-    struct tenant *own;
-    bool has_plan;
-    uint32_t first[TABLE_COUNT];
-    uint32_t replacement[TABLE_COUNT]; /* the largest so far */
-};
-
-/* All of a user's sandboxes together may hold what one sandbox may. */
-static int charge(void *context, const struct compiled_plan *plan, struct error *error)
-{
-    struct lease *lease = context;
-    struct tenant before = *lease->own;
-    /* During a reload the first plan, its replacement and the new one are all there. */
-    for (size_t kind = 0; kind < TABLE_COUNT; kind++)
-        lease->own->entries[kind] =
-            lease->first[kind] + lease->replacement[kind] + (uint32_t)plan->tables[kind].count;
-    __sync_synchronize();
-    for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
-        size_t total = 0;
-        for (size_t i = 0; i < MAX_SANDBOXES; i++)
-            total += lease->all[i].uid == before.uid ? lease->all[i].entries[kind] : 0;
-        if (total <= table_shapes[kind].limit)
-            continue;
-        for (size_t undo = 0; undo < TABLE_COUNT; undo++)
-            lease->own->entries[undo] = before.entries[undo];
-        return error_set(error, EDQUOT,
-                         "your sandboxes hold as many rules as one user may; end some of them");
-    }
-    uint32_t *kept = lease->has_plan ? lease->replacement : lease->first;
-    for (size_t kind = 0; kind < TABLE_COUNT; kind++)
-        if (plan->tables[kind].count > kept[kind])
-            kept[kind] = (uint32_t)plan->tables[kind].count;
-    lease->has_plan = true;
-    return 0;
-}
-
-static _Noreturn void become_keeper(int caller, struct lease lease, enum engine_kind kind)
+static _Noreturn void become_keeper(int caller, enum engine_kind kind)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -76,8 +34,7 @@ static _Noreturn void become_keeper(int caller, struct lease lease, enum engine_
     if (setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
         dup2(caller, STDIO_COUNT) < 0 || close_range(STDIO_COUNT + 1, ~0U, 0) < 0)
         _exit(EXIT_REFUSED);
-    keeper_serve(STDIO_COUNT,
-                 &(struct keeper_terms){.kind = kind, .charge = charge, .context = &lease});
+    keeper_serve(STDIO_COUNT, &(struct keeper_terms){.kind = kind});
     _exit(0);
 }
 
@@ -112,7 +69,7 @@ void tenants_accept(struct tenants *tenants, unsigned per_user, enum engine_kind
         *place = (struct tenant){.uid = uid};
         pid_t pid = fork();
         if (pid == 0)
-            become_keeper(caller, (struct lease){.all = tenants->all, .own = place}, kind);
+            become_keeper(caller, kind);
         if (pid > 0) {
             place->keeper = pid;
             return;

@@ -4,17 +4,15 @@
 #include <sys/types.h>
 
 #include "engine/engine.h"
-#include "engine/plan.h"
 
 struct tenant {
     pid_t keeper; /* 0 if the place is free */
     uid_t uid;
-    uint32_t entries[TABLE_COUNT];
 };
 
 struct tenants {
     int listener;
-    struct tenant *all; /* MAX_SANDBOXES of them, in memory that the keepers share */
+    struct tenant all[MAX_SANDBOXES];
 };
 
 /* The daemon's directory must exist. */

@@ -125,8 +125,7 @@ int plan_install(const struct engine *engine, struct compiled_plan *plan, struct
 
     plan_uninstall(engine, plan);
     if (result == -E2BIG || result == -ENOSPC)
-        return error_set(error, ENOSPC,
-                         "the running sandboxes' rules fill the kernel's tables; end some of them");
+        return error_set(error, ENOSPC, "the kernel's tables are full; end some sandboxes");
     return error_set(error, -result, "cannot give the policy to the kernel: %s", strerror(-result));
 }
 

@@ -57,6 +57,22 @@ int pins_lock(struct error *error)
     return take_fd(&fd);
 }
 
+/* In one step, so that whoever took the name cannot take it again. */
+static int replace_pins_root(struct error *error)
+{
+    char own[] = PINS_ROOT "-XXXXXX";
+    if (!mkdtemp(own))
+        return error_errno(error, "cannot make a directory in " BPF_FILE_SYSTEM);
+    int result = renameat2(AT_FDCWD, own, AT_FDCWD, PINS_ROOT, RENAME_EXCHANGE) < 0
+                     ? error_errno(error, PINS_ROOT " is not root's, and cannot be replaced")
+                     : 0;
+    if (result == 0)
+        report("another user had made " PINS_ROOT "; it was moved to %s", own);
+    else
+        (void)rmdir(own);
+    return result;
+}
+
 int pins_prepare(struct error *error)
 {
     if (!has_type(BPF_FILE_SYSTEM, BPF_FS_MAGIC) &&
@@ -66,7 +82,7 @@ int pins_prepare(struct error *error)
         return error_errno(error, "cannot make " PINS_ROOT);
     struct stat status;
     if (lstat(PINS_ROOT, &status) < 0 || status.st_uid != 0 || !S_ISDIR(status.st_mode))
-        return error_set(error, EPERM, PINS_ROOT " is not root's directory; remove it");
+        return replace_pins_root(error);
     return 0;
 }
 

@@ -20,6 +20,7 @@ struct table_shape {
     size_t value_size;
     size_t serial_offset; /* where in a key the plan's serial goes */
     size_t limit;         /* entries for one plan */
+    size_t room;          /* entries for all sandboxes, and as many again for the scopes */
 };
 
 extern const struct table_shape table_shapes[TABLE_COUNT];

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "policy/host_scope.h"
 #include "policy/quantity.h"
 
@@ -18,16 +19,36 @@ enum {
     MOST_SANDBOXES_PER_USER = 1 << 16,
 };
 
-static void policy_host_free(struct policy_host *host)
+struct reading {
+    struct policy_host host;
+    uid_list trusted;
+    const host_additions *additions;
+};
+
+static void reading_free(struct reading *reading)
 {
-    free(host->directory);
-    string_list_free(&host->inputs);
-    string_list_free(&host->outputs);
+    free(reading->host.directory);
+    string_list_free(&reading->host.inputs);
+    string_list_free(&reading->host.outputs);
+    free(reading->trusted.items);
 }
 
-static int read_output(const struct node *root, const char *key, struct policy_host *host,
-                       char **out, struct error *error)
+/* What another user has put at an output's path, or NULL. The standard streams are our own. */
+static char *find_obstacle(const uid_list *trusted, const char *path)
 {
+    if (text_starts_with(path, "/dev/std"))
+        return NULL;
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode) &&
+        !host_trusts(trusted, status.st_uid))
+        return xstrdup(path);
+    return host_find_foreign_link(trusted, path);
+}
+
+static int read_output(const struct node *root, const char *key, struct reading *reading,
+                       string_list *warnings, char **out, struct error *error)
+{
+    struct policy_host *host = &reading->host;
     const struct node *node = node_get(root, key);
     int result = node ? node_expect_text(node, key, error) : 0;
     if (result || !node)
@@ -35,6 +56,14 @@ static int read_output(const struct node *root, const char *key, struct policy_h
     if (strchr("~$", node->text[0]))
         return node_error(node, error, "~ and variables mean nothing here; write the whole path");
     *out = node->text[0] == '/' ? xstrdup(node->text) : path_join(host->directory, node->text);
+    AUTO_FREE char *obstacle = find_obstacle(&reading->trusted, *out);
+    if (obstacle) {
+        *VECTOR_PUSH(warnings) = xasprintf(
+            "%s: nothing is written to %s, since another user made %s; remove it and reload", key,
+            *out, obstacle);
+        free(TAKE_PTR(*out));
+        return 0;
+    }
     struct stat status;
     bool exists = stat(*out, &status) == 0;
     if (!*path_name(*out) || (exists && S_ISDIR(status.st_mode)))
@@ -71,15 +100,16 @@ static int read_rotation(const struct node *map, struct host_config *config, str
     return read_count(map, "keep", MOST_LOG_KEEP, &config->log_keep, error);
 }
 
-static int read_settings(const struct node *root, struct policy_host *host,
+static int read_settings(const struct node *root, struct reading *reading,
                          struct host_config *config, struct error *error)
 {
     static const char *const keys[] = {
         "version", "log", "log-rotate", "metrics", "sandboxes-per-user", "scopes", NULL};
     int result = node_expect_map(root, "the host configuration", keys, error);
     if (result || (result = node_expect_version(root, "the host configuration", error)) ||
-        (result = read_output(root, "log", host, &config->log_path, error)) ||
-        (result = read_output(root, "metrics", host, &config->metrics_path, error)) ||
+        (result = read_output(root, "log", reading, &config->warnings, &config->log_path, error)) ||
+        (result = read_output(root, "metrics", reading, &config->warnings, &config->metrics_path,
+                              error)) ||
         (result = read_rotation(node_get(root, "log-rotate"), config, error)))
         return result;
     if (config->log_path && config->metrics_path && !strcmp(config->log_path, config->metrics_path))
@@ -108,14 +138,13 @@ static int read_scopes(const struct node *list, struct host_config *config, stru
     return 0;
 }
 
-static int load_each_policy(const struct node *list, const struct policy_host *host,
-                            const host_additions *additions, struct host_config *config,
-                            struct error *error)
+static int load_each_policy(const struct node *list, const struct reading *reading,
+                            struct host_config *config, struct error *error)
 {
     int result = 0;
     for (size_t i = 0; i < config->scopes.count && !result; i++)
-        result = host_scope_load_policy(node_item(list, i), host, additions,
-                                        &config->scopes.items[i], error);
+        result = host_scope_load_policy(node_item(list, i), &reading->host, &reading->trusted,
+                                        reading->additions, &config->scopes.items[i], error);
     return result;
 }
 
@@ -128,23 +157,24 @@ static bool is_listed(const string_list *list, const char *text)
 }
 
 /* No scope may change another's policy either, and only loading tells which files those are. */
-static int load_policies(const struct node *list, struct policy_host *host,
-                         const host_additions *additions, struct host_config *config,
-                         struct error *error)
+static int load_policies(const struct node *list, struct reading *reading,
+                         struct host_config *config, struct error *error)
 {
-    int result = load_each_policy(list, host, additions, config, error);
+    struct policy_host *host = &reading->host;
+    int result = load_each_policy(list, reading, config, error);
     if (result || config->scopes.count < 2)
         return result;
     VECTOR_FOR_EACH (scope, &config->scopes)
         VECTOR_FOR_EACH (source, &scope->policy.sources)
             if (!is_listed(&host->inputs, *source))
                 string_list_add(&host->inputs, *source);
-    return load_each_policy(list, host, additions, config, error);
+    return load_each_policy(list, reading, config, error);
 }
 
-static int read_file(const char *path, struct policy_host *host, struct node *root,
+static int read_file(const char *path, struct reading *reading, struct node *root,
                      struct error *error)
 {
+    struct policy_host *host = &reading->host;
     AUTO_BUFFER struct buffer bytes = {0};
     errno = -file_read_at(AT_FDCWD, path, DOCUMENT_MAX_BYTES, &bytes);
     if (errno)
@@ -154,6 +184,7 @@ static int read_file(const char *path, struct policy_host *host, struct node *ro
         return error_errno(error, "cannot find the current directory");
     AUTO_FREE char *whole = current ? path_join(current, path) : xstrdup(path);
     host->directory = path_parent(whole);
+    reading->trusted = host_trusted_users(whole);
     struct stat status;
     if (stat(whole, &status) == 0 && S_ISREG(status.st_mode))
         string_list_add(&host->inputs, whole);
@@ -163,7 +194,7 @@ static int read_file(const char *path, struct policy_host *host, struct node *ro
 int host_config_load(const char *path, const host_additions *additions, struct host_config *out,
                      struct error *error)
 {
-    AUTO(policy_host_free) struct policy_host host = {0};
+    AUTO(reading_free) struct reading reading = {.additions = additions};
     AUTO(node_free) struct node root = {0};
     AUTO(host_config_free)
     struct host_config config = {
@@ -171,11 +202,11 @@ int host_config_load(const char *path, const host_additions *additions, struct h
         .log_keep = USUAL_LOG_KEEP,
         .sandboxes_per_user = USUAL_SANDBOXES_PER_USER,
     };
-    int result = read_file(path, &host, &root, error);
+    int result = read_file(path, &reading, &root, error);
     const struct node *scopes = node_get(&root, "scopes");
-    if (result || (result = read_settings(&root, &host, &config, error)) ||
+    if (result || (result = read_settings(&root, &reading, &config, error)) ||
         (result = read_scopes(scopes, &config, error)) ||
-        (result = load_policies(scopes, &host, additions, &config, error)))
+        (result = load_policies(scopes, &reading, &config, error)))
         return result;
     *out = config;
     config = (struct host_config){0};
@@ -187,7 +218,19 @@ void host_config_free(struct host_config *config)
     VECTOR_FOR_EACH (scope, &config->scopes)
         host_scope_free(scope);
     free(config->scopes.items);
+    string_list_free(&config->warnings);
     free(config->log_path);
     free(config->metrics_path);
     *config = (struct host_config){0};
+}
+
+string_list host_config_faults(const struct host_config *config)
+{
+    string_list faults = {0};
+    VECTOR_FOR_EACH (warning, &config->warnings)
+        string_list_add(&faults, *warning);
+    VECTOR_FOR_EACH (scope, &config->scopes)
+        if (scope->fault)
+            *VECTOR_PUSH(&faults) = host_scope_describe_fault(scope);
+    return faults;
 }

@@ -26,12 +26,23 @@ struct host_match {
     char *text;
 };
 
+/* How much of its policy a scope has, given what tasks and other users did to its files. */
+enum scope_state {
+    SCOPE_WHOLE,
+    SCOPE_READ_ONLY,
+    SCOPE_CLOSED,     /* no rule allows anything */
+    SCOPE_UNREADABLE, /* closed too, since a policy that another user controls does not load */
+};
+
 struct host_scope {
     char *name;
     struct host_match match;
     VECTOR(struct host_match) exempt; /* never MATCH_ALL */
     bool audit;
     struct policy policy; /* home and temp are NULL, and so is workspace unless one was given */
+    enum scope_state state;
+    char *fault;          /* why it is not whole */
+    bool keeps_old_rules; /* a reload found it unreadable */
 };
 
 struct host_config {
@@ -41,6 +52,7 @@ struct host_config {
     char *metrics_path; /* a Prometheus text file: absolute, or NULL */
     unsigned sandboxes_per_user;
     VECTOR(struct host_scope) scopes;
+    string_list warnings; /* those that are not about one scope */
 };
 
 /* An option that `reload` gave for one scope. */
@@ -56,3 +68,14 @@ typedef VECTOR(struct host_addition) host_additions;
 int host_config_load(const char *path, const host_additions *additions, struct host_config *out,
                      struct error *error);
 void host_config_free(struct host_config *config);
+
+/* The key that writes this kind: all, user, cgroup or unit. */
+const char *host_match_key(enum host_match_kind kind);
+
+/* Takes rules away from a loaded scope. */
+void host_scope_narrow(struct host_scope *scope, enum scope_state state, const char *cause);
+const char *host_scope_state_name(const struct host_scope *scope);
+/* A sentence on a scope that is not whole. */
+char *host_scope_describe_fault(const struct host_scope *scope);
+/* The configuration's own warnings, and each scope's fault. */
+string_list host_config_faults(const struct host_config *config);

@@ -7,5 +7,3 @@
 /* what is "match" or "an exemption". */
 int host_match_read(const struct node *map, const char *what, struct host_match *out,
                     struct error *error);
-/* The key that writes this kind: all, user, cgroup or unit. */
-const char *host_match_key(enum host_match_kind kind);

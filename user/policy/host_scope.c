@@ -6,6 +6,7 @@
 #include "base/name.h"
 #include "base/path.h"
 #include "base/suggest.h"
+#include "policy/host_guard.h"
 #include "policy/host_match.h"
 
 static int read_name(const struct node *map, struct host_scope *scope, struct error *error)
@@ -103,8 +104,8 @@ static int find_account(const struct host_match *match, struct account *out, str
 }
 
 int host_scope_load_policy(const struct node *map, const struct policy_host *host,
-                           const host_additions *additions, struct host_scope *scope,
-                           struct error *error)
+                           const uid_list *trusted, const host_additions *additions,
+                           struct host_scope *scope, struct error *error)
 {
     const struct node *workspace = node_get(map, "workspace");
     const struct node *file = node_get(map, "policy");
@@ -129,8 +130,7 @@ int host_scope_load_policy(const struct node *map, const struct policy_host *hos
         if (!strcmp(additions->items[i].scope, scope->name))
             *VECTOR_PUSH(&request.flags) =
                 (struct policy_flag){additions->items[i].name, additions->items[i].value};
-    policy_free(&scope->policy);
-    result = policy_load(&request, &scope->policy, error);
+    result = host_guard_load(&request, path != NULL, trusted, scope, error);
     free(request.flags.items);
     if (!result && binds_logins(scope))
         *VECTOR_PUSH(&scope->policy.warnings) =
@@ -141,6 +141,22 @@ int host_scope_load_policy(const struct node *map, const struct policy_host *hos
     return result && error->text[0] != '/' ? node_blame(map, result, error) : result;
 }
 
+const char *host_scope_state_name(const struct host_scope *scope)
+{
+    static const char *const names[] = {[SCOPE_WHOLE] = "whole",
+                                        [SCOPE_READ_ONLY] = "read-only",
+                                        [SCOPE_CLOSED] = "closed",
+                                        [SCOPE_UNREADABLE] = "closed"};
+    return scope->keeps_old_rules ? "stale" : names[scope->state];
+}
+
+char *host_scope_describe_fault(const struct host_scope *scope)
+{
+    return xasprintf("scope %s %s%s until this is mended and reloaded: %s", scope->name,
+                     scope->keeps_old_rules ? "keeps its old rules" : "is ",
+                     scope->keeps_old_rules ? "" : host_scope_state_name(scope), scope->fault);
+}
+
 void host_scope_free(struct host_scope *scope)
 {
     VECTOR_FOR_EACH (exemption, &scope->exempt)
@@ -148,5 +164,6 @@ void host_scope_free(struct host_scope *scope)
     free(scope->exempt.items);
     free(scope->match.text);
     free(scope->name);
+    free(scope->fault);
     policy_free(&scope->policy);
 }

@@ -3,11 +3,12 @@
 
 #include "policy/document.h"
 #include "policy/host.h"
+#include "policy/host_trust.h"
 #include "policy/load.h"
 
 /* All but the policy. */
 int host_scope_read(const struct node *map, struct host_scope *scope, struct error *error);
 int host_scope_load_policy(const struct node *map, const struct policy_host *host,
-                           const host_additions *additions, struct host_scope *scope,
-                           struct error *error);
+                           const uid_list *trusted, const host_additions *additions,
+                           struct host_scope *scope, struct error *error);
 void host_scope_free(struct host_scope *scope);

@@ -118,6 +118,29 @@ int cell_limit(struct cell *cell, enum cgroup_limit kind, uint64_t value, struct
     return cgroup_limit(cell->engine.cgroup, cell->cgroup, kind, value, error);
 }
 
+/* Tells the kernel what the cell holds, with the plan that is to come, which may be NULL. */
+static int reserve(const struct cell *cell, const struct compiled_plan *next, struct error *error)
+{
+    const struct compiled_plan *plans[] = {cell->plan, cell->replacement, next};
+    struct control arguments = {.slot = cell->slot};
+    for (size_t i = 0; i < ARRAY_SIZE(plans); i++)
+        for (size_t kind = 0; plans[i] && kind < TABLE_COUNT; kind++)
+            arguments.usage.own[kind] += (__u32)plans[i]->tables[kind].count;
+    int result = engine_control(&cell->engine, CONTROL_RESERVE, &arguments);
+    if (result < 0)
+        return error_set(error, -result, "cannot count the kernel's rules: %s", strerror(-result));
+    for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
+        if (cell->has_quota && arguments.usage.user[kind] > table_shapes[kind].limit)
+            return error_set(error, EDQUOT,
+                             "your sandboxes hold as many rules as one user may; end some of them");
+        if (arguments.usage.all[kind] > table_shapes[kind].room)
+            return error_set(
+                error, ENOSPC,
+                "the running sandboxes' rules fill the kernel's tables; end some of them");
+    }
+    return 0;
+}
+
 static int install(struct cell *cell, struct compiled_plan *plan, __u64 key, __u32 serial,
                    struct error *error)
 {
@@ -167,11 +190,15 @@ static int replace(struct cell *cell, struct compiled_plan **plan, struct error 
 int cell_install(struct cell *cell, struct compiled_plan *plan, struct error *error)
 {
     AUTO(plan_free) struct compiled_plan *given = plan;
-    if (cell->plan)
-        return replace(cell, &given, error);
-    int result = install(cell, given, cell->id, cell->serial, error);
-    if (result == 0)
+    bool is_reload = cell->plan;
+    int result = reserve(cell, given, error);
+    if (result == 0 && is_reload)
+        result = replace(cell, &given, error);
+    else if (result == 0 && (result = install(cell, given, cell->id, cell->serial, error)) == 0)
         cell->plan = TAKE_PTR(given);
+    struct error ignored;
+    if (result < 0 || is_reload)
+        (void)reserve(cell, NULL, &ignored);
     return result;
 }
 
@@ -205,8 +232,10 @@ void cell_close(struct cell *cell)
 int cell_limit_core_dumps(const struct cell *cell, pid_t pid, struct error *error)
 {
     AUTO_BUFFER struct buffer pattern = {0};
-    if (cell->plan->head.flags & PLAN_AUDIT ||
-        file_read_at(AT_FDCWD, "/proc/sys/kernel/core_pattern", 4096, &pattern) < 0 ||
+    if (cell->plan->head.flags & PLAN_AUDIT)
+        return 0;
+    /* A pattern that cannot be read may name a handler. */
+    if (file_read_at(AT_FDCWD, "/proc/sys/kernel/core_pattern", 4096, &pattern) == 0 &&
         *buffer_text(&pattern) != '|')
         return 0;
     /* The kernel takes exactly 1, and not 0, to mean that no handler may be run. */

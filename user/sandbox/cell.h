@@ -16,15 +16,18 @@ struct cell {
     char *cgroup_name;
     int cgroup;
     bool is_limited;
+    bool has_quota; /* its user's sandboxes together may hold only what one may */
     struct ring ring;
     struct compiled_plan *plan;
     struct compiled_plan *replacement; /* after a reload */
 };
 
-/* How often the limits were met. */
+/* How often the limits were met, and what is left to do. */
 struct cell_outcome {
     uint64_t memory_kills;
     uint64_t refused_forks;
+    uint64_t
+        has_other_tmp; /* the keeper cannot see the run directory, so the launcher removes it */
 };
 
 /* Also clears away any sandbox whose holder died. The cell must not move afterwards. */

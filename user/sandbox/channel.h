@@ -20,7 +20,7 @@ enum message_type {
     /* Requests to a control socket: a name and then any options, each with a NUL after it. */
     MESSAGE_DESCRIBE, /* the reply holds a JSON array */
     MESSAGE_KILL,
-    MESSAGE_RELOAD,
+    MESSAGE_RELOAD, /* the reply holds any warnings, each with a NUL after it */
     MESSAGE_FOLLOW, /* the log's lines follow the reply */
     /* Answers. */
     MESSAGE_REPLY, /* int32_t errno, then a result or the error's text */

@@ -78,6 +78,7 @@ static int serve_open(struct service *service, struct error *error)
         cell_close(&service->cell);
         return result;
     }
+    service->cell.has_quota = service->terms != NULL;
     service->is_open = true;
     struct open_reply reply = {service->cell.engine.kind, service->cell.engine.is_new};
     buffer_add(&service->result, &reply, sizeof(reply));
@@ -105,12 +106,8 @@ static int serve_limit(struct service *service, struct error *error)
 
 static int serve_install(struct service *service, struct error *error)
 {
-    AUTO(plan_free) struct compiled_plan *plan = message_take_plan(&service->request);
-    if (!plan)
-        return malformed(error);
-    const struct keeper_terms *terms = service->terms;
-    int result = terms ? terms->charge(terms->context, plan, error) : 0;
-    return result < 0 ? result : cell_install(&service->cell, TAKE_PTR(plan), error);
+    struct compiled_plan *plan = message_take_plan(&service->request);
+    return plan ? cell_install(&service->cell, plan, error) : malformed(error);
 }
 
 /* A number after a label in a file of /proc, or -1. */
@@ -231,6 +228,10 @@ void keeper_serve(int socket, const struct keeper_terms *terms)
         struct cell_outcome outcome = cell_end(&service.cell);
         while (forward_events(&service))
             continue;
+        struct slot slot;
+        outcome.has_other_tmp =
+            engine_read_slot(&service.cell.engine, service.cell.slot, &slot) == 0 &&
+            access(slot.record.run_directory, F_OK) < 0;
         cell_close(&service.cell);
         buffer_add(&service.result, &outcome, sizeof(outcome));
         channel_reply(socket, 0, NULL, &service.result, -1);
