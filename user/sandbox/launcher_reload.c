@@ -58,9 +58,11 @@ static void add_start_up_rules(struct buffer *out, const struct policy *policy)
 {
     buffer_add(out, &policy->limits, sizeof(policy->limits));
     buffer_add(out, &policy->home_mode, sizeof(policy->home_mode));
+    /* The base's variables follow the user's settings, which a reload leaves alone. */
     VECTOR_FOR_EACH (rule, &policy->env)
-        buffer_printf(out, "%s%s%s%c", rule->name, rule->value ? "=" : "",
-                      rule->value ? rule->value : "", 0);
+        if (!rule->origin.is_base)
+            buffer_printf(out, "%s%s%s%c", rule->name, rule->value ? "=" : "",
+                          rule->value ? rule->value : "", 0);
     VECTOR_FOR_EACH (credential, &policy->credentials)
         buffer_printf(out, "%s%c%s%c%s%c%s%c%s%c", credential->name, 0, credential->variable, 0,
                       credential->file ? credential->file : "", 0, credential->header, 0,
