@@ -1,6 +1,8 @@
 #include "engine/install.h"
 
 #include <bpf/bpf.h>
+#include <limits.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -48,6 +50,9 @@ static int bind_objects(const struct engine *engine, struct compiled_plan *plan)
 {
     struct plan *head = &plan->head;
     struct object_identity object;
+    /* Whoever sent the plan wrote these, and only the kernel may name an address. */
+    memset(head->anchors + plan->anchor_count, 0,
+           (MAX_ANCHORS - plan->anchor_count) * sizeof(*head->anchors));
     for (size_t i = 0; i < plan->anchor_count; i++) {
         int result = engine_identify(engine, plan->anchor_fds[i], &object);
         if (result < 0)
@@ -102,8 +107,21 @@ static void delete_entries(int map, const struct table_shape *shape, const struc
     }
 }
 
+/* A prefix that ended before its plan's serial would match the look-ups of other plans. */
+static bool prefixes_are_own(const struct table *prefixes)
+{
+    const struct prefix_key *keys = prefixes->keys;
+    const size_t least = offsetof(struct prefix_key, address) - offsetof(struct prefix_key, plan);
+    for (size_t i = 0; i < prefixes->count; i++)
+        if (keys[i].bits < least * CHAR_BIT)
+            return false;
+    return true;
+}
+
 int plan_install(const struct engine *engine, struct compiled_plan *plan, struct error *error)
 {
+    if (!prefixes_are_own(&plan->tables[TABLE_PREFIXES]))
+        return error_set(error, EPROTO, "the plan has an address rule that is not its own");
     for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
         const struct table_shape *shape = &table_shapes[kind];
         char *keys = plan->tables[kind].keys;

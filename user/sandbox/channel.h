@@ -86,5 +86,5 @@ bool message_read_limit(const struct message *message, struct limit_request *out
 bool message_read_words(const struct message *message, string_list *out);
 
 int channel_send_plan(int socket, const struct compiled_plan *plan);
-/* Checks only the form: whatever a plan says, it binds no one but its own sandbox. */
+/* Checks only the form: installing keeps a plan from binding any but its own sandbox. */
 struct compiled_plan *message_take_plan(struct message *message);

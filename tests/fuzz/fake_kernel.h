@@ -1,0 +1,204 @@
+/*
+ * For fuzz_keeper.c alone: stands in for engine.c, cgroup.c, ring.c, leftovers.c and libbpf's map
+ * calls, which the linker then leaves out. Nothing reaches the real kernel's maps or cgroups.
+ */
+#pragma once
+
+#include <assert.h>
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "sandbox/cell.h"
+#include "sandbox/leftovers.h"
+
+enum {
+    OWN_SLOT = 3,
+    OWN_CGROUP = 77,
+    FIRST_SERIAL = 500,
+    FIRST_INODE = 0x10000,
+    FIRST_MAP = 1000,
+    LONGEST_KEY = 32,
+    MOST_HELD = 256,
+};
+
+struct entry {
+    int map;
+    uint8_t key[LONGEST_KEY];
+};
+
+static struct fake_kernel {
+    uint8_t writes_left; /* the write that finds 1 here fails; 0 is never */
+    bool is_claimed;
+    __u32 serial;
+    __u32 reserved[PLAN_TABLES];
+    struct entry entries[MOST_HELD];
+    size_t entry_count;
+} kernel;
+
+static size_t key_size_of(int map)
+{
+    return map == MAP_PLANS ? sizeof(__u64) : table_shapes[map].key_size;
+}
+
+static struct entry *find_entry(int map, const void *key)
+{
+    for (struct entry *entry = kernel.entries; entry < kernel.entries + kernel.entry_count; entry++)
+        if (entry->map == map && !memcmp(entry->key, key, key_size_of(map)))
+            return entry;
+    return NULL;
+}
+
+static void check_head(const struct plan *head)
+{
+    assert(head->id == OWN_CGROUP && head->slot == OWN_SLOT && head->serial == kernel.serial);
+    assert(!head->outer && !head->replacement && !head->launcher && !head->scope && !head->born);
+    assert(!(head->flags & (PLAN_ABANDONED | PLAN_LOOSE)));
+    /* The kernel follows these addresses, so each must be one that it gave. */
+    for (size_t i = 0; i < MAX_ANCHORS; i++)
+        assert(!head->anchors[i].inode || (head->anchors[i].inode >> 16 == FIRST_INODE >> 16 &&
+                                           head->anchors[i].mount == FIRST_INODE));
+    for (size_t i = 0; i < ARRAY_SIZE(head->anchor_index); i++)
+        assert(!head->anchor_index[i] || head->anchors[head->anchor_index[i] - 1].inode);
+    for (size_t i = 0; i < ARRAY_SIZE(head->stdio); i++)
+        assert(!head->stdio[i] || head->stdio[i] >> 16 == FIRST_INODE >> 16);
+}
+
+/* No look-up or removal for another plan may find this key. */
+static void check_key(int map, const uint8_t *key)
+{
+    if (map == MAP_PLANS) {
+        __u64 number;
+        memcpy(&number, key, sizeof(number));
+        assert(number == OWN_CGROUP || (number > REPLACEMENT_KEY(FIRST_SERIAL) &&
+                                        number <= REPLACEMENT_KEY(kernel.serial)));
+        return;
+    }
+    __u32 number;
+    memcpy(&number, key + table_shapes[map].serial_offset, sizeof(number));
+    assert(number >= FIRST_SERIAL && number <= kernel.serial);
+    /* A trie compares only the first `bits` bits, and the serial must be among them. */
+    memcpy(&number, key, sizeof(number));
+    assert(map != MAP_PREFIXES || number >= 8 * sizeof(number));
+}
+
+static int write_entry(int map, const uint8_t *key)
+{
+    check_key(map, key);
+    if (kernel.writes_left && !--kernel.writes_left)
+        return -E2BIG;
+    if (!find_entry(map, key)) {
+        assert(kernel.entry_count < MOST_HELD);
+        kernel.entries[kernel.entry_count].map = map;
+        memcpy(kernel.entries[kernel.entry_count++].key, key, key_size_of(map));
+    }
+    size_t held = 0;
+    for (size_t i = 0; i < kernel.entry_count; i++)
+        held += kernel.entries[i].map == map;
+    assert(held <= (map == MAP_PLANS ? 3 : kernel.reserved[map]));
+    return 0;
+}
+
+int bpf_map_update_batch(int fd, const void *keys, const void *values, __u32 *count,
+                         const struct bpf_map_batch_opts *opts)
+{
+    (void)opts;
+    int map = fd - FIRST_MAP;
+    if (map == MAP_PLANS)
+        check_head(values);
+    __u32 wanted = *count;
+    for (*count = 0; *count < wanted; ++*count) {
+        int result = write_entry(map, (const uint8_t *)keys + *count * key_size_of(map));
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+int bpf_map_delete_elem(int fd, const void *key)
+{
+    check_key(fd - FIRST_MAP, key);
+    struct entry *entry = find_entry(fd - FIRST_MAP, key);
+    if (entry)
+        *entry = kernel.entries[--kernel.entry_count];
+    return entry ? 0 : -ENOENT;
+}
+
+int bpf_map_delete_batch(int fd, const void *keys, __u32 *count,
+                         const struct bpf_map_batch_opts *opts)
+{
+    (void)opts;
+    __u32 wanted = *count;
+    for (*count = 0; *count < wanted; ++*count)
+        if (bpf_map_delete_elem(fd, (const char *)keys + *count * key_size_of(fd - FIRST_MAP)) < 0)
+            return -ENOENT;
+    return 0;
+}
+
+int engine_control(const struct engine *engine, enum control_command command,
+                   struct control *arguments)
+{
+    (void)engine;
+    assert(command == CONTROL_CLAIM ? !kernel.is_claimed : arguments->slot == OWN_SLOT);
+    if (command == CONTROL_CLAIM) {
+        assert(arguments->record.uid == geteuid());
+        arguments->slot = OWN_SLOT;
+        arguments->serial = kernel.serial = FIRST_SERIAL;
+    } else if (command == CONTROL_BIND) {
+        arguments->number = OWN_CGROUP;
+    } else if (command == CONTROL_BEGIN_RELOAD) {
+        arguments->serial = ++kernel.serial;
+    } else if (command == CONTROL_REPLACE) {
+        assert(find_entry(MAP_PLANS, &arguments->number));
+    } else if (command == CONTROL_RESERVE) {
+        memcpy(kernel.reserved, arguments->usage.own, sizeof(kernel.reserved));
+    }
+    kernel.is_claimed = command != CONTROL_RELEASE;
+    return 0;
+}
+
+int engine_open(enum engine_kind wanted, struct engine *out, struct error *error)
+{
+    (void)wanted, (void)error;
+    *out = (struct engine){.kind = KIND_BPF, .cgroup = -1, .control = -1};
+    for (int map = 0; map < MAP_COUNT; map++)
+        out->maps[map] = FIRST_MAP + map;
+    return 0;
+}
+
+/* Some descriptors share an inode, as two paths to one directory do. */
+int engine_identify(const struct engine *engine, int fd, struct object_identity *out)
+{
+    (void)engine;
+    *out =
+        (struct object_identity){.inode = FIRST_INODE + (__u64)fd % 61 * 64, .mount = FIRST_INODE};
+    return fd < 0 ? -EBADF : 0;
+}
+
+/* The rest only have to succeed. */
+// NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* clang-format off */
+int bpf_map_create(enum bpf_map_type map_type, const char *map_name, __u32 key_size, __u32 value_size,
+                   __u32 max_entries, const struct bpf_map_create_opts *opts) { return -1; }
+int bpf_map_update_elem(int fd, const void *key, const void *value, __u64 flags) { return 0; }
+void engine_close(struct engine *engine) {}
+int engine_open_map(const char *id, const char *name) { return -ENOENT; }
+int engine_read_globals(const struct engine *engine, struct globals *out) { *out = (struct globals){0}; return 0; }
+int engine_read_slot(const struct engine *engine, __u32 index, struct slot *out) { *out = (struct slot){0}; return 0; }
+int cgroup_make(int parent, const char *name, struct error *error) { return open("/dev/null", O_RDONLY | O_CLOEXEC); }
+const char *cgroup_controller(enum cgroup_limit kind) { return "pids"; }
+int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value, struct error *error) { return 0; }
+uint64_t cgroup_count(int cgroup, const char *file, const char *counter) { return 0; }
+int cgroup_destroy(int parent, const char *name) { return 0; }
+int ring_open(const struct engine *engine, __u32 slot, __u32 serial, struct ring *out, struct error *error) { return 0; }
+bool ring_drain(struct ring *ring, event_fn *on_event, void *context) { return false; }
+uint64_t ring_take_lost(const struct engine *engine, __u32 slot) { return 0; }
+void ring_close(struct ring *ring) {}
+void ring_discard(const struct engine *engine, __u32 slot) {}
+void leftovers_remove(const struct engine *engine, const struct slot *slot) {}
+/* clang-format on */
+#pragma GCC diagnostic pop
+// NOLINTEND(misc-unused-parameters,readability-non-const-parameter)
