@@ -4,6 +4,7 @@
 #include <linux/fcntl.h>
 #include <linux/fs.h>
 
+#include "bpf/foreign.h"
 #include "bpf/refuse.h"
 
 /* mq_open and mq_unlink use an internal mount, so no path rule can speak for them. */
@@ -39,12 +40,21 @@ static __always_inline int judge_open(const struct principal *who, const struct 
     return judge_file(who, &request);
 }
 
+/* What a program outside writes over a sandbox's temporary file is no longer the sandbox's. */
+static __always_inline int note_outside_write(const struct file *file)
+{
+    const struct dentry *dentry = untrusted(file->f_path.dentry);
+    if (!S_ISREG(dentry->d_inode->i_mode) || dentry->d_sb->s_magic == MQUEUE_MAGIC)
+        return 0;
+    return note_written(dentry, address_of(dentry->d_inode));
+}
+
 SEC("lsm/file_open")
 int BPF_PROG(file_open, struct file *file)
 {
     struct principal who;
     if (!find_current(&who))
-        return 0;
+        return file->f_mode & FMODE_WRITE ? hook_result(note_outside_write(file)) : 0;
     /* On overlayfs f_inode may be the layer's, while the dentry is always the one asked for. */
     const struct dentry *dentry = untrusted(file->f_path.dentry);
     __u64 mount = address_of(file->f_path.mnt);
@@ -126,7 +136,7 @@ int BPF_PROG(path_truncate, const struct path *path)
     return find_current(&who) ? check_change(&who, path->dentry, path->mnt, EVENT_WRITE, 0) : 0;
 }
 
-static __always_inline int check_move(const struct dentry *from, const struct path *directory,
+static __always_inline int judge_move(const struct dentry *from, const struct path *directory,
                                       const struct dentry *to, __u32 op, __u32 flags)
 {
     struct principal who;
@@ -139,6 +149,22 @@ static __always_inline int check_move(const struct dentry *from, const struct pa
         .flags = flags,
     };
     return hook_result(judge_file(&who, &request));
+}
+
+/* Judging a move can make its source a temporary entry, so the source is looked at first. */
+static __always_inline int check_move(const struct dentry *from, const struct path *directory,
+                                      const struct dentry *to, __u32 op, __u32 flags)
+{
+    struct cleaners before[2] = {find_cleaners(from)};
+    if (flags & REQUEST_EXCHANGE)
+        before[1] = find_cleaners(to);
+    int error = judge_move(from, directory, to, op, flags);
+    if (error)
+        return hook_result(error);
+    note_moved(from, to, &before[0], op == EVENT_LINK ? ARRIVAL_LINKED : ARRIVAL_MOVED);
+    if (flags & REQUEST_EXCHANGE)
+        note_moved(to, from, &before[1], ARRIVAL_MOVED);
+    return 0;
 }
 
 SEC("lsm/path_link")

@@ -23,8 +23,12 @@ static __always_inline int check(const struct kern_ipc_perm *object)
     struct owned *record = bpf_map_lookup_elem(&owned, &key);
     if (record && record->kind < OWNED_SHARED_MEMORY)
         record = NULL;
-    /* It had no id yet when it was claimed, and removing it at the end takes one. */
-    if (record)
+    /*
+     * Removing it at the end takes its id. Only the holder's own look counts: an id seen earlier,
+     * or in another IPC namespace, may name someone else's object.
+     */
+    const struct slot *slot = record ? LOOK_UP(slots, record->slot) : NULL;
+    if (slot && slot->holder == bpf_get_current_task())
         record->ipc_id = object->id;
     if (!find_current(&who))
         return 0;

@@ -1,5 +1,7 @@
 #include "bpf/owned.h"
 
+#include "bpf/foreign.h"
+
 __noinline int identify_inode(__u64 inode, struct owned_key *key)
 {
     if (!key)
@@ -13,16 +15,6 @@ __noinline int identify_inode(__u64 inode, struct owned_key *key)
     return 0;
 }
 
-static __always_inline void count(const struct owned *record, __s64 change)
-{
-    __u32 index = record->slot;
-    struct slot *slot = bpf_map_lookup_elem(&slots, &index);
-    if (!slot || slot->serial != record->serial)
-        return;
-    __sync_fetch_and_add(&slot->owned, (__u64)change);
-    __sync_fetch_and_add(&globals.owned, (__u64)change);
-}
-
 __noinline int owned_forget(const struct owned_key *object)
 {
     if (!object)
@@ -33,7 +25,7 @@ __noinline int owned_forget(const struct owned_key *object)
         return 0;
     struct owned record = {.slot = found->slot, .serial = found->serial};
     if (bpf_map_delete_elem(&owned, &key) == 0)
-        count(&record, -1);
+        owned_count(&record, -1);
     return 0;
 }
 
@@ -47,11 +39,6 @@ __noinline int owned_claim(const struct principal *who, const struct owned_key *
     const struct plan *plan = take_layer(&rest);
     if (!plan)
         return false;
-    /* When the map fills up, a few must not take what is left. Its last quarter is the scopes'. */
-    if (globals.owned > 2 * OWNED_QUOTA)
-        quota /= plan->scope ? MAX_SCOPES : 256;
-    if (globals.owned >= 3 * OWNED_QUOTA && !plan->scope)
-        quota = 0;
     record.slot = plan->slot;
     if (!object->is_inode && cleans_up(plan))
         record.flags = OWNED_TEMPORARY;
@@ -65,10 +52,7 @@ __noinline int owned_claim(const struct principal *who, const struct owned_key *
     if (old && old->serial == record.serial && key.is_inode)
         return true;
     owned_forget(&key);
-    if (slot->owned >= quota || bpf_map_update_elem(&owned, &key, &record, BPF_NOEXIST))
-        return false;
-    count(&record, 1);
-    return true;
+    return owned_add(&key, &record, quota);
 }
 
 __noinline int owned_claim_entry(const struct principal *who, __u64 inode, __u64 dentry,
@@ -117,6 +101,8 @@ int BPF_PROG(claim_new_entry, struct dentry *dentry, struct inode *inode)
     /* A look-up that finds an existing file brings a dentry that is not hashed yet. */
     if (dentry->d_hash.pprev || dentry->d_sb->s_magic == DEVPTS_SUPER_MAGIC)
         claim_if_noted(dentry, address_of(inode));
+    if (dentry->d_hash.pprev)
+        note_written(dentry, address_of(inode));
     return 0;
 }
 

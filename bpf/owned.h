@@ -25,6 +25,32 @@ static __always_inline bool cleans_up(const struct plan *plan)
     return !plan->scope && !(plan->flags & PLAN_AUDIT);
 }
 
+static __always_inline void owned_count(const struct owned *record, __s64 change)
+{
+    struct slot *slot = LOOK_UP(slots, record->slot);
+    if (!slot || slot->serial != record->serial)
+        return;
+    __sync_fetch_and_add(&slot->owned, (__u64)change);
+    __sync_fetch_and_add(&globals.owned, (__u64)change);
+}
+
+/* Gives whether the record's slot had room for it. */
+static __always_inline bool owned_add(const struct owned_key *key, const struct owned *record,
+                                      __u32 quota)
+{
+    /* When the map fills up, a few must not take what is left. Its last quarter is the scopes'. */
+    bool is_scope = record->slot >= MAX_SANDBOXES;
+    if (globals.owned > 2 * OWNED_QUOTA)
+        quota /= is_scope ? MAX_SCOPES : 256;
+    if (globals.owned >= 3 * OWNED_QUOTA && !is_scope)
+        quota = 0;
+    const struct slot *slot = LOOK_UP(slots, record->slot);
+    if (!slot || slot->owned >= quota || bpf_map_update_elem(&owned, key, record, BPF_NOEXIST))
+        return false;
+    owned_count(record, 1);
+    return true;
+}
+
 /* Records the object as who's, within a quota. Gives whether it is on record. */
 int owned_claim(const struct principal *who, const struct owned_key *object, enum owned_kind kind,
                 __u32 quota);

@@ -293,6 +293,9 @@ struct slot {
     __u32 holder_thread;
     __u32 reloads[2]; /* the serials of the last two replacements */
     __u32 entries[PLAN_TABLES];
+    /* These two are true while they equal `serial`, so the next sandbox starts without them. */
+    __u32 has_marks;   /* there are OWNED_FOREIGN records */
+    __u32 lacks_marks; /* one did not fit, so no file is known to be the sandbox's own */
     struct slot_record record;
 };
 
@@ -302,6 +305,7 @@ enum owned_kind {
     OWNED_SHARED_MEMORY,
     OWNED_SEMAPHORES,
     OWNED_MESSAGE_QUEUE,
+    OWNED_FOREIGN, /* an inode that the sandbox did not make, in a directory that it did */
 };
 
 /* For an inode, an identity that outlasts the kernel's caches; otherwise just an address. */
@@ -309,13 +313,18 @@ struct owned_key {
     __u64 address;
     __u64 number;
     __u32 generation;
-    __u32 is_inode;
+    __u32 is_inode : 1;
+    __u32 foreign_to : 31; /* the sandbox's serial for OWNED_FOREIGN, else 0 */
 };
 
 enum owned_flag {
     OWNED_ENTRY = 1 << 0,     /* the task put it in a shared directory */
     OWNED_TEMPORARY = 1 << 1, /* to be removed when the sandbox ends */
+    OWNED_LINKED = 1 << 2,    /* foreign, but the task made the name, so only a last link is kept */
 };
+
+/* S_ISVTX | S_IWOTH. The programs know a shared temporary directory by either bit. */
+#define SHARED_DIRECTORY_MODE 01002
 
 struct owned {
     struct principal owner;

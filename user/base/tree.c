@@ -67,6 +67,8 @@ int tree_list(int directory, const char *path, string_list *out)
 struct removal {
     int top;          /* what is too deep to keep open is moved here, and removed later */
     unsigned hoisted; /* how many were */
+    tree_keep_test *keeps;
+    const void *context;
 };
 
 /* Go's module cache, for one, leaves directories that not even their owner may change. */
@@ -94,6 +96,8 @@ static int hoist(struct removal *removal, int parent, const char *name)
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_OPEN_LEVELS
 static int remove_entry(struct removal *removal, int parent, const char *name, int level)
 {
+    if (removal->keeps && removal->keeps(removal->context, parent, name))
+        return TREE_KEPT;
     if (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
         return 0;
     if (errno == ENOTDIR)
@@ -114,16 +118,21 @@ static int remove_entry(struct removal *removal, int parent, const char *name, i
         result = tree_list(directory, ".", &names);
         VECTOR_FOR_EACH (child, &names) {
             int removed = remove_entry(removal, directory, *child, level + 1);
-            result = result < 0 ? result : removed;
+            result = result < 0 || !removed ? result : removed;
         }
-    } while (level == 0 && result == 0 && removal->hoisted != hoisted_before);
+    } while (level == 0 && result >= 0 && removal->hoisted != hoisted_before);
     return result == 0 && unlinkat(parent, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -errno
                                                                                       : result;
 }
 
 int tree_remove(int directory, const char *path)
 {
-    struct removal removal = {.top = -1};
+    return tree_remove_unless(directory, path, NULL, NULL);
+}
+
+int tree_remove_unless(int directory, const char *path, tree_keep_test *keeps, const void *context)
+{
+    struct removal removal = {.top = -1, .keeps = keeps, .context = context};
     AUTO_FREE char *above = path_parent(path);
     AUTO_CLOSE int parent =
         openat(directory, *above ? above : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);

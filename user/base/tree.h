@@ -1,6 +1,7 @@
 /* Directory trees that a sandbox may have tampered with: no symlink is ever followed. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/alloc.h"
@@ -13,3 +14,12 @@ int tree_make(int directory, const char *path, mode_t mode);
 int tree_list(int directory, const char *path, string_list *out);
 /* Removes an entry and all beneath it, at any depth, on one mount. 0 or -errno; absent is 0. */
 int tree_remove(int directory, const char *path);
+
+enum {
+    TREE_KEPT = 1
+};
+
+/* Whether to leave an entry, and all beneath it, as it is. */
+typedef bool tree_keep_test(const void *context, int parent, const char *name);
+/* The same, but gives TREE_KEPT if it left an entry, and so the directories above that. */
+int tree_remove_unless(int directory, const char *path, tree_keep_test *keeps, const void *context);

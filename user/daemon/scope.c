@@ -154,7 +154,7 @@ void scope_clear_slot(const struct engine *engine, __u32 index)
 {
     struct slot slot;
     if (engine_read_slot(engine, slot_of(index), &slot) == 0)
-        leftovers_remove(engine, &slot);
+        leftovers_remove(engine, slot_of(index), &slot);
     (void)engine_control(engine, CONTROL_RESET_SLOT, &(struct control){.slot = slot_of(index)});
 }
 

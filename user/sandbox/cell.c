@@ -26,7 +26,7 @@ static bool empty_slot(const struct engine *engine, __u32 index, struct slot *sl
         return false;
     }
     (void)engine_read_slot(engine, index, slot);
-    leftovers_remove(engine, slot);
+    leftovers_remove(engine, index, slot);
     return true;
 }
 

@@ -1,0 +1,86 @@
+/*
+ * Marks what enters a sandbox's temporary directories without the sandbox having made it, so that
+ * the clean-up leaves it. Those directories are its run directory and its OWNED_TEMPORARY entries.
+ */
+#pragma once
+
+#include "bpf/owned.h"
+
+/* The sandboxes that would remove a file: slots counted from 1, or 0. Nesting can give both. */
+struct cleaners {
+    __u32 of_entry;
+    __u32 of_run_directory;
+};
+
+enum arrival_kind {
+    ARRIVAL_WRITTEN, /* made, or opened for writing */
+    ARRIVAL_MOVED,
+    ARRIVAL_LINKED,
+};
+
+struct arrival {
+    struct cleaners at;
+    struct cleaners from; /* for a move or a link, as is the next */
+    __u64 source;         /* a dentry */
+    __u64 inode;
+    __u32 kind;
+};
+
+/* For a dentry that lies directly in a shared directory. */
+int add_cleaners(struct cleaners *found, __u64 dentry);
+int note_arrival(const struct arrival *arrival);
+
+struct cleaner_search {
+    const struct dentry *dentry;
+    struct cleaners found;
+};
+
+static __always_inline bool is_in_shared_directory(const struct dentry *dentry)
+{
+    return dentry->d_parent->d_inode->i_mode & SHARED_DIRECTORY_MODE;
+}
+
+static long cleaner_step(__u32 index, struct cleaner_search *search)
+{
+    const struct dentry *dentry = search->dentry;
+    search->dentry = dentry->d_parent;
+    if (search->dentry == dentry)
+        return 1;
+    if (is_in_shared_directory(dentry))
+        add_cleaners(&search->found, address_of(dentry));
+    return 0;
+}
+
+/* The clean-up enters no mount, so this stays on the dentry's file system. */
+static __always_inline struct cleaners find_cleaners(const struct dentry *dentry)
+{
+    struct cleaner_search search = {.dentry = untrusted(dentry)};
+    bpf_loop(MAX_DEPTH, cleaner_step, &search, 0);
+    return search.found;
+}
+
+static __noinline __attribute__((unused)) int note_written(const struct dentry *dentry, __u64 inode)
+{
+    struct cleaners at = find_cleaners(dentry);
+    if (at.of_entry || at.of_run_directory)
+        note_arrival(&(struct arrival){.at = at, .inode = inode, .kind = ARRIVAL_WRITTEN});
+    return 0;
+}
+
+/* `before` is what find_cleaners gave for the source before the move was judged. */
+static __noinline __attribute__((unused)) int note_moved(const struct dentry *from,
+                                                         const struct dentry *to,
+                                                         const struct cleaners *before, __u32 kind)
+{
+    struct arrival arrival = {.at = find_cleaners(to),
+                              .from = *before,
+                              .source = address_of(from),
+                              .inode = address_of(untrusted(from)->d_inode),
+                              .kind = kind};
+    /* An entry's record goes with its inode, so the source brings its own. */
+    if (is_in_shared_directory(untrusted(to)))
+        add_cleaners(&arrival.at, arrival.source);
+    if (arrival.at.of_entry || arrival.at.of_run_directory)
+        note_arrival(&arrival);
+    return 0;
+}

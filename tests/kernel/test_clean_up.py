@@ -1,0 +1,150 @@
+"""At its end a sandbox removes what it made in temporary directories, and nothing else."""
+
+import os
+import shutil
+from pathlib import Path
+
+from enforcement import EnforcementTest
+from harness import by_engine, drop_caches, helper, one_cpu, only_on
+from probe import AT_FDCWD, Probe
+
+AT_SYMLINK_FOLLOW = 0x400
+IPC_RMID = 0
+
+
+def contents(top):
+    return {str(path.relative_to(top)): path.read_text() for path in top.rglob("*") if path.is_file()}
+
+
+@one_cpu
+class CleanUpTest(EnforcementTest):
+    def setUp(self):
+        super().setUp()
+        self.top = self.temporary("/tmp/cache")
+
+    def temporary(self, path):
+        self.addCleanup(self.remove, Path(path))
+        return Path(path)
+
+    def remove(self, path):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+    def workspace_in_tmp(self):
+        """rename(2) and link(2) work within one mount only."""
+        return self.mkdir(self.temporary("/tmp/work"))
+
+    def inside_with_tmpdir(self, **options):
+        process = self.start_sandboxed([], f'echo "$TMPDIR"; exec {helper("probe")}', **options)
+        tmpdir = Path(process.stdout.readline().strip())
+        self.temporary(tmpdir.parent)
+        return Probe(process), tmpdir
+
+    def fill(self, inside, top):
+        for name in ("", "mixed", "own"):
+            self.assertEqual(inside.mkdir(top / name, 0o755), 0)
+        for name in ("mixed/own", "own/own", "replaced", "rewritten", "renamed"):
+            self.assertEqual(inside.put(top / name, "task"), 4)
+
+    def test_what_a_program_outside_adds_is_kept(self):
+        inside = self.inside()
+        self.fill(inside, self.top)
+        # The landlock engine's /tmp is private, so the name is still free outside.
+        self.assertEqual(self.top.exists(), by_engine(bpf=True, landlock=False))
+        for name in ("added", "mixed/added", "theirs/deep/added", "rewritten"):
+            self.write(self.top / name, "user")
+        self.write(self.top / "new", "user").rename(self.top / "replaced")
+        self.write(self.top / "renamed", "user").rename(self.top / "saved")
+        drop_caches()
+        self.assertNotIn("cannot remove", self.end(inside).stderr)
+        kept = ("added", "mixed/added", "theirs/deep/added", "rewritten", "replaced", "saved")
+        self.assertEqual(contents(self.top), dict.fromkeys(kept, "user"))
+        self.assertFalse((self.top / "own").exists())
+
+    def test_the_private_directory_keeps_what_came_from_outside(self):
+        older = self.write(self.workspace_in_tmp() / "older", "user")
+        inside, tmpdir = self.inside_with_tmpdir()
+        self.fill(inside, tmpdir / "a")
+        older.rename(tmpdir / "a/mixed/older")
+        self.write(tmpdir / "newer", "user")
+        result = self.end(inside)
+        # The landlock engine can go only by a file's age.
+        kept = by_engine(bpf=["tmp/a/mixed/older", "tmp/newer"], landlock=["tmp/a/mixed/older"])
+        self.assertEqual(contents(tmpdir.parent), dict.fromkeys(kept, "user"))
+        self.assertIn(f"kept {tmpdir.parent}", result.stderr)
+
+    def test_what_the_task_moves_in_is_kept(self):
+        work = self.workspace_in_tmp()
+        alone = self.temporary("/tmp/alone")
+        inside = self.inside(["-w", work], cwd=work)
+        names = ("file", "folder/file", "folder/out", "alone", "swapped", "linked", "last")
+        for name in names:
+            self.write(work / name, "user")
+        self.fill(inside, self.top)
+        moves = {
+            "a file": lambda p: p.rename("file", self.top / "file"),
+            "a directory": lambda p: p.rename("folder", self.top / "folder"),
+            "to the top": lambda p: p.rename("alone", alone),
+            "an exchange": lambda p: p.exchange(self.top / "replaced", "swapped"),
+            "a link": lambda p: p.link("linked", self.top / "linked"),
+            "the last link": lambda p: p.link("last", self.top / "last") or p.unlink("last"),
+        }
+        for name, move in moves.items():
+            self.assert_errno(move(inside), by_engine(bpf="ok", landlock="EXDEV"), name)
+        self.assert_errno(inside.rename(self.top / "folder/out", self.top / "out"), by_engine(bpf="ok", landlock="ENOENT"))
+        self.end(inside)
+        moved = dict.fromkeys(("file", "folder/file", "out", "replaced", "last"), "user")
+        self.assertEqual(contents(self.top), by_engine(bpf=moved, landlock={}))
+        self.assertEqual(alone.exists(), by_engine(bpf=True, landlock=False))
+        self.assertEqual(contents(work), by_engine(bpf={"linked": "user", "swapped": "task"}, landlock=dict.fromkeys(names, "user")))
+
+    def test_the_tasks_own_moves_and_links_leave_nothing(self):
+        inside, tmpdir = self.inside_with_tmpdir()
+        self.fill(inside, self.top)
+        moved = self.temporary("/tmp/moved")
+        unnamed = f"/proc/self/fd/{inside.open(tmpdir, os.O_TMPFILE | os.O_WRONLY, 0o600)}"
+        self.assert_allowed(inside, {
+            "rename": lambda p: p.rename(self.top / "own", self.top / "mixed/moved"),
+            "link": lambda p: p.link(self.top / "renamed", self.top / "link"),
+            "to the top": lambda p: p.rename(self.top / "mixed", moved),
+            "naming": lambda p: p.linkat(AT_FDCWD, unnamed, AT_FDCWD, tmpdir / "named", AT_SYMLINK_FOLLOW),
+            "depth": lambda p: p.chdir(tmpdir) or sum(p.mkdir("d", 0o777) or p.chdir("d") for _ in range(40)),
+        })  # fmt: skip
+        self.assertEqual(self.end(inside).stderr, "")
+        self.assertEqual([path for path in (self.top, moved, tmpdir.parent) if path.exists()], [])
+
+    @only_on("bpf", "no program outside sees the landlock engine's /tmp")
+    def test_entries_that_others_renamed_linked_mounted_or_used_are_kept(self):
+        draft, saved, work = self.temporary("/tmp/draft"), self.temporary("/tmp/saved"), self.workspace_in_tmp()
+        inside = self.inside()
+        self.fill(inside, self.top)
+        inside.put(draft, "task")
+        draft.rename(saved)
+        os.link(self.write(work / "linked", "user"), self.top / "linked")
+        self.mount_bind(work, self.top / "own")
+        second = self.inside(["-w", self.top / "mixed"], cwd=self.top / "mixed")
+        self.assertEqual(second.put("second", "user"), 4)
+        self.end(second)
+        self.assertEqual(self.end(inside).stderr, "")
+        self.assertEqual(contents(self.top), dict.fromkeys(("linked", "own/linked", "mixed/second"), "user"))
+        self.assertEqual(saved.read_text(), "task")
+
+    @only_on("bpf", "the landlock engine's /tmp ends with its tasks")
+    def test_clearing_up_after_a_dead_holder_keeps_the_same(self):
+        inside = self.inside(by_root=True)
+        self.fill(inside, self.top)
+        self.write(self.top / "before", "user")
+        inside.process.kill()
+        inside.process.wait()
+        self.write(self.top / "mixed/after", "user")
+        self.assert_ok(self.run_sandboxed([], ["true"]))
+        self.assertEqual(contents(self.top), {"before": "user", "mixed/after": "user"})
+
+    def test_an_ipc_id_that_passed_to_someone_else_is_kept(self):
+        inside, outside = self.inside(), self.outside()
+        number = inside.semget(0, 1, 0o600)
+        self.assertEqual(inside.semctl(number, 0, IPC_RMID), 0)
+        Path("/proc/sys/kernel/sem_next_id").write_text(str(number))
+        # A larger set, so that it gets the old one's id and not its address.
+        self.assertEqual(outside.semget(0, 200, 0o600), number)
+        self.end(inside)
+        self.assertEqual(outside.semctl(number, 0, IPC_RMID), 0)
