@@ -128,7 +128,7 @@ __noinline int judge_destination_in_layer(const struct plan *plan, struct net_re
 
     if (to->protocol == PROTOCOL_UDP && to->op == EVENT_CONNECT && search.actions & SEEN_TCP_GRANT)
         to->facts[0] |= FACT_PROBE;
-    return request->silent ? enforced(plan, error) : conclude(plan, to, error);
+    return request->silent && !enforced(plan, error) ? 0 : conclude(plan, to, error);
 }
 
 DEFINE_LAYERED(judge_destination_in_layers, judge_destination_in_layer)

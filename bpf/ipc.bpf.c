@@ -7,8 +7,7 @@ static __always_inline int claim(const struct kern_ipc_perm *object, enum owned_
     struct principal who;
     struct owned_key key = {.address = address_of(object)};
     if (find_current(&who))
-        return owned_claim(&who, &key, kind, OWNED_QUOTA) || !principal_is_enforced(&who) ? 0
-                                                                                          : -ENOSPC;
+        return owned_claim(&who, &key, kind, OWNED_QUOTA) ? 0 : refuse_over_quota(&who);
     /* The address may have been a sandbox's object before. */
     owned_forget(&key);
     return 0;

@@ -153,7 +153,7 @@ __noinline int settle(struct plan *plan, struct scratch *scratch)
 {
     if (!plan || !scratch)
         return -EACCES;
-    int error = file_verdict(scratch);
+    int error = file_verdict(plan, scratch);
     if (error && reopens_stdio(plan, scratch))
         error = 0;
     if (wants_event(plan, error)) {

@@ -36,5 +36,5 @@ static __always_inline void return_scratch(struct scratch *scratch)
 }
 
 /* Gives 0 or -errno for scratch->request, from scratch->places. */
-int file_verdict(const struct scratch *scratch);
+int file_verdict(const struct plan *plan, const struct scratch *scratch);
 int judge_file(const struct principal *who, const struct file_request *request);

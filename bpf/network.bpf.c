@@ -148,6 +148,13 @@ static __always_inline int check_bind(struct bpf_sock_addr *call, const int fami
     if (request.listener == LISTENER_NONE ||
         (plan && (plan->flags & PLAN_AUDIT || plan_contains(plan, &request.listener_owner))))
         return ALLOW;
+    /* Programs look for a free port by trying, and most would be told the same outside. */
+    request.event = (struct event){.op = EVENT_LISTEN,
+                                   .subject = SUBJECT_OUTSIDE_PORT,
+                                   .number = request.event.port,
+                                   .facts = {FACT_PROBE}};
+    describe_current(&request.event);
+    conclude(plan, &request.event, -EADDRINUSE);
     return fail(-EADDRINUSE);
 }
 

@@ -45,7 +45,7 @@ struct net_request {
     struct principal listener_owner;
     __u32 listener;
     __u32 is_reply;
-    __u32 silent;
+    __u32 silent;  /* log it only if it is dropped */
     __u32 gateway; /* enum gateway_choice */
     /* Results */
     __u32 recheck;

@@ -55,6 +55,19 @@ static __always_inline bool find_owner(const struct socket_state *state, struct 
     return principal_renew(who);
 }
 
+static __always_inline int drop_in_layer(const struct plan *plan, struct event *event)
+{
+    return conclude(plan, event, -EPERM);
+}
+
+DEFINE_LAYERED(drop_in_layers, drop_in_layer)
+
+static __noinline int refuse_options(struct principal *who, struct event *event)
+{
+    *event = (struct event){.op = EVENT_SEND, .subject = SUBJECT_IP_OPTIONS};
+    return hook_result(drop_in_layers(who, event));
+}
+
 SEC("cgroup_skb/egress")
 int egress(struct __sk_buff *skb)
 {
@@ -64,14 +77,16 @@ int egress(struct __sk_buff *skb)
     if (!state || !find_owner(state, &who))
         return PASS;
     struct packet packet = {0};
+    struct net_request request;
     /* A source route sends the packet first to a host that connect never saw. */
     if (!read_packet(skb, &packet) || packet.has_options)
-        return principal_is_enforced(&who) ? DROP : PASS;
+        return refuse_options(&who, &request.event) ? DROP : PASS;
     if (!state->recheck || (socket->type == SOCK_STREAM && socket->state != BPF_TCP_SYN_SENT))
         return PASS;
 
-    struct net_request request = {
+    request = (struct net_request){
         .event = {.op = EVENT_CONNECT,
+                  .subject = SUBJECT_ADDRESS,
                   .address = packet.destination,
                   .port = bpf_ntohs(packet.ports[1]),
                   .protocol = (__u8)packet.protocol},

@@ -1,9 +1,6 @@
 /* Matching one name against the plan's name patterns. */
 #include "bpf/locate.h"
 
-DEFINE_MAP(patterns, BPF_MAP_TYPE_HASH, struct list_key, struct pattern, 2 * PATTERN_ROOM,
-           BPF_F_NO_PREALLOC);
-
 enum {
     MAX_GLOB_STEPS = 256 * 257,
     MAX_PATTERNS = 1 << 15,

@@ -98,7 +98,7 @@ int BPF_PROG(file_set_fowner, struct file *file)
     if (!find_current(&who))
         owned_forget(&key);
     else if (!owned_claim(&who, &key, OWNED_SIGNAL_SOURCE, OWNED_QUOTA * 2) &&
-             principal_is_enforced(&who))
+             refuse_over_quota(&who))
         bpf_send_signal(SIGKILL); /* This hook cannot refuse. */
     return 0;
 }

@@ -21,6 +21,13 @@ static __always_inline int refuse(const struct principal *who, struct refusal *r
     return hook_result(refuse_in_layers(&rest, refusal));
 }
 
+static __always_inline int refuse_over_quota(const struct principal *who)
+{
+    struct refusal refusal = {.event = {.op = EVENT_SYSTEM, .subject = SUBJECT_QUOTA},
+                              .error = -ENOSPC};
+    return refuse(who, &refusal);
+}
+
 static __always_inline int refuse_if_confined(__u8 subject, __u32 number, int error)
 {
     struct principal who;

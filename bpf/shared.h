@@ -91,8 +91,16 @@ struct list_key {
     __u32 index;
 };
 
+/* Which of the patterns for any depth could restrict or lift something beneath a directory. */
+struct reach {
+    __u64 with_except; /* a bit for each rule with an `except` whose own pattern reaches here */
+    __u32 others;      /* the list that holds the innermost of the rest, or 0 */
+    __u32 unused;
+};
+
 struct pattern {
     struct node adds;
+    struct reach reach; /* in the first of a deep list */
     __u32 next;
     __u32 length; /* 0 stands for all the NODE_DEEP_NAME nodes under this index */
     char glob[256];
@@ -381,6 +389,9 @@ enum subject {
     SUBJECT_CAPABILITY, /* number: which */
     SUBJECT_CONTROL_SOCKET,
     SUBJECT_CORE_LIMIT,
+    SUBJECT_OUTSIDE_PORT, /* number: the port */
+    SUBJECT_IP_OPTIONS,
+    SUBJECT_QUOTA,
     SUBJECT_COUNT,
 };
 

@@ -48,33 +48,56 @@ static __always_inline bool can_create(const struct place *place, __u32 mode)
            !(S_ISLNK(mode) && place->node.effects & EFFECT_GUARDED);
 }
 
-/* What lies beneath a directory is unknown, so both ends must treat every possible name alike. */
-static __always_inline bool move_keeps_rules(const struct place *from, const struct place *to)
+static __always_inline const struct pattern *deep_list(const struct plan *plan,
+                                                       const struct node *node)
 {
-    const struct node *old = &from->node;
-    const struct node *new = &to->node;
-    if ((old->effects | new->effects) & EFFECT_GUARDED ||
-        old->deep_patterns != new->deep_patterns || old->restricted != new->restricted ||
-        old->excepted != new->excepted)
+    struct list_key key = {.plan = plan->serial, .index = node->deep_patterns};
+    return bpf_map_lookup_elem(&patterns, &key);
+}
+
+/* Gives whether the patterns for any depth treat every name alike beneath both nodes. */
+static __always_inline bool reach_is_same(const struct plan *plan, const struct node *old,
+                                          const struct node *new)
+{
+    const struct pattern *before = deep_list(plan, old);
+    const struct pattern *after = deep_list(plan, new);
+    if ((old->deep_patterns && !before) || (new->deep_patterns && !after))
+        return false;
+    struct reach from = before ? before->reach : (struct reach){0};
+    struct reach to = after ? after->reach : (struct reach){0};
+    return from.others == to.others &&
+           (from.with_except & ~old->excepted) == (to.with_except & ~new->excepted);
+}
+
+/*
+ * What lies beneath a directory is unknown. With fewer restrictions at its new place a name in it
+ * could be opened, and with more the task could have put a restricted name there.
+ */
+static __always_inline bool move_keeps_rules(const struct plan *plan, const struct place *from,
+                                             const struct place *to)
+{
+    if ((from->node.effects | to->node.effects) & EFFECT_GUARDED ||
+        !reach_is_same(plan, &from->node, &to->node))
         return false;
     /* This keeps every anchor where the plan found it. */
     return grants_writing(from->parent_effects, EFFECT_WRITE) ||
            from->parent_effects & EFFECT_SHARED;
 }
 
-__noinline int move_verdict(const struct place *from, const struct place *to)
+__noinline int move_verdict(const struct plan *plan, const struct place *from,
+                            const struct place *to)
 {
-    if (!from || !to || !can_remove(from) || !can_create(to, from->mode))
+    if (!plan || !from || !to || !can_remove(from) || !can_create(to, from->mode))
         return -EACCES;
-    return S_ISDIR(from->mode) && !move_keeps_rules(from, to) ? -EXDEV : 0;
+    return S_ISDIR(from->mode) && !move_keeps_rules(plan, from, to) ? -EXDEV : 0;
 }
 
-static __always_inline int rename_verdict(const struct scratch *scratch)
+static __always_inline int rename_verdict(const struct plan *plan, const struct scratch *scratch)
 {
-    int forward = move_verdict(&scratch->places[0], &scratch->places[1]);
+    int forward = move_verdict(plan, &scratch->places[0], &scratch->places[1]);
     if (forward == -EACCES || !(scratch->request.flags & REQUEST_EXCHANGE))
         return forward;
-    int backward = move_verdict(&scratch->places[1], &scratch->places[0]);
+    int backward = move_verdict(plan, &scratch->places[1], &scratch->places[0]);
     return backward ? backward : forward;
 }
 
@@ -90,7 +113,7 @@ static __always_inline int unless(bool allowed)
     return allowed ? 0 : -EACCES;
 }
 
-__noinline int file_verdict(const struct scratch *scratch)
+__noinline int file_verdict(const struct plan *plan, const struct scratch *scratch)
 {
     if (!scratch || scratch->request.flags & REQUEST_FORBIDDEN)
         return -EACCES;
@@ -111,7 +134,7 @@ __noinline int file_verdict(const struct scratch *scratch)
     case EVENT_REMOVE:
         return unless(can_remove(place));
     case EVENT_RENAME:
-        return rename_verdict(scratch);
+        return rename_verdict(plan, scratch);
     case EVENT_LINK:
         return link_verdict(place, &scratch->places[1]);
     case EVENT_CONNECT:

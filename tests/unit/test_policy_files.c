@@ -139,6 +139,55 @@ static void test_a_move_never_sheds_a_restriction(void **state)
     assert_rename(DIRECTORY("/out"), &own, EXDEV);
 }
 
+static bool has_same_rights(const struct policy *random, const char *from, const char *to,
+                            const char *below)
+{
+    AUTO_FREE char *old = xasprintf("%s%s", from, below);
+    AUTO_FREE char *new = xasprintf("%s%s", to, below);
+    for (enum file_op op = FILE_OP_READ; op <= FILE_OP_CONNECT; op++)
+        if (file_judge(random, op, FILE_AT(old)).error !=
+            file_judge(random, op, FILE_AT(new)).error)
+            return false;
+    return true;
+}
+
+#define ANY(array) ((array)[(size_t)lrand48() % ARRAY_SIZE(array)])
+
+static char *const places[] = {"/a", "/b", "/c", "/a/a", "/a/b", "/b/a", "/b/c", "/c/b", "/a/b/c"};
+
+static struct path_pattern any_pattern(void)
+{
+    static char *const names[] = {NULL, "a", "b", "c"};
+    char *name = ANY(names);
+    return (struct path_pattern){lrand48() % 3 ? ANY(places) : "/", name, name && lrand48() % 3};
+}
+
+static void test_an_allowed_move_changes_no_right_beneath_it(void **state)
+{
+    (void)state;
+    static const uint32_t effects[] = {FILE_READ, WRITABLE, FILE_DENY_WRITE, FILE_DENY};
+    srand48(1);
+    int allowed = 0;
+    for (int round = 0; round < 20000; round++) {
+        struct path_pattern excepts[3];
+        struct file_rule some[3] = {{WRITABLE, {.path = "/"}, .origin.text = ""}};
+        for (size_t i = 1; i < ARRAY_SIZE(some); i++) {
+            excepts[i] = any_pattern();
+            some[i] = (struct file_rule){ANY(effects), any_pattern(), .except.items = &excepts[i]};
+            some[i].except.count = some[i].effects & FILE_RESTRICTIONS && lrand48() % 4;
+        }
+        const struct policy random = {.files = {some, ARRAY_SIZE(some), ARRAY_SIZE(some)}};
+        const char *from = ANY(places);
+        const char *to = ANY(places);
+        if (file_judge_rename(&random, DIRECTORY(from), DIRECTORY(to)).error)
+            continue;
+        allowed++;
+        for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+            assert_true(has_same_rights(&random, from, to, places[i]));
+    }
+    assert_in_range(allowed, 2000, 18000);
+}
+
 static void test_a_link_never_gains_a_right(void **state)
 {
     (void)state;
@@ -181,6 +230,7 @@ int main(void)
         cmocka_unit_test(test_devices_sockets_and_hard_links_need_their_own_rights),
         cmocka_unit_test(test_names_that_lead_to_a_restriction_cannot_be_swapped),
         cmocka_unit_test(test_a_move_never_sheds_a_restriction),
+        cmocka_unit_test(test_an_allowed_move_changes_no_right_beneath_it),
         cmocka_unit_test(test_a_link_never_gains_a_right),
         cmocka_unit_test(test_remedies),
     };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/compile.h"
+#include "policy/file_verdict.h"
 #include "policy/pattern.h"
 #include "policy/rule_index.h"
 
@@ -130,6 +131,18 @@ static struct node *place_pattern(struct name_tree *tree, const struct path_patt
     return &glob->adds;
 }
 
+/* For a pattern that has been placed. With no bit, it counts among reach.others. */
+static void add_reach(struct name_tree *tree, const struct path_pattern *pattern, uint64_t bit)
+{
+    if (!pattern->any_depth)
+        return;
+    uint32_t head = tree_path(tree, pattern->path, 0)->deep_patterns;
+    struct reach *reach = &pattern_by_index(tree, head)->reach;
+    reach->with_except |= bit;
+    if (!bit)
+        reach->others = head;
+}
+
 void compile_file_rules(struct name_tree *tree, const struct policy *policy)
 {
     uint64_t bit = 1;
@@ -138,13 +151,18 @@ void compile_file_rules(struct name_tree *tree, const struct policy *policy)
         struct node *node = place_pattern(tree, &rule->pattern, guard);
         if (!rule->except.count) {
             node->effects |= rule->effects;
+            if (rule->effects & ~(uint32_t)FILE_HELD_BY_ANY_MOVE)
+                add_reach(tree, &rule->pattern, 0);
             continue;
         }
         node->restricted |= bit;
         if (rule->effects & FILE_DENY)
             tree->plan->head.excepts_that_deny |= bit;
-        VECTOR_FOR_EACH (except, &rule->except)
+        add_reach(tree, &rule->pattern, bit);
+        VECTOR_FOR_EACH (except, &rule->except) {
             place_pattern(tree, except, guard)->excepted |= bit;
+            add_reach(tree, except, 0);
+        }
         bit <<= 1;
     }
 }
@@ -158,9 +176,16 @@ void compile_deep_patterns(struct name_tree *tree)
         if (key->kind != NODE_CHILD)
             continue;
         uint32_t *link = &node_by_id(tree, i + FIRST_ID)->deep_patterns;
+        uint32_t above = node_by_id(tree, key->parent)->deep_patterns;
+        if (*link && above) {
+            struct reach *own = &pattern_by_index(tree, *link)->reach;
+            const struct reach *outer = &pattern_by_index(tree, above)->reach;
+            own->with_except |= outer->with_except;
+            own->others = own->others ? own->others : outer->others;
+        }
         while (*link)
             link = &pattern_by_index(tree, *link)->next;
-        *link = node_by_id(tree, key->parent)->deep_patterns;
+        *link = above;
     }
 }
 

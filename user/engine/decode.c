@@ -25,6 +25,8 @@ static const char *const subject_names[] = {
     [SUBJECT_CGROUP] = "clone into a cgroup",
     [SUBJECT_CONTROL_SOCKET] = "bpfsbx's control socket",
     [SUBJECT_CORE_LIMIT] = "core dump limit",
+    [SUBJECT_IP_OPTIONS] = "packet with IP options",
+    [SUBJECT_QUOTA] = "one more IPC object or SIGIO source",
 };
 _Static_assert(ARRAY_SIZE(subject_names) == SUBJECT_COUNT, "the last subject has a name");
 
@@ -35,10 +37,19 @@ static const char *const cause_texts[] = {
     [CAUSE_KERNEL_FILES] = "it is an interface of the kernel",
     [CAUSE_OUTSIDE_PROCESS] = "it belongs to a process outside the sandbox",
     [CAUSE_NEVER] = "no rule allows this kind of change",
-    [CAUSE_MOVE] = "the move would change the rules beneath it; copying works",
+    [CAUSE_MOVE] = "the rules for what is in it differ at the new place",
     [CAUSE_NO_LISTENER] = "nothing listens there",
 };
 _Static_assert(ARRAY_SIZE(cause_texts) == CAUSE_COUNT, "every cause has a text");
+
+/* For the refusals whose target alone does not say why. */
+static const char *const subject_reasons[SUBJECT_COUNT] = {
+    [SUBJECT_PROCESS] = "it is a process outside the sandbox",
+    [SUBJECT_SOCKET_KIND] = "only TCP, UDP, unix and routing sockets are allowed",
+    [SUBJECT_OUTSIDE_PORT] = "a program outside the sandbox has it",
+    [SUBJECT_IP_OPTIONS] = "options can route it through another host",
+    [SUBJECT_QUOTA] = "the sandbox holds too many temporary entries, links and IPC objects",
+};
 
 static struct timespec wall_time(uint64_t boot_ns)
 {
@@ -62,6 +73,8 @@ static void decode_other(struct buffer *target, const struct event *event)
                              event->number & 0xffff);
     else if (event->subject == SUBJECT_IOCTL)
         buffer_printf(target, "ioctl %#x", event->number);
+    else if (event->subject == SUBJECT_OUTSIDE_PORT)
+        buffer_printf(target, "port %u", event->number);
     else if (event->subject == SUBJECT_CAPABILITY)
         buffer_printf(target, "capability %u", event->number);
     else if (event->subject == SUBJECT_SYSV_IPC)
@@ -95,14 +108,15 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
     memcpy(decoder->comm, event->comm, sizeof(event->comm));
 
     enum verdict refusal = event->is_audit ? VERDICT_WOULD_DENY : VERDICT_DENY;
+    const char *reason = event->cause ? cause_texts[event->cause] : subject_reasons[event->subject];
     *out = (struct decision){
         .time = wall_time(event->boot_ns),
         .verdict = event->refused ? refusal : VERDICT_ALLOW,
         .op = event->op,
         .rule = "default",
-        .reason = event->refused ? cause_texts[event->cause] : NULL,
+        .reason = event->refused ? reason : NULL,
         .is_probe = event->facts[0] & FACT_PROBE || event->cause == CAUSE_NO_LISTENER ||
-                    event->cause == CAUSE_MOVE || lists_processes(event, decoder->comm),
+                    lists_processes(event, decoder->comm),
         .pid = event->pid,
         .uid = event->uid,
         .comm = event->pid ? decoder->comm : NULL,

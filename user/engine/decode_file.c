@@ -72,6 +72,20 @@ static enum file_op file_op_of(enum op op)
     }
 }
 
+/* For an exchange, the directory that was refused may be the destination. */
+static void explain_move(struct decoder *decoder, const struct file_facts *source,
+                         const struct file_facts *destination, struct decision *out)
+{
+    struct file_facts directory = *source;
+    directory.type = FILE_TYPE_DIRECTORY;
+    struct file_verdict verdict = file_judge_rename(decoder->policy, &directory, destination);
+    if (verdict.error && verdict.rule)
+        out->rule = verdict.rule->origin.text;
+    decoder->remedy = file_move_remedy(&verdict);
+    /* mv follows that advice by itself. */
+    out->is_probe = !strcmp(decoder->comm, "mv");
+}
+
 void decode_file(struct decoder *decoder, const struct event *event, struct decision *out)
 {
     const struct policy *policy = decoder->policy;
@@ -85,6 +99,10 @@ void decode_file(struct decoder *decoder, const struct event *event, struct deci
         struct file_facts destination = read_facts(decoder, event, 1, "");
         struct file_verdict arrival = file_judge(policy, FILE_OP_CREATE, &destination);
         out->other = destination.path;
+        if (event->cause == CAUSE_MOVE) {
+            explain_move(decoder, &object, &destination, out);
+            return;
+        }
         if (!verdict.error && arrival.error) {
             out->other = object.path;
             out->target = destination.path;
@@ -104,6 +122,8 @@ void decode_file(struct decoder *decoder, const struct event *event, struct deci
         out->is_probe = true;
     if (verdict.rule)
         out->rule = verdict.rule->origin.text;
-    if (event->refused && event->cause == CAUSE_RULES && !(event->facts[0] & FACT_CUT))
-        decoder->remedy = file_remedy(policy, op, &object, &verdict);
+    if (!event->refused || event->cause != CAUSE_RULES || event->facts[0] & FACT_CUT)
+        return;
+    out->reason = file_reason(policy, op, &object, &verdict);
+    decoder->remedy = file_remedy(policy, op, &object, &verdict);
 }

@@ -4,7 +4,6 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "policy/explain.h"
 #include "policy/listing.h"
 #include "policy/pattern.h"
@@ -71,18 +70,16 @@ static struct file_facts facts_of(const struct policy *policy, const char *path)
     return facts;
 }
 
-static char *reason_for(const struct file_facts *facts, const struct file_verdict *verdict,
-                        const char *remedy)
+static char *reason_for(const struct policy *policy, enum file_op op,
+                        const struct file_facts *facts, const struct file_verdict *verdict)
 {
     const struct file_rule *rule = verdict->rule;
     if (rule) {
         AUTO_FREE char *pattern = pattern_format(&rule->pattern);
         return xasprintf("%s %s", listing_file_action(rule->effects), pattern);
     }
-    if (remedy && text_starts_with(remedy, "--unprotect"))
-        return xstrdup("the file has other hard links");
-    return xstrdup(facts->type == FILE_TYPE_DEVICE ? "no rule opens this device"
-                                                   : "no rule allows it");
+    const char *reason = file_reason(policy, op, facts, verdict);
+    return xstrdup(reason ? reason : "no rule allows it");
 }
 
 /* To write to a directory is to make entries in it, which a shared one allows. */
@@ -149,13 +146,12 @@ int explain_file(const struct policy *policy, enum file_op op, const char *path,
     if (op == FILE_OP_WRITE && !exists(object.path))
         op = FILE_OP_CREATE;
     struct file_verdict verdict = judge(policy, op, &facts);
-    char *remedy = file_remedy(policy, op, &facts, &verdict);
     *out = (struct explanation){
         .allowed = !verdict.error,
         .target = xasprintf("%s%s", op == FILE_OP_CONNECT ? "unix:" : "", object.path),
         .rule = verdict.rule ? verdict.rule->origin.text : "default",
-        .reason = reason_for(&facts, &verdict, remedy),
-        .remedy = remedy,
+        .reason = reason_for(policy, op, &facts, &verdict),
+        .remedy = file_remedy(policy, op, &facts, &verdict),
     };
     return 0;
 }

@@ -1,5 +1,6 @@
 #include <ctype.h>
 
+#include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/file_verdict.h"
@@ -36,6 +37,30 @@ static bool only_links_refuse(const struct policy *policy, enum file_op op,
     struct file_facts alone = *object;
     alone.has_other_links = false;
     return object->has_other_links && !file_judge(policy, op, &alone).error;
+}
+
+const char *file_reason(const struct policy *policy, enum file_op op,
+                        const struct file_facts *object, const struct file_verdict *verdict)
+{
+    if (!verdict->error)
+        return NULL;
+    if (only_links_refuse(policy, op, object))
+        return "the file has other hard links";
+    struct file_facts plain = *object;
+    plain.type = FILE_TYPE_REGULAR;
+    if (object->type == FILE_TYPE_SYMLINK && !file_judge(policy, op, &plain).error)
+        return "a symlink here would redirect a restricted path";
+    if (object->type != FILE_TYPE_DEVICE || verdict->rule)
+        return NULL;
+    return op == FILE_OP_CREATE ? "no rule allows making a device" : "no rule opens this device";
+}
+
+char *file_move_remedy(const struct file_verdict *verdict)
+{
+    const struct file_rule *rule = verdict->rule;
+    AUTO_FREE char *other = rule && rule->effects & FILE_RESTRICTIONS ? lift(rule) : NULL;
+    return xasprintf("copy it and remove the original, as mv does%s%s", other ? "; or " : "",
+                     other ? other : "");
 }
 
 char *file_remedy(const struct policy *policy, enum file_op op, const struct file_facts *object,

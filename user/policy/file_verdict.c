@@ -184,17 +184,21 @@ static bool reach_differs(const struct path_pattern *pattern, const char *from, 
     return pattern->any_depth && path_covers(pattern->path, from) != path_covers(pattern->path, to);
 }
 
-/* Whether the rule would treat a directory's contents otherwise at its new place. */
+static bool can_match_beneath(const struct file_rule *rule, const char *directory)
+{
+    return rule->pattern.any_depth && path_covers(rule->pattern.path, directory) &&
+           !is_excepted(rule, directory);
+}
+
+/* Whether the rule could treat a directory's contents otherwise at its new place. */
 static bool rule_tells_apart(const struct file_rule *rule, const char *from, const char *to)
 {
-    if (reach_differs(&rule->pattern, from, to))
-        return true;
+    if (!(rule->effects & ~(uint32_t)FILE_HELD_BY_ANY_MOVE))
+        return false;
     VECTOR_FOR_EACH (except, &rule->except)
         if (reach_differs(except, from, to))
             return true;
-    return rule->except.count &&
-           (pattern_covers(&rule->pattern, from) != pattern_covers(&rule->pattern, to) ||
-            is_excepted(rule, from) != is_excepted(rule, to));
+    return can_match_beneath(rule, from) != can_match_beneath(rule, to);
 }
 
 static struct file_verdict judge_directory_move(const struct policy *policy,

@@ -3,6 +3,9 @@
 
 #include "policy/model.h"
 
+/* Both ends of a move have these, so a pattern that grants no more cannot tell them apart. */
+#define FILE_HELD_BY_ANY_MOVE (FILE_READ | FILE_WRITE)
+
 enum file_op {
     FILE_OP_READ,
     FILE_OP_WRITE, /* open for writing, or truncate */
@@ -48,5 +51,10 @@ struct file_verdict file_judge_link(const struct policy *policy, const struct fi
  */
 char *file_remedy(const struct policy *policy, enum file_op op, const struct file_facts *object,
                   const struct file_verdict *verdict);
+/* The same for a directory's move that was refused with EXDEV. Copying always serves. */
+char *file_move_remedy(const struct file_verdict *verdict);
+/* Why a change was refused, where the verdict's rule does not say it; else NULL. */
+const char *file_reason(const struct policy *policy, enum file_op op,
+                        const struct file_facts *object, const struct file_verdict *verdict);
 /* Words that say how to drop a restriction from this origin. NULL for the base's. */
 char *origin_remedy(const struct origin *origin);
