@@ -5,10 +5,10 @@
 #include <sys/random.h>
 
 #include "base/exit_status.h"
-#include "base/tree.h"
 #include "sandbox/control.h"
 #include "sandbox/environment.h"
 #include "sandbox/kept_fds.h"
+#include "sandbox/leftovers.h"
 #include "sandbox/notices.h"
 #include "sandbox/spawn.h"
 #include "sandbox/supervise.h"
@@ -105,9 +105,12 @@ static void finish(struct launcher *launcher, struct exit_event *end)
         end->reason = REASON_MEMORY;
     landlock_finish(TAKE_PTR(launcher->landlock));
     journal_stop_gateway(&launcher->journal, 0);
-    /* The keeper has seen to this, unless it died or has another /tmp. */
-    if (!account_is_privileged())
-        (void)tree_remove(AT_FDCWD, launcher->options->run_directory);
+    /* If the keeper died, the next run clears up: only a keeper knows what came from outside. */
+    const char *run_directory = launcher->options->run_directory;
+    if (outcome.has_other_tmp)
+        leftovers_remove_run_directory(run_directory);
+    if (!launcher->options->quiet && access(run_directory, F_OK) == 0)
+        report("kept %s, which may hold files that the command did not make", run_directory);
     notices_of_limits(launcher->options, &outcome);
 }
 
