@@ -27,6 +27,13 @@ class CredentialTest(GatewayTest):
         self.assertEqual((first.headers["x-note"], first.body), (held, held.encode()))
         self.assertNotIn(SECRET, first.path + str(second.headers))
 
+    def test_the_placeholder_is_new_for_each_run_but_for_its_last_20_characters(self):
+        self.start_api()
+        first = self.placeholder
+        self.start_api()
+        self.assertNotEqual(self.placeholder, first)
+        self.assertEqual(self.placeholder[-20:], first[-20:])
+
     def test_the_secret_shows_nowhere(self):
         self.web()
         self.start_api()

@@ -95,6 +95,8 @@ static int make_placeholder(char **out, struct error *error)
     buffer_add_text(&text, "bpfsbx-placeholder-");
     for (size_t i = 0; i < sizeof(random); i++)
         buffer_printf(&text, "%02x", random[i]);
+    /* Claude Code remembers the user's yes to a key by the key's last 20 characters. */
+    buffer_add_text(&text, "-not-the-real-secret");
     *out = buffer_take(&text);
     return 0;
 }
