@@ -21,26 +21,26 @@ class ToolTest(unittest.TestCase):
 
 class TestKernelTest(ToolTest):
     def with_guests(self, script):
-        """The script stands in for tools/vm, in each of the four guests."""
+        """The script stands in for tools/vm, in each of the six guests."""
         vm = self.folder / "vm"
         vm.write_text(f"#!/bin/sh\n{script}\n")
         vm.chmod(0o755)
         return self.ending("test-kernel", "--vm", vm)
 
     def test_the_guests_add_up(self):
-        self.assertEqual(self.with_guests("echo 3 passed, 0 failed"), (0, "12 passed, 0 failed"))
-        self.assertEqual(self.with_guests("echo 3 passed, 2 failed; exit 1"), (1, "12 passed, 8 failed"))
+        self.assertEqual(self.with_guests("echo 3 passed, 0 failed"), (0, "18 passed, 0 failed"))
+        self.assertEqual(self.with_guests("echo 3 passed, 2 failed; exit 1"), (1, "18 passed, 12 failed"))
 
     def test_no_passed_test_is_a_failure(self):
         for script in ("echo 0 passed, 0 failed", "true"):
-            self.assertEqual(self.with_guests(script), (1, "0 passed, 4 failed"))
+            self.assertEqual(self.with_guests(script), (1, "0 passed, 6 failed"))
 
     def test_one_such_guest_is_enough(self):
-        script = 'case "$*" in *6.1\\ *landlock*) n=0 ;; *) n=3 ;; esac; echo $n passed, 0 failed'
-        self.assertEqual(self.with_guests(script), (1, "9 passed, 1 failed"))
+        script = 'case "$*" in *cpus=2*landlock*) n=0 ;; *) n=3 ;; esac; echo $n passed, 0 failed'
+        self.assertEqual(self.with_guests(script), (1, "15 passed, 1 failed"))
 
     def test_so_is_a_guest_that_breaks_after_its_total(self):
-        self.assertEqual(self.with_guests("echo 3 passed, 0 failed; exit 125"), (1, "12 passed, 4 failed"))
+        self.assertEqual(self.with_guests("echo 3 passed, 0 failed; exit 125"), (1, "18 passed, 6 failed"))
 
 
 class TallyTest(ToolTest):

@@ -50,19 +50,14 @@ class Share:
 
     engine: str
     one_cpu: bool
-    main: bool = True
-    full: bool = False
-    # The one-processor guest has another kernel, and no third guest repeats its tests on this one.
-    repeats: bool = False
+    main: bool
+    full: bool
 
     def has(self, test):
         is_slow = self.engine in (mark_of(test, "slow_on") or ())
-        on_each = bool(mark_of(test, "each_kernel"))
-        if is_slow and not self.full:
+        if bool(mark_of(test, "one_cpu")) != self.one_cpu or (is_slow and not self.full):
             return False
-        if bool(mark_of(test, "one_cpu")) != self.one_cpu:
-            return self.repeats and on_each
-        return self.main or on_each or not is_slow
+        return self.main or bool(mark_of(test, "each_kernel")) or (self.full and not is_slow)
 
 
 def why_not_on(engine, test):

@@ -62,7 +62,7 @@ def is_chosen(test, options):
         return True  # It stands for a module that could not be imported.
     if options.names:
         return any(name in test.id() for name in options.names)
-    return Share(ENGINE, options.one_cpu, not options.second, options.full, options.repeat).has(test)
+    return Share(ENGINE, options.one_cpu, not options.second, options.full).has(test)
 
 
 def parse_arguments():
@@ -70,8 +70,7 @@ def parse_arguments():
     for flag, meaning in {
         "--full": "include the slow tests",
         "--one-cpu": "run the tests that are so marked, and not the others",
-        "--second": "leave out the slow tests that need only one kernel",
-        "--repeat": "add the one-processor tests that are for each kernel",
+        "--second": "run only what is repeated on a second kernel",
     }.items():
         parser.add_argument(flag, action="store_true", help=meaning)
     parser.add_argument("names", nargs="*", help="parts of module.Class.method, slow or not")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from harness import SECRET, SandboxTest, one_cpu
+from harness import SECRET, SandboxTest, one_cpu, slow_on
 
 
 @one_cpu
@@ -16,6 +16,7 @@ class GuestTest(SandboxTest):
         result = self.run_outside("id -un; cat ~/.ssh/id_ed25519 >/dev/stdout; echo; sudo -n id -u")
         self.assertEqual(result.stdout.split(), ["dev", SECRET, "0"], result)
 
+    @slow_on("landlock")
     def test_file_systems_mount_and_belong_to_the_user(self):
         for kind in ("tmpfs", "ext4", "xfs", "btrfs", "overlay"):
             with self.subTest(kind):
