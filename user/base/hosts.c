@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/address.h"
-#include "base/file.h"
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/host_name.h"
 
 static void parse_hosts_line(char *line, host_list *out)

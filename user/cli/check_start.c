@@ -72,8 +72,8 @@ int check_start(const struct options *options, const struct policy *policy, bool
         *out = landlock_assess(policy, abi, options->audit);
     }
     if (out->unheld.count && !options->best_effort && options->engine == ENGINE_AUTO)
-        report("BPF-LSM is not active here, so exec gets the landlock engine. "
-               SUPPORT_PORTABLE_ADVICE);
+        report("BPF-LSM is not active here, so exec gets the landlock "
+               "engine. " SUPPORT_PORTABLE_ADVICE);
 
     struct trial_options trial = {
         .policy = policy, .audit = options->audit, .network_only = uses_landlock};
