@@ -10,6 +10,7 @@ from pathlib import Path
 from harness import BUILD, CHECKOUT, ENGINE, SECRET, SandboxTest, one_cpu, slow
 
 HOST_BUILD = CHECKOUT / "build"
+DPKG_TIMEOUT = 900  # It reads the list of every file that the host has installed.
 
 
 @slow
@@ -30,8 +31,8 @@ class InstallTest(SandboxTest):
 
     def test_the_package(self):
         package = max(HOST_BUILD.glob("bpfsbx_*.deb"), key=os.path.getmtime)
-        self.as_root(["dpkg", "--no-triggers", "--install", package])
-        self.addCleanup(self.as_root, ["dpkg", "--no-triggers", "--purge", "bpfsbx"])
+        self.as_root(["dpkg", "--no-triggers", "--install", package], timeout=DPKG_TIMEOUT)
+        self.addCleanup(self.as_root, ["dpkg", "--no-triggers", "--purge", "bpfsbx"], timeout=DPKG_TIMEOUT)
         self.assertEqual(list(Path("/etc/systemd/system").glob("*/bpfsbx.service")), [])
         listed = self.as_root(["/usr/bin/bpfsbx", "check", "--config", "/etc/bpfsbx/host.yaml"])
         self.assertRegex(listed.stdout, "scopes +none")
