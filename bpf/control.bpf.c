@@ -92,7 +92,10 @@ static __always_inline int claim(struct control *control)
     slot->record = control->record;
     control->slot = index;
     control->serial = slot->serial;
-    return hold(index, slot, SLOT_FREE);
+    int result = hold(index, slot, SLOT_FREE);
+    if (result == 0)
+        __sync_fetch_and_add(&globals.sandboxes, 1);
+    return result;
 }
 
 static __always_inline int adopt(__u32 index, struct slot *slot)
@@ -235,6 +238,8 @@ int control(struct control *control)
         forget_owned(slot);
         __builtin_memset(slot->entries, 0, sizeof(slot->entries));
         slot->holder = 0;
+        if (slot->state != SLOT_FREE)
+            __sync_fetch_and_sub(&globals.sandboxes, 1);
         slot->state = SLOT_FREE;
         return 0;
     case CONTROL_FIND_DEAD:

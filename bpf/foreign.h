@@ -55,12 +55,16 @@ static long cleaner_step(__u32 index, struct cleaner_search *search)
 static __always_inline struct cleaners find_cleaners(const struct dentry *dentry)
 {
     struct cleaner_search search = {.dentry = untrusted(dentry)};
-    bpf_loop(MAX_DEPTH, cleaner_step, &search, 0);
+    if (globals.sandboxes)
+        bpf_loop(MAX_DEPTH, cleaner_step, &search, 0);
     return search.found;
 }
 
 static __noinline __attribute__((unused)) int note_written(const struct dentry *dentry, __u64 inode)
 {
+    /* What the only sandbox makes is its own, wherever it lies. */
+    if (globals.sandboxes == 1 && is_in_sandbox())
+        return 0;
     struct cleaners at = find_cleaners(dentry);
     if (at.of_entry || at.of_run_directory)
         note_arrival(&(struct arrival){.at = at, .inode = inode, .kind = ARRIVAL_WRITTEN});

@@ -109,7 +109,7 @@ int BPF_PROG(claim_new_entry, struct dentry *dentry, struct inode *inode)
 SEC("lsm/inode_free_security")
 int BPF_PROG(forget_removed_inode, struct inode *inode)
 {
-    if (inode->i_nlink)
+    if (inode->i_nlink || !globals.owned)
         return 0;
     struct owned_key key = {
         .address = address_of(inode->i_sb),

@@ -509,6 +509,7 @@ struct globals {
     __u32 daemon_thread;
     __u32 hooks_have_run;
     __u32 slots_ever_held;
+    __u32 sandboxes; /* slots that are claimed and not yet released */
 };
 
 enum matcher_kind {
