@@ -5,11 +5,12 @@ import shutil
 from pathlib import Path
 
 from enforcement import EnforcementTest
-from harness import by_engine, drop_caches, helper, one_cpu, only_on
+from harness import by_engine, drop_caches, helper, one_cpu, only_on, slow
 from probe import AT_FDCWD, Probe
 
 AT_SYMLINK_FOLLOW = 0x400
 IPC_RMID = 0
+MAX_MARKS = 28672
 
 
 def contents(top):
@@ -59,6 +60,25 @@ class CleanUpTest(EnforcementTest):
         kept = ("added", "mixed/added", "theirs/deep/added", "rewritten", "replaced", "saved")
         self.assertEqual(contents(self.top), dict.fromkeys(kept, "user"))
         self.assertFalse((self.top / "own").exists())
+
+    @slow
+    def test_the_same_on_other_file_systems(self):
+        for kind in ("ext4", "xfs", "btrfs", "overlay"):
+            with self.subTest(kind):
+                self.mount(kind, "/var/tmp").chmod(0o1777)
+                self.top = Path("/var/tmp/cache")
+                self.test_what_a_program_outside_adds_is_kept()
+
+    @slow
+    @only_on("bpf", "no program outside sees the landlock engine's /tmp")
+    def test_past_the_limit_on_marks_everything_is_kept(self):
+        inside, tmpdir = self.inside_with_tmpdir()
+        self.fill(inside, self.top)
+        for number in range(MAX_MARKS):
+            os.mknod(f"{self.top}/mixed/{number}")
+        self.write(self.top / "last", "user")
+        self.assertIn(f"kept {tmpdir.parent}", self.end(inside).stderr)
+        self.assertEqual([(self.top / name).read_text() for name in ("last", "own/own")], ["user", "task"])
 
     def test_the_private_directory_keeps_what_came_from_outside(self):
         older = self.write(self.workspace_in_tmp() / "older", "user")
