@@ -198,7 +198,7 @@ bool ring_drain(struct ring *ring, event_fn *on_event, void *context) { return f
 uint64_t ring_take_lost(const struct engine *engine, __u32 slot) { return 0; }
 void ring_close(struct ring *ring) {}
 void ring_discard(const struct engine *engine, __u32 slot) {}
-void leftovers_remove(const struct engine *engine, const struct slot *slot) {}
+void leftovers_remove(const struct engine *engine, __u32 index, const struct slot *slot) {}
 /* clang-format on */
 #pragma GCC diagnostic pop
 // NOLINTEND(misc-unused-parameters,readability-non-const-parameter)

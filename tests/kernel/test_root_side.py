@@ -240,15 +240,15 @@ class KilledLauncherTest(EnforcementTest):
 
 @one_cpu
 class CheckTest(EnforcementTest):
-    def test_check_agrees_where_bpf_lsm_is_inactive(self):
-        """A mount namespace shows the product another kernel's list of modules, and no loaded programs."""
+    def test_check_agrees_with_exec_and_the_daemon(self):
+        """The landlock engine's guests boot with BPF-LSM inactive."""
         config = self.write(self.scratch / "host.yaml", "version: 1\nscopes: {name: a, match: {unit: a}, mode: audit}")
-        modules = self.write(self.scratch / "lsm", "landlock,yama")
-        script = f"""mount --bind {modules} /sys/kernel/security/lsm
-            for d in /sys/fs/cgroup /sys/fs/bpf; do mount -t tmpfs none $d; done
-            for words in '--config {config}' '--engine bpf' '--deny **/*.pem'; do
-                for flag in '' --portable; do {BPFSBX} check $words $flag >/dev/null; echo $?; done
-            done"""
-        result = self.run_outside(["unshare", "--mount", "sh", "-fc", script], user=ROOT)
-        self.assertEqual(result.stdout.split(), ["125", "0"] * 3, result)
-        self.assert_ok(self.run_outside([BPFSBX, "check", "--config", config]))
+        expected = by_engine(bpf=0, landlock=125)
+        for words in (["--config", config], ["--engine", "bpf"], ["--deny", "**/*.pem"]):
+            with self.subTest(words):
+                self.assertEqual(self.run_outside([BPFSBX, "check", *words]).returncode, expected)
+                self.assert_ok(self.run_outside([BPFSBX, "check", "--portable", *words]))
+                if "--config" not in words:
+                    self.assertEqual(self.run_outside([BPFSBX, "exec", *words, "--", "true"], user=ROOT).returncode, expected)
+        if expected:
+            self.assertEqual(self.run_outside([BPFSBX, "daemon", "--config", config], user=ROOT).returncode, expected)
