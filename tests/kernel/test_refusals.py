@@ -3,7 +3,7 @@
 import socket
 
 from enforcement import EnforcementTest
-from harness import SECRET, by_engine, one_cpu, only_on
+from harness import SECRET, by_engine, one_cpu, only_on, slow
 
 COPY = "copy it and remove the original, as mv does"
 
@@ -39,6 +39,15 @@ class MoveTest(EnforcementTest):
         self.assertEqual((self.workspace / "vendor/src/main.c").read_text(), "text")
         self.assertNotIn("denied", result.stderr)
         self.assertEqual([event["probe"] for event in result.denials if event["op"] == "rename"], by_engine(bpf=[True], landlock=[]))
+
+    @slow
+    def test_git_mv_fails_with_a_remedy_that_works(self):
+        self.write("src/main.c", "text")
+        self.assert_ok(self.run_outside("git init -q && git add -A && mkdir vendor"))
+        flags = ["--profile", "strict", *by_engine(bpf=[], landlock=["--best-effort"])]
+        result = self.run_sandboxed(flags, "git mv src vendor/src || { mv src vendor/src && git add -A; }; git ls-files")
+        self.assertEqual(result.stdout, "vendor/src/main.c\n", result)
+        self.assertEqual(f"to allow: {COPY}" in result.stderr, by_engine(bpf=True, landlock=False), result)
 
     def test_a_move_that_changes_no_rule_works(self):
         for name in ("src/x.pem", "docs/a/file", "secrets/a/x.pem"):
