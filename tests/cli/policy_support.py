@@ -33,7 +33,7 @@ class PolicyTest(unittest.TestCase):
         return "-p", name
 
     def bpfsbx(self, *words, **more):
-        if words[0] == "check":  # So that no result depends on this machine's kernel.
+        if words[0] == "check" and "--help" not in words:  # So that no result depends on this machine's kernel.
             words = ("check", "--portable", *words[1:])
         return subprocess.run([BPFSBX, *map(str, words)], cwd=self.cwd, env=self.env, text=True,
                               capture_output=True, timeout=60, **more)

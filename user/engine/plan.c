@@ -143,7 +143,7 @@ int plan_compile(const struct plan_options *options, struct compiled_plan **out,
                  struct error *error)
 {
     AUTO(plan_free) struct compiled_plan *plan = plan_new();
-    struct plan_size size;
+    struct plan_size size = {0};
     int result = fill(plan, options, &size, error);
     if (result == 0 && (result = plan_check_size(&size, error)) == 0)
         *out = TAKE_PTR(plan);
