@@ -112,22 +112,30 @@ __noinline int own_stream_rights(__u64 inode, int fd)
     return (mode & FMODE_READ ? QUICK_READ : 0) | (mode & FMODE_WRITE ? QUICK_WRITE : 0);
 }
 
-/* The caller chose the standard streams, so /dev/stdout works wherever they lead. */
-static __always_inline bool reopens_stdio(const struct plan *plan, const struct scratch *scratch)
+__noinline int inherited_rights(const struct plan *plan, __u64 inode)
+{
+    int rights = 0;
+    for (int i = 0; plan && i < MAX_INHERITED && plan->inherited[i]; i++)
+        if (plan->inherited[i] == inode)
+            rights |= plan->inherited_rights[i];
+    return rights;
+}
+
+/* The caller chose the command's descriptors, so /dev/stdout works wherever they lead. */
+static __always_inline bool reopens_inherited(const struct plan *plan,
+                                              const struct scratch *scratch)
 {
     __u32 needed = QUICK_READ;
     if (scratch->request.op == EVENT_WRITE)
         needed = QUICK_WRITE | (scratch->request.flags & REQUEST_READS_TOO ? QUICK_READ : 0);
     else if (scratch->request.op != EVENT_READ)
         return false;
-    __u32 rights = 0;
+    __u64 inode = scratch->places[0].inode;
+    __u32 rights = (__u32)inherited_rights(plan, inode);
 #pragma clang loop unroll(full)
-    for (int fd = 0; fd < 3; fd++) {
+    for (int fd = 0; fd < 3; fd++)
         if (plan->scope)
-            rights |= (__u32)own_stream_rights(scratch->places[0].inode, fd);
-        else if (plan->stdio[fd] == scratch->places[0].inode)
-            rights |= plan->stdio_rights[fd];
-    }
+            rights |= (__u32)own_stream_rights(inode, fd);
     return (rights & needed) == needed;
 }
 
@@ -154,7 +162,7 @@ __noinline int settle(struct plan *plan, struct scratch *scratch)
     if (!plan || !scratch)
         return -EACCES;
     int error = file_verdict(plan, scratch);
-    if (error && reopens_stdio(plan, scratch))
+    if (error && reopens_inherited(plan, scratch))
         error = 0;
     if (wants_event(plan, error)) {
         describe(scratch, error);

@@ -16,6 +16,7 @@ enum {
     MAX_NESTING = MAX_LAYERS - MAX_SCOPES,
     MAX_DEPTH = 2112, /* levels between a file and the anchor above it */
     MAX_ANCHORS = 96,
+    MAX_INHERITED = 40, /* the standard streams and kept descriptors */
     ANCHOR_INDEX_BITS = 10,
     NAME_FILTER_BITS = 10,
     AFFIX_FILTER_BITS = 10,
@@ -157,9 +158,9 @@ struct plan {
     __u32 flags;
     __u32 anchor_seed;
     __u64 name_seed;
-    __u64 excepts_that_deny; /* the other rules with an `except` only take writing away */
-    __u64 stdio[3];          /* inodes that may be opened again */
-    __u8 stdio_rights[4];
+    __u64 excepts_that_deny;        /* the other rules with an `except` only take writing away */
+    __u64 inherited[MAX_INHERITED]; /* inodes that may be opened again; 0 ends the list */
+    __u8 inherited_rights[MAX_INHERITED];
     __u32 listen_rules;
     /* A scope's second gateway serves the tasks that other scopes bind too, and is bound by them.
      */

@@ -61,8 +61,8 @@ static void check_head(const struct plan *head)
                                            head->anchors[i].mount == FIRST_INODE));
     for (size_t i = 0; i < ARRAY_SIZE(head->anchor_index); i++)
         assert(!head->anchor_index[i] || head->anchors[head->anchor_index[i] - 1].inode);
-    for (size_t i = 0; i < ARRAY_SIZE(head->stdio); i++)
-        assert(!head->stdio[i] || head->stdio[i] >> 16 == FIRST_INODE >> 16);
+    for (size_t i = 0; i < ARRAY_SIZE(head->inherited); i++)
+        assert(!head->inherited[i] || head->inherited[i] >> 16 == FIRST_INODE >> 16);
 }
 
 /* No look-up or removal for another plan may find this key. */

@@ -62,8 +62,8 @@ static void send_plan(int socket, struct input *input)
     for (size_t count = take_byte(input) % (MAX_ANCHORS + 1); plan->anchor_count < count;)
         plan->anchor_fds[plan->anchor_count++] = dup(passed_fd);
     uint8_t streams = take_byte(input);
-    for (size_t i = 0; i < ARRAY_SIZE(plan->stdio_fds); i++)
-        plan->stdio_fds[i] = streams >> i % 8 & 1 ? dup(passed_fd) : -1;
+    while (plan->inherited_count < streams % (MAX_INHERITED + 1))
+        plan->inherited_fds[plan->inherited_count++] = dup(passed_fd);
     for (enum plan_table kind = 0; kind < TABLE_COUNT; kind++) {
         const struct table_shape *shape = &table_shapes[kind];
         for (size_t count = take_byte(input) % MOST_ENTRIES; count; count--) {

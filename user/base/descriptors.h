@@ -4,9 +4,9 @@
 #include <stddef.h>
 
 enum {
-    STREAM_COUNT = 3,
+    STDIO_COUNT = 3,
     MAX_KEPT_FDS = 32,
-    MAX_INHERITED_FDS = STREAM_COUNT + MAX_KEPT_FDS,
+    MAX_INHERITED_FDS = STDIO_COUNT + MAX_KEPT_FDS,
 };
 
 /* The standard streams come first. */

@@ -62,10 +62,10 @@ static int bind_objects(const struct engine *engine, struct compiled_plan *plan)
         head->anchors[i].index = (__u8)i;
         merge_aliases(head, i);
     }
-    for (size_t i = 0; i < STDIO_COUNT; i++) {
-        bool known = engine_identify(engine, plan->stdio_fds[i], &object) == 0;
-        head->stdio[i] = known ? object.inode : 0;
-        head->stdio_rights[i] = known ? head->stdio_rights[i] : 0;
+    for (size_t i = 0; i < MAX_INHERITED; i++) {
+        bool known = i < plan->inherited_count &&
+                     engine_identify(engine, plan->inherited_fds[i], &object) == 0;
+        head->inherited[i] = known ? object.inode : 0;
     }
     for (uint64_t try = 1; try < SEED_TRIES; try++)
         if (index_anchors(head, plan->anchor_count, (uint32_t)name_hash_step(try, 0) | 1))

@@ -36,10 +36,7 @@ void *table_add(struct compiled_plan *plan, enum plan_table table, const void *k
 
 struct compiled_plan *plan_new(void)
 {
-    struct compiled_plan *plan = xcalloc(1, sizeof(*plan));
-    for (size_t i = 0; i < STDIO_COUNT; i++)
-        plan->stdio_fds[i] = -1;
-    return plan;
+    return xcalloc(1, sizeof(struct compiled_plan));
 }
 
 void plan_free(struct compiled_plan **plan)
@@ -52,14 +49,16 @@ void plan_free(struct compiled_plan **plan)
     }
     for (size_t i = 0; i < (*plan)->anchor_count; i++)
         close_fd(&(*plan)->anchor_fds[i]);
-    for (size_t i = 0; i < STDIO_COUNT; i++)
-        close_fd(&(*plan)->stdio_fds[i]);
+    for (size_t i = 0; i < (*plan)->inherited_count; i++)
+        close_fd(&(*plan)->inherited_fds[i]);
     free(TAKE_PTR(*plan));
 }
 
-static void add_stdio(struct compiled_plan *plan)
+static void add_inherited(struct compiled_plan *plan, const struct inherited_fds *fds)
 {
-    for (int fd = 0; fd < STDIO_COUNT; fd++) {
+    _Static_assert(ARRAY_SIZE(fds->items) <= MAX_INHERITED, "a plan has room for each");
+    for (size_t i = 0; i < fds->count; i++) {
+        int fd = fds->items[i];
         int flags = fcntl(fd, F_GETFL);
         struct stat status;
         if (flags < 0 || flags & O_PATH || fstat(fd, &status) < 0 || S_ISSOCK(status.st_mode))
@@ -67,9 +66,11 @@ static void add_stdio(struct compiled_plan *plan)
         AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
         int mode = flags & O_ACCMODE;
         /* O_PATH holds the inode without keeping a pipe open. */
-        plan->stdio_fds[fd] = open(path, O_PATH | O_CLOEXEC);
-        plan->head.stdio_rights[fd] = (mode == O_RDONLY || mode == O_RDWR ? QUICK_READ : 0) |
-                                      (mode == O_WRONLY || mode == O_RDWR ? QUICK_WRITE : 0);
+        if ((plan->inherited_fds[plan->inherited_count] = open(path, O_PATH | O_CLOEXEC)) < 0)
+            continue;
+        plan->head.inherited_rights[plan->inherited_count++] =
+            (mode == O_RDONLY || mode == O_RDWR ? QUICK_READ : 0) |
+            (mode == O_WRONLY || mode == O_RDWR ? QUICK_WRITE : 0);
     }
 }
 
@@ -108,8 +109,8 @@ static int fill(struct compiled_plan *plan, const struct plan_options *options,
     head->flags = (options->audit ? PLAN_AUDIT : 0) |
                   (options->log_allowed ? PLAN_LOG_ALLOWED : 0) |
                   (options->policy->allow_linked_writes ? PLAN_LINKED_WRITES : 0);
-    if (options->has_stdio && !options->network_only)
-        add_stdio(plan);
+    if (options->fds && !options->network_only)
+        add_inherited(plan, options->fds);
     int result = options->network_only ? 0 : add_names(plan, options->policy, error);
     if (result < 0)
         return result;

@@ -1,6 +1,7 @@
 /* A policy compiled into what the kernel's maps hold. Making one needs no privilege. */
 #pragma once
 
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "bpf/shared.h"
 #include "gateway/route.h"
@@ -32,17 +33,14 @@ struct table {
     size_t capacity;
 };
 
-enum {
-    STDIO_COUNT = 3
-};
-
 struct compiled_plan {
     /* All but its identity, the serials in keys, and the addresses, which installing fills in. */
     struct plan head;
     struct table tables[TABLE_COUNT];
     size_t anchor_count;
     int anchor_fds[MAX_ANCHORS];
-    int stdio_fds[STDIO_COUNT]; /* -1 for none */
+    size_t inherited_count;
+    int inherited_fds[MAX_INHERITED];
 };
 
 struct plan_options {
@@ -50,7 +48,7 @@ struct plan_options {
     bool audit;
     bool log_allowed;
     bool network_only;
-    bool has_stdio; /* the process's own standard streams are the command's */
+    const struct inherited_fds *fds; /* the command may open these again by name; NULL for none */
     const struct route *routes;
     size_t route_count;
     struct listening_ports gateways[2];

@@ -42,7 +42,7 @@ int streams_check(const struct inherited_fds *fds, struct error *error)
                 error, EINVAL,
                 "descriptor %d is %s, which the landlock engine cannot confine; "
                 "%s",
-                fd, kind, fd < STREAM_COUNT ? "redirect it from /dev/null" : "drop its --keep-fd");
+                fd, kind, fd < STDIO_COUNT ? "redirect it from /dev/null" : "drop its --keep-fd");
     }
     return 0;
 }
@@ -87,7 +87,7 @@ void streams_reopen(struct landlock *sandbox, mode_t type)
         AUTO_CLOSE int again = open_again(fd, &status, flags);
         if (again < 0)
             continue;
-        int callers = type == S_IFREG ? fcntl(fd, F_DUPFD_CLOEXEC, STREAM_COUNT) : -1;
+        int callers = type == S_IFREG ? fcntl(fd, F_DUPFD_CLOEXEC, STDIO_COUNT) : -1;
         (void)dup2(again, fd);
         if (callers >= 0)
             *VECTOR_PUSH(&sandbox->reopened_inputs) =

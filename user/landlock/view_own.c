@@ -57,7 +57,7 @@ static int mount_processes(const struct landlock *sandbox, unsigned long host_fl
 static void keep_terminal_named(void)
 {
     char name[PATH_MAX];
-    for (int fd = 0; fd < STREAM_COUNT; fd++) {
+    for (int fd = 0; fd < STDIO_COUNT; fd++) {
         if (ttyname_r(fd, name, sizeof(name)) != 0 || !path_covers("/dev/pts", name))
             continue;
         AUTO_CLOSE int console = graft_open(AT_FDCWD, "/dev/console");

@@ -52,7 +52,7 @@ static void close_others(const struct warden *warden)
     VECTOR_FOR_EACH (temp, &sandbox->host_temps)
         *VECTOR_PUSH(&kept) = temp->fd;
     qsort(kept.items, kept.count, sizeof(int), compare_fds);
-    int next = STREAM_COUNT;
+    int next = STDIO_COUNT;
     VECTOR_FOR_EACH (fd, &kept) {
         if (*fd > next)
             (void)close_range((unsigned)next, (unsigned)*fd - 1, 0);

@@ -29,7 +29,7 @@ enum message_type {
 };
 
 enum {
-    MESSAGE_MAX_FDS = MAX_ANCHORS + STDIO_COUNT,
+    MESSAGE_MAX_FDS = MAX_ANCHORS + MAX_INHERITED,
     MESSAGE_MAX_BYTES = 16 << 20,
 };
 

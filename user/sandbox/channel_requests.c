@@ -37,23 +37,25 @@ bool message_read_words(const struct message *message, string_list *out)
     return true;
 }
 
-/* The tables' keys and values follow it. The anchors' descriptors come first, then stdio's. */
+/* The tables' keys and values follow it. The anchors' descriptors come first, then the inherited.
+ */
 struct packed_plan {
     struct plan head;
     uint32_t counts[TABLE_COUNT];
     uint32_t anchor_count;
-    uint32_t has_stdio[STDIO_COUNT];
+    uint32_t inherited_count;
 };
 
 int channel_send_plan(int socket, const struct compiled_plan *plan)
 {
-    struct packed_plan packed = {.head = plan->head, .anchor_count = (uint32_t)plan->anchor_count};
+    struct packed_plan packed = {.head = plan->head,
+                                 .anchor_count = (uint32_t)plan->anchor_count,
+                                 .inherited_count = (uint32_t)plan->inherited_count};
     int fds[MESSAGE_MAX_FDS];
     size_t fd_count = plan->anchor_count;
     memcpy(fds, plan->anchor_fds, fd_count * sizeof(int));
-    for (size_t i = 0; i < STDIO_COUNT; i++)
-        if ((packed.has_stdio[i] = plan->stdio_fds[i] >= 0))
-            fds[fd_count++] = plan->stdio_fds[i];
+    for (size_t i = 0; i < plan->inherited_count; i++)
+        fds[fd_count++] = plan->inherited_fds[i];
     for (size_t kind = 0; kind < TABLE_COUNT; kind++)
         packed.counts[kind] = (uint32_t)plan->tables[kind].count;
 
@@ -70,17 +72,15 @@ int channel_send_plan(int socket, const struct compiled_plan *plan)
 static bool is_well_formed(const struct packed_plan *packed, const struct message *message)
 {
     size_t length = sizeof(*packed);
-    size_t fd_count = packed->anchor_count;
+    size_t fd_count = (size_t)packed->anchor_count + packed->inherited_count;
     for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
         const struct table_shape *shape = &table_shapes[kind];
         if (packed->counts[kind] > shape->limit)
             return false;
         length += packed->counts[kind] * (shape->key_size + shape->value_size);
     }
-    for (size_t i = 0; i < STDIO_COUNT; i++)
-        fd_count += packed->has_stdio[i] != 0;
     return length == message->body.length && fd_count == message->fd_count &&
-           packed->anchor_count <= MAX_ANCHORS;
+           packed->anchor_count <= MAX_ANCHORS && packed->inherited_count <= MAX_INHERITED;
 }
 
 static void *take_array(const char **bytes, size_t count, size_t size)
@@ -107,8 +107,7 @@ struct compiled_plan *message_take_plan(struct message *message)
     int *fd = message->fds;
     for (; plan->anchor_count < packed->anchor_count; plan->anchor_count++)
         plan->anchor_fds[plan->anchor_count] = take_fd(fd++);
-    for (size_t i = 0; i < STDIO_COUNT; i++)
-        if (packed->has_stdio[i])
-            plan->stdio_fds[i] = take_fd(fd++);
+    for (; plan->inherited_count < packed->inherited_count; plan->inherited_count++)
+        plan->inherited_fds[plan->inherited_count] = take_fd(fd++);
     return plan;
 }

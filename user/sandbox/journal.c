@@ -83,11 +83,6 @@ void journal_warning(struct journal *journal, const struct warning_event *warnin
         logger_warning(follower->logger, warning);
 }
 
-void journal_exit(struct journal *journal, int status)
-{
-    journal_end(journal, &(struct exit_event){.status = status});
-}
-
 void journal_end(struct journal *journal, const struct exit_event *end)
 {
     logger_exit(journal->logger, end);

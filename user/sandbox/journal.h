@@ -45,7 +45,6 @@ long long journal_denials(const struct journal *journal);
 /* As logger_flush. */
 int journal_flush(struct journal *journal);
 void journal_warning(struct journal *journal, const struct warning_event *warning);
-void journal_exit(struct journal *journal, int status);
 void journal_end(struct journal *journal, const struct exit_event *end);
 /* Takes the socket, and sends it every later line. */
 void journal_add_follower(struct journal *journal, int socket);

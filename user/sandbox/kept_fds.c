@@ -64,7 +64,7 @@ static int add_number(struct inherited_fds *fds, const char *text, const char *l
                          "--keep-fd %d: that descriptor is not open; open it, as with %d<FILE, and "
                          "do not put sudo before bpfsbx, since sudo closes it",
                          fd, fd);
-    if (fd >= STREAM_COUNT && is_private_log(fd, log_path))
+    if (fd >= STDIO_COUNT && is_private_log(fd, log_path))
         return error_set(error, EPERM,
                          "--keep-fd %d: that is the log, which the command may not write", fd);
     return add(fds, fd, error);
@@ -88,7 +88,7 @@ static int add_named_pipes(struct inherited_fds *fds, const char *argument, cons
 int kept_fds_choose(const string_list *numbers, char *const *command, const char *log_path,
                     struct inherited_fds *out, struct error *error)
 {
-    *out = (struct inherited_fds){{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, STREAM_COUNT};
+    *out = (struct inherited_fds){{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, STDIO_COUNT};
     int result = 0;
     for (size_t i = 0; result == 0 && i < numbers->count; i++)
         result = add_number(out, numbers->items[i], log_path, error);
@@ -99,15 +99,15 @@ int kept_fds_choose(const string_list *numbers, char *const *command, const char
 
 void kept_fds_share_pipes(const struct inherited_fds *fds, uid_t user)
 {
-    for (size_t i = STREAM_COUNT; i < fds->count; i++)
+    for (size_t i = STDIO_COUNT; i < fds->count; i++)
         if (is_pipe(fds->items[i]))
             (void)!fchown(fds->items[i], user, (gid_t)-1);
 }
 
 int kept_fds_close_others(const struct inherited_fds *fds)
 {
-    int result = close_range(STREAM_COUNT, ~0U, CLOSE_RANGE_CLOEXEC);
-    for (size_t i = STREAM_COUNT; result == 0 && i < fds->count; i++)
+    int result = close_range(STDIO_COUNT, ~0U, CLOSE_RANGE_CLOEXEC);
+    for (size_t i = STDIO_COUNT; result == 0 && i < fds->count; i++)
         result = fcntl(fds->items[i], F_SETFD, 0);
     return result;
 }
@@ -115,8 +115,8 @@ int kept_fds_close_others(const struct inherited_fds *fds)
 void kept_fds_release(struct inherited_fds *fds)
 {
     /* Files stay open, since a reload names them to the kernel again. */
-    size_t count = STREAM_COUNT;
-    for (size_t i = STREAM_COUNT; i < fds->count; i++) {
+    size_t count = STDIO_COUNT;
+    for (size_t i = STDIO_COUNT; i < fds->count; i++) {
         int fd = fds->items[i];
         if (is_pipe(fd) || isfdtype(fd, S_IFSOCK) == 1)
             close(fd);

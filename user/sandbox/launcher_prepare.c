@@ -113,7 +113,7 @@ int launcher_apply(struct launcher *launcher, const struct policy *policy, struc
                                    .audit = launcher->options->audit,
                                    .log_allowed = launcher->options->log_allowed,
                                    .network_only = keeper->kind == KIND_LANDLOCK,
-                                   .has_stdio = true};
+                                   .fds = launcher->options->fds};
     journal_add_routes(&launcher->journal, &options);
     struct compiled_plan *plan;
     result = plan_compile(&options, &plan, error);
