@@ -51,8 +51,9 @@ class EnforceTest(GatewayTest):
         resolver.records = {"wiki.corp.test": [FAR], f"{API}.corp.test": [FAR]}
         self.serve(lambda peer: peer.sendall(b"found"), port=22)
         self.start(allow("wiki:22", f"{API}:22"))
-        answers = [read_all(self.connect(name, 22)) for name in ("wiki", API)]
-        self.assertEqual(answers, [b"found", b""])
+        self.assertEqual(read_all(self.connect("wiki", 22)), b"found")
+        with self.assertRaises(ConnectionResetError):
+            self.connect(API, 22).recv(1)
         self.assertEqual(set(resolver.asked), {"wiki.corp.test", API})
 
     def test_allowed_decisions_are_reported_only_on_request(self):
