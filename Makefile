@@ -23,11 +23,11 @@ BEHIND_GUESTS := nice
 # Packages must be there before anything compiles, so a target that installs them runs a second make.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-sources_in = $(wildcard $(patsubst %,user/%/*.c,$(1)))
+sources_in = $(filter-out %/filter/main.c,$(foreach folder,$(1),$(wildcard user/$(folder)/*.c user/$(folder)/*/*.c)))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-COMMON_SOURCES := $(call sources_in,base policy log)
-BPFSBX_SOURCES := $(COMMON_SOURCES) $(call sources_in,engine sandbox daemon cli)
+COMMON_SOURCES := $(call sources_in,base policy log workspace)
+BPFSBX_SOURCES := $(COMMON_SOURCES) $(call sources_in,ipc engine host sandbox learn helper init daemon cli)
 # Finding and binding shared libraries is a sixth of a short run, so they are linked in where their
 # archives are installed. STATIC_LIBS=no is for packages that must follow the system's updates.
 SHARED_LIBS := -lbpf -lyaml -ljansson -lcap

@@ -3,9 +3,9 @@
 
 #include <linux/stat.h>
 
-#include "bpf/judge.h"
+#include "bpf/check.h"
+#include "bpf/fast_path.h"
 #include "bpf/owned.h"
-#include "bpf/quick.h"
 
 static __always_inline struct location location_of(const struct dentry *dentry,
                                                    const struct vfsmount *mount)

@@ -3,8 +3,8 @@
 
 #include <linux/stat.h>
 
+#include "bpf/fast_path.h"
 #include "bpf/owned.h"
-#include "bpf/quick.h"
 
 static __always_inline __u32 read_sequence(__u64 dentry)
 {

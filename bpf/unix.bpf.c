@@ -1,5 +1,5 @@
 /* Unix sockets: the sandbox's own, and the outside ones that a rule names. */
-#include "bpf/judge.h"
+#include "bpf/check.h"
 #include "bpf/refuse.h"
 #include "bpf/socket_state.h"
 

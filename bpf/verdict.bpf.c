@@ -1,7 +1,7 @@
 /* What each file operation needs. user/policy/file_verdict.c is the reference for these rules. */
 #include <linux/stat.h>
 
-#include "bpf/judge.h"
+#include "bpf/check.h"
 
 static __always_inline bool is_device(__u32 mode)
 {

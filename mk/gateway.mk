@@ -1,10 +1,7 @@
 # bpfsbx-gateway, and its tests and benchmark, which need no guest.
 
-# The few files that the launcher shares with the gateway. None needs OpenSSL, libevent or c-ares.
-GATEWAY_SHARED := $(patsubst %,user/gateway/%.c,config request_path wire)
-BPFSBX_SOURCES += $(GATEWAY_SHARED)
-
-GATEWAY_SOURCES := $(call sources_in,base gateway) $(patsubst %,user/policy/%.c,model net_verdict)
+GATEWAY_SOURCES := $(call sources_in,base gateway) $(patsubst %,user/policy/%.c,model net_verdict request_path) \
+	$(patsubst %,user/sandbox/gateway/%.c,protocol wire)
 GATEWAY_LIBS := -levent_core -lssl -lcrypto -lcares
 
 PROGRAMS += $(BUILD)/bpfsbx-gateway
@@ -22,7 +19,7 @@ $(BUILD)/generated/gateway_filter.inc: user/gateway/filter/main.c
 
 # It plays the launcher, and like bpfsbx finds the gateway beside itself.
 $(BUILD)/gateway-driver: $(call objects_of,tests/gateway/driver.c user/cli/options.c \
-		$(wildcard user/sandbox/gateway_*.c) $(GATEWAY_SHARED) $(COMMON_SOURCES))
+		$(wildcard user/sandbox/gateway/*.c) $(COMMON_SOURCES))
 	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
 
 run_gateway_tests = tests/gateway/isolate $(abspath $(BUILD)) $(PYTHON) -B tests/gateway/run.py \

@@ -36,7 +36,7 @@ $(BUILD)/sanitized/%.o: %.c | $(GENERATED)
 	$(call say,ASAN,$<)$(BEHIND_GUESTS) $(CLANG) $(PROJECT_FLAGS) $(CPPFLAGS) $(SANITIZE) -MD -MP -c -o $@ $<
 
 # `ar q` keeps objects of one name from different folders; `ar r` would keep only the last.
-$(BUILD)/sanitized/user.a: $(call sanitized,$(filter-out %/main.c,$(wildcard user/*/*.c)))
+$(BUILD)/sanitized/user.a: $(call sanitized,$(filter-out %/main.c,$(call sources_in,*)))
 	@$(RM) $@
 	$(call say,AR,$@)$(AR) qcs $@ $^
 

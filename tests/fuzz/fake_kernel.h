@@ -10,8 +10,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "sandbox/cell.h"
-#include "sandbox/leftovers.h"
+#include "engine/privileged/clean_up.h"
+#include "engine/privileged/resources.h"
 
 enum {
     OWN_SLOT = 3,

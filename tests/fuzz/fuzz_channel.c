@@ -8,11 +8,11 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "engine/decode.h"
-#include "engine/pins.h"
-#include "policy/load.h"
-#include "sandbox/cgroup.h"
-#include "sandbox/channel.h"
+#include "engine/bpf/decode.h"
+#include "engine/privileged/cgroup.h"
+#include "engine/privileged/pins.h"
+#include "ipc/channel.h"
+#include "workspace/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

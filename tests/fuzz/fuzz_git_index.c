@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "policy/git_index.h"
+#include "workspace/git/index.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -4,7 +4,7 @@
 
 #include "gateway/http_body.h"
 #include "gateway/http_write.h"
-#include "gateway/request_path.h"
+#include "policy/request_path.h"
 
 static const char *accept_trailers(void *context, struct http_head *trailers)
 {

@@ -7,9 +7,9 @@
  */
 #include <fcntl.h>
 
-#include "engine/pins.h"
-#include "sandbox/channel.h"
-#include "sandbox/keeper.h"
+#include "engine/helper/helper.h"
+#include "engine/privileged/pins.h"
+#include "ipc/channel.h"
 #include "tests/fuzz/fake_kernel.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

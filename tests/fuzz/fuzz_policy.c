@@ -10,9 +10,9 @@
 #include "base/path.h"
 #include "policy/document.h"
 #include "policy/file_verdict.h"
-#include "policy/git_files.h"
 #include "policy/listing.h"
-#include "policy/load.h"
+#include "workspace/git/files.h"
+#include "workspace/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

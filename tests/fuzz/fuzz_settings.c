@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <stdint.h>
 
-#include "policy/carry.h"
+#include "workspace/settings/carry.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

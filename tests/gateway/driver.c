@@ -10,7 +10,7 @@
 #include "base/address.h"
 #include "base/text.h"
 #include "cli/options.h"
-#include "sandbox/gateway_link.h"
+#include "sandbox/gateway/link.h"
 
 static void print_line(json_t *object)
 {

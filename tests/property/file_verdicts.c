@@ -13,7 +13,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "policy/file_verdict.h"
-#include "policy/load.h"
+#include "workspace/load.h"
 
 enum action {
     READ,

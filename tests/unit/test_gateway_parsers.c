@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "gateway/client_hello.h"
 #include "gateway/dns_message.h"
-#include "gateway/request_path.h"
+#include "policy/request_path.h"
 
 static void add16(struct buffer *out, size_t value)
 {

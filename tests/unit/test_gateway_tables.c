@@ -7,7 +7,7 @@
 #include "base/address.h"
 #include "gateway/name_table.h"
 #include "gateway/proxy.h"
-#include "sandbox/gateway_routes.h"
+#include "sandbox/gateway/routes.h"
 
 static void addresses_have_the_kind_of_where_they_lead(void **state)
 {

@@ -12,7 +12,7 @@
 #include "base/buffer.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "policy/git_watch.h"
+#include "workspace/git/watch.h"
 
 static const char functions[] =
     "repo() { git init -q $FORMAT \"$1\"; git -C \"$1\" commit -q --allow-empty -m a; };"

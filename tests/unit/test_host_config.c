@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "host/config.h"
 #include "policy/file_verdict.h"
-#include "policy/host.h"
 
 static const char example[] = "version: 1\n"
                               "log: /srv/made-up/decisions.jsonl\n"

@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "landlock/abi.h"
-#include "landlock/filter.h"
+#include "engine/landlock/abi.h"
+#include "init/filter.h"
 
 #define CALL(name, ...) (&(struct seccomp_data){.nr = SYS_##name, .args = {__VA_ARGS__}})
 

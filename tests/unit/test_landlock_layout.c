@@ -11,9 +11,9 @@
 #include "base/buffer.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "landlock/abi.h"
-#include "landlock/landlock.h"
-#include "landlock/layout.h"
+#include "engine/landlock/abi.h"
+#include "engine/landlock/landlock.h"
+#include "engine/landlock/layout.h"
 
 #define WRITABLE (FILE_READ | FILE_WRITE)
 

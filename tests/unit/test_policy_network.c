@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "policy/builder.h"
 #include "policy/destination.h"
-#include "policy/draft.h"
 #include "policy/listing.h"
 #include "policy/net_verdict.h"
 

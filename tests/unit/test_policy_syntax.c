@@ -10,8 +10,8 @@
 #include "base/cleanup.h"
 #include "base/suggest.h"
 #include "policy/document.h"
-#include "policy/git_files.h"
 #include "policy/quantity.h"
+#include "workspace/git/files.h"
 
 static void test_a_document_knows_its_lines(void **state)
 {

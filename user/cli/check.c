@@ -9,7 +9,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/output_rules.h"
-#include "landlock/landlock.h"
+#include "engine/landlock/landlock.h"
 
 static const char *const home_modes[] = {
     [HOME_FRESH] = "fresh",

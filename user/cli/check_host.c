@@ -9,7 +9,7 @@
 #include "cli/output.h"
 #include "cli/output_rules.h"
 #include "daemon/fit.h"
-#include "engine/support.h"
+#include "engine/bpf/support.h"
 
 static const char *mode_of(const struct host_scope *scope)
 {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "engine/support.h"
-#include "sandbox/gateway_settings.h"
+#include "engine/bpf/support.h"
+#include "sandbox/gateway/settings.h"
 #include "sandbox/trial.h"
 
 bool check_take_portable(int *argc, char **argv)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "landlock/landlock.h"
+#include "engine/landlock/landlock.h"
 
 /* Takes --portable, which only `check` has, out of the arguments. Gives whether it was there. */
 bool check_take_portable(int *argc, char **argv);

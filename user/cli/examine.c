@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "engine/pins.h"
-#include "engine/support.h"
-#include "landlock/landlock.h"
-#include "sandbox/keeper.h"
+#include "engine/bpf/support.h"
+#include "engine/helper/helper.h"
+#include "engine/landlock/landlock.h"
+#include "engine/privileged/pins.h"
 
 static struct finding *note(struct examination *found, const char *name, bool is_ok,
                             const char *state, const char *detail)

@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "sandbox/keeper.h"
+#include "engine/helper/helper.h"
 #include "sandbox/kept_fds.h"
 #include "sandbox/run.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/suggest.h"
-#include "policy/load.h"
+#include "workspace/load.h"
 
 /* For the commands whose own help has none. */
 static const struct {

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "learn/lesson.h"
+#include "learn/observations.h"
 
 static const char help[] =
     "Usage: bpfsbx learn [--sandbox NAME] LOG...\n\n"

@@ -1,7 +1,7 @@
 /* The options that exec, check and why share. */
 #pragma once
 
-#include "policy/load.h"
+#include "workspace/load.h"
 
 enum engine_choice {
     ENGINE_AUTO,

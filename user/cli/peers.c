@@ -7,9 +7,9 @@
 #include "base/name.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "engine/pins.h"
-#include "sandbox/bounds.h"
-#include "sandbox/keeper.h"
+#include "engine/helper/helper.h"
+#include "engine/privileged/pins.h"
+#include "helper/caller_cgroup.h"
 
 static int compare_peers(const void *left, const void *right)
 {

@@ -2,8 +2,8 @@
 
 #include "base/cleanup.h"
 #include "cli/command.h"
-#include "engine/pins.h"
-#include "sandbox/cell.h"
+#include "engine/privileged/pins.h"
+#include "engine/privileged/resources.h"
 
 static const char help[] =
     "Usage: bpfsbx unload [--force]\n\n"

@@ -1,10 +1,10 @@
 /* The daemon: host scopes, and keepers for users without root. */
 #pragma once
 
+#include "daemon/clients.h"
 #include "daemon/log_file.h"
-#include "daemon/tenants.h"
-#include "policy/host.h"
-#include "sandbox/journal.h"
+#include "host/config.h"
+#include "sandbox/event_sink.h"
 
 /* A scope that is in force. */
 struct scope {

@@ -1,7 +1,7 @@
 /* Fitting the scopes into their room in the kernel's tables. Needs no privilege. */
 #pragma once
 
-#include "policy/host.h"
+#include "host/config.h"
 
 /*
  * Reads the configuration as the daemon puts it in force. A scope whose tasks have made its plan

@@ -5,10 +5,10 @@
 #include <sys/random.h>
 
 #include "base/cleanup.h"
-#include "engine/install.h"
-#include "engine/loader.h"
-#include "engine/pins.h"
-#include "sandbox/gateway_link.h"
+#include "engine/privileged/install.h"
+#include "engine/privileged/loader.h"
+#include "engine/privileged/pins.h"
+#include "sandbox/gateway/link.h"
 
 /* It must be able to start again under any scope, and only root can make a unit of this name. */
 #define DAEMON_UNIT "bpfsbx.service"

@@ -1,8 +1,8 @@
 /* The kernel's table of scopes. A new generation is written beside the old, then switched to. */
 #pragma once
 
-#include "engine/engine.h"
-#include "policy/host.h"
+#include "engine/privileged/programs.h"
+#include "host/config.h"
 
 struct generation {
     struct host table;

@@ -6,7 +6,7 @@
 #include "daemon/generation.h"
 #include "daemon/scope.h"
 #include "daemon/upgrade.h"
-#include "engine/install.h"
+#include "engine/privileged/install.h"
 
 /* What is being prepared, by bit. A scope here may be the one that is in force. */
 struct change {

@@ -1,8 +1,8 @@
 #include "daemon/scope.h"
 
 #include "base/path.h"
-#include "engine/install.h"
-#include "sandbox/leftovers.h"
+#include "engine/privileged/clean_up.h"
+#include "engine/privileged/install.h"
 
 #define GATEWAY_USER "65534"
 

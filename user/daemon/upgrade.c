@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "daemon/generation.h"
-#include "engine/install.h"
-#include "engine/pins.h"
+#include "engine/privileged/install.h"
+#include "engine/privileged/pins.h"
 
 static string_list other_builds(int cgroup_tree)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "gateway/cursor.h"
+#include "base/cursor.h"
 
 enum {
     RECORD_HANDSHAKE = 22,

@@ -4,12 +4,12 @@
 #include <sys/socket.h>
 
 #include "base/address.h"
+#include "engine/route.h"
 #include "gateway/channel.h"
 #include "gateway/dial.h"
 #include "gateway/exchange.h"
-#include "gateway/greeting.h"
 #include "gateway/relay.h"
-#include "gateway/route.h"
+#include "gateway/sniff.h"
 #include "policy/net_verdict.h"
 
 enum {

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "gateway/base64.h"
-#include "gateway/request_path.h"
+#include "policy/request_path.h"
 
 #define BASIC_SCHEME "Basic "
 

@@ -1,8 +1,8 @@
 /* Swaps a placeholder for its secret, spots anyone else's credential, and masks echoes. */
 #pragma once
 
-#include "gateway/config.h"
 #include "gateway/http_head.h"
+#include "sandbox/gateway/protocol.h"
 
 /* NULL unless the gateway holds that credential's secret. */
 const struct secret *credential_find(const struct settings *settings, const char *name);

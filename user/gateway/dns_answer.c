@@ -4,10 +4,10 @@
 
 #include "base/address.h"
 #include "base/text.h"
+#include "engine/route.h"
 #include "gateway/channel.h"
 #include "gateway/dns_message.h"
 #include "gateway/resolver.h"
-#include "gateway/route.h"
 #include "policy/net_verdict.h"
 
 struct asked {

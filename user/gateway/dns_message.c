@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cursor.h"
 #include "base/host_name.h"
-#include "gateway/cursor.h"
 
 enum {
     FLAG_REPLY = 0x8000,

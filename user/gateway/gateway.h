@@ -4,8 +4,8 @@
 #include <event2/event.h>
 #include <sys/queue.h>
 
-#include "gateway/config.h"
 #include "gateway/name_table.h"
+#include "sandbox/gateway/protocol.h"
 
 struct gateway {
     struct event_base *events;

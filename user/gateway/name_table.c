@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gateway/route.h"
+#include "engine/route.h"
 
 struct named_index {
     const char *name;

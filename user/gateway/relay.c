@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 
 #include "gateway/dial.h"
-#include "gateway/greeting.h"
+#include "gateway/sniff.h"
 
 enum {
     PIPE_SIZE = 256 * 1024,

@@ -5,7 +5,7 @@
 #include "base/host_name.h"
 #include "gateway/access.h"
 #include "gateway/credential.h"
-#include "gateway/request_path.h"
+#include "policy/request_path.h"
 
 /* Frameworks let these stand in for the request's own method, or its path or host. */
 static const char *const method_overrides[] = {"x-http-method-override", "x-http-method",

@@ -1,8 +1,8 @@
 /* Judges one request by its Host, method, path and credentials. */
 #pragma once
 
-#include "gateway/config.h"
 #include "gateway/http_head.h"
+#include "sandbox/gateway/protocol.h"
 
 struct request_scene {
     const struct policy *policy;

@@ -6,7 +6,7 @@
 #include "base/credential_path.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "learn/lesson.h"
+#include "learn/observations.h"
 #include "learn/profiles.h"
 #include "learn/yaml.h"
 

@@ -5,7 +5,7 @@
 #include "base/credential_path.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "learn/lesson.h"
+#include "learn/observations.h"
 #include "learn/yaml.h"
 
 enum {

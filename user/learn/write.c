@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "learn/lesson.h"
+#include "learn/observations.h"
 #include "learn/yaml.h"
 #include "log/describe.h"
 

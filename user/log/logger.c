@@ -9,8 +9,8 @@
 #include "log/fold.h"
 #include "log/mask.h"
 #include "log/probe.h"
-#include "log/sink.h"
 #include "log/summary.h"
+#include "log/writer.h"
 
 enum {
     BATCH_BYTES = 32 * 1024,

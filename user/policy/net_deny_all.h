@@ -1,7 +1,7 @@
 /* "all" in network.deny; private to user/policy. */
 #pragma once
 
-#include "policy/draft.h"
+#include "policy/builder.h"
 
 /* Takes back every network grant, and says so. Call it before the file rules are indexed. */
 void net_deny_all(struct draft *draft);

@@ -1,5 +1,5 @@
+#include "policy/builder.h"
 #include "policy/destination.h"
-#include "policy/draft.h"
 
 enum {
     MAX_NAME_PORTS = 255,

@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/draft.h"
+#include "policy/builder.h"
 
 int path_parse_literal(const struct draft *draft, const char *directory, const char *text,
                        char **out, struct error *error)

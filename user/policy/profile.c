@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "base/path.h"
 #include "base/suggest.h"
-#include "policy/draft.h"
+#include "policy/builder.h"
 
 static const struct profile profiles[] = {
 #include "profiles.inc"

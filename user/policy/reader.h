@@ -1,8 +1,8 @@
 /* One policy document being read into a draft; private to user/policy. */
 #pragma once
 
+#include "policy/builder.h"
 #include "policy/document.h"
-#include "policy/draft.h"
 
 struct reader {
     struct draft *draft;

@@ -1,7 +1,7 @@
 /* Where a policy reads differently from how it acts; private to user/policy. */
 #pragma once
 
-#include "policy/draft.h"
+#include "policy/builder.h"
 
 /* value_warnings.c */
 /* Words such as all and true, or none and false, in any case. A policy has no such keywords. */

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/draft.h"
+#include "policy/builder.h"
 #include "policy/pattern.h"
 
 void writable_add(struct draft *draft, const char *path, const char *name, bool any_depth)

@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#include "sandbox/channel.h"
+#include "ipc/channel.h"
 
 /* In place of a sandbox's name, which cannot hold this. */
 #define CONTROL_DAEMON ":daemon"

@@ -3,8 +3,8 @@
 
 #include <signal.h>
 
-#include "landlock/landlock.h"
-#include "sandbox/journal.h"
+#include "engine/landlock/landlock.h"
+#include "sandbox/event_sink.h"
 #include "sandbox/run.h"
 
 struct launcher {

@@ -1,7 +1,7 @@
 #include <malloc.h>
 
-#include "sandbox/home.h"
 #include "sandbox/launcher.h"
+#include "workspace/private_home.h"
 
 enum {
     MANY_RULES = 1000

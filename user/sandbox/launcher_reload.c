@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 
 #include "policy/pattern.h"
-#include "policy/workspace.h"
-#include "sandbox/home.h"
 #include "sandbox/launcher.h"
+#include "workspace/private_home.h"
+#include "workspace/workspace.h"
 
 static const struct policy *present_policy(const struct launcher *launcher)
 {

@@ -1,8 +1,8 @@
 /* What the user is told when a run ends, beside the summary of denials. */
 #pragma once
 
-#include "policy/git_watch.h"
 #include "sandbox/launcher.h"
+#include "workspace/git/watch.h"
 
 /* For a command that failed. If it did not start, adds the cause and its remedy to the error. */
 void notices_of_program(const struct run_options *options, char *const *environment,

@@ -5,10 +5,10 @@
 #include <sys/random.h>
 
 #include "base/exit_status.h"
+#include "engine/privileged/clean_up.h"
 #include "sandbox/control.h"
 #include "sandbox/environment.h"
 #include "sandbox/kept_fds.h"
-#include "sandbox/leftovers.h"
 #include "sandbox/notices.h"
 #include "sandbox/spawn.h"
 #include "sandbox/supervise.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/descriptors.h"
-#include "engine/engine.h"
-#include "policy/load.h"
+#include "engine/privileged/programs.h"
+#include "workspace/load.h"
 
 struct run_options {
     const struct policy *policy;

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "engine/support.h"
+#include "engine/bpf/support.h"
 #include "sandbox/kept_fds.h"
 #include "sandbox/program.h"
 

@@ -4,8 +4,8 @@
 #include <signal.h>
 
 #include "base/descriptors.h"
-#include "landlock/landlock.h"
-#include "sandbox/keeper.h"
+#include "engine/helper/helper.h"
+#include "engine/landlock/landlock.h"
 
 struct spawn_options {
     char *const *command;

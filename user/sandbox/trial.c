@@ -1,6 +1,6 @@
 #include "sandbox/trial.h"
 
-#include "sandbox/gateway_routes.h"
+#include "sandbox/gateway/routes.h"
 
 static int plan_routes(const struct policy *policy, route_list *routes, struct error *error)
 {

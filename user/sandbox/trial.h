@@ -1,7 +1,7 @@
 /* Compiling a policy as `exec` or the daemon would, with nothing started or installed. */
 #pragma once
 
-#include "engine/plan.h"
+#include "engine/bpf/plan.h"
 
 struct trial_options {
     const struct policy *policy;

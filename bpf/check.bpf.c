@@ -1,0 +1,288 @@
+#include "bpf/check.h"
+
+#include <linux/stat.h>
+
+#include "bpf/owned.h"
+
+enum {
+    RACE_RETRIES = 32
+};
+
+static __always_inline void overrule(struct place *place, __u32 effect, enum cause cause)
+{
+    place->node.effects |= effect;
+    place->cause = cause;
+}
+
+/* Finds whose /proc/PID the file is in, if anyone's. */
+__noinline int find_process(struct scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+    __u64 dentry = scratch->request.at[0].dentry;
+    __u64 inode = READ(struct dentry, dentry, d_inode);
+    scratch->is_in_process = false;
+    if (READ(struct super_block, READ(struct inode, inode, i_sb), s_magic) != PROC_SUPER_MAGIC)
+        return 0;
+    __u64 entry = inode - bpf_core_field_offset(struct proc_inode, vfs_inode);
+    __u64 pid = READ(struct proc_inode, entry, pid);
+    __u64 link = READ(struct pid, pid, tasks[0].first);
+    scratch->is_in_process = pid != 0;
+    scratch->process = (struct principal){0};
+    if (link)
+        scratch->process =
+            principal_of_task(link - bpf_core_field_offset(struct task_struct, pid_links));
+    return 0;
+}
+
+/* Gives whether the process is one of the plan's own. */
+static __always_inline bool judge_process_entry(const struct plan *plan, struct scratch *scratch,
+                                                __u64 dentry)
+{
+    struct place *place = &scratch->place;
+    if (plan_contains(plan, &scratch->process)) {
+        place->node.effects |= EFFECT_READ | EFFECT_WRITE;
+        place->facts |= FACT_OWN;
+        return true;
+    }
+    /* The ptrace hook guards the other private entries. Arguments often hold secrets too. */
+    __u64 name = first_word((void *)READ(struct dentry, dentry, d_name.name));
+    if (name == WORD('c', 'm', 'd', 'l', 'i', 'n', 'e', 0) || !(place->mode & S_IROTH))
+        overrule(place, EFFECT_DENY, CAUSE_OUTSIDE_PROCESS);
+    if (!scratch->process.sandbox)
+        place->facts |= FACT_PROBE; /* It has just ended. */
+    return false;
+}
+
+static __always_inline void judge_file_system(const struct plan *plan, struct scratch *scratch)
+{
+    struct place *place = &scratch->place;
+    __u64 dentry = scratch->request.at[scratch->end & 1].dentry;
+    __u64 super = READ(struct dentry, dentry, d_sb);
+    __u64 magic = READ(struct super_block, super, s_magic);
+    if (scratch->is_in_process && judge_process_entry(plan, scratch, dentry))
+        return;
+    bool only_reads = scratch->request.op == EVENT_READ || scratch->request.op == EVENT_EXEC;
+    if (!only_reads && is_kernel_interface(magic))
+        overrule(place, EFFECT_DENY_WRITE, CAUSE_KERNEL_FILES);
+}
+
+/*
+ * Whether a regular file has a hard link that the plan's tasks did not make. A name that was
+ * removed still counts, since a descriptor can bring it back through /proc/self/fd.
+ */
+__noinline int has_other_links(const struct plan *plan, __u64 dentry, __u64 inode)
+{
+    if (!plan || !S_ISREG(READ(struct inode, inode, i_mode)))
+        return false;
+    struct owned_key key = {0};
+    identify_inode(inode, &key);
+    __u32 links = (__u32)READ(struct inode, inode, i_nlink);
+    const struct note *note = bpf_map_lookup_elem(&notes, &dentry);
+    if (note && note->removed.number == key.number && note->removed.generation == key.generation &&
+        note->removed.address == key.address && links)
+        return true;
+    if (links + !READ(struct dentry, dentry, d_hash.pprev) <= 1)
+        return false;
+    const struct owned *record = bpf_map_lookup_elem(&owned, &key);
+    return !record || links > record->links || !plan_contains(plan, &record->owner);
+}
+
+__noinline int examine(const struct plan *plan, struct scratch *scratch)
+{
+    if (!plan || !scratch)
+        return 0;
+    struct place *place = &scratch->place;
+    judge_file_system(plan, scratch);
+    __u32 op = scratch->request.op;
+    if (op != EVENT_READ && op != EVENT_EXEC && !(plan->flags & PLAN_LINKED_WRITES) &&
+        has_other_links(plan, scratch->request.at[scratch->end & 1].dentry, place->inode))
+        place->facts |= FACT_OTHER_LINKS;
+    scratch->places[scratch->end & 1] = *place;
+    if (!scratch->entry_flags[scratch->end & 1])
+        scratch->entry_flags[scratch->end & 1] = place->entry_flags;
+    return 0;
+}
+
+/* A scope has no launcher to name its streams, so each task's own count. */
+__noinline int own_stream_rights(__u64 inode, int fd)
+{
+    __u64 file = file_of(fd);
+    __u32 mode = inode && inode_of(file) == inode ? (__u32)READ(struct file, file, f_mode) : 0;
+    return (mode & FMODE_READ ? QUICK_READ : 0) | (mode & FMODE_WRITE ? QUICK_WRITE : 0);
+}
+
+__noinline int inherited_rights(const struct plan *plan, __u64 inode)
+{
+    int rights = 0;
+    for (int i = 0; plan && i < MAX_INHERITED && plan->inherited[i]; i++)
+        if (plan->inherited[i] == inode)
+            rights |= plan->inherited_rights[i];
+    return rights;
+}
+
+/* The caller chose the command's descriptors, so /dev/stdout works wherever they lead. */
+static __always_inline bool reopens_inherited(const struct plan *plan,
+                                              const struct scratch *scratch)
+{
+    __u32 needed = QUICK_READ;
+    if (scratch->request.op == EVENT_WRITE)
+        needed = QUICK_WRITE | (scratch->request.flags & REQUEST_READS_TOO ? QUICK_READ : 0);
+    else if (scratch->request.op != EVENT_READ)
+        return false;
+    __u64 inode = scratch->places[0].inode;
+    __u32 rights = (__u32)inherited_rights(plan, inode);
+#pragma clang loop unroll(full)
+    for (int fd = 0; fd < 3; fd++)
+        if (plan->scope)
+            rights |= (__u32)own_stream_rights(inode, fd);
+    return (rights & needed) == needed;
+}
+
+static __always_inline void describe(struct scratch *scratch, int error)
+{
+    const struct place *from = &scratch->places[0];
+    const struct place *to = &scratch->places[1];
+    __u32 cause = from->cause ? from->cause : to->cause;
+    if (scratch->request.flags & REQUEST_FORBIDDEN)
+        cause = CAUSE_NEVER;
+    else if (error == -EXDEV && scratch->request.op == EVENT_RENAME)
+        cause = CAUSE_MOVE;
+    scratch->event = (struct event){
+        .op = (__u8)scratch->request.op,
+        .subject = SUBJECT_FILE,
+        .cause = (__u8)cause,
+        .rule = from->rule ? from->rule : to->rule,
+        .mode = (__u16)(scratch->request.op == EVENT_CREATE ? scratch->request.mode : from->mode),
+    };
+}
+
+__noinline int settle(struct plan *plan, struct scratch *scratch)
+{
+    if (!plan || !scratch)
+        return -EACCES;
+    int error = file_verdict(plan, scratch);
+    if (error && reopens_inherited(plan, scratch))
+        error = 0;
+    if (wants_event(plan, error)) {
+        describe(scratch, error);
+        report_paths(plan, scratch, error);
+    }
+    return error;
+}
+
+/* Between dropping a link and unhashing its name, the kernel shows a file as having just one. */
+__noinline int note_removal(struct plan *plan, struct scratch *scratch, __u32 end)
+{
+    if (!plan || !scratch || !(scratch->places[end & 1].facts & FACT_OTHER_LINKS))
+        return 0;
+    struct note note = {0};
+    identify_inode(scratch->places[end & 1].inode, &note.removed);
+    __sync_fetch_and_or(&plan->flags, PLAN_REMOVED_LINKS);
+    __u64 dentry = scratch->request.at[end & 1].dentry;
+    return bpf_map_update_elem(&notes, &dentry, &note, BPF_ANY) ? -EACCES : 0;
+}
+
+static __always_inline bool makes_entries(const struct file_request *request)
+{
+    return request->op == EVENT_CREATE || request->at[1].dentry || request->flags & REQUEST_UNNAMED;
+}
+
+/* Takes note of what an allowed operation is about to make the task's own. */
+__noinline int remember(const struct principal *who, struct scratch *scratch)
+{
+    if (!scratch)
+        return 0;
+    const struct file_request *request = &scratch->request;
+    const struct place *from = &scratch->places[0];
+    const struct place *to = &scratch->places[1];
+    if (request->op == EVENT_CREATE && scratch->entry_flags[0]) {
+        struct note note = {.creator = (__u32)bpf_get_current_pid_tgid(),
+                            .flags = scratch->entry_flags[0]};
+        __u64 dentry = request->at[0].dentry;
+        bpf_map_update_elem(&notes, &dentry, &note, BPF_ANY);
+    }
+    if (request->flags & REQUEST_UNNAMED && scratch->entry_flags[0])
+        owned_claim_entry(who, from->inode, request->at[0].dentry, OWNED_ENTRY);
+    if (scratch->entry_flags[1])
+        owned_claim_entry(who, from->inode, request->at[1].dentry, scratch->entry_flags[1]);
+    if (request->flags & REQUEST_EXCHANGE && scratch->entry_flags[0])
+        owned_claim_entry(who, to->inode, request->at[0].dentry, scratch->entry_flags[0]);
+
+    if (request->op == EVENT_LINK && !(from->facts & FACT_OTHER_LINKS)) {
+        struct owned_key key = {0};
+        identify_inode(from->inode, &key);
+        /* A package manager's many links must leave room for temporary files. */
+        owned_claim(who, &key, OWNED_INODE, OWNED_QUOTA / 4 * 3);
+        struct owned *record = bpf_map_lookup_elem(&owned, &key);
+        if (record)
+            record->links = (__u32)READ(struct inode, from->inode, i_nlink) + 1;
+    }
+    return 0;
+}
+
+static __always_inline void look_at(const struct plan *plan, struct scratch *scratch, __u32 end)
+{
+    scratch->end = end;
+    locate(plan, scratch);
+    examine(plan, scratch);
+}
+
+static __always_inline int judge_in_layer(struct plan *plan, struct scratch *scratch)
+{
+    if (plan->flags & PLAN_UNPROVEN && scratch->request.flags & REQUEST_OPEN) {
+        __sync_fetch_and_and(&plan->flags, ~(__u32)PLAN_UNPROVEN);
+        plan->launcher = READ(struct task_struct, bpf_get_current_task(), real_parent);
+        return -CANARY_ERRNO;
+    }
+    if (is_confined(&scratch->request.owner) && plan_contains(plan, &scratch->request.owner))
+        return 0;
+    __u32 op = scratch->request.op;
+    scratch->places[1] = (struct place){0};
+    look_at(plan, scratch, 0);
+    if (scratch->request.at[1].dentry)
+        look_at(plan, scratch, 1);
+    if (scratch->tries_left && (scratch->raced || try_next_mount(scratch)))
+        return -EAGAIN;
+
+    int error = settle(plan, scratch);
+    if (!error && (op == EVENT_REMOVE || op == EVENT_RENAME))
+        error = note_removal(plan, scratch, op == EVENT_RENAME);
+    return enforced(plan, error);
+}
+
+static long judge_step(__u32 index, struct layer_loop *loop)
+{
+    struct scratch *scratch = loop->request;
+    struct principal before = loop->rest;
+    struct plan *plan = take_layer(&loop->rest);
+    scratch->raced = false;
+    loop->result = plan ? judge_in_layer(plan, scratch) : LAYER_MISSING;
+    if (loop->result != -EAGAIN)
+        return loop->result || !is_confined(&loop->rest);
+    loop->rest = before;
+    scratch->tries_left--;
+    return 0;
+}
+
+__noinline int judge_file(const struct principal *who, const struct file_request *request)
+{
+    if (!who || !request)
+        return -EACCES;
+    struct scratch *scratch = take_scratch();
+    if (!scratch)
+        return -EACCES;
+    scratch->request = *request;
+    scratch->tries_left = RACE_RETRIES;
+    scratch->guessed_mount = scratch->entry_flags[0] = scratch->entry_flags[1] = 0;
+    find_process(scratch);
+    struct layer_loop loop = {.rest = *who, .request = scratch, .result = LAYER_MISSING};
+    bpf_loop(MAX_LAYERS + RACE_RETRIES, judge_step, &loop, 0);
+    if (!loop.result && makes_entries(request))
+        remember(who, scratch);
+    return_scratch(scratch);
+    /* Its sandbox has no holder, and nothing else will end it before the next run. */
+    if (loop.result == LAYER_MISSING && loop.rest.sandbox)
+        bpf_send_signal(SIGKILL);
+    return hook_result(loop.result);
+}

@@ -1,3 +1,0 @@
-# The Landlock engine.
-
-BPFSBX_SOURCES += $(call sources_in,landlock)

@@ -1,3 +1,0 @@
-# `bpfsbx learn`.
-
-BPFSBX_SOURCES += $(call sources_in,learn)

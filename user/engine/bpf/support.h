@@ -1,0 +1,33 @@
+/* Saying why this kernel cannot run the BPF engine, and what to do about it. */
+#pragma once
+
+#include "engine/privileged/programs.h"
+
+enum lsm_state {
+    LSM_WORKS,
+    LSM_INACTIVE,
+    LSM_REFUSED,
+    LSM_NOT_BUILT,
+    LSM_UNTRIED, /* nothing speaks against it, and trying takes root */
+};
+
+/* As root, attaches a program of five instructions and sees whether it refuses anything. */
+enum lsm_state support_try_lsm(void);
+/* What shows without privilege. LSM_WORKS only while this build's programs are loaded. */
+enum lsm_state support_foresee_lsm(void);
+/*
+ * For `check`: fails if the bpf engine is known not to work. Root learns more by loading a program,
+ * which is never attached. Reports on stderr where that leaves it open.
+ */
+int support_require_lsm(struct error *error);
+#define SUPPORT_PORTABLE_ADVICE "To check for another machine, add --portable"
+/* The lsm= argument that would make the bpf module active. */
+char *support_lsm_argument(void);
+
+/* Fails if what the kernel tells of itself already rules the engine out. */
+int support_check(enum engine_kind kind, struct error *error);
+int support_explain_missing(struct error *error);
+/* For when the programs did not load, with libbpf's last words on it. */
+int support_explain_load(int code, const char *details, struct error *error);
+/* For when they loaded, and yet let the canary through. */
+int support_explain_inert(struct error *error);

@@ -1,0 +1,86 @@
+/*
+ * How a launcher gets a cell. Root holds its own. Anyone else stays unprivileged, and asks a
+ * keeper: a root process that sees only the compiled plan, never a policy, log or environment.
+ */
+#pragma once
+
+#include "base/account.h"
+#include "engine/bpf/support.h"
+#include "engine/privileged/resources.h"
+
+struct keeper_listener {
+    event_fn *on_event;
+    void (*on_lost)(void *context, uint64_t count);
+    void *context;
+};
+
+struct keeper;
+
+struct keeper_methods {
+    int (*limit)(struct keeper *keeper, enum cgroup_limit kind, uint64_t value,
+                 struct error *error);
+    /* Takes the plan. A second one replaces the first. */
+    int (*install)(struct keeper *keeper, struct compiled_plan *plan, struct error *error);
+    /* For the Landlock engine. Sets *fd to -1 where the launcher needs none. */
+    int (*make_user_namespace)(struct keeper *keeper, int *fd, struct error *error);
+    /*
+     * Like fork. The child is in the sandbox before this returns in it. Only a launcher that needs
+     * no user namespace gets a pid namespace this way.
+     */
+    pid_t (*fork)(struct keeper *keeper, bool wants_pid_namespace, struct error *error);
+    /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the keeper is gone. */
+    int (*drain)(struct keeper *keeper);
+    /* Ends all that runs, passes on the last events, removes the sandbox and frees the keeper. */
+    struct cell_outcome (*close)(struct keeper *keeper);
+};
+
+struct keeper {
+    const struct keeper_methods *methods;
+    struct keeper_listener listener;
+    enum engine_kind kind;
+    bool is_new; /* the programs were loaded for this sandbox */
+    int fd;      /* readable when there is something to drain */
+};
+
+/* Takes the first way that works: as root, through the daemon, through sudo. */
+int keeper_open(enum engine_kind kind, const struct slot_record *record, struct keeper **out,
+                struct error *error);
+int keeper_open_local(enum engine_kind kind, const struct slot_record *record, struct keeper **out,
+                      struct error *error);
+/* Takes the socket. */
+int keeper_open_remote(int socket, enum engine_kind kind, const struct slot_record *record,
+                       struct keeper **out, struct error *error);
+
+/* Starts a keeper through sudo. Gives the socket to it, or -errno. */
+int keeper_start_with_sudo(struct error *error);
+/* For doctor: `bpfsbx keeper try-lsm` exits with KEEPER_LSM_STATUS plus an enum lsm_state. */
+#define KEEPER_TRY_LSM "try-lsm"
+enum {
+    KEEPER_LSM_STATUS = 40
+};
+enum sudo_state {
+    SUDO_WORKS,
+    SUDO_ASKS,
+    SUDO_MISSING
+};
+/* Never asks for a password. Sets the state only if sudo works. */
+enum sudo_state keeper_try_lsm_with_sudo(enum lsm_state *state);
+
+/* The keeper's side of a start through sudo: connects to the launcher and serves it in the
+ * background. */
+int keeper_answer_sudo(const char *name, struct error *error);
+
+/* What the daemon asks of the keepers that it starts. */
+struct keeper_terms {
+    enum engine_kind kind; /* KIND_AUTO leaves it to the launcher */
+};
+
+/* Serves one launcher until it ends its sandbox or goes away. Through sudo there are no terms. */
+void keeper_serve(int socket, const struct keeper_terms *terms);
+/* A connection to the daemon, or -errno. */
+int keeper_connect_to_daemon(void);
+
+#define DAEMON_DIRECTORY "/run/bpfsbx"
+#define DAEMON_SOCKET DAEMON_DIRECTORY "/daemon.sock"
+#define DAEMON_LOCK DAEMON_DIRECTORY "/daemon.lock"
+#define RUN_DIRECTORY_PREFIX "/tmp/bpfsbx."

@@ -1,0 +1,110 @@
+/*
+ * Getting a keeper through sudo. sudo closes descriptors and may put a terminal of its own in
+ * between, so the keeper calls back on a socket, and sudo is gone before the command starts.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "engine/helper/helper.h"
+#include "ipc/channel.h"
+
+/* Gives its exit status, or -errno if it could not be run. */
+static int run_sudo(char *word, bool may_ask, struct error *error)
+{
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return error_errno(error, "cannot find bpfsbx's own program");
+    char *arguments[] = {"sudo", may_ask ? "--" : "-n", self, "keeper", word, NULL};
+    /* The command's input is not sudo's to read; a password comes from the terminal itself. */
+    posix_spawn_file_actions_t streams;
+    posix_spawn_file_actions_init(&streams);
+    posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    if (!may_ask)
+        posix_spawn_file_actions_adddup2(&streams, STDOUT_FILENO, STDERR_FILENO);
+    /* Not from PATH, which may lead into a workspace that an earlier sandbox could write. */
+    static const char *const places[] = {"/usr/bin/sudo", "/bin/sudo", "/usr/local/bin/sudo",
+                                         "/run/wrappers/bin/sudo"};
+    AUTO_FREE char *terminal = xasprintf("TERM=%s", getenv("TERM") ? getenv("TERM") : "dumb");
+    char *environment[] = {terminal, NULL};
+    pid_t pid = 0;
+    int failure = ENOENT;
+    for (size_t i = 0; failure == ENOENT && i < ARRAY_SIZE(places); i++)
+        failure = posix_spawn(&pid, places[i], &streams, NULL, arguments, environment);
+    posix_spawn_file_actions_destroy(&streams);
+    if (failure)
+        return error_set(error, failure, "a sandbox needs root, and sudo cannot be run: %s",
+                         strerror(failure));
+    int status;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFEXITED(status)
+               ? WEXITSTATUS(status)
+               : 1;
+}
+
+enum sudo_state keeper_try_lsm_with_sudo(enum lsm_state *state)
+{
+    struct error ignored;
+    int status = run_sudo(KEEPER_TRY_LSM, false, &ignored);
+    if (status < KEEPER_LSM_STATUS || status > KEEPER_LSM_STATUS + LSM_UNTRIED)
+        return status < 0 ? SUDO_MISSING : SUDO_ASKS;
+    *state = (enum lsm_state)(status - KEEPER_LSM_STATUS);
+    return SUDO_WORKS;
+}
+
+int keeper_start_with_sudo(struct error *error)
+{
+    /* With only a family given, the kernel picks a free abstract name. */
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t size = sizeof(address);
+    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener < 0 || bind(listener, (void *)&address, sizeof(sa_family_t)) < 0 ||
+        listen(listener, SOMAXCONN) < 0 || getsockname(listener, (void *)&address, &size) < 0)
+        return error_errno(error, "cannot listen for the privileged part");
+    int result = run_sudo(address.sun_path + 1, true, error);
+    if (result > 0)
+        return error_set(error, EPERM,
+                         "a sandbox needs root, and sudo did not give it; run as root, or as a "
+                         "user who may use sudo, or have root start 'bpfsbx daemon'");
+    if (result < 0)
+        return result;
+    for (;;) {
+        AUTO_CLOSE int keeper = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (keeper < 0)
+            return error_errno(error, "the privileged part did not call back");
+        if (channel_peer(keeper).uid == 0)
+            return take_fd(&keeper);
+    }
+}
+
+int keeper_answer_sudo(const char *name, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = strnlen(name, sizeof(address.sun_path) - 1);
+    memcpy(address.sun_path + 1, name, length);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    AUTO_CLOSE int launcher = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (launcher < 0 || connect(launcher, (void *)&address, size) < 0)
+        return error_errno(error, "cannot reach the launcher");
+    const char *caller = getenv("SUDO_UID");
+    if (geteuid() != 0 || !caller || strtoul(caller, NULL, 10) != channel_peer(launcher).uid)
+        return error_set(error, EPERM, "the keeper is for 'bpfsbx exec' to start, through sudo");
+
+    /* sudo hangs up its terminal when this process ends, which may be before setsid. */
+    (void)signal(SIGHUP, SIG_IGN);
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid < 0 ? error_errno(error, "cannot start the keeper") : 0;
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (setsid() < 0 || chdir("/") < 0 || nothing < 0)
+        _exit(EXIT_REFUSED);
+    for (int fd = 0; fd < STDIO_COUNT; fd++)
+        (void)dup2(nothing, fd);
+    keeper_serve(launcher, NULL);
+    _exit(0);
+}

@@ -1,0 +1,12 @@
+/* Removing what an ended sandbox made outside its grants, and nothing that it did not make. */
+#pragma once
+
+#include "engine/privileged/programs.h"
+
+/*
+ * Needs root, and the thread that holds the slot. Files and IPC objects go with the rights of the
+ * sandbox's user. Reports what will not go.
+ */
+void leftovers_remove(const struct engine *engine, __u32 index, const struct slot *slot);
+/* For a launcher whose keeper has another /tmp. It can tell others' files only by their age. */
+void leftovers_remove_run_directory(const char *path);

@@ -1,0 +1,222 @@
+#include "engine/privileged/install.h"
+
+#include <bpf/bpf.h>
+#include <limits.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+_Static_assert((int)TABLE_NODES == (int)MAP_NODES && (int)TABLE_PATTERNS == (int)MAP_PATTERNS &&
+                   (int)TABLE_PREFIXES == (int)MAP_PREFIXES &&
+                   (int)TABLE_NET_RULES == (int)MAP_NET_RULES,
+               "a table's number is its map's");
+
+enum {
+    MEMORY_RETRIES = 200,
+    MEMORY_PAUSE_US = 5000,
+    SEED_TRIES = 100000,
+    VISIT_BATCH = 512,
+};
+
+static bool index_anchors(struct plan *head, size_t count, uint32_t seed)
+{
+    memset(head->anchor_index, 0, sizeof(head->anchor_index));
+    head->anchor_seed = seed;
+    for (size_t i = 0; i < count; i++) {
+        __u8 *cell = &head->anchor_index[anchor_hash((__u32)head->anchors[i].inode, seed)];
+        if (*cell && head->anchors[*cell - 1].inode != head->anchors[i].inode)
+            return false;
+        if (!*cell)
+            *cell = (__u8)(i + 1);
+    }
+    return true;
+}
+
+/* One inode under two paths is indexed once, so the first anchor carries the restrictions. */
+static void merge_aliases(struct plan *head, size_t last)
+{
+    const struct anchor *alias = &head->anchors[last];
+    for (struct anchor *first = head->anchors; first < alias; first++) {
+        if (first->inode == alias->inode && alias->restricts > first->restricts) {
+            first->restricts = alias->restricts;
+            first->rule = alias->rule;
+            first->quick = 0;
+        }
+    }
+}
+
+static int bind_objects(const struct engine *engine, struct compiled_plan *plan)
+{
+    struct plan *head = &plan->head;
+    struct object_identity object;
+    /* Whoever sent the plan wrote these, and only the kernel may name an address. */
+    memset(head->anchors + plan->anchor_count, 0,
+           (MAX_ANCHORS - plan->anchor_count) * sizeof(*head->anchors));
+    for (size_t i = 0; i < plan->anchor_count; i++) {
+        int result = engine_identify(engine, plan->anchor_fds[i], &object);
+        if (result < 0)
+            return result;
+        head->anchors[i].inode = object.inode;
+        head->anchors[i].mount = object.mount;
+        head->anchors[i].index = (__u8)i;
+        merge_aliases(head, i);
+    }
+    for (size_t i = 0; i < MAX_INHERITED; i++) {
+        bool known = i < plan->inherited_count &&
+                     engine_identify(engine, plan->inherited_fds[i], &object) == 0;
+        head->inherited[i] = known ? object.inode : 0;
+    }
+    for (uint64_t try = 1; try < SEED_TRIES; try++)
+        if (index_anchors(head, plan->anchor_count, (uint32_t)name_hash_step(try, 0) | 1))
+            return 0;
+    return -ERANGE;
+}
+
+/* The kernel allocates map entries without sleeping, so a shortage may be only for a moment. */
+static bool worth_retrying(int result, int *retries)
+{
+    if (result != -ENOMEM || (*retries)++ == MEMORY_RETRIES)
+        return false;
+    usleep(MEMORY_PAUSE_US);
+    return true;
+}
+
+static int write_entries(int map, const struct table_shape *shape, const struct table *table)
+{
+    int retries = 0;
+    for (size_t done = 0; done < table->count;) {
+        __u32 count = (__u32)(table->count - done);
+        int result =
+            bpf_map_update_batch(map, (char *)table->keys + done * shape->key_size,
+                                 (char *)table->values + done * shape->value_size, &count, NULL);
+        if (result < 0 && !worth_retrying(result, &retries))
+            return result;
+        done += count;
+    }
+    return 0;
+}
+
+static void delete_entries(int map, const struct table_shape *shape, const struct table *table)
+{
+    /* A batch stops at a key that is not there. */
+    for (size_t done = 0; done < table->count; done++) {
+        __u32 count = (__u32)(table->count - done);
+        (void)bpf_map_delete_batch(map, (char *)table->keys + done * shape->key_size, &count, NULL);
+        done += count;
+    }
+}
+
+/* A prefix that ended before its plan's serial would match the look-ups of other plans. */
+static bool prefixes_are_own(const struct table *prefixes)
+{
+    const struct prefix_key *keys = prefixes->keys;
+    const size_t least = offsetof(struct prefix_key, address) - offsetof(struct prefix_key, plan);
+    for (size_t i = 0; i < prefixes->count; i++)
+        if (keys[i].bits < least * CHAR_BIT)
+            return false;
+    return true;
+}
+
+int plan_install(const struct engine *engine, struct compiled_plan *plan, struct error *error)
+{
+    if (!prefixes_are_own(&plan->tables[TABLE_PREFIXES]))
+        return error_set(error, EPROTO, "the plan has an address rule that is not its own");
+    for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
+        const struct table_shape *shape = &table_shapes[kind];
+        char *keys = plan->tables[kind].keys;
+        for (size_t i = 0; i < plan->tables[kind].count; i++)
+            memcpy(keys + i * shape->key_size + shape->serial_offset, &plan->head.serial,
+                   sizeof(plan->head.serial));
+    }
+    int result = bind_objects(engine, plan);
+    for (size_t kind = 0; result == 0 && kind < TABLE_COUNT; kind++)
+        result = write_entries(engine->maps[kind], &table_shapes[kind], &plan->tables[kind]);
+    /* The head goes last, since it is what makes the rest count. */
+    struct table_shape head_shape = {.key_size = sizeof(plan->head.key),
+                                     .value_size = sizeof(plan->head)};
+    struct table head = {.keys = &plan->head.key, .values = &plan->head, .count = 1};
+    if (result == 0)
+        result = write_entries(engine->maps[MAP_PLANS], &head_shape, &head);
+    if (result == 0)
+        return 0;
+
+    plan_uninstall(engine, plan);
+    if (result == -E2BIG || result == -ENOSPC)
+        return error_set(error, ENOSPC, "the kernel's tables are full; end some sandboxes");
+    return error_set(error, -result, "cannot give the policy to the kernel: %s", strerror(-result));
+}
+
+void plan_uninstall(const struct engine *engine, const struct compiled_plan *plan)
+{
+    plan_forget(engine, plan->head.key);
+    for (size_t kind = 0; kind < TABLE_COUNT; kind++)
+        delete_entries(engine->maps[kind], &table_shapes[kind], &plan->tables[kind]);
+}
+
+void map_visit(int map, size_t key_size, size_t value_size, map_visitor *visit, void *context)
+{
+    AUTO_FREE char *keys = xcalloc(VISIT_BATCH, key_size);
+    AUTO_FREE char *values = xcalloc(VISIT_BATCH, value_size);
+    /* A bucket's number for a hash, and a key for a trie. */
+    AUTO_FREE char *position = xcalloc(1, key_size + sizeof(__u64));
+    for (void *from = NULL;; from = position) {
+        __u32 count = VISIT_BATCH;
+        int result = bpf_map_lookup_batch(map, from, position, keys, values, &count, NULL);
+        for (size_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++)
+            visit(context, keys + i * key_size, values + i * value_size);
+        if (result < 0)
+            return;
+    }
+}
+
+struct purge {
+    struct compiled_plan *found;
+    enum plan_table kind;
+    serial_test *is_dead;
+    const void *context;
+};
+
+static void collect_key(void *context, const void *key, const void *value)
+{
+    (void)value;
+    const struct purge *purge = context;
+    uint32_t serial;
+    memcpy(&serial, (const char *)key + table_shapes[purge->kind].serial_offset, sizeof(serial));
+    if (purge->is_dead(purge->context, serial))
+        table_add(purge->found, purge->kind, key);
+}
+
+void plan_purge(const struct engine *engine, serial_test *is_dead, const void *context)
+{
+    AUTO(plan_free) struct compiled_plan *found = plan_new();
+    for (struct purge purge = {found, 0, is_dead, context}; purge.kind < TABLE_COUNT;
+         purge.kind++) {
+        const struct table_shape *shape = &table_shapes[purge.kind];
+        map_visit(engine->maps[purge.kind], shape->key_size, shape->value_size, collect_key,
+                  &purge);
+        delete_entries(engine->maps[purge.kind], shape, &found->tables[purge.kind]);
+    }
+}
+
+void plan_forget(const struct engine *engine, uint64_t key)
+{
+    (void)bpf_map_delete_elem(engine->maps[MAP_PLANS], &key);
+}
+
+/* A change to a map of maps returns only once every program that was running has finished. */
+void plan_wait_for_readers(void)
+{
+    AUTO_CLOSE int inner = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
+    struct bpf_map_create_opts options = {.sz = sizeof(options), .inner_map_fd = (__u32)inner};
+    AUTO_CLOSE int outer = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &options);
+    if (bpf_map_update_elem(outer, &(__u32){0}, &inner, BPF_ANY) < 0)
+        sleep(1);
+}
+
+size_t map_value_size(int map)
+{
+    struct bpf_map_info information = {0};
+    __u32 size = sizeof(information);
+    return bpf_obj_get_info_by_fd(map, &information, &size) < 0 ? 0 : information.value_size;
+}

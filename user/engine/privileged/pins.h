@@ -1,0 +1,30 @@
+/* Where a build's programs are pinned, and the cgroup that holds its sandboxes. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/alloc.h"
+#include "engine/privileged/programs.h"
+
+#define PINS_ROOT "/sys/fs/bpf/bpfsbx"
+/* Within a build's pins: the network programs at the root cgroup. Present while there are scopes.
+ */
+#define HOST_PINS "host"
+#define CGROUP_PREFIX "bpfsbx-"
+
+/* This build's identity, and after it the engine's. */
+const char *pins_id(enum engine_kind kind);
+
+/* Each gives a descriptor or -errno. */
+int cgroup_tree_open(struct error *error);
+/* Loading and unloading happen under this lock. Closing the descriptor releases it. */
+int pins_lock(struct error *error);
+
+/* Mounts the BPF file system if need be, and makes PINS_ROOT. */
+int pins_prepare(struct error *error);
+/* The identities of every build that has left pins or a cgroup. */
+void pins_list(int cgroup_tree, string_list *out);
+/* Lifts a build's scopes, whatever build it is. */
+void pins_drop_scopes(const char *id);
+/* Removes a build's cgroup and then its pins. -EBUSY while it has sandboxes or scopes. */
+int pins_remove(int cgroup_tree, const char *id, struct error *error);

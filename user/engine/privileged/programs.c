@@ -1,0 +1,141 @@
+#include "engine/privileged/programs.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "engine/landlock/landlock.h"
+#include "engine/privileged/loader.h"
+#include "engine/privileged/pins.h"
+
+static const char *const map_names[] = {
+    [MAP_NODES] = "nodes",         [MAP_PATTERNS] = "patterns", [MAP_PREFIXES] = "prefixes",
+    [MAP_NET_RULES] = "net_rules", [MAP_PLANS] = "plans",       [MAP_GLOBALS] = "globals",
+    [MAP_SLOTS] = "slots",         [MAP_RINGS] = "rings",       [MAP_OWNED] = "owned",
+};
+_Static_assert(ARRAY_SIZE(map_names) == MAP_COUNT, "every map has a name");
+
+int engine_open_map(const char *id, const char *name)
+{
+    AUTO_FREE char *path = xasprintf(PINS_ROOT "/%s/%s", id, name);
+    return bpf_obj_get(path);
+}
+
+/* False if anything is missing, or the cgroup is not the one that the programs know. */
+bool engine_open_loaded(enum engine_kind kind, struct engine *engine, int cgroup_tree)
+{
+    const char *id = pins_id(kind);
+    *engine = (struct engine){.kind = kind};
+    AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", id);
+    engine->control = engine_open_map(id, "control");
+    engine->cgroup = openat(cgroup_tree, cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Anyone may write at the top of the BPF file system, unless it was mounted with a mode. */
+    struct stat status;
+    bool is_whole = engine->control >= 0 && lstat(PINS_ROOT, &status) == 0 && status.st_uid == 0;
+    for (size_t map = 0; map < MAP_COUNT; map++) {
+        engine->maps[map] = is_whole ? engine_open_map(id, map_names[map]) : -1;
+        is_whole = is_whole && engine->maps[map] >= 0;
+    }
+    struct globals globals;
+    if (is_whole && engine->cgroup >= 0 && fstat(engine->cgroup, &status) == 0 &&
+        engine_read_globals(engine, &globals) == 0 && globals.root_cgroup == status.st_ino)
+        return true;
+    engine_close(engine);
+    return false;
+}
+
+/* It spares each later run the cost of finding out again. Pins do not outlast a boot. */
+static char *fallback_marker(void)
+{
+    return xasprintf(PINS_ROOT "/%s/bpf-lsm-is-unavailable", pins_id(KIND_LANDLOCK));
+}
+
+static bool open_wanted(enum engine_kind wanted, struct engine *out, int cgroup_tree)
+{
+    if (wanted != KIND_AUTO)
+        return engine_open_loaded(wanted, out, cgroup_tree);
+    if (engine_open_loaded(KIND_BPF, out, cgroup_tree))
+        return true;
+    AUTO_FREE char *marker = fallback_marker();
+    return access(marker, F_OK) == 0 && engine_open_loaded(KIND_LANDLOCK, out, cgroup_tree);
+}
+
+static int load(enum engine_kind kind, struct engine *out, int cgroup_tree, struct error *error)
+{
+    if (engine_open_loaded(kind, out, cgroup_tree))
+        return 0;
+    int result = loader_load(kind, cgroup_tree, error);
+    if (result == 0 && !engine_open_loaded(kind, out, cgroup_tree))
+        return error_set(error, ENOENT, "the programs pinned in " PINS_ROOT " have vanished");
+    return result;
+}
+
+static int fall_back(struct engine *out, int cgroup_tree, struct error *error)
+{
+    struct error second;
+    if (landlock_probe(&second) < 0 || load(KIND_LANDLOCK, out, cgroup_tree, &second) < 0)
+        return error_set(error, EOPNOTSUPP, "%s. The landlock engine cannot stand in: %s",
+                         error->text, second.text);
+    AUTO_FREE char *marker = fallback_marker();
+    (void)mkdir(marker, 0700);
+    return 0;
+}
+
+int engine_open(enum engine_kind wanted, struct engine *out, struct error *error)
+{
+    AUTO_CLOSE int cgroup_tree = cgroup_tree_open(error);
+    if (cgroup_tree < 0)
+        return cgroup_tree;
+    if (open_wanted(wanted, out, cgroup_tree))
+        return 0;
+
+    AUTO_CLOSE int lock = pins_lock(error);
+    if (lock < 0)
+        return lock;
+    if (open_wanted(wanted, out, cgroup_tree))
+        return 0;
+    int result = load(wanted == KIND_AUTO ? KIND_BPF : wanted, out, cgroup_tree, error);
+    if (result == -EOPNOTSUPP && wanted == KIND_AUTO)
+        result = fall_back(out, cgroup_tree, error);
+    out->is_new = true;
+    return result;
+}
+
+void engine_close(struct engine *engine)
+{
+    close_fd(&engine->cgroup);
+    close_fd(&engine->control);
+    for (size_t map = 0; map < MAP_COUNT; map++)
+        close_fd(&engine->maps[map]);
+}
+
+int engine_control(const struct engine *engine, enum control_command command,
+                   struct control *arguments)
+{
+    arguments->command = command;
+    struct bpf_test_run_opts run = {
+        .sz = sizeof(run), .ctx_in = arguments, .ctx_size_in = sizeof(*arguments)};
+    int result = bpf_prog_test_run_opts(engine->control, &run);
+    return result < 0 ? result : -(int)run.retval;
+}
+
+int engine_identify(const struct engine *engine, int fd, struct object_identity *out)
+{
+    struct control arguments = {.fd = fd};
+    int result = engine_control(engine, CONTROL_IDENTIFY, &arguments);
+    if (result == 0)
+        *out = arguments.object;
+    return result;
+}
+
+int engine_read_globals(const struct engine *engine, struct globals *out)
+{
+    __u32 only = 0;
+    return bpf_map_lookup_elem(engine->maps[MAP_GLOBALS], &only, out);
+}
+
+int engine_read_slot(const struct engine *engine, __u32 index, struct slot *out)
+{
+    return bpf_map_lookup_elem(engine->maps[MAP_SLOTS], &index, out);
+}

@@ -1,0 +1,45 @@
+/* The privileged part of one sandbox: its slot, cgroup, plan and ring. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "engine/bpf/plan.h"
+#include "engine/privileged/cgroup.h"
+#include "engine/privileged/ring.h"
+
+struct cell {
+    struct engine engine;
+    __u32 slot;
+    __u32 serial;
+    __u64 id;
+    __u64 outer; /* the sandbox that it lies in, or 0 */
+    char *cgroup_name;
+    int cgroup;
+    bool is_limited;
+    bool has_quota; /* its user's sandboxes together may hold only what one may */
+    struct ring ring;
+    struct compiled_plan *plan;
+    struct compiled_plan *replacement; /* after a reload */
+};
+
+/* How often the limits were met, and what is left to do. */
+struct cell_outcome {
+    uint64_t memory_kills;
+    uint64_t refused_forks;
+    uint64_t
+        has_other_tmp; /* the keeper cannot see the run directory, so the launcher removes it */
+};
+
+/* Also clears away any sandbox whose holder died. The cell must not move afterwards. */
+int cell_open(enum engine_kind kind, const struct slot_record *record, struct cell *cell,
+              struct error *error);
+int cell_limit(struct cell *cell, enum cgroup_limit kind, uint64_t value, struct error *error);
+/* Takes the plan, whether it succeeds or not. A second plan replaces the first in one step. */
+int cell_install(struct cell *cell, struct compiled_plan *plan, struct error *error);
+/* Kills what is left and waits for it. Events may still wait in the ring. */
+struct cell_outcome cell_end(struct cell *cell);
+void cell_close(struct cell *cell);
+
+void cell_clear_abandoned(const struct engine *engine);
+/* Keeps core dumps from a handler that runs outside the sandbox. 0 is the calling process. */
+int cell_limit_core_dumps(const struct cell *cell, pid_t pid, struct error *error);

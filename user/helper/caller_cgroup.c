@@ -1,0 +1,173 @@
+#include "helper/caller_cgroup.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "engine/privileged/pins.h"
+
+enum {
+    MAX_PROGRAMS = 64,
+    /* From BPF_LSM_CGROUP on, a kernel may lack the type. Older headers lack the later names. */
+    FIRST_OPTIONAL_TYPE = 43,
+    CGROUP_UNIX_CONNECT = 49,
+    CGROUP_UNIX_GETSOCKNAME = 53,
+};
+
+/* The attach types that belong to cgroups. A query of any other fails. */
+static const struct {
+    __u32 first;
+    __u32 last;
+} cgroup_types[] = {
+    {BPF_CGROUP_INET_INGRESS, BPF_CGROUP_SOCK_OPS},
+    {BPF_CGROUP_DEVICE, BPF_CGROUP_DEVICE},
+    {BPF_CGROUP_INET4_BIND, BPF_CGROUP_UDP6_SENDMSG},
+    {BPF_CGROUP_SYSCTL, BPF_CGROUP_SETSOCKOPT},
+    {BPF_CGROUP_INET4_GETPEERNAME, BPF_CGROUP_INET6_GETSOCKNAME},
+    {BPF_CGROUP_INET_SOCK_RELEASE, BPF_CGROUP_INET_SOCK_RELEASE},
+    {FIRST_OPTIONAL_TYPE, FIRST_OPTIONAL_TYPE},
+    {CGROUP_UNIX_CONNECT, CGROUP_UNIX_GETSOCKNAME},
+};
+
+char *bounds_cgroup_of(pid_t pid)
+{
+    AUTO_FREE char *file = xasprintf("/proc/%d/cgroup", pid);
+    AUTO_BUFFER struct buffer text = {0};
+    /* No cgroup's name can hold a newline. */
+    buffer_add_char(&text, '\n');
+    const char *line =
+        file_read_at(AT_FDCWD, file, 1 << 16, &text) < 0 ? NULL : strstr(text.data, "\n0::/");
+    return line ? xstrndup(line + 4, strcspn(line + 4, "\n")) : NULL;
+}
+
+int bounds_of(pid_t pid, struct bounds *out, struct error *error)
+{
+    *out = (struct bounds){.cgroup = bounds_cgroup_of(pid)};
+    if (!out->cgroup)
+        return error_set(error, ESRCH, "cannot find the caller's cgroup");
+    if (!text_starts_with(out->cgroup, "/" CGROUP_PREFIX))
+        return 0;
+    AUTO_FREE char *tree = xasprintf("/" CGROUP_PREFIX "%s", pins_id(KIND_BPF));
+    const char *outer = path_below(tree, out->cgroup);
+    if (!outer || !*outer)
+        return error_set(error, EOPNOTSUPP,
+                         "a sandbox can be made only inside one of the same version's bpf engine");
+    size_t depth = 1;
+    for (const char *rest = outer; (rest = strchr(rest + 1, '/'));)
+        depth++;
+    if (depth >= MAX_NESTING || strlen(outer) + 2 > sizeof(out->outer_cgroup))
+        return error_set(error, ELOOP, "sandboxes nest at most %d deep", MAX_NESTING);
+    stpcpy(stpcpy(out->outer_cgroup, outer), "/");
+    return 0;
+}
+
+void bounds_free(struct bounds *bounds)
+{
+    free(TAKE_PTR(bounds->cgroup));
+}
+
+bool bounds_still_hold(const struct bounds *bounds, pid_t pid)
+{
+    AUTO_FREE char *cgroup = bounds_cgroup_of(pid);
+    return cgroup && !strcmp(cgroup, bounds->cgroup);
+}
+
+/* Lowers *tightest to the cgroup's limit. A missing file is no limit, and "max" reads as 0. */
+static int read_limit(int tree, const char *cgroup, enum cgroup_limit kind, uint64_t *tightest,
+                      struct error *error)
+{
+    AUTO_FREE char *path = xasprintf(".%s/%s.max", cgroup, cgroup_controller(kind));
+    AUTO_BUFFER struct buffer text = {0};
+    int result = file_read_at(tree, path, 4096, &text);
+    if (result < 0 && result != -ENOENT)
+        return error_set(error, -result, "cannot read the caller's limit %s: %s", path + 1,
+                         strerror(-result));
+    char *rest;
+    uint64_t value = strtoull(buffer_text(&text), &rest, 10);
+    uint64_t period = strtoull(rest, NULL, 10);
+    if (kind == LIMIT_MILLICPUS && period)
+        value = (value * 1000 + period - 1) / period;
+    if (value && (!*tightest || value < *tightest))
+        *tightest = value;
+    return 0;
+}
+
+struct programs {
+    __u32 ids[MAX_PROGRAMS];
+    __u32 count;
+};
+
+static int list_programs(int cgroup, __u32 type, struct programs *out)
+{
+    __u32 flags;
+    out->count = MAX_PROGRAMS;
+    int result = bpf_prog_query(cgroup, (enum bpf_attach_type)type, BPF_F_QUERY_EFFECTIVE, &flags,
+                                out->ids, &out->count);
+    if (result < 0)
+        out->count = 0;
+    return result == -EINVAL && type >= FIRST_OPTIONAL_TYPE ? 0 : result;
+}
+
+static bool has_program(const struct programs *programs, __u32 id)
+{
+    for (__u32 i = 0; i < programs->count; i++)
+        if (programs->ids[i] == id)
+            return true;
+    return false;
+}
+
+/* Such as systemd's IPAddressDeny= and DeviceAllow=. Gives 1 if so, 0 if not, or -errno. */
+static int would_lose_programs(int from, int to)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(cgroup_types); i++) {
+        for (__u32 type = cgroup_types[i].first; type <= cgroup_types[i].last; type++) {
+            struct programs old;
+            struct programs new;
+            int result = list_programs(from, type, &old);
+            if (result < 0 || (old.count && (result = list_programs(to, type, &new)) < 0))
+                return result;
+            for (__u32 k = 0; k < old.count; k++)
+                if (!has_program(&new, old.ids[k]))
+                    return 1;
+        }
+    }
+    return 0;
+}
+
+int bounds_carry_over(struct bounds *bounds, struct cell *cell, struct error *error)
+{
+    if (cell->outer)
+        return 0;
+    AUTO_CLOSE int tree = openat(cell->engine.cgroup, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *relative = xasprintf(".%s", bounds->cgroup);
+    AUTO_CLOSE int caller = openat(tree, relative, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (caller < 0)
+        return error_errno(error, "cannot open the caller's cgroup");
+    int result = would_lose_programs(caller, cell->cgroup);
+    if (result < 0)
+        return error_set(error, -result,
+                         "cannot tell whether the cgroup %s has BPF filters that a sandbox would "
+                         "escape: %s",
+                         bounds->cgroup, result == -ENOSPC ? "it has too many" : strerror(-result));
+    if (result)
+        return error_set(error, EPERM,
+                         "the cgroup %s has BPF filters, such as systemd's IPAddressDeny= or "
+                         "DeviceAllow=, that a sandbox would escape",
+                         bounds->cgroup);
+
+    for (enum cgroup_limit kind = 0; kind < LIMIT_COUNT; kind++) {
+        uint64_t *tightest = &bounds->limits[kind];
+        AUTO_FREE char *cgroup = xstrdup(bounds->cgroup);
+        for (char *end = cgroup + strlen(cgroup); end; end = strrchr(cgroup, '/')) {
+            *end = '\0';
+            if ((result = read_limit(tree, cgroup, kind, tightest, error)) < 0)
+                return result;
+        }
+        if (*tightest && (result = cell_limit(cell, kind, *tightest, error)) < 0)
+            return result;
+    }
+    return 0;
+}

@@ -1,0 +1,169 @@
+#include "host/scope.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/name.h"
+#include "base/path.h"
+#include "base/suggest.h"
+#include "host/guard.h"
+#include "host/match.h"
+
+static int read_name(const struct node *map, struct host_scope *scope, struct error *error)
+{
+    const struct node *name = node_get(map, "name");
+    if (!name)
+        return node_error(map, error, "the scope has no name; add \"name: ...\"");
+    int result = node_expect_text(name, "name", error);
+    if (result)
+        return result;
+    if (!name_is_valid(name->text))
+        return node_error(name, error, "\"%.200s\" cannot name a scope; " NAME_ADVICE, name->text);
+    scope->name = xstrdup(name->text);
+    return 0;
+}
+
+static int read_mode(const struct node *map, struct host_scope *scope, struct error *error)
+{
+    static const char *const modes[] = {"audit", "enforce", NULL};
+    const struct node *mode = node_get(map, "mode");
+    if (!mode)
+        return node_error(map, error,
+                          "the scope has no mode; add \"mode: audit\" to watch, or "
+                          "\"mode: enforce\"");
+    int result = node_expect_text(mode, "mode", error);
+    if (result)
+        return result;
+    scope->audit = !strcasecmp(mode->text, "audit");
+    if (scope->audit || !strcasecmp(mode->text, "enforce"))
+        return 0;
+    AUTO_FREE char *advice = suggest_choice(mode->text, modes);
+    return node_error(mode, error, "unknown mode \"%.200s\"; %s", mode->text, advice);
+}
+
+static int read_exemptions(const struct node *list, struct host_scope *scope, struct error *error)
+{
+    if (node_item_count(list) > HOST_MAX_EXEMPTIONS)
+        return node_error(list, error, "more than %d exemptions; exempt a slice that holds several",
+                          HOST_MAX_EXEMPTIONS);
+    for (size_t i = 0; i < node_item_count(list); i++) {
+        const struct node *item = node_item(list, i);
+        if (node_get(item, "all"))
+            return node_error(item, error,
+                              "a scope cannot exempt all; name a user, a unit or a cgroup, or "
+                              "write \"mode: audit\"");
+        int result = host_match_read(item, "an exemption", VECTOR_PUSH(&scope->exempt), error);
+        if (result)
+            return result;
+    }
+    return 0;
+}
+
+int host_scope_read(const struct node *map, struct host_scope *scope, struct error *error)
+{
+    static const char *const keys[] = {"name",      "match",  "exempt", "mode",
+                                       "workspace", "policy", NULL};
+    int result = node_expect_map(map, "a scope", keys, error);
+    if (result || (result = read_name(map, scope, error)))
+        return result;
+    const struct node *match = node_get(map, "match");
+    if (!match)
+        return node_error(map, error, "the scope matches nothing; add \"match: {user: NAME}\"");
+    if ((result = host_match_read(match, "match", &scope->match, error)) ||
+        (result = read_mode(map, scope, error)) ||
+        (result = read_exemptions(node_get(map, "exempt"), scope, error)))
+        return result;
+    if (scope->match.kind == MATCH_ALL && !scope->audit && !scope->exempt.count)
+        return node_error(match, error,
+                          "enforcing on everything would leave root no way in; exempt one, as in "
+                          "\"exempt: [{user: root}, {cgroup: /system.slice}]\"");
+    return 0;
+}
+
+static bool is_root(const struct host_match *match)
+{
+    return match->kind == MATCH_USER && match->uid == 0;
+}
+
+static bool binds_logins(const struct host_scope *scope)
+{
+    VECTOR_FOR_EACH (exemption, &scope->exempt)
+        if (is_root(exemption))
+            return false;
+    return !scope->audit && (scope->match.kind == MATCH_ALL || is_root(&scope->match));
+}
+
+/* Only a user's scope has a home. */
+static int find_account(const struct host_match *match, struct account *out, struct error *error)
+{
+    *out = (struct account){.uid = (uid_t)-1, .gid = (gid_t)-1};
+    if (match->kind != MATCH_USER)
+        return 0;
+    AUTO_FREE char *uid = xasprintf("%u", match->uid);
+    return account_find(uid, out, error);
+}
+
+int host_scope_load_policy(const struct node *map, const struct policy_host *host,
+                           const uid_list *trusted, const host_additions *additions,
+                           struct host_scope *scope, struct error *error)
+{
+    const struct node *workspace = node_get(map, "workspace");
+    const struct node *file = node_get(map, "policy");
+    AUTO(account_free) struct account user = {0};
+    int result = find_account(&scope->match, &user, error);
+    if (result || (workspace && (result = node_expect_text(workspace, "workspace", error))) ||
+        (file && (result = node_expect_text(file, "policy", error))))
+        return result;
+
+    AUTO_FREE char *path = NULL;
+    if (file)
+        path = strchr("/~", file->text[0]) ? xstrdup(file->text)
+                                           : path_join(host->directory, file->text);
+    struct policy_request request = {
+        .workspace = workspace ? workspace->text : NULL,
+        .user = &user,
+        .host = host,
+    };
+    if (path)
+        *VECTOR_PUSH(&request.flags) = (struct policy_flag){"--policy", path};
+    for (size_t i = 0; additions && i < additions->count; i++)
+        if (!strcmp(additions->items[i].scope, scope->name))
+            *VECTOR_PUSH(&request.flags) =
+                (struct policy_flag){additions->items[i].name, additions->items[i].value};
+    result = host_guard_load(&request, path != NULL, trusted, scope, error);
+    free(request.flags.items);
+    if (!result && binds_logins(scope))
+        *VECTOR_PUSH(&scope->policy.warnings) =
+            xasprintf("scope %s binds root's login programs, so no one may be able to log in; "
+                      "exempt {user: root}",
+                      scope->name);
+    /* An error in the policy's text already says where it is. */
+    return result && error->text[0] != '/' ? node_blame(map, result, error) : result;
+}
+
+const char *host_scope_state_name(const struct host_scope *scope)
+{
+    static const char *const names[] = {[SCOPE_WHOLE] = "whole",
+                                        [SCOPE_READ_ONLY] = "read-only",
+                                        [SCOPE_CLOSED] = "closed",
+                                        [SCOPE_UNREADABLE] = "closed"};
+    return scope->keeps_old_rules ? "stale" : names[scope->state];
+}
+
+char *host_scope_describe_fault(const struct host_scope *scope)
+{
+    return xasprintf("scope %s %s%s until this is mended and reloaded: %s", scope->name,
+                     scope->keeps_old_rules ? "keeps its old rules" : "is ",
+                     scope->keeps_old_rules ? "" : host_scope_state_name(scope), scope->fault);
+}
+
+void host_scope_free(struct host_scope *scope)
+{
+    VECTOR_FOR_EACH (exemption, &scope->exempt)
+        free(exemption->text);
+    free(scope->exempt.items);
+    free(scope->match.text);
+    free(scope->name);
+    free(scope->fault);
+    policy_free(&scope->policy);
+}

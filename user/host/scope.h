@@ -1,0 +1,14 @@
+/* One scope of the host configuration; private to user/policy. */
+#pragma once
+
+#include "host/config.h"
+#include "host/trust.h"
+#include "policy/document.h"
+#include "workspace/load.h"
+
+/* All but the policy. */
+int host_scope_read(const struct node *map, struct host_scope *scope, struct error *error);
+int host_scope_load_policy(const struct node *map, const struct policy_host *host,
+                           const uid_list *trusted, const host_additions *additions,
+                           struct host_scope *scope, struct error *error);
+void host_scope_free(struct host_scope *scope);

@@ -1,0 +1,10 @@
+/* The sandbox's first process. It stays outside Landlock and seccomp, and all ends with it. */
+#pragma once
+
+#include "engine/landlock/state.h"
+
+/* Makes the sandbox's view and forks. Returns 0 only in the child, and -errno only in the warden.
+ */
+int warden_start(struct landlock *sandbox, struct error *error);
+/* In the command: hands over the filter's listener, and waits until the warden is on guard. */
+int warden_await(const struct landlock *sandbox, int listener, struct error *error);

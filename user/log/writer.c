@@ -1,0 +1,174 @@
+#include "log/writer.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+
+/* Another description of the same file, whose flags are ours alone. */
+static int reopen(int fd, int flags)
+{
+    char path[32];
+    (void)snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    return open(path, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+}
+
+static bool ends_in_cut_line(int fd, off_t size)
+{
+    AUTO_CLOSE int reader = size ? reopen(fd, O_RDONLY) : -1;
+    char last;
+    if (reader < 0 || pread(reader, &last, 1, size - 1) != 1 || last == '\n' || last == ' ')
+        return false;
+    /* A file grows a page at a time, so this may be the middle of someone's write. */
+    (void)poll(NULL, 0, 10);
+    return pread(reader, &last, 1, size) == 0;
+}
+
+/* Opening a terminal's master side again would make a new terminal. */
+static bool can_reopen_stream(int fd, const struct stat *status)
+{
+    unsigned number;
+    return (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY &&
+           (S_ISFIFO(status->st_mode) || (isatty(fd) && ioctl(fd, TIOCGPTN, &number) < 0));
+}
+
+void sink_attach(struct sink *sink, int fd)
+{
+    if (sink->owns_fd)
+        close(sink->fd);
+    *sink = (struct sink){.fd = fd, .kind = SINK_FILE, .queue = sink->queue};
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return;
+    if (S_ISREG(status.st_mode)) {
+        sink->needs_newline = ends_in_cut_line(fd, status.st_size);
+        return;
+    }
+    sink->kind = S_ISSOCK(status.st_mode) ? SINK_SOCKET : SINK_STREAM;
+    int own = can_reopen_stream(fd, &status) ? reopen(fd, O_WRONLY) : -1;
+    sink->owns_fd = own >= 0;
+    if (sink->owns_fd)
+        sink->fd = own;
+}
+
+static bool becomes_writable(int fd, int timeout_ms)
+{
+    struct pollfd waiter = {.fd = fd, .events = POLLOUT};
+    return TEMP_FAILURE_RETRY(poll(&waiter, 1, timeout_ms)) > 0;
+}
+
+/* The number of bytes written, or -errno. */
+static ssize_t write_now(const struct sink *sink, const char *bytes, size_t length)
+{
+    if (sink->kind == SINK_STREAM && !sink->owns_fd) {
+        /* The descriptor may block, and poll promises room for only this much. */
+        if (!becomes_writable(sink->fd, 0))
+            return -EAGAIN;
+        length = length < PIPE_BUF ? length : PIPE_BUF;
+    }
+    ssize_t written =
+        TEMP_FAILURE_RETRY(sink->kind == SINK_SOCKET ? send(sink->fd, bytes, length, MSG_DONTWAIT)
+                                                     : write(sink->fd, bytes, length));
+    return written < 0 ? -errno : written;
+}
+
+/* As many lines as the descriptor takes in one piece, and at least one. */
+static size_t piece_length(const struct sink *sink, const char *bytes, size_t length)
+{
+    if (sink->kind == SINK_FILE || length <= PIPE_BUF)
+        return length;
+    const char *end = memrchr(bytes, '\n', PIPE_BUF);
+    if (!end)
+        end = memchr(bytes, '\n', length);
+    return end ? (size_t)(end - bytes) + 1 : length;
+}
+
+/*
+ * Turns the piece of a line that a full disk left into spaces, which JSON ignores before whichever
+ * line comes next. Truncating instead could take another writer's line with it.
+ */
+static bool blank_cut_line(int fd, const char *piece, size_t length)
+{
+    off_t start = lseek(fd, 0, SEEK_CUR) - (off_t)length;
+    AUTO_CLOSE int editor = reopen(fd, O_RDWR);
+    AUTO_FREE char *bytes = xcalloc(length, 1);
+    if (editor < 0 || pread(editor, bytes, length, start) != (ssize_t)length ||
+        memcmp(bytes, piece, length) != 0)
+        return false;
+    memset(bytes, ' ', length);
+    return pwrite(editor, bytes, length, start) == (ssize_t)length;
+}
+
+/* Returns 0 or -errno. */
+static int write_queue(struct sink *sink)
+{
+    ssize_t written = sink->needs_newline ? write_now(sink, "\n", 1) : 1;
+    if (written <= 0)
+        return (int)written;
+    sink->needs_newline = false;
+
+    const char *queue = sink->queue.data;
+    size_t done = sink->sent;
+    while (done < sink->queue.length) {
+        size_t length = piece_length(sink, queue + done, sink->queue.length - done);
+        written = write_now(sink, queue + done, length);
+        if (written <= 0)
+            break;
+        done += (size_t)written;
+    }
+    const char *last_end = memrchr(queue, '\n', done);
+    size_t whole = last_end ? (size_t)(last_end - queue) + 1 : 0;
+    sink->sent = done - whole;
+    if (sink->sent && sink->kind == SINK_FILE) {
+        sink->needs_newline = !blank_cut_line(sink->fd, queue + whole, sink->sent);
+        sink->sent = 0;
+    }
+    /* Not buffer_drop_front: these bytes need no wiping. */
+    sink->queue.length -= whole;
+    memmove(sink->queue.data, queue + whole, sink->queue.length + 1);
+    return written < 0 ? (int)written : 0;
+}
+
+bool sink_drain(struct sink *sink)
+{
+    if (!sink->queue.length)
+        return true;
+    /* A closed pipe and a limit on file size raise signals that would end the process. */
+    sigset_t raised;
+    sigset_t before;
+    sigemptyset(&raised);
+    sigaddset(&raised, SIGPIPE);
+    sigaddset(&raised, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised, &before);
+    int result = write_queue(sink);
+    if (result == -EPIPE || result == -EFBIG)
+        (void)sigtimedwait(&raised, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sink->error = result == -EAGAIN ? 0 : -result;
+    return !sink->queue.length;
+}
+
+bool sink_finish(struct sink *sink, int patience_ms)
+{
+    bool is_empty = sink_drain(sink);
+    while (!is_empty && !sink->error && becomes_writable(sink->fd, patience_ms)) {
+        size_t before = sink->queue.length - sink->sent;
+        is_empty = sink_drain(sink);
+        /* Another writer took the room. */
+        if (sink->queue.length - sink->sent == before && (patience_ms -= 10) <= 0)
+            break;
+    }
+    return is_empty;
+}
+
+void sink_free(struct sink *sink)
+{
+    sink_attach(sink, -1);
+    buffer_free(&sink->queue);
+}

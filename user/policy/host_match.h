@@ -1,9 +1,0 @@
-/* A scope's `match` and `exempt`. */
-#pragma once
-
-#include "policy/document.h"
-#include "policy/host.h"
-
-/* what is "match" or "an exemption". */
-int host_match_read(const struct node *map, const char *what, struct host_match *out,
-                    struct error *error);

@@ -1,0 +1,269 @@
+#include "sandbox/gateway/link.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "policy/net_verdict.h"
+#include "sandbox/gateway/channel.h"
+#include "sandbox/gateway/names.h"
+#include "sandbox/gateway/process.h"
+#include "sandbox/gateway/routes.h"
+#include "sandbox/gateway/settings.h"
+#include "sandbox/gateway/trust.h"
+
+enum {
+    MAX_REMEMBERED_HOSTS = 4096,
+};
+
+struct gateway_link {
+    struct gateway_process process;
+    struct gateway_channel channel;
+    uid_t uid;
+    bool audit;
+    bool inspects;
+    bool may_hold_data; /* the command has had an address that leads to the gateway */
+    char *proxy;
+    char *failure;
+    string_list credentials; /* the names of those whose secret the gateway has */
+    string_list variables;
+    struct route_numbering numbering;
+    route_list routes;
+    struct address_names names;
+};
+
+bool gateway_is_needed(const struct policy *policy, bool audit)
+{
+    VECTOR_FOR_EACH (rule, &policy->names)
+        if (!rule->deny)
+            return true;
+    /* Else an allowed resolver would answer for a denied name. */
+    return audit || net_denies_names_among_addresses(policy);
+}
+
+static int describe_death(struct gateway_link *link, struct error *error)
+{
+    bool was_silent = !link->channel.is_closed;
+    int signal = gateway_process_end(&link->process);
+    link->channel.is_closed = true;
+    if (!link->failure && !gateway_channel_await(&link->channel, WIRE_FAILURE, &link->failure))
+        link->failure = xstrdup(was_silent ? "it did not answer"
+                                : signal   ? strsignal(signal)
+                                           : "it exited");
+    return error_set(error, EPIPE, "the gateway has stopped, so no name can be reached: %s",
+                     link->failure);
+}
+
+static int write_rules(struct gateway_link *link, const struct policy *policy, struct buffer *out,
+                       route_list *routes, struct error *error)
+{
+    AUTO(host_list_free) host_list hosts = {0};
+    AUTO(host_list_free) host_list needed = {0};
+    hosts_read(&hosts);
+    if (!link->audit) {
+        int result = gateway_plan_routes(&link->numbering, policy, &hosts, link->proxy, routes,
+                                         &needed, error);
+        if (result < 0)
+            return result;
+    }
+    for (size_t i = 0; i < hosts.count && i < MAX_REMEMBERED_HOSTS; i++)
+        if (!gateway_name_of(link, &hosts.items[i].address))
+            address_names_set(&link->names, &hosts.items[i].address, hosts.items[i].name);
+    link->may_hold_data |= link->numbering.addresses.count > 0;
+    rules_write(out, policy, &link->numbering.ports, &needed);
+    return 0;
+}
+
+static int gather_settings(struct gateway_link *link, const struct gateway_options *options,
+                           struct gateway_trust *trust, struct settings *settings,
+                           struct error *error)
+{
+    int result = gateway_gather_proxy(options, &settings->proxy, error);
+    if (result < 0 ||
+        (result = gateway_gather_secrets(options, settings, &link->variables, error)) < 0)
+        return result;
+    link->proxy = settings->proxy.host ? xstrdup(settings->proxy.host) : NULL;
+    VECTOR_FOR_EACH (secret, &settings->secrets)
+        if (secret->value)
+            string_list_add(&link->credentials, secret->name);
+    if (link->inspects && (result = gateway_trust_read(options, trust, error)) == 0)
+        settings->roots = xstrdup(gateway_trust_upstream(trust));
+    return result;
+}
+
+static int configure(struct gateway_link *link, const struct gateway_options *options,
+                     struct error *error)
+{
+    AUTO(gateway_trust_free) struct gateway_trust trust = {0};
+    AUTO(settings_free) struct settings settings = {0};
+    AUTO_BUFFER struct buffer messages = {0};
+    settings.audit = options->audit;
+    settings.report_allowed = options->report_allowed;
+    int result = link->audit ? 0 : gather_settings(link, options, &trust, &settings, error);
+    if (result < 0)
+        return result;
+    settings_write(&messages, &settings);
+    if ((result = write_rules(link, options->policy, &messages, &link->routes, error)) < 0)
+        return result;
+
+    AUTO_FREE char *authority = NULL;
+    if (!gateway_channel_send(&link->channel, &messages) ||
+        (link->inspects && !gateway_channel_await(&link->channel, WIRE_AUTHORITY, &authority)))
+        return describe_death(link, error);
+    if (!authority)
+        return 0;
+    return gateway_trust_publish(&trust, authority, options->directory, &link->variables, error);
+}
+
+int gateway_start(const struct gateway_options *options, struct gateway_link **out,
+                  struct error *error)
+{
+    /* The process first: it loads its libraries while we read files. */
+    struct gateway_process process;
+    bool inspects = !options->audit && gateway_inspects(options->policy);
+    int result = gateway_process_start(options->user, !options->audit, inspects, &process, error);
+    if (result < 0)
+        return result;
+    struct gateway_link *link = xcalloc(1, sizeof(*link));
+    link->process = process;
+    link->channel.fd = process.channel;
+    link->uid = options->user->uid;
+    link->audit = options->audit;
+    link->inspects = inspects;
+
+    result = configure(link, options, error);
+    if (result < 0)
+        gateway_stop(link, NULL, NULL);
+    else
+        *out = link;
+    return result;
+}
+
+static bool has_secret(const struct gateway_link *link, const char *credential)
+{
+    VECTOR_FOR_EACH (name, &link->credentials)
+        if (!strcmp(*name, credential))
+            return true;
+    return false;
+}
+
+static int check_reloadable(const struct gateway_link *link, const struct policy *policy,
+                            struct error *error)
+{
+    VECTOR_FOR_EACH (rule, &policy->names)
+        if ((rule->requests.count && !link->inspects) ||
+            (rule->credential && !has_secret(link, rule->credential)))
+            return error_set(error, ENOTSUP,
+                             "%s: a running sandbox cannot gain its first inspected rule or a new "
+                             "credential, which need variables; start it again",
+                             rule->origin.text);
+    return 0;
+}
+
+int gateway_reload(struct gateway_link *link, const struct policy *policy, struct error *error)
+{
+    AUTO_BUFFER struct buffer message = {0};
+    route_list routes = {0};
+    int result = link->audit ? 0 : check_reloadable(link, policy, error);
+    if (result == 0)
+        result = write_rules(link, policy, &message, &routes, error);
+    if (result == 0 && (!gateway_channel_send(&link->channel, &message) ||
+                        !gateway_channel_await(&link->channel, WIRE_RULES_HOLD, NULL)))
+        result = describe_death(link, error);
+    free(result < 0 ? routes.items : link->routes.items);
+    if (result == 0)
+        link->routes = routes;
+    return result;
+}
+
+static void take_binding(struct gateway_link *link, struct cursor *message)
+{
+    struct in6_addr address = wire_address(message);
+    const char *name = wire_text(message);
+    if (!message->overrun)
+        address_names_set(&link->names, &address, name);
+    link->may_hold_data |= !link->audit;
+}
+
+static void deliver(struct gateway_link *link, gateway_decision_fn *on_decision, void *context)
+{
+    struct cursor stream = wire_open(&link->channel.inbox);
+    struct cursor message;
+    uint32_t type;
+    while (wire_next(&stream, &type, &message)) {
+        struct decision decision;
+        if (type == WIRE_BINDING) {
+            take_binding(link, &message);
+        } else if (type == WIRE_FAILURE && !link->failure) {
+            link->failure = xstrdup(wire_text(&message));
+        } else if (type == WIRE_DECISION && on_decision && wire_decision(&message, &decision)) {
+            decision.uid = link->uid;
+            on_decision(context, &decision);
+        }
+    }
+    buffer_drop_front(&link->channel.inbox, link->channel.inbox.length - stream.left);
+}
+
+int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, void *context,
+                  struct error *error)
+{
+    gateway_channel_receive(&link->channel, 0);
+    deliver(link, on_decision, context);
+    return link->channel.is_closed ? describe_death(link, error) : 0;
+}
+
+static void let_finish(struct gateway_link *link, gateway_decision_fn *on_decision, void *context)
+{
+    shutdown(link->channel.fd, SHUT_WR);
+    uint64_t deadline = clock_now_ms() + 2ULL * GATEWAY_PARTING_MS;
+    for (int left; !link->channel.is_closed && (left = clock_until(deadline));) {
+        gateway_channel_receive(&link->channel, left);
+        deliver(link, on_decision, context);
+    }
+}
+
+void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, void *context)
+{
+    if (!link)
+        return;
+    gateway_channel_receive(&link->channel, 0);
+    deliver(link, on_decision, context);
+    if (link->may_hold_data)
+        let_finish(link, on_decision, context);
+    gateway_process_end(&link->process);
+
+    close_fd(&link->channel.fd);
+    buffer_free(&link->channel.inbox);
+    free(link->proxy);
+    free(link->failure);
+    string_list_free(&link->credentials);
+    string_list_free(&link->variables);
+    route_numbering_free(&link->numbering);
+    free(link->routes.items);
+    address_names_free(&link->names);
+    free(link);
+}
+
+const struct gateway_ports *gateway_ports(const struct gateway_link *link)
+{
+    return &link->process.ports;
+}
+
+const route_list *gateway_routes(const struct gateway_link *link)
+{
+    return &link->routes;
+}
+
+const string_list *gateway_variables(const struct gateway_link *link)
+{
+    return &link->variables;
+}
+
+int gateway_fd(const struct gateway_link *link)
+{
+    return link->channel.fd;
+}
+
+const char *gateway_name_of(const struct gateway_link *link, const struct in6_addr *address)
+{
+    return address_names_get(&link->names, address);
+}

@@ -1,0 +1,69 @@
+/* The launcher's side of bpfsbx-gateway. Nothing here is global, so a daemon may hold many. */
+#pragma once
+
+#include "base/account.h"
+#include "engine/route.h"
+#include "log/decision.h"
+#include "policy/model.h"
+
+struct gateway_link;
+
+/* Borrowed only during gateway_start. */
+struct gateway_options {
+    const struct policy *policy;
+    const struct account *user;   /* the gateway runs as this one */
+    const struct account *caller; /* credential files and SSL_CERT_FILE open with its rights */
+    char *const *environment;     /* the caller's: secrets, proxies, SSL_CERT_FILE; may be NULL */
+    const char *directory;        /* exists and the command can read it; gets the CA bundles */
+    bool audit;
+    bool report_allowed; /* else only refusals and failures are reported */
+};
+
+/* In host order. DNS is at 127.0.0.1 and ::1; the last two are 0 on a machine without IPv6. */
+struct gateway_ports {
+    uint16_t relay; /* TCP, where routes lead; 0 in audit mode */
+    uint16_t dns_udp4;
+    uint16_t dns_tcp4;
+    uint16_t dns_udp6;
+    uint16_t dns_tcp6;
+};
+
+typedef VECTOR(struct route) route_list;
+typedef void gateway_decision_fn(void *context, const struct decision *decision);
+
+/* In audit mode, or where the policy allows a name. */
+bool gateway_is_needed(const struct policy *policy, bool audit);
+
+/* Forks a child, in the calling process's cgroup. Waits for it only if a rule is inspected. */
+int gateway_start(const struct gateway_options *options, struct gateway_link **out,
+                  struct error *error);
+/*
+ * Replaces the address and name rules, and returns once they hold. Ports, variables and existing
+ * routes' targets stay; read gateway_routes again, and drain. On failure the old rules stay.
+ */
+int gateway_reload(struct gateway_link *link, const struct policy *policy, struct error *error);
+/*
+ * Call once the sandbox is empty. Lets the gateway send on what the command wrote last, reports
+ * the last decisions, reaps the child and frees the link. link and on_decision may be NULL.
+ */
+void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, void *context);
+
+const struct gateway_ports *gateway_ports(const struct gateway_link *link);
+/* They go before allowing address rules and after denying ones. None in audit mode. */
+const route_list *gateway_routes(const struct gateway_link *link);
+/* NAME=VALUE: placeholders and CA bundles. They replace any other value that the command has. */
+const string_list *gateway_variables(const struct gateway_link *link);
+
+/* Readable when gateway_drain has work. The gateway stalls, losing nothing, if nobody drains. */
+int gateway_fd(const struct gateway_link *link);
+/*
+ * Never blocks. Decisions carry no pid or comm. Fails when the gateway has died, with the cause in
+ * error; stop polling gateway_fd then, and still call gateway_stop.
+ */
+int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, void *context,
+                  struct error *error);
+/*
+ * The name that DNS last gave this address for, or that /etc/hosts has for it, or NULL. Drain
+ * first: a binding is in the channel before its answer leaves. Valid until the next drain.
+ */
+const char *gateway_name_of(const struct gateway_link *link, const struct in6_addr *address);

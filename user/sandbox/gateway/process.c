@@ -1,0 +1,181 @@
+#include "sandbox/gateway/process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/address.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "sandbox/gateway/wire.h"
+
+#define PROGRAM_NAME "bpfsbx-gateway"
+
+enum {
+    WAIT_FOR_PIDFD = 3, /* P_PIDFD, which older libcs lack */
+    PROGRAM_FD = GATEWAY_FD_END,
+    LONGEST_DELAY_MS = 50,
+};
+
+/* Indexed by the number that each gets in the child. */
+struct descriptors {
+    int of[GATEWAY_FD_END];
+};
+
+static void close_descriptors(struct descriptors *descriptors)
+{
+    for (int i = 0; i < GATEWAY_FD_END; i++)
+        close_fd(&descriptors->of[i]);
+}
+
+/* Opened before privilege is dropped, since the command's user may not reach the directory. */
+static int open_program(struct error *error)
+{
+    char self[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
+        return error_errno(error, "cannot find this program's directory");
+    AUTO_FREE char *directory = path_parent(self);
+    static const char *const places[] = {PROGRAM_NAME, "../libexec/bpfsbx/" PROGRAM_NAME};
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        AUTO_FREE char *path = path_join(directory, places[i]);
+        int fd = open(path, O_PATH | O_CLOEXEC);
+        if (fd >= 0)
+            return fd;
+    }
+    return error_errno(error, "names need %s, in %s or in ../libexec/bpfsbx from there",
+                       PROGRAM_NAME, directory);
+}
+
+/* Gives the descriptor, or -1 and errno. */
+static int listen_on_loopback(struct in6_addr address, int type, uint16_t *port)
+{
+    union socket_address local;
+    socklen_t length = address_to_socket(&address, 0, &local);
+    AUTO_CLOSE int fd = socket(local.any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof("lo")) < 0 ||
+        bind(fd, &local.any, length) < 0 || (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0) ||
+        getsockname(fd, &local.any, &length) < 0)
+        return -1;
+    *port = ntohs(local.any.sa_family == AF_INET ? local.v4.sin_port : local.v6.sin6_port);
+    return take_fd(&fd);
+}
+
+static int bind_listeners(bool relays, int *fds, struct gateway_ports *ports, struct error *error)
+{
+    struct in6_addr any = address_from_ipv4(INADDR_ANY);
+    struct in6_addr ipv4 = address_from_ipv4(INADDR_LOOPBACK);
+    if ((relays &&
+         (fds[GATEWAY_FD_RELAY] = listen_on_loopback(any, SOCK_STREAM, &ports->relay)) < 0) ||
+        (fds[GATEWAY_FD_DNS_UDP4] = listen_on_loopback(ipv4, SOCK_DGRAM, &ports->dns_udp4)) < 0 ||
+        (fds[GATEWAY_FD_DNS_TCP4] = listen_on_loopback(ipv4, SOCK_STREAM, &ports->dns_tcp4)) < 0)
+        return error_errno(error, "the gateway cannot listen on loopback");
+
+    fds[GATEWAY_FD_DNS_UDP6] = listen_on_loopback(in6addr_loopback, SOCK_DGRAM, &ports->dns_udp6);
+    if (fds[GATEWAY_FD_DNS_UDP6] < 0 && (errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL))
+        return 0;
+    fds[GATEWAY_FD_DNS_TCP6] = listen_on_loopback(in6addr_loopback, SOCK_STREAM, &ports->dns_tcp6);
+    if (fds[GATEWAY_FD_DNS_UDP6] < 0 || fds[GATEWAY_FD_DNS_TCP6] < 0)
+        return error_errno(error, "the gateway cannot listen on [::1]");
+    return 0;
+}
+
+static int lift(int *fd)
+{
+    return *fd = fcntl(*fd, F_DUPFD_CLOEXEC, PROGRAM_FD + 1);
+}
+
+/* Stderr stays until the gateway has loaded, for what the dynamic linker may have to say. */
+static int arrange_descriptors(int *fds, int program)
+{
+    if (lift(&program) < 0)
+        return -1;
+    for (int i = GATEWAY_FD_CHANNEL; i < GATEWAY_FD_END; i++)
+        if (fds[i] >= 0 && lift(&fds[i]) < 0)
+            return -1;
+    for (int i = GATEWAY_FD_CHANNEL; i < GATEWAY_FD_END; i++) {
+        if (fds[i] < 0)
+            close(i);
+        else if (dup2(fds[i], i) < 0)
+            return -1;
+    }
+    if (dup3(program, PROGRAM_FD, O_CLOEXEC) < 0)
+        return -1;
+    fds[GATEWAY_FD_CHANNEL] = GATEWAY_FD_CHANNEL;
+    return close_range(PROGRAM_FD + 1, UINT_MAX, 0);
+}
+
+/* Loading the gateway's libraries costs more than a short command does, and most look up nothing.
+ */
+static void await_first_use(const int *fds)
+{
+    struct pollfd watched[GATEWAY_FD_END];
+    for (int i = 0; i < GATEWAY_FD_END; i++)
+        watched[i] = (struct pollfd){.fd = fds[i] < 0 ? -1 : i,
+                                     .events = i == GATEWAY_FD_CHANNEL ? POLLRDHUP : POLLIN};
+    poll(watched, ARRAY_SIZE(watched), LONGEST_DELAY_MS);
+}
+
+static _Noreturn void become_gateway(const struct account *user, bool is_urgent, int program,
+                                     int *fds)
+{
+    struct error error;
+    sigset_t none;
+    sigemptyset(&none);
+    if (setsid() < 0 || chdir("/") < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
+        arrange_descriptors(fds, program) < 0) {
+        error_format_errno(&error, "cannot prepare its process");
+    } else if (account_become(user, &error) == 0) {
+        if (!is_urgent)
+            await_first_use(fds);
+        fexecve(PROGRAM_FD, (char *[]){PROGRAM_NAME, NULL}, (char *[]){NULL});
+        error_format_errno(&error, "cannot run %s", PROGRAM_NAME);
+    }
+    struct buffer message = {0};
+    wire_add_note(&message, WIRE_FAILURE, error.text);
+    file_write_all(fds[GATEWAY_FD_CHANNEL], message.data, message.length);
+    _exit(EXIT_FAILURE);
+}
+
+int gateway_process_start(const struct account *user, bool relays, bool is_urgent,
+                          struct gateway_process *out, struct error *error)
+{
+    AUTO(close_descriptors) struct descriptors descriptors;
+    memset(&descriptors, -1, sizeof(descriptors));
+    AUTO_CLOSE int program = open_program(error);
+    if (program < 0)
+        return program;
+    struct gateway_ports ports = {0};
+    int result = bind_listeners(relays, descriptors.of, &ports, error);
+    if (result < 0)
+        return result;
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_errno(error, "cannot make the gateway's channel");
+    AUTO_CLOSE int channel = pair[0];
+    descriptors.of[GATEWAY_FD_CHANNEL] = pair[1];
+
+    pid_t pid = fork();
+    if (pid == 0)
+        become_gateway(user, is_urgent, program, descriptors.of);
+    int pidfd = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0)
+        return error_errno(error, "cannot start the gateway");
+    *out = (struct gateway_process){.pidfd = pidfd, .channel = take_fd(&channel), .ports = ports};
+    return 0;
+}
+
+/* Through the pidfd, since the launcher may have reaped the child among others. */
+int gateway_process_end(struct gateway_process *process)
+{
+    siginfo_t end = {0};
+    if (process->pidfd >= 0) {
+        syscall(SYS_pidfd_send_signal, process->pidfd, SIGKILL, NULL, 0);
+        TEMP_FAILURE_RETRY(waitid((idtype_t)WAIT_FOR_PIDFD, (id_t)process->pidfd, &end, WEXITED));
+    }
+    close_fd(&process->pidfd);
+    return end.si_code == CLD_KILLED || end.si_code == CLD_DUMPED ? end.si_status : 0;
+}

@@ -1,0 +1,223 @@
+/* Closes git's configuration files, and the hooks and scripts that their settings name. */
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/git/scripts.h"
+#include "workspace/git/survey.h"
+#include "workspace/git/user.h"
+
+enum {
+    COMMAND_COST = 64, /* of scanning a byte of a command, against that of reading it */
+};
+
+enum value_kind {
+    VALUE_OTHER,
+    VALUE_HOOKS,   /* a directory */
+    VALUE_PROGRAM, /* one file, with no shell */
+    VALUE_COMMAND,
+    VALUE_MONITOR, /* a command that runs at each `git status`, so any path in it counts */
+    VALUE_HELPER,  /* a command if it starts with "!" or "/" */
+    VALUE_ALIAS,   /* a command if it starts with "!" */
+};
+
+/* Keys without their subsection, from git-config(1) and git-lfs-config(5). A "." ends a prefix. */
+static const struct {
+    const char *key;
+    enum value_kind kind;
+} program_keys[] = {
+    {"alias.", VALUE_ALIAS},
+    {"browser.cmd", VALUE_COMMAND},
+    {"browser.path", VALUE_PROGRAM},
+    {"core.alternaterefscommand", VALUE_COMMAND},
+    {"core.askpass", VALUE_PROGRAM},
+    {"core.editor", VALUE_COMMAND},
+    {"core.fsmonitor", VALUE_MONITOR},
+    {"core.gitproxy", VALUE_COMMAND},
+    {"core.hookspath", VALUE_HOOKS},
+    {"core.pager", VALUE_COMMAND},
+    {"core.sshcommand", VALUE_COMMAND},
+    {"credential.helper", VALUE_HELPER},
+    {"diff.command", VALUE_COMMAND},
+    {"diff.external", VALUE_COMMAND},
+    {"diff.textconv", VALUE_COMMAND},
+    {"difftool.cmd", VALUE_COMMAND},
+    {"difftool.path", VALUE_PROGRAM},
+    {"filter.clean", VALUE_COMMAND},
+    {"filter.process", VALUE_COMMAND},
+    {"filter.smudge", VALUE_COMMAND},
+    {"gc.recentobjectshook", VALUE_COMMAND},
+    {"gpg.defaultkeycommand", VALUE_COMMAND},
+    {"gpg.program", VALUE_PROGRAM},
+    {"guitool.cmd", VALUE_COMMAND},
+    {"hook.command", VALUE_COMMAND},
+    {"imap.tunnel", VALUE_COMMAND},
+    {"init.templatedir", VALUE_HOOKS},
+    {"instaweb.httpd", VALUE_COMMAND},
+    {"interactive.difffilter", VALUE_COMMAND},
+    {"lfs.clean", VALUE_COMMAND},
+    {"lfs.path", VALUE_PROGRAM},
+    {"lfs.smudge", VALUE_COMMAND},
+    {"man.cmd", VALUE_COMMAND},
+    {"man.path", VALUE_PROGRAM},
+    {"merge.driver", VALUE_COMMAND},
+    {"mergetool.cmd", VALUE_COMMAND},
+    {"mergetool.path", VALUE_PROGRAM},
+    {"pager.", VALUE_COMMAND},
+    {"remote.receivepack", VALUE_COMMAND},
+    {"remote.uploadpack", VALUE_COMMAND},
+    {"sendemail.cccmd", VALUE_COMMAND},
+    {"sendemail.headercmd", VALUE_COMMAND},
+    {"sendemail.sendmailcmd", VALUE_COMMAND},
+    {"sendemail.smtpserver", VALUE_PROGRAM},
+    {"sendemail.tocmd", VALUE_COMMAND},
+    {"sequence.editor", VALUE_COMMAND},
+    {"submodule.update", VALUE_ALIAS},
+    {"tar.command", VALUE_COMMAND},
+    {"trailer.cmd", VALUE_COMMAND},
+    {"trailer.command", VALUE_COMMAND},
+    {"uploadpack.packobjectshook", VALUE_COMMAND},
+};
+
+static enum value_kind kind_of(const char *key)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(program_keys); i++) {
+        const char *known = program_keys[i].key;
+        if (text_starts_with(key, known) && (!key[strlen(known)] || text_ends_with(known, ".")))
+            return program_keys[i].kind;
+    }
+    return VALUE_OTHER;
+}
+
+/* Most of what the user's configuration names is out of a task's reach, and needs no rule. */
+static bool is_exposed(struct draft *draft, const struct resolved *target)
+{
+    bool is_writable = writable_find(draft, target->path) != NULL;
+    VECTOR_FOR_EACH (link, &target->links)
+        is_writable |= writable_find(draft, *link) != NULL;
+    return is_writable;
+}
+
+void git_protect_hooks(struct survey *survey, const char *path)
+{
+    struct draft *draft = survey->draft;
+    if (!survey_is_first(survey, "hooks", path))
+        return;
+    AUTO_RESOLVED struct resolved hooks = resolver_follow(&draft->resolver, path);
+    if (path_covers(hooks.path, draft->policy.workspace)) {
+        draft_warn(draft,
+                   "git looks for hooks in %s, which stays writable; move them to a "
+                   "directory of their own",
+                   hooks.path);
+        return;
+    }
+    workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, "/", path);
+    /* Husky's hooks only call the scripts one level up. */
+    if (text_ends_with(hooks.path, "/.husky/_"))
+        workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, "..");
+    if (!S_ISDIR(hooks.mode))
+        return;
+    AUTO(string_list_free) string_list links = survey_list(survey, hooks.path, S_IFLNK);
+    VECTOR_FOR_EACH (link, &links)
+        if (survey_may_visit(survey))
+            workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, *link);
+}
+
+/* A script that is missing could be made, but the word may also be no file's name at all. */
+static void protect_script(struct survey *survey, const char *path, bool must_exist)
+{
+    struct draft *draft = survey->draft;
+    if (!survey_is_first(survey, must_exist ? "existing script" : "script", path))
+        return;
+    AUTO_RESOLVED struct resolved script = resolver_follow(&draft->resolver, path);
+    if ((S_ISREG(script.mode) || (!script.mode && !must_exist)) && is_exposed(draft, &script))
+        workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, "/", path);
+}
+
+static string_list paths_of(const char *value, enum value_kind kind)
+{
+    string_list paths = {0};
+    const char *plain = git_without_optional(value);
+    if (kind == VALUE_HOOKS || (kind == VALUE_PROGRAM && strchr(value, '/')))
+        string_list_add(&paths, plain);
+    /* An older git takes the prefix for a part of the directory's name. */
+    if (kind == VALUE_HOOKS && plain != value)
+        string_list_add(&paths, value);
+    if (kind == VALUE_COMMAND || kind == VALUE_MONITOR || (kind == VALUE_HELPER && *value == '/'))
+        git_scripts_find(plain, kind == VALUE_MONITOR, &paths);
+    else if ((kind == VALUE_HELPER || kind == VALUE_ALIAS) && *value == '!')
+        git_scripts_find(value + 1, false, &paths);
+    return paths;
+}
+
+void git_protect_programs(struct survey *survey, const git_settings *programs, const char *worktree)
+{
+    VECTOR_FOR_EACH (setting, programs) {
+        if (survey->is_cut_short)
+            return;
+        enum value_kind kind = kind_of(setting->key);
+        AUTO_FREE char *path =
+            git_literal_path(setting->value, worktree, survey->draft->policy.real_home);
+        if (!path)
+            continue;
+        /* Nobody calls an alias where its script is missing, and `bun test` names no file. */
+        if (kind == VALUE_HOOKS)
+            git_protect_hooks(survey, path);
+        else
+            protect_script(survey, path, kind == VALUE_ALIAS || !strpbrk(setting->value, "./"));
+    }
+}
+
+/* An include counts whatever its condition, which a task could make true by changing branch. */
+static void protect_settings(struct survey *survey, const git_settings *settings,
+                             const char *directory, git_settings *programs)
+{
+    VECTOR_FOR_EACH (setting, settings) {
+        if (git_setting_is_include(setting)) {
+            AUTO_FREE char *path =
+                git_literal_path(setting->value, directory, survey->draft->policy.real_home);
+            if (path)
+                git_protect_config(survey, path, programs);
+        }
+        enum value_kind kind = kind_of(setting->key);
+        if (kind == VALUE_OTHER)
+            continue;
+        survey->bytes += strlen(setting->value) * COMMAND_COST;
+        if (!survey_may_visit(survey))
+            return;
+        AUTO(string_list_free) string_list paths = paths_of(setting->value, kind);
+        VECTOR_FOR_EACH (path, &paths)
+            if (survey_may_visit(survey))
+                git_settings_add(programs, setting->key, *path);
+    }
+}
+
+void git_protect_config(struct survey *survey, const char *path, git_settings *programs)
+{
+    struct draft *draft = survey->draft;
+    if (!survey_may_visit(survey))
+        return;
+    AUTO_RESOLVED struct resolved file = resolver_follow(&draft->resolver, path);
+    /* GIT_CONFIG_GLOBAL is often /dev/null. */
+    if (!S_ISCHR(file.mode) && is_exposed(draft, &file) && survey_is_first(survey, "config", path))
+        workspace_protect(draft, PROTECT_GIT_CONFIG, FILE_DENY_WRITE, "/", path);
+    if (!file.mode)
+        return;
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_GIT_SETTINGS git_settings settings = {0};
+    survey_read_config(survey, path, &settings);
+    survey->depth++;
+    protect_settings(survey, &settings, parent, programs);
+    survey->depth--;
+}
+
+void git_protect_user_config(struct survey *survey)
+{
+    AUTO(string_list_free) string_list files = git_user_files(survey->draft, true);
+    VECTOR_FOR_EACH (file, &files)
+        git_protect_config(survey, *file, &survey->user_programs);
+    AUTO_GIT_SETTINGS git_settings settings = {0};
+    git_user_environment(survey->draft, &settings);
+    protect_settings(survey, &settings, NULL, &survey->user_programs);
+    git_protect_programs(survey, &survey->user_programs, NULL);
+}

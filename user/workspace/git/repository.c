@@ -1,0 +1,114 @@
+/* Finds the repository that gives the default workspace. An earlier task may have made one. */
+#include <string.h>
+
+#include "base/path.h"
+#include "policy/builder.h"
+#include "workspace/git/files.h"
+
+static bool is_top(struct resolver *resolver, const char *directory)
+{
+    if (!resolver_mode_of(resolver, directory, ".git"))
+        return false;
+    AUTO_RESOLVED struct resolved gitdir = git_find_gitdir(resolver, directory);
+    /* A task can remove HEAD, but must not unmake the repository by that. The others stay. */
+    return gitdir.path && (resolver_mode_of(resolver, gitdir.path, "HEAD") ||
+                           resolver_mode_of(resolver, gitdir.path, "config") ||
+                           resolver_mode_of(resolver, gitdir.path, "commondir"));
+}
+
+static bool is_users(struct draft *draft, const char *directory)
+{
+    AUTO_RESOLVED struct resolved top = resolver_follow(&draft->resolver, directory);
+    AUTO_RESOLVED struct resolved git = resolver_follow_from(&draft->resolver, directory, ".git");
+    uid_t user = draft->request->user->uid;
+    return top.owner == user && git.owner == user;
+}
+
+static char *find_top(struct draft *draft, const char *start, bool passes_foreign)
+{
+    AUTO_FREE char *directory = xstrdup(start);
+    while (!base_is_too_wide(draft, directory)) {
+        if (is_top(&draft->resolver, directory)) {
+            if (is_users(draft, directory))
+                return TAKE_PTR(directory);
+            if (!passes_foreign)
+                return NULL;
+        }
+        char *parent = path_parent(directory);
+        free(directory);
+        directory = parent;
+    }
+    return NULL;
+}
+
+char *repository_find(struct draft *draft, const char *start)
+{
+    return find_top(draft, start, false);
+}
+
+static bool is_submodule(struct resolver *resolver, const char *top, const char *gitdir,
+                         const char *outer_gitdir)
+{
+    AUTO_FREE char *modules = path_join(outer_gitdir, "modules");
+    if (!path_covers(modules, gitdir))
+        return false;
+    AUTO_FREE char *config = path_join(gitdir, "config");
+    AUTO_GIT_SETTINGS git_settings settings = {0};
+    git_config_read(config, &settings);
+    const char *worktree = git_config_get(&settings, "core.worktree");
+    if (!worktree)
+        return false;
+    AUTO_RESOLVED struct resolved back = resolver_follow_from(resolver, gitdir, worktree);
+    return !strcmp(back.path, top);
+}
+
+static bool is_linked_worktree(struct resolver *resolver, const char *top, const char *gitdir,
+                               const char *outer_gitdir)
+{
+    AUTO_RESOLVED struct resolved common =
+        git_follow_pointer(resolver, outer_gitdir, "commondir", "");
+    AUTO_FREE char *place =
+        xasprintf("%s/worktrees/%s", common.path ? common.path : outer_gitdir, path_name(gitdir));
+    AUTO_FREE char *pointer = path_join(top, ".git");
+    AUTO_RESOLVED struct resolved back = git_follow_pointer(resolver, gitdir, "gitdir", "");
+    return !strcmp(gitdir, place) && back.path && !strcmp(back.path, pointer);
+}
+
+static bool belongs_to(struct resolver *resolver, const char *top, const char *outer)
+{
+    AUTO_RESOLVED struct resolved own = git_find_gitdir(resolver, top);
+    AUTO_RESOLVED struct resolved other = git_find_gitdir(resolver, outer);
+    return own.path && other.path &&
+           (is_submodule(resolver, top, own.path, other.path) ||
+            is_linked_worktree(resolver, top, own.path, other.path));
+}
+
+int repository_check_nesting(struct draft *draft, struct error *error)
+{
+    const char *workspace = draft->policy.workspace;
+    if (!draft->relative_restriction || draft->request->workspace || !workspace)
+        return 0;
+    AUTO_FREE char *parent = path_parent(workspace);
+    AUTO_FREE char *outer = find_top(draft, parent, true);
+    if (!outer || belongs_to(&draft->resolver, workspace, outer))
+        return 0;
+    return error_set(error, EINVAL,
+                     "%s: this path starts at the workspace, but %s is in a repository inside "
+                     "another, where an earlier run may have made it; write -w %s or -w %s",
+                     draft->relative_restriction, workspace, outer, workspace);
+}
+
+void repository_keep_top(struct draft *draft)
+{
+    const char *workspace = draft->policy.workspace;
+    if (draft->request->host || !draft->current_directory ||
+        !path_covers(workspace, draft->current_directory))
+        return;
+    AUTO_FREE char *directory = xstrdup(draft->current_directory);
+    while (strcmp(directory, workspace) != 0) {
+        workspace_protect(draft, PROTECT_GIT, FILE_FIXED, directory, ".git");
+        char *parent = path_parent(directory);
+        free(directory);
+        directory = parent;
+    }
+}

@@ -1,0 +1,91 @@
+/*
+ * Carries the user's settings into a sandbox; private to user/policy. carry_table.c decides what
+ * carries over. A filter for each file format asks carry_value about every setting, and writes a
+ * new file from the answers, so that nothing else of the user's file gets through.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "policy/builder.h"
+
+#define CARRY_CONFIG "${XDG_CONFIG_HOME:-~/.config}"
+
+enum {
+    CARRY_MAX_NAME_BYTES = 512, /* with its sections; this also bounds how deep they nest */
+};
+
+enum carry_kind {
+    /* These carry over. */
+    CARRY_PLAIN,
+    CARRY_REGISTRY,      /* addresses between spaces */
+    CARRY_REGISTRY_LIST, /* addresses between commas or bars */
+    CARRY_ALIAS,         /* git's, unless it starts a program or sets an option */
+    CARRY_PATTERN_FILE,  /* names a file of patterns, which becomes readable */
+    /* These stay behind. */
+    CARRY_SECRET,
+    CARRY_PROGRAM,
+    CARRY_NEEDS_KEY,
+    CARRY_UNKNOWN,
+};
+
+/* Where the settings that are being judged come from. */
+struct carrier {
+    struct draft *draft;
+    const char *tool;
+    const char *source;
+    const char *obstacle; /* why none of them can carry over, or NULL */
+};
+
+/* False if the text is not in the format; what is in out is then discarded. */
+typedef bool carry_filter(const struct carrier *carrier, const char *text, struct buffer *out);
+
+/* One file of settings. */
+struct carry_source {
+    const char *tool;
+    const char *path;       /* as a profile would write it */
+    const char *name;       /* below the private home */
+    carry_filter *filter;   /* NULL for a program, which is only named */
+    const char *variable;   /* names the file in place of path, or NULL */
+    const char *profile;    /* with this profile the tool looks in the kept cache, or NULL */
+    const char *in_cache;   /* and the file has this name there */
+    bool is_variable_final; /* with the variable set, the tool skips the project's settings */
+    bool is_found_above;    /* the tool also reads it from a directory above the project */
+};
+
+/* carry_table.c */
+extern const struct carry_source carry_sources[]; /* the last has no tool */
+enum carry_kind carry_kind_of(const char *tool, const char *name);
+
+/* carry_value.c */
+/* Records the decision. Gives the value to write, which the policy owns, or NULL. */
+const char *carry_value(const struct carrier *carrier, const char *name, const char *value);
+void carry_leave(const struct carrier *carrier, const char *name, const char *reason);
+const char *carry_keep(const struct carrier *carrier, const char *name, const char *value);
+/* The text less each address's user, password and query. NULL if they cannot be told apart. */
+char *carry_without_tokens(const char *text, enum carry_kind kind);
+
+/* carry_place.c */
+bool carry_task_may_read(const struct draft *draft, const char *path);
+/* Lets the task read a resolved path. False if the policy denies that. */
+bool carry_grant(struct draft *draft, const char *path);
+/* Whether the name leads to the real home, through the link for a grant or with "home: real". */
+bool carry_shows_real(const struct draft *draft, const char *name);
+/* The file has no content yet, and is valid until the next is added. */
+struct home_file *carry_add_file(struct draft *draft, const char *directory, const char *name,
+                                 const char *source);
+/* Adds a file beside the private home, where only the variable leads. */
+struct home_file *carry_add_named_file(struct draft *draft, const char *variable);
+/* Whether the policy gives the task this variable. */
+bool carry_is_ruled(const struct draft *draft, const char *name);
+/* Does nothing if it does. */
+void carry_set_variable(struct draft *draft, const char *name, const char *value);
+
+/* carry_lines.c, carry_toml.c, carry_xml.c and carry_yaml.c */
+carry_filter carry_npmrc, carry_yarnrc, carry_pip_conf, carry_assignments;
+carry_filter carry_toml, carry_xml, carry_yaml;
+
+/* carry_git.c */
+void carry_git(struct draft *draft);
+
+/* carry_tools.c: what single tools need besides their settings. */
+void carry_help_tools(struct draft *draft);

@@ -1,0 +1,206 @@
+/* Carries the user's git settings, and opens the ignore and attributes files that they name. */
+#include <string.h>
+
+#include "base/path.h"
+#include "workspace/git/user.h"
+#include "workspace/settings/carry.h"
+
+enum {
+    MAX_LOOKAHEAD = 256, /* a repeat that is further off is written twice, which git takes too */
+};
+
+static void write_quoted(const char *text, struct buffer *out)
+{
+    buffer_add_char(out, '"');
+    for (; *text; text++) {
+        if (strchr("\"\\\n", *text))
+            buffer_add_char(out, '\\');
+        buffer_add(out, *text == '\n' ? "n" : text, 1);
+    }
+    buffer_add_char(out, '"');
+}
+
+/* A NULL value makes a bare key. */
+static void write_setting(const char *key, const char *subsection, const char *value,
+                          struct buffer *out)
+{
+    const char *dot = strrchr(key, '.');
+    buffer_printf(out, "[%.*s%s", (int)(dot - key), key, *subsection ? " " : "");
+    if (*subsection)
+        write_quoted(subsection, out);
+    buffer_printf(out, "]\n\t%s%s", dot + 1, value ? " = " : "");
+    if (value)
+        write_quoted(value, out);
+    buffer_add_char(out, '\n');
+}
+
+static bool task_may_change(struct draft *draft, const char *path)
+{
+    AUTO_RESOLVED struct resolved file = resolver_follow(&draft->resolver, path);
+    VECTOR_FOR_EACH (link, &file.links)
+        if (writable_find(draft, *link))
+            return true;
+    return writable_find(draft, file.path);
+}
+
+/* A task of another workspace may have edited the setting, so a private file must look the part. */
+static bool may_hold_patterns(const struct resolved *file)
+{
+    const char *name = path_name(file->path);
+    return S_ISREG(file->mode) && ((file->mode & S_IROTH) || strcasestr(name, "ignore") ||
+                                   strcasestr(name, "exclude") || strcasestr(name, "attributes"));
+}
+
+/* NULL, or why the file stays closed. */
+static const char *open_patterns(struct draft *draft, const struct resolved *file,
+                                 const char *named_in)
+{
+    struct error ignored;
+    if (!file->mode || S_ISCHR(file->mode) || carry_task_may_read(draft, file->path))
+        return NULL;
+    if (named_in && task_may_change(draft, named_in))
+        return "a task can change the setting that names it";
+    if (writable_check_links(draft, file, &ignored))
+        return "it is behind a symlink that a task could have made";
+    if (!may_hold_patterns(file))
+        return "it is private, and not named like a file of patterns";
+    return carry_grant(draft, file->path) ? NULL : "the policy denies it";
+}
+
+/* With no setting, git uses the usual file. */
+static void carry_patterns(struct draft *draft, const git_settings *settings, const char *key,
+                           const char *usual, struct buffer *out)
+{
+    const struct git_setting *last = NULL;
+    VECTOR_FOR_EACH (setting, settings)
+        last = !*setting->subsection && !strcmp(setting->key, key) ? setting : last;
+    struct policy *policy = &draft->policy;
+    AUTO_FREE char *path = last ? git_config_path(last->value, policy->workspace, policy->real_home)
+                                : profile_expand(draft, usual);
+    if (!path)
+        return;
+    AUTO_RESOLVED struct resolved file = resolver_follow(&draft->resolver, path);
+    if (!file.mode && !last)
+        return;
+    struct carrier carrier = {draft, "git", last && last->file ? last->file : path, NULL};
+    const char *reason = open_patterns(draft, &file, last ? last->file : NULL);
+    if (reason) {
+        carry_leave(&carrier, key, reason);
+        draft_alert(draft, "git will work without %s, which stays closed: %s", path, reason);
+        return;
+    }
+    /* A relative path names a file in each repository. */
+    bool is_relative = last && !strchr("/~:", *last->value);
+    write_setting(key, "", carry_keep(&carrier, key, is_relative ? last->value : file.path), out);
+    /* The user's own .gitconfig comes last, and its "~" is the private home. */
+    if (last && *last->value == '~' && file.mode && carry_shows_real(draft, ".gitconfig")) {
+        home_add_link(draft, &(struct file_rule){.pattern.path = file.path}, path);
+        home_finish_links(draft);
+    }
+}
+
+static bool is_overridden(const git_settings *settings, const struct git_setting *setting)
+{
+    if (!strcmp(setting->key, "safe.directory") || !strcmp(setting->key, "url.insteadof"))
+        return false;
+    for (const struct git_setting *later = setting + 1;
+         later < settings->items + settings->count && later - setting < MAX_LOOKAHEAD; later++)
+        if (!strcmp(later->key, setting->key) && !strcmp(later->subsection, setting->subsection))
+            return true;
+    return false;
+}
+
+static void carry_setting(struct draft *draft, const struct git_setting *setting,
+                          struct buffer *out)
+{
+    const struct carrier carrier = {draft, "git", setting->file ? setting->file : "the environment",
+                                    NULL};
+    const char *dot = strrchr(setting->key, '.');
+    AUTO_FREE char *subsection = carry_without_tokens(setting->subsection, CARRY_PLAIN);
+    /* Git in the sandbox reads the system's file itself. */
+    if (!dot || !subsection || !strcmp(carrier.source, "/etc/gitconfig"))
+        return;
+    AUTO_FREE char *name = xasprintf("%.*s%s%s%s", (int)(dot - setting->key), setting->key,
+                                     *subsection ? "." : "", subsection, dot);
+    if (carry_kind_of("git", name) == CARRY_PATTERN_FILE)
+        return;
+    const char *value = carry_value(&carrier, name, setting->is_bare ? "true" : setting->value);
+    if (value)
+        write_setting(setting->key, subsection, setting->is_bare ? NULL : value, out);
+}
+
+/* Whether a setting comes from elsewhere after the last one of the user's .gitconfig began. */
+static bool is_gitconfig_overridden(const git_settings *settings, const char *gitconfig)
+{
+    bool has_begun = false;
+    VECTOR_FOR_EACH (setting, settings) {
+        bool is_in_it = setting->file && !strcmp(setting->file, gitconfig);
+        if (has_begun && !is_in_it)
+            return true;
+        has_begun |= is_in_it;
+    }
+    return false;
+}
+
+/*
+ * Git reads .config/git/config and then .gitconfig, and `git config --global` writes to the second.
+ * A kept home leaves that one to the task, so that the first can follow the user's settings.
+ */
+static void place(struct draft *draft, const git_settings *settings, const struct buffer *content)
+{
+    struct policy *policy = &draft->policy;
+    static const char *const names[] = {".config/git/config", ".gitconfig"};
+    AUTO_BUFFER struct buffer includes = {0};
+    AUTO_FREE char *gitconfig = profile_expand(draft, "${home}/.gitconfig");
+    bool is_free[2];
+    size_t first = policy->home_files.count;
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        AUTO_FREE char *path = path_join(policy->real_home ? policy->real_home : "/", names[i]);
+        AUTO_RESOLVED struct resolved real = resolver_follow(&draft->resolver, path);
+        is_free[i] = !carry_shows_real(draft, names[i]);
+        if (!is_free[i] && real.mode && carry_task_may_read(draft, real.path))
+            write_setting("include.path", "", real.path, &includes);
+        if (policy->home_mode != HOME_REAL)
+            carry_add_file(draft, policy->home, names[i], is_free[i] ? real.path : NULL);
+    }
+    if (!content->length)
+        return;
+    struct home_file *file;
+    if (is_free[1] && (policy->home_mode == HOME_FRESH || !is_free[0])) {
+        file = &policy->home_files.items[first + 1];
+    } else if (is_free[0] && (is_free[1] || !is_gitconfig_overridden(settings, gitconfig))) {
+        file = &policy->home_files.items[first];
+        if (is_free[1]) {
+            file[1].is_seed = true;
+            buffer_add_text(&file[1].content, "# Your own settings are in .config/git/config.\n");
+        }
+    } else {
+        file = carry_add_named_file(draft, "GIT_CONFIG_GLOBAL");
+        buffer_add_text(&file->content, buffer_text(&includes));
+    }
+    buffer_add_text(&file->content, buffer_text(content));
+}
+
+static char *copy_value(const git_settings *settings, const char *key)
+{
+    const char *value = git_config_get(settings, key);
+    return value ? xstrdup(value) : NULL;
+}
+
+void carry_git(struct draft *draft)
+{
+    AUTO_GIT_SETTINGS git_settings settings = {0};
+    git_user_settings(draft, &settings);
+    AUTO_BUFFER struct buffer content = {0};
+    VECTOR_FOR_EACH (setting, &settings)
+        if (!is_overridden(&settings, setting))
+            carry_setting(draft, setting, &content);
+    carry_patterns(draft, &settings, "core.excludesfile", CARRY_CONFIG "/git/ignore", &content);
+    carry_patterns(draft, &settings, "core.attributesfile", CARRY_CONFIG "/git/attributes",
+                   &content);
+    place(draft, &settings, &content);
+    if (draft->policy.home_mode == HOME_REAL || !carry_shows_real(draft, ".gitconfig")) {
+        draft->policy.git_user_name = copy_value(&settings, "user.name");
+        draft->policy.git_user_email = copy_value(&settings, "user.email");
+    }
+}

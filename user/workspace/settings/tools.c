@@ -1,0 +1,154 @@
+/* What Yarn, mise and pre-commit need in a private home besides their settings. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "workspace/settings/carry.h"
+
+#define YARN_SCRIPT "bpfsbx-yarn.cjs"
+
+enum {
+    MAX_DATABASE_BYTES = 4 << 20,
+    MAX_HOOK_REPOSITORIES = 256,
+};
+
+/* It only spares Yarn an error: the kernel keeps the files closed whatever a program does. */
+static const char yarn_preload[] =
+    "// Yarn reads the settings of each directory above the project, and stops at a closed file.\n"
+    "// Those in the real home read as empty here; Yarn finds their copies in the private one.\n"
+    "if (/^yarn/.test(require('path').basename(process.argv[1] || ''))) {\n"
+    "  const fs = require('fs'), home = process.env.BPFSBX_YARN_HOME;\n"
+    "  const closed = ['.npmrc', '.yarnrc', '.yarnrc.yml'].map(name => home + '/' + name);\n"
+    "  for (const call of ['readFile', 'readFileSync']) {\n"
+    "    const read = fs[call];\n"
+    "    fs[call] = (file, ...rest) => read(closed.includes(file) ? '/dev/null' : file, ...rest);\n"
+    "  }\n"
+    "}\n";
+
+static bool has_any(struct draft *draft, const char *directory, const char *const *names,
+                    bool only_closed)
+{
+    for (; *names; names++) {
+        AUTO_RESOLVED struct resolved file =
+            resolver_follow_from(&draft->resolver, directory, *names);
+        if (file.mode && !(only_closed && carry_task_may_read(draft, file.path)))
+            return true;
+    }
+    return false;
+}
+
+static bool yarn_would_stop(struct draft *draft)
+{
+    static const char *const settings[] = {".npmrc", ".yarnrc", ".yarnrc.yml", NULL};
+    static const char *const own[] = {"yarn.lock", NULL};
+    static const char *const others[] = {"package-lock.json", "pnpm-lock.yaml", "bun.lock", NULL};
+    const struct policy *policy = &draft->policy;
+    return policy->home_mode != HOME_REAL && policy->real_home &&
+           path_covers(policy->real_home, policy->workspace) &&
+           has_any(draft, policy->real_home, settings, true) &&
+           (has_any(draft, policy->workspace, own, false) ||
+            !has_any(draft, policy->workspace, others, false));
+}
+
+static void help_yarn(struct draft *draft)
+{
+    struct policy *policy = &draft->policy;
+    const char *given = getenv("NODE_OPTIONS");
+    VECTOR_FOR_EACH (rule, &policy->env)
+        if (rule->value && !strcmp(rule->name, "NODE_OPTIONS"))
+            given = rule->value;
+    /* The script of a sandbox around this one is closed in here, and node would fail on it. */
+    const char *outer = given && getenv("BPFSBX_YARN_HOME") ? strstr(given, "/" YARN_SCRIPT) : NULL;
+    AUTO_BUFFER struct buffer options = {0};
+    if (yarn_would_stop(draft)) {
+        AUTO_FREE char *directory = path_parent(policy->temp);
+        buffer_printf(&options, "--require=%s/" YARN_SCRIPT "%s", directory, given ? " " : "");
+        carry_set_variable(draft, "BPFSBX_YARN_HOME", policy->real_home);
+        buffer_add_text(&carry_add_file(draft, directory, YARN_SCRIPT, NULL)->content,
+                        yarn_preload);
+    } else if (!outer) {
+        return;
+    }
+    if (given)
+        buffer_add_text(&options, outer ? outer + strlen("/" YARN_SCRIPT) : given);
+    *VECTOR_PUSH(&policy->env) =
+        (struct env_rule){xstrdup("NODE_OPTIONS"), buffer_take(&options), origin_of_base()};
+}
+
+/* The path is NULL if there is no such directory, or a task could have chosen it. */
+static struct resolved find_directory(struct draft *draft, const char *written)
+{
+    AUTO_FREE char *path = profile_expand(draft, written);
+    struct resolved found = path ? resolver_follow(&draft->resolver, path) : (struct resolved){0};
+    struct error ignored;
+    if (S_ISDIR(found.mode) && !writable_check_links(draft, &found, &ignored))
+        return found;
+    resolved_free(&found);
+    return (struct resolved){0};
+}
+
+static void help_mise(struct draft *draft)
+{
+    AUTO_RESOLVED struct resolved data =
+        find_directory(draft, "${MISE_DATA_DIR:-~/.local/share/mise}");
+    if (!data.path)
+        return;
+    carry_set_variable(draft, "MISE_DATA_DIR", data.path);
+    /* A shim lists the tools of every language before it runs one. */
+    static const char *const parts[] = {"installs", "plugins"};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        AUTO_FREE char *path = path_join(data.path, parts[i]);
+        if (S_ISDIR(resolver_mode_of(&draft->resolver, data.path, parts[i])))
+            (void)carry_grant(draft, path);
+    }
+    /* mise would find the closed ~/.config/mise on its way up from the project. */
+    if (draft->policy.real_home && strcmp(draft->policy.real_home, draft->policy.workspace) != 0)
+        carry_set_variable(draft, "MISE_CEILING_PATHS", draft->policy.real_home);
+    /* Its record of trusted files stays outside, and in here the project's code runs anyway. */
+    carry_set_variable(draft, "MISE_TRUSTED_CONFIG_PATHS", draft->policy.workspace);
+}
+
+/* Its cache also holds patches with other projects' unstaged work, so only the hooks are opened. */
+static void help_pre_commit(struct draft *draft)
+{
+    static const char name[] = ".cache/pre-commit/db.db";
+    AUTO_RESOLVED struct resolved cache =
+        find_directory(draft, home_directory_variable(draft, "PRE_COMMIT_HOME")
+                                  ? "${PRE_COMMIT_HOME}"
+                                  : "${XDG_CACHE_HOME:-~/.cache}/pre-commit");
+    if (!cache.path || carry_shows_real(draft, name) || writable_find(draft, cache.path))
+        return;
+    AUTO_FREE char *index = path_join(cache.path, "db.db");
+    AUTO_CLOSE int fd = tree_open(AT_FDCWD, index, O_RDONLY | O_NONBLOCK, 0);
+    AUTO_BUFFER struct buffer bytes = {0};
+    AUTO(string_list_free) string_list entries = {0};
+    if (fd < 0 || file_read_fd(fd, MAX_DATABASE_BYTES, &bytes) ||
+        tree_list(AT_FDCWD, cache.path, &entries))
+        return;
+    size_t count = 0;
+    VECTOR_FOR_EACH (entry, &entries) {
+        AUTO_FREE char *path = path_join(cache.path, *entry);
+        if (text_starts_with(*entry, "repo") && count < MAX_HOOK_REPOSITORIES &&
+            S_ISDIR(resolver_mode_of(&draft->resolver, cache.path, *entry)))
+            count += carry_grant(draft, path);
+    }
+    if (!count)
+        return;
+    buffer_add(&carry_add_file(draft, draft->policy.home, name, index)->content,
+               buffer_text(&bytes), bytes.length);
+    carry_keep(&(struct carrier){draft, "pre-commit", index, NULL}, "*", "the installed hooks");
+}
+
+void carry_help_tools(struct draft *draft)
+{
+    if (profile_is_used(draft, "node"))
+        help_yarn(draft);
+    /* Only the language profiles use the kept cache, and both tools serve every language. */
+    if (draft->kept_cache) {
+        help_mise(draft);
+        help_pre_commit(draft);
+    }
+}

@@ -1,0 +1,156 @@
+/* The decision about one setting, and its record for `check`. */
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/variable.h"
+#include "workspace/settings/carry.h"
+
+/* A colon that no port follows comes from a password that holds a slash, a space or the like. */
+static bool is_host_and_port(const char *start, const char *end)
+{
+    const char *bracket = memrchr(start, ']', (size_t)(end - start));
+    const char *from = bracket ? bracket : start;
+    const char *colon = memchr(from, ':', (size_t)(end - from));
+    return !colon || colon + 1 + strspn(colon + 1, "0123456789") >= end;
+}
+
+static bool add_address(struct buffer *out, const char *address)
+{
+    const char *slashes = strstr(address, "//");
+    const char *host =
+        slashes && !memchr(address, '@', (size_t)(slashes - address)) ? slashes + 2 : address;
+    buffer_add(out, address, (size_t)(host - address));
+    const char *path = host + strcspn(host, "/");
+    const char *at = memrchr(host, '@', (size_t)(path - host));
+    host = at ? at + 1 : host;
+    path = host + strcspn(host, "/?#");
+    const char *second = strstr(path, "://");
+    if (!is_host_and_port(host, path) || strchr(host, '\\') || (second && strchr(second, '@')))
+        return false;
+    buffer_add(out, host, (size_t)(path - host));
+    /* Conda's servers take a token as /t/TOKEN. */
+    if (text_starts_with(path, "/t/"))
+        path += strlen("/t/") + strcspn(path + strlen("/t/"), "/?#");
+    buffer_add(out, path, strcspn(path, "?#"));
+    return true;
+}
+
+static bool is_registry(enum carry_kind kind)
+{
+    return kind == CARRY_REGISTRY || kind == CARRY_REGISTRY_LIST;
+}
+
+static const char *separators_of(enum carry_kind kind)
+{
+    return kind == CARRY_REGISTRY_LIST ? ",|" : " \t\n";
+}
+
+char *carry_without_tokens(const char *text, enum carry_kind kind)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    while (*text) {
+        AUTO_FREE char *word = xstrndup(text, strcspn(text, separators_of(kind)));
+        if (!is_registry(kind) && !strstr(word, "//"))
+            buffer_add_text(&out, word);
+        else if (!add_address(&out, word))
+            return NULL;
+        text += strlen(word);
+        if (*text)
+            buffer_add_char(&out, *text++);
+    }
+    return buffer_take(&out);
+}
+
+/* A name can hold an address too, as git's url.ADDRESS.insteadOf does. */
+static struct user_setting *record(const struct carrier *carrier, const char *name)
+{
+    char *shown = carry_without_tokens(name, CARRY_PLAIN);
+    struct user_setting *setting = VECTOR_PUSH(&carrier->draft->policy.settings);
+    *setting = (struct user_setting){
+        .tool = carrier->tool,
+        .source = xstrdup(carrier->source),
+        .name = shown ? shown : xasprintf("%.*s...", (int)strcspn(name, "/"), name),
+    };
+    return setting;
+}
+
+void carry_leave(const struct carrier *carrier, const char *name, const char *reason)
+{
+    record(carrier, name)->reason = reason;
+}
+
+const char *carry_keep(const struct carrier *carrier, const char *name, const char *value)
+{
+    return record(carrier, name)->value = xstrdup(value);
+}
+
+static void add_registries(const struct carrier *carrier, const char *value, enum carry_kind kind)
+{
+    AUTO_FREE char *words = xstrdup(value);
+    for (char *rest = words; rest;) {
+        /* Cargo writes sparse+ before an address, and uv NAME=. */
+        const char *word = strsep(&rest, separators_of(kind));
+        const char *secure = strstr(word, "https://");
+        const char *address = secure ? secure : strstr(word, "http://");
+        if (address)
+            *VECTOR_PUSH(&carrier->draft->policy.registries) =
+                (struct registry){carrier->tool, xstrdup(address)};
+    }
+}
+
+/* Such as ${NPM_TOKEN}, where the policy gives the task that variable or a placeholder in it. */
+static bool names_given_variable(const struct draft *draft, const char *value)
+{
+    if (!text_starts_with(value, "${") || !text_ends_with(value, "}"))
+        return false;
+    AUTO_FREE char *name = xstrndup(value + 2, strlen(value) - 3);
+    return carry_is_ruled(draft, name);
+}
+
+static const char *reason_against(enum carry_kind kind, const char *name, const char *value)
+{
+    if (kind == CARRY_SECRET || (kind == CARRY_UNKNOWN && variable_looks_secret(name)))
+        return "it may be a secret";
+    if (kind == CARRY_PROGRAM || (kind == CARRY_ALIAS && value[strspn(value, " \t")] == '!'))
+        return "it runs a program";
+    if (kind == CARRY_NEEDS_KEY)
+        return "it needs your keys";
+    /* An alias can set any other setting with "-c NAME=VALUE". */
+    if (kind == CARRY_UNKNOWN ||
+        (kind == CARRY_ALIAS && (text_starts_with(value, "-c") || strstr(value, "--config") ||
+                                 (strstr(value, " -c ") && strchr(value, '=')))))
+        return "it is not known to be harmless";
+    return NULL;
+}
+
+const char *carry_value(const struct carrier *carrier, const char *name, const char *value)
+{
+    enum carry_kind kind = carry_kind_of(carrier->tool, name);
+    /* A stray line of a pasted key reads as a name with no value, and must not be shown. */
+    if (kind >= CARRY_SECRET && !value[strspn(value, "=")])
+        return NULL;
+    if (kind == CARRY_SECRET && names_given_variable(carrier->draft, value))
+        kind = CARRY_PLAIN;
+    /* A filter writes the name as it is. */
+    AUTO_FREE char *clean_name = carry_without_tokens(name, CARRY_PLAIN);
+    if (!clean_name || strcmp(clean_name, name) != 0)
+        kind = CARRY_SECRET;
+    const char *reason = reason_against(kind, name, value);
+    AUTO_FREE char *clean = reason ? NULL : carry_without_tokens(value, kind);
+    if (!reason)
+        reason = clean ? carrier->obstacle : "its address cannot be told from its password";
+    if (reason) {
+        carry_leave(carrier, name, reason);
+        const struct policy *policy = &carrier->draft->policy;
+        if (is_registry(kind))
+            draft_alert(carrier->draft, "%s: %s stays behind, so another registry may be used: %s",
+                        carrier->source, policy->settings.items[policy->settings.count - 1].name,
+                        reason);
+        return NULL;
+    }
+    if (is_registry(kind))
+        add_registries(carrier, clean, kind);
+    struct user_setting *setting = record(carrier, name);
+    setting->reason = strcmp(clean, value) != 0 ? "without its credentials" : NULL;
+    return setting->value = TAKE_PTR(clean);
+}

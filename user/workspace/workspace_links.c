@@ -1,0 +1,82 @@
+/* Protects what the symlinks in a protected directory lead to. */
+#include <string.h>
+
+#include "base/path.h"
+#include "policy/builder.h"
+
+/* Small, since every run pays for the search. */
+enum {
+    MAX_DEPTH = 4,
+    MAX_DIRECTORIES = 64,
+    MAX_ENTRIES = 1024,
+};
+
+struct search {
+    struct draft *draft;
+    unsigned protection;
+    string_list directories; /* nearest the top first, where the settings are */
+    size_t entries;
+};
+
+static void add_directory(struct search *search, const char *path)
+{
+    VECTOR_FOR_EACH (known, &search->directories)
+        if (!strcmp(*known, path))
+            return;
+    string_list_add(&search->directories, path);
+}
+
+static void protect_link(struct search *search, const char *link)
+{
+    struct draft *draft = search->draft;
+    AUTO_RESOLVED struct resolved target = resolver_follow(&draft->resolver, link);
+    if (path_covers(target.path, draft->policy.workspace)) {
+        draft_warn(draft, "the symlink %s leads to %s, which stays writable", link, target.path);
+        return;
+    }
+    workspace_protect(draft, search->protection, FILE_DENY_WRITE, "/", link);
+    if (S_ISDIR(target.mode) && writable_find(draft, target.path))
+        add_directory(search, target.path);
+}
+
+static void search_directory(struct search *search, const char *directory)
+{
+    AUTO_CLOSEDIR DIR *stream = opendir(directory);
+    for (const struct dirent *entry; stream && (entry = readdir(stream));) {
+        const char *name = entry->d_name;
+        if (!strcmp(name, ".") || !strcmp(name, ".."))
+            continue;
+        if (++search->entries > MAX_ENTRIES)
+            return;
+        mode_t mode = entry->d_type == DT_UNKNOWN
+                          ? resolver_mode_of(&search->draft->resolver, directory, name)
+                          : (mode_t)DTTOIF(entry->d_type);
+        AUTO_FREE char *path = path_join(directory, name);
+        if (S_ISLNK(mode))
+            protect_link(search, path);
+        else if (S_ISDIR(mode))
+            add_directory(search, path);
+    }
+}
+
+void workspace_protect_links(struct draft *draft, unsigned protection, const char *name)
+{
+    AUTO_RESOLVED struct resolved top =
+        resolver_follow_from(&draft->resolver, draft->policy.workspace, name);
+    if (!S_ISDIR(top.mode) || !workspace_protects(draft, protection))
+        return;
+    struct search search = {.draft = draft, .protection = protection};
+    add_directory(&search, top.path);
+    size_t done = 0;
+    for (size_t depth = 0; depth < MAX_DEPTH; depth++) {
+        size_t end = search.directories.count;
+        while (done < end && done < MAX_DIRECTORIES && search.entries <= MAX_ENTRIES)
+            search_directory(&search, search.directories.items[done++]);
+    }
+    if (done < search.directories.count || search.entries > MAX_ENTRIES)
+        draft_warn(draft,
+                   "%s is too large to search whole for symlinks, so what some lead to may stay "
+                   "writable; add --deny-write for it",
+                   top.path);
+    string_list_free(&search.directories);
+}
