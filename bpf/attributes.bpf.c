@@ -31,7 +31,7 @@ static __always_inline bool concerns_us(struct principal *who, const struct dent
 {
     if (!find_current(who))
         return false;
-    /* With borrowed credentials it is overlayfs, repeating on a layer what was judged above. */
+    /* With borrowed credentials it is overlayfs, repeating on a layer what was checked above. */
     const struct task_struct *task = current_task();
     if (task->cred != task->real_cred)
         return false;
@@ -99,7 +99,7 @@ int BPF_PROG(inode_getxattr, struct dentry *dentry, const char *name)
         (__u32)first_word(name) != WORD('u', 's', 'e', 'r', 0, 0, 0, 0))
         return 0;
     struct file_request request = {.at = {location_of(dentry, NULL)}, .op = EVENT_READ};
-    return hook_result(judge_file(&who, &request));
+    return hook_result(check_file(&who, &request));
 }
 
 /* The next three exist only on newer kernels. Older ones use the xattr and ioctl hooks. */
@@ -181,7 +181,7 @@ static __always_inline int check_ioctl(const struct file *file, __u32 command)
         return 0;
     struct file_request change = {.at = {location_of(file->f_path.dentry, file->f_path.mnt)},
                                   .op = EVENT_ATTR};
-    return is_internal_mount(change.at[0].mount) ? 0 : hook_result(judge_file(&who, &change));
+    return is_internal_mount(change.at[0].mount) ? 0 : hook_result(check_file(&who, &change));
 }
 
 SEC("lsm/file_ioctl")

@@ -36,7 +36,7 @@ __noinline int find_process(struct scratch *scratch)
 }
 
 /* Gives whether the process is one of the plan's own. */
-static __always_inline bool judge_process_entry(const struct plan *plan, struct scratch *scratch,
+static __always_inline bool check_process_entry(const struct plan *plan, struct scratch *scratch,
                                                 __u64 dentry)
 {
     struct place *place = &scratch->place;
@@ -54,13 +54,13 @@ static __always_inline bool judge_process_entry(const struct plan *plan, struct 
     return false;
 }
 
-static __always_inline void judge_file_system(const struct plan *plan, struct scratch *scratch)
+static __always_inline void check_file_system(const struct plan *plan, struct scratch *scratch)
 {
     struct place *place = &scratch->place;
     __u64 dentry = scratch->request.at[scratch->end & 1].dentry;
     __u64 super = READ(struct dentry, dentry, d_sb);
     __u64 magic = READ(struct super_block, super, s_magic);
-    if (scratch->is_in_process && judge_process_entry(plan, scratch, dentry))
+    if (scratch->is_in_process && check_process_entry(plan, scratch, dentry))
         return;
     bool only_reads = scratch->request.op == EVENT_READ || scratch->request.op == EVENT_EXEC;
     if (!only_reads && is_kernel_interface(magic))
@@ -93,7 +93,7 @@ __noinline int examine(const struct plan *plan, struct scratch *scratch)
     if (!plan || !scratch)
         return 0;
     struct place *place = &scratch->place;
-    judge_file_system(plan, scratch);
+    check_file_system(plan, scratch);
     __u32 op = scratch->request.op;
     if (op != EVENT_READ && op != EVENT_EXEC && !(plan->flags & PLAN_LINKED_WRITES) &&
         has_other_links(plan, scratch->request.at[scratch->end & 1].dentry, place->inode))
@@ -109,7 +109,7 @@ __noinline int own_stream_rights(__u64 inode, int fd)
 {
     __u64 file = file_of(fd);
     __u32 mode = inode && inode_of(file) == inode ? (__u32)READ(struct file, file, f_mode) : 0;
-    return (mode & FMODE_READ ? QUICK_READ : 0) | (mode & FMODE_WRITE ? QUICK_WRITE : 0);
+    return (mode & FMODE_READ ? RIGHT_READ : 0) | (mode & FMODE_WRITE ? RIGHT_WRITE : 0);
 }
 
 __noinline int inherited_rights(const struct plan *plan, __u64 inode)
@@ -125,9 +125,9 @@ __noinline int inherited_rights(const struct plan *plan, __u64 inode)
 static __always_inline bool reopens_inherited(const struct plan *plan,
                                               const struct scratch *scratch)
 {
-    __u32 needed = QUICK_READ;
+    __u32 needed = RIGHT_READ;
     if (scratch->request.op == EVENT_WRITE)
-        needed = QUICK_WRITE | (scratch->request.flags & REQUEST_READS_TOO ? QUICK_READ : 0);
+        needed = RIGHT_WRITE | (scratch->request.flags & REQUEST_READS_TOO ? RIGHT_READ : 0);
     else if (scratch->request.op != EVENT_READ)
         return false;
     __u64 inode = scratch->places[0].inode;
@@ -228,7 +228,7 @@ static __always_inline void look_at(const struct plan *plan, struct scratch *scr
     examine(plan, scratch);
 }
 
-static __always_inline int judge_in_layer(struct plan *plan, struct scratch *scratch)
+static __always_inline int check_in_layer(struct plan *plan, struct scratch *scratch)
 {
     if (plan->flags & PLAN_UNPROVEN && scratch->request.flags & REQUEST_OPEN) {
         __sync_fetch_and_and(&plan->flags, ~(__u32)PLAN_UNPROVEN);
@@ -251,13 +251,13 @@ static __always_inline int judge_in_layer(struct plan *plan, struct scratch *scr
     return enforced(plan, error);
 }
 
-static long judge_step(__u32 index, struct layer_loop *loop)
+static long check_step(__u32 index, struct layer_loop *loop)
 {
     struct scratch *scratch = loop->request;
     struct principal before = loop->rest;
     struct plan *plan = take_layer(&loop->rest);
     scratch->raced = false;
-    loop->result = plan ? judge_in_layer(plan, scratch) : LAYER_MISSING;
+    loop->result = plan ? check_in_layer(plan, scratch) : LAYER_MISSING;
     if (loop->result != -EAGAIN)
         return loop->result || !is_confined(&loop->rest);
     loop->rest = before;
@@ -265,7 +265,7 @@ static long judge_step(__u32 index, struct layer_loop *loop)
     return 0;
 }
 
-__noinline int judge_file(const struct principal *who, const struct file_request *request)
+__noinline int check_file(const struct principal *who, const struct file_request *request)
 {
     if (!who || !request)
         return -EACCES;
@@ -277,7 +277,7 @@ __noinline int judge_file(const struct principal *who, const struct file_request
     scratch->guessed_mount = scratch->entry_flags[0] = scratch->entry_flags[1] = 0;
     find_process(scratch);
     struct layer_loop loop = {.rest = *who, .request = scratch, .result = LAYER_MISSING};
-    bpf_loop(MAX_LAYERS + RACE_RETRIES, judge_step, &loop, 0);
+    bpf_loop(MAX_LAYERS + RACE_RETRIES, check_step, &loop, 0);
     if (!loop.result && makes_entries(request))
         remember(who, scratch);
     return_scratch(scratch);

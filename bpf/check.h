@@ -1,4 +1,4 @@
-/* The full judgement of a file operation, under every policy that binds the task. */
+/* The full check of a file operation, under every policy that binds the task. */
 #pragma once
 
 #include "bpf/locate.h"
@@ -37,4 +37,4 @@ static __always_inline void return_scratch(struct scratch *scratch)
 
 /* Gives 0 or -errno for scratch->request, from scratch->places. */
 int file_verdict(const struct plan *plan, const struct scratch *scratch);
-int judge_file(const struct principal *who, const struct file_request *request);
+int check_file(const struct principal *who, const struct file_request *request);

@@ -79,7 +79,7 @@ static __always_inline int redirect(struct net_request *request, __u32 address, 
 }
 
 /* For a destination that no rule speaks of. */
-static __always_inline int judge_local(const struct plan *plan, struct net_request *request)
+static __always_inline int check_local(const struct plan *plan, struct net_request *request)
 {
     struct event *to = &request->event;
     if (request->is_reply)
@@ -98,7 +98,7 @@ static __always_inline int judge_local(const struct plan *plan, struct net_reque
     return 0;
 }
 
-__noinline int judge_destination_in_layer(const struct plan *plan, struct net_request *request)
+__noinline int check_destination_in_layer(const struct plan *plan, struct net_request *request)
 {
     if (!plan || !request)
         return -EPERM;
@@ -124,27 +124,27 @@ __noinline int judge_destination_in_layer(const struct plan *plan, struct net_re
     else if (search.actions & NET_ACTION_GATEWAY && may_redirect)
         return redirect(request, GATEWAY_NETWORK + search.route, gateway->relay);
     else if (!(search.actions & NET_ACTION_ALLOW))
-        error = judge_local(plan, request);
+        error = check_local(plan, request);
 
     if (to->protocol == PROTOCOL_UDP && to->op == EVENT_CONNECT && search.actions & SEEN_TCP_GRANT)
         to->facts[0] |= FACT_PROBE;
     return request->silent && !enforced(plan, error) ? 0 : conclude(plan, to, error);
 }
 
-DEFINE_LAYERED(judge_destination_in_layers, judge_destination_in_layer)
+DEFINE_LAYERED(check_destination_in_layers, check_destination_in_layer)
 
-__noinline int judge_destination(struct principal *who, struct net_request *request)
+__noinline int destination_verdict(struct principal *who, struct net_request *request)
 {
     if (!who || !request)
         return -EPERM;
     if (!is_confined(who))
         return 0;
-    long result = judge_destination_in_layers(who, request);
+    long result = check_destination_in_layers(who, request);
     return result == LAYER_MISSING ? -EPERM : (int)result;
 }
 
 /* Where a scope redirects, its gateway answers to the other scopes in the task's place. */
-__noinline int judge_in_scopes(const struct principal *who, struct net_request *request)
+__noinline int check_in_scopes(const struct principal *who, struct net_request *request)
 {
     const struct host *host = who ? host_of(who->generation) : NULL;
     if (!host || !request)
@@ -156,16 +156,16 @@ __noinline int judge_in_scopes(const struct principal *who, struct net_request *
     __u32 others = who->scopes ^ rest.scopes;
     if (request->gateway != GATEWAY_NONE)
         request->gateway = others & host->enforced ? GATEWAY_SECOND : GATEWAY_FIRST;
-    int result = judge_destination(&rest, request);
+    int result = destination_verdict(&rest, request);
     if (result)
         return result;
     rest.scopes = others;
     request->gateway = GATEWAY_NONE;
-    return judge_destination(&rest, request);
+    return destination_verdict(&rest, request);
 }
 
 /* The event's port is the local one, and its number the sender's. */
-__noinline int judge_arrival_in_layer(const struct plan *plan, struct net_request *request)
+__noinline int check_arrival_in_layer(const struct plan *plan, struct net_request *request)
 {
     if (!plan || !request)
         return -EPERM;
@@ -184,9 +184,9 @@ __noinline int judge_arrival_in_layer(const struct plan *plan, struct net_reques
     return conclude(plan, from, listens && !is_denied ? 0 : -EPERM);
 }
 
-DEFINE_LAYERED(judge_arrival_in_layers, judge_arrival_in_layer)
+DEFINE_LAYERED(check_arrival_in_layers, check_arrival_in_layer)
 
-__noinline int judge_arrival(struct principal *who, struct net_request *request)
+__noinline int check_arrival(struct principal *who, struct net_request *request)
 {
-    return who && request && !judge_arrival_in_layers(who, request) ? 0 : -EPERM;
+    return who && request && !check_arrival_in_layers(who, request) ? 0 : -EPERM;
 }

@@ -1,14 +1,14 @@
 /*
  * The fast path for files. It walks up one mount with direct loads, and allows only when it
  * reaches an anchor that grants the right and passed no name that could set off a restriction.
- * Everything else, every denial included, is left to the full judgement.
+ * Everything else, every denial included, is left to the full check.
  */
 #pragma once
 
 #include "bpf/common.h"
 
 enum {
-    QUICK_DEPTH = 20
+    FAST_PATH_DEPTH = 20
 };
 
 static __always_inline __u64 inline_name_word(const struct dentry *dentry, const __u32 word)
@@ -47,15 +47,15 @@ static __always_inline const struct anchor *find_anchor(const struct plan *plan,
 
 /* `mount` is 0 in hooks that are not told it. */
 static __noinline __attribute__((unused)) bool
-quick_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount, __u32 right)
+fast_path_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount, __u32 right)
 {
-    const struct name_summary *summary = &plan->summary[right == QUICK_WRITE];
+    const struct name_summary *summary = &plan->summary[right == RIGHT_WRITE];
     /* Unrolled: 6.1 refuses some of the forms that a compiler gives a loop. */
 #pragma clang loop unroll(full)
-    for (int level = 0; level < QUICK_DEPTH; level++) {
+    for (int level = 0; level < FAST_PATH_DEPTH; level++) {
         const struct anchor *anchor = find_anchor(plan, address_of(dentry->d_inode));
         if (anchor)
-            return anchor->quick & right && (!mount || anchor->mount == mount);
+            return anchor->fast_path & right && (!mount || anchor->mount == mount);
 
         __u32 length = dentry->d_name.len;
         if (summary->lengths >> (length & 63) & 1) {
@@ -76,8 +76,8 @@ quick_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount, __
     return false;
 }
 
-/* The plan to walk with, if one alone binds the task and nothing calls for the full judgement. */
-static __always_inline const struct plan *quick_plan(const struct principal *who)
+/* The plan to walk with, if one alone binds the task and nothing calls for the full check. */
+static __always_inline const struct plan *fast_path_plan(const struct principal *who)
 {
     struct principal rest = *who;
     const struct plan *plan = take_layer(&rest);

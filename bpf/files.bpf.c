@@ -22,7 +22,7 @@ static __noinline int check_message_queue(const struct principal *who, __u64 ino
     return refuse(who, &refusal);
 }
 
-static __always_inline int judge_open(const struct principal *who, const struct file *file,
+static __always_inline int check_open(const struct principal *who, const struct file *file,
                                       bool writes)
 {
     struct file_request request = {
@@ -37,7 +37,7 @@ static __always_inline int judge_open(const struct principal *who, const struct 
         request.flags |= (file->f_mode & FMODE_READ ? REQUEST_READS_TOO : 0) |
                          (file->f_flags & __O_TMPFILE ? REQUEST_UNNAMED : 0);
     }
-    return judge_file(who, &request);
+    return check_file(who, &request);
 }
 
 /* What a program outside writes over a sandbox's temporary file is no longer the sandbox's. */
@@ -60,13 +60,13 @@ int BPF_PROG(file_open, struct file *file)
     __u64 mount = address_of(file->f_path.mnt);
     /* O_RDONLY truncates too, and access mode 3 allows ioctls with neither bit in f_mode. */
     bool writes = file->f_flags & (O_ACCMODE | O_TRUNC);
-    const struct plan *plan = quick_plan(&who);
+    const struct plan *plan = fast_path_plan(&who);
     if (plan && (writes ? is_plain_and_single(plan, dentry) : is_plain(dentry->d_inode)) &&
-        quick_walk(plan, dentry, mount, writes ? QUICK_WRITE : QUICK_READ))
+        fast_path_walk(plan, dentry, mount, writes ? RIGHT_WRITE : RIGHT_READ))
         return 0;
     if (dentry->d_sb->s_magic == MQUEUE_MAGIC && dentry->d_parent != dentry)
         return hook_result(check_message_queue(&who, address_of(dentry->d_inode)));
-    return hook_result(judge_open(&who, file, writes));
+    return hook_result(check_open(&who, file, writes));
 }
 
 SEC("lsm/inode_unlink")
@@ -80,17 +80,17 @@ int BPF_PROG(inode_unlink, struct inode *directory, struct dentry *dentry)
 
 /* A name that leads to a restriction is in no filter, so a symlink skips the fast path. */
 static __always_inline int check_create(const struct path *directory, const struct dentry *dentry,
-                                        __u32 mode, bool may_be_quick)
+                                        __u32 mode, bool may_take_fast_path)
 {
     struct principal who;
     if (!find_current(&who))
         return 0;
     struct file_request request = {
         .at = {location_of(dentry, directory->mnt)}, .op = EVENT_CREATE, .mode = mode};
-    const struct plan *plan = may_be_quick ? quick_plan(&who) : NULL;
-    if (plan && quick_walk(plan, untrusted(dentry), request.at[0].mount, QUICK_WRITE))
+    const struct plan *plan = may_take_fast_path ? fast_path_plan(&who) : NULL;
+    if (plan && fast_path_walk(plan, untrusted(dentry), request.at[0].mount, RIGHT_WRITE))
         return 0;
-    return hook_result(judge_file(&who, &request));
+    return hook_result(check_file(&who, &request));
 }
 
 SEC("lsm/path_mknod")
@@ -136,8 +136,8 @@ int BPF_PROG(path_truncate, const struct path *path)
     return find_current(&who) ? check_change(&who, path->dentry, path->mnt, EVENT_WRITE, 0) : 0;
 }
 
-static __always_inline int judge_move(const struct dentry *from, const struct path *directory,
-                                      const struct dentry *to, __u32 op, __u32 flags)
+static __always_inline int move_verdict(const struct dentry *from, const struct path *directory,
+                                        const struct dentry *to, __u32 op, __u32 flags)
 {
     struct principal who;
     if (!find_current(&who))
@@ -148,17 +148,17 @@ static __always_inline int judge_move(const struct dentry *from, const struct pa
         .op = op,
         .flags = flags,
     };
-    return hook_result(judge_file(&who, &request));
+    return hook_result(check_file(&who, &request));
 }
 
-/* Judging a move can make its source a temporary entry, so the source is looked at first. */
+/* Checking a move can make its source a temporary entry, so the source is looked at first. */
 static __always_inline int check_move(const struct dentry *from, const struct path *directory,
                                       const struct dentry *to, __u32 op, __u32 flags)
 {
     struct cleaners before[2] = {find_cleaners(from)};
     if (flags & REQUEST_EXCHANGE)
         before[1] = find_cleaners(to);
-    int error = judge_move(from, directory, to, op, flags);
+    int error = move_verdict(from, directory, to, op, flags);
     if (error)
         return hook_result(error);
     note_moved(from, to, &before[0], op == EVENT_LINK ? ARRIVAL_LINKED : ARRIVAL_MOVED);
@@ -190,5 +190,5 @@ int BPF_PROG(path_notify, const struct path *path)
     if (!find_current(&who))
         return 0;
     struct file_request request = {.at = {location_of(path->dentry, path->mnt)}, .op = EVENT_READ};
-    return is_internal_mount(request.at[0].mount) ? 0 : hook_result(judge_file(&who, &request));
+    return is_internal_mount(request.at[0].mount) ? 0 : hook_result(check_file(&who, &request));
 }

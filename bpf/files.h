@@ -1,4 +1,4 @@
-/* How a hook asks about a file: the fast path first, then the full judgement. */
+/* How a hook asks about a file: the fast path first, then the full check. */
 #pragma once
 
 #include <linux/stat.h>
@@ -47,11 +47,11 @@ static __always_inline int check_change(const struct principal *who, const struc
 {
     dentry = untrusted(dentry);
     struct file_request request = {.at = {location_of(dentry, mount)}, .op = op, .flags = flags};
-    const struct plan *plan = flags & REQUEST_FORBIDDEN ? NULL : quick_plan(who);
+    const struct plan *plan = flags & REQUEST_FORBIDDEN ? NULL : fast_path_plan(who);
     if (plan && is_plain_and_single(plan, dentry) &&
-        quick_walk(plan, dentry, request.at[0].mount, QUICK_WRITE))
+        fast_path_walk(plan, dentry, request.at[0].mount, RIGHT_WRITE))
         return 0;
     if (request.at[0].mount && is_internal_mount(request.at[0].mount))
         return 0;
-    return hook_result(judge_file(who, &request));
+    return hook_result(check_file(who, &request));
 }

@@ -71,7 +71,7 @@ static __noinline __attribute__((unused)) int note_written(const struct dentry *
     return 0;
 }
 
-/* `before` is what find_cleaners gave for the source before the move was judged. */
+/* `before` is what find_cleaners gave for the source before the move was checked. */
 static __noinline __attribute__((unused)) int note_moved(const struct dentry *from,
                                                          const struct dentry *to,
                                                          const struct cleaners *before, __u32 kind)

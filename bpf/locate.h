@@ -41,7 +41,7 @@ struct file_request {
     __u32 flags;
 };
 
-/* Working memory for one judgement: too much for the stack. */
+/* Working memory for one check: too much for the stack. */
 struct scratch {
     __u32 busy;
     __u32 depth;

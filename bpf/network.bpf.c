@@ -38,7 +38,7 @@ static __always_inline struct address loopback_like(const struct address *addres
                             : (struct address){{0, 0, 0, bpf_htonl(1)}};
 }
 
-/* The unspecified address reaches this host, so it is judged as the loopback address. */
+/* The unspecified address reaches this host, so it is checked as the loopback address. */
 static __always_inline void read_call(const struct bpf_sock_addr *call, const int family,
                                       struct event *event)
 {
@@ -78,21 +78,21 @@ static __always_inline void follow_redirection(struct socket_state *state,
     request->is_reply = false;
 }
 
-static __always_inline int judge_call(struct bpf_sock_addr *call, struct socket_state *state,
+static __always_inline int check_call(struct bpf_sock_addr *call, struct socket_state *state,
                                       const struct principal *who, struct net_request *request)
 {
     struct principal sandboxes = {.sandbox = who->sandbox};
-    int result = judge_destination(&sandboxes, request);
+    int result = destination_verdict(&sandboxes, request);
     if (result == LAYER_REDIRECTED) {
-        /* Whoever made the inner sandbox chose the new destination, so the outer layers judge it.
+        /* Whoever made the inner sandbox chose the new destination, so the outer layers check it.
          */
         follow_redirection(state, request);
         if (sandboxes.sandbox || who->scopes)
             look_for_listener(call, request);
-        result = judge_destination(&sandboxes, request);
+        result = destination_verdict(&sandboxes, request);
     }
     if (!result && who->scopes)
-        result = judge_in_scopes(who, request);
+        result = check_in_scopes(who, request);
     if (result != LAYER_REDIRECTED)
         return result;
     follow_redirection(state, request);
@@ -105,7 +105,7 @@ static __always_inline int check_destination(struct bpf_sock_addr *call, const i
     struct bpf_sock *socket = call->sk;
     struct socket_state *state = state_of(socket);
     /* A connected socket that sends control messages comes here with no address. */
-    if ((op == EVENT_SEND && !call->user_port) || is_judged_elsewhere(state))
+    if ((op == EVENT_SEND && !call->user_port) || is_checked_elsewhere(state))
         return ALLOW;
     /* Whoever else holds this socket is held to the rules of the task that made it. */
     struct principal who;
@@ -126,7 +126,7 @@ static __always_inline int check_destination(struct bpf_sock_addr *call, const i
     look_for_listener(call, &request);
     request.is_reply = is_reply(bpf_get_socket_cookie(call), to);
     describe_current(to);
-    int result = judge_call(call, state, &who, &request);
+    int result = check_call(call, state, &who, &request);
     if (result)
         return fail(result);
     state->recheck |= request.recheck;

@@ -1,4 +1,4 @@
-/* Judging a TCP or UDP destination, for the programs on system calls and those on packets. */
+/* Checking a TCP or UDP destination, for the programs on system calls and those on packets. */
 #pragma once
 
 #include <linux/in.h>
@@ -35,7 +35,7 @@ enum gateway_choice {
  */
 extern const volatile int is_for_host;
 
-static __always_inline bool is_judged_elsewhere(const struct socket_state *state)
+static __always_inline bool is_checked_elsewhere(const struct socket_state *state)
 {
     return is_for_host && state && state->owner.sandbox;
 }
@@ -54,10 +54,10 @@ struct net_request {
 };
 
 /* Each gives 0, -errno or LAYER_REDIRECTED, and leaves in `who` the layers not yet asked. */
-int judge_destination(struct principal *who, struct net_request *request);
+int destination_verdict(struct principal *who, struct net_request *request);
 /* The same for the scopes alone, of which only one may redirect. */
-int judge_in_scopes(const struct principal *who, struct net_request *request);
-int judge_arrival(struct principal *who, struct net_request *request);
+int check_in_scopes(const struct principal *who, struct net_request *request);
+int check_arrival(struct principal *who, struct net_request *request);
 
 static __always_inline struct address from_ipv4(__be32 address)
 {

@@ -46,10 +46,10 @@ static __always_inline bool read_packet(struct __sk_buff *skb, struct packet *pa
     return !bpf_skb_load_bytes(skb, length, packet->ports, sizeof(packet->ports));
 }
 
-/* Gives whether the socket is one for this set of programs to judge. */
+/* Gives whether the socket is one for this set of programs to check. */
 static __always_inline bool find_owner(const struct socket_state *state, struct principal *who)
 {
-    if (!state || is_judged_elsewhere(state))
+    if (!state || is_checked_elsewhere(state))
         return false;
     *who = state->owner;
     return principal_renew(who);
@@ -100,7 +100,7 @@ int egress(struct __sk_buff *skb)
         (request.listener && request.event.port == state->actual_port))
         return PASS;
     request.is_reply = is_reply(bpf_get_socket_cookie(skb), &request.event);
-    return judge_destination(&who, &request) == 0 ? PASS : DROP;
+    return destination_verdict(&who, &request) == 0 ? PASS : DROP;
 }
 
 /* The task can forge any source on the loopback device, so only a real outsider earns a reply. */
@@ -144,7 +144,7 @@ int ingress(struct __sk_buff *skb)
                                                 .number = bpf_ntohs(packet.ports[0]),
                                                 .port = bpf_ntohs(packet.ports[1]),
                                                 .protocol = (__u8)packet.protocol}};
-        if (judge_arrival(&who, &request))
+        if (check_arrival(&who, &request))
             return DROP;
     }
     if (!is_stream) {

@@ -107,9 +107,9 @@ struct pattern {
     char glob[256];
 };
 
-enum quick_right {
-    QUICK_READ = 1 << 0,
-    QUICK_WRITE = 1 << 1,
+enum file_right {
+    RIGHT_READ = 1 << 0,
+    RIGHT_WRITE = 1 << 1,
 };
 
 /* An inode that is known by its address. Whoever installed the plan holds it open. */
@@ -120,7 +120,7 @@ struct anchor {
     __u16 restricts; /* EFFECT_DENY or EFFECT_DENY_WRITE */
     __u8 index;
     __u8 ends_walk; /* else it is here only for a restriction that follows it under any name */
-    __u8 quick;     /* what holds beneath it, if no name on the way is in a filter */
+    __u8 fast_path; /* what holds beneath it, if no name on the way is in a filter */
 };
 
 enum plan_flag {
@@ -168,7 +168,7 @@ struct plan {
     struct name_summary summary[2];            /* reading, writing */
     struct anchor anchors[MAX_ANCHORS];        /* the first is the root directory */
     __u8 anchor_index[1 << ANCHOR_INDEX_BITS]; /* counted from 1 */
-    __u8 affix_filter[1 << AFFIX_FILTER_BITS]; /* enum quick_right */
+    __u8 affix_filter[1 << AFFIX_FILTER_BITS]; /* enum file_right */
     __u64 name_filter[1 << NAME_FILTER_BITS];
 };
 
@@ -205,7 +205,7 @@ SHARED_INLINE __u32 name_filter_cell(__u64 hash)
 SHARED_INLINE __u64 name_filter_bits(__u64 hash, __u32 right)
 {
     __u64 bits = 1ULL << (hash >> 48 & 63) | 1ULL << (hash >> 42 & 63);
-    return right == QUICK_READ ? bits | 1ULL << (hash >> 36 & 63) : bits;
+    return right == RIGHT_READ ? bits | 1ULL << (hash >> 36 & 63) : bits;
 }
 
 /* outer is a name's first or last byte, and inner the one next to it. */

@@ -62,7 +62,7 @@ int BPF_PROG(socket_post_create, struct socket *socket, int family, int type, in
 }
 
 /* The network programs follow the cgroup that a socket was made in, so they miss an outsider's. */
-static __noinline int judge_origin(const struct socket *socket, __u8 op)
+static __noinline int origin_verdict(const struct socket *socket, __u8 op)
 {
     struct principal who = {.sandbox = bpf_get_current_cgroup_id()};
     struct sock *sock = socket->sk;
@@ -82,7 +82,7 @@ static __noinline int judge_origin(const struct socket *socket, __u8 op)
 
 static __always_inline int check_origin(const struct socket *socket, __u8 op)
 {
-    return is_in_sandbox() ? hook_result(judge_origin(socket, op)) : 0;
+    return is_in_sandbox() ? hook_result(origin_verdict(socket, op)) : 0;
 }
 
 SEC("lsm/socket_connect")

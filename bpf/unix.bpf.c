@@ -4,7 +4,7 @@
 #include "bpf/socket_state.h"
 
 /* The name is in scratch->name and in the event's text. */
-__noinline int judge_abstract(const struct plan *plan, struct scratch *scratch)
+__noinline int abstract_verdict(const struct plan *plan, struct scratch *scratch)
 {
     if (!plan || !scratch)
         return -EACCES;
@@ -19,7 +19,7 @@ __noinline int judge_abstract(const struct plan *plan, struct scratch *scratch)
     return enforced(plan, error);
 }
 
-DEFINE_LAYERED(judge_abstract_in_layers, judge_abstract)
+DEFINE_LAYERED(check_abstract_in_layers, abstract_verdict)
 
 __noinline int check_abstract(const struct principal *who, const struct file_request *request,
                               __u64 address)
@@ -43,7 +43,7 @@ __noinline int check_abstract(const struct principal *who, const struct file_req
                                     .text_length = {(__u16)length}};
     describe_current(&scratch->event);
     struct principal rest = *who;
-    long result = judge_abstract_in_layers(&rest, scratch);
+    long result = check_abstract_in_layers(&rest, scratch);
     return_scratch(scratch);
     return (int)result;
 }
@@ -57,7 +57,7 @@ static __always_inline int check_peer(const struct principal *who, struct sock *
     request.at[0].dentry = READ(struct unix_sock, address, path.dentry);
     request.at[0].mount = READ(struct unix_sock, address, path.mnt);
     if (request.at[0].dentry)
-        return hook_result(judge_file(who, &request));
+        return hook_result(check_file(who, &request));
     return hook_result(check_abstract(who, &request, READ(struct unix_sock, address, addr)));
 }
 
@@ -92,7 +92,7 @@ int BPF_PROG(unix_may_send, struct socket *socket, struct socket *receiver)
         return 0;
     if (!peer)
         return -ECONNREFUSED;
-    /* A connection was judged when it was made, and one made to us may be answered. */
+    /* A connection was checked when it was made, and one made to us may be answered. */
     __u64 from = address_of(socket->sk);
     __u64 to = address_of(peer);
     if (READ(struct unix_sock, from, peer) == to || READ(struct unix_sock, to, peer) == from)

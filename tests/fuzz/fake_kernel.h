@@ -1,5 +1,5 @@
 /*
- * For fuzz_keeper.c alone: stands in for engine.c, cgroup.c, ring.c, leftovers.c and libbpf's map
+ * For fuzz_helper.c alone: stands in for engine.c, cgroup.c, ring.c, leftovers.c and libbpf's map
  * calls, which the linker then leaves out. Nothing reaches the real kernel's maps or cgroups.
  */
 #pragma once
@@ -136,8 +136,8 @@ int bpf_map_delete_batch(int fd, const void *keys, __u32 *count,
     return 0;
 }
 
-int engine_control(const struct engine *engine, enum control_command command,
-                   struct control *arguments)
+int programs_control(const struct loaded_programs *engine, enum control_command command,
+                     struct control *arguments)
 {
     (void)engine;
     assert(command == CONTROL_CLAIM ? !kernel.is_claimed : arguments->slot == OWN_SLOT);
@@ -158,17 +158,17 @@ int engine_control(const struct engine *engine, enum control_command command,
     return 0;
 }
 
-int engine_open(enum engine_kind wanted, struct engine *out, struct error *error)
+int programs_open(enum engine_kind wanted, struct loaded_programs *out, struct error *error)
 {
     (void)wanted, (void)error;
-    *out = (struct engine){.kind = KIND_BPF, .cgroup = -1, .control = -1};
+    *out = (struct loaded_programs){.kind = KIND_BPF, .cgroup = -1, .control = -1};
     for (int map = 0; map < MAP_COUNT; map++)
         out->maps[map] = FIRST_MAP + map;
     return 0;
 }
 
 /* Some descriptors share an inode, as two paths to one directory do. */
-int engine_identify(const struct engine *engine, int fd, struct object_identity *out)
+int programs_identify(const struct loaded_programs *engine, int fd, struct object_identity *out)
 {
     (void)engine;
     *out =
@@ -184,21 +184,21 @@ int engine_identify(const struct engine *engine, int fd, struct object_identity 
 int bpf_map_create(enum bpf_map_type map_type, const char *map_name, __u32 key_size, __u32 value_size,
                    __u32 max_entries, const struct bpf_map_create_opts *opts) { return -1; }
 int bpf_map_update_elem(int fd, const void *key, const void *value, __u64 flags) { return 0; }
-void engine_close(struct engine *engine) {}
-int engine_open_map(const char *id, const char *name) { return -ENOENT; }
-int engine_read_globals(const struct engine *engine, struct globals *out) { *out = (struct globals){0}; return 0; }
-int engine_read_slot(const struct engine *engine, __u32 index, struct slot *out) { *out = (struct slot){0}; return 0; }
+void programs_close(struct loaded_programs *engine) {}
+int programs_open_map(const char *id, const char *name) { return -ENOENT; }
+int programs_read_globals(const struct loaded_programs *engine, struct globals *out) { *out = (struct globals){0}; return 0; }
+int programs_read_slot(const struct loaded_programs *engine, __u32 index, struct slot *out) { *out = (struct slot){0}; return 0; }
 int cgroup_make(int parent, const char *name, struct error *error) { return open("/dev/null", O_RDONLY | O_CLOEXEC); }
 const char *cgroup_controller(enum cgroup_limit kind) { return "pids"; }
 int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value, struct error *error) { return 0; }
 uint64_t cgroup_count(int cgroup, const char *file, const char *counter) { return 0; }
 int cgroup_destroy(int parent, const char *name) { return 0; }
-int ring_open(const struct engine *engine, __u32 slot, __u32 serial, struct ring *out, struct error *error) { return 0; }
+int ring_open(const struct loaded_programs *engine, __u32 slot, __u32 serial, struct ring *out, struct error *error) { return 0; }
 bool ring_drain(struct ring *ring, event_fn *on_event, void *context) { return false; }
-uint64_t ring_take_lost(const struct engine *engine, __u32 slot) { return 0; }
+uint64_t ring_take_lost(const struct loaded_programs *engine, __u32 slot) { return 0; }
 void ring_close(struct ring *ring) {}
-void ring_discard(const struct engine *engine, __u32 slot) {}
-void leftovers_remove(const struct engine *engine, __u32 index, const struct slot *slot) {}
+void ring_discard(const struct loaded_programs *engine, __u32 slot) {}
+void clean_up_slot(const struct loaded_programs *engine, __u32 index, const struct slot *slot) {}
 /* clang-format on */
 #pragma GCC diagnostic pop
 // NOLINTEND(misc-unused-parameters,readability-non-const-parameter)

@@ -1,5 +1,5 @@
 /*
- * The keeper serves whatever a user sends, from the socket down to the map writes. fake_kernel.h
+ * The helper serves whatever a user sends, from the socket down to the map writes. fake_kernel.h
  * stands for the kernel, and aborts at a write that could touch anyone but that user's sandbox.
  *
  * An input is a count of map writes before one fails, and then steps. A step is a letter and its
@@ -111,7 +111,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         (letter == 'o' ? send_open : letter == 'p' ? send_plan : send_anything)(ends[1], &input);
     }
     shutdown(ends[1], SHUT_WR);
-    keeper_serve(ends[0], NULL);
+    helper_serve(ends[0], NULL);
     close(ends[0]);
     close(ends[1]);
     assert(!kernel.is_claimed && !kernel.entry_count && count_open() == open_before);

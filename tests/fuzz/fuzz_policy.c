@@ -75,7 +75,7 @@ static void check_policy(const struct policy *policy)
         assert(!rule->except.count || (rule->effects & (FILE_DENY | FILE_DENY_WRITE)));
         struct file_facts facts = {.path = rule->pattern.path};
         if ((rule->effects & FILE_DENY) && !rule->pattern.name && !rule->except.count)
-            assert(file_judge(policy, FILE_OP_READ, &facts).error == EACCES);
+            assert(file_check(policy, FILE_OP_READ, &facts).error == EACCES);
     }
     VECTOR_FOR_EACH (rule, &policy->addresses)
         assert(rule->prefix_length <= 128 && rule->first_port <= rule->last_port &&

@@ -11,13 +11,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_FREE char *text = xstrndup((const char *)data, size);
     const struct policy_request request = {0};
     for (const struct carry_source *source = carry_sources; source->tool; source++) {
-        AUTO(draft_free) struct draft draft = {.request = &request};
-        const struct carrier carrier = {&draft, source->tool, "input", NULL};
+        AUTO(builder_free) struct policy_builder builder = {.request = &request};
+        const struct carrier carrier = {&builder, source->tool, "input", NULL};
         AUTO_BUFFER struct buffer out = {0};
         if (!source->filter || !source->filter(&carrier, text, &out))
             continue;
         bool has_carried = false;
-        VECTOR_FOR_EACH (setting, &draft.policy.settings) {
+        VECTOR_FOR_EACH (setting, &builder.policy.settings) {
             assert(setting->value || setting->reason);
             has_carried |= setting->value != NULL;
         }

@@ -204,12 +204,12 @@ static int expect_move(const struct policy *policy, const struct operation *oper
     if (operation->action == LINK)
         return is_taken || from->type == FILE_TYPE_DIRECTORY
                    ? -1
-                   : file_judge_link(policy, from, &to).error;
-    int forward = file_judge_rename(policy, from, &to).error;
+                   : file_check_link(policy, from, &to).error;
+    int forward = file_check_rename(policy, from, &to).error;
     if (operation->action == RENAME || !is_taken)
         return operation->action == RENAME ? forward : -1;
     to = (struct file_facts){.path = from->path, .type = old.type};
-    int backward = file_judge_rename(policy, &old, &to).error;
+    int backward = file_check_rename(policy, &old, &to).error;
     return forward == EACCES || !backward ? forward : backward;
 }
 
@@ -227,7 +227,7 @@ static int choose(const struct policy *policy, struct operation *operation)
             return -1;
         if (action != CREATE)
             facts.type = action == MKDIR ? FILE_TYPE_DIRECTORY : FILE_TYPE_SYMLINK;
-        return file_judge(policy, FILE_OP_CREATE, &facts).error;
+        return file_check(policy, FILE_OP_CREATE, &facts).error;
     }
     (void)snprintf(operation->path, sizeof(operation->path), "%s",
                    entries.items[below(entries.count)]);
@@ -240,7 +240,7 @@ static int choose(const struct policy *policy, struct operation *operation)
     if ((facts.type == FILE_TYPE_SYMLINK && action != REMOVE) ||
         (facts.type == FILE_TYPE_DIRECTORY && ops[action] == FILE_OP_WRITE))
         return -1;
-    return file_judge(policy, ops[action], &facts).error;
+    return file_check(policy, ops[action], &facts).error;
 }
 
 static bool agree(const struct round *round, long count)

@@ -34,7 +34,7 @@ static int load(const char *text, size_t length, struct host_config *config, str
 
 static int write_error(const struct host_scope *scope, const char *path)
 {
-    return file_judge(&scope->policy, FILE_OP_WRITE, &(struct file_facts){.path = path}).error;
+    return file_check(&scope->policy, FILE_OP_WRITE, &(struct file_facts){.path = path}).error;
 }
 
 static void scopes_are_read_and_guard_the_log(void **state)

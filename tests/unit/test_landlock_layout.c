@@ -63,12 +63,12 @@ static void assert_guards(const struct policy *policy, const char *expected)
     assert_string_equal(buffer_text(&found), expected);
 }
 
-static void assert_unheld(const struct policy *policy, const char *expected_origins)
+static void assert_unenforceable(const struct policy *policy, const char *expected_origins)
 {
     AUTO(landlock_assessment_free)
     struct landlock_assessment assessment = landlock_assess(policy, ABI_MOVES, false);
     AUTO_BUFFER struct buffer found = {0};
-    VECTOR_FOR_EACH (line, &assessment.unheld)
+    VECTOR_FOR_EACH (line, &assessment.unenforceable)
         buffer_add(&found, *line, strcspn(*line, "("));
     assert_string_equal(buffer_text(&found), expected_origins);
 }
@@ -83,10 +83,10 @@ static void test_a_restriction_outside_the_grants_needs_nothing(void **state)
     add(&policy, FILE_DENY, "closed", "*.pem");
     add(&policy, FILE_DENY_WRITE, "etc/absent", NULL);
     assert_guards(&policy, "");
-    assert_unheld(&policy, "");
+    assert_unenforceable(&policy, "");
 }
 
-static void test_what_a_mount_cannot_cover_is_unheld(void **state)
+static void test_what_a_mount_cannot_cover_is_unenforceable(void **state)
 {
     (void)state;
     AUTO(policy_free) struct policy policy = {0};
@@ -96,17 +96,17 @@ static void test_what_a_mount_cannot_cover_is_unheld(void **state)
     add(&policy, FILE_DENY_WRITE, "w", ".env");
     add(&policy, FILE_DENY, "closed/file", NULL);
     add(&policy, FILE_DENY_WRITE, "w/.vscode", NULL)->origin.is_base = true;
-    assert_unheld(&policy, "p.yaml:3 p.yaml:4 p.yaml:5 ");
+    assert_unenforceable(&policy, "p.yaml:3 p.yaml:4 p.yaml:5 ");
 }
 
-static void test_a_pattern_grant_is_unheld_unless_another_covers_it(void **state)
+static void test_a_pattern_grant_is_unenforceable_unless_another_covers_it(void **state)
 {
     (void)state;
     AUTO(policy_free) struct policy policy = {0};
     add(&policy, FILE_READ, "w", NULL);
     add(&policy, FILE_READ, "w/a", "*.txt");
     add(&policy, WRITABLE, "w/a", "*.log");
-    assert_unheld(&policy, "p.yaml:3 ");
+    assert_unenforceable(&policy, "p.yaml:3 ");
 }
 
 static void test_a_restriction_above_a_grant_covers_it(void **state)
@@ -153,7 +153,7 @@ static void test_a_grant_opens_only_its_own_part_of_a_hidden_directory(void **st
     assert_guards(&policy, "M:etc/ssh/key ");
 }
 
-static void test_a_write_that_a_private_directory_would_swallow_is_unheld(void **state)
+static void test_a_write_that_a_private_directory_would_swallow_is_unenforceable(void **state)
 {
     (void)state;
     AUTO(policy_free) struct policy policy = {0};
@@ -161,7 +161,7 @@ static void test_a_write_that_a_private_directory_would_swallow_is_unheld(void *
     add(&policy, WRITABLE, "w/a", NULL);
     add(&policy, WRITABLE, "w/a/new", NULL);
     add(&policy, WRITABLE, "w/new", NULL);
-    assert_unheld(&policy, "p.yaml:4 ");
+    assert_unenforceable(&policy, "p.yaml:4 ");
 }
 
 static void test_audit_holds_no_rule_and_says_so(void **state)
@@ -171,7 +171,7 @@ static void test_audit_holds_no_rule_and_says_so(void **state)
     add(&policy, WRITABLE, "w", "*.log");
     AUTO(landlock_assessment_free)
     struct landlock_assessment assessment = landlock_assess(&policy, ABI_MOVES, true);
-    assert_int_equal(assessment.unheld.count, 0);
+    assert_int_equal(assessment.unenforceable.count, 0);
     assert_int_equal(assessment.gaps.count, 1);
     assert_non_null(strstr(assessment.gaps.items[0], "only TCP and UDP are audited"));
 }
@@ -180,13 +180,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_restriction_outside_the_grants_needs_nothing),
-        cmocka_unit_test(test_what_a_mount_cannot_cover_is_unheld),
-        cmocka_unit_test(test_a_pattern_grant_is_unheld_unless_another_covers_it),
+        cmocka_unit_test(test_what_a_mount_cannot_cover_is_unenforceable),
+        cmocka_unit_test(test_a_pattern_grant_is_unenforceable_unless_another_covers_it),
         cmocka_unit_test(test_a_restriction_above_a_grant_covers_it),
         cmocka_unit_test(test_only_a_stronger_guard_is_kept_beneath_another),
         cmocka_unit_test(test_a_pattern_covers_its_present_matches_but_the_excepted),
         cmocka_unit_test(test_a_grant_opens_only_its_own_part_of_a_hidden_directory),
-        cmocka_unit_test(test_a_write_that_a_private_directory_would_swallow_is_unheld),
+        cmocka_unit_test(test_a_write_that_a_private_directory_would_swallow_is_unenforceable),
         cmocka_unit_test(test_audit_holds_no_rule_and_says_so),
     };
     return cmocka_run_group_tests(tests, make_tree, remove_tree);

@@ -38,11 +38,11 @@ static struct file_rule rules[] = {
 static const struct policy policy = {.files = {rules, ARRAY_SIZE(rules), ARRAY_SIZE(rules)}};
 
 #define assert_verdict(op, object, expected)                                                       \
-    assert_int_equal(file_judge(&policy, FILE_OP_##op, object).error, expected)
+    assert_int_equal(file_check(&policy, FILE_OP_##op, object).error, expected)
 #define assert_rename(from, to, expected)                                                          \
-    assert_int_equal(file_judge_rename(&policy, from, to).error, expected)
+    assert_int_equal(file_check_rename(&policy, from, to).error, expected)
 #define assert_link(from, to, expected)                                                            \
-    assert_int_equal(file_judge_link(&policy, from, to).error, expected)
+    assert_int_equal(file_check_link(&policy, from, to).error, expected)
 
 static bool glob(const char *pattern, const char *name)
 {
@@ -108,7 +108,7 @@ static void test_devices_sockets_and_hard_links_need_their_own_rights(void **sta
     assert_verdict(REMOVE, &linked, 0);
     struct policy lifted = policy;
     lifted.allow_linked_writes = true;
-    assert_int_equal(file_judge(&lifted, FILE_OP_WRITE, &linked).error, 0);
+    assert_int_equal(file_check(&lifted, FILE_OP_WRITE, &linked).error, 0);
 }
 
 static void test_names_that_lead_to_a_restriction_cannot_be_swapped(void **state)
@@ -145,8 +145,8 @@ static bool has_same_rights(const struct policy *random, const char *from, const
     AUTO_FREE char *old = xasprintf("%s%s", from, below);
     AUTO_FREE char *new = xasprintf("%s%s", to, below);
     for (enum file_op op = FILE_OP_READ; op <= FILE_OP_CONNECT; op++)
-        if (file_judge(random, op, FILE_AT(old)).error !=
-            file_judge(random, op, FILE_AT(new)).error)
+        if (file_check(random, op, FILE_AT(old)).error !=
+            file_check(random, op, FILE_AT(new)).error)
             return false;
     return true;
 }
@@ -179,7 +179,7 @@ static void test_an_allowed_move_changes_no_right_beneath_it(void **state)
         const struct policy random = {.files = {some, ARRAY_SIZE(some), ARRAY_SIZE(some)}};
         const char *from = ANY(places);
         const char *to = ANY(places);
-        if (file_judge_rename(&random, DIRECTORY(from), DIRECTORY(to)).error)
+        if (file_check_rename(&random, DIRECTORY(from), DIRECTORY(to)).error)
             continue;
         allowed++;
         for (size_t i = 0; i < ARRAY_SIZE(places); i++)
@@ -200,7 +200,7 @@ static void test_a_link_never_gains_a_right(void **state)
 
 static void assert_remedy(enum file_op op, const struct file_facts *object, const char *expected)
 {
-    struct file_verdict verdict = file_judge(&policy, op, object);
+    struct file_verdict verdict = file_check(&policy, op, object);
     AUTO_FREE char *remedy = file_remedy(&policy, op, object, &verdict);
     assert_string_equal(remedy ? remedy : "none", expected);
 }

@@ -14,11 +14,11 @@
 #include "policy/listing.h"
 #include "policy/net_verdict.h"
 
-static void add(struct draft *draft, const char *text, bool deny)
+static void add(struct policy_builder *builder, const char *text, bool deny)
 {
     struct error error;
     struct source source = {text, text, "/", false};
-    if (net_rules_add(draft, &source, text, deny, &error))
+    if (net_rules_add(builder, &source, text, deny, &error))
         fail_msg("%s: %s", text, error.text);
 }
 
@@ -42,9 +42,9 @@ static void test_destinations_are_read_as_meant(void **state)
         {"unix:@bus", "unix:@bus"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        AUTO(draft_free) struct draft draft = {0};
-        add(&draft, cases[i][0], false);
-        AUTO(listing_free) rule_listing listing = listing_of_policy(&draft.policy);
+        AUTO(builder_free) struct policy_builder builder = {0};
+        add(&builder, cases[i][0], false);
+        AUTO(listing_free) rule_listing listing = listing_of_policy(&builder.policy);
         assert_int_equal(listing.count, 1);
         assert_string_equal(listing.items[0].target, cases[i][1]);
     }
@@ -88,59 +88,59 @@ static void test_bad_destinations_name_the_cause(void **state)
     }
 }
 
-static bool reaches(const struct draft *draft, enum net_protocol protocol, const char *text,
-                    uint16_t port)
+static bool reaches(const struct policy_builder *builder, enum net_protocol protocol,
+                    const char *text, uint16_t port)
 {
     struct in6_addr address;
     assert_int_equal(inet_pton(AF_INET6, text, &address), 1);
-    return net_judge_address(&draft->policy, protocol, &address, port).allowed;
+    return net_check_address(&builder->policy, protocol, &address, port).allowed;
 }
 
 static void test_addresses(void **state)
 {
     (void)state;
-    AUTO(draft_free) struct draft draft = {0};
-    add(&draft, "192.0.2.0/25:80-81", false);
-    add(&draft, "udp://192.0.2.0/25", false);
-    add(&draft, "192.0.2.13", true);
-    add(&draft, "[::]/0:22", false);
-    add(&draft, "localhost:5432", false);
-    assert_true(reaches(&draft, NET_TCP, "::ffff:192.0.2.127", 81));
-    assert_false(reaches(&draft, NET_TCP, "::ffff:192.0.2.128", 81));
-    assert_false(reaches(&draft, NET_TCP, "::ffff:192.0.2.1", 82));
-    assert_true(reaches(&draft, NET_UDP, "::ffff:192.0.2.12", 9));
-    assert_false(reaches(&draft, NET_UDP, "::ffff:192.0.2.13", 9));
-    assert_false(reaches(&draft, NET_TCP, "::ffff:192.0.2.13", 80));
-    assert_true(reaches(&draft, NET_TCP, "2001:db8::1", 22));
-    assert_false(reaches(&draft, NET_TCP, "::ffff:198.51.100.1", 22));
-    assert_true(reaches(&draft, NET_TCP, "::1", 5432));
-    assert_true(reaches(&draft, NET_TCP, "::ffff:127.0.0.1", 5432));
-    assert_false(reaches(&draft, NET_UDP, "::1", 5432));
+    AUTO(builder_free) struct policy_builder builder = {0};
+    add(&builder, "192.0.2.0/25:80-81", false);
+    add(&builder, "udp://192.0.2.0/25", false);
+    add(&builder, "192.0.2.13", true);
+    add(&builder, "[::]/0:22", false);
+    add(&builder, "localhost:5432", false);
+    assert_true(reaches(&builder, NET_TCP, "::ffff:192.0.2.127", 81));
+    assert_false(reaches(&builder, NET_TCP, "::ffff:192.0.2.128", 81));
+    assert_false(reaches(&builder, NET_TCP, "::ffff:192.0.2.1", 82));
+    assert_true(reaches(&builder, NET_UDP, "::ffff:192.0.2.12", 9));
+    assert_false(reaches(&builder, NET_UDP, "::ffff:192.0.2.13", 9));
+    assert_false(reaches(&builder, NET_TCP, "::ffff:192.0.2.13", 80));
+    assert_true(reaches(&builder, NET_TCP, "2001:db8::1", 22));
+    assert_false(reaches(&builder, NET_TCP, "::ffff:198.51.100.1", 22));
+    assert_true(reaches(&builder, NET_TCP, "::1", 5432));
+    assert_true(reaches(&builder, NET_TCP, "::ffff:127.0.0.1", 5432));
+    assert_false(reaches(&builder, NET_UDP, "::1", 5432));
 }
 
 static void test_names(void **state)
 {
     (void)state;
-    AUTO(draft_free) struct draft draft = {0};
-    const struct policy *policy = &draft.policy;
-    add(&draft, "*.example.com", false);
-    add(&draft, "up.example.com", true);
-    add(&draft, "web.example.com:443", true);
-    add(&draft, "git.example.com:443", true);
-    add(&draft, "git.example.com:22", false);
-    add(&draft, "api.example.com", false);
-    struct name_rule *inspected = &draft.policy.names.items[5];
+    AUTO(builder_free) struct policy_builder builder = {0};
+    const struct policy *policy = &builder.policy;
+    add(&builder, "*.example.com", false);
+    add(&builder, "up.example.com", true);
+    add(&builder, "web.example.com:443", true);
+    add(&builder, "git.example.com:443", true);
+    add(&builder, "git.example.com:22", false);
+    add(&builder, "api.example.com", false);
+    struct name_rule *inspected = &builder.policy.names.items[5];
     struct error error;
     assert_int_equal(request_parse("get /", VECTOR_PUSH(&inspected->requests), &error), 0);
 
-    assert_true(net_judge_name(policy, "a.b.example.com", 443).allowed);
-    assert_false(net_judge_name(policy, "a.example.com", 80).allowed);
-    assert_false(net_judge_name(policy, "example.com", 443).allowed);
-    assert_false(net_judge_name(policy, "badexample.com", 443).allowed);
-    assert_false(net_judge_name(policy, "up.example.com", 443).allowed);
-    assert_false(net_judge_name(policy, "web.example.com", 0).allowed);
-    assert_true(net_judge_name(policy, "git.example.com", 0).allowed);
-    assert_ptr_equal(net_judge_name(policy, "api.example.com", 443).name_rule, inspected);
+    assert_true(net_check_name(policy, "a.b.example.com", 443).allowed);
+    assert_false(net_check_name(policy, "a.example.com", 80).allowed);
+    assert_false(net_check_name(policy, "example.com", 443).allowed);
+    assert_false(net_check_name(policy, "badexample.com", 443).allowed);
+    assert_false(net_check_name(policy, "up.example.com", 443).allowed);
+    assert_false(net_check_name(policy, "web.example.com", 0).allowed);
+    assert_true(net_check_name(policy, "git.example.com", 0).allowed);
+    assert_ptr_equal(net_check_name(policy, "api.example.com", 443).name_rule, inspected);
     assert_string_equal(inspected->requests.items[0].method, "GET");
 }
 

@@ -1,4 +1,4 @@
-/* The one notion of which files hold credentials, judged by their names alone. */
+/* The one notion of which files hold credentials, checked by their names alone. */
 #pragma once
 
 #include <stdbool.h>

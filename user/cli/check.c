@@ -49,7 +49,7 @@ static void print_text(const struct options *options, const struct policy *polic
     output_rules(policy);
     check_settings_print(policy);
     print_texts("gaps of the landlock engine", &assessment->gaps);
-    print_texts("rules that it cannot enforce", &assessment->unheld);
+    print_texts("rules that it cannot enforce", &assessment->unenforceable);
 }
 
 static json_t *limit_as_json(uint64_t limit)
@@ -86,7 +86,7 @@ static void print_json(const struct options *options, const struct policy *polic
     json_object_set_new(all, "rules", output_json_rules(policy));
     json_object_set_new(all, "warnings", output_json_texts(&policy->warnings));
     json_object_set_new(all, "gaps", output_json_texts(&assessment->gaps));
-    json_object_set_new(all, "unenforceable", output_json_texts(&assessment->unheld));
+    json_object_set_new(all, "unenforceable", output_json_texts(&assessment->unenforceable));
     output_json(all);
 }
 
@@ -112,7 +112,7 @@ static int check(const struct options *options, bool is_portable, struct error *
         return result;
     (options->json ? print_json : print_text)(options, &policy, &assessment);
     (void)fflush(stdout);
-    if (assessment.unheld.count && !options->best_effort)
+    if (assessment.unenforceable.count && !options->best_effort)
         return error_set(error, ENOTSUP,
                          "exec would refuse: the landlock engine cannot enforce every rule; change "
                          "those listed, or add --best-effort");

@@ -103,7 +103,7 @@ static int check_kernel(const struct host_config *config, struct error *error)
         error->text);
 }
 
-static int judge(const char *path, bool is_portable, struct host_config *config,
+static int check(const char *path, bool is_portable, struct host_config *config,
                  struct error *error)
 {
     int result = fit_load_config(path, NULL, config, error);
@@ -139,7 +139,7 @@ int check_host(int argc, char **argv)
     }
     struct error error;
     AUTO(host_config_free) struct host_config config = {0};
-    if (judge(path, is_portable, &config, &error)) {
+    if (check(path, is_portable, &config, &error)) {
         report("%s", error.text);
         return EXIT_REFUSED;
     }

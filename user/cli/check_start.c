@@ -40,7 +40,7 @@ static void report_doubt(const struct options *options, const struct policy *pol
         return;
     AUTO(landlock_assessment_free)
     struct landlock_assessment assessment = landlock_assess(policy, abi, options->audit);
-    if (assessment.unheld.count)
+    if (assessment.unenforceable.count)
         report("exec will refuse this policy unless BPF-LSM works here, which 'sudo bpfsbx doctor' "
                "finds out; 'check --engine landlock' lists the rules that need it");
 }
@@ -71,7 +71,7 @@ int check_start(const struct options *options, const struct policy *policy, bool
             return abi;
         *out = landlock_assess(policy, abi, options->audit);
     }
-    if (out->unheld.count && !options->best_effort && options->engine == ENGINE_AUTO)
+    if (out->unenforceable.count && !options->best_effort && options->engine == ENGINE_AUTO)
         report("BPF-LSM is not active here, so exec gets the landlock "
                "engine. " SUPPORT_PORTABLE_ADVICE);
 

@@ -14,7 +14,7 @@ extern const struct command command_check;
 extern const struct command command_daemon;
 extern const struct command command_doctor;
 extern const struct command command_exec;
-extern const struct command command_keeper;
+extern const struct command command_helper;
 extern const struct command command_kill;
 extern const struct command command_learn;
 extern const struct command command_log;

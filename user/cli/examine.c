@@ -120,8 +120,8 @@ struct examination examine_machine(void)
 {
     struct examination found = {0};
     enum lsm_state lsm = support_try_lsm();
-    enum sudo_state sudo = account_is_privileged() ? SUDO_MISSING : keeper_try_lsm_with_sudo(&lsm);
-    AUTO_CLOSE int daemon = keeper_connect_to_daemon();
+    enum sudo_state sudo = account_is_privileged() ? SUDO_MISSING : helper_try_lsm_with_sudo(&lsm);
+    AUTO_CLOSE int daemon = helper_connect_to_daemon();
 
     bool can_run = examine_privilege(&found, daemon >= 0, sudo);
     can_run &= expect(&found, "btf", access("/sys/kernel/btf/vmlinux", F_OK) == 0, "present",
@@ -139,7 +139,7 @@ struct examination examine_machine(void)
         found.engine = "landlock";
         struct landlock_assessment assessment = landlock_assess(NULL, abi, false);
         found.gaps = assessment.gaps;
-        string_list_free(&assessment.unheld);
+        string_list_free(&assessment.unenforceable);
     }
     return found;
 }

@@ -21,17 +21,17 @@ static int learn(char **logs, const char *sandbox, struct error *error)
         return error_set(error, EINVAL,
                          "learn needs a log; 'bpfsbx exec --audit --log FILE' writes one");
     AUTO_BUFFER struct buffer policy = {0};
-    struct lesson *lesson = lesson_new();
-    lesson->only_sandbox = sandbox;
+    struct observations *observations = observations_new();
+    observations->only_sandbox = sandbox;
     int result = 0;
     for (; *logs && result == 0; logs++)
-        result = lesson_read_log(lesson, *logs, error);
+        result = observations_read_log(observations, *logs, error);
     if (result == 0)
-        result = lesson_write_policy(lesson, &policy, error);
-    if (lesson->lacks_files)
+        result = observations_write_policy(observations, &policy, error);
+    if (observations->lacks_files)
         buffer_add_text(&policy, "# The landlock engine logs no files, so add what the work reads "
                                  "and writes yourself.\n");
-    lesson_free(lesson);
+    observations_free(observations);
     if (result == 0 && (result = file_write_all(STDOUT_FILENO, policy.data, policy.length)) < 0)
         error_format(error, "cannot write the policy: %s", strerror(-result));
     return result;

@@ -21,7 +21,7 @@ static const struct command *const commands[] = {
     &command_daemon,
     &command_doctor,
     &command_unload,
-    &command_keeper,
+    &command_helper,
     NULL,
 };
 

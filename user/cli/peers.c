@@ -70,11 +70,11 @@ static long read_status(pid_t pid, const char *label, int column)
 
 static void add_parent_of(struct peers *peers, pid_t pid)
 {
-    AUTO_FREE char *cgroup = pid > 0 ? bounds_cgroup_of(pid) : NULL;
+    AUTO_FREE char *cgroup = pid > 0 ? cgroup_of_process(pid) : NULL;
     if (!cgroup || !text_starts_with(cgroup, "/" CGROUP_PREFIX))
         return;
     pid_t parent = (pid_t)read_status(pid, "\nPPid:", 0);
-    AUTO_FREE char *parents = bounds_cgroup_of(parent);
+    AUTO_FREE char *parents = cgroup_of_process(parent);
     if (parent > 0 && (!parents || strcmp(parents, cgroup) != 0))
         *VECTOR_PUSH(&peers->parents) = (struct sandbox_parent){parent, TAKE_PTR(cgroup)};
 }

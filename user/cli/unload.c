@@ -16,11 +16,11 @@ static const char help[] =
 static void clear_abandoned(int cgroup_tree)
 {
     for (enum engine_kind kind = KIND_BPF; kind <= KIND_LANDLOCK; kind++) {
-        struct engine engine;
-        if (!engine_open_loaded(kind, &engine, cgroup_tree))
+        struct loaded_programs programs;
+        if (!programs_open_loaded(kind, &programs, cgroup_tree))
             continue;
-        cell_clear_abandoned(&engine);
-        engine_close(&engine);
+        resources_clear_abandoned(&programs);
+        programs_close(&programs);
     }
 }
 

@@ -27,7 +27,7 @@ static json_t *describe(const struct daemon *daemon)
                             "engine", "bpf", "mode", scope->config->audit ? "audit" : "enforce",
                             "started", (json_int_t)scope->started, "match", json_of_text(match),
                             "workspace", json_of_text(scope->config->policy.workspace), "denied",
-                            journal_denials(&scope->journal)));
+                            event_sink_denials(&scope->sink)));
     }
     return list;
 }
@@ -76,6 +76,6 @@ void daemon_answer(struct daemon *daemon)
         buffer_add(&warnings, faults.items[i], strlen(faults.items[i]) + 1);
     channel_reply(request.socket, result, &error, &warnings, -1);
     if (result == 0 && request.type == MESSAGE_FOLLOW)
-        journal_add_follower(&find_scope(daemon, request.words.items[0])->journal,
-                             take_fd(&request.socket));
+        event_sink_add_follower(&find_scope(daemon, request.words.items[0])->sink,
+                                take_fd(&request.socket));
 }

@@ -9,7 +9,7 @@
 #include "engine/helper/helper.h"
 #include "ipc/channel.h"
 
-int tenants_listen(struct tenants *out, struct error *error)
+int clients_listen(struct clients *out, struct error *error)
 {
     /* Renamed into place, so that a caller never finds the name missing. */
     struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = DAEMON_SOCKET ".new"};
@@ -23,7 +23,7 @@ int tenants_listen(struct tenants *out, struct error *error)
     return 0;
 }
 
-static _Noreturn void become_keeper(int caller, enum engine_kind kind)
+static _Noreturn void become_helper(int caller, enum engine_kind kind)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -34,19 +34,19 @@ static _Noreturn void become_keeper(int caller, enum engine_kind kind)
     if (setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
         dup2(caller, STDIO_COUNT) < 0 || close_range(STDIO_COUNT + 1, ~0U, 0) < 0)
         _exit(EXIT_REFUSED);
-    keeper_serve(STDIO_COUNT, &(struct keeper_terms){.kind = kind});
+    helper_serve(STDIO_COUNT, &(struct helper_quota){.kind = kind});
     _exit(0);
 }
 
-static struct tenant *find_place(struct tenants *tenants, uid_t uid, unsigned per_user,
+static struct client *find_place(struct clients *clients, uid_t uid, unsigned per_user,
                                  struct error *error)
 {
-    struct tenant *place = NULL;
+    struct client *place = NULL;
     unsigned held = 0;
-    for (struct tenant *tenant = tenants->all; tenant < tenants->all + MAX_SANDBOXES; tenant++) {
-        held += tenant->keeper && tenant->uid == uid;
-        if (!tenant->keeper && !place)
-            place = tenant;
+    for (struct client *client = clients->all; client < clients->all + MAX_SANDBOXES; client++) {
+        held += client->helper && client->uid == uid;
+        if (!client->helper && !place)
+            place = client;
     }
     if (held >= per_user)
         error_format(
@@ -56,22 +56,22 @@ static struct tenant *find_place(struct tenants *tenants, uid_t uid, unsigned pe
     return held < per_user ? place : NULL;
 }
 
-void tenants_accept(struct tenants *tenants, unsigned per_user, enum engine_kind kind)
+void clients_accept(struct clients *clients, unsigned per_user, enum engine_kind kind)
 {
-    AUTO_CLOSE int caller = accept4(tenants->listener, NULL, NULL, SOCK_CLOEXEC);
+    AUTO_CLOSE int caller = accept4(clients->listener, NULL, NULL, SOCK_CLOEXEC);
     if (caller < 0)
         return;
-    tenants_reap(tenants);
+    clients_reap(clients);
     struct error error;
     uid_t uid = channel_peer(caller).uid;
-    struct tenant *place = find_place(tenants, uid, per_user, &error);
+    struct client *place = find_place(clients, uid, per_user, &error);
     if (place) {
-        *place = (struct tenant){.uid = uid};
+        *place = (struct client){.uid = uid};
         pid_t pid = fork();
         if (pid == 0)
-            become_keeper(caller, kind);
+            become_helper(caller, kind);
         if (pid > 0) {
-            place->keeper = pid;
+            place->helper = pid;
             return;
         }
         error_format_errno(&error, "the daemon cannot start a keeper");
@@ -80,10 +80,10 @@ void tenants_accept(struct tenants *tenants, unsigned per_user, enum engine_kind
     channel_reply(caller, -EDQUOT, &error, NULL, -1);
 }
 
-void tenants_reap(struct tenants *tenants)
+void clients_reap(struct clients *clients)
 {
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
         for (size_t i = 0; i < MAX_SANDBOXES; i++)
-            if (tenants->all[i].keeper == pid)
-                tenants->all[i] = (struct tenant){0};
+            if (clients->all[i].helper == pid)
+                clients->all[i] = (struct client){0};
 }

@@ -94,7 +94,7 @@ static bool handle_signals(struct daemon *daemon, int signals)
         if (signal.ssi_signo == SIGHUP)
             (void)daemon_reload(daemon, NULL, &error);
     }
-    tenants_reap(&daemon->tenants);
+    clients_reap(&daemon->clients);
     return true;
 }
 
@@ -104,7 +104,7 @@ static int flush_logs(struct daemon *daemon)
     int wait_ms = -1;
     for (size_t i = 0; i < MAX_SCOPES; i++)
         if (daemon->scopes[i])
-            wait_ms = clock_sooner(wait_ms, journal_flush(&daemon->scopes[i]->journal));
+            wait_ms = clock_sooner(wait_ms, event_sink_flush(&daemon->scopes[i]->sink));
     const struct host_config *config = daemon->config;
     struct log_file log;
     struct error error;
@@ -127,7 +127,7 @@ static void list_scope_waits(const struct daemon *daemon, struct pollfd *waits, 
             (struct pollfd){.fd = scope && !is_gathering ? scope->ring.fd : -1, .events = POLLIN};
         for (size_t k = 0; k < GATEWAY_COUNT; k++)
             waits[1 + k] = (struct pollfd){
-                .fd = scope ? journal_gateway_fd(&scope->journal, k) : -1, .events = POLLIN};
+                .fd = scope ? event_sink_gateway_fd(&scope->sink, k) : -1, .events = POLLIN};
     }
 }
 
@@ -138,9 +138,9 @@ static bool serve_scopes(struct daemon *daemon, const struct pollfd *waits)
     bool has_more = false;
     for (size_t i = 0; i < MAX_SCOPES; i++, waits += PER_SCOPE) {
         if (waits[1].revents || waits[2].revents)
-            journal_drain_gateways(&daemon->scopes[i]->journal);
+            event_sink_drain_gateways(&daemon->scopes[i]->sink);
         if (waits[0].revents)
-            has_more |= scope_drain(&daemon->engine, daemon->scopes[i]);
+            has_more |= scope_drain(&daemon->programs, daemon->scopes[i]);
         had_events |= waits[0].revents != 0;
     }
     return had_events && !has_more;
@@ -159,14 +159,14 @@ static bool may_have_setting(const char *path, char value)
 static bool allows_only_bpf(const struct daemon *daemon)
 {
     return daemon->config->scopes.count ||
-           (daemon->engine.kind == KIND_BPF &&
+           (daemon->programs.kind == KIND_BPF &&
             (may_have_setting("/proc/sys/kernel/unprivileged_userns_clone", '0') ||
              may_have_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1')));
 }
 
 static void accept_caller(struct daemon *daemon)
 {
-    tenants_accept(&daemon->tenants, daemon->config->sandboxes_per_user,
+    clients_accept(&daemon->clients, daemon->config->sandboxes_per_user,
                    allows_only_bpf(daemon) ? KIND_BPF : KIND_AUTO);
 }
 
@@ -182,7 +182,7 @@ static void serve(struct daemon *daemon, int signals)
         }
         struct pollfd waits[WAIT_COUNT] = {
             [SIGNALS] = {.fd = signals, .events = POLLIN},
-            [CALLERS] = {.fd = daemon->tenants.listener, .events = POLLIN},
+            [CALLERS] = {.fd = daemon->clients.listener, .events = POLLIN},
             [CONTROL] = {.fd = daemon->control, .events = POLLIN},
         };
         list_scope_waits(daemon, waits + FIRST_SCOPE, is_gathering);
@@ -204,8 +204,8 @@ static void let_go(struct daemon *daemon)
     for (size_t i = 0; i < MAX_SCOPES; i++) {
         if (!daemon->scopes[i])
             continue;
-        (void)scope_drain(&daemon->engine, daemon->scopes[i]);
-        journal_end(&daemon->scopes[i]->journal, &(struct exit_event){0});
+        (void)scope_drain(&daemon->programs, daemon->scopes[i]);
+        event_sink_end(&daemon->scopes[i]->sink, &(struct exit_event){0});
     }
     if (daemon->config->scopes.count)
         report("the scopes stay in force; 'bpfsbx unload --force' lifts them");
@@ -227,12 +227,12 @@ int daemon_run(const char *config_path, struct error *error)
     if (signals < 0 || chdir("/") < 0)
         return error_errno(error, "cannot set the daemon up");
     if ((result = daemon_load(&daemon, error)) < 0 ||
-        (result = tenants_listen(&daemon.tenants, error)) < 0 ||
+        (result = clients_listen(&daemon.clients, error)) < 0 ||
         (result = daemon.control = control_listen(CONTROL_DAEMON, error)) < 0)
         return result;
     for (size_t i = 0; i < MAX_SCOPES; i++)
         if (daemon.scopes[i])
-            (void)scope_drain(&daemon.engine, daemon.scopes[i]);
+            (void)scope_drain(&daemon.programs, daemon.scopes[i]);
     notify("READY=1");
     report("ready, with %zu scope%s", daemon.config->scopes.count,
            daemon.config->scopes.count == 1 ? "" : "s");

@@ -1,4 +1,4 @@
-/* The daemon: host scopes, and keepers for users without root. */
+/* The daemon: host scopes, and helpers for users without root. */
 #pragma once
 
 #include "daemon/clients.h"
@@ -14,7 +14,7 @@ struct scope {
     __u32 partners; /* the scopes that bind its second gateway */
     time_t started;
     struct ring ring;
-    struct journal journal;
+    struct event_sink sink;
     char *name;
     struct compiled_plan *plan;
 };
@@ -23,11 +23,11 @@ struct daemon {
     char *config_path;
     struct host_config *config;
     host_additions additions;
-    struct engine engine;
-    bool has_engine;
+    struct loaded_programs programs;
+    bool has_programs;
     struct scope *scopes[MAX_SCOPES]; /* by bit */
     struct log_file log;
-    struct tenants tenants;
+    struct clients clients;
     int control;
     uint64_t reloads[2];   /* failed, succeeded */
     struct buffer metrics; /* as last written */

@@ -24,12 +24,12 @@ static const __u32 first_entry = 0;
 
 static int open_own(const char *map)
 {
-    return engine_open_map(pins_id(KIND_BPF), map);
+    return programs_open_map(pins_id(KIND_BPF), map);
 }
 
 static __u32 number_in_force(const char *build)
 {
-    AUTO_CLOSE int map = engine_open_map(build, "generation");
+    AUTO_CLOSE int map = programs_open_map(build, "generation");
     __u32 number = 0;
     (void)bpf_map_lookup_elem(map, &first_entry, &number);
     return number;
@@ -38,7 +38,7 @@ static __u32 number_in_force(const char *build)
 struct host generation_read(const char *build)
 {
     struct host tables[2] = {0};
-    AUTO_CLOSE int map = engine_open_map(build, "hosts");
+    AUTO_CLOSE int map = programs_open_map(build, "hosts");
     for (__u32 i = 0; i < 2 && map_value_size(map) == sizeof(struct host); i++)
         (void)bpf_map_lookup_elem(map, &i, &tables[i]);
     __u32 number = number_in_force(build);
@@ -222,9 +222,9 @@ static bool is_stale_serial(const void *context, uint32_t serial)
     return serial & SCOPE_SERIAL;
 }
 
-void generation_purge(const struct engine *engine)
+void generation_purge(const struct loaded_programs *programs)
 {
-    int plans = engine->maps[MAP_PLANS];
+    int plans = programs->maps[MAP_PLANS];
     __u32 number = number_in_force(pins_id(KIND_BPF));
     uint32_t live[MAX_SCOPES] = {0};
     AUTO_FREE struct plan *head = xcalloc(1, sizeof(*head));
@@ -235,7 +235,7 @@ void generation_purge(const struct engine *engine)
             live[i] = head->serial;
         for (__u32 other = last - 1; other != last + 2; other++)
             if (other != number)
-                plan_forget(engine, SCOPE_KEY(other, 1U << i));
+                plan_forget(programs, SCOPE_KEY(other, 1U << i));
     }
-    plan_purge(engine, is_stale_serial, live);
+    plan_purge(programs, is_stale_serial, live);
 }

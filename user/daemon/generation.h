@@ -20,4 +20,4 @@ __u32 generation_partners(const struct generation *next, size_t scope);
 int generation_publish(const struct generation *next, const struct host_config *config,
                        struct error *error);
 /* Removes the plans of every generation but the one in force, which a dead daemon left. */
-void generation_purge(const struct engine *engine);
+void generation_purge(const struct loaded_programs *programs);

@@ -18,7 +18,7 @@ struct change {
 
 void daemon_notice_unload(struct daemon *daemon)
 {
-    if (!daemon->has_engine || faccessat(daemon->engine.cgroup, "cgroup.procs", F_OK, 0) == 0)
+    if (!daemon->has_programs || faccessat(daemon->programs.cgroup, "cgroup.procs", F_OK, 0) == 0)
         return;
     for (size_t i = 0; i < MAX_SCOPES; i++) {
         if (daemon->scopes[i])
@@ -26,30 +26,30 @@ void daemon_notice_unload(struct daemon *daemon)
                    daemon->scopes[i]->name);
         scope_close(&daemon->scopes[i]);
     }
-    engine_close(&daemon->engine);
-    daemon->has_engine = false;
+    programs_close(&daemon->programs);
+    daemon->has_programs = false;
 }
 
-static int open_engine(struct daemon *daemon, bool has_scopes, struct error *error)
+static int open_programs(struct daemon *daemon, bool has_scopes, struct error *error)
 {
     daemon_notice_unload(daemon);
-    if (daemon->has_engine && (daemon->engine.kind == KIND_BPF || !has_scopes))
+    if (daemon->has_programs && (daemon->programs.kind == KIND_BPF || !has_scopes))
         return 0;
-    struct engine engine;
-    int result = engine_open(has_scopes ? KIND_BPF : KIND_AUTO, &engine, error);
+    struct loaded_programs programs;
+    int result = programs_open(has_scopes ? KIND_BPF : KIND_AUTO, &programs, error);
     if (result < 0)
         return has_scopes
                    ? error_set(error, -result, "host scopes need the bpf engine: %s", error->text)
                    : result;
-    if (daemon->has_engine)
-        engine_close(&daemon->engine);
-    daemon->engine = engine;
-    daemon->has_engine = true;
-    if (engine.kind == KIND_BPF &&
-        engine_control(&engine, CONTROL_BECOME_DAEMON, &(struct control){0}) < 0)
+    if (daemon->has_programs)
+        programs_close(&daemon->programs);
+    daemon->programs = programs;
+    daemon->has_programs = true;
+    if (programs.kind == KIND_BPF &&
+        programs_control(&programs, CONTROL_BECOME_DAEMON, &(struct control){0}) < 0)
         return error_set(error, ENOMEM, "cannot keep the daemon outside its own scopes");
-    if (engine.kind == KIND_BPF)
-        generation_purge(&engine);
+    if (programs.kind == KIND_BPF)
+        generation_purge(&programs);
     return 0;
 }
 
@@ -60,9 +60,9 @@ static int prepare_scope(struct daemon *daemon, struct change *change,
     __u32 index = change->next.indexes[position];
     struct scope *scope = daemon->scopes[index];
     struct slot slot = {0};
-    (void)engine_read_slot(&daemon->engine, MAX_SANDBOXES + index, &slot);
+    (void)programs_read_slot(&daemon->programs, MAX_SANDBOXES + index, &slot);
     if (table->born[index] == table->generation || !slot.serial)
-        scope_clear_slot(&daemon->engine, index);
+        scope_clear_slot(&daemon->programs, index);
     if (!scope || scope->identity != table->identity[index] ||
         scope->config->audit != config->audit)
         scope = scope_open(daemon, config, index, table->identity[index], error);
@@ -71,7 +71,7 @@ static int prepare_scope(struct daemon *daemon, struct change *change,
     change->scopes[index] = scope;
     change->configs[index] = config;
     int result =
-        scope_prepare(&daemon->engine, scope, config, table,
+        scope_prepare(&daemon->programs, scope, config, table,
                       generation_partners(&change->next, position), &change->plans[index], error);
     return result < 0 ? error_set(error, -result, "scope %s: %s", config->name, error->text) : 0;
 }
@@ -80,7 +80,7 @@ static void discard(struct daemon *daemon, struct change *change)
 {
     for (size_t i = 0; i < MAX_SCOPES; i++) {
         if (change->plans[i])
-            plan_uninstall(&daemon->engine, change->plans[i]);
+            plan_uninstall(&daemon->programs, change->plans[i]);
         plan_free(&change->plans[i]);
         if (change->scopes[i] != daemon->scopes[i])
             scope_close(&change->scopes[i]);
@@ -89,29 +89,29 @@ static void discard(struct daemon *daemon, struct change *change)
 
 static void commit(struct daemon *daemon, struct change *change, __u32 was_active)
 {
-    const struct engine *engine = &daemon->engine;
+    const struct loaded_programs *programs = &daemon->programs;
     for (__u32 i = 0; i < MAX_SCOPES; i++) {
         struct scope **old = &daemon->scopes[i];
         if (*old)
-            (void)scope_drain(engine, *old);
+            (void)scope_drain(programs, *old);
         if (*old && *old != change->scopes[i]) {
-            scope_switch(engine, *old, NULL, NULL);
-            journal_end(&(*old)->journal, &(struct exit_event){0});
+            scope_switch(programs, *old, NULL, NULL);
+            event_sink_end(&(*old)->sink, &(struct exit_event){0});
             scope_close(old);
         }
         if ((*old = change->scopes[i])) {
-            scope_switch(engine, *old, change->configs[i], change->plans[i]);
+            scope_switch(programs, *old, change->configs[i], change->plans[i]);
         } else if (was_active >> i & 1) {
-            scope_clear_slot(engine, i);
-            ring_discard(engine, MAX_SANDBOXES + i);
+            scope_clear_slot(programs, i);
+            ring_discard(programs, MAX_SANDBOXES + i);
         }
     }
 }
 
 static int apply(struct daemon *daemon, const struct host_config *config, struct error *error)
 {
-    int result = open_engine(daemon, config->scopes.count, error);
-    if (result < 0 || daemon->engine.kind != KIND_BPF)
+    int result = open_programs(daemon, config->scopes.count, error);
+    if (result < 0 || daemon->programs.kind != KIND_BPF)
         return result;
     struct host previous = upgrade_inherit();
     struct change change = {.next = generation_plan(&previous, config)};
@@ -123,7 +123,7 @@ static int apply(struct daemon *daemon, const struct host_config *config, struct
     }
     commit(daemon, &change, previous.active);
     if (!daemon->config) {
-        generation_purge(&daemon->engine);
+        generation_purge(&daemon->programs);
         upgrade_retire();
     }
     return 0;
@@ -134,7 +134,7 @@ void daemon_restart_gateways(struct daemon *daemon)
     bool has_died = false;
     for (size_t i = 0; i < MAX_SCOPES; i++)
         for (size_t k = 0; daemon->scopes[i] && k < GATEWAY_COUNT; k++)
-            has_died |= daemon->scopes[i]->journal.has_died[k];
+            has_died |= daemon->scopes[i]->sink.has_died[k];
     struct error error;
     if (has_died && apply(daemon, daemon->config, &error) < 0)
         report("%s", error.text);
@@ -151,7 +151,7 @@ void daemon_switch_log(struct daemon *daemon, struct log_file log)
 {
     for (size_t i = 0; i < MAX_SCOPES; i++)
         if (daemon->scopes[i])
-            logger_switch(daemon->scopes[i]->journal.logger, log.fd);
+            logger_switch(daemon->scopes[i]->sink.logger, log.fd);
     log_file_close(&daemon->log);
     daemon->log = log;
 }
@@ -272,8 +272,8 @@ int daemon_reload(struct daemon *daemon, const string_list *words, struct error 
     for (size_t i = 0; i < MAX_SCOPES; i++) {
         struct scope *scope = daemon->scopes[i];
         if (scope)
-            journal_reload(
-                &scope->journal,
+            event_sink_reload(
+                &scope->sink,
                 &(struct reload_event){
                     .added = words && !strcmp(words->items[0], scope->name) ? added.items : NULL,
                     .error = result < 0 ? error->text : NULL});

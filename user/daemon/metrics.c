@@ -21,12 +21,12 @@ static void add_scopes(struct buffer *text, const struct daemon *daemon)
         for (enum verdict verdict = 0; daemon->scopes[i] && verdict < VERDICT_COUNT; verdict++)
             buffer_printf(text, "bpfsbx_decisions_total{scope=\"%s\",verdict=\"%s\"} %" PRIu64 "\n",
                           daemon->scopes[i]->name, verdict_name(verdict),
-                          daemon->scopes[i]->journal.verdicts[verdict]);
+                          daemon->scopes[i]->sink.verdicts[verdict]);
     add_family(text, "lost_events_total", "counter", "Events that found the ring full.");
     for (size_t i = 0; i < MAX_SCOPES; i++)
         if (daemon->scopes[i])
             buffer_printf(text, "bpfsbx_lost_events_total{scope=\"%s\"} %" PRIu64 "\n",
-                          daemon->scopes[i]->name, daemon->scopes[i]->journal.lost);
+                          daemon->scopes[i]->name, daemon->scopes[i]->sink.lost);
 }
 
 static void describe(struct buffer *text, const struct daemon *daemon)
@@ -34,8 +34,8 @@ static void describe(struct buffer *text, const struct daemon *daemon)
     add_scopes(text, daemon);
     add_family(text, "sandboxes", "gauge", "Running sandboxes on the daemon's engine.");
     buffer_printf(text, "bpfsbx_sandboxes %" PRIu64 "\n",
-                  daemon->has_engine
-                      ? cgroup_count(daemon->engine.cgroup, "cgroup.stat", "nr_descendants")
+                  daemon->has_programs
+                      ? cgroup_count(daemon->programs.cgroup, "cgroup.stat", "nr_descendants")
                       : 0);
     add_family(text, "reloads_total", "counter", "Reloads of the host configuration.");
     buffer_printf(text, "bpfsbx_reloads_total{result=\"ok\"} %" PRIu64 "\n", daemon->reloads[true]);

@@ -18,30 +18,30 @@ struct scope *scope_open(const struct daemon *daemon, const struct host_scope *c
     *scope = (struct scope){
         .config = config, .index = index, .identity = identity, .started = time(NULL)};
     struct slot slot = {0};
-    (void)engine_read_slot(&daemon->engine, slot_of(index), &slot);
-    if (ring_open(&daemon->engine, slot_of(index), slot.serial, &scope->ring, error) < 0)
+    (void)programs_read_slot(&daemon->programs, slot_of(index), &slot);
+    if (ring_open(&daemon->programs, slot_of(index), slot.serial, &scope->ring, error) < 0)
         return NULL;
     scope->name = xstrdup(config->name);
-    journal_init(&scope->journal, &config->policy,
-                 &(struct logger_options){
-                     .fd = daemon->log.fd, .sandbox = scope->name, .audit = config->audit});
+    event_sink_init(&scope->sink, &config->policy,
+                    &(struct logger_options){
+                        .fd = daemon->log.fd, .sandbox = scope->name, .audit = config->audit});
     return TAKE_PTR(scope);
 }
 
 static void stop_gateways(struct scope *scope)
 {
     for (size_t i = 0; i < GATEWAY_COUNT; i++)
-        journal_stop_gateway(&scope->journal, i);
+        event_sink_stop_gateway(&scope->sink, i);
 }
 
-static int start_gateway(const struct engine *engine, const struct host_scope *config,
+static int start_gateway(const struct loaded_programs *programs, const struct host_scope *config,
                          struct control binding, struct gateway_link **out, struct error *error)
 {
     AUTO(account_free) struct account nobody = {0};
     int result = account_find(GATEWAY_USER, &nobody, error);
     if (result < 0)
         return result;
-    if (engine_control(engine, CONTROL_BIND_CHILDREN, &binding) < 0)
+    if (programs_control(programs, CONTROL_BIND_CHILDREN, &binding) < 0)
         return error_set(error, EIO, "cannot put a gateway under the other scopes");
     struct gateway_options options = {.policy = &config->policy,
                                       .user = &nobody,
@@ -50,48 +50,48 @@ static int start_gateway(const struct engine *engine, const struct host_scope *c
                                       .directory = DAEMON_DIRECTORY,
                                       .audit = config->audit};
     result = gateway_start(&options, out, error);
-    (void)engine_control(engine, CONTROL_BIND_CHILDREN, &(struct control){0});
+    (void)programs_control(programs, CONTROL_BIND_CHILDREN, &(struct control){0});
     return result;
 }
 
 /* A gateway lives on through a reload where it can, since tasks keep the addresses that it gave. */
-static int update_gateways(const struct engine *engine, struct scope *scope,
+static int update_gateways(const struct loaded_programs *programs, struct scope *scope,
                            const struct host_scope *config, const struct host *table,
                            __u32 partners, struct error *error)
 {
-    struct journal *journal = &scope->journal;
+    struct event_sink *sink = &scope->sink;
     bool is_needed = table->named >> scope->index & 1;
     bool partner_is_new = false;
     for (__u32 i = 0; i < MAX_SCOPES; i++)
         partner_is_new |= partners >> i & 1 && table->born[i] == table->generation;
-    if (!is_needed || partners != scope->partners || partner_is_new || journal->has_died[0] ||
-        journal->has_died[1])
+    if (!is_needed || partners != scope->partners || partner_is_new || sink->has_died[0] ||
+        sink->has_died[1])
         stop_gateways(scope);
     scope->partners = partners;
 
     int result = 0;
     for (size_t i = 0; is_needed && result == 0 && i <= (partners != 0); i++) {
         struct control binding = {.number = i ? partners : 0, .serial = table->generation};
-        result = journal->gateways[i]
-                     ? gateway_reload(journal->gateways[i], &config->policy, error)
-                     : start_gateway(engine, config, binding, &journal->gateways[i], error);
+        result = sink->gateways[i]
+                     ? gateway_reload(sink->gateways[i], &config->policy, error)
+                     : start_gateway(programs, config, binding, &sink->gateways[i], error);
     }
     return result;
 }
 
-int scope_prepare(const struct engine *engine, struct scope *scope, const struct host_scope *config,
-                  const struct host *table, __u32 partners, struct compiled_plan **out,
-                  struct error *error)
+int scope_prepare(const struct loaded_programs *programs, struct scope *scope,
+                  const struct host_scope *config, const struct host *table, __u32 partners,
+                  struct compiled_plan **out, struct error *error)
 {
-    int result = update_gateways(engine, scope, config, table, partners, error);
+    int result = update_gateways(programs, scope, config, table, partners, error);
     struct plan_options options = {.policy = &config->policy, .audit = config->audit};
-    journal_add_routes(&scope->journal, &options);
+    event_sink_add_routes(&scope->sink, &options);
     AUTO(plan_free) struct compiled_plan *plan = NULL;
     if (result < 0 || (result = plan_compile(&options, &plan, error)) < 0)
         return result;
 
     struct control next = {0};
-    (void)engine_control(engine, CONTROL_NEXT_SERIAL, &next);
+    (void)programs_control(programs, CONTROL_NEXT_SERIAL, &next);
     struct plan *head = &plan->head;
     head->scope = 1U << scope->index;
     head->born = table->born[scope->index];
@@ -99,41 +99,41 @@ int scope_prepare(const struct engine *engine, struct scope *scope, const struct
     head->serial = SCOPE_SERIAL | next.serial;
     head->slot = slot_of(scope->index);
     head->flags |= PLAN_REMOVED_LINKS;
-    if ((result = plan_install(engine, plan, error)) == 0)
+    if ((result = plan_install(programs, plan, error)) == 0)
         *out = TAKE_PTR(plan);
     return result;
 }
 
 void scope_announce(const struct scope *scope)
 {
-    logger_start(scope->journal.logger,
+    logger_start(scope->sink.logger,
                  &(struct start_event){.engine = "bpf",
                                        .workspace = scope->config->policy.workspace,
                                        .uid = scope->config->match.uid});
 }
 
-void scope_switch(const struct engine *engine, struct scope *scope, const struct host_scope *config,
-                  struct compiled_plan *plan)
+void scope_switch(const struct loaded_programs *programs, struct scope *scope,
+                  const struct host_scope *config, struct compiled_plan *plan)
 {
     if (config) {
         scope->config = config;
-        scope->journal.decoder.policy = &config->policy;
+        scope->sink.decoder.policy = &config->policy;
     }
     if (scope->plan)
-        plan_uninstall(engine, scope->plan);
+        plan_uninstall(programs, scope->plan);
     else
         scope_announce(scope);
     plan_free(&scope->plan);
     scope->plan = plan;
 }
 
-bool scope_drain(const struct engine *engine, struct scope *scope)
+bool scope_drain(const struct loaded_programs *programs, struct scope *scope)
 {
-    struct keeper_listener listener = journal_listener(&scope->journal);
+    struct helper_listener listener = event_sink_listener(&scope->sink);
     bool has_more = ring_drain(&scope->ring, listener.on_event, listener.context);
-    uint64_t lost = ring_take_lost(engine, slot_of(scope->index));
+    uint64_t lost = ring_take_lost(programs, slot_of(scope->index));
     if (lost)
-        journal_lost(&scope->journal, lost);
+        event_sink_lost(&scope->sink, lost);
     return has_more;
 }
 
@@ -142,20 +142,20 @@ void scope_close(struct scope **scope)
     if (!*scope)
         return;
     stop_gateways(*scope);
-    (void)journal_flush(&(*scope)->journal);
-    journal_free(&(*scope)->journal);
+    (void)event_sink_flush(&(*scope)->sink);
+    event_sink_free(&(*scope)->sink);
     ring_close(&(*scope)->ring);
     plan_free(&(*scope)->plan);
     free((*scope)->name);
     free(TAKE_PTR(*scope));
 }
 
-void scope_clear_slot(const struct engine *engine, __u32 index)
+void scope_clear_slot(const struct loaded_programs *programs, __u32 index)
 {
     struct slot slot;
-    if (engine_read_slot(engine, slot_of(index), &slot) == 0)
-        leftovers_remove(engine, slot_of(index), &slot);
-    (void)engine_control(engine, CONTROL_RESET_SLOT, &(struct control){.slot = slot_of(index)});
+    if (programs_read_slot(programs, slot_of(index), &slot) == 0)
+        clean_up_slot(programs, slot_of(index), &slot);
+    (void)programs_control(programs, CONTROL_RESET_SLOT, &(struct control){.slot = slot_of(index)});
 }
 
 static void add_rule(struct policy *policy, const char *directory, const char *name,

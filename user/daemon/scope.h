@@ -7,20 +7,20 @@ struct scope *scope_open(const struct daemon *daemon, const struct host_scope *c
                          uint64_t identity, struct error *error);
 /* Gives the gateways the rules, and installs a plan that counts once its generation is published.
  */
-int scope_prepare(const struct engine *engine, struct scope *scope, const struct host_scope *config,
-                  const struct host *table, __u32 partners, struct compiled_plan **out,
-                  struct error *error);
+int scope_prepare(const struct loaded_programs *programs, struct scope *scope,
+                  const struct host_scope *config, const struct host *table, __u32 partners,
+                  struct compiled_plan **out, struct error *error);
 /* Logs its `start` line. */
 void scope_announce(const struct scope *scope);
 /* Takes the plan, and removes the one before it. */
-void scope_switch(const struct engine *engine, struct scope *scope, const struct host_scope *config,
-                  struct compiled_plan *plan);
+void scope_switch(const struct loaded_programs *programs, struct scope *scope,
+                  const struct host_scope *config, struct compiled_plan *plan);
 /* Gives whether more events may be waiting. */
-bool scope_drain(const struct engine *engine, struct scope *scope);
+bool scope_drain(const struct loaded_programs *programs, struct scope *scope);
 /* Lets go of it, and leaves the kernel's side as it is. */
 void scope_close(struct scope **scope);
 /* Gives back a slot that no scope uses any more, with its ring and its records. */
-void scope_clear_slot(const struct engine *engine, __u32 index);
+void scope_clear_slot(const struct loaded_programs *programs, __u32 index);
 
 /* So that its tasks can ask for `exec`, and cannot stand in for the daemon. */
 void scope_add_daemon_rules(struct policy *policy);

@@ -37,8 +37,8 @@ static void copy_record(void *context, const void *key, const void *value)
 static bool copy_map(const char *build, const char *name, size_t key_size, size_t value_size,
                      map_visitor *copy)
 {
-    AUTO_CLOSE int from = engine_open_map(build, name);
-    AUTO_CLOSE int to = engine_open_map(pins_id(KIND_BPF), name);
+    AUTO_CLOSE int from = programs_open_map(build, name);
+    AUTO_CLOSE int to = programs_open_map(pins_id(KIND_BPF), name);
     if (map_value_size(from) != value_size)
         return false;
     map_visit(from, key_size, value_size, copy, &to);

@@ -18,7 +18,7 @@ static enum access_kind kind_of(const struct name_rule *rule)
 
 struct access access_to(const struct policy *policy, const char *name, uint16_t port)
 {
-    struct net_verdict verdict = net_judge_name(policy, name, port);
+    struct net_verdict verdict = net_check_name(policy, name, port);
     if (!verdict.allowed)
         return (struct access){.rule = verdict.origin ? verdict.origin->text : NULL};
 

@@ -30,7 +30,7 @@ static void end_connection(struct connection *connection, bool aborts)
     event_free(connection->next_turn);
     LIST_REMOVE(connection, link);
     free(connection);
-    if (--gateway->connection_count == 0 && gateway->is_parting)
+    if (--gateway->connection_count == 0 && gateway->is_lingering)
         event_base_loopbreak(gateway->events);
 }
 
@@ -41,7 +41,7 @@ void connection_run(void *context)
     for (int steps = 0; step == STEP_AGAIN && steps < STEPS_PER_TURN; steps++)
         step = connection->phase(connection);
     if (step == STEP_CLOSE || step == STEP_ABORT ||
-        (connection->gateway->is_parting && connection->server.is_shut)) {
+        (connection->gateway->is_lingering && connection->server.is_shut)) {
         end_connection(connection, step == STEP_ABORT);
         return;
     }
@@ -60,7 +60,7 @@ void connection_run_later(struct connection *connection)
 
 void connection_part_all(struct gateway *gateway)
 {
-    gateway->is_parting = true;
+    gateway->is_lingering = true;
     if (!gateway->connection_count)
         event_base_loopbreak(gateway->events);
     for (struct connection *each = LIST_FIRST(&gateway->connections); each;
@@ -184,8 +184,8 @@ void connection_adopt(struct gateway *gateway, int fd)
     connection->next_turn = evtimer_new(gateway->events, on_next_turn, connection);
     LIST_INSERT_HEAD(&gateway->connections, connection, link);
     stream_open(&connection->client, gateway->events, fd, connection_run, connection);
-    greeting_identify(connection);
+    sniff_identify(connection);
     connection->phase =
-        ++gateway->connection_count > MAX_CONNECTIONS ? refuse_as_too_many : greeting_start;
+        ++gateway->connection_count > MAX_CONNECTIONS ? refuse_as_too_many : sniff_start;
     connection_run(connection);
 }

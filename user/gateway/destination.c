@@ -51,13 +51,13 @@ static const char *find_objection(const struct gateway *gateway, const struct in
     return kind == ADDRESS_PRIVATE && !is_exact_name ? "private, and the rule is a wildcard" : NULL;
 }
 
-struct destination_verdict destination_judge(const struct gateway *gateway,
+struct destination_verdict destination_check(const struct gateway *gateway,
                                              const struct in6_addr *address, uint16_t port,
                                              bool is_exact_name)
 {
     struct in6_addr inner = address_unwrap(address);
-    struct net_verdict outer = net_judge_address(&gateway->rules.policy, NET_TCP, address, port);
-    struct net_verdict wrapped = net_judge_address(&gateway->rules.policy, NET_TCP, &inner, port);
+    struct net_verdict outer = net_check_address(&gateway->rules.policy, NET_TCP, address, port);
+    struct net_verdict wrapped = net_check_address(&gateway->rules.policy, NET_TCP, &inner, port);
     const struct origin *denial = !outer.allowed && outer.origin ? outer.origin
                                   : !wrapped.allowed             ? wrapped.origin
                                                                  : NULL;

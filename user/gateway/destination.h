@@ -11,6 +11,6 @@ struct destination_verdict {
 
 /* Gives a socket for asking the kernel about routes, or -1. */
 int destination_open_routes(void);
-struct destination_verdict destination_judge(const struct gateway *gateway,
+struct destination_verdict destination_check(const struct gateway *gateway,
                                              const struct in6_addr *address, uint16_t port,
                                              bool is_exact_name);

@@ -42,7 +42,7 @@ static const char *allowing_rule(const struct connection *connection)
     if (*connection->name)
         return access_to(policy, connection->name, connection->port).rule;
     const struct origin *origin =
-        net_judge_address(policy, NET_TCP, &connection->hosts_address, connection->port).origin;
+        net_check_address(policy, NET_TCP, &connection->hosts_address, connection->port).origin;
     return origin ? origin->text : NULL;
 }
 
@@ -210,7 +210,7 @@ static enum step vet_addresses(struct connection *connection)
     size_t kept = 0;
     for (size_t i = 0; i < addresses->count; i++) {
         last = addresses->items[i];
-        verdict = destination_judge(gateway, &last, connection->port, is_exact);
+        verdict = destination_check(gateway, &last, connection->port, is_exact);
         if (verdict.allowed)
             addresses->items[kept++] = last;
     }
@@ -266,7 +266,7 @@ static enum step await_screening(struct connection *connection)
         return STEP_WAIT;
     VECTOR_FOR_EACH (address, &dial->addresses) {
         struct destination_verdict verdict =
-            destination_judge(connection->gateway, address, connection->port, true);
+            destination_check(connection->gateway, address, connection->port, true);
         if (verdict.denial)
             return refuse(connection, address, verdict);
     }

@@ -31,16 +31,16 @@ static bool is_side_effect(const struct gateway *gateway, const struct dns_query
     AUTO_FREE char *stem =
         xstrndup(query->name, resolver_strip_search(gateway->resolver, query->name));
     return query->type == ns_t_ptr || strchr(stem, '.') ||
-           (*stem && net_judge_name(&gateway->rules.policy, stem, 0).allowed);
+           (*stem && net_check_name(&gateway->rules.policy, stem, 0).allowed);
 }
 
-static bool judge(const struct asked *asked, const char *failure)
+static bool check(const struct asked *asked, const char *failure)
 {
     const struct gateway *gateway = asked->gateway;
     const struct dns_query *query = &asked->query;
     struct net_verdict verdict = {0};
     if (query->is_host_name)
-        verdict = net_judge_name(&gateway->rules.policy, query->name, 0);
+        verdict = net_check_name(&gateway->rules.policy, query->name, 0);
     bool is_probe = !verdict.allowed && !verdict.origin && is_side_effect(gateway, query);
     bool flag_helps = !verdict.allowed && !verdict.origin && query->is_host_name && !is_probe;
     AUTO_FREE char *remedy = flag_helps ? xasprintf("--net %s", query->name) : NULL;
@@ -59,7 +59,7 @@ static void make_up_answer(const struct asked *asked)
 {
     struct gateway *gateway = asked->gateway;
     const struct dns_query *query = &asked->query;
-    if (!judge(asked, NULL)) {
+    if (!check(asked, NULL)) {
         reply(asked, ns_r_nxdomain, NULL, 0);
         return;
     }
@@ -70,7 +70,7 @@ static void make_up_answer(const struct asked *asked)
     }
     uint32_t index = name_table_index(&gateway->names, query->name);
     if (!index) {
-        judge(asked, "the sandbox has looked up too many different names");
+        check(asked, "the sandbox has looked up too many different names");
         reply(asked, ns_r_servfail, NULL, 0);
         return;
     }
@@ -84,7 +84,7 @@ static void on_real_answer(void *context, uint8_t *bytes, size_t length, const c
 {
     AUTO_FREE struct asked *asked = context;
     if (failure) {
-        judge(asked, failure);
+        check(asked, failure);
         reply(asked, ns_r_servfail, NULL, 0);
         return;
     }
@@ -116,7 +116,7 @@ void dns_answer(struct gateway *gateway, const uint8_t *bytes, size_t length, bo
     if (code == DNS_IGNORE) {
         send_reply(context, NULL, 0);
     } else if (gateway->settings.audit && asked.query.question_length) {
-        judge(&asked, NULL);
+        check(&asked, NULL);
         resolver_forward(gateway->resolver, bytes, length, on_real_answer,
                          memcpy(xcalloc(1, sizeof(asked)), &asked, sizeof(asked)));
     } else if (code != ns_r_noerror) {

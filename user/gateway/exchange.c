@@ -31,7 +31,7 @@ static void report_request(const struct connection *connection, struct decision 
 static enum step answer(struct connection *connection, unsigned status, const char *message)
 {
     struct exchange *exchange = connection->exchange;
-    exchange->closes |= exchange->request.state != BODY_DONE || exchange->is_old;
+    exchange->closes |= exchange->request.state != BODY_DONE || exchange->is_http10;
     queue_free(&exchange->head);
     http_write_refusal(&connection->client.out, status, message, !exchange->asks_head_only,
                        exchange->closes);
@@ -87,27 +87,27 @@ static char *describe_request(const struct connection *connection, const struct 
     return text;
 }
 
-/* A server that ignores such a body would read it as a second request, which nobody judged. */
+/* A server that ignores such a body would read it as a second request, which nobody checked. */
 static bool has_unusual_body(const struct exchange *exchange, const struct http_head *head)
 {
     return exchange->request.state != BODY_DONE && strcmp(head->method, "POST") != 0 &&
            strcmp(head->method, "PUT") != 0 && strcmp(head->method, "PATCH") != 0;
 }
 
-static struct request_verdict judge(struct connection *connection, struct http_head *head)
+static struct request_verdict check(struct connection *connection, struct http_head *head)
 {
     struct exchange *exchange = connection->exchange;
     struct request_scene scene = {&connection->gateway->rules.policy,
                                   &connection->gateway->settings, connection->name,
                                   connection->port, connection->client.tls != NULL};
-    struct request_verdict verdict = request_judge(&scene, head, &exchange->attached);
+    struct request_verdict verdict = request_check(&scene, head, &exchange->attached);
     exchange->target = describe_request(connection, head);
     exchange->rule = verdict.rule ? xstrdup(verdict.rule) : NULL;
     exchange->has_credential = verdict.has_credential;
     exchange->request = http_body_of_request(head);
     exchange->asks_head_only = !strcmp(head->method, "HEAD");
     exchange->asks_websocket = head->is_websocket;
-    exchange->is_old = head->is_old;
+    exchange->is_http10 = head->is_http10;
     exchange->closes = head->closes;
     exchange->drops_server = has_unusual_body(exchange, head);
     return verdict;
@@ -122,7 +122,7 @@ static enum step take_request(struct connection *connection, size_t size)
     if (problem)
         return exchange_fail(connection, 400, problem);
 
-    struct request_verdict verdict = judge(connection, &head);
+    struct request_verdict verdict = check(connection, &head);
     if (!verdict.refusal) {
         head.host = head.host ? head.host : connection->name;
         head.closes |= exchange->drops_server;

@@ -1,4 +1,4 @@
-/* Serves HTTP/1.1 on a connection: one request and its response at a time, each judged. */
+/* Serves HTTP/1.1 on a connection: one request and its response at a time, each checked. */
 #pragma once
 
 #include "gateway/connection.h"
@@ -19,7 +19,7 @@ struct exchange {
     bool has_credential;
     bool asks_head_only;
     bool asks_websocket;
-    bool is_old;
+    bool is_http10;
     bool closes;
     bool drops_server;  /* after this response */
     bool reuses_server; /* and has heard nothing from it since the request */

@@ -16,7 +16,7 @@ struct gateway {
     struct tls *tls; /* NULL where nothing is inspected */
     int route_socket;
     bool has_ipv4;
-    bool is_parting; /* the channel has closed */
+    bool is_lingering; /* the channel has closed */
     LIST_HEAD(, connection) connections;
     size_t connection_count;
 };

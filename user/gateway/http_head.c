@@ -136,7 +136,7 @@ static const char *read_framing(struct http_head *head, const struct http_field 
     bool is_chunked = field->role == HTTP_FIELD_TRANSFER_ENCODING;
     uint64_t length = 0;
     if (is_chunked) {
-        if (head->is_old || strcasecmp(field->value, "chunked") != 0)
+        if (head->is_http10 || strcasecmp(field->value, "chunked") != 0)
             return "Transfer-Encoding is not plain HTTP/1.1 chunked";
     } else {
         size_t digits = strspn(field->value, "0123456789");
@@ -177,8 +177,8 @@ static const char *interpret_fields(struct http_head *head)
                 return problem;
         }
     }
-    head->closes |= head->is_old && !keeps_alive;
-    head->is_websocket &= upgrades && !head->is_old;
+    head->closes |= head->is_http10 && !keeps_alive;
+    head->is_websocket &= upgrades && !head->is_http10;
     return NULL;
 }
 
@@ -188,7 +188,7 @@ static char *read_version(char *text, struct http_head *head)
     size_t prefix = strlen("HTTP/1.");
     if (strncmp(text, "HTTP/1.", prefix) != 0 || (text[prefix] != '0' && text[prefix] != '1'))
         return NULL;
-    head->is_old = text[prefix] == '0';
+    head->is_http10 = text[prefix] == '0';
     return text + prefix + 1;
 }
 
@@ -254,7 +254,7 @@ const char *http_parse_request(char *text, size_t size, struct http_head *out)
         return problem;
     out->is_websocket &=
         !strcmp(out->method, "GET") && out->framing != HTTP_CHUNKED && !out->content_length;
-    return out->host || out->is_old ? NULL : "there is no Host";
+    return out->host || out->is_http10 ? NULL : "there is no Host";
 }
 
 const char *http_parse_response(char *text, size_t size, struct http_head *out)

@@ -46,7 +46,7 @@ struct http_head {
     unsigned status;
     char *reason;
 
-    bool is_old; /* HTTP/1.0 */
+    bool is_http10; /* HTTP/1.0 */
     bool closes;
     bool is_websocket;
     enum http_framing framing;

@@ -37,7 +37,7 @@ static void write_framing(struct queue *out, const struct http_head *head)
         queue_add_text(out, "Connection: Upgrade\r\nUpgrade: websocket\r\n");
     else if (head->closes)
         write_field(out, "Connection", "close");
-    else if (head->is_old)
+    else if (head->is_http10)
         write_field(out, "Connection", "keep-alive");
 }
 
@@ -46,7 +46,7 @@ void http_write_request(struct queue *out, const struct http_head *head)
     queue_add_text(out, head->method);
     queue_add_text(out, " ");
     queue_add_text(out, head->target);
-    queue_add_text(out, head->is_old ? " HTTP/1.0\r\n" : " HTTP/1.1\r\n");
+    queue_add_text(out, head->is_http10 ? " HTTP/1.0\r\n" : " HTTP/1.1\r\n");
     write_field(out, "Host", head->host);
     write_framing(out, head);
     http_write_fields(out, head);
@@ -56,7 +56,7 @@ void http_write_response(struct queue *out, const struct http_head *head)
 {
     char status[] = {(char)('0' + head->status / 100), (char)('0' + head->status / 10 % 10),
                      (char)('0' + head->status % 10), ' '};
-    queue_add_text(out, head->is_old ? "HTTP/1.0 " : "HTTP/1.1 ");
+    queue_add_text(out, head->is_http10 ? "HTTP/1.0 " : "HTTP/1.1 ");
     queue_add(out, status, sizeof(status));
     queue_add_text(out, head->reason);
     queue_add_text(out, "\r\n");

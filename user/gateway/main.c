@@ -46,7 +46,7 @@ static bool has_only_ipv6(void)
 static void part(struct gateway *gateway)
 {
     listeners_close();
-    event_base_loopexit(gateway->events, &(struct timeval){.tv_sec = GATEWAY_PARTING_MS / 1000});
+    event_base_loopexit(gateway->events, &(struct timeval){.tv_sec = GATEWAY_LINGER_MS / 1000});
     connection_part_all(gateway);
 }
 

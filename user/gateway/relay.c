@@ -118,7 +118,7 @@ static enum step pass_bytes(struct connection *connection)
     struct stream *client = &connection->client;
     struct stream *server = &connection->server;
     if (relay->checks_opening) {
-        enum progress opening = greeting_check_opening(connection);
+        enum progress opening = sniff_check_opening(connection);
         if (opening == PROGRESS_FAILED)
             return connection_finish(connection);
         relay->checks_opening = opening == PROGRESS_WAITING;

@@ -3,6 +3,6 @@
 
 #include "gateway/connection.h"
 
-/* With checks_opening, the client's first bytes wait for greeting_check_opening. */
+/* With checks_opening, the client's first bytes wait for sniff_check_opening. */
 enum step relay_start(struct connection *connection, bool checks_opening);
 void relay_free(struct relay *relay);

@@ -87,8 +87,8 @@ static const char *find_foreign(const struct request_scene *scene, const struct 
     return NULL;
 }
 
-static void settle_credential(const struct request_scene *scene, struct http_head *head,
-                              struct buffer *attached, struct request_verdict *verdict)
+static void resolve_credential(const struct request_scene *scene, struct http_head *head,
+                               struct buffer *attached, struct request_verdict *verdict)
 {
     struct http_field *ours = NULL;
     bool is_due = false;
@@ -124,14 +124,14 @@ static void inspect(const struct request_scene *scene, struct http_head *head,
             continue;
         verdict->rule = rule->origin.text;
         if (verdict->has_credential)
-            settle_credential(scene, head, attached, verdict);
+            resolve_credential(scene, head, attached, verdict);
         return;
     }
     verdict->refusal = "it is not among the rule's requests";
     verdict->is_unlisted = true;
 }
 
-struct request_verdict request_judge(const struct request_scene *scene, struct http_head *head,
+struct request_verdict request_check(const struct request_scene *scene, struct http_head *head,
                                      struct buffer *attached)
 {
     struct access access = access_to(scene->policy, scene->name, scene->port);

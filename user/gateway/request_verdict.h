@@ -1,4 +1,4 @@
-/* Judges one request by its Host, method, path and credentials. */
+/* Checks one request by its Host, method, path and credentials. */
 #pragma once
 
 #include "gateway/http_head.h"
@@ -22,5 +22,5 @@ struct request_verdict {
 };
 
 /* Where the secret is due, fills attached with the header's real value and points head at it. */
-struct request_verdict request_judge(const struct request_scene *scene, struct http_head *head,
+struct request_verdict request_check(const struct request_scene *scene, struct http_head *head,
                                      struct buffer *attached);

@@ -56,12 +56,12 @@ static bool take_name(struct connection *connection, const char *wanted, unsigne
 static bool address_is_allowed(const struct connection *connection)
 {
     return connection->is_from_hosts &&
-           net_judge_address(&connection->gateway->rules.policy, NET_TCP,
+           net_check_address(&connection->gateway->rules.policy, NET_TCP,
                              &connection->hosts_address, connection->port)
                .allowed;
 }
 
-void greeting_identify(struct connection *connection)
+void sniff_identify(struct connection *connection)
 {
     const char *name = name_table_name(&connection->gateway->names, connection->index);
     if (name)
@@ -129,7 +129,7 @@ static bool suits_any_tcp(const struct connection *connection, const struct open
             connection->client.peer_has_closed);
 }
 
-enum progress greeting_check_opening(struct connection *connection)
+enum progress sniff_check_opening(struct connection *connection)
 {
     struct opening opening;
     read_opening(connection, &opening);
@@ -213,7 +213,7 @@ static enum step refuse_destination(struct connection *connection)
     return STEP_ABORT;
 }
 
-enum step greeting_start(struct connection *connection)
+enum step sniff_start(struct connection *connection)
 {
     if (find_name(connection, NULL, KINDS_ALLOWED & ~KIND(ACCESS_ANY_TCP)))
         return connection_enter(connection, await_opening, LIMIT_FIRST_BYTE);

@@ -103,7 +103,7 @@ static const char *take_response_head(struct connection *connection, size_t size
     bool switches = head.status == 101;
     if (switches && !(exchange->asks_websocket && head.is_websocket))
         return "it switched protocols unasked";
-    if (exchange->is_old && head.framing == HTTP_CHUNKED)
+    if (exchange->is_http10 && head.framing == HTTP_CHUNKED)
         return "it sent chunks to an HTTP/1.0 client";
     exchange->has_response = switches || head.status >= 200;
     head.is_websocket = switches;
@@ -114,11 +114,11 @@ static const char *take_response_head(struct connection *connection, size_t size
         exchange->closes |= head.closes || exchange->response.state == BODY_UNTIL_CLOSE ||
                             exchange->request.state != BODY_DONE;
         head.closes = exchange->closes;
-        head.is_old |= exchange->is_old;
+        head.is_http10 |= exchange->is_http10;
     }
     http_hop_read_names(&head, &exchange->response_hop_names);
     filter_response(connection, &head);
-    if (exchange->has_response || !exchange->is_old)
+    if (exchange->has_response || !exchange->is_http10)
         http_write_response(&connection->client.out, &head);
     queue_drop(&connection->server.in, size);
     return NULL;

@@ -32,7 +32,7 @@ static const struct {
     {CGROUP_UNIX_CONNECT, CGROUP_UNIX_GETSOCKNAME},
 };
 
-char *bounds_cgroup_of(pid_t pid)
+char *cgroup_of_process(pid_t pid)
 {
     AUTO_FREE char *file = xasprintf("/proc/%d/cgroup", pid);
     AUTO_BUFFER struct buffer text = {0};
@@ -43,9 +43,9 @@ char *bounds_cgroup_of(pid_t pid)
     return line ? xstrndup(line + 4, strcspn(line + 4, "\n")) : NULL;
 }
 
-int bounds_of(pid_t pid, struct bounds *out, struct error *error)
+int caller_cgroup_read(pid_t pid, struct caller_cgroup *out, struct error *error)
 {
-    *out = (struct bounds){.cgroup = bounds_cgroup_of(pid)};
+    *out = (struct caller_cgroup){.cgroup = cgroup_of_process(pid)};
     if (!out->cgroup)
         return error_set(error, ESRCH, "cannot find the caller's cgroup");
     if (!text_starts_with(out->cgroup, "/" CGROUP_PREFIX))
@@ -64,15 +64,15 @@ int bounds_of(pid_t pid, struct bounds *out, struct error *error)
     return 0;
 }
 
-void bounds_free(struct bounds *bounds)
+void caller_cgroup_free(struct caller_cgroup *caller_cgroup)
 {
-    free(TAKE_PTR(bounds->cgroup));
+    free(TAKE_PTR(caller_cgroup->cgroup));
 }
 
-bool bounds_still_hold(const struct bounds *bounds, pid_t pid)
+bool caller_cgroup_holds(const struct caller_cgroup *caller_cgroup, pid_t pid)
 {
-    AUTO_FREE char *cgroup = bounds_cgroup_of(pid);
-    return cgroup && !strcmp(cgroup, bounds->cgroup);
+    AUTO_FREE char *cgroup = cgroup_of_process(pid);
+    return cgroup && !strcmp(cgroup, caller_cgroup->cgroup);
 }
 
 /* Lowers *tightest to the cgroup's limit. A missing file is no limit, and "max" reads as 0. */
@@ -137,36 +137,39 @@ static int would_lose_programs(int from, int to)
     return 0;
 }
 
-int bounds_carry_over(struct bounds *bounds, struct cell *cell, struct error *error)
+int caller_cgroup_carry_over(struct caller_cgroup *caller_cgroup, struct resources *resources,
+                             struct error *error)
 {
-    if (cell->outer)
+    if (resources->outer)
         return 0;
-    AUTO_CLOSE int tree = openat(cell->engine.cgroup, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_FREE char *relative = xasprintf(".%s", bounds->cgroup);
+    AUTO_CLOSE int tree =
+        openat(resources->programs.cgroup, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *relative = xasprintf(".%s", caller_cgroup->cgroup);
     AUTO_CLOSE int caller = openat(tree, relative, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (caller < 0)
         return error_errno(error, "cannot open the caller's cgroup");
-    int result = would_lose_programs(caller, cell->cgroup);
+    int result = would_lose_programs(caller, resources->cgroup);
     if (result < 0)
         return error_set(error, -result,
                          "cannot tell whether the cgroup %s has BPF filters that a sandbox would "
                          "escape: %s",
-                         bounds->cgroup, result == -ENOSPC ? "it has too many" : strerror(-result));
+                         caller_cgroup->cgroup,
+                         result == -ENOSPC ? "it has too many" : strerror(-result));
     if (result)
         return error_set(error, EPERM,
                          "the cgroup %s has BPF filters, such as systemd's IPAddressDeny= or "
                          "DeviceAllow=, that a sandbox would escape",
-                         bounds->cgroup);
+                         caller_cgroup->cgroup);
 
     for (enum cgroup_limit kind = 0; kind < LIMIT_COUNT; kind++) {
-        uint64_t *tightest = &bounds->limits[kind];
-        AUTO_FREE char *cgroup = xstrdup(bounds->cgroup);
+        uint64_t *tightest = &caller_cgroup->limits[kind];
+        AUTO_FREE char *cgroup = xstrdup(caller_cgroup->cgroup);
         for (char *end = cgroup + strlen(cgroup); end; end = strrchr(cgroup, '/')) {
             *end = '\0';
             if ((result = read_limit(tree, cgroup, kind, tightest, error)) < 0)
                 return result;
         }
-        if (*tightest && (result = cell_limit(cell, kind, *tightest, error)) < 0)
+        if (*tightest && (result = resources_limit(resources, kind, *tightest, error)) < 0)
             return result;
     }
     return 0;

@@ -1,4 +1,4 @@
-/* The root side of a keeper. It trusts nothing that the launcher sends. */
+/* The root side of a helper. It trusts nothing that the launcher sends. */
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -20,9 +20,9 @@ enum {
 struct service {
     int socket;
     struct ucred peer;
-    const struct keeper_terms *terms;
-    struct cell cell;
-    struct bounds bounds;
+    const struct helper_quota *quota;
+    struct resources resources;
+    struct caller_cgroup caller_cgroup;
     struct buffer result;
     int result_fd;
     bool is_open;
@@ -47,12 +47,12 @@ static bool is_new_run_directory(const char *path)
 
 static int choose_kind(const struct service *service, enum engine_kind *kind, struct error *error)
 {
-    bool is_fixed = service->terms && service->terms->kind == KIND_BPF;
-    if ((is_fixed || *service->bounds.outer_cgroup) && *kind == KIND_LANDLOCK)
+    bool is_fixed = service->quota && service->quota->kind == KIND_BPF;
+    if ((is_fixed || *service->caller_cgroup.outer_cgroup) && *kind == KIND_LANDLOCK)
         return error_set(error, EOPNOTSUPP,
                          "the daemon gives only the bpf engine here: there are host scopes, this "
                          "is a nested sandbox, or user namespaces are switched off");
-    if (is_fixed || *service->bounds.outer_cgroup)
+    if (is_fixed || *service->caller_cgroup.outer_cgroup)
         *kind = KIND_BPF;
     return 0;
 }
@@ -66,28 +66,29 @@ static int serve_open(struct service *service, struct error *error)
         return result;
     if (!is_new_run_directory(record.run_directory))
         return malformed(error);
-    if ((result = bounds_of(service->peer.pid, &service->bounds, error)) < 0 ||
+    if ((result = caller_cgroup_read(service->peer.pid, &service->caller_cgroup, error)) < 0 ||
         (result = choose_kind(service, &kind, error)) < 0)
         return result;
-    memcpy(record.outer_cgroup, service->bounds.outer_cgroup, sizeof(record.outer_cgroup));
-    if ((result = cell_open(kind, &record, &service->cell, error)) < 0)
+    memcpy(record.outer_cgroup, service->caller_cgroup.outer_cgroup, sizeof(record.outer_cgroup));
+    if ((result = resources_open(kind, &record, &service->resources, error)) < 0)
         return result;
     /* Whoever may use sudo could have left their cgroup anyway. */
-    if (service->terms &&
-        (result = bounds_carry_over(&service->bounds, &service->cell, error)) < 0) {
-        cell_close(&service->cell);
+    if (service->quota && (result = caller_cgroup_carry_over(&service->caller_cgroup,
+                                                             &service->resources, error)) < 0) {
+        resources_close(&service->resources);
         return result;
     }
-    service->cell.has_quota = service->terms != NULL;
+    service->resources.has_quota = service->quota != NULL;
     service->is_open = true;
-    struct open_reply reply = {service->cell.engine.kind, service->cell.engine.is_new};
+    struct open_reply reply = {service->resources.programs.kind,
+                               service->resources.programs.is_new};
     buffer_add(&service->result, &reply, sizeof(reply));
     return 0;
 }
 
 static int serve_user_namespace(struct service *service, struct error *error)
 {
-    if (service->cell.engine.kind != KIND_LANDLOCK || service->has_admitted)
+    if (service->resources.programs.kind != KIND_LANDLOCK || service->has_admitted)
         return malformed(error);
     service->result_fd = landlock_make_user_namespace(service->peer.uid, service->peer.gid, error);
     return service->result_fd < 0 ? service->result_fd : 0;
@@ -98,16 +99,17 @@ static int serve_limit(struct service *service, struct error *error)
     struct limit_request request;
     if (!message_read_limit(&service->request, &request))
         return malformed(error);
-    uint64_t bound = service->terms ? service->bounds.limits[request.kind] : 0;
+    uint64_t bound = service->quota ? service->caller_cgroup.limits[request.kind] : 0;
     if (bound && request.value >= bound)
         return 0;
-    return cell_limit(&service->cell, (enum cgroup_limit)request.kind, request.value, error);
+    return resources_limit(&service->resources, (enum cgroup_limit)request.kind, request.value,
+                           error);
 }
 
 static int serve_install(struct service *service, struct error *error)
 {
     struct compiled_plan *plan = message_take_plan(&service->request);
-    return plan ? cell_install(&service->cell, plan, error) : malformed(error);
+    return plan ? resources_install(&service->resources, plan, error) : malformed(error);
 }
 
 /* A number after a label in a file of /proc, or -1. */
@@ -135,7 +137,7 @@ static bool is_callers_own_for_good(const struct ucred *peer, long pid)
 
 static int serve_admit(struct service *service, struct error *error)
 {
-    if (service->request.fd_count != 1 || !service->cell.plan || service->has_admitted)
+    if (service->request.fd_count != 1 || !service->resources.plan || service->has_admitted)
         return malformed(error);
     int process = service->request.fds[0];
     AUTO_FREE char *information = xasprintf("/proc/self/fdinfo/%d", process);
@@ -144,15 +146,15 @@ static int serve_admit(struct service *service, struct error *error)
         return error_set(error, EPERM,
                          "the command's process is not the caller's child, with the caller's ids "
                          "and no way to gain others");
-    if (!bounds_still_hold(&service->bounds, (pid_t)pid))
+    if (!caller_cgroup_holds(&service->caller_cgroup, (pid_t)pid))
         return error_set(error, EPERM, "the command's process is not where its caller was");
 
     AUTO_FREE char *number = xasprintf("%ld", pid);
-    int result = cell_limit_core_dumps(&service->cell, (pid_t)pid, error);
+    int result = resources_limit_core_dumps(&service->resources, (pid_t)pid, error);
     if (result < 0)
         return result;
     service->has_admitted = true;
-    result = file_write_at(service->cell.cgroup, "cgroup.procs", number);
+    result = file_write_at(service->resources.cgroup, "cgroup.procs", number);
     if (result < 0 || pidfd_send_signal(process, 0, NULL, 0) < 0)
         return error_set(error, ESRCH, "cannot move the command into its cgroup: %s",
                          strerror(result < 0 ? -result : errno));
@@ -167,8 +169,8 @@ static void queue_event(void *context, const struct event *event, size_t size)
 /* Gives whether more events may be waiting. */
 static bool forward_events(struct service *service)
 {
-    bool has_more = ring_drain(&service->cell.ring, queue_event, service);
-    uint64_t lost = ring_take_lost(&service->cell.engine, service->cell.slot);
+    bool has_more = ring_drain(&service->resources.ring, queue_event, service);
+    uint64_t lost = ring_take_lost(&service->resources.programs, service->resources.slot);
     if (lost)
         channel_queue(&service->queue, MESSAGE_LOST, &lost, sizeof(lost));
     (void)channel_flush(service->socket, &service->queue);
@@ -208,35 +210,35 @@ static bool serve_request(struct service *service)
     return service->is_open && result != -EPROTO;
 }
 
-void keeper_serve(int socket, const struct keeper_terms *terms)
+void helper_serve(int socket, const struct helper_quota *quota)
 {
     struct service service = {
-        .socket = socket, .peer = channel_peer(socket), .terms = terms, .result_fd = -1};
+        .socket = socket, .peer = channel_peer(socket), .quota = quota, .result_fd = -1};
     channel_set_timeout(socket, REQUEST_SECONDS);
     bool goes_on = service.peer.pid > 0 && serve_request(&service);
     /* A launcher that was stopped with its command may stay so for long. */
     channel_set_timeout(socket, 0);
     for (bool is_gathering = false; goes_on;) {
         struct pollfd waits[] = {{.fd = socket, .events = POLLIN},
-                                 {.fd = service.cell.ring.fd, .events = POLLIN}};
+                                 {.fd = service.resources.ring.fd, .events = POLLIN}};
         (void)poll(waits, is_gathering ? 1 : 2, is_gathering ? RING_GATHER_MS : -1);
         is_gathering = waits[1].revents && !forward_events(&service);
         if (waits[0].revents)
             goes_on = serve_request(&service);
     }
     if (service.is_open) {
-        struct cell_outcome outcome = cell_end(&service.cell);
+        struct limit_counts outcome = resources_end(&service.resources);
         while (forward_events(&service))
             continue;
         struct slot slot;
         outcome.has_other_tmp =
-            engine_read_slot(&service.cell.engine, service.cell.slot, &slot) == 0 &&
+            programs_read_slot(&service.resources.programs, service.resources.slot, &slot) == 0 &&
             access(slot.record.run_directory, F_OK) < 0;
-        cell_close(&service.cell);
+        resources_close(&service.resources);
         buffer_add(&service.result, &outcome, sizeof(outcome));
         channel_reply(socket, 0, NULL, &service.result, -1);
     }
-    bounds_free(&service.bounds);
+    caller_cgroup_free(&service.caller_cgroup);
     buffer_free(&service.result);
     buffer_free(&service.queue);
     message_free(&service.request);

@@ -43,12 +43,12 @@ void host_scope_narrow(struct host_scope *scope, enum scope_state state, const c
 /* NULL if there is no such path; loading the policy then says why. */
 static char *make_absolute(const struct policy_request *request, const char *text)
 {
-    AUTO(draft_free) struct draft draft = {.request = request};
-    home_find_real(&draft);
+    AUTO(builder_free) struct policy_builder builder = {.request = request};
+    home_find_real(&builder);
     char *path = NULL;
     struct error ignored;
     if (text)
-        (void)path_parse_literal(&draft, request->host->directory, text, &path, &ignored);
+        (void)path_parse_literal(&builder, request->host->directory, text, &path, &ignored);
     return path;
 }
 
@@ -71,7 +71,7 @@ static void close_for_link(struct host_scope *scope, const char *link)
     host_scope_narrow(scope, SCOPE_CLOSED, cause);
 }
 
-static void judge_workspace(struct host_scope *scope, const char *path)
+static void check_workspace(struct host_scope *scope, const char *path)
 {
     AUTO(resolver_free) struct resolver resolver = {0};
     AUTO_RESOLVED struct resolved workspace = resolver_follow(&resolver, path);
@@ -103,6 +103,6 @@ int host_guard_load(const struct policy_request *request, bool has_file, const u
     else if (result)
         return result;
     else if (workspace)
-        judge_workspace(scope, workspace);
+        check_workspace(scope, workspace);
     return 0;
 }

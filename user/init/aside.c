@@ -51,7 +51,7 @@ static int set_aside_link(const struct landlock *sandbox, const struct guard *gu
 {
     AUTO_FREE char *path = xstrdup(guard->path);
     for (char *slash; (slash = strrchr(path, '/')); *slash = '\0') {
-        AUTO_CLOSE int fd = graft_open(AT_FDCWD, path);
+        AUTO_CLOSE int fd = bind_mount_open(AT_FDCWD, path);
         struct stat status;
         if (fd >= 0 && fstat(fd, &status) == 0)
             return S_ISLNK(status.st_mode) ? set_aside(sandbox, guard, path, path, error) : 0;

@@ -5,12 +5,12 @@
 #include "base/cleanup.h"
 #include "base/tree.h"
 
-int graft_open(int directory, const char *path)
+int bind_mount_open(int directory, const char *path)
 {
     return tree_open(directory, path, O_PATH | O_NOFOLLOW, 0);
 }
 
-int graft_copy(int directory, const char *path, uint64_t attributes)
+int bind_mount_copy(int directory, const char *path, uint64_t attributes)
 {
     AUTO_CLOSE int copy = open_tree(directory, path,
                                     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE |
@@ -22,27 +22,27 @@ int graft_copy(int directory, const char *path, uint64_t attributes)
     return take_fd(&copy);
 }
 
-int graft_attach(int copy, int target)
+int bind_mount_attach(int copy, int target)
 {
     return move_mount(copy, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-int graft(int directory, const char *path, uint64_t attributes, int target)
+int bind_mount(int directory, const char *path, uint64_t attributes, int target)
 {
-    AUTO_CLOSE int copy = graft_copy(directory, path, attributes);
-    return copy < 0 ? -1 : graft_attach(copy, target);
+    AUTO_CLOSE int copy = bind_mount_copy(directory, path, attributes);
+    return copy < 0 ? -1 : bind_mount_attach(copy, target);
 }
 
-int graft_device(int directory, const char *path, int target)
+int bind_mount_device(int directory, const char *path, int target)
 {
-    AUTO_CLOSE int copy = graft_copy(directory, path, 0);
+    AUTO_CLOSE int copy = bind_mount_copy(directory, path, 0);
     struct mount_attr change = {.attr_clr = MOUNT_ATTR_NODEV};
     if (copy < 0 || mount_setattr(copy, "", AT_EMPTY_PATH, &change, sizeof(change)) < 0)
         return -1;
-    return graft_attach(copy, target);
+    return bind_mount_attach(copy, target);
 }
 
-int graft_describe(int fd, struct statx *status)
+int bind_mount_describe(int fd, struct statx *status)
 {
     return statx(fd, "", AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW,
                  STATX_TYPE | STATX_INO | STATX_NLINK | STATX_BTIME, status);

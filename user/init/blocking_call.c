@@ -34,35 +34,37 @@ static int64_t ticks_allowed(int socket)
                                          : -1;
 }
 
-struct patience patience_begin(struct caller *caller, int socket, int flags, int timeout_error)
+struct blocking_call blocking_call_begin(struct caller *caller, int socket, int flags,
+                                         int timeout_error)
 {
-    struct patience patience = {.caller = caller, .ticks_left = -1, .timeout_error = timeout_error};
+    struct blocking_call blocking_call = {
+        .caller = caller, .ticks_left = -1, .timeout_error = timeout_error};
     if ((flags & MSG_DONTWAIT) || (fcntl(socket, F_GETFL) & O_NONBLOCK))
-        return patience;
-    (void)calls_add_thread();
-    patience.ticks_left = ticks_allowed(socket);
+        return blocking_call;
+    (void)broker_add_thread();
+    blocking_call.ticks_left = ticks_allowed(socket);
     struct sigevent tick = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
     tick._sigev_un._tid = gettid();
     struct timespec period = {.tv_nsec = TICK_MS * 1000000L};
     (void)sigaction(TICK_SIGNAL, &(struct sigaction){.sa_handler = on_tick}, NULL);
-    patience.has_timer = timer_create(CLOCK_MONOTONIC, &tick, &patience.timer) == 0;
-    if (patience.has_timer) {
+    blocking_call.has_timer = timer_create(CLOCK_MONOTONIC, &tick, &blocking_call.timer) == 0;
+    if (blocking_call.has_timer) {
         let_ticks_in(SIG_UNBLOCK);
-        (void)timer_settime(patience.timer, 0, &(struct itimerspec){period, period}, NULL);
+        (void)timer_settime(blocking_call.timer, 0, &(struct itimerspec){period, period}, NULL);
     }
-    return patience;
+    return blocking_call;
 }
 
-int patience_check(struct patience *patience)
+int blocking_call_check(struct blocking_call *blocking_call)
 {
-    return patience->ticks_left-- == 0 ? -patience->timeout_error
-                                       : caller_interruption(patience->caller);
+    return blocking_call->ticks_left-- == 0 ? -blocking_call->timeout_error
+                                            : caller_interruption(blocking_call->caller);
 }
 
-void patience_end(struct patience *patience)
+void blocking_call_end(struct blocking_call *blocking_call)
 {
-    if (!patience->has_timer)
+    if (!blocking_call->has_timer)
         return;
-    (void)timer_delete(patience->timer);
+    (void)timer_delete(blocking_call->timer);
     let_ticks_in(SIG_BLOCK);
 }

@@ -3,7 +3,7 @@
 
 #include "init/caller.h"
 
-struct patience {
+struct blocking_call {
     struct caller *caller;
     bool has_timer;
     timer_t timer;
@@ -11,8 +11,9 @@ struct patience {
     int timeout_error;
 };
 
-/* If the call can block, it fails with EINTR every few milliseconds until patience_end. */
-struct patience patience_begin(struct caller *caller, int socket, int flags, int timeout_error);
+/* If the call can block, it fails with EINTR every few milliseconds until blocking_call_end. */
+struct blocking_call blocking_call_begin(struct caller *caller, int socket, int flags,
+                                         int timeout_error);
 /* After an EINTR: 0 to try again, or what the task's call should return. */
-int patience_check(struct patience *patience);
-void patience_end(struct patience *patience);
+int blocking_call_check(struct blocking_call *blocking_call);
+void blocking_call_end(struct blocking_call *blocking_call);

@@ -19,7 +19,7 @@ enum {
     MAX_IDLE_THREADS = 2
 };
 
-/* The warden is a process of its own, with one listener. */
+/* Init is a process of its own, with one listener. */
 static struct {
     const struct landlock *sandbox;
     int listener;
@@ -101,7 +101,7 @@ static bool has_no_users(void)
 
 static void *serve(void *unused);
 
-bool calls_add_thread(void)
+bool broker_add_thread(void)
 {
     pthread_t thread;
     if (pool.idle_threads > 0)
@@ -116,7 +116,7 @@ bool calls_add_thread(void)
 static void *serve(void *unused)
 {
     /* Each thread takes on its callers' directories and umasks. */
-    if (rights_use(RIGHTS_FOR_CALLS) < 0 || unshare(CLONE_FS) < 0)
+    if (capabilities_make_effective(BROKER_CAPABILITIES) < 0 || unshare(CLONE_FS) < 0)
         _exit(EXIT_REFUSED);
     for (;;) {
         struct caller caller;
@@ -136,16 +136,16 @@ static void *serve(void *unused)
     }
 }
 
-bool calls_start(const struct landlock *sandbox, int listener)
+bool broker_start(const struct landlock *sandbox, int listener)
 {
     pool.sandbox = sandbox;
     pool.listener = listener;
-    return calls_add_thread();
+    return broker_add_thread();
 }
 
-bool calls_serve(const struct landlock *sandbox, int listener)
+bool broker_serve(const struct landlock *sandbox, int listener)
 {
-    if (calls_start(sandbox, listener))
+    if (broker_start(sandbox, listener))
         return true;
     /* The sandbox has all the tasks that it may have. This thread must never wait for one. */
     struct caller caller;

@@ -4,8 +4,8 @@
 #include "engine/landlock/state.h"
 
 /* True if threads serve the listener from now on. */
-bool calls_start(const struct landlock *sandbox, int listener);
+bool broker_start(const struct landlock *sandbox, int listener);
 /* For a readable listener. True if threads serve it from now on, false if one call was answered. */
-bool calls_serve(const struct landlock *sandbox, int listener);
+bool broker_serve(const struct landlock *sandbox, int listener);
 /* For a thread that is about to wait: sees to it that another takes the next call. */
-bool calls_add_thread(void);
+bool broker_add_thread(void);

@@ -1,4 +1,4 @@
-/* A thread that waits in a system call for the warden's answer. Functions give -errno. */
+/* A thread that waits in a system call for init's answer. Functions give -errno. */
 #pragma once
 
 #include <linux/seccomp.h>

@@ -14,7 +14,7 @@ static int transfer(long call, capability_sets sets)
     return (int)syscall(call, &header, sets);
 }
 
-int rights_borrow(const struct account *user)
+int capabilities_keep_as_user(const struct account *user)
 {
     if (user->is_self)
         return 0;
@@ -26,17 +26,17 @@ int rights_borrow(const struct account *user)
     return transfer(SYS_capset, all);
 }
 
-int rights_settle(const struct account *user)
+int capabilities_reduce(const struct account *user)
 {
     if (!user->is_self &&
         (prctl(PR_SET_KEEPCAPS, 1) < 0 || setresgid(user->gid, user->gid, user->gid) < 0 ||
          setresuid(user->uid, user->uid, user->uid) < 0))
         return -1;
-    return rights_use(RIGHTS_OF_WARDEN) < 0 ? -1 : prctl(PR_SET_DUMPABLE, 0);
+    return capabilities_make_effective(INIT_CAPABILITIES) < 0 ? -1 : prctl(PR_SET_DUMPABLE, 0);
 }
 
-int rights_use(uint32_t effective)
+int capabilities_make_effective(uint32_t effective)
 {
-    capability_sets sets = {{.effective = effective, .permitted = RIGHTS_OF_WARDEN}};
+    capability_sets sets = {{.effective = effective, .permitted = INIT_CAPABILITIES}};
     return transfer(SYS_capset, sets);
 }

@@ -166,7 +166,7 @@ int filter_install(const struct landlock *sandbox, struct error *error)
 {
     program steps = compile(sandbox);
     AUTO_FREE struct sock_filter *owned = steps.items;
-    /* Once the warden has begun a call, a signal must not make the task begin it again. */
+    /* Once init has begun a call, a signal must not make the task begin it again. */
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV |
                      SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     AUTO_CLOSE int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,

@@ -1,4 +1,4 @@
-/* The seccomp filter: one table of system calls, read by the kernel and by the warden. */
+/* The seccomp filter: one table of system calls, read by the kernel and by init. */
 #pragma once
 
 #include <linux/seccomp.h>
@@ -6,7 +6,7 @@
 #include "engine/landlock/state.h"
 
 enum call_action {
-    CALL_REFUSE, /* by the warden, so that it is logged */
+    CALL_REFUSE, /* by init, so that it is logged */
     CALL_ALLOW,
     CALL_ABSENT, /* ENOSYS, on which the C library uses an older call */
     CALL_MAKE_SOCKET,

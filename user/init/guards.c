@@ -17,14 +17,14 @@ enum {
 /* Opens the next name on the way, and makes a mount point of it. */
 static int pin_name(int directory, const char *name)
 {
-    AUTO_CLOSE int fd = graft_open(directory, name);
+    AUTO_CLOSE int fd = bind_mount_open(directory, name);
     struct statx status;
-    if (fd < 0 || graft_describe(fd, &status) < 0)
+    if (fd < 0 || bind_mount_describe(fd, &status) < 0)
         return -1;
-    if (graft_is_mount(&status))
+    if (bind_mount_is_mount(&status))
         return take_fd(&fd);
-    AUTO_CLOSE int copy = graft_copy(fd, "", 0);
-    return copy < 0 || graft_attach(copy, fd) < 0 ? -1 : take_fd(&copy);
+    AUTO_CLOSE int copy = bind_mount_copy(fd, "", 0);
+    return copy < 0 || bind_mount_attach(copy, fd) < 0 ? -1 : take_fd(&copy);
 }
 
 /*
@@ -55,18 +55,18 @@ static int cover(const struct landlock *sandbox, const struct guard *guard, int 
                  struct guard_state *state)
 {
     struct statx status;
-    if (graft_describe(fd, &status) < 0)
+    if (bind_mount_describe(fd, &status) < 0)
         return -1;
-    if (graft_is_mount(&status) && status.stx_mnt_id == state->mount_id)
+    if (bind_mount_is_mount(&status) && status.stx_mnt_id == state->mount_id)
         return 0;
     /* Rules hold for the real object, so all that a symlink needs is to stay. */
     if (guard->kind >= GUARD_PIN || S_ISLNK(status.stx_mode))
         return pin_path(sandbox, guard->path);
     const char *mask = S_ISDIR(status.stx_mode) ? STORE_DIRECTORY_MASK : STORE_FILE_MASK;
     AUTO_CLOSE int copy = guard->kind == GUARD_MASK
-                              ? graft_copy(sandbox->store, mask, MOUNT_ATTR_RDONLY)
-                              : graft_copy(fd, "", MOUNT_ATTR_RDONLY);
-    if (copy < 0 || graft_describe(copy, &status) < 0 || graft_attach(copy, fd) < 0)
+                              ? bind_mount_copy(sandbox->store, mask, MOUNT_ATTR_RDONLY)
+                              : bind_mount_copy(fd, "", MOUNT_ATTR_RDONLY);
+    if (copy < 0 || bind_mount_describe(copy, &status) < 0 || bind_mount_attach(copy, fd) < 0)
         return -1;
     state->mount_id = status.stx_mnt_id;
     AUTO_FREE char *parent = path_parent(guard->path);
@@ -77,7 +77,7 @@ static int cover(const struct landlock *sandbox, const struct guard *guard, int 
 static int hold(const struct landlock *sandbox, const struct guard *guard,
                 struct guard_state *state, struct error *error)
 {
-    AUTO_CLOSE int fd = graft_open(AT_FDCWD, guard->path);
+    AUTO_CLOSE int fd = bind_mount_open(AT_FDCWD, guard->path);
     if (fd >= 0 && cover(sandbox, guard, fd, state) == 0)
         return 0;
     if (fd < 0 && errno == EACCES) {

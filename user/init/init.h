@@ -3,8 +3,8 @@
 
 #include "engine/landlock/state.h"
 
-/* Makes the sandbox's view and forks. Returns 0 only in the child, and -errno only in the warden.
+/* Makes the sandbox's view and forks. Returns 0 only in the child, and -errno only in init.
  */
-int warden_start(struct landlock *sandbox, struct error *error);
-/* In the command: hands over the filter's listener, and waits until the warden is on guard. */
-int warden_await(const struct landlock *sandbox, int listener, struct error *error);
+int init_start(struct landlock *sandbox, struct error *error);
+/* In the command: hands over the filter's listener, and waits until init is on guard. */
+int init_await(const struct landlock *sandbox, int listener, struct error *error);

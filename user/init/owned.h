@@ -1,4 +1,4 @@
-/* The warden's record of the sockets that the sandbox made. Any thread may call these. */
+/* Init's record of the sockets that the sandbox made. Any thread may call these. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* When the warden looks over the guards and the granted files. */
+/* When init looks over the guards and the granted files. */
 #pragma once
 
 #include "init/guards.h"

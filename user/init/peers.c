@@ -82,8 +82,8 @@ static bool is_name_in_use(const char *name)
     return !sockets;
 }
 
-static int judge_abstract(const struct caller *caller, int type, enum op op,
-                          const struct peer *peer)
+static int abstract_verdict(const struct caller *caller, int type, enum op op,
+                            const struct peer *peer)
 {
     if (owned_has_abstract(&peer->local, peer->length, type))
         return 0;
@@ -96,7 +96,7 @@ static int judge_abstract(const struct caller *caller, int type, enum op op,
     const char *shown = target.data + strlen("unix:");
     bool can_be_named = !memchr(name + 1, '\0', length - 1);
     struct net_verdict verdict =
-        can_be_named ? net_judge_abstract(caller->sandbox->options.policy, shown + 1)
+        can_be_named ? net_check_abstract(caller->sandbox->options.policy, shown + 1)
                      : (struct net_verdict){0};
     if (!verdict.allowed && !strchr(shown, '\n') && !is_name_in_use(shown))
         return -ECONNREFUSED;
@@ -145,7 +145,7 @@ static int open_socket_file(const struct caller *caller, const char *path)
     return -ENOENT;
 }
 
-static int judge_file(const struct caller *caller, enum op op, struct peer *peer)
+static int check_file(const struct caller *caller, enum op op, struct peer *peer)
 {
     AUTO_FREE char *given = path_of(caller, peer);
     struct stat status;
@@ -162,7 +162,7 @@ static int judge_file(const struct caller *caller, enum op op, struct peer *peer
         return -EACCES;
     const struct policy *policy = caller->sandbox->options.policy;
     struct file_facts object = {.path = path};
-    struct file_verdict verdict = file_judge(policy, FILE_OP_CONNECT, &object);
+    struct file_verdict verdict = file_check(policy, FILE_OP_CONNECT, &object);
     AUTO_FREE char *target = xasprintf("unix:%s", path);
     AUTO_FREE char *remedy =
         verdict.error ? file_remedy(policy, FILE_OP_CONNECT, &object, &verdict) : NULL;
@@ -175,7 +175,7 @@ static int judge_file(const struct caller *caller, enum op op, struct peer *peer
     return result < 0 ? result : aim_at(peer, link);
 }
 
-int peer_judge(const struct caller *caller, const struct task_socket *socket, enum op op,
+int peer_check(const struct caller *caller, const struct task_socket *socket, enum op op,
                struct peer *peer)
 {
     if (socket->family != AF_UNIX) {
@@ -184,8 +184,8 @@ int peer_judge(const struct caller *caller, const struct task_socket *socket, en
     }
     if (!names_unix_socket(peer))
         return 0;
-    return peer->local.sun_path[0] ? judge_file(caller, op, peer)
-                                   : judge_abstract(caller, socket->type, op, peer);
+    return peer->local.sun_path[0] ? check_file(caller, op, peer)
+                                   : abstract_verdict(caller, socket->type, op, peer);
 }
 
 /* The task may have moved an outsider's socket onto the name since the bind, but not a new one. */
@@ -193,7 +193,7 @@ static void claim_file(const char *path, const struct timespec *before)
 {
     AUTO_CLOSE int file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct statx status;
-    if (file < 0 || graft_describe(file, &status) < 0 || !S_ISSOCK(status.stx_mode))
+    if (file < 0 || bind_mount_describe(file, &status) < 0 || !S_ISSOCK(status.stx_mode))
         return;
     if (!(status.stx_mask & STATX_BTIME) || status.stx_btime.tv_sec > before->tv_sec ||
         (status.stx_btime.tv_sec == before->tv_sec && status.stx_btime.tv_nsec >= before->tv_nsec))

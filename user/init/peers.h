@@ -1,4 +1,4 @@
-/* Which addresses a task's sockets may use, judged on the warden's own copy of each. */
+/* Which addresses a task's sockets may use, checked on init's own copy of each. */
 #pragma once
 
 #include <sys/socket.h>
@@ -6,7 +6,7 @@
 
 #include "init/caller.h"
 
-/* The warden's descriptor for a task's socket. */
+/* Init's descriptor for a task's socket. */
 struct task_socket {
     int fd;
     int family;
@@ -20,14 +20,14 @@ struct peer {
         struct sockaddr_storage room;
     };
     socklen_t length;
-    int file; /* the socket file that was judged, to which the address now leads; or -1 */
+    int file; /* the socket file that was checked, to which the address now leads; or -1 */
 };
 
 /* Whether the policy names any outside unix socket that the task may reach. */
 bool peers_are_named(const struct policy *policy);
 int peer_read(const struct caller *caller, uint64_t address, uint64_t length, struct peer *out);
 /* 0 if the socket may connect or send there. Logs the decision. */
-int peer_judge(const struct caller *caller, const struct task_socket *socket, enum op op,
+int peer_check(const struct caller *caller, const struct task_socket *socket, enum op op,
                struct peer *peer);
 /* Binds a unix socket, and records the name as the sandbox's own. */
 int peer_bind(const struct caller *caller, const struct task_socket *socket, struct peer *name);

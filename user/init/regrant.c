@@ -14,7 +14,7 @@ granted_file_list regrant_find_files(const struct landlock *sandbox)
     VECTOR_FOR_EACH (grant, &sandbox->layout.grants) {
         if (grant->effects != FILE_READ)
             continue;
-        AUTO_CLOSE int fd = graft_open(AT_FDCWD, grant->path);
+        AUTO_CLOSE int fd = bind_mount_open(AT_FDCWD, grant->path);
         struct stat status;
         if (fd >= 0 && (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)))
             continue;
@@ -47,17 +47,17 @@ static void regrant(const struct landlock *sandbox, struct granted_file *file, i
                            path_name(file->path));
     const char *link = path_name(file->copy);
     AUTO_CLOSE int place = open(file->copy, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
-    if (place >= 0 && graft(fd, "", MOUNT_ATTR_RDONLY, place) == 0 &&
+    if (place >= 0 && bind_mount(fd, "", MOUNT_ATTR_RDONLY, place) == 0 &&
         symlinkat(file->copy, sandbox->store, link) == 0)
-        (void)graft(sandbox->store, link, MOUNT_ATTR_RDONLY, fd);
+        (void)bind_mount(sandbox->store, link, MOUNT_ATTR_RDONLY, fd);
 }
 
 void regrant_files(const struct landlock *sandbox, granted_file_list *files)
 {
     VECTOR_FOR_EACH (file, files) {
-        AUTO_CLOSE int fd = graft_open(AT_FDCWD, file->path);
+        AUTO_CLOSE int fd = bind_mount_open(AT_FDCWD, file->path);
         if (fd >= 0 && sandbox->host_temps.count && was_replaced(file, fd) &&
-            !file_judge(sandbox->options.policy, FILE_OP_READ,
+            !file_check(sandbox->options.policy, FILE_OP_READ,
                         &(struct file_facts){.path = file->path})
                  .error)
             regrant(sandbox, file, fd);

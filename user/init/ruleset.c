@@ -69,7 +69,7 @@ static uint64_t access_of(const struct policy *policy, const struct grant *grant
 {
     /* A read-only mount does not stop writes to a device, so deny-write is applied here. */
     if ((grant->effects & FILE_DEVICE_WRITE) &&
-        file_judge(policy, FILE_OP_WRITE,
+        file_check(policy, FILE_OP_WRITE,
                    &(struct file_facts){.path = grant->path, .type = FILE_TYPE_DEVICE})
             .error)
         return ACCESS_READ;

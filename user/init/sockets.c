@@ -26,17 +26,17 @@ long sockets_make(struct caller *caller)
 
 static long connect_for(struct caller *caller, const struct task_socket *socket, struct peer *peer)
 {
-    int result = peer_judge(caller, socket, OP_CONNECT, peer);
+    int result = peer_check(caller, socket, OP_CONNECT, peer);
     if (result < 0)
         return result;
-    AUTO(patience_end)
-    struct patience patience =
-        patience_begin(caller, socket->fd, 0, socket->family == AF_UNIX ? EAGAIN : EINPROGRESS);
+    AUTO(blocking_call_end)
+    struct blocking_call blocking_call = blocking_call_begin(
+        caller, socket->fd, 0, socket->family == AF_UNIX ? EAGAIN : EINPROGRESS);
     while (result == 0 && connect(socket->fd, &peer->any, peer->length) < 0) {
-        result = errno == EINTR ? patience_check(&patience) : -errno;
+        result = errno == EINTR ? blocking_call_check(&blocking_call) : -errno;
         /* An abstract name may have changed hands while we waited. */
         if (result == 0 && socket->family == AF_UNIX && peer->file < 0)
-            result = peer_judge(caller, socket, OP_CONNECT, peer);
+            result = peer_check(caller, socket, OP_CONNECT, peer);
     }
     return result;
 }
@@ -46,7 +46,7 @@ static long bind_for(const struct caller *caller, const struct task_socket *sock
 {
     if (socket->family == AF_UNIX)
         return peer_bind(caller, socket, name);
-    int result = peer_judge(caller, socket, OP_LISTEN, name);
+    int result = peer_check(caller, socket, OP_LISTEN, name);
     return result == 0 && bind(socket->fd, &name->any, name->length) < 0 ? -errno : result;
 }
 

@@ -1,4 +1,4 @@
-/* The socket calls that the warden makes for a task. Each gives the call's result, or -errno. */
+/* The socket calls that init makes for a task. Each gives the call's result, or -errno. */
 #pragma once
 
 #include "init/peers.h"

@@ -97,7 +97,7 @@ static int read_message(const struct caller *caller, uint64_t address, struct me
     return result < 0 ? result : read_control(caller, &header, message);
 }
 
-static int judge(const struct caller *caller, const struct task_socket *socket, int flags,
+static int check(const struct caller *caller, const struct task_socket *socket, int flags,
                  struct message *message)
 {
     bool is_plain =
@@ -107,18 +107,18 @@ static int judge(const struct caller *caller, const struct task_socket *socket, 
     bool is_addressed =
         message->peer.length &&
         (socket->type == SOCK_DGRAM || (socket->family != AF_UNIX && (flags & MSG_FASTOPEN)));
-    return is_plain && !is_addressed ? 0 : peer_judge(caller, socket, OP_SEND, &message->peer);
+    return is_plain && !is_addressed ? 0 : peer_check(caller, socket, OP_SEND, &message->peer);
 }
 
 /* Naming the task as the sender takes a capability, which the kernel asks nothing else of here. */
 static long transmit(const struct task_socket *socket, const struct msghdr *header, int flags)
 {
     bool is_local = socket->family == AF_UNIX;
-    if (is_local && rights_use(RIGHTS_FOR_CALLS | RIGHT(CAP_SYS_ADMIN)) < 0)
+    if (is_local && capabilities_make_effective(BROKER_CAPABILITIES | RIGHT(CAP_SYS_ADMIN)) < 0)
         return -errno;
     ssize_t sent = sendmsg(socket->fd, header, flags | MSG_NOSIGNAL);
     long result = sent < 0 ? -errno : sent;
-    if (is_local && rights_use(RIGHTS_FOR_CALLS) < 0)
+    if (is_local && capabilities_make_effective(BROKER_CAPABILITIES) < 0)
         _exit(EXIT_REFUSED);
     return result;
 }
@@ -149,7 +149,8 @@ static long send_piece(struct caller *caller, const struct task_socket *socket, 
 static long send_whole(struct caller *caller, const struct task_socket *socket, int flags,
                        struct message *message)
 {
-    AUTO(patience_end) struct patience patience = patience_begin(caller, socket->fd, flags, EAGAIN);
+    AUTO(blocking_call_end)
+    struct blocking_call blocking_call = blocking_call_begin(caller, socket->fd, flags, EAGAIN);
     for (size_t done = 0;;) {
         size_t size = message->length - done;
         if (socket->type == SOCK_STREAM && size > STREAM_PIECE_BYTES)
@@ -164,9 +165,9 @@ static long send_whole(struct caller *caller, const struct task_socket *socket, 
             name_sender(caller, socket, message);
         }
         if (result == -EINTR || (result >= 0 && (size_t)result < size))
-            result = patience_check(&patience);
+            result = blocking_call_check(&blocking_call);
         if (result >= 0 && socket->type == SOCK_DGRAM && message->peer.file < 0)
-            result = judge(caller, socket, flags, message);
+            result = check(caller, socket, flags, message);
         if (result < 0)
             return done ? (long)done : result;
     }
@@ -184,7 +185,7 @@ static long deliver(struct caller *caller, const struct task_socket *socket, int
     /* The kernel would go on reading our copy after we have freed it. */
     if (flags & MSG_ZEROCOPY)
         return -ENOBUFS;
-    long result = judge(caller, socket, flags, message);
+    long result = check(caller, socket, flags, message);
     name_sender(caller, socket, message);
     if (result == 0)
         result = send_whole(caller, socket, flags, message);

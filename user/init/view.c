@@ -35,7 +35,7 @@ static int copy_write_grants(const struct layout *layout, writable_list *out, st
         if (!(grant->effects & FILE_WRITE) ||
             (out->count && path_covers(out->items[out->count - 1].path, grant->path)))
             continue;
-        AUTO_CLOSE int place = graft_open(AT_FDCWD, grant->path);
+        AUTO_CLOSE int place = bind_mount_open(AT_FDCWD, grant->path);
         struct stat status;
         if (place < 0 && view_is_out_of_reach(errno))
             continue;
@@ -43,7 +43,8 @@ static int copy_write_grants(const struct layout *layout, writable_list *out, st
             return error_errno(error, "cannot open %s", grant->path);
         if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
             continue;
-        int copy = graft_copy(place, "", grant->effects & DEVICE_EFFECTS ? 0 : MOUNT_ATTR_NODEV);
+        int copy =
+            bind_mount_copy(place, "", grant->effects & DEVICE_EFFECTS ? 0 : MOUNT_ATTR_NODEV);
         if (copy < 0)
             return error_errno(error, "cannot mount %s", grant->path);
         *VECTOR_PUSH(out) = (struct writable){take_fd(&place), copy, grant->path};
@@ -55,7 +56,7 @@ static int attach_write_grants(struct landlock *sandbox, writable_list *list, st
 {
     VECTOR_FOR_EACH (item, list) {
         /* A look-up starts at the root as it was, whatever has been mounted on it. */
-        if (graft_attach(item->copy, item->place) < 0 ||
+        if (bind_mount_attach(item->copy, item->place) < 0 ||
             (!strcmp(item->path, "/") && (fchdir(item->copy) < 0 || chroot(".") < 0)))
             return error_errno(error, "cannot mount %s", item->path);
         *VECTOR_PUSH(&sandbox->write_roots) = (struct covered){item->path, take_fd(&item->place)};
@@ -65,10 +66,10 @@ static int attach_write_grants(struct landlock *sandbox, writable_list *list, st
 
 static int open_device(const char *path)
 {
-    AUTO_CLOSE int place = graft_open(AT_FDCWD, path);
+    AUTO_CLOSE int place = bind_mount_open(AT_FDCWD, path);
     if (place < 0)
         return view_is_out_of_reach(errno) ? 0 : -1;
-    return graft_device(place, "", place);
+    return bind_mount_device(place, "", place);
 }
 
 /* Landlock takes a device for a file, and lets any be opened for ioctl alone. */
@@ -94,8 +95,9 @@ static int shield_host(struct landlock *sandbox, struct error *error)
     if (mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &shield, sizeof(shield)) < 0)
         return error_errno(error, "cannot make the sandbox's mounts read-only");
     streams_reopen(sandbox, S_IFREG);
-    AUTO_CLOSE int etc = sandbox->layout.disowned_etc < 0 ? -1 : graft_open(AT_FDCWD, "/etc");
-    if (sandbox->layout.disowned_etc >= 0 && graft_attach(sandbox->layout.disowned_etc, etc) < 0)
+    AUTO_CLOSE int etc = sandbox->layout.disowned_etc < 0 ? -1 : bind_mount_open(AT_FDCWD, "/etc");
+    if (sandbox->layout.disowned_etc >= 0 &&
+        bind_mount_attach(sandbox->layout.disowned_etc, etc) < 0)
         return error_errno(error, "cannot mount /etc");
     result = attach_write_grants(sandbox, &writables, error);
     if (result == 0)

@@ -21,7 +21,7 @@ static int make_store(struct landlock *sandbox)
 {
     if (mount("bpfsbx", "/proc", "tmpfs", PLAIN, "mode=700") < 0)
         return -1;
-    sandbox->store = graft_open(AT_FDCWD, "/proc");
+    sandbox->store = bind_mount_open(AT_FDCWD, "/proc");
     if (sandbox->store < 0 || mkdirat(sandbox->store, STORE_DIRECTORY_MASK, 0) < 0)
         return -1;
     return mknodat(sandbox->store, STORE_FILE_MASK, S_IFREG, 0);
@@ -49,8 +49,8 @@ static int mount_processes(const struct landlock *sandbox, unsigned long host_fl
     if (mount("proc", "/proc", "proc", flags | (sandbox->options.user->uid ? 0 : MS_RDONLY), NULL) <
         0)
         return -1;
-    AUTO_CLOSE int keys = graft_open(AT_FDCWD, "/proc/keys");
-    return keys < 0 ? 0 : graft(sandbox->store, STORE_FILE_MASK, MOUNT_ATTR_RDONLY, keys);
+    AUTO_CLOSE int keys = bind_mount_open(AT_FDCWD, "/proc/keys");
+    return keys < 0 ? 0 : bind_mount(sandbox->store, STORE_FILE_MASK, MOUNT_ATTR_RDONLY, keys);
 }
 
 /* The caller's terminal is about to lose its name. ttyname finds it again as /dev/console. */
@@ -60,9 +60,9 @@ static void keep_terminal_named(void)
     for (int fd = 0; fd < STDIO_COUNT; fd++) {
         if (ttyname_r(fd, name, sizeof(name)) != 0 || !path_covers("/dev/pts", name))
             continue;
-        AUTO_CLOSE int console = graft_open(AT_FDCWD, "/dev/console");
+        AUTO_CLOSE int console = bind_mount_open(AT_FDCWD, "/dev/console");
         if (console >= 0)
-            (void)graft_device(AT_FDCWD, name, console);
+            (void)bind_mount_device(AT_FDCWD, name, console);
         return;
     }
 }
@@ -71,8 +71,8 @@ static int mount_terminals(void)
 {
     if (mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=600") < 0)
         return errno == ENOENT ? 0 : -1;
-    AUTO_CLOSE int master = graft_open(AT_FDCWD, "/dev/ptmx");
-    return master < 0 ? 0 : graft(AT_FDCWD, "/dev/pts/ptmx", 0, master);
+    AUTO_CLOSE int master = bind_mount_open(AT_FDCWD, "/dev/ptmx");
+    return master < 0 ? 0 : bind_mount(AT_FDCWD, "/dev/pts/ptmx", 0, master);
 }
 
 /* Makes something at the path for a mount to cover, in directories that lead only there. */
@@ -84,12 +84,12 @@ static int make_place(int top, const char *below, bool is_directory)
     AUTO_CLOSE int parent = tree_make(top, *above ? above : ".", PASSAGE_MODE);
     if (parent < 0 || mknodat(parent, path_name(below), S_IFREG, 0) < 0)
         return -1;
-    return graft_open(parent, path_name(below));
+    return bind_mount_open(parent, path_name(below));
 }
 
 static int carry_over(int host, int own, const char *below)
 {
-    AUTO_CLOSE int source = graft_open(host, below);
+    AUTO_CLOSE int source = bind_mount_open(host, below);
     struct stat status;
     if (source < 0 || fstat(source, &status) < 0)
         return view_is_out_of_reach(errno) ? 0 : -1;
@@ -97,7 +97,7 @@ static int carry_over(int host, int own, const char *below)
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return 0;
     AUTO_CLOSE int place = make_place(own, below, S_ISDIR(status.st_mode));
-    return place < 0 || (graft(source, "", 0, place) < 0 && errno != ENOENT) ? -1 : 0;
+    return place < 0 || (bind_mount(source, "", 0, place) < 0 && errno != ENOENT) ? -1 : 0;
 }
 
 static int carry_grants_over(const struct layout *layout, const struct covered *host, int own,
@@ -124,8 +124,8 @@ static int make_private(struct landlock *sandbox, const char *path, const char *
     *VECTOR_PUSH(&sandbox->host_temps) = host;
     AUTO_FREE char *name = xasprintf("temp%zu", sandbox->host_temps.count);
     AUTO_CLOSE int own =
-        mkdirat(sandbox->store, name, 01777) < 0 ? -1 : graft_copy(sandbox->store, name, 0);
-    if (own < 0 || graft_attach(own, host.fd) < 0)
+        mkdirat(sandbox->store, name, 01777) < 0 ? -1 : bind_mount_copy(sandbox->store, name, 0);
+    if (own < 0 || bind_mount_attach(own, host.fd) < 0)
         return error_errno(error, "cannot make a private %s", path);
     int result = carry_grants_over(&sandbox->layout, &host, own, error);
     const char *below = path_below(path, current);

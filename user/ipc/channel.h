@@ -16,7 +16,7 @@ enum message_type {
     MESSAGE_INSTALL,        /* a packed plan, with its descriptors */
     MESSAGE_USER_NAMESPACE, /* the reply carries one */
     MESSAGE_ADMIT,          /* a pidfd */
-    MESSAGE_END, /* the reply holds a struct cell_outcome, and comes after the last event */
+    MESSAGE_END, /* the reply holds a struct limit_counts, and comes after the last event */
     /* Requests to a control socket: a name and then any options, each with a NUL after it. */
     MESSAGE_DESCRIBE, /* the reply holds a JSON array */
     MESSAGE_KILL,

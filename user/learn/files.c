@@ -29,11 +29,11 @@ static bool is_resolved(const char *path)
            !text_ends_with(path, "/..") && (!path[1] || !text_ends_with(path, "/"));
 }
 
-static bool is_beyond_rules(const struct lesson *lesson, const struct need *need)
+static bool is_beyond_rules(const struct observations *observations, const struct need *need)
 {
     const char *in_proc = path_below("/proc", need->path);
     if (need->access == ACCESS_WRITE)
-        return in_proc || text_set_has(&lesson->log_paths, need->path);
+        return in_proc || text_set_has(&observations->log_paths, need->path);
     return in_proc && isdigit((unsigned char)*in_proc);
 }
 
@@ -77,102 +77,106 @@ static char *credential_pattern(const char *path, struct credential_match match,
     return xasprintf("%s/%s%s", root, in_directory ? "**/" : "", match.glob);
 }
 
-void lesson_deny_credential(struct lesson *lesson, const char *path, struct credential_match match)
+void observations_deny_credential(struct observations *observations, const char *path,
+                                  struct credential_match match)
 {
     AUTO_FREE char *pattern =
-        credential_pattern(path, match, lesson->denies.texts.count >= MAX_EXACT_CREDENTIALS);
-    text_set_add(&lesson->denies, pattern);
+        credential_pattern(path, match, observations->denies.texts.count >= MAX_EXACT_CREDENTIALS);
+    text_set_add(&observations->denies, pattern);
 }
 
-static void add_credential(struct lesson *lesson, const struct need *need,
+static void add_credential(struct observations *observations, const struct need *need,
                            struct credential_match match)
 {
-    struct text_set *seen = &lesson->credentials[need->access];
+    struct text_set *seen = &observations->credentials[need->access];
     if (text_set_has(seen, need->path))
         return;
     bool are_many = seen->texts.count >= MAX_EXACT_CREDENTIALS;
     AUTO_FREE char *pattern = credential_pattern(need->path, match, are_many);
     bool is_exact = !are_many && !need->path[yaml_literal_length(need->path)];
     text_set_add(seen, is_exact ? need->path : pattern);
-    lesson_deny_credential(lesson, need->path, match);
+    observations_deny_credential(observations, need->path, match);
 }
 
 static bool may_fold(const void *context, const char *directory)
 {
-    const struct lesson *lesson = context;
-    return !places_is_mixed(&lesson->places, directory);
+    const struct observations *observations = context;
+    return !places_is_mixed(&observations->places, directory);
 }
 
-static void add_grant(struct lesson *lesson, const struct need *need)
+static void add_grant(struct observations *observations, const struct need *need)
 {
     AUTO_FREE char *path = xstrdup(need->path);
     size_t literal = yaml_literal_length(path);
     bool is_spelled = !path[literal];
     if (!is_spelled)
         *(char *)memrchr(path, '/', literal) = '\0';
-    if (!is_spelled && (!*path || !may_fold(lesson, path)))
-        lesson_leave_out(lesson, need->decision,
-                         "a policy cannot spell this name, and its directory holds too much");
-    else if (!places_is_wide(&lesson->places, path))
-        path_set_add(&lesson->grants[need->access], path, need->changes_name && is_spelled,
-                     (struct fold_rule){FOLD_THRESHOLD, may_fold, lesson});
+    if (!is_spelled && (!*path || !may_fold(observations, path)))
+        observations_leave_out(observations, need->decision,
+                               "a policy cannot spell this name, and its directory holds too much");
+    else if (!places_is_wide(&observations->places, path))
+        path_set_add(&observations->grants[need->access], path, need->changes_name && is_spelled,
+                     (struct fold_rule){FOLD_THRESHOLD, may_fold, observations});
     else if (need->decision->op != OP_CREATE) /* Once made, such as ~/.cache, it is there. */
-        lesson_leave_out(lesson, need->decision, "a grant would open all that lies in it");
+        observations_leave_out(observations, need->decision,
+                               "a grant would open all that lies in it");
 }
 
 /* Returns whether a profile or a warning took the place of a grant. */
-static bool add_in_home(struct lesson *lesson, const struct need *need, const char *below_home)
+static bool add_in_home(struct observations *observations, const struct need *need,
+                        const char *below_home)
 {
     struct profile_fit fit = profile_for_path(below_home, need->access == ACCESS_WRITE);
     /* A host scope cannot set the variables that move a cache. */
-    if (fit.name && !lesson->has_host_scope) {
-        text_set_add(&lesson->profiles, fit.name);
-        lesson->used_private_cache |= fit.is_cache;
+    if (fit.name && !observations->has_host_scope) {
+        text_set_add(&observations->profiles, fit.name);
+        observations->used_private_cache |= fit.is_cache;
         return true;
     }
     if (need->access == ACCESS_READ || !runs_later(below_home))
         return false;
-    text_set_add(&lesson->start_up_files, need->path);
+    text_set_add(&observations->start_up_files, need->path);
     return true;
 }
 
-static void add_need(struct lesson *lesson, const struct need *need)
+static void add_need(struct observations *observations, const struct need *need)
 {
     if (!is_resolved(need->path)) {
-        lesson_leave_out(lesson, need->decision, "the log does not hold a whole path");
+        observations_leave_out(observations, need->decision, "the log does not hold a whole path");
         return;
     }
-    if (is_beyond_rules(lesson, need)) {
-        lesson_leave_out(lesson, need->decision, NULL);
+    if (is_beyond_rules(observations, need)) {
+        observations_leave_out(observations, need->decision, NULL);
         return;
     }
-    const char *below_home = places_below_home(&lesson->places, need->path);
-    if (below_home && add_in_home(lesson, need, below_home))
+    const char *below_home = places_below_home(&observations->places, need->path);
+    if (below_home && add_in_home(observations, need, below_home))
         return;
     struct credential_match match = credential_path_match(need->path);
     if (match.length)
-        add_credential(lesson, need, match);
+        add_credential(observations, need, match);
     else
-        add_grant(lesson, need);
+        add_grant(observations, need);
 }
 
 /* Whether the base is enough there. A temporary file that was not the refused end is the task's. */
-static bool is_open_end(const struct lesson *lesson, const struct decision *decision,
+static bool is_open_end(const struct observations *observations, const struct decision *decision,
                         const char *path, const char *workspace)
 {
     if (workspace && path_covers(workspace, path))
         return true;
     return path == decision->other && places_is_temporary(path) &&
-           !places_below_home(&lesson->places, path);
+           !places_below_home(&observations->places, path);
 }
 
-void lesson_add_file(struct lesson *lesson, const struct decision *decision, const char *workspace)
+void observations_add_file(struct observations *observations, const struct decision *decision,
+                           const char *workspace)
 {
     const char *profile = decision->verdict == VERDICT_ALLOW
                               ? profile_of_rule(decision->rule)
                               : profile_for_shared_path(decision->target);
-    if (profile && !lesson->has_host_scope) {
-        text_set_add(&lesson->profiles, profile);
+    if (profile && !observations->has_host_scope) {
+        text_set_add(&observations->profiles, profile);
         return;
     }
     struct need need = {
@@ -187,13 +191,14 @@ void lesson_add_file(struct lesson *lesson, const struct decision *decision, con
             need.access == ACCESS_WRITE && !decision->remedy && decision->verdict != VERDICT_ALLOW;
         const char *protection = may_be_protected ? protection_at(need.path, workspace) : NULL;
         if (protection)
-            text_set_add(&lesson->protections, protection);
-        else if (is_open_end(lesson, decision, need.path, workspace))
+            text_set_add(&observations->protections, protection);
+        else if (is_open_end(observations, decision, need.path, workspace))
             continue;
         else
-            add_need(lesson, &need);
+            add_need(observations, &need);
         is_explained = true;
     }
     if (!is_explained)
-        lesson_leave_out(lesson, decision, "it is in the workspace, so a grant adds nothing");
+        observations_leave_out(observations, decision,
+                               "it is in the workspace, so a grant adds nothing");
 }

@@ -31,22 +31,22 @@ static bool holds_credential_on_disk(const char *directory)
 
 static bool may_fold_with_denies(const void *context, const char *directory)
 {
-    const struct lesson *lesson = context;
-    return !places_is_mixed(&lesson->places, directory) &&
-           !holds_logged(&lesson->start_up_files, directory);
+    const struct observations *observations = context;
+    return !places_is_mixed(&observations->places, directory) &&
+           !holds_logged(&observations->start_up_files, directory);
 }
 
 static bool may_fold(const void *context, const char *directory)
 {
-    const struct lesson *lesson = context;
-    return may_fold_with_denies(context, directory) && !holds_logged(&lesson->denies, directory) &&
-           !holds_credential_on_disk(directory);
+    const struct observations *observations = context;
+    return may_fold_with_denies(context, directory) &&
+           !holds_logged(&observations->denies, directory) && !holds_credential_on_disk(directory);
 }
 
-static size_t fold_both(struct lesson *lesson, struct fold_rule rule)
+static size_t fold_both(struct observations *observations, struct fold_rule rule)
 {
-    struct path_set *reads = &lesson->grants[ACCESS_READ];
-    struct path_set *writes = &lesson->grants[ACCESS_WRITE];
+    struct path_set *reads = &observations->grants[ACCESS_READ];
+    struct path_set *writes = &observations->grants[ACCESS_WRITE];
     path_set_fold(writes, rule);
     path_set_subtract(reads, writes);
     path_set_fold(reads, rule);
@@ -79,24 +79,24 @@ static void cover_temporary_names(struct path_set *set)
     set->entries.count = kept;
 }
 
-static void deny_credentials_on_disk(struct lesson *lesson, const char *directory)
+static void deny_credentials_on_disk(struct observations *observations, const char *directory)
 {
     AUTO_CLOSEDIR DIR *stream = opendir(directory);
     for (const struct dirent *entry; stream && (entry = readdir(stream));) {
         AUTO_FREE char *path = path_join(directory, entry->d_name);
         struct credential_match match = credential_path_match(path);
         if (match.length)
-            lesson_deny_credential(lesson, path, match);
+            observations_deny_credential(observations, path, match);
     }
 }
 
-static bool is_reached(const struct lesson *lesson, const char *pattern)
+static bool is_reached(const struct observations *observations, const char *pattern)
 {
     const char *any_depth = strstr(pattern, "/**/");
     AUTO_FREE char *top =
         xstrndup(pattern, any_depth ? (size_t)(any_depth - pattern) : strlen(pattern));
     for (size_t access = 0; access < ACCESS_COUNT; access++) {
-        VECTOR_FOR_EACH (grant, &lesson->grants[access].entries) {
+        VECTOR_FOR_EACH (grant, &observations->grants[access].entries) {
             size_t stem = strcspn(grant->path, "*");
             if (grant->path[stem] ? !strncmp(top, grant->path, stem)
                                   : path_covers(grant->path, top))
@@ -106,27 +106,28 @@ static bool is_reached(const struct lesson *lesson, const char *pattern)
     return false;
 }
 
-int lesson_settle_files(struct lesson *lesson, struct error *error)
+int observations_generalize_files(struct observations *observations, struct error *error)
 {
-    size_t count = fold_both(lesson, (struct fold_rule){FOLD_THRESHOLD, may_fold, lesson});
+    size_t count =
+        fold_both(observations, (struct fold_rule){FOLD_THRESHOLD, may_fold, observations});
     if (count > FEW_GRANTS)
-        count = fold_both(lesson, (struct fold_rule){2, may_fold, lesson});
+        count = fold_both(observations, (struct fold_rule){2, may_fold, observations});
     if (count > MANY_GRANTS)
-        fold_both(lesson, (struct fold_rule){FEW_GRANTS, may_fold_with_denies, lesson});
-    cover_temporary_names(&lesson->grants[ACCESS_WRITE]);
+        fold_both(observations, (struct fold_rule){FEW_GRANTS, may_fold_with_denies, observations});
+    cover_temporary_names(&observations->grants[ACCESS_WRITE]);
 
     for (size_t access = 0; access < ACCESS_COUNT; access++)
-        VECTOR_FOR_EACH (grant, &lesson->grants[access].entries)
-            deny_credentials_on_disk(lesson, grant->path);
-    if (lesson->denies.refused)
+        VECTOR_FOR_EACH (grant, &observations->grants[access].entries)
+            deny_credentials_on_disk(observations, grant->path);
+    if (observations->denies.refused)
         return error_set(error, E2BIG,
                          "the log names credentials in too many places to keep each one closed; "
                          "'bpfsbx log --denied' shows what went looking for them");
     struct text_set needed = {0};
-    VECTOR_FOR_EACH (pattern, &lesson->denies.texts)
-        if (is_reached(lesson, *pattern))
+    VECTOR_FOR_EACH (pattern, &observations->denies.texts)
+        if (is_reached(observations, *pattern))
             text_set_add(&needed, *pattern);
-    text_set_free(&lesson->denies);
-    lesson->denies = needed;
+    text_set_free(&observations->denies);
+    observations->denies = needed;
     return 0;
 }

@@ -97,13 +97,14 @@ static bool is_powerful_socket(const char *path)
     return !strcmp(path_name(path), "bus") || credential_path_match(path).length;
 }
 
-static void add_unix(struct lesson *lesson, const struct decision *decision)
+static void add_unix(struct observations *observations, const struct decision *decision)
 {
     const char *path = decision->target + strlen("unix:");
     if ((path[0] != '/' && path[0] != '@') || !path[1] || path[yaml_literal_length(path)])
-        lesson_leave_out(lesson, decision, "a policy cannot spell this name");
+        observations_leave_out(observations, decision, "a policy cannot spell this name");
     else
-        text_set_add(is_powerful_socket(path) ? &lesson->risky_destinations : &lesson->destinations,
+        text_set_add(is_powerful_socket(path) ? &observations->risky_destinations
+                                              : &observations->destinations,
                      decision->target);
 }
 
@@ -153,7 +154,7 @@ static void add_request_pattern(struct text_set *requests, const char *prefix, c
     text_set_addf(requests, "%s/**", line);
 }
 
-static bool add_request(struct lesson *lesson, const char *target)
+static bool add_request(struct observations *observations, const char *target)
 {
     size_t method = strspn(target, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
     if (!method || target[method] != ' ')
@@ -166,11 +167,11 @@ static bool add_request(struct lesson *lesson, const char *target)
         return false;
     AUTO_FREE char *host = spell(&endpoint, false);
     AUTO_FREE char *prefix = xasprintf("%s %.*s ", host, (int)method, target);
-    add_request_pattern(&lesson->requests, prefix, pattern);
+    add_request_pattern(&observations->requests, prefix, pattern);
     return true;
 }
 
-static bool add_endpoint(struct lesson *lesson, const struct decision *decision)
+static bool add_endpoint(struct observations *observations, const struct decision *decision)
 {
     struct endpoint endpoint;
     bool is_udp = decision->protocol ? !strcmp(decision->protocol, "udp") : decision->op == OP_SEND;
@@ -180,20 +181,20 @@ static bool add_endpoint(struct lesson *lesson, const struct decision *decision)
     if (is_udp && !endpoint.is_address)
         return false;
     AUTO_FREE char *rule = spell(&endpoint, is_udp);
-    lesson->used_names |= !endpoint.is_address;
+    observations->used_names |= !endpoint.is_address;
     if (endpoint.is_address && endpoint.port == DNS_PORT)
-        text_set_add(&lesson->resolvers, rule);
+        text_set_add(&observations->resolvers, rule);
     else if (is_instance_service(endpoint.host))
-        text_set_add(&lesson->risky_destinations, rule);
+        text_set_add(&observations->risky_destinations, rule);
     else if (decision->op == OP_DNS && !endpoint.port)
-        text_set_add(&lesson->looked_up, endpoint.host);
+        text_set_add(&observations->looked_up, endpoint.host);
     else
-        text_set_add(&lesson->destinations, rule);
+        text_set_add(&observations->destinations, rule);
     return true;
 }
 
 /* A name that leads to a private address needs a rule for that too, which only the remedy has. */
-static void add_address_behind(struct lesson *lesson, const struct decision *decision)
+static void add_address_behind(struct observations *observations, const struct decision *decision)
 {
     static const char flag[] = "--net ";
     if (!decision->reason || !decision->remedy || !text_starts_with(decision->remedy, flag))
@@ -201,51 +202,52 @@ static void add_address_behind(struct lesson *lesson, const struct decision *dec
     const char *value = decision->remedy + strlen(flag);
     value += *value == '\'';
     AUTO_FREE char *address = xstrndup(value, strcspn(value, "'"));
-    add_endpoint(lesson, &(struct decision){.op = OP_CONNECT, .target = address});
+    add_endpoint(observations, &(struct decision){.op = OP_CONNECT, .target = address});
 }
 
-static bool add_listener(struct lesson *lesson, const char *target)
+static bool add_listener(struct observations *observations, const char *target)
 {
     const char *colon = strrchr(target, ':');
     char *end;
     unsigned long port = strtoul(colon ? colon + 1 : target, &end, 10);
     if (*end || !port || port > UINT16_MAX)
         return false;
-    text_set_addf(&lesson->ports, "%lu", port);
+    text_set_addf(&observations->ports, "%lu", port);
     return true;
 }
 
-void lesson_add_network(struct lesson *lesson, const struct decision *decision)
+void observations_add_network(struct observations *observations, const struct decision *decision)
 {
     bool is_understood = true;
     bool reaches_out = decision->op == OP_CONNECT || decision->op == OP_SEND;
     if (reaches_out && text_starts_with(decision->target, "unix:"))
-        add_unix(lesson, decision);
+        add_unix(observations, decision);
     else if (reaches_out || decision->op == OP_DNS)
-        is_understood = add_endpoint(lesson, decision);
+        is_understood = add_endpoint(observations, decision);
     else if (decision->op == OP_HTTP)
-        is_understood = add_request(lesson, decision->target);
+        is_understood = add_request(observations, decision->target);
     else if (decision->op == OP_LISTEN)
-        is_understood = add_listener(lesson, decision->target);
+        is_understood = add_listener(observations, decision->target);
     else if (decision->verdict != VERDICT_ALLOW)
-        lesson_leave_out(lesson, decision, NULL);
+        observations_leave_out(observations, decision, NULL);
     if (decision->op == OP_CONNECT)
-        add_address_behind(lesson, decision);
+        add_address_behind(observations, decision);
     if (!is_understood)
-        lesson_leave_out(lesson, decision, "no rule can name this");
+        observations_leave_out(observations, decision, "no rule can name this");
 }
 
-void lesson_settle_network(struct lesson *lesson)
+void observations_generalize_network(struct observations *observations)
 {
     /* A refused look-up is followed by no connection, so its port is a guess. */
-    VECTOR_FOR_EACH (name, &lesson->looked_up.texts) {
+    VECTOR_FOR_EACH (name, &observations->looked_up.texts) {
         AUTO_FREE char *with_port = xasprintf("%s:", *name);
-        if (!text_set_has_prefix(&lesson->destinations, with_port) &&
-            !text_set_has_prefix(&lesson->requests, with_port) && strcmp(*name, "localhost") != 0)
-            text_set_add(&lesson->destinations, *name);
+        if (!text_set_has_prefix(&observations->destinations, with_port) &&
+            !text_set_has_prefix(&observations->requests, with_port) &&
+            strcmp(*name, "localhost") != 0)
+            text_set_add(&observations->destinations, *name);
     }
-    lesson->destinations.refused += lesson->looked_up.refused;
+    observations->destinations.refused += observations->looked_up.refused;
     /* With a name rule the gateway answers queries. */
-    if (lesson->used_names || lesson->requests.texts.count)
-        text_set_free(&lesson->resolvers);
+    if (observations->used_names || observations->requests.texts.count)
+        text_set_free(&observations->resolvers);
 }

@@ -18,7 +18,7 @@ enum access {
     ACCESS_COUNT,
 };
 
-struct lesson {
+struct observations {
     const char *only_sandbox; /* NULL for all */
     struct places places;
     struct text_set log_paths;
@@ -47,19 +47,23 @@ struct lesson {
     struct text_set left_out; /* what was not granted for another reason, with the reason */
 };
 
-struct lesson *lesson_new(void);
-void lesson_free(struct lesson *lesson);
+struct observations *observations_new(void);
+void observations_free(struct observations *observations);
 /* "-" is stdin. */
-int lesson_read_log(struct lesson *lesson, const char *path, struct error *error);
+int observations_read_log(struct observations *observations, const char *path, struct error *error);
 /* Call once, after the last log. */
-int lesson_write_policy(struct lesson *lesson, struct buffer *out, struct error *error);
+int observations_write_policy(struct observations *observations, struct buffer *out,
+                              struct error *error);
 
 /* The rest is for the files of this folder. */
 
 /* Notes that the decision leads to no rule. A NULL reason is that no flag helps. */
-void lesson_leave_out(struct lesson *lesson, const struct decision *decision, const char *reason);
-void lesson_add_file(struct lesson *lesson, const struct decision *decision, const char *workspace);
-void lesson_deny_credential(struct lesson *lesson, const char *path, struct credential_match match);
-int lesson_settle_files(struct lesson *lesson, struct error *error);
-void lesson_add_network(struct lesson *lesson, const struct decision *decision);
-void lesson_settle_network(struct lesson *lesson);
+void observations_leave_out(struct observations *observations, const struct decision *decision,
+                            const char *reason);
+void observations_add_file(struct observations *observations, const struct decision *decision,
+                           const char *workspace);
+void observations_deny_credential(struct observations *observations, const char *path,
+                                  struct credential_match match);
+int observations_generalize_files(struct observations *observations, struct error *error);
+void observations_add_network(struct observations *observations, const struct decision *decision);
+void observations_generalize_network(struct observations *observations);

@@ -1,4 +1,4 @@
-/* From a lesson to the text of a policy. */
+/* From a observations to the text of a policy. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -28,10 +28,11 @@ static void add_block(struct block *parent, const char *key, struct block *child
     child->has_rule = false;
 }
 
-static void add_item(struct block *block, const struct lesson *lesson, const char *value,
-                     bool is_rule, const char *remark)
+static void add_item(struct block *block, const struct observations *observations,
+                     const char *value, bool is_rule, const char *remark)
 {
-    const char *home = lesson->has_host_scope ? NULL : places_only_home(&lesson->places);
+    const char *home =
+        observations->has_host_scope ? NULL : places_only_home(&observations->places);
     const char *below = home ? path_below(home, value) : NULL;
     AUTO_FREE char *short_form = below ? path_join("~", below) : NULL;
     buffer_add_text(&block->text, is_rule ? "    - " : "#    - ");
@@ -40,11 +41,11 @@ static void add_item(struct block *block, const struct lesson *lesson, const cha
     block->has_rule |= is_rule;
 }
 
-static void add_rules(struct block *block, const struct lesson *lesson, const struct text_set *set,
-                      const char *remark)
+static void add_rules(struct block *block, const struct observations *observations,
+                      const struct text_set *set, const char *remark)
 {
     VECTOR_FOR_EACH (text, &set->texts)
-        add_item(block, lesson, *text, true, remark);
+        add_item(block, observations, *text, true, remark);
 }
 
 static void add_more(struct buffer *out, const struct text_set *set)
@@ -54,32 +55,32 @@ static void add_more(struct buffer *out, const struct text_set *set)
                       set->texts.count - MAX_COMMENTED);
 }
 
-static void add_withheld(struct block *block, const struct lesson *lesson,
+static void add_withheld(struct block *block, const struct observations *observations,
                          const struct text_set *set, const char *warning)
 {
     for (size_t i = 0; i < set->texts.count && i < MAX_COMMENTED; i++)
-        add_item(block, lesson, set->texts.items[i], false, warning);
+        add_item(block, observations, set->texts.items[i], false, warning);
     add_more(&block->text, set);
 }
 
-static void add_files(struct block *policy, const struct lesson *lesson)
+static void add_files(struct block *policy, const struct observations *observations)
 {
     struct block files = {0};
     struct block list = {0};
     for (size_t access = 0; access < ACCESS_COUNT; access++) {
-        VECTOR_FOR_EACH (grant, &lesson->grants[access].entries)
-            add_item(&list, lesson, grant->path, true, NULL);
-        add_withheld(&list, lesson, &lesson->credentials[access],
+        VECTOR_FOR_EACH (grant, &observations->grants[access].entries)
+            add_item(&list, observations, grant->path, true, NULL);
+        add_withheld(&list, observations, &observations->credentials[access],
                      "WARNING: looks like a credential");
         if (access == ACCESS_WRITE)
-            add_withheld(&list, lesson, &lesson->start_up_files,
+            add_withheld(&list, observations, &observations->start_up_files,
                          "WARNING: what is written here runs outside the sandbox later");
         add_block(&files, access == ACCESS_READ ? "  read" : "  write", &list);
     }
-    add_rules(&list, lesson, &lesson->denies,
+    add_rules(&list, observations, &observations->denies,
               "looks like a credential, and a grant above covers it");
     add_block(&files, "  deny", &list);
-    add_withheld(&list, lesson, &lesson->protections,
+    add_withheld(&list, observations, &observations->protections,
                  "WARNING: lets the work change what is used outside the sandbox");
     add_block(&files, "  unprotect", &list);
     add_block(policy, "files", &files);
@@ -113,23 +114,23 @@ static void add_list(struct buffer *out, const char *key, const struct text_set 
     buffer_printf(out, "]%s\n", remark);
 }
 
-static void add_network(struct block *policy, const struct lesson *lesson)
+static void add_network(struct block *policy, const struct observations *observations)
 {
     struct block network = {0};
     struct block list = {0};
-    VECTOR_FOR_EACH (destination, &lesson->destinations.texts) {
+    VECTOR_FOR_EACH (destination, &observations->destinations.texts) {
         AUTO_FREE char *inspected = xasprintf("%s ", *destination);
-        if (!text_set_has_prefix(&lesson->requests, inspected))
-            add_item(&list, lesson, *destination, true, NULL);
+        if (!text_set_has_prefix(&observations->requests, inspected))
+            add_item(&list, observations, *destination, true, NULL);
     }
-    add_requests(&list, &lesson->requests);
-    add_rules(&list, lesson, &lesson->resolvers,
+    add_requests(&list, &observations->requests);
+    add_rules(&list, observations, &observations->resolvers,
               "DNS, which can carry data out; host names in place of addresses need none");
-    add_withheld(&list, lesson, &lesson->risky_destinations,
+    add_withheld(&list, observations, &observations->risky_destinations,
                  "WARNING: gives out credentials, or a way out of the sandbox");
     add_block(&network, "  allow", &list);
-    add_list(&network.text, "  listen", &lesson->ports, "  # other machines can reach these");
-    network.has_rule |= lesson->ports.texts.count > 0;
+    add_list(&network.text, "  listen", &observations->ports, "  # other machines can reach these");
+    network.has_rule |= observations->ports.texts.count > 0;
     add_block(policy, "network", &network);
 }
 
@@ -147,54 +148,56 @@ static void add_notes(struct buffer *out, const char *heading, const struct text
     add_more(out, notes);
 }
 
-static void add_caveats(struct buffer *out, const struct lesson *lesson)
+static void add_caveats(struct buffer *out, const struct observations *observations)
 {
-    add_notes(out, "No flag helps", &lesson->hopeless);
-    add_notes(out, "Not granted", &lesson->left_out);
-    if (lesson->grants[ACCESS_READ].refused || lesson->grants[ACCESS_WRITE].refused ||
-        lesson->destinations.refused || lesson->requests.refused || lesson->ports.refused)
+    add_notes(out, "No flag helps", &observations->hopeless);
+    add_notes(out, "Not granted", &observations->left_out);
+    if (observations->grants[ACCESS_READ].refused || observations->grants[ACCESS_WRITE].refused ||
+        observations->destinations.refused || observations->requests.refused ||
+        observations->ports.refused)
         buffer_add_text(
             out, "# WARNING: the work used too many separate places to list; some are missing.\n");
-    if (lesson->lost)
+    if (observations->lost)
         buffer_printf(out,
                       "# WARNING: the log lost %" PRIu64 " event%s, so the work may need more.\n",
-                      lesson->lost, plural(lesson->lost));
-    if (lesson->was_enforced)
+                      observations->lost, plural(observations->lost));
+    if (observations->was_enforced)
         buffer_add_text(out, "# The work may have stopped at a denial. A log made with --audit "
                              "shows all that it needs.\n");
 }
 
-static bool grants_in_home(const struct lesson *lesson)
+static bool grants_in_home(const struct observations *observations)
 {
     for (size_t access = 0; access < ACCESS_COUNT; access++)
-        VECTOR_FOR_EACH (grant, &lesson->grants[access].entries)
-            if (places_below_home(&lesson->places, grant->path))
+        VECTOR_FOR_EACH (grant, &observations->grants[access].entries)
+            if (places_below_home(&observations->places, grant->path))
                 return true;
     return false;
 }
 
-int lesson_write_policy(struct lesson *lesson, struct buffer *out, struct error *error)
+int observations_write_policy(struct observations *observations, struct buffer *out,
+                              struct error *error)
 {
-    int result = lesson_settle_files(lesson, error);
+    int result = observations_generalize_files(observations, error);
     if (result < 0)
         return result;
-    lesson_settle_network(lesson);
+    observations_generalize_network(observations);
 
     struct block policy = {0};
     buffer_add_text(&policy.text, "# Made by `bpfsbx learn`. Read it first: it allows what the "
                                   "work did, wanted or not.\nversion: 1\n");
-    add_list(&policy.text, "extends", &lesson->profiles,
-             lesson->used_private_cache
+    add_list(&policy.text, "extends", &observations->profiles,
+             observations->used_private_cache
                  ? "  # caches are private and start empty, so the first run may have to download"
                  : "");
-    if (grants_in_home(lesson) && !lesson->has_host_scope) {
+    if (grants_in_home(observations) && !observations->has_host_scope) {
         buffer_add_text(
             &policy.text,
             "home: real  # the work used the home; only what is granted there is open\n");
     }
-    add_files(&policy, lesson);
-    add_network(&policy, lesson);
-    add_caveats(&policy.text, lesson);
+    add_files(&policy, observations);
+    add_network(&policy, observations);
+    add_caveats(&policy.text, observations);
     *out = policy.text;
     return 0;
 }

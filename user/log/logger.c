@@ -19,7 +19,7 @@ enum {
     FOLD_MS = 1000,
     STALLED_RETRY_MS = 10,
     FAILED_RETRY_MS = 1000,
-    EXIT_PATIENCE_MS = 1000,
+    EXIT_WAIT_MS = 1000,
 };
 
 struct logger {
@@ -31,7 +31,7 @@ struct logger {
     struct line_opening opening;
     struct fold fold;
     int64_t fold_ends_ms;
-    struct sink sink;
+    struct log_writer writer;
     size_t offered_bytes; /* since the last try at writing */
     bool has_reported_error;
     struct summary summary;
@@ -56,7 +56,7 @@ static int64_t monotonic_ms(void)
 
 static bool has_log(const struct logger *logger)
 {
-    return logger->sink.fd >= 0;
+    return logger->writer.fd >= 0;
 }
 
 struct logger *logger_new(const struct logger_options *options)
@@ -65,7 +65,7 @@ struct logger *logger_new(const struct logger_options *options)
     logger->log_allowed = options->log_allowed;
     logger->audit = options->audit;
     encode_member(&logger->sandbox, "sandbox", options->sandbox ? options->sandbox : "");
-    sink_attach(&logger->sink, options->fd);
+    log_writer_attach(&logger->writer, options->fd);
     return logger;
 }
 
@@ -79,7 +79,7 @@ void logger_free(struct logger *logger)
     buffer_free(&logger->sandbox);
     buffer_free(&logger->members);
     fold_free(&logger->fold);
-    sink_free(&logger->sink);
+    log_writer_free(&logger->writer);
     summary_free(&logger->summary);
     free(logger);
 }
@@ -94,7 +94,7 @@ void logger_add_secret(struct logger *logger, const char *value)
 static void queue_line(struct logger *logger, struct timespec time, const char *members,
                        size_t length, uint64_t count)
 {
-    struct buffer *queue = &logger->sink.queue;
+    struct buffer *queue = &logger->writer.queue;
     encode_raw(queue, encode_opening(&logger->opening, time), sizeof(logger->opening.text) - 1);
     encode_raw(queue, logger->sandbox.data, logger->sandbox.length);
     encode_raw(queue, members, length);
@@ -107,7 +107,7 @@ static void queue_line(struct logger *logger, struct timespec time, const char *
 
 static bool has_room(const struct logger *logger)
 {
-    return logger->sink.queue.length < MAX_QUEUE_BYTES;
+    return logger->writer.queue.length < MAX_QUEUE_BYTES;
 }
 
 static void drop(struct logger *logger, uint64_t count)
@@ -127,14 +127,14 @@ static void announce_lost(struct logger *logger)
 static void write_pending(struct logger *logger)
 {
     logger->offered_bytes = 0;
-    sink_drain(&logger->sink);
+    log_writer_drain(&logger->writer);
     if (logger->unannounced && has_room(logger)) {
         announce_lost(logger);
-        sink_drain(&logger->sink);
+        log_writer_drain(&logger->writer);
     }
-    if (logger->sink.error && !logger->has_reported_error) {
+    if (logger->writer.error && !logger->has_reported_error) {
         logger->has_reported_error = true;
-        report("cannot write the log: %s; no verdict changes", strerror(logger->sink.error));
+        report("cannot write the log: %s; no verdict changes", strerror(logger->writer.error));
     }
 }
 
@@ -290,8 +290,8 @@ void logger_warning(struct logger *logger, const struct warning_event *warning)
 void logger_switch(struct logger *logger, int fd)
 {
     if (has_log(logger))
-        sink_drain(&logger->sink);
-    sink_attach(&logger->sink, fd);
+        log_writer_drain(&logger->writer);
+    log_writer_attach(&logger->writer, fd);
     logger->has_reported_error = false;
 }
 
@@ -303,19 +303,20 @@ int logger_flush(struct logger *logger)
     if (fold_ms <= 0)
         end_fold(logger);
     write_pending(logger);
-    if (logger->sink.queue.length && !logger->sink.error)
+    if (logger->writer.queue.length && !logger->writer.error)
         return STALLED_RETRY_MS;
     if (fold_ms > 0)
         return (int)fold_ms;
-    return logger->sink.queue.length ? FAILED_RETRY_MS : -1;
+    return logger->writer.queue.length ? FAILED_RETRY_MS : -1;
 }
 
 static void report_unwritten(const struct logger *logger)
 {
     uint64_t lines = 0;
-    for (size_t i = 0; i < logger->sink.queue.length; i++)
-        lines += logger->sink.queue.data[i] == '\n';
-    const char *cause = logger->sink.error ? strerror(logger->sink.error) : "its reader stopped";
+    for (size_t i = 0; i < logger->writer.queue.length; i++)
+        lines += logger->writer.queue.data[i] == '\n';
+    const char *cause =
+        logger->writer.error ? strerror(logger->writer.error) : "its reader stopped";
     if (lines)
         report("the log is incomplete: its last %" PRIu64 " line%s could not be written: %s", lines,
                plural(lines), cause);
@@ -343,7 +344,7 @@ void logger_exit(struct logger *logger, const struct exit_event *end)
     if (!has_log(logger))
         return;
     /* The command has ended, so a slow reader may be given time, first to make room for repeats. */
-    bool is_read = sink_finish(&logger->sink, EXIT_PATIENCE_MS);
+    bool is_read = log_writer_finish(&logger->writer, EXIT_WAIT_MS);
     struct buffer *members = begin_event(logger, "exit");
     buffer_printf(members, ",\"status\":%d,\"totals\":{", end->status);
     for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
@@ -354,7 +355,7 @@ void logger_exit(struct logger *logger, const struct exit_event *end)
     add_masked_error(logger, end->error);
     logger->has_reported_error = true;
     end_event(logger);
-    sink_finish(&logger->sink, is_read ? EXIT_PATIENCE_MS : 0);
+    log_writer_finish(&logger->writer, is_read ? EXIT_WAIT_MS : 0);
     report_unwritten(logger);
 }
 

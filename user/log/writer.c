@@ -38,23 +38,23 @@ static bool can_reopen_stream(int fd, const struct stat *status)
            (S_ISFIFO(status->st_mode) || (isatty(fd) && ioctl(fd, TIOCGPTN, &number) < 0));
 }
 
-void sink_attach(struct sink *sink, int fd)
+void log_writer_attach(struct log_writer *writer, int fd)
 {
-    if (sink->owns_fd)
-        close(sink->fd);
-    *sink = (struct sink){.fd = fd, .kind = SINK_FILE, .queue = sink->queue};
+    if (writer->owns_fd)
+        close(writer->fd);
+    *writer = (struct log_writer){.fd = fd, .kind = SINK_FILE, .queue = writer->queue};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return;
     if (S_ISREG(status.st_mode)) {
-        sink->needs_newline = ends_in_cut_line(fd, status.st_size);
+        writer->needs_newline = ends_in_cut_line(fd, status.st_size);
         return;
     }
-    sink->kind = S_ISSOCK(status.st_mode) ? SINK_SOCKET : SINK_STREAM;
+    writer->kind = S_ISSOCK(status.st_mode) ? SINK_SOCKET : SINK_STREAM;
     int own = can_reopen_stream(fd, &status) ? reopen(fd, O_WRONLY) : -1;
-    sink->owns_fd = own >= 0;
-    if (sink->owns_fd)
-        sink->fd = own;
+    writer->owns_fd = own >= 0;
+    if (writer->owns_fd)
+        writer->fd = own;
 }
 
 static bool becomes_writable(int fd, int timeout_ms)
@@ -64,24 +64,24 @@ static bool becomes_writable(int fd, int timeout_ms)
 }
 
 /* The number of bytes written, or -errno. */
-static ssize_t write_now(const struct sink *sink, const char *bytes, size_t length)
+static ssize_t write_now(const struct log_writer *writer, const char *bytes, size_t length)
 {
-    if (sink->kind == SINK_STREAM && !sink->owns_fd) {
+    if (writer->kind == SINK_STREAM && !writer->owns_fd) {
         /* The descriptor may block, and poll promises room for only this much. */
-        if (!becomes_writable(sink->fd, 0))
+        if (!becomes_writable(writer->fd, 0))
             return -EAGAIN;
         length = length < PIPE_BUF ? length : PIPE_BUF;
     }
-    ssize_t written =
-        TEMP_FAILURE_RETRY(sink->kind == SINK_SOCKET ? send(sink->fd, bytes, length, MSG_DONTWAIT)
-                                                     : write(sink->fd, bytes, length));
+    ssize_t written = TEMP_FAILURE_RETRY(writer->kind == SINK_SOCKET
+                                             ? send(writer->fd, bytes, length, MSG_DONTWAIT)
+                                             : write(writer->fd, bytes, length));
     return written < 0 ? -errno : written;
 }
 
 /* As many lines as the descriptor takes in one piece, and at least one. */
-static size_t piece_length(const struct sink *sink, const char *bytes, size_t length)
+static size_t piece_length(const struct log_writer *writer, const char *bytes, size_t length)
 {
-    if (sink->kind == SINK_FILE || length <= PIPE_BUF)
+    if (writer->kind == SINK_FILE || length <= PIPE_BUF)
         return length;
     const char *end = memrchr(bytes, '\n', PIPE_BUF);
     if (!end)
@@ -106,38 +106,38 @@ static bool blank_cut_line(int fd, const char *piece, size_t length)
 }
 
 /* Returns 0 or -errno. */
-static int write_queue(struct sink *sink)
+static int write_queue(struct log_writer *writer)
 {
-    ssize_t written = sink->needs_newline ? write_now(sink, "\n", 1) : 1;
+    ssize_t written = writer->needs_newline ? write_now(writer, "\n", 1) : 1;
     if (written <= 0)
         return (int)written;
-    sink->needs_newline = false;
+    writer->needs_newline = false;
 
-    const char *queue = sink->queue.data;
-    size_t done = sink->sent;
-    while (done < sink->queue.length) {
-        size_t length = piece_length(sink, queue + done, sink->queue.length - done);
-        written = write_now(sink, queue + done, length);
+    const char *queue = writer->queue.data;
+    size_t done = writer->sent;
+    while (done < writer->queue.length) {
+        size_t length = piece_length(writer, queue + done, writer->queue.length - done);
+        written = write_now(writer, queue + done, length);
         if (written <= 0)
             break;
         done += (size_t)written;
     }
     const char *last_end = memrchr(queue, '\n', done);
     size_t whole = last_end ? (size_t)(last_end - queue) + 1 : 0;
-    sink->sent = done - whole;
-    if (sink->sent && sink->kind == SINK_FILE) {
-        sink->needs_newline = !blank_cut_line(sink->fd, queue + whole, sink->sent);
-        sink->sent = 0;
+    writer->sent = done - whole;
+    if (writer->sent && writer->kind == SINK_FILE) {
+        writer->needs_newline = !blank_cut_line(writer->fd, queue + whole, writer->sent);
+        writer->sent = 0;
     }
     /* Not buffer_drop_front: these bytes need no wiping. */
-    sink->queue.length -= whole;
-    memmove(sink->queue.data, queue + whole, sink->queue.length + 1);
+    writer->queue.length -= whole;
+    memmove(writer->queue.data, queue + whole, writer->queue.length + 1);
     return written < 0 ? (int)written : 0;
 }
 
-bool sink_drain(struct sink *sink)
+bool log_writer_drain(struct log_writer *writer)
 {
-    if (!sink->queue.length)
+    if (!writer->queue.length)
         return true;
     /* A closed pipe and a limit on file size raise signals that would end the process. */
     sigset_t raised;
@@ -146,29 +146,29 @@ bool sink_drain(struct sink *sink)
     sigaddset(&raised, SIGPIPE);
     sigaddset(&raised, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &raised, &before);
-    int result = write_queue(sink);
+    int result = write_queue(writer);
     if (result == -EPIPE || result == -EFBIG)
         (void)sigtimedwait(&raised, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    sink->error = result == -EAGAIN ? 0 : -result;
-    return !sink->queue.length;
+    writer->error = result == -EAGAIN ? 0 : -result;
+    return !writer->queue.length;
 }
 
-bool sink_finish(struct sink *sink, int patience_ms)
+bool log_writer_finish(struct log_writer *writer, int wait_ms)
 {
-    bool is_empty = sink_drain(sink);
-    while (!is_empty && !sink->error && becomes_writable(sink->fd, patience_ms)) {
-        size_t before = sink->queue.length - sink->sent;
-        is_empty = sink_drain(sink);
+    bool is_empty = log_writer_drain(writer);
+    while (!is_empty && !writer->error && becomes_writable(writer->fd, wait_ms)) {
+        size_t before = writer->queue.length - writer->sent;
+        is_empty = log_writer_drain(writer);
         /* Another writer took the room. */
-        if (sink->queue.length - sink->sent == before && (patience_ms -= 10) <= 0)
+        if (writer->queue.length - writer->sent == before && (wait_ms -= 10) <= 0)
             break;
     }
     return is_empty;
 }
 
-void sink_free(struct sink *sink)
+void log_writer_free(struct log_writer *writer)
 {
-    sink_attach(sink, -1);
-    buffer_free(&sink->queue);
+    log_writer_attach(writer, -1);
+    buffer_free(&writer->queue);
 }

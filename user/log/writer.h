@@ -5,17 +5,17 @@
 
 #include "base/buffer.h"
 
-enum sink_kind {
+enum log_writer_kind {
     SINK_FILE,
     SINK_SOCKET,
     SINK_STREAM, /* a pipe, a terminal or another device */
 };
 
-/* Starts as all zeroes, and then sink_attach. */
-struct sink {
+/* Starts as all zeroes, and then log_writer_attach. */
+struct log_writer {
     int fd;
     bool owns_fd;
-    enum sink_kind kind;
+    enum log_writer_kind kind;
     struct buffer queue; /* whole lines; the owner appends to it */
     size_t sent;         /* how much of the first line has gone */
     bool needs_newline;  /* the file ends in a cut line */
@@ -23,9 +23,9 @@ struct sink {
 };
 
 /* Borrows fd, in place of any earlier one. The queue stays. */
-void sink_attach(struct sink *sink, int fd);
+void log_writer_attach(struct log_writer *writer, int fd);
 /* Writes as much as goes at once. Returns whether the queue is empty. */
-bool sink_drain(struct sink *sink);
+bool log_writer_drain(struct log_writer *writer);
 /* The same, but goes on for as long as the reader takes something every so often. */
-bool sink_finish(struct sink *sink, int patience_ms);
-void sink_free(struct sink *sink);
+bool log_writer_finish(struct log_writer *writer, int wait_ms);
+void log_writer_free(struct log_writer *writer);

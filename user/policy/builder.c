@@ -3,70 +3,70 @@
 #include "base/buffer.h"
 #include "base/path.h"
 
-void draft_free(struct draft *draft)
+void builder_free(struct policy_builder *builder)
 {
-    VECTOR_FOR_EACH (written, &draft->written) {
+    VECTOR_FOR_EACH (written, &builder->written) {
         file_rule_free(&written->rule);
         free(written->place);
         free(written->text);
     }
-    free(draft->written.items);
-    VECTOR_FOR_EACH (use, &draft->credential_uses)
+    free(builder->written.items);
+    VECTOR_FOR_EACH (use, &builder->credential_uses)
         free(use->place);
-    free(draft->credential_uses.items);
-    VECTOR_FOR_EACH (pattern, &draft->writable)
+    free(builder->credential_uses.items);
+    VECTOR_FOR_EACH (pattern, &builder->writable)
         pattern_free(pattern);
-    free(draft->writable.items);
-    free(draft->policy_files.items);
-    free(draft->name_ports.items);
-    free(draft->network_closer);
-    free(draft->current_directory);
-    free(draft->kept_cache);
-    free(draft->relative_restriction);
-    string_list_free(&draft->temp_directories);
-    resolver_free(&draft->resolver);
-    policy_free(&draft->policy);
+    free(builder->writable.items);
+    free(builder->policy_files.items);
+    free(builder->name_ports.items);
+    free(builder->network_closer);
+    free(builder->current_directory);
+    free(builder->kept_cache);
+    free(builder->relative_restriction);
+    string_list_free(&builder->temp_directories);
+    resolver_free(&builder->resolver);
+    policy_free(&builder->policy);
 }
 
-__attribute__((format(printf, 2, 0))) static void add_warning(struct draft *draft,
+__attribute__((format(printf, 2, 0))) static void add_warning(struct policy_builder *builder,
                                                               const char *format, va_list arguments)
 {
     AUTO_BUFFER struct buffer text = {0};
     buffer_vprintf(&text, format, arguments);
-    string_list_add(&draft->policy.warnings, buffer_text(&text));
+    string_list_add(&builder->policy.warnings, buffer_text(&text));
 }
 
-void draft_warn(struct draft *draft, const char *format, ...)
+void builder_warn(struct policy_builder *builder, const char *format, ...)
 {
-    if (draft->request->skip_warnings)
+    if (builder->request->skip_warnings)
         return;
     va_list arguments;
     va_start(arguments, format);
-    add_warning(draft, format, arguments);
+    add_warning(builder, format, arguments);
     va_end(arguments);
 }
 
-void draft_alert(struct draft *draft, const char *format, ...)
+void builder_alert(struct policy_builder *builder, const char *format, ...)
 {
-    if (draft->request->skip_warnings && draft->request->is_quiet)
+    if (builder->request->skip_warnings && builder->request->is_quiet)
         return;
     va_list arguments;
     va_start(arguments, format);
-    add_warning(draft, format, arguments);
+    add_warning(builder, format, arguments);
     va_end(arguments);
 }
 
-void draft_insist(struct draft *draft, const char *format, ...)
+void builder_insist(struct policy_builder *builder, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    add_warning(draft, format, arguments);
+    add_warning(builder, format, arguments);
     va_end(arguments);
 }
 
-int draft_count_rule(struct draft *draft, struct error *error)
+int builder_count_rule(struct policy_builder *builder, struct error *error)
 {
-    if (++draft->rule_count > POLICY_MAX_RULES)
+    if (++builder->rule_count > POLICY_MAX_RULES)
         return error_set(error, E2BIG, "more than %d rules; use fewer, wider ones",
                          POLICY_MAX_RULES);
     return 0;
@@ -82,10 +82,10 @@ struct origin origin_of_base(void)
     return (struct origin){.text = xstrdup("default"), .is_base = true};
 }
 
-struct file_rule *draft_add_base(struct draft *draft, uint32_t effects, const char *path,
-                                 const char *name)
+struct file_rule *builder_add_base(struct policy_builder *builder, uint32_t effects,
+                                   const char *path, const char *name)
 {
-    struct file_rule *rule = VECTOR_PUSH(&draft->policy.files);
+    struct file_rule *rule = VECTOR_PUSH(&builder->policy.files);
     *rule = (struct file_rule){
         .effects = effects,
         .pattern = {.path = xstrdup(path), .name = name ? xstrdup(name) : NULL},
@@ -94,9 +94,9 @@ struct file_rule *draft_add_base(struct draft *draft, uint32_t effects, const ch
     return rule;
 }
 
-void draft_protect_own(struct draft *draft, const char *path, const char *name)
+void builder_protect_own(struct policy_builder *builder, const char *path, const char *name)
 {
-    *VECTOR_PUSH(&draft->written) = (struct written_rule){
+    *VECTOR_PUSH(&builder->written) = (struct written_rule){
         .rule.effects = FILE_DENY_WRITE,
         .rule.pattern = {.path = xstrdup(path), .name = name ? xstrdup(name) : NULL},
         .rule.origin = origin_of_base(),
@@ -105,14 +105,14 @@ void draft_protect_own(struct draft *draft, const char *path, const char *name)
     };
 }
 
-void draft_fix_links(struct draft *draft, const struct resolved *resolved,
-                     const struct file_rule *restriction)
+void builder_fix_links(struct policy_builder *builder, const struct resolved *resolved,
+                       const struct file_rule *restriction)
 {
     VECTOR_FOR_EACH (link, &resolved->links) {
         /* These name this process's own descriptors, and no task can change them. */
         if (path_covers("/proc", *link))
             continue;
-        *VECTOR_PUSH(&draft->policy.files) = (struct file_rule){
+        *VECTOR_PUSH(&builder->policy.files) = (struct file_rule){
             .effects = FILE_FIXED,
             .pattern.path = xstrdup(*link),
             .origin = {xstrdup(restriction->origin.text), restriction->origin.is_base},

@@ -12,7 +12,7 @@ struct explanation {
     char *remedy; /* NULL if it is allowed, or if nothing helps */
 };
 
-/* The operation is read, write or exec. Writing to what does not exist is judged as making it. */
+/* The operation is read, write or exec. Writing to what does not exist is checked as making it. */
 int explain_file(const struct policy *policy, enum file_op op, const char *path,
                  struct explanation *out, struct error *error);
 int explain_connection(const struct policy *policy, const char *destination,

@@ -36,7 +36,7 @@ static void explain_name(const struct policy *policy, const struct destination *
     AUTO_FREE char *target = xasprintf("%s:%u", to->name, port);
     AUTO_FREE char *grant =
         xasprintf("%s%s", to->plain_http ? "http://" : "", port == PORT_HTTPS ? to->name : target);
-    explain_verdict(net_judge_name(policy, to->name, port), target, grant, out);
+    explain_verdict(net_check_name(policy, to->name, port), target, grant, out);
 }
 
 static void explain_address(const struct policy *policy, const struct destination *to,
@@ -48,7 +48,7 @@ static void explain_address(const struct policy *policy, const struct destinatio
     AUTO_FREE char *local = xasprintf("localhost:%u", port);
     AUTO_FREE char *grant = xasprintf("%s%s", protocol == NET_UDP ? "udp://" : "",
                                       to->kind == DESTINATION_LOCALHOST ? local : target);
-    explain_verdict(net_judge_address(policy, protocol, &to->prefix, port), target, grant, out);
+    explain_verdict(net_check_address(policy, protocol, &to->prefix, port), target, grant, out);
 }
 
 /* A pasted URL may have a path, which makes no difference to connecting. */
@@ -71,7 +71,7 @@ int explain_connection(const struct policy *policy, const char *destination,
     if (to.kind == DESTINATION_UNIX)
         return explain_file(policy, FILE_OP_CONNECT, to.socket, out, error);
     if (to.kind == DESTINATION_ABSTRACT) {
-        explain_verdict(net_judge_abstract(policy, to.socket), text, text, out);
+        explain_verdict(net_check_abstract(policy, to.socket), text, text, out);
         return 0;
     }
     if (to.wildcard || to.prefix_length != 128 || to.first_port != to.last_port)

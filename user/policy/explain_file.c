@@ -91,10 +91,10 @@ static const struct file_rule *find_shared(const struct policy *policy, const ch
     return NULL;
 }
 
-static struct file_verdict judge(const struct policy *policy, enum file_op op,
+static struct file_verdict check(const struct policy *policy, enum file_op op,
                                  const struct file_facts *facts)
 {
-    struct file_verdict verdict = file_judge(policy, op, facts);
+    struct file_verdict verdict = file_check(policy, op, facts);
     const struct file_rule *shared = op == FILE_OP_WRITE ? find_shared(policy, facts->path) : NULL;
     return shared && !verdict.rule ? (struct file_verdict){.rule = shared} : verdict;
 }
@@ -145,7 +145,7 @@ int explain_file(const struct policy *policy, enum file_op op, const char *path,
     struct file_facts facts = facts_of(policy, object.path);
     if (op == FILE_OP_WRITE && !exists(object.path))
         op = FILE_OP_CREATE;
-    struct file_verdict verdict = judge(policy, op, &facts);
+    struct file_verdict verdict = check(policy, op, &facts);
     *out = (struct explanation){
         .allowed = !verdict.error,
         .target = xasprintf("%s%s", op == FILE_OP_CONNECT ? "unix:" : "", object.path),

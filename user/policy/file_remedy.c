@@ -36,7 +36,7 @@ static bool only_links_refuse(const struct policy *policy, enum file_op op,
 {
     struct file_facts alone = *object;
     alone.has_other_links = false;
-    return object->has_other_links && !file_judge(policy, op, &alone).error;
+    return object->has_other_links && !file_check(policy, op, &alone).error;
 }
 
 const char *file_reason(const struct policy *policy, enum file_op op,
@@ -48,7 +48,7 @@ const char *file_reason(const struct policy *policy, enum file_op op,
         return "the file has other hard links";
     struct file_facts plain = *object;
     plain.type = FILE_TYPE_REGULAR;
-    if (object->type == FILE_TYPE_SYMLINK && !file_judge(policy, op, &plain).error)
+    if (object->type == FILE_TYPE_SYMLINK && !file_check(policy, op, &plain).error)
         return "a symlink here would redirect a restricted path";
     if (object->type != FILE_TYPE_DEVICE || verdict->rule)
         return NULL;

@@ -84,7 +84,7 @@ static struct file_verdict allow_by(const struct file_rule *grant)
     return (struct file_verdict){.error = grant ? 0 : EACCES, .rule = grant};
 }
 
-static struct file_verdict judge_read(const struct effects *effects,
+static struct file_verdict check_read(const struct effects *effects,
                                       const struct file_facts *object)
 {
     if (object->type == FILE_TYPE_DEVICE)
@@ -98,7 +98,7 @@ static struct file_verdict judge_read(const struct effects *effects,
     return allow_by(object->is_public ? source_of(effects, FILE_READ_PUBLIC) : NULL);
 }
 
-static struct file_verdict judge_change(const struct effects *effects, enum file_effect needed)
+static struct file_verdict check_change(const struct effects *effects, enum file_effect needed)
 {
     if (source_of(effects, FILE_DENY))
         return refuse(EACCES, source_of(effects, FILE_DENY));
@@ -107,9 +107,9 @@ static struct file_verdict judge_change(const struct effects *effects, enum file
     return allow_by(source_of(effects, needed));
 }
 
-static struct file_verdict judge_name_change(const struct effects *effects)
+static struct file_verdict check_name_change(const struct effects *effects)
 {
-    struct file_verdict verdict = judge_change(effects, FILE_WRITE);
+    struct file_verdict verdict = check_change(effects, FILE_WRITE);
     if (!verdict.error && source_of(effects, FILE_FIXED))
         return refuse(EACCES, source_of(effects, FILE_FIXED));
     return verdict;
@@ -130,10 +130,10 @@ static const struct file_rule *find_guard(const struct policy *policy, const cha
     return NULL;
 }
 
-static struct file_verdict judge_create(const struct policy *policy, const struct effects *effects,
+static struct file_verdict check_create(const struct policy *policy, const struct effects *effects,
                                         const struct file_facts *object)
 {
-    struct file_verdict verdict = judge_name_change(effects);
+    struct file_verdict verdict = check_name_change(effects);
     if (verdict.error)
         return verdict;
     if (object->type == FILE_TYPE_DEVICE)
@@ -143,17 +143,17 @@ static struct file_verdict judge_create(const struct policy *policy, const struc
     return guard ? refuse(EACCES, guard) : verdict;
 }
 
-static struct file_verdict judge_in_place(const struct policy *policy,
+static struct file_verdict check_in_place(const struct policy *policy,
                                           const struct effects *effects,
                                           const struct file_facts *object)
 {
-    struct file_verdict verdict = judge_change(effects, FILE_WRITE);
+    struct file_verdict verdict = check_change(effects, FILE_WRITE);
     if (!verdict.error && object->has_other_links && !policy->allow_linked_writes)
         return refuse(EACCES, NULL);
     return verdict;
 }
 
-struct file_verdict file_judge(const struct policy *policy, enum file_op op,
+struct file_verdict file_check(const struct policy *policy, enum file_op op,
                                const struct file_facts *object)
 {
     struct effects effects = effects_at(policy, object->path, object->is_own);
@@ -162,17 +162,17 @@ struct file_verdict file_judge(const struct policy *policy, enum file_op op,
     switch (op) {
     case FILE_OP_READ:
     case FILE_OP_EXEC:
-        return judge_read(&effects, object);
+        return check_read(&effects, object);
     case FILE_OP_WRITE:
         if (object->type == FILE_TYPE_DEVICE)
-            return judge_change(&effects, FILE_DEVICE_WRITE);
-        return judge_in_place(policy, &effects, object);
+            return check_change(&effects, FILE_DEVICE_WRITE);
+        return check_in_place(policy, &effects, object);
     case FILE_OP_ATTR:
-        return judge_in_place(policy, &effects, object);
+        return check_in_place(policy, &effects, object);
     case FILE_OP_CREATE:
-        return judge_create(policy, &effects, object);
+        return check_create(policy, &effects, object);
     case FILE_OP_REMOVE:
-        return judge_name_change(&effects);
+        return check_name_change(&effects);
     case FILE_OP_CONNECT:
         return allow_by(source_of(&effects, FILE_CONNECT));
     }
@@ -201,7 +201,7 @@ static bool rule_tells_apart(const struct file_rule *rule, const char *from, con
     return can_match_beneath(rule, from) != can_match_beneath(rule, to);
 }
 
-static struct file_verdict judge_directory_move(const struct policy *policy,
+static struct file_verdict check_directory_move(const struct policy *policy,
                                                 const struct file_facts *from, const char *to)
 {
     const struct file_rule *guard = find_guard(policy, from->path);
@@ -215,42 +215,42 @@ static struct file_verdict judge_directory_move(const struct policy *policy,
 
     AUTO_FREE char *parent = path_parent(from->path);
     struct effects effects = effects_at(policy, parent, from->is_own);
-    struct file_verdict of_parent = judge_change(&effects, FILE_WRITE);
+    struct file_verdict of_parent = check_change(&effects, FILE_WRITE);
     if (of_parent.error && !source_of(&effects, FILE_SHARED))
         return refuse(EXDEV, of_parent.rule);
     return (struct file_verdict){0};
 }
 
-static struct file_verdict judge_destination(const struct policy *policy,
-                                             const struct file_facts *from,
-                                             const struct file_facts *to)
+static struct file_verdict destination_verdict(const struct policy *policy,
+                                               const struct file_facts *from,
+                                               const struct file_facts *to)
 {
     struct file_facts made = *to;
     made.type = from->type;
-    return file_judge(policy, FILE_OP_CREATE, &made);
+    return file_check(policy, FILE_OP_CREATE, &made);
 }
 
-struct file_verdict file_judge_rename(const struct policy *policy, const struct file_facts *from,
+struct file_verdict file_check_rename(const struct policy *policy, const struct file_facts *from,
                                       const struct file_facts *to)
 {
-    struct file_verdict verdict = file_judge(policy, FILE_OP_REMOVE, from);
+    struct file_verdict verdict = file_check(policy, FILE_OP_REMOVE, from);
     if (!verdict.error)
-        verdict = judge_destination(policy, from, to);
+        verdict = destination_verdict(policy, from, to);
     if (verdict.error || from->type != FILE_TYPE_DIRECTORY)
         return verdict;
-    struct file_verdict of_move = judge_directory_move(policy, from, to->path);
+    struct file_verdict of_move = check_directory_move(policy, from, to->path);
     return of_move.error ? of_move : verdict;
 }
 
-struct file_verdict file_judge_link(const struct policy *policy, const struct file_facts *from,
+struct file_verdict file_check_link(const struct policy *policy, const struct file_facts *from,
                                     const struct file_facts *to)
 {
-    struct file_verdict verdict = judge_destination(policy, from, to);
+    struct file_verdict verdict = destination_verdict(policy, from, to);
     if (verdict.error)
         return verdict;
     struct effects effects = effects_at(policy, from->path, from->is_own);
     if (source_of(&effects, FILE_DENY))
         return refuse(EACCES, source_of(&effects, FILE_DENY));
-    struct file_verdict of_source = judge_name_change(&effects);
+    struct file_verdict of_source = check_name_change(&effects);
     return of_source.error ? refuse(EXDEV, of_source.rule) : verdict;
 }

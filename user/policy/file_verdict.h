@@ -37,12 +37,12 @@ struct file_verdict {
     const struct file_rule *rule; /* the deciding rule; NULL if there is none */
 };
 
-struct file_verdict file_judge(const struct policy *policy, enum file_op op,
+struct file_verdict file_check(const struct policy *policy, enum file_op op,
                                const struct file_facts *object);
 /* The destination has the source's type, and is_own says whether it may be made or replaced. */
-struct file_verdict file_judge_rename(const struct policy *policy, const struct file_facts *from,
+struct file_verdict file_check_rename(const struct policy *policy, const struct file_facts *from,
                                       const struct file_facts *to);
-struct file_verdict file_judge_link(const struct policy *policy, const struct file_facts *from,
+struct file_verdict file_check_link(const struct policy *policy, const struct file_facts *from,
                                     const struct file_facts *to);
 
 /*

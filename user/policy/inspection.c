@@ -24,11 +24,11 @@ static int read_requests(const struct reader *reader, const struct node *list,
         if (result)
             return result;
         /* The first is counted with its host. */
-        if ((i && (result = draft_count_rule(reader->draft, reader->error))) ||
+        if ((i && (result = builder_count_rule(reader->builder, reader->error))) ||
             (result = request_parse(item->text, VECTOR_PUSH(&rule->requests), reader->error)))
             return node_blame(item, result, reader->error);
         AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, item);
-        warn_of_request(reader->draft, from.origin, &rule->requests.items[i]);
+        warn_of_request(reader->builder, from.origin, &rule->requests.items[i]);
     }
     return 0;
 }
@@ -47,7 +47,7 @@ static int read_use(const struct reader *reader, const struct node *name, struct
                           "a credential is sent only over TLS; write the host without http://");
     AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, name);
     rule->credential = xstrdup(name->text);
-    *VECTOR_PUSH(&reader->draft->credential_uses) =
+    *VECTOR_PUSH(&reader->builder->credential_uses) =
         (struct credential_use){rule->credential, TAKE_PTR(from.place)};
     return 0;
 }
@@ -62,15 +62,15 @@ int inspection_read_rule(const struct reader *reader, const struct node *map)
     if (result || (result = node_expect_text(host, "host", reader->error)))
         return result;
 
-    struct policy *policy = &reader->draft->policy;
+    struct policy *policy = &reader->builder->policy;
     size_t index = policy->names.count;
     AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, map);
-    if ((result = net_rules_add(reader->draft, &from.source, host->text, false, reader->error)))
+    if ((result = net_rules_add(reader->builder, &from.source, host->text, false, reader->error)))
         return node_blame(host, result, reader->error);
-    warn_of_destination(reader->draft, from.origin, host->text, false);
+    warn_of_destination(reader->builder, from.origin, host->text, false);
     const struct node *requests = node_get(map, "requests");
     const struct node *credential = node_get(map, "credential");
-    if ((requests || credential) && reader->draft->request->host)
+    if ((requests || credential) && reader->builder->request->host)
         return node_error(map, reader->error,
                           "a host scope cannot make its tasks trust the gateway, so it cannot "
                           "inspect requests; allow the name alone, and give this rule to a "
@@ -92,7 +92,7 @@ static int read_variable(const struct reader *reader, const struct node *node,
     int result = variable_check_name(node->text, false, reader->error);
     if (result)
         return node_blame(node, result, reader->error);
-    VECTOR_FOR_EACH (other, &reader->draft->policy.credentials)
+    VECTOR_FOR_EACH (other, &reader->builder->policy.credentials)
         if (other != credential && !strcmp(other->variable, node->text))
             return node_error(node, reader->error,
                               "the credential at %s has this variable; use that one, or another "
@@ -148,17 +148,17 @@ static int read_format(const struct reader *reader, const struct node *node, boo
 
 static int read_file(const struct reader *reader, const struct node *node)
 {
-    struct draft *draft = reader->draft;
+    struct policy_builder *builder = reader->builder;
     if (strchr(node->text, '*'))
         return node_error(node, reader->error, "this is a pattern; name the credential's one file");
     AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
-    int result = draft_write_path(draft, &from.source, FILE_DENY, node->text, reader->error);
+    int result = builder_write_path(builder, &from.source, FILE_DENY, node->text, reader->error);
     if (result)
         return node_blame(node, result, reader->error);
-    struct written_rule *written = &draft->written.items[draft->written.count - 1];
+    struct written_rule *written = &builder->written.items[builder->written.count - 1];
     written->rule.is_absolute = true;
     written->is_credential = true;
-    written->credential = draft->policy.credentials.count - 1;
+    written->credential = builder->policy.credentials.count - 1;
     return 0;
 }
 
@@ -180,12 +180,12 @@ static int check_credential(const struct reader *reader, const struct node *name
     NODE_FOR_EACH_KEY (key, map)
         if ((result = node_expect_text(node_value_of(key), key->text, reader->error)))
             return result;
-    const struct credential *other = find_credential(&reader->draft->policy, name->text);
+    const struct credential *other = find_credential(&reader->builder->policy, name->text);
     if (other)
         return node_error(name, reader->error,
                           "this credential is already defined at %s; give one another name",
                           other->origin.text);
-    if (reader->draft->policy.credentials.count == MAX_CREDENTIALS)
+    if (reader->builder->policy.credentials.count == MAX_CREDENTIALS)
         return node_error(name, reader->error, "more than %d credentials; keep those in use",
                           MAX_CREDENTIALS);
     return 0;
@@ -205,7 +205,7 @@ static int read_credential(const struct reader *reader, const struct node *name)
                           "the credential has no variable for its placeholder; add \"env: NAME\"");
 
     AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, name);
-    struct credential *credential = VECTOR_PUSH(&reader->draft->policy.credentials);
+    struct credential *credential = VECTOR_PUSH(&reader->builder->policy.credentials);
     credential->name = xstrdup(name->text);
     credential->origin = origin_of(&from.source);
     if ((result = read_variable(reader, variable, credential)) ||
@@ -226,10 +226,10 @@ int inspection_read_credentials(const struct reader *reader, const struct node *
     return 0;
 }
 
-int inspection_check_uses(const struct draft *draft, struct error *error)
+int inspection_check_uses(const struct policy_builder *builder, struct error *error)
 {
-    const struct policy *policy = &draft->policy;
-    VECTOR_FOR_EACH (use, &draft->credential_uses) {
+    const struct policy *policy = &builder->policy;
+    VECTOR_FOR_EACH (use, &builder->credential_uses) {
         if (find_credential(policy, use->name))
             continue;
         const char *names[MAX_CREDENTIALS + 1] = {0};

@@ -36,29 +36,29 @@ static const char *find_allowed_name(const struct policy *policy, const host_lis
 {
     VECTOR_FOR_EACH (host, hosts)
         if (IN6_ARE_ADDR_EQUAL(&host->address, address) &&
-            net_judge_name(policy, host->name, port).allowed)
+            net_check_name(policy, host->name, port).allowed)
             return host->name;
     return NULL;
 }
 
-static void deny_address(struct draft *draft, const struct name_rule *denial,
+static void deny_address(struct policy_builder *builder, const struct name_rule *denial,
                          const host_list *hosts, const struct host_entry *host)
 {
-    struct policy *policy = &draft->policy;
+    struct policy *policy = &builder->policy;
     const struct address_rule *grant = find_grant(policy, &host->address, denial->port);
     if (!grant)
         return;
     const char *sharer = find_allowed_name(policy, hosts, &host->address, denial->port);
     if (sharer) {
-        draft_alert(draft,
-                    "%s: %s stays reachable through %s, since /etc/hosts gives the allowed %s "
-                    "the same address",
-                    denial->origin.text, host->name, grant->origin.text, sharer);
+        builder_alert(builder,
+                      "%s: %s stays reachable through %s, since /etc/hosts gives the allowed %s "
+                      "the same address",
+                      denial->origin.text, host->name, grant->origin.text, sharer);
         return;
     }
     if (is_loopback_only(grant))
-        draft_alert(draft, "%s: /etc/hosts puts %s on this host, so this also overrides %s",
-                    denial->origin.text, host->name, grant->origin.text);
+        builder_alert(builder, "%s: /etc/hosts puts %s on this host, so this also overrides %s",
+                      denial->origin.text, host->name, grant->origin.text);
     *VECTOR_PUSH(&policy->addresses) = (struct address_rule){
         .prefix = host->address,
         .prefix_length = 128,
@@ -71,7 +71,7 @@ static void deny_address(struct draft *draft, const struct name_rule *denial,
 }
 
 /* A program finds these addresses without asking DNS. */
-static void deny_listed_addresses(struct draft *draft, const struct name_rule *denial,
+static void deny_listed_addresses(struct policy_builder *builder, const struct name_rule *denial,
                                   const host_list *hosts)
 {
     VECTOR(struct in6_addr) done = {0};
@@ -84,20 +84,20 @@ static void deny_listed_addresses(struct draft *draft, const struct name_rule *d
         if (is_done)
             continue;
         *VECTOR_PUSH(&done) = host->address;
-        deny_address(draft, denial, hosts, host);
+        deny_address(builder, denial, hosts, host);
     }
     free(done.items);
 }
 
-static void warn_of_numbers(struct draft *draft, const struct name_rule *denial)
+static void warn_of_numbers(struct policy_builder *builder, const struct name_rule *denial)
 {
-    VECTOR_FOR_EACH (rule, &draft->policy.addresses) {
+    VECTOR_FOR_EACH (rule, &builder->policy.addresses) {
         if (!grants_port(rule, denial->port) || is_loopback_only(rule))
             continue;
-        draft_alert(draft,
-                    "%s: the name's addresses stay reachable by number where %s covers them; "
-                    "deny them too",
-                    denial->origin.text, rule->origin.text);
+        builder_alert(builder,
+                      "%s: the name's addresses stay reachable by number where %s covers them; "
+                      "deny them too",
+                      denial->origin.text, rule->origin.text);
         return;
     }
 }
@@ -109,39 +109,39 @@ static bool has_proxy(void)
     return (lower && *lower) || (upper && *upper);
 }
 
-static void warn_of_proxy(struct draft *draft)
+static void warn_of_proxy(struct policy_builder *builder)
 {
     bool allows_name = false;
-    VECTOR_FOR_EACH (rule, &draft->policy.names)
+    VECTOR_FOR_EACH (rule, &builder->policy.names)
         allows_name |= !rule->deny;
-    if (!allows_name || draft->request->host || !has_proxy())
+    if (!allows_name || builder->request->host || !has_proxy())
         return;
-    VECTOR_FOR_EACH (rule, &draft->policy.addresses) {
+    VECTOR_FOR_EACH (rule, &builder->policy.addresses) {
         if (!rule->deny || !(rule->protocols & NET_TCP))
             continue;
-        draft_alert(draft,
-                    "%s: behind HTTPS_PROXY, denied addresses hold only for names that this "
-                    "machine resolves as the proxy does; deny the names too",
-                    rule->origin.text);
+        builder_alert(builder,
+                      "%s: behind HTTPS_PROXY, denied addresses hold only for names that this "
+                      "machine resolves as the proxy does; deny the names too",
+                      rule->origin.text);
         return;
     }
 }
 
-void net_denials_complete(struct draft *draft)
+void net_denials_complete(struct policy_builder *builder)
 {
-    if (draft->network_closer)
-        net_deny_all(draft);
-    warn_of_proxy(draft);
-    if (!net_denies_names_among_addresses(&draft->policy))
+    if (builder->network_closer)
+        net_deny_all(builder);
+    warn_of_proxy(builder);
+    if (!net_denies_names_among_addresses(&builder->policy))
         return;
     AUTO_BUFFER struct buffer text = {0};
     AUTO(host_list_free) host_list hosts = {0};
     if (file_read_at(AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES, &text) == 0)
         hosts_parse(buffer_text(&text), &hosts);
-    VECTOR_FOR_EACH (rule, &draft->policy.names) {
+    VECTOR_FOR_EACH (rule, &builder->policy.names) {
         if (!rule->deny)
             continue;
-        deny_listed_addresses(draft, rule, &hosts);
-        warn_of_numbers(draft, rule);
+        deny_listed_addresses(builder, rule, &hosts);
+        warn_of_numbers(builder, rule);
     }
 }

@@ -1,16 +1,17 @@
 #include "policy/net_deny_all.h"
 
 /* Gives the rule the denial's origin, and the list its own. */
-static void take_over(const struct draft *draft, struct origin *origin, string_list *grants)
+static void take_over(const struct policy_builder *builder, struct origin *origin,
+                      string_list *grants)
 {
     *VECTOR_PUSH(grants) = origin->text;
-    origin->text = xstrdup(draft->network_closer);
+    origin->text = xstrdup(builder->network_closer);
 }
 
 /* A grant becomes a denial, so that a refusal names this rule instead of advising --net. */
-static void deny_destinations(struct draft *draft, string_list *grants)
+static void deny_destinations(struct policy_builder *builder, string_list *grants)
 {
-    VECTOR_FOR_EACH (rule, &draft->policy.names) {
+    VECTOR_FOR_EACH (rule, &builder->policy.names) {
         if (rule->deny)
             continue;
         VECTOR_FOR_EACH (request, &rule->requests) {
@@ -20,16 +21,16 @@ static void deny_destinations(struct draft *draft, string_list *grants)
         rule->requests.count = 0;
         free(TAKE_PTR(rule->credential));
         rule->deny = true;
-        take_over(draft, &rule->origin, grants);
+        take_over(builder, &rule->origin, grants);
     }
-    VECTOR_FOR_EACH (rule, &draft->policy.addresses) {
+    VECTOR_FOR_EACH (rule, &builder->policy.addresses) {
         if (!rule->deny)
-            take_over(draft, &rule->origin, grants);
+            take_over(builder, &rule->origin, grants);
         rule->deny = true;
     }
-    VECTOR_FOR_EACH (rule, &draft->policy.abstract_sockets) {
+    VECTOR_FOR_EACH (rule, &builder->policy.abstract_sockets) {
         if (!rule->deny)
-            take_over(draft, &rule->origin, grants);
+            take_over(builder, &rule->origin, grants);
         rule->deny = true;
     }
 }
@@ -52,19 +53,20 @@ static void drop_sockets_and_listeners(struct policy *policy, string_list *grant
     policy->listens.count = 0;
 }
 
-void net_deny_all(struct draft *draft)
+void net_deny_all(struct policy_builder *builder)
 {
     AUTO(string_list_free) string_list grants = {0};
-    deny_destinations(draft, &grants);
-    drop_sockets_and_listeners(&draft->policy, &grants);
+    deny_destinations(builder, &grants);
+    drop_sockets_and_listeners(&builder->policy, &grants);
     if (grants.count)
-        draft_insist(draft,
-                     "%s: denying all beats every network grant, such as %s; remove it to allow "
-                     "only what is listed, since the rest is closed anyway",
-                     draft->network_closer, grants.items[0]);
+        builder_insist(builder,
+                       "%s: denying all beats every network grant, such as %s; remove it to allow "
+                       "only what is listed, since the rest is closed anyway",
+                       builder->network_closer, grants.items[0]);
     else
-        draft_alert(draft,
-                    "%s: denying all would beat every network grant; remove it, since the network "
-                    "is closed unless a rule allows it",
-                    draft->network_closer);
+        builder_alert(
+            builder,
+            "%s: denying all would beat every network grant; remove it, since the network "
+            "is closed unless a rule allows it",
+            builder->network_closer);
 }

@@ -18,7 +18,7 @@ bool address_rule_covers(const struct address_rule *rule, const struct in6_addr 
     return !spare || !((rule->prefix.s6_addr[whole] ^ address->s6_addr[whole]) >> (8 - spare));
 }
 
-struct net_verdict net_judge_address(const struct policy *policy, enum net_protocol protocol,
+struct net_verdict net_check_address(const struct policy *policy, enum net_protocol protocol,
                                      const struct in6_addr *address, uint16_t port)
 {
     struct net_verdict verdict = {0};
@@ -53,7 +53,7 @@ static const struct name_rule *find_name_denial(const struct policy *policy, con
     return NULL;
 }
 
-struct net_verdict net_judge_name(const struct policy *policy, const char *name, uint16_t port)
+struct net_verdict net_check_name(const struct policy *policy, const char *name, uint16_t port)
 {
     const struct name_rule *denial = find_name_denial(policy, name, port);
     if (denial)
@@ -111,7 +111,7 @@ bool net_denies_names_among_addresses(const struct policy *policy)
     return denies_name && allows_address;
 }
 
-struct net_verdict net_judge_abstract(const struct policy *policy, const char *name)
+struct net_verdict net_check_abstract(const struct policy *policy, const char *name)
 {
     struct net_verdict verdict = {0};
     VECTOR_FOR_EACH (rule, &policy->abstract_sockets) {
@@ -125,7 +125,7 @@ struct net_verdict net_judge_abstract(const struct policy *policy, const char *n
     return verdict;
 }
 
-struct net_verdict net_judge_listen(const struct policy *policy, uint16_t port)
+struct net_verdict net_check_listen(const struct policy *policy, uint16_t port)
 {
     VECTOR_FOR_EACH (rule, &policy->listens)
         if (port >= rule->first_port && port <= rule->last_port)

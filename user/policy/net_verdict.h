@@ -9,12 +9,12 @@ struct net_verdict {
     const struct name_rule *name_rule; /* for an allowed name; an inspected rule comes first */
 };
 
-struct net_verdict net_judge_address(const struct policy *policy, enum net_protocol protocol,
+struct net_verdict net_check_address(const struct policy *policy, enum net_protocol protocol,
                                      const struct in6_addr *address, uint16_t port);
 /* The name is lower case with no trailing dot. Port 0 asks whether any port is allowed. */
-struct net_verdict net_judge_name(const struct policy *policy, const char *name, uint16_t port);
-struct net_verdict net_judge_abstract(const struct policy *policy, const char *name);
-struct net_verdict net_judge_listen(const struct policy *policy, uint16_t port);
+struct net_verdict net_check_name(const struct policy *policy, const char *name, uint16_t port);
+struct net_verdict net_check_abstract(const struct policy *policy, const char *name);
+struct net_verdict net_check_listen(const struct policy *policy, uint16_t port);
 /* Whether the policy both denies a name and allows an address. */
 bool net_denies_names_among_addresses(const struct policy *policy);
 bool address_rule_covers(const struct address_rule *rule, const struct in6_addr *address);

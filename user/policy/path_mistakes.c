@@ -8,30 +8,32 @@
 #include "policy/variable.h"
 #include "policy/warnings.h"
 
-struct resolved path_resolve_text(struct draft *draft, const char *origin, const char *text)
+struct resolved path_resolve_text(struct policy_builder *builder, const char *origin,
+                                  const char *text)
 {
     const char *start =
-        text_starts_with(origin, "--") ? draft->current_directory : draft->policy.workspace;
+        text_starts_with(origin, "--") ? builder->current_directory : builder->policy.workspace;
     struct error ignored;
     AUTO_FREE char *path = NULL;
-    if (path_parse_literal(draft, start, text, &path, &ignored))
+    if (path_parse_literal(builder, start, text, &path, &ignored))
         return (struct resolved){0};
-    return resolver_follow(&draft->resolver, path);
+    return resolver_follow(&builder->resolver, path);
 }
 
-static bool exists(struct draft *draft, const char *origin, const char *text)
+static bool exists(struct policy_builder *builder, const char *origin, const char *text)
 {
-    AUTO_RESOLVED struct resolved target = path_resolve_text(draft, origin, text);
+    AUTO_RESOLVED struct resolved target = path_resolve_text(builder, origin, text);
     return target.mode != 0;
 }
 
 /* Moves past the leading parts that exist. */
-static const char *find_missing_part(struct draft *draft, const char *origin, const char *text)
+static const char *find_missing_part(struct policy_builder *builder, const char *origin,
+                                     const char *text)
 {
     for (const char *part = text + strspn(text, "/");; part += strspn(part, "/")) {
         size_t length = strcspn(part, "/");
         AUTO_FREE char *start = xstrndup(text, (size_t)(part - text) + length);
-        if (!length || !exists(draft, origin, start))
+        if (!length || !exists(builder, origin, start))
             return part;
         part += length;
     }
@@ -44,11 +46,11 @@ static bool has_braces(const char *text)
 }
 
 /* Tells ".env secrets" and "*.pem *.key" from "My Notes" and "Screenshot *.png". */
-static bool are_paths(struct draft *draft, const char *origin, const string_list *items)
+static bool are_paths(struct policy_builder *builder, const char *origin, const string_list *items)
 {
     if (items->count < 2)
         return false;
-    AUTO_RESOLVED struct resolved first = path_resolve_text(draft, origin, items->items[0]);
+    AUTO_RESOLVED struct resolved first = path_resolve_text(builder, origin, items->items[0]);
     const char *name = path_name(items->items[0]);
     if (S_ISREG(first.mode) || (name[0] == '.' && !first.mode))
         return true;
@@ -56,16 +58,16 @@ static bool are_paths(struct draft *draft, const char *origin, const string_list
     for (size_t i = 1; i < items->count; i++) {
         const char *item = items->items[i];
         if (!strchr(starts, item[0]) && !text_starts_with(item, "**/") &&
-            !exists(draft, origin, item))
+            !exists(builder, origin, item))
             return false;
     }
     return true;
 }
 
-string_list path_split_list(struct draft *draft, const char *origin, const char *text,
+string_list path_split_list(struct policy_builder *builder, const char *origin, const char *text,
                             bool is_folded)
 {
-    const char *missing = find_missing_part(draft, origin, text);
+    const char *missing = find_missing_part(builder, origin, text);
     bool has_colons = strstr(missing, ":/") || strstr(missing, ":~/");
     const char *separators = strpbrk(missing, LIST_PUNCTUATION) ? LIST_PUNCTUATION
                              : strpbrk(missing, LIST_SPACES)    ? LIST_SPACES
@@ -77,7 +79,7 @@ string_list path_split_list(struct draft *draft, const char *origin, const char 
     /* RCS ends its files' names with ",v". */
     bool is_evident =
         is_folded || (strpbrk(missing, LIST_PUNCTUATION) && !text_ends_with(text, ",v"));
-    if (!is_evident && !are_paths(draft, origin, &items))
+    if (!is_evident && !are_paths(builder, origin, &items))
         string_list_free(&items);
     return items;
 }
@@ -126,16 +128,16 @@ static const char *syntax_advice(const char *text)
     return NULL;
 }
 
-char *path_find_mistake(struct draft *draft, const char *origin, uint32_t effects, const char *text,
-                        bool is_folded)
+char *path_find_mistake(struct policy_builder *builder, const char *origin, uint32_t effects,
+                        const char *text, bool is_folded)
 {
-    const char *missing = find_missing_part(draft, origin, text);
+    const char *missing = find_missing_part(builder, origin, text);
     if (!*missing)
         return NULL;
     const char *advice = word_advice(text, effects);
     if (advice)
         return xasprintf("%s: \"%s\" is read as the name of one file; %s", origin, text, advice);
-    AUTO(string_list_free) string_list items = path_split_list(draft, origin, text, is_folded);
+    AUTO(string_list_free) string_list items = path_split_list(builder, origin, text, is_folded);
     if (items.count > 1) {
         AUTO_FREE char *list = joined_list_format(origin, &items);
         return xasprintf("%s: \"%.200s\" is read as one path, not a list%s; write %s", origin, text,

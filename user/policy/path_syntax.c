@@ -5,18 +5,18 @@
 #include "base/text.h"
 #include "policy/builder.h"
 
-int path_parse_literal(const struct draft *draft, const char *directory, const char *text,
-                       char **out, struct error *error)
+int path_parse_literal(const struct policy_builder *builder, const char *directory,
+                       const char *text, char **out, struct error *error)
 {
     if (text[0] == '~' && (!text[1] || text[1] == '/')) {
-        if (!draft->request->user->name)
+        if (!builder->request->user->name)
             return error_set(error, ENOENT,
                              "only a scope that matches a user has a home for \"~\"; write the "
                              "whole path");
-        if (!draft->policy.real_home)
+        if (!builder->policy.real_home)
             return error_set(error, ENOENT, "user %s has no home for \"~\"; write the whole path",
-                             draft->request->user->name);
-        directory = draft->policy.real_home;
+                             builder->request->user->name);
+        directory = builder->policy.real_home;
         text += 1 + strspn(text + 1, "/");
     } else if (text[0] == '~' || text[0] == '$') {
         return error_set(error, EINVAL,
@@ -24,7 +24,7 @@ int path_parse_literal(const struct draft *draft, const char *directory, const c
                          "really starts so",
                          (int)strcspn(text, "/"), text);
     }
-    if (text[0] != '/' && !directory && draft->request->host)
+    if (text[0] != '/' && !directory && builder->request->host)
         return error_set(error, ENOENT,
                          "a relative path starts at the workspace, and this scope has none; write "
                          "the whole path, or give the scope \"workspace: DIR\"");
@@ -100,8 +100,8 @@ static int split_pattern(char *text, struct path_pattern *pattern, struct error 
     return 0;
 }
 
-int path_parse_pattern(struct draft *draft, const struct source *source, const char *text,
-                       struct path_pattern *out, struct error *error)
+int path_parse_pattern(struct policy_builder *builder, const struct source *source,
+                       const char *text, struct path_pattern *out, struct error *error)
 {
     int result = check_lengths(text, error);
     if (result)
@@ -112,14 +112,14 @@ int path_parse_pattern(struct draft *draft, const struct source *source, const c
     result = split_pattern(directory, &pattern, error);
     if (!result)
         result = path_parse_literal(
-            draft, starts_at_workspace ? draft->policy.workspace : source->directory, directory,
+            builder, starts_at_workspace ? builder->policy.workspace : source->directory, directory,
             &pattern.path, error);
     if (result)
         return result;
     if (pattern.name && strpbrk(pattern.name, "?[{"))
-        draft_warn(draft,
-                   "%s: only * is special in a pattern, so \"%s\" wants ?, [ and { as written",
-                   source->origin, pattern.name);
+        builder_warn(builder,
+                     "%s: only * is special in a pattern, so \"%s\" wants ?, [ and { as written",
+                     source->origin, pattern.name);
     *out = pattern;
     pattern = (struct path_pattern){0};
     return 0;
@@ -159,14 +159,14 @@ static char *suggest_plain(const char *text, const char *found, size_t length)
 }
 
 /* Taken as written, such a restriction would match nothing. A directory may really be "[id]". */
-static int refuse_shell_syntax(struct draft *draft, const char *text,
+static int refuse_shell_syntax(struct policy_builder *builder, const char *text,
                                const struct path_pattern *pattern, struct error *error)
 {
     size_t length = 0;
     const char *found = strchr(text, '*') ? find_shell_syntax(text, &length) : NULL;
     if (!found)
         return 0;
-    AUTO_RESOLVED struct resolved directory = resolver_follow(&draft->resolver, pattern->path);
+    AUTO_RESOLVED struct resolved directory = resolver_follow(&builder->resolver, pattern->path);
     if (directory.mode)
         found = pattern->name ? find_shell_syntax(strstr(text, pattern->name), &length) : NULL;
     if (!found)
@@ -176,30 +176,30 @@ static int refuse_shell_syntax(struct draft *draft, const char *text,
                      (int)length, found, plain);
 }
 
-int draft_write_path(struct draft *draft, const struct source *source, uint32_t effects,
-                     const char *text, struct error *error)
+int builder_write_path(struct policy_builder *builder, const struct source *source,
+                       uint32_t effects, const char *text, struct error *error)
 {
     struct path_pattern pattern = {0};
-    int result = draft_count_rule(draft, error);
+    int result = builder_count_rule(builder, error);
     if (result)
         return result;
     if (source->is_profile && text[0] == '$') {
-        pattern.path = profile_expand(draft, text);
+        pattern.path = profile_expand(builder, text);
         if (!pattern.path)
             return 0;
-    } else if ((result = path_parse_pattern(draft, source, text, &pattern, error))) {
+    } else if ((result = path_parse_pattern(builder, source, text, &pattern, error))) {
         return result;
     }
     if ((effects & FILE_RESTRICTIONS) &&
-        (result = refuse_shell_syntax(draft, text, &pattern, error))) {
+        (result = refuse_shell_syntax(builder, text, &pattern, error))) {
         pattern_free(&pattern);
         return result;
     }
     bool is_in_file = !source->is_profile && !text_starts_with(source->origin, "--");
     if (is_in_file && (effects & FILE_RESTRICTIONS) && text[0] != '/' && text[0] != '~' &&
-        !draft->relative_restriction)
-        draft->relative_restriction = xstrdup(source->place);
-    *VECTOR_PUSH(&draft->written) = (struct written_rule){
+        !builder->relative_restriction)
+        builder->relative_restriction = xstrdup(source->place);
+    *VECTOR_PUSH(&builder->written) = (struct written_rule){
         .rule = {.effects = effects, .pattern = pattern, .origin = origin_of(source)},
         .place = xstrdup(source->place),
         .text = xstrdup(text),

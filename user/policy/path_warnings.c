@@ -32,7 +32,7 @@ static void user_rules_free(user_rules *rules)
 }
 
 /* The outermost missing directory above a write grant, if the task cannot make it. Else NULL. */
-static char *find_missing_parent(struct draft *draft, const struct file_rule *grant,
+static char *find_missing_parent(struct policy_builder *builder, const struct file_rule *grant,
                                  const char *path)
 {
     AUTO_FREE char *missing = NULL;
@@ -42,46 +42,46 @@ static char *find_missing_parent(struct draft *draft, const struct file_rule *gr
         missing = directory;
         directory = path_parent(missing);
     }
-    VECTOR_FOR_EACH (temp, &draft->temp_directories)
+    VECTOR_FOR_EACH (temp, &builder->temp_directories)
         if (!strcmp(*temp, directory))
             return NULL;
-    return missing && !writable_find(draft, missing) ? TAKE_PTR(missing) : NULL;
+    return missing && !writable_find(builder, missing) ? TAKE_PTR(missing) : NULL;
 }
 
-static void warn_of_missing_grant(struct draft *draft, const struct file_rule *grant,
+static void warn_of_missing_grant(struct policy_builder *builder, const struct file_rule *grant,
                                   const char *path)
 {
     AUTO_FREE char *missing =
-        grant->effects & FILE_WRITE ? find_missing_parent(draft, grant, path) : NULL;
+        grant->effects & FILE_WRITE ? find_missing_parent(builder, grant, path) : NULL;
     if (missing)
-        draft_warn(draft,
-                   "%s: the task cannot create this, since %s is missing and not writable; make "
-                   "the directories first",
-                   grant->origin.text, missing);
+        builder_warn(builder,
+                     "%s: the task cannot create this, since %s is missing and not writable; make "
+                     "the directories first",
+                     grant->origin.text, missing);
     else
-        draft_warn(draft, "%s: %s does not exist; the grant holds once it does", grant->origin.text,
-                   path);
+        builder_warn(builder, "%s: %s does not exist; the grant holds once it does",
+                     grant->origin.text, path);
 }
 
 /* A policy may deny many dotfiles that this machine lacks, so exec gives them one line. */
-static void warn_of_missing_restrictions(struct draft *draft, const user_rules *missing)
+static void warn_of_missing_restrictions(struct policy_builder *builder, const user_rules *missing)
 {
-    if (missing->count < 2 || !draft->request->skip_warnings) {
+    if (missing->count < 2 || !builder->request->skip_warnings) {
         VECTOR_FOR_EACH (each, missing)
-            draft_alert(draft,
-                        "%s: nothing is at %s; the rule holds once there is, but check the "
-                        "spelling",
-                        each->rule->origin.text, each->target.path);
+            builder_alert(builder,
+                          "%s: nothing is at %s; the rule holds once there is, but check the "
+                          "spelling",
+                          each->rule->origin.text, each->target.path);
         return;
     }
     AUTO_BUFFER struct buffer names = {0};
     for (size_t i = 0; i < missing->count && i <= MOST_NAMED; i++)
         buffer_printf(&names, "%s%s", i ? ", " : "",
                       i < MOST_NAMED ? missing->items[i].written->text : "...");
-    draft_alert(draft,
-                "nothing is at %zu restricted paths (%s); each rule holds once there is, and "
-                "\"bpfsbx check\" lists them",
-                missing->count, buffer_text(&names));
+    builder_alert(builder,
+                  "nothing is at %zu restricted paths (%s); each rule holds once there is, and "
+                  "\"bpfsbx check\" lists them",
+                  missing->count, buffer_text(&names));
 }
 
 static bool has_matching_entry(const char *directory, const char *glob)
@@ -98,12 +98,12 @@ static bool has_matching_entry(const char *directory, const char *glob)
 }
 
 /* Toolchains and caches lie in the system's directories, or in hidden ones of the home. */
-static bool is_for_tools(const struct draft *draft, const char *path)
+static bool is_for_tools(const struct policy_builder *builder, const char *path)
 {
     static const char *const tops[] = {"/usr", "/opt",  "/nix", "/snap",    "/etc",      "/dev",
                                        "/sys", "/proc", "/run", "/var/lib", "/var/cache"};
     const char *in_home =
-        draft->policy.real_home ? path_below(draft->policy.real_home, path) : NULL;
+        builder->policy.real_home ? path_below(builder->policy.real_home, path) : NULL;
     if (in_home)
         return in_home[0] == '.' || path_covers("go/pkg", in_home) || path_covers("sdk", in_home);
     for (size_t i = 0; i < ARRAY_SIZE(tops); i++)
@@ -126,8 +126,8 @@ static bool is_restricted_alike(const user_rules *rules, const struct user_rule 
     return false;
 }
 
-static bool leaves_open(struct draft *draft, const user_rules *rules, const struct user_rule *grant,
-                        const struct file_rule *restriction)
+static bool leaves_open(struct policy_builder *builder, const user_rules *rules,
+                        const struct user_rule *grant, const struct file_rule *restriction)
 {
     const char *path = grant->target.path;
     const char *entries = grant->rule->pattern.name;
@@ -135,24 +135,25 @@ static bool leaves_open(struct draft *draft, const user_rules *rules, const stru
         grant->target.mode ? S_ISDIR(grant->target.mode) : !strchr(path_name(path), '.');
     uint32_t taken = restriction->effects & FILE_DENY ? FILE_READ : FILE_WRITE;
     if (!(grant->rule->effects & taken) || !is_directory ||
-        (entries && strcmp(entries, "*") != 0) || path_covers(draft->policy.workspace, path) ||
+        (entries && strcmp(entries, "*") != 0) || path_covers(builder->policy.workspace, path) ||
         is_restricted_alike(rules, grant, restriction))
         return false;
-    return !is_for_tools(draft, path) || has_matching_entry(path, restriction->pattern.name);
+    return !is_for_tools(builder, path) || has_matching_entry(path, restriction->pattern.name);
 }
 
 /* A flag's path and a file's start at different places, so the grant's own words may not do. */
-static char *spell_grant(struct draft *draft, const struct user_rule *grant, const char *origin)
+static char *spell_grant(struct policy_builder *builder, const struct user_rule *grant,
+                         const char *origin)
 {
     const char *text = grant->written->text;
-    AUTO_RESOLVED struct resolved same = path_resolve_text(draft, origin, text);
+    AUTO_RESOLVED struct resolved same = path_resolve_text(builder, origin, text);
     if (!same.path || strcmp(same.path, grant->target.path) != 0)
         text = grant->target.path;
     return xstrndup(text, strlen(text) - text_ends_with(text, "/"));
 }
 
 /* The warning for a restriction that misses a grant outside the workspace, or NULL. */
-static char *describe_reach(struct draft *draft, const user_rules *rules,
+static char *describe_reach(struct policy_builder *builder, const user_rules *rules,
                             const struct user_rule *restriction)
 {
     const char *origin = restriction->rule->origin.text;
@@ -161,9 +162,9 @@ static char *describe_reach(struct draft *draft, const user_rules *rules,
     size_t count = 0;
     VECTOR_FOR_EACH (grant, rules) {
         if (!(grant->rule->effects & FILE_READ) || count++ >= MOST_GRANTS ||
-            !leaves_open(draft, rules, grant, restriction->rule))
+            !leaves_open(builder, rules, grant, restriction->rule))
             continue;
-        AUTO_FREE char *directory = spell_grant(draft, grant, origin);
+        AUTO_FREE char *directory = spell_grant(builder, grant, origin);
         *VECTOR_PUSH(&additions) =
             xasprintf("%s/**/%s", directory, restriction->rule->pattern.name);
         first = first ? first : grant;
@@ -177,46 +178,47 @@ static char *describe_reach(struct draft *draft, const user_rules *rules,
         origin, first->rule->origin.text, list);
 }
 
-static void warn_of_reach(struct draft *draft, const user_rules *rules)
+static void warn_of_reach(struct policy_builder *builder, const user_rules *rules)
 {
     AUTO(string_list_free) string_list warnings = {0};
     size_t count = 0;
     VECTOR_FOR_EACH (each, rules) {
         bool is_wide = (each->rule->effects & FILE_RESTRICTIONS) && each->rule->pattern.any_depth &&
                        text_starts_with(each->written->text, "**/");
-        char *text = is_wide && count++ < MOST_PATTERNS ? describe_reach(draft, rules, each) : NULL;
+        char *text =
+            is_wide && count++ < MOST_PATTERNS ? describe_reach(builder, rules, each) : NULL;
         if (text)
             *VECTOR_PUSH(&warnings) = text;
     }
-    if (warnings.count > 1 && draft->request->skip_warnings)
-        draft_alert(draft, "%s (\"bpfsbx check\" lists %zu more)", warnings.items[0],
-                    warnings.count - 1);
+    if (warnings.count > 1 && builder->request->skip_warnings)
+        builder_alert(builder, "%s (\"bpfsbx check\" lists %zu more)", warnings.items[0],
+                      warnings.count - 1);
     else
         VECTOR_FOR_EACH (warning, &warnings)
-            draft_alert(draft, "%s", *warning);
+            builder_alert(builder, "%s", *warning);
 }
 
-void warn_of_written_paths(struct draft *draft)
+void warn_of_written_paths(struct policy_builder *builder)
 {
     AUTO(user_rules_free) user_rules rules = {0};
     AUTO(user_rules_free) user_rules missing = {0};
-    VECTOR_FOR_EACH (written, &draft->written) {
+    VECTOR_FOR_EACH (written, &builder->written) {
         const struct file_rule *rule = &written->rule;
         if (!written->text || written->is_profile)
             continue;
         bool restricts = rule->effects & FILE_RESTRICTIONS;
-        AUTO_FREE char *mistake = path_find_mistake(draft, rule->origin.text, rule->effects,
+        AUTO_FREE char *mistake = path_find_mistake(builder, rule->origin.text, rule->effects,
                                                     written->text, written->is_folded);
         if (mistake) {
-            (restricts ? draft_insist : draft_alert)(draft, "%s", mistake);
+            (restricts ? builder_insist : builder_alert)(builder, "%s", mistake);
             continue;
         }
-        struct resolved target = resolver_follow(&draft->resolver, rule->pattern.path);
-        if (!target.mode && !restricts && !draft->request->skip_warnings)
-            warn_of_missing_grant(draft, rule, target.path);
+        struct resolved target = resolver_follow(&builder->resolver, rule->pattern.path);
+        if (!target.mode && !restricts && !builder->request->skip_warnings)
+            warn_of_missing_grant(builder, rule, target.path);
         *VECTOR_PUSH(restricts && !target.mode ? &missing : &rules) =
             (struct user_rule){written, rule, target};
     }
-    warn_of_missing_restrictions(draft, &missing);
-    warn_of_reach(draft, &rules);
+    warn_of_missing_restrictions(builder, &missing);
+    warn_of_reach(builder, &rules);
 }

@@ -28,11 +28,11 @@ const struct profile *profile_find(const char *name, unsigned *number, struct er
     return NULL;
 }
 
-bool profile_is_used(const struct draft *draft, const char *name)
+bool profile_is_used(const struct policy_builder *builder, const char *name)
 {
     unsigned number = 0;
     struct error ignored;
-    return profile_find(name, &number, &ignored) && (draft->profiles_read & (1U << number));
+    return profile_find(name, &number, &ignored) && (builder->profiles_read & (1U << number));
 }
 
 static char *copy_or_null(const char *text)
@@ -40,32 +40,32 @@ static char *copy_or_null(const char *text)
     return text ? xstrdup(text) : NULL;
 }
 
-static char *value_of(struct draft *draft, char *placeholder)
+static char *value_of(struct policy_builder *builder, char *placeholder)
 {
-    const char *home = draft->policy.real_home;
+    const char *home = builder->policy.real_home;
     if (!strcmp(placeholder, "cache"))
-        return draft->request->host ? NULL : copy_or_null(home_kept_cache(draft));
+        return builder->request->host ? NULL : copy_or_null(home_kept_cache(builder));
     if (!strcmp(placeholder, "scope-home"))
-        return draft->request->host ? copy_or_null(home) : NULL;
+        return builder->request->host ? copy_or_null(home) : NULL;
     if (!strcmp(placeholder, "home"))
         return copy_or_null(home);
 
     char *fallback = strstr(placeholder, ":-~/");
     if (fallback)
         *fallback = '\0';
-    const char *value = home_directory_variable(draft, placeholder);
+    const char *value = home_directory_variable(builder, placeholder);
     if (value)
         return xstrdup(value);
     return fallback && home ? path_join(home, fallback + strlen(":-~/")) : NULL;
 }
 
-char *profile_expand(struct draft *draft, const char *text)
+char *profile_expand(struct policy_builder *builder, const char *text)
 {
     AUTO_BUFFER struct buffer out = {0};
     for (const char *start; (start = strstr(text, "${"));) {
         size_t length = strcspn(start + 2, "}");
         AUTO_FREE char *placeholder = xstrndup(start + 2, length);
-        AUTO_FREE char *value = value_of(draft, placeholder);
+        AUTO_FREE char *value = value_of(builder, placeholder);
         if (!value || !start[2 + length])
             return NULL;
         buffer_add(&out, text, (size_t)(start - text));

@@ -13,9 +13,9 @@ enum {
     MAX_POLICY_FILES = 1024,
 };
 
-static int add_file(struct draft *draft, const char *path, size_t depth, const struct node *from,
-                    struct error *error);
-static int add_profile(struct draft *draft, const char *name, const struct node *from,
+static int add_file(struct policy_builder *builder, const char *path, size_t depth,
+                    const struct node *from, struct error *error);
+static int add_profile(struct policy_builder *builder, const char *name, const struct node *from,
                        struct error *error);
 
 /* An error about a file as a whole belongs to the line that asked for the file. */
@@ -56,7 +56,7 @@ static int read_extension(const struct reader *reader, const struct node *item)
     if (refuse_list("", reader->directory, text, reader->error))
         return node_blame(item, -EINVAL, reader->error);
     if (!strpbrk(text, "./"))
-        return add_profile(reader->draft, text, item, reader->error);
+        return add_profile(reader->builder, text, item, reader->error);
     if (reader->depth == MAX_EXTENDS_DEPTH)
         return node_error(item, reader->error,
                           "extends goes more than %d deep; list the files in one",
@@ -64,10 +64,10 @@ static int read_extension(const struct reader *reader, const struct node *item)
     AUTO_FREE char *path = NULL;
     if (text_starts_with(text, "./"))
         path = path_join(reader->directory, text + 1 + strspn(text + 1, "/"));
-    else if ((result =
-                  path_parse_literal(reader->draft, reader->directory, text, &path, reader->error)))
+    else if ((result = path_parse_literal(reader->builder, reader->directory, text, &path,
+                                          reader->error)))
         return node_blame(item, result, reader->error);
-    return add_file(reader->draft, path, reader->depth + 1, item, reader->error);
+    return add_file(reader->builder, path, reader->depth + 1, item, reader->error);
 }
 
 static int read_document(const struct reader *reader, const char *bytes, size_t length)
@@ -85,36 +85,38 @@ static int read_document(const struct reader *reader, const char *bytes, size_t 
     return result ? result : sections_read(reader, &root);
 }
 
-static int add_profile(struct draft *draft, const char *name, const struct node *from,
+static int add_profile(struct policy_builder *builder, const char *name, const struct node *from,
                        struct error *error)
 {
     unsigned number = 0;
     const struct profile *profile = profile_find(name, &number, error);
     if (!profile)
         return blame(from, -ENOENT, error);
-    if (draft->profiles_read & (1U << number))
+    if (builder->profiles_read & (1U << number))
         return 0;
-    draft->profiles_read |= 1U << number;
+    builder->profiles_read |= 1U << number;
     AUTO_FREE char *origin = xasprintf("profile:%s", profile->name);
     struct reader reader = {
-        .draft = draft, .name = origin, .directory = "", .is_profile = true, .error = error};
+        .builder = builder, .name = origin, .directory = "", .is_profile = true, .error = error};
     return read_document(&reader, profile->text, strlen(profile->text));
 }
 
 /* Standard input may be a file that has been deleted, and then there is nothing to protect. */
-static void protect_file(struct draft *draft, const char *path, const struct stat *status)
+static void protect_file(struct policy_builder *builder, const char *path,
+                         const struct stat *status)
 {
-    const char *directory = draft->current_directory ? draft->current_directory : "/";
+    const char *directory = builder->current_directory ? builder->current_directory : "/";
     if (!S_ISREG(status->st_mode) || !status->st_nlink)
         return;
     AUTO_FREE char *whole = path[0] == '/' ? xstrdup(path) : path_join(directory, path);
-    string_list_add(&draft->policy.sources, whole);
-    draft_protect_own(draft, whole, NULL);
+    string_list_add(&builder->policy.sources, whole);
+    builder_protect_own(builder, whole, NULL);
 }
 
-static const struct policy_file *find_file(const struct draft *draft, const struct stat *status)
+static const struct policy_file *find_file(const struct policy_builder *builder,
+                                           const struct stat *status)
 {
-    VECTOR_FOR_EACH (file, &draft->policy_files)
+    VECTOR_FOR_EACH (file, &builder->policy_files)
         if (file->device == status->st_dev && file->inode == status->st_ino)
             return file;
     return NULL;
@@ -130,28 +132,28 @@ static int read_bytes(const char *path, struct buffer *bytes, struct error *erro
     return result ? error_errno(error, "cannot read the policy %s", path) : 0;
 }
 
-static int add_file(struct draft *draft, const char *path, size_t depth, const struct node *from,
-                    struct error *error)
+static int add_file(struct policy_builder *builder, const char *path, size_t depth,
+                    const struct node *from, struct error *error)
 {
     /* Looked at before it is opened: a FIFO that was read once would block for ever. */
     struct stat status;
     if (stat(path, &status) < 0)
         return blame(from, error_errno(error, "cannot read the policy %s", path), error);
-    if (draft->request->host && !S_ISREG(status.st_mode))
+    if (builder->request->host && !S_ISREG(status.st_mode))
         return blame(from, error_set(error, EINVAL, "the policy %s is not a regular file", path),
                      error);
-    const struct policy_file *known = find_file(draft, &status);
+    const struct policy_file *known = find_file(builder, &status);
     if (known && known->is_open)
         return blame(from, error_set(error, ELOOP, "%s extends itself; remove this item", path),
                      error);
-    size_t index = draft->policy_files.count;
+    size_t index = builder->policy_files.count;
     if (index == MAX_POLICY_FILES)
         return blame(from, error_set(error, E2BIG, "more than %zu policy files; merge some", index),
                      error);
-    if (known && ++draft->policy_file_repeats > POLICY_MAX_RULES)
+    if (known && ++builder->policy_file_repeats > POLICY_MAX_RULES)
         return blame(from, error_set(error, E2BIG, "%s is named too often; name it once", path),
                      error);
-    protect_file(draft, path, &status);
+    protect_file(builder, path, &status);
     if (known)
         return 0;
 
@@ -159,25 +161,26 @@ static int add_file(struct draft *draft, const char *path, size_t depth, const s
     int result = read_bytes(path, &bytes, error);
     if (result)
         return blame(from, result, error);
-    *VECTOR_PUSH(&draft->policy_files) = (struct policy_file){status.st_dev, status.st_ino, true};
+    *VECTOR_PUSH(&builder->policy_files) = (struct policy_file){status.st_dev, status.st_ino, true};
     AUTO_FREE char *directory = path_names_descriptor(path) ? xstrdup("") : path_parent(path);
     struct reader reader = {
-        .draft = draft, .name = path, .directory = directory, .depth = depth, .error = error};
+        .builder = builder, .name = path, .directory = directory, .depth = depth, .error = error};
     result = read_document(&reader, buffer_text(&bytes), bytes.length);
-    draft->policy_files.items[index].is_open = false;
+    builder->policy_files.items[index].is_open = false;
     return result;
 }
 
-int reader_add_file(struct draft *draft, const char *path, struct error *error)
+int reader_add_file(struct policy_builder *builder, const char *path, struct error *error)
 {
     AUTO_FREE char *in_home = NULL;
-    int result = text_starts_with(path, "~/") ? path_parse_literal(draft, "", path, &in_home, error)
-                                              : refuse_list("--policy", "", path, error);
-    return result ? result : add_file(draft, in_home ? in_home : path, 0, NULL, error);
+    int result = text_starts_with(path, "~/")
+                     ? path_parse_literal(builder, "", path, &in_home, error)
+                     : refuse_list("--policy", "", path, error);
+    return result ? result : add_file(builder, in_home ? in_home : path, 0, NULL, error);
 }
 
-int reader_add_profile(struct draft *draft, const char *name, struct error *error)
+int reader_add_profile(struct policy_builder *builder, const char *name, struct error *error)
 {
     int result = refuse_list("--profile", "", name, error);
-    return result ? result : add_profile(draft, name, NULL, error);
+    return result ? result : add_profile(builder, name, NULL, error);
 }

@@ -1,11 +1,11 @@
-/* One policy document being read into a draft; private to user/policy. */
+/* One policy document being read into a builder; private to user/policy. */
 #pragma once
 
 #include "policy/builder.h"
 #include "policy/document.h"
 
 struct reader {
-    struct draft *draft;
+    struct policy_builder *builder;
     const char *name;      /* the file as given, or profile:NAME */
     const char *directory; /* where its `extends` start; "" for the current one */
     bool is_profile;
@@ -32,4 +32,4 @@ int sections_read(const struct reader *reader, const struct node *root);
 int inspection_read_rule(const struct reader *reader, const struct node *map);
 int inspection_read_credentials(const struct reader *reader, const struct node *map);
 /* After all files, since one may use a credential that another defines. */
-int inspection_check_uses(const struct draft *draft, struct error *error);
+int inspection_check_uses(const struct policy_builder *builder, struct error *error);

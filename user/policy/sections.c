@@ -10,7 +10,7 @@ struct node_source node_source_of(const struct reader *reader, const struct node
         reader->is_profile ? xstrdup(reader->name) : xasprintf("%s:%zu", reader->name, node->line);
     char *place = xasprintf("%s:%zu:%zu", reader->name, node->line, node->column);
     return (struct node_source){
-        .source = {origin, place, reader->draft->policy.workspace, reader->is_profile},
+        .source = {origin, place, reader->builder->policy.workspace, reader->is_profile},
         .origin = origin,
         .place = place,
     };
@@ -30,11 +30,11 @@ static int read_value(const struct reader *reader, const struct setting *setting
     if (result)
         return result;
     AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
-    struct draft *draft = reader->draft;
-    size_t index = draft->written.count;
-    result = setting_apply(draft, setting, &from.source, node->text, reader->error);
-    if (draft->written.count > index)
-        draft->written.items[index].is_folded = node->is_folded;
+    struct policy_builder *builder = reader->builder;
+    size_t index = builder->written.count;
+    result = setting_apply(builder, setting, &from.source, node->text, reader->error);
+    if (builder->written.count > index)
+        builder->written.items[index].is_folded = node->is_folded;
     return result ? node_blame(node, result, reader->error) : 0;
 }
 
@@ -45,24 +45,24 @@ static int read_exception(const struct reader *reader, const struct node *node,
     if (result)
         return result;
     AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
-    result = draft_count_rule(reader->draft, reader->error);
+    result = builder_count_rule(reader->builder, reader->error);
     if (!result)
-        result = path_parse_pattern(reader->draft, &from.source, node->text,
+        result = path_parse_pattern(reader->builder, &from.source, node->text,
                                     VECTOR_PUSH(&rule->except), reader->error);
     if (reader->is_profile)
         return result;
     AUTO(string_list_free)
     string_list items = result == -EINVAL
-                            ? path_split_list(reader->draft, from.origin, node->text, false)
+                            ? path_split_list(reader->builder, from.origin, node->text, false)
                             : (string_list){0};
     if (items.count > 1)
         result = joined_list_refuse(from.origin, &items, reader->error);
     if (result)
         return node_blame(node, result, reader->error);
     AUTO_FREE char *mistake =
-        path_find_mistake(reader->draft, from.origin, 0, node->text, node->is_folded);
+        path_find_mistake(reader->builder, from.origin, 0, node->text, node->is_folded);
     if (mistake)
-        draft_alert(reader->draft, "%s", mistake);
+        builder_alert(reader->builder, "%s", mistake);
     return 0;
 }
 
@@ -88,13 +88,13 @@ static int read_restriction(const struct reader *reader, const struct setting *s
         (result = read_value(reader, setting, path)))
         return result;
 
-    struct draft *draft = reader->draft;
-    if (node_item_count(except) && ++draft->except_rule_count > POLICY_MAX_EXCEPT_RULES)
+    struct policy_builder *builder = reader->builder;
+    if (node_item_count(except) && ++builder->except_rule_count > POLICY_MAX_EXCEPT_RULES)
         return node_error(except, reader->error, "more than %d rules have except; merge some",
                           POLICY_MAX_EXCEPT_RULES);
     for (size_t i = 0; i < node_item_count(except) && !result; i++)
         result = read_exception(reader, node_item(except, i),
-                                &draft->written.items[draft->written.count - 1].rule);
+                                &builder->written.items[builder->written.count - 1].rule);
     return result;
 }
 
@@ -134,13 +134,13 @@ static int read_variables(const struct reader *reader, const struct node *map)
         if (value->kind != NODE_TEXT)
             return node_expect_text(value, "a variable's value", reader->error);
         AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, key);
-        result = settings_set_variable(reader->draft, &from.source, key->text, value->text,
+        result = settings_set_variable(reader->builder, &from.source, key->text, value->text,
                                        reader->error);
         if (result)
             return node_blame(key, result, reader->error);
         if (*value->text && node_is_empty(value))
-            draft_alert(
-                reader->draft,
+            builder_alert(
+                reader->builder,
                 "%s: %s is set to the text \"%s\", not unset; write \"\" for an empty value",
                 from.origin, key->text, value->text);
     }
@@ -194,7 +194,7 @@ int sections_read(const struct reader *reader, const struct node *root)
         {"network", {"allow", "deny", "listen"}},
         {"limits", {"timeout", "memory", "pids", "cpus"}},
     };
-    bool is_scope = reader->draft->request->host != NULL;
+    bool is_scope = reader->builder->request->host != NULL;
     if (is_scope && !reader->is_profile && refuse_exec_keys(root, reader->error))
         return -EINVAL;
     const struct node *home = is_scope ? NULL : node_get(root, "home");

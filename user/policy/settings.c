@@ -16,7 +16,7 @@ enum limit {
     LIMIT_CPUS,
 };
 
-static int apply_home(struct draft *draft, const struct setting *setting,
+static int apply_home(struct policy_builder *builder, const struct setting *setting,
                       const struct source *source, const char *text, struct error *error)
 {
     (void)setting, (void)source;
@@ -24,7 +24,7 @@ static int apply_home(struct draft *draft, const struct setting *setting,
         [HOME_FRESH] = "fresh", [HOME_KEPT] = "kept", [HOME_REAL] = "real", NULL};
     for (unsigned mode = 0; modes[mode]; mode++) {
         if (!strcasecmp(text, modes[mode])) {
-            draft->policy.home_mode = (enum home_mode)mode;
+            builder->policy.home_mode = (enum home_mode)mode;
             return 0;
         }
     }
@@ -32,56 +32,56 @@ static int apply_home(struct draft *draft, const struct setting *setting,
     return error_set(error, EINVAL, "unknown kind of home \"%.200s\"; %s", text, advice);
 }
 
-static int apply_path(struct draft *draft, const struct setting *setting,
+static int apply_path(struct policy_builder *builder, const struct setting *setting,
                       const struct source *source, const char *text, struct error *error)
 {
-    return draft_write_path(draft, source, setting->detail, text, error);
+    return builder_write_path(builder, source, setting->detail, text, error);
 }
 
-static int apply_unprotect(struct draft *draft, const struct setting *setting,
+static int apply_unprotect(struct policy_builder *builder, const struct setting *setting,
                            const struct source *source, const char *text, struct error *error)
 {
     (void)setting;
-    return workspace_unprotect(draft, source, text, error);
+    return workspace_unprotect(builder, source, text, error);
 }
 
-int settings_set_variable(struct draft *draft, const struct source *source, const char *name,
-                          const char *value, struct error *error)
+int settings_set_variable(struct policy_builder *builder, const struct source *source,
+                          const char *name, const char *value, struct error *error)
 {
     int result = variable_check_name(name, !value, error);
-    if (result || (result = draft_count_rule(draft, error)))
+    if (result || (result = builder_count_rule(builder, error)))
         return result;
     char *expanded = NULL;
     if (value)
-        expanded = source->is_profile ? profile_expand(draft, value) : xstrdup(value);
+        expanded = source->is_profile ? profile_expand(builder, value) : xstrdup(value);
     if (value && !expanded)
         return 0;
-    struct env_rule *rule = VECTOR_PUSH(&draft->policy.env);
+    struct env_rule *rule = VECTOR_PUSH(&builder->policy.env);
     *rule =
         (struct env_rule){.name = xstrdup(name), .value = expanded, .origin = origin_of(source)};
     if (!source->is_profile)
-        warn_of_variable(draft, rule);
+        warn_of_variable(builder, rule);
     return 0;
 }
 
-static int apply_pass(struct draft *draft, const struct setting *setting,
+static int apply_pass(struct policy_builder *builder, const struct setting *setting,
                       const struct source *source, const char *text, struct error *error)
 {
     (void)setting;
-    return settings_set_variable(draft, source, text, NULL, error);
+    return settings_set_variable(builder, source, text, NULL, error);
 }
 
-static int apply_env_flag(struct draft *draft, const struct setting *setting,
+static int apply_env_flag(struct policy_builder *builder, const struct setting *setting,
                           const struct source *source, const char *text, struct error *error)
 {
     (void)setting;
     size_t length = strcspn(text, "=");
     AUTO_FREE char *name = xstrndup(text, length);
-    return settings_set_variable(draft, source, name, text[length] ? text + length + 1 : NULL,
+    return settings_set_variable(builder, source, name, text[length] ? text + length + 1 : NULL,
                                  error);
 }
 
-static int apply_destination(struct draft *draft, const struct setting *setting,
+static int apply_destination(struct policy_builder *builder, const struct setting *setting,
                              const struct source *source, const char *text, struct error *error)
 {
     bool deny = setting->detail == FILE_DENY;
@@ -91,20 +91,20 @@ static int apply_destination(struct draft *draft, const struct setting *setting,
         length--;
     AUTO_FREE char *word = xstrndup(start, length);
     if (deny && (word_means_all(word) || !strcmp(word, "*"))) {
-        if (!draft->network_closer)
-            draft->network_closer = xstrdup(source->origin);
+        if (!builder->network_closer)
+            builder->network_closer = xstrdup(source->origin);
         return 0;
     }
-    size_t index = draft->written.count;
-    int result = net_rules_add(draft, source, text, deny, error);
+    size_t index = builder->written.count;
+    int result = net_rules_add(builder, source, text, deny, error);
     /* A path with no text gets no second warning. */
-    if (!result && warn_of_destination(draft, source->origin, word, deny) &&
-        draft->written.count > index)
-        free(TAKE_PTR(draft->written.items[index].text));
+    if (!result && warn_of_destination(builder, source->origin, word, deny) &&
+        builder->written.count > index)
+        free(TAKE_PTR(builder->written.items[index].text));
     return result;
 }
 
-static int apply_listen(struct draft *draft, const struct setting *setting,
+static int apply_listen(struct policy_builder *builder, const struct setting *setting,
                         const struct source *source, const char *text, struct error *error)
 {
     (void)setting;
@@ -112,18 +112,18 @@ static int apply_listen(struct draft *draft, const struct setting *setting,
     /* JSON writers give 8080.0. */
     AUTO_FREE char *ports = xstrndup(text, strlen(text) - (text_ends_with(text, ".0") ? 2 : 0));
     int result = ports_parse(ports, &rule.first_port, &rule.last_port, error);
-    if (result || (result = draft_count_rule(draft, error)))
+    if (result || (result = builder_count_rule(builder, error)))
         return result;
     rule.origin = origin_of(source);
-    *VECTOR_PUSH(&draft->policy.listens) = rule;
+    *VECTOR_PUSH(&builder->policy.listens) = rule;
     return 0;
 }
 
-static int apply_limit(struct draft *draft, const struct setting *setting,
+static int apply_limit(struct policy_builder *builder, const struct setting *setting,
                        const struct source *source, const char *text, struct error *error)
 {
     (void)source;
-    struct limits *limits = &draft->policy.limits;
+    struct limits *limits = &builder->policy.limits;
     switch (setting->detail) {
     case LIMIT_TIMEOUT:
         return quantity_parse_duration(text, &limits->timeout_ms, error);
@@ -170,22 +170,22 @@ const struct setting *setting_of_flag(const char *flag)
     return NULL;
 }
 
-int setting_apply(struct draft *draft, const struct setting *setting, const struct source *source,
-                  const char *text, struct error *error)
+int setting_apply(struct policy_builder *builder, const struct setting *setting,
+                  const struct source *source, const char *text, struct error *error)
 {
-    int result = setting->apply(draft, setting, source, text, error);
+    int result = setting->apply(builder, setting, source, text, error);
     /* A variable's value may be a secret, and must not be shown. */
     if (result != -EINVAL || !setting->is_list ||
         (setting->apply == apply_env_flag && strchr(text, '=')))
         return result;
-    /* The draft is given up, so trying the items on it does no harm. */
+    /* The builder is given up, so trying the items on it does no harm. */
     AUTO(string_list_free)
     string_list items = setting->apply == apply_path
-                            ? path_split_list(draft, source->origin, text, false)
+                            ? path_split_list(builder, source->origin, text, false)
                             : joined_list_split(text, LIST_PUNCTUATION LIST_SPACES);
     struct error ignored;
     VECTOR_FOR_EACH (item, &items)
-        if (setting->apply(draft, setting, source, *item, &ignored))
+        if (setting->apply(builder, setting, source, *item, &ignored))
             return result;
     return items.count > 1 ? joined_list_refuse(source->origin, &items, error) : result;
 }

@@ -39,8 +39,8 @@ static const char *destination_advice(const char *text, bool deny)
 }
 
 /* Any text is a socket's name, so a list of sockets loads as one. */
-static bool warn_of_socket_list(struct draft *draft, const char *origin, const char *text,
-                                bool deny)
+static bool warn_of_socket_list(struct policy_builder *builder, const char *origin,
+                                const char *text, bool deny)
 {
     AUTO(string_list_free)
     string_list items = joined_list_split(text, LIST_PUNCTUATION LIST_SPACES);
@@ -54,58 +54,62 @@ static bool warn_of_socket_list(struct draft *draft, const char *origin, const c
     if (items.count < 2)
         return false;
     AUTO_FREE char *list = joined_list_format(origin, &items);
-    (deny ? draft_insist : draft_alert)(
-        draft, "%s: this is read as one socket, not a list; write %s", origin, list);
+    (deny ? builder_insist : builder_alert)(
+        builder, "%s: this is read as one socket, not a list; write %s", origin, list);
     return true;
 }
 
-bool warn_of_destination(struct draft *draft, const char *origin, const char *text, bool deny)
+bool warn_of_destination(struct policy_builder *builder, const char *origin, const char *text,
+                         bool deny)
 {
     if (text_starts_with(text, "unix:"))
-        return warn_of_socket_list(draft, origin, text, deny);
+        return warn_of_socket_list(builder, origin, text, deny);
     const char *scheme_end = strstr(text, "://");
     const char *start = scheme_end ? scheme_end + strlen("://") : text;
     AUTO_FREE char *host = xstrndup(start, strcspn(start, ":/"));
     /* With a port, "public" or "lan" is more likely a host than a kind of network. */
     const char *advice = destination_advice(word_means_all(host) ? host : text, deny);
-    __typeof__(draft_alert) *warn = deny && !word_means_none(text) ? draft_insist : draft_alert;
+    __typeof__(builder_alert) *warn =
+        deny && !word_means_none(text) ? builder_insist : builder_alert;
     if (advice)
-        warn(draft, "%s: \"%s\" is read as the name of one host; %s", origin, host, advice);
+        warn(builder, "%s: \"%s\" is read as the name of one host; %s", origin, host, advice);
     else if (is_one_of(text, " 0.0.0.0 :: [::] "))
-        warn(draft, "%s: %s is one address; write %s/0 for every one", origin, text, text);
+        warn(builder, "%s: %s is one address; write %s/0 for every one", origin, text, text);
     return false;
 }
 
-void warn_of_request(struct draft *draft, const char *origin, const struct request_rule *request)
+void warn_of_request(struct policy_builder *builder, const char *origin,
+                     const struct request_rule *request)
 {
     if (word_means_all(request->method))
-        draft_alert(draft, "%s: %s is read as the name of one method; write \"* %s\"", origin,
-                    request->method, request->path);
+        builder_alert(builder, "%s: %s is read as the name of one method; write \"* %s\"", origin,
+                      request->method, request->path);
     if (strstr(request->path, ",/"))
-        draft_alert(draft, "%s: %s is read as one path, not a list; write a request for each",
-                    origin, request->path);
+        builder_alert(builder, "%s: %s is read as one path, not a list; write a request for each",
+                      origin, request->path);
     if (strstr(request->path, "/{") || strstr(request->path, "/:") || strstr(request->path, "/<"))
-        draft_alert(draft, "%s: %s is matched as written; write * for a segment that varies",
-                    origin, request->path);
+        builder_alert(builder, "%s: %s is matched as written; write * for a segment that varies",
+                      origin, request->path);
 }
 
-static void warn_of_passed(struct draft *draft, const struct env_rule *rule)
+static void warn_of_passed(struct policy_builder *builder, const struct env_rule *rule)
 {
     const char *origin = rule->origin.text;
     bool is_set = getenv(rule->name) != NULL;
     if (rule->name[0] == '!')
-        draft_insist(draft,
-                     "%s: ! does not exclude a variable; pass only those that the task needs",
-                     origin);
+        builder_insist(builder,
+                       "%s: ! does not exclude a variable; pass only those that the task needs",
+                       origin);
     else if (!is_set && (word_means_all(rule->name) || word_means_none(rule->name)))
-        draft_alert(draft, "%s: \"%s\" is read as the name of one variable; %s", origin, rule->name,
-                    word_means_all(rule->name) ? "name the variables, or write \"*\" for every one"
-                                               : "remove it, or write []");
+        builder_alert(
+            builder, "%s: \"%s\" is read as the name of one variable; %s", origin, rule->name,
+            word_means_all(rule->name) ? "name the variables, or write \"*\" for every one"
+                                       : "remove it, or write []");
     else if (!is_set && strpbrk(rule->name, ":;|?[{"))
-        draft_alert(draft,
-                    "%s: \"%s\" is read as one name, in which only * is special; write an item "
-                    "for each variable, and a value as NAME=VALUE in --env or under set",
-                    origin, rule->name);
+        builder_alert(builder,
+                      "%s: \"%s\" is read as one name, in which only * is special; write an item "
+                      "for each variable, and a value as NAME=VALUE in --env or under set",
+                      origin, rule->name);
 }
 
 /* As in --env A=1,B=2. In GODEBUG=a=1,b=2 and MAKEFLAGS="-s V=1" the first item tells otherwise. */
@@ -123,7 +127,7 @@ static bool holds_assignments(const char *value)
     return true;
 }
 
-static void warn_of_reference(struct draft *draft, const struct env_rule *rule)
+static void warn_of_reference(struct policy_builder *builder, const struct env_rule *rule)
 {
     size_t length = 0;
     const char *found = variable_find_reference(rule->value, &length);
@@ -135,33 +139,34 @@ static void warn_of_reference(struct draft *draft, const struct env_rule *rule)
     bool is_itself =
         is_whole && strcspn(name, "}") == strlen(rule->name) && text_starts_with(name, rule->name);
     if (is_itself)
-        draft_alert(draft, "%s: %s is not expanded; write \"pass: [%s]\" or --env %s",
-                    rule->origin.text, found, rule->name, rule->name);
+        builder_alert(builder, "%s: %s is not expanded; write \"pass: [%s]\" or --env %s",
+                      rule->origin.text, found, rule->name, rule->name);
     else
-        draft_alert(draft,
-                    "%s: %.*s is not expanded, so %s holds it as text; write the value out, or "
-                    "let your shell expand it in --env \"%s=...\"",
-                    rule->origin.text, (int)length, found, rule->name, rule->name);
+        builder_alert(builder,
+                      "%s: %.*s is not expanded, so %s holds it as text; write the value out, or "
+                      "let your shell expand it in --env \"%s=...\"",
+                      rule->origin.text, (int)length, found, rule->name, rule->name);
 }
 
-void warn_of_variable(struct draft *draft, const struct env_rule *rule)
+void warn_of_variable(struct policy_builder *builder, const struct env_rule *rule)
 {
     const char *value = rule->value;
     if (!value) {
-        warn_of_passed(draft, rule);
+        warn_of_passed(builder, rule);
         return;
     }
     /* The shell expands these itself each time it uses them. */
     if (is_one_of(rule->name, " PS0 PS1 PS2 PS4 PROMPT PROMPT_COMMAND ENV BASH_ENV ") ||
         text_ends_with(rule->name, "COMMAND") || text_ends_with(rule->name, "_CMD"))
         return;
-    warn_of_reference(draft, rule);
+    warn_of_reference(builder, rule);
     if (!strcmp(value, "~") || text_starts_with(value, "~/") || strstr(value, ":~/"))
-        draft_alert(draft, "%s: ~ is not expanded, so %s holds it as text; write the whole path",
-                    rule->origin.text, rule->name);
+        builder_alert(builder,
+                      "%s: ~ is not expanded, so %s holds it as text; write the whole path",
+                      rule->origin.text, rule->name);
     if (text_starts_with(rule->origin.text, "--") && holds_assignments(value))
-        draft_alert(draft,
-                    "%s: all that follows the first = is the value of %s; give --env once for "
-                    "each variable",
-                    rule->origin.text, rule->name);
+        builder_alert(builder,
+                      "%s: all that follows the first = is the value of %s; give --env once for "
+                      "each variable",
+                      rule->origin.text, rule->name);
 }

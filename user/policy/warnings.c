@@ -74,7 +74,7 @@ static const struct file_rule *find_opening(const struct policy *policy, const c
         if (!is_part && !pattern_covers(&rule->pattern, path))
             continue;
         struct file_facts facts = {.path = is_part ? rule->pattern.path : path};
-        struct file_verdict verdict = file_judge(policy, op, &facts);
+        struct file_verdict verdict = file_check(policy, op, &facts);
         return verdict.error && verdict.rule ? NULL : rule;
     }
     return NULL;
@@ -85,44 +85,45 @@ static const char *name_of(const struct file_rule *grant)
     return grant->origin.is_base ? "the workspace" : grant->origin.text;
 }
 
-static void warn_of_credentials(struct draft *draft)
+static void warn_of_credentials(struct policy_builder *builder)
 {
-    const struct policy *policy = &draft->policy;
+    const struct policy *policy = &builder->policy;
     VECTOR_FOR_EACH (rule, &policy->files) {
         if (rule->origin.is_base || !(rule->effects & FILE_READ))
             continue;
         AUTO_FREE char *text = pattern_format(&rule->pattern);
         bool is_work = policy->workspace && path_covers(policy->workspace, text);
         if (!is_work && credential_path_match(text).length)
-            draft_warn(draft, "%s: opens %s, which holds credentials", name_of(rule), text);
+            builder_warn(builder, "%s: opens %s, which holds credentials", name_of(rule), text);
     }
     for (size_t i = 0; i < ARRAY_SIZE(credential_paths) && policy->real_home; i++) {
         AUTO_RESOLVED struct resolved place =
-            resolver_follow_from(&draft->resolver, policy->real_home, credential_paths[i]);
+            resolver_follow_from(&builder->resolver, policy->real_home, credential_paths[i]);
         const struct file_rule *grant =
             place.mode ? find_opening(policy, place.path, FILE_OP_READ) : NULL;
         if (grant && !credential_path_match(grant->pattern.path).length)
-            draft_warn(draft, "%s: opens %s, which holds credentials", name_of(grant), place.path);
+            builder_warn(builder, "%s: opens %s, which holds credentials", name_of(grant),
+                         place.path);
     }
 }
 
 /* One that is missing counts too: the task could make it. */
-static void warn_of_startup_files(struct draft *draft)
+static void warn_of_startup_files(struct policy_builder *builder)
 {
     const struct file_rule *last = NULL;
-    for (size_t i = 0; i < ARRAY_SIZE(startup_paths) && draft->policy.real_home; i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(startup_paths) && builder->policy.real_home; i++) {
         AUTO_RESOLVED struct resolved place =
-            resolver_follow_from(&draft->resolver, draft->policy.real_home, startup_paths[i]);
-        const struct file_rule *grant = find_opening(&draft->policy, place.path, FILE_OP_WRITE);
+            resolver_follow_from(&builder->resolver, builder->policy.real_home, startup_paths[i]);
+        const struct file_rule *grant = find_opening(&builder->policy, place.path, FILE_OP_WRITE);
         if (!grant || grant == last)
             continue;
-        draft_warn(draft, "%s: makes %s writable, a start-up file that runs outside",
-                   name_of(grant), place.path);
+        builder_warn(builder, "%s: makes %s writable, a start-up file that runs outside",
+                     name_of(grant), place.path);
         last = grant;
     }
 }
 
-static void warn_of_search_path(struct draft *draft)
+static void warn_of_search_path(struct policy_builder *builder)
 {
     const char *variable = getenv("PATH");
     AUTO_FREE char *entries = xstrdup(variable ? variable : "");
@@ -130,23 +131,25 @@ static void warn_of_search_path(struct draft *draft)
     for (const char *entry; (entry = strsep(&rest, ":"));) {
         if (entry[0] != '/')
             continue;
-        AUTO_RESOLVED struct resolved directory = resolver_follow(&draft->resolver, entry);
-        const struct file_rule *grant = find_opening(&draft->policy, directory.path, FILE_OP_WRITE);
+        AUTO_RESOLVED struct resolved directory = resolver_follow(&builder->resolver, entry);
+        const struct file_rule *grant =
+            find_opening(&builder->policy, directory.path, FILE_OP_WRITE);
         if (grant)
-            draft_warn(draft,
-                       "%s: makes %s writable, which is on PATH; what the task leaves "
-                       "there may run outside",
-                       name_of(grant), entry);
+            builder_warn(builder,
+                         "%s: makes %s writable, which is on PATH; what the task leaves "
+                         "there may run outside",
+                         name_of(grant), entry);
     }
 }
 
-static bool warn_of_socket(struct draft *draft, const struct origin *origin, const char *name)
+static bool warn_of_socket(struct policy_builder *builder, const struct origin *origin,
+                           const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(powerful_sockets); i++) {
         for (const char *const *glob = powerful_sockets[i].globs; *glob; glob++) {
             if (glob_matches_text(*glob, name)) {
-                draft_warn(draft, "%s: %s looks like %s", origin->text, name,
-                           powerful_sockets[i].what);
+                builder_warn(builder, "%s: %s looks like %s", origin->text, name,
+                             powerful_sockets[i].what);
                 return true;
             }
         }
@@ -154,36 +157,36 @@ static bool warn_of_socket(struct draft *draft, const struct origin *origin, con
     return false;
 }
 
-static void warn_of_socket_rule(struct draft *draft, const struct file_rule *rule)
+static void warn_of_socket_rule(struct policy_builder *builder, const struct file_rule *rule)
 {
     AUTO_FREE char *text = pattern_format(&rule->pattern);
-    if (warn_of_socket(draft, &rule->origin, text))
+    if (warn_of_socket(builder, &rule->origin, text))
         return;
-    AUTO_FREE char *session_bus = xasprintf("/run/user/%u/bus", draft->request->user->uid);
-    const char *agent = draft->request->host ? NULL : getenv("SSH_AUTH_SOCK");
+    AUTO_FREE char *session_bus = xasprintf("/run/user/%u/bus", builder->request->user->uid);
+    const char *agent = builder->request->host ? NULL : getenv("SSH_AUTH_SOCK");
     if (agent && agent[0] == '/' && pattern_covers(&rule->pattern, agent))
-        draft_warn(draft, "%s: reaches your SSH agent, which signs with your keys",
-                   rule->origin.text);
+        builder_warn(builder, "%s: reaches your SSH agent, which signs with your keys",
+                     rule->origin.text);
     for (size_t i = 0; i <= ARRAY_SIZE(usual_sockets); i++) {
         const char *path = i < ARRAY_SIZE(usual_sockets) ? usual_sockets[i] : session_bus;
         if (pattern_covers(&rule->pattern, path))
-            warn_of_socket(draft, &rule->origin, path);
+            warn_of_socket(builder, &rule->origin, path);
     }
 }
 
-static void warn_of_addresses(struct draft *draft)
+static void warn_of_addresses(struct policy_builder *builder)
 {
-    VECTOR_FOR_EACH (rule, &draft->policy.addresses) {
+    VECTOR_FOR_EACH (rule, &builder->policy.addresses) {
         bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&rule->prefix);
         if (rule->deny)
             continue;
         if (rule->prefix_length <= (is_ipv4 ? 96 : 0) + 3)
-            draft_warn(draft,
-                       "%s: allows %s addresses, so the task can send what it reads anywhere",
-                       rule->origin.text, rule->prefix_length % 96 ? "a large part of all" : "all");
+            builder_warn(
+                builder, "%s: allows %s addresses, so the task can send what it reads anywhere",
+                rule->origin.text, rule->prefix_length % 96 ? "a large part of all" : "all");
         else if (!rule->first_port && IN6_ARE_ADDR_EQUAL(&rule->prefix, &ipv4_loopback))
-            draft_warn(draft, "%s: allows every service on this host; name the port",
-                       rule->origin.text);
+            builder_warn(builder, "%s: allows every service on this host; name the port",
+                         rule->origin.text);
     }
 }
 
@@ -195,20 +198,20 @@ static bool is_used(const struct policy *policy, const struct credential *creden
     return false;
 }
 
-static void warn_of_names(struct draft *draft)
+static void warn_of_names(struct policy_builder *builder)
 {
-    VECTOR_FOR_EACH (rule, &draft->policy.names) {
+    VECTOR_FOR_EACH (rule, &builder->policy.names) {
         if (rule->wildcard && rule->credential)
-            draft_warn(draft, "%s: the credential %s goes to every host below %s",
-                       rule->origin.text, rule->credential, rule->name);
+            builder_warn(builder, "%s: the credential %s goes to every host below %s",
+                         rule->origin.text, rule->credential, rule->name);
         else if (rule->wildcard && !rule->deny && !strchr(rule->name, '.'))
-            draft_warn(draft, "%s: allows every name that ends in .%s", rule->origin.text,
-                       rule->name);
+            builder_warn(builder, "%s: allows every name that ends in .%s", rule->origin.text,
+                         rule->name);
     }
-    VECTOR_FOR_EACH (credential, &draft->policy.credentials)
-        if (!is_used(&draft->policy, credential))
-            draft_warn(draft, "%s: no rule uses the credential %s", credential->origin.text,
-                       credential->name);
+    VECTOR_FOR_EACH (credential, &builder->policy.credentials)
+        if (!is_used(&builder->policy, credential))
+            builder_warn(builder, "%s: no rule uses the credential %s", credential->origin.text,
+                         credential->name);
 }
 
 /* The first variable that looks like a secret and that the rule lets in, or NULL. */
@@ -224,34 +227,34 @@ static char *find_secret(const struct env_rule *rule)
     return NULL;
 }
 
-static void warn_of_variables(struct draft *draft)
+static void warn_of_variables(struct policy_builder *builder)
 {
-    VECTOR_FOR_EACH (rule, &draft->policy.env) {
+    VECTOR_FOR_EACH (rule, &builder->policy.env) {
         AUTO_FREE char *name = rule->origin.is_base ? NULL : find_secret(rule);
         if (name)
-            draft_warn(draft,
-                       "%s: %s may hold a secret, which the task can then read; under "
-                       "credentials it would stay outside",
-                       rule->origin.text, name);
+            builder_warn(builder,
+                         "%s: %s may hold a secret, which the task can then read; under "
+                         "credentials it would stay outside",
+                         rule->origin.text, name);
     }
 }
 
-void warnings_add(struct draft *draft)
+void warnings_add(struct policy_builder *builder)
 {
-    if (draft->request->skip_warnings)
+    if (builder->request->skip_warnings)
         return;
-    warn_of_credentials(draft);
-    warn_of_startup_files(draft);
-    if (!draft->request->host)
-        warn_of_search_path(draft);
-    VECTOR_FOR_EACH (rule, &draft->policy.files)
+    warn_of_credentials(builder);
+    warn_of_startup_files(builder);
+    if (!builder->request->host)
+        warn_of_search_path(builder);
+    VECTOR_FOR_EACH (rule, &builder->policy.files)
         if (rule->effects & FILE_CONNECT)
-            warn_of_socket_rule(draft, rule);
-    VECTOR_FOR_EACH (rule, &draft->policy.abstract_sockets)
+            warn_of_socket_rule(builder, rule);
+    VECTOR_FOR_EACH (rule, &builder->policy.abstract_sockets)
         if (!rule->deny)
-            warn_of_socket(draft, &rule->origin, rule->name);
-    warn_of_addresses(draft);
-    warn_of_names(draft);
-    warn_of_variables(draft);
-    warn_of_idle_grants(draft);
+            warn_of_socket(builder, &rule->origin, rule->name);
+    warn_of_addresses(builder);
+    warn_of_names(builder);
+    warn_of_variables(builder);
+    warn_of_idle_grants(builder);
 }

@@ -8,22 +8,25 @@
 bool word_means_all(const char *text);
 bool word_means_none(const char *text);
 /* These three take a value that has been accepted. The first tells if it is a list of sockets. */
-bool warn_of_destination(struct draft *draft, const char *origin, const char *text, bool deny);
-void warn_of_request(struct draft *draft, const char *origin, const struct request_rule *request);
-void warn_of_variable(struct draft *draft, const struct env_rule *rule);
+bool warn_of_destination(struct policy_builder *builder, const char *origin, const char *text,
+                         bool deny);
+void warn_of_request(struct policy_builder *builder, const char *origin,
+                     const struct request_rule *request);
+void warn_of_variable(struct policy_builder *builder, const struct env_rule *rule);
 
 /* path_mistakes.c */
 /* The paths that seem to be written in this one; fewer than two if it seems to be one. */
-string_list path_split_list(struct draft *draft, const char *origin, const char *text,
+string_list path_split_list(struct policy_builder *builder, const char *origin, const char *text,
                             bool is_folded);
 /* Why the path is not read as it seems to be meant, and what to write. NULL if nothing is odd. */
-char *path_find_mistake(struct draft *draft, const char *origin, uint32_t effects, const char *text,
-                        bool is_folded);
+char *path_find_mistake(struct policy_builder *builder, const char *origin, uint32_t effects,
+                        const char *text, bool is_folded);
 /* Resolves a path as a rule from this origin would. Its path is NULL if the text is not one. */
-struct resolved path_resolve_text(struct draft *draft, const char *origin, const char *text);
+struct resolved path_resolve_text(struct policy_builder *builder, const char *origin,
+                                  const char *text);
 
-/* path_warnings.c: needs draft->written before its rules move into the policy. */
-void warn_of_written_paths(struct draft *draft);
+/* path_warnings.c: needs builder->written before its rules move into the policy. */
+void warn_of_written_paths(struct policy_builder *builder);
 
 /* overlap_warnings.c */
-void warn_of_idle_grants(struct draft *draft);
+void warn_of_idle_grants(struct policy_builder *builder);

@@ -4,11 +4,12 @@
 #include "policy/builder.h"
 #include "policy/pattern.h"
 
-void writable_add(struct draft *draft, const char *path, const char *name, bool any_depth)
+void writable_add(struct policy_builder *builder, const char *path, const char *name,
+                  bool any_depth)
 {
-    *VECTOR_PUSH(&draft->writable) =
+    *VECTOR_PUSH(&builder->writable) =
         (struct path_pattern){xstrdup(path), name ? xstrdup(name) : NULL, any_depth};
-    draft->is_writable_sorted = false;
+    builder->is_writable_sorted = false;
 }
 
 /* At one path the patterns with a name come first, since they cover less. */
@@ -20,12 +21,12 @@ static int compare_patterns(const void *left, const void *right)
     return order ? order : (b->name != NULL) - (a->name != NULL);
 }
 
-static size_t first_at_or_after(const struct draft *draft, const char *path)
+static size_t first_at_or_after(const struct policy_builder *builder, const char *path)
 {
     size_t low = 0;
-    for (size_t high = draft->writable.count; low < high;) {
+    for (size_t high = builder->writable.count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (strcmp(draft->writable.items[middle].path, path) < 0)
+        if (strcmp(builder->writable.items[middle].path, path) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -33,17 +34,17 @@ static size_t first_at_or_after(const struct draft *draft, const char *path)
     return low;
 }
 
-const struct path_pattern *writable_find(struct draft *draft, const char *path)
+const struct path_pattern *writable_find(struct policy_builder *builder, const char *path)
 {
-    struct path_pattern *patterns = draft->writable.items;
-    if (!draft->is_writable_sorted && patterns)
-        qsort(patterns, draft->writable.count, sizeof(*patterns), compare_patterns);
-    draft->is_writable_sorted = true;
+    struct path_pattern *patterns = builder->writable.items;
+    if (!builder->is_writable_sorted && patterns)
+        qsort(patterns, builder->writable.count, sizeof(*patterns), compare_patterns);
+    builder->is_writable_sorted = true;
 
     AUTO_FREE char *top = xstrdup(path);
     while (patterns) {
-        for (size_t i = first_at_or_after(draft, top);
-             i < draft->writable.count && !strcmp(patterns[i].path, top); i++)
+        for (size_t i = first_at_or_after(builder, top);
+             i < builder->writable.count && !strcmp(patterns[i].path, top); i++)
             if (pattern_covers(&patterns[i], path))
                 return &patterns[i];
         char *slash = strrchr(top, '/');
@@ -55,24 +56,26 @@ const struct path_pattern *writable_find(struct draft *draft, const char *path)
 }
 
 /* The tree that holds the link but not the target, or NULL. */
-static const char *find_tree_left(struct draft *draft, const char *link, const char *target)
+static const char *find_tree_left(struct policy_builder *builder, const char *link,
+                                  const char *target)
 {
-    const struct path_pattern *tree = writable_find(draft, link);
+    const struct path_pattern *tree = writable_find(builder, link);
     if (tree && !pattern_covers(tree, target))
         return tree->path;
-    VECTOR_FOR_EACH (temp, &draft->temp_directories)
+    VECTOR_FOR_EACH (temp, &builder->temp_directories)
         if (path_covers(*temp, link) && !path_covers(*temp, target))
             return *temp;
     return NULL;
 }
 
-int writable_check_links(struct draft *draft, const struct resolved *resolved, struct error *error)
+int writable_check_links(struct policy_builder *builder, const struct resolved *resolved,
+                         struct error *error)
 {
     if (resolved->is_loop)
         return error_set(error, ELOOP, "the symlink %s is part of a loop; mend or remove it",
                          resolved->path);
     VECTOR_FOR_EACH (link, &resolved->links) {
-        const char *tree = find_tree_left(draft, *link, resolved->path);
+        const char *tree = find_tree_left(builder, *link, resolved->path);
         if (tree)
             return error_set(error, EACCES,
                              "the symlink %s leads out of %s, where an earlier run may have left "
@@ -82,11 +85,11 @@ int writable_check_links(struct draft *draft, const struct resolved *resolved, s
     return 0;
 }
 
-void writable_anchor(struct draft *draft, const char *root)
+void writable_anchor(struct policy_builder *builder, const char *root)
 {
     AUTO_FREE char *parent = path_parent(root);
-    if (writable_find(draft, parent))
+    if (writable_find(builder, parent))
         return;
     AUTO_FREE char *anchor = path_join(root, POLICY_ANCHOR_NAME);
-    draft_add_base(draft, FILE_FIXED, anchor, NULL)->is_absolute = true;
+    builder_add_base(builder, FILE_FIXED, anchor, NULL)->is_absolute = true;
 }

@@ -35,7 +35,7 @@ int control_listen(const char *name, struct error *error)
 /* The kernel programs refuse these too, but not in audit mode, nor on the Landlock engine. */
 static bool is_in_sandbox(pid_t pid)
 {
-    AUTO_FREE char *cgroup = bounds_cgroup_of(pid);
+    AUTO_FREE char *cgroup = cgroup_of_process(pid);
     return !cgroup || text_starts_with(cgroup, "/" CGROUP_PREFIX);
 }
 

@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 
-int journal_open_log(const char *path, struct error *error)
+int event_sink_open_log(const char *path, struct error *error)
 {
     int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY;
     /* A name for one of our own descriptors is a symlink that no sandbox can have planted. */
@@ -18,85 +18,84 @@ int journal_open_log(const char *path, struct error *error)
     return fd < 0 ? error_errno(error, "cannot open the log %s", path) : fd;
 }
 
-void journal_decision(void *context, const struct decision *decision)
+void event_sink_decision(void *context, const struct decision *decision)
 {
-    struct journal *journal = context;
-    journal->verdicts[decision->verdict]++;
-    logger_decision(journal->logger, decision);
-    VECTOR_FOR_EACH (follower, &journal->followers)
+    struct event_sink *sink = context;
+    sink->verdicts[decision->verdict]++;
+    logger_decision(sink->logger, decision);
+    VECTOR_FOR_EACH (follower, &sink->followers)
         logger_decision(follower->logger, decision);
 }
 
-void journal_lost(void *context, uint64_t count)
+void event_sink_lost(void *context, uint64_t count)
 {
-    struct journal *journal = context;
-    journal->lost += count;
-    logger_lost(journal->logger, count);
-    VECTOR_FOR_EACH (follower, &journal->followers)
+    struct event_sink *sink = context;
+    sink->lost += count;
+    logger_lost(sink->logger, count);
+    VECTOR_FOR_EACH (follower, &sink->followers)
         logger_lost(follower->logger, count);
 }
 
-void journal_reload(struct journal *journal, const struct reload_event *reload)
+void event_sink_reload(struct event_sink *sink, const struct reload_event *reload)
 {
-    logger_reload(journal->logger, reload);
-    VECTOR_FOR_EACH (follower, &journal->followers)
+    logger_reload(sink->logger, reload);
+    VECTOR_FOR_EACH (follower, &sink->followers)
         logger_reload(follower->logger, reload);
 }
 
-long long journal_denials(const struct journal *journal)
+long long event_sink_denials(const struct event_sink *sink)
 {
-    return (long long)journal->verdicts[VERDICT_DENY] +
-           (long long)journal->verdicts[VERDICT_WOULD_DENY];
+    return (long long)sink->verdicts[VERDICT_DENY] + (long long)sink->verdicts[VERDICT_WOULD_DENY];
 }
 
-static void drop_follower(struct journal *journal, struct follower *follower)
+static void drop_follower(struct event_sink *sink, struct follower *follower)
 {
     logger_free(follower->logger);
     close_fd(&follower->socket);
-    *follower = journal->followers.items[--journal->followers.count];
+    *follower = sink->followers.items[--sink->followers.count];
 }
 
 /* Before writing, or their loggers would report a broken pipe on the command's terminal. */
-static void drop_gone_followers(struct journal *journal)
+static void drop_gone_followers(struct event_sink *sink)
 {
-    for (size_t i = journal->followers.count; i--;) {
-        struct follower *follower = &journal->followers.items[i];
+    for (size_t i = sink->followers.count; i--;) {
+        struct follower *follower = &sink->followers.items[i];
         if (poll(&(struct pollfd){.fd = follower->socket, .events = POLLRDHUP}, 1, 0) > 0)
-            drop_follower(journal, follower);
+            drop_follower(sink, follower);
     }
 }
 
-int journal_flush(struct journal *journal)
+int event_sink_flush(struct event_sink *sink)
 {
-    int wait_ms = logger_flush(journal->logger);
-    drop_gone_followers(journal);
-    VECTOR_FOR_EACH (follower, &journal->followers)
+    int wait_ms = logger_flush(sink->logger);
+    drop_gone_followers(sink);
+    VECTOR_FOR_EACH (follower, &sink->followers)
         wait_ms = clock_sooner(wait_ms, logger_flush(follower->logger));
     return wait_ms;
 }
 
-void journal_warning(struct journal *journal, const struct warning_event *warning)
+void event_sink_warning(struct event_sink *sink, const struct warning_event *warning)
 {
-    logger_warning(journal->logger, warning);
-    drop_gone_followers(journal);
-    VECTOR_FOR_EACH (follower, &journal->followers)
+    logger_warning(sink->logger, warning);
+    drop_gone_followers(sink);
+    VECTOR_FOR_EACH (follower, &sink->followers)
         logger_warning(follower->logger, warning);
 }
 
-void journal_end(struct journal *journal, const struct exit_event *end)
+void event_sink_end(struct event_sink *sink, const struct exit_event *end)
 {
-    logger_exit(journal->logger, end);
-    drop_gone_followers(journal);
-    VECTOR_FOR_EACH (follower, &journal->followers)
+    logger_exit(sink->logger, end);
+    drop_gone_followers(sink);
+    VECTOR_FOR_EACH (follower, &sink->followers)
         logger_exit(follower->logger, end);
 }
 
-static struct logger *new_logger(const struct journal *journal, int fd)
+static struct logger *new_logger(const struct event_sink *sink, int fd)
 {
-    struct logger_options options = journal->options;
+    struct logger_options options = sink->options;
     options.fd = fd;
     struct logger *logger = logger_new(&options);
-    VECTOR_FOR_EACH (credential, &journal->decoder.policy->credentials) {
+    VECTOR_FOR_EACH (credential, &sink->decoder.policy->credentials) {
         const char *secret = getenv(credential->variable);
         if (secret)
             logger_add_secret(logger, secret);
@@ -104,88 +103,87 @@ static struct logger *new_logger(const struct journal *journal, int fd)
     return logger;
 }
 
-void journal_add_follower(struct journal *journal, int socket)
+void event_sink_add_follower(struct event_sink *sink, int socket)
 {
-    *VECTOR_PUSH(&journal->followers) = (struct follower){socket, new_logger(journal, socket)};
+    *VECTOR_PUSH(&sink->followers) = (struct follower){socket, new_logger(sink, socket)};
 }
 
-int journal_gateway_fd(const struct journal *journal, size_t index)
+int event_sink_gateway_fd(const struct event_sink *sink, size_t index)
 {
-    const struct gateway_link *gateway = journal->gateways[index];
-    return gateway && !journal->has_died[index] ? gateway_fd(gateway) : -1;
+    const struct gateway_link *gateway = sink->gateways[index];
+    return gateway && !sink->has_died[index] ? gateway_fd(gateway) : -1;
 }
 
-void journal_drain_gateways(struct journal *journal)
+void event_sink_drain_gateways(struct event_sink *sink)
 {
     for (size_t i = 0; i < GATEWAY_COUNT; i++) {
         struct error error;
-        if (journal_gateway_fd(journal, i) < 0 ||
-            gateway_drain(journal->gateways[i], journal_decision, journal, &error) == 0)
+        if (event_sink_gateway_fd(sink, i) < 0 ||
+            gateway_drain(sink->gateways[i], event_sink_decision, sink, &error) == 0)
             continue;
-        journal->has_died[i] = true;
+        sink->has_died[i] = true;
         report("%s", error.text);
     }
 }
 
-void journal_stop_gateway(struct journal *journal, size_t index)
+void event_sink_stop_gateway(struct event_sink *sink, size_t index)
 {
-    gateway_stop(TAKE_PTR(journal->gateways[index]), journal_decision, journal);
-    journal->has_died[index] = false;
+    gateway_stop(TAKE_PTR(sink->gateways[index]), event_sink_decision, sink);
+    sink->has_died[index] = false;
 }
 
-void journal_add_routes(const struct journal *journal, struct plan_options *options)
+void event_sink_add_routes(const struct event_sink *sink, struct plan_options *options)
 {
-    for (size_t i = 0; i < GATEWAY_COUNT && journal->gateways[i]; i++) {
-        const struct gateway_ports *ports = gateway_ports(journal->gateways[i]);
+    for (size_t i = 0; i < GATEWAY_COUNT && sink->gateways[i]; i++) {
+        const struct gateway_ports *ports = gateway_ports(sink->gateways[i]);
         options->gateways[i] = (struct listening_ports){
             ports->relay, {ports->dns_udp4, ports->dns_tcp4, ports->dns_udp6, ports->dns_tcp6}};
         /* Both are given the same rules in the same order, so their routes are the same. */
-        options->routes = gateway_routes(journal->gateways[i])->items;
-        options->route_count = gateway_routes(journal->gateways[i])->count;
+        options->routes = gateway_routes(sink->gateways[i])->items;
+        options->route_count = gateway_routes(sink->gateways[i])->count;
     }
 }
 
 static const char *name_of(void *context, const struct in6_addr *address)
 {
-    struct journal *journal = context;
-    journal_drain_gateways(journal);
+    struct event_sink *sink = context;
+    event_sink_drain_gateways(sink);
     /* With two gateways, one made-up address can stand for two names. */
-    return journal->gateways[0] && !journal->gateways[1]
-               ? gateway_name_of(journal->gateways[0], address)
-               : NULL;
+    return sink->gateways[0] && !sink->gateways[1] ? gateway_name_of(sink->gateways[0], address)
+                                                   : NULL;
 }
 
 static void on_event(void *context, const struct event *event, size_t size)
 {
-    struct journal *journal = context;
+    struct event_sink *sink = context;
     struct decision decision;
-    if (decode_event(&journal->decoder, event, size, &decision))
-        journal_decision(journal, &decision);
+    if (decode_event(&sink->decoder, event, size, &decision))
+        event_sink_decision(sink, &decision);
     else
-        journal_lost(journal, 1);
+        event_sink_lost(sink, 1);
 }
 
-struct keeper_listener journal_listener(struct journal *journal)
+struct helper_listener event_sink_listener(struct event_sink *sink)
 {
-    return (struct keeper_listener){
-        .on_event = on_event, .on_lost = journal_lost, .context = journal};
+    return (struct helper_listener){
+        .on_event = on_event, .on_lost = event_sink_lost, .context = sink};
 }
 
-void journal_init(struct journal *journal, const struct policy *policy,
-                  const struct logger_options *options)
+void event_sink_init(struct event_sink *sink, const struct policy *policy,
+                     const struct logger_options *options)
 {
-    *journal = (struct journal){
+    *sink = (struct event_sink){
         .options = *options,
-        .decoder = {.policy = policy, .name_of = name_of, .context = journal},
+        .decoder = {.policy = policy, .name_of = name_of, .context = sink},
     };
-    journal->logger = new_logger(journal, options->fd);
+    sink->logger = new_logger(sink, options->fd);
 }
 
-void journal_free(struct journal *journal)
+void event_sink_free(struct event_sink *sink)
 {
-    while (journal->followers.count)
-        drop_follower(journal, journal->followers.items);
-    free(journal->followers.items);
-    decoder_free(&journal->decoder);
-    logger_free(TAKE_PTR(journal->logger));
+    while (sink->followers.count)
+        drop_follower(sink, sink->followers.items);
+    free(sink->followers.items);
+    decoder_free(&sink->decoder);
+    logger_free(TAKE_PTR(sink->logger));
 }

@@ -17,7 +17,7 @@ struct follower {
     struct logger *logger;
 };
 
-struct journal {
+struct event_sink {
     struct logger *logger;
     struct decoder decoder;
     struct logger_options options;
@@ -29,29 +29,29 @@ struct journal {
 };
 
 /* Opens a resolved path for appending, with the process's present rights. */
-int journal_open_log(const char *path, struct error *error);
-/* The journal must not move afterwards. */
-void journal_init(struct journal *journal, const struct policy *policy,
-                  const struct logger_options *options);
-void journal_free(struct journal *journal);
+int event_sink_open_log(const char *path, struct error *error);
+/* The event sink must not move afterwards. */
+void event_sink_init(struct event_sink *sink, const struct policy *policy,
+                     const struct logger_options *options);
+void event_sink_free(struct event_sink *sink);
 
-struct keeper_listener journal_listener(struct journal *journal);
-/* These two take the journal as their context. */
-void journal_decision(void *context, const struct decision *decision);
-void journal_lost(void *context, uint64_t count);
-void journal_reload(struct journal *journal, const struct reload_event *reload);
+struct helper_listener event_sink_listener(struct event_sink *sink);
+/* These two take the event sink as their context. */
+void event_sink_decision(void *context, const struct decision *decision);
+void event_sink_lost(void *context, uint64_t count);
+void event_sink_reload(struct event_sink *sink, const struct reload_event *reload);
 /* Those of audit mode too. */
-long long journal_denials(const struct journal *journal);
+long long event_sink_denials(const struct event_sink *sink);
 /* As logger_flush. */
-int journal_flush(struct journal *journal);
-void journal_warning(struct journal *journal, const struct warning_event *warning);
-void journal_end(struct journal *journal, const struct exit_event *end);
+int event_sink_flush(struct event_sink *sink);
+void event_sink_warning(struct event_sink *sink, const struct warning_event *warning);
+void event_sink_end(struct event_sink *sink, const struct exit_event *end);
 /* Takes the socket, and sends it every later line. */
-void journal_add_follower(struct journal *journal, int socket);
+void event_sink_add_follower(struct event_sink *sink, int socket);
 
 /* What to poll for a gateway, or -1. */
-int journal_gateway_fd(const struct journal *journal, size_t index);
-void journal_drain_gateways(struct journal *journal);
-void journal_stop_gateway(struct journal *journal, size_t index);
+int event_sink_gateway_fd(const struct event_sink *sink, size_t index);
+void event_sink_drain_gateways(struct event_sink *sink);
+void event_sink_stop_gateway(struct event_sink *sink, size_t index);
 /* Fills in the gateways' part of a plan's options. */
-void journal_add_routes(const struct journal *journal, struct plan_options *options);
+void event_sink_add_routes(const struct event_sink *sink, struct plan_options *options);

@@ -9,8 +9,8 @@
 
 struct launcher {
     const struct run_options *options;
-    struct keeper *keeper;
-    struct journal journal;
+    struct helper *helper;
+    struct event_sink sink;
     struct landlock *landlock;
     string_list gaps;
     time_t started;
@@ -25,10 +25,10 @@ struct launcher {
 
 static inline const char *launcher_engine_name(const struct launcher *launcher)
 {
-    return launcher->keeper->kind == KIND_BPF ? "bpf" : "landlock";
+    return launcher->helper->kind == KIND_BPF ? "bpf" : "landlock";
 }
 
-/* Everything between getting a keeper and starting the command. */
+/* Everything between getting a helper and starting the command. */
 int launcher_prepare(struct launcher *launcher, struct error *error);
 /* Starts the gateway or gives it the new rules, and then does the same for the kernel. */
 int launcher_apply(struct launcher *launcher, const struct policy *policy, struct error *error);

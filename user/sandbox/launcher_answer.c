@@ -13,7 +13,7 @@ static json_t *describe(const struct launcher *launcher)
                      "mode", options->audit ? "audit" : "enforce", "started",
                      (json_int_t)launcher->started, "program", json_of_text(options->command[0]),
                      "workspace", json_of_text(options->policy->workspace), "denied",
-                     journal_denials(&launcher->journal));
+                     event_sink_denials(&launcher->sink));
 }
 
 static int reload(struct launcher *launcher, string_list *words, struct error *error)
@@ -21,9 +21,9 @@ static int reload(struct launcher *launcher, string_list *words, struct error *e
     size_t count = words->count - 1;
     *VECTOR_PUSH(words) = NULL;
     int result = launcher_reload(launcher, words->items + 1, count, error);
-    journal_reload(&launcher->journal,
-                   &(struct reload_event){.added = words->items + 1,
-                                          .error = result < 0 ? error->text : NULL});
+    event_sink_reload(&launcher->sink,
+                      &(struct reload_event){.added = words->items + 1,
+                                             .error = result < 0 ? error->text : NULL});
     return result;
 }
 
@@ -48,5 +48,5 @@ void launcher_answer(struct launcher *launcher)
         result = error_set(&error, EPROTO, "the sandbox's bpfsbx does not know this request");
     channel_reply(request.socket, result, &error, NULL, -1);
     if (request.type == MESSAGE_FOLLOW)
-        journal_add_follower(&launcher->journal, take_fd(&request.socket));
+        event_sink_add_follower(&launcher->sink, take_fd(&request.socket));
 }

@@ -20,13 +20,13 @@ static int give_way(struct launcher *launcher, const char *what, struct error *e
 static int apply_limits(struct launcher *launcher, struct error *error)
 {
     const struct limits *limits = &launcher->options->policy->limits;
-    struct keeper *keeper = launcher->keeper;
+    struct helper *helper = launcher->helper;
     uint64_t own_tasks = limits->pids ? landlock_own_tasks(launcher->landlock) : 0;
     const uint64_t values[LIMIT_COUNT] = {[LIMIT_MEMORY] = limits->memory_bytes,
                                           [LIMIT_PIDS] = limits->pids + own_tasks,
                                           [LIMIT_MILLICPUS] = limits->millicpus};
     for (enum cgroup_limit kind = 0; kind < LIMIT_COUNT; kind++) {
-        int result = values[kind] ? keeper->methods->limit(keeper, kind, values[kind], error) : 0;
+        int result = values[kind] ? helper->methods->limit(helper, kind, values[kind], error) : 0;
         if (result == -EOPNOTSUPP)
             result = give_way(launcher, error->text, error);
         if (result < 0)
@@ -40,7 +40,7 @@ static int assess_landlock(struct launcher *launcher, int abi, struct error *err
     const struct run_options *options = launcher->options;
     AUTO(landlock_assessment_free)
     struct landlock_assessment assessment = landlock_assess(options->policy, abi, options->audit);
-    VECTOR_FOR_EACH (rule, &assessment.unheld) {
+    VECTOR_FOR_EACH (rule, &assessment.unenforceable) {
         int result = give_way(launcher, *rule, error);
         if (result < 0)
             return result;
@@ -61,15 +61,15 @@ static int prepare_landlock(struct launcher *launcher, int abi, struct error *er
         .user_namespace = -1,
         .audit = options->audit,
         .log_allowed = options->log_allowed,
-        .on_decision = journal_decision,
-        .on_lost = journal_lost,
-        .context = &launcher->journal,
+        .on_decision = event_sink_decision,
+        .on_lost = event_sink_lost,
+        .context = &launcher->sink,
     };
-    struct keeper *keeper = launcher->keeper;
+    struct helper *helper = launcher->helper;
     int result =
         options->audit
             ? 0
-            : keeper->methods->make_user_namespace(keeper, &landlock.user_namespace, error);
+            : helper->methods->make_user_namespace(helper, &landlock.user_namespace, error);
     return result < 0 ? result : landlock_prepare(&landlock, &launcher->landlock, error);
 }
 
@@ -86,7 +86,7 @@ static int update_gateway(struct launcher *launcher, const struct policy *policy
                           struct error *error)
 {
     const struct run_options *options = launcher->options;
-    struct gateway_link **gateway = &launcher->journal.gateways[0];
+    struct gateway_link **gateway = &launcher->sink.gateways[0];
     if (*gateway)
         return gateway_reload(*gateway, policy, error);
     if (!gateway_is_needed(policy, options->audit))
@@ -108,17 +108,17 @@ int launcher_apply(struct launcher *launcher, const struct policy *policy, struc
     int result = update_gateway(launcher, policy, error);
     if (result < 0)
         return result;
-    struct keeper *keeper = launcher->keeper;
+    struct helper *helper = launcher->helper;
     struct plan_options options = {.policy = policy,
                                    .audit = launcher->options->audit,
                                    .log_allowed = launcher->options->log_allowed,
-                                   .network_only = keeper->kind == KIND_LANDLOCK,
+                                   .network_only = helper->kind == KIND_LANDLOCK,
                                    .fds = launcher->options->fds};
-    journal_add_routes(&launcher->journal, &options);
+    event_sink_add_routes(&launcher->sink, &options);
     struct compiled_plan *plan;
     result = plan_compile(&options, &plan, error);
     if (result == 0)
-        result = keeper->methods->install(keeper, plan, error);
+        result = helper->methods->install(helper, plan, error);
     /* Reading and compiling a long policy takes more memory than keeping it. */
     if (policy->files.count + policy->addresses.count + policy->names.count > MANY_RULES)
         malloc_trim(0);
@@ -128,7 +128,7 @@ int launcher_apply(struct launcher *launcher, const struct policy *policy, struc
 int launcher_prepare(struct launcher *launcher, struct error *error)
 {
     const struct run_options *options = launcher->options;
-    bool uses_landlock = launcher->keeper->kind == KIND_LANDLOCK;
+    bool uses_landlock = launcher->helper->kind == KIND_LANDLOCK;
     int abi = uses_landlock ? landlock_probe(error) : 0;
     int result = abi < 0 ? abi : 0;
     if (result == 0 && uses_landlock)

@@ -129,15 +129,15 @@ static int switch_to(struct launcher *launcher, const struct policy *policy, str
     const struct run_options *options = launcher->options;
     int result = account_assume(options->user, error);
     if (result == 0 && !options->audit)
-        result = home_furnish(policy, error);
+        result = home_populate(policy, error);
     account_resume(options->user);
     if (result < 0)
         return result;
     /* The kernel's waiting events name their rules by place in the old policy. */
-    (void)launcher->keeper->methods->drain(launcher->keeper);
+    (void)launcher->helper->methods->drain(launcher->helper);
     struct error ignored;
-    if ((result = launcher_apply(launcher, policy, error)) < 0 && launcher->journal.gateways[0])
-        (void)gateway_reload(launcher->journal.gateways[0], present_policy(launcher), &ignored);
+    if ((result = launcher_apply(launcher, policy, error)) < 0 && launcher->sink.gateways[0])
+        (void)gateway_reload(launcher->sink.gateways[0], present_policy(launcher), &ignored);
     return result;
 }
 
@@ -161,7 +161,7 @@ int launcher_reload(struct launcher *launcher, char *const *words, size_t count,
     free(request.flags.items);
     if (result == 0) {
         struct policy *old = launcher->reloaded;
-        launcher->journal.decoder.policy = launcher->reloaded = policy;
+        launcher->sink.decoder.policy = launcher->reloaded = policy;
         policy = old;
         for (size_t i = 0; i < count - count % 2; i++)
             string_list_add(&launcher->added, words[i]);

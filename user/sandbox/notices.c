@@ -25,7 +25,7 @@ void notices_of_program(const struct run_options *options, char *const *environm
     account_resume(options->user);
 }
 
-void notices_of_limits(const struct run_options *options, const struct cell_outcome *outcome)
+void notices_of_limits(const struct run_options *options, const struct limit_counts *outcome)
 {
     if (outcome->memory_kills)
         report("the memory limit was reached, and %" PRIu64 " process%s killed",
@@ -54,8 +54,8 @@ void notices_of_repository(struct launcher *launcher, struct git_watch *watch)
     account_resume(launcher->options->user);
     VECTOR_FOR_EACH (warning, &warnings) {
         report("warning: %s", warning->message);
-        journal_warning(
-            &launcher->journal,
+        event_sink_warning(
+            &launcher->sink,
             &(struct warning_event){"nested-repository", warning->target, warning->message});
     }
 }

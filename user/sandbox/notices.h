@@ -7,7 +7,7 @@
 /* For a command that failed. If it did not start, adds the cause and its remedy to the error. */
 void notices_of_program(const struct run_options *options, char *const *environment,
                         struct exit_event end, struct error *error);
-void notices_of_limits(const struct run_options *options, const struct cell_outcome *outcome);
+void notices_of_limits(const struct run_options *options, const struct limit_counts *outcome);
 
 /* Before the command starts. */
 struct git_watch *notices_watch_repository(const struct run_options *options);

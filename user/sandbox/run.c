@@ -25,19 +25,19 @@ static int open_log(const struct run_options *options, const char *path, struct 
 {
     int result = account_assume(options->caller, error);
     if (result == 0)
-        result = journal_open_log(path, error);
+        result = event_sink_open_log(path, error);
     account_resume(options->caller);
     return result;
 }
 
-static int open_keeper(struct launcher *launcher, struct error *error)
+static int open_helper(struct launcher *launcher, struct error *error)
 {
     const struct run_options *options = launcher->options;
     struct slot_record record = {.uid = options->user->uid, .gid = options->user->gid};
     (void)snprintf(record.name, sizeof(record.name), "%s", options->name);
     (void)snprintf(record.run_directory, sizeof(record.run_directory), "%s",
                    options->run_directory);
-    return keeper_open(options->engine, &record, &launcher->keeper, error);
+    return helper_open(options->engine, &record, &launcher->helper, error);
 }
 
 static void log_start(struct launcher *launcher)
@@ -45,7 +45,7 @@ static void log_start(struct launcher *launcher)
     const struct run_options *options = launcher->options;
     if (launcher->gaps.count)
         *VECTOR_PUSH(&launcher->gaps) = NULL;
-    logger_start(launcher->journal.logger,
+    logger_start(launcher->sink.logger,
                  &(struct start_event){.engine = launcher_engine_name(launcher),
                                        .command = options->command,
                                        .workspace = options->policy->workspace,
@@ -62,7 +62,7 @@ static struct exit_event failure(int status, const struct error *error)
 static struct exit_event run_command(struct launcher *launcher, struct error *error)
 {
     const struct run_options *options = launcher->options;
-    const struct gateway_link *gateway = launcher->journal.gateways[0];
+    const struct gateway_link *gateway = launcher->sink.gateways[0];
     AUTO(string_list_free)
     string_list environment = environment_build(&(struct environment_options){
         .policy = options->policy,
@@ -81,7 +81,7 @@ static struct exit_event run_command(struct launcher *launcher, struct error *er
     if (!options->user->is_self)
         kept_fds_share_pipes(options->fds, options->user->uid);
     int status;
-    pid_t command = spawn_command(launcher->keeper, &spawn, &status, error);
+    pid_t command = spawn_command(launcher->helper, &spawn, &status, error);
     kept_fds_release(options->fds);
     report_share_terminal();
     struct exit_event end =
@@ -93,7 +93,7 @@ static struct exit_event run_command(struct launcher *launcher, struct error *er
 
 static void finish(struct launcher *launcher, struct exit_event *end)
 {
-    struct cell_outcome outcome = launcher->keeper->methods->close(launcher->keeper);
+    struct limit_counts outcome = launcher->helper->methods->close(launcher->helper);
     report_release_terminal();
     if (end->reason == REASON_TIMEOUT)
         report("the command reached its time limit and was ended");
@@ -104,24 +104,24 @@ static void finish(struct launcher *launcher, struct exit_event *end)
         (end->reason == REASON_SIGNAL || end->reason == REASON_EXITED))
         end->reason = REASON_MEMORY;
     landlock_finish(TAKE_PTR(launcher->landlock));
-    journal_stop_gateway(&launcher->journal, 0);
-    /* If the keeper died, the next run clears up: only a keeper knows what came from outside. */
+    event_sink_stop_gateway(&launcher->sink, 0);
+    /* If the helper died, the next run clears up: only a helper knows what came from outside. */
     const char *run_directory = launcher->options->run_directory;
     if (outcome.has_other_tmp)
-        leftovers_remove_run_directory(run_directory);
+        clean_up_run_directory(run_directory);
     if (!launcher->options->quiet && access(run_directory, F_OK) == 0)
         report("kept %s, which may hold files that the command did not make", run_directory);
     notices_of_limits(launcher->options, &outcome);
 }
 
-static int run_with_keeper(struct launcher *launcher)
+static int run_with_helper(struct launcher *launcher)
 {
     const struct run_options *options = launcher->options;
     struct error error;
     struct exit_event end = failure(EXIT_REFUSED, &error);
     struct git_watch *watch = NULL;
-    const struct keeper chosen = *launcher->keeper;
-    launcher->keeper->listener = journal_listener(&launcher->journal);
+    const struct helper chosen = *launcher->helper;
+    launcher->helper->listener = event_sink_listener(&launcher->sink);
     launcher->signal_mask = supervise_block_signals();
     if ((launcher->control = control_listen(options->name, &error)) >= 0 &&
         launcher_prepare(launcher, &error) == 0 && supervise_set_deadline(launcher, &error) == 0) {
@@ -133,15 +133,15 @@ static int run_with_keeper(struct launcher *launcher)
     finish(launcher, &end);
     notices_of_repository(launcher, watch);
     bool fails_for_denials =
-        options->fail_on_denial && !end.status && logger_has_denials(launcher->journal.logger);
+        options->fail_on_denial && !end.status && logger_has_denials(launcher->sink.logger);
     if (fails_for_denials)
         end.status = EXIT_HAD_DENIALS;
-    journal_end(&launcher->journal, &end);
+    event_sink_end(&launcher->sink, &end);
     if (launcher->killer >= 0)
         channel_reply(launcher->killer, 0, NULL, NULL, -1);
     if (options->quiet)
         return end.status;
-    logger_print_summary(launcher->journal.logger);
+    logger_print_summary(launcher->sink.logger);
     if (fails_for_denials)
         report("the command succeeded; the status is %d for --fail-on-denial", end.status);
     else if (chosen.kind == KIND_LANDLOCK && end.reason != REASON_ERROR)
@@ -151,7 +151,7 @@ static int run_with_keeper(struct launcher *launcher)
 
 static void launcher_free(struct launcher *launcher)
 {
-    journal_free(&launcher->journal);
+    event_sink_free(&launcher->sink);
     string_list_free(&launcher->gaps);
     string_list_free(&launcher->added);
     if (launcher->reloaded)
@@ -195,14 +195,14 @@ int run_sandboxed(const struct run_options *options)
     AUTO_CLOSE int log = log_path ? open_log(options, log_path, &error) : -1;
     if (log_path && log < 0)
         return refuse(options, -1, &error);
-    if (open_keeper(&launcher, &error) < 0)
+    if (open_helper(&launcher, &error) < 0)
         return refuse(options, log, &error);
-    journal_init(&launcher.journal, options->policy,
-                 &(struct logger_options){.fd = log,
-                                          .sandbox = options->name,
-                                          .log_allowed = options->log_allowed,
-                                          .audit = options->audit});
-    int status = run_with_keeper(&launcher);
+    event_sink_init(&launcher.sink, options->policy,
+                    &(struct logger_options){.fd = log,
+                                             .sandbox = options->name,
+                                             .log_allowed = options->log_allowed,
+                                             .audit = options->audit});
+    int status = run_with_helper(&launcher);
     launcher_free(&launcher);
     return status;
 }

@@ -31,7 +31,7 @@ static bool hooks_refuse(enum engine_kind kind)
     return connect(probe, (void *)&canary, sizeof(canary)) < 0 && errno == CANARY_ERRNO;
 }
 
-static int give_up_rights(const struct spawn_options *options, pid_t launcher, struct error *error)
+static int drop_privileges(const struct spawn_options *options, pid_t launcher, struct error *error)
 {
     int result = landlock_enter(options->landlock, launcher, error);
     if (result < 0 || (result = account_become(options->user, error)) < 0)
@@ -48,7 +48,7 @@ static void become_command(const struct spawn_options *options, enum engine_kind
 {
     failure->status = EXIT_REFUSED;
     failure->is_inert = !hooks_refuse(kind);
-    if (failure->is_inert || give_up_rights(options, launcher, &failure->error) < 0)
+    if (failure->is_inert || drop_privileges(options, launcher, &failure->error) < 0)
         return;
     if (options->ignores_children)
         (void)signal(SIGCHLD, SIG_IGN);
@@ -67,7 +67,7 @@ static void become_command(const struct spawn_options *options, enum engine_kind
         error_format(&failure->error, "%s: command not found", name);
 }
 
-pid_t spawn_command(struct keeper *keeper, const struct spawn_options *options, int *status,
+pid_t spawn_command(struct helper *helper, const struct spawn_options *options, int *status,
                     struct error *error)
 {
     *status = EXIT_REFUSED;
@@ -78,11 +78,11 @@ pid_t spawn_command(struct keeper *keeper, const struct spawn_options *options, 
     AUTO_CLOSE int writer = ends[1];
     struct failure failure = {0};
     pid_t launcher = getpid();
-    pid_t pid = keeper->methods->fork(keeper, options->landlock != NULL, error);
+    pid_t pid = helper->methods->fork(helper, options->landlock != NULL, error);
     if (pid < 0)
         return pid;
     if (pid == 0) {
-        become_command(options, keeper->kind, launcher, &failure);
+        become_command(options, helper->kind, launcher, &failure);
         (void)file_write_all(writer, &failure, sizeof(failure));
         _exit(failure.status);
     }

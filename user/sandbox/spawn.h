@@ -18,5 +18,5 @@ struct spawn_options {
 };
 
 /* Gives the pid once the command runs. On failure, `status` is what bpfsbx should exit with. */
-pid_t spawn_command(struct keeper *keeper, const struct spawn_options *options, int *status,
+pid_t spawn_command(struct helper *helper, const struct spawn_options *options, int *status,
                     struct error *error);

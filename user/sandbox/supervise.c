@@ -66,7 +66,7 @@ static void signal_command(const struct supervisor *supervisor, int number)
 {
     if (supervisor->landlock)
         landlock_signal(supervisor->landlock, number);
-    /* A warden that was stopped along with us could pass nothing on. */
+    /* An init that was stopped along with us could pass nothing on. */
     if (!supervisor->landlock || number == SIGCONT)
         (void)kill(supervisor->child, number);
 }
@@ -150,10 +150,10 @@ static int time_to_wait(const struct supervisor *supervisor, int flush_ms, bool 
 
 enum wait {
     SIGNALS,
-    KEEPER,
+    HELPER,
     GATEWAY,
     LANDLOCK,
-    WARDEN,
+    INIT,
     CONTROL,
     WAIT_COUNT
 };
@@ -163,9 +163,9 @@ static int serve_parts(struct launcher *launcher, const struct pollfd *waits, bo
                        struct error *error)
 {
     if (waits[GATEWAY].revents)
-        journal_drain_gateways(&launcher->journal);
-    int result = waits[KEEPER].revents ? launcher->keeper->methods->drain(launcher->keeper) : 0;
-    *is_gathering = waits[KEEPER].revents && result == 0;
+        event_sink_drain_gateways(&launcher->sink);
+    int result = waits[HELPER].revents ? launcher->helper->methods->drain(launcher->helper) : 0;
+    *is_gathering = waits[HELPER].revents && result == 0;
     if (result < 0)
         return error_set(error, -result,
                          "the privileged part of bpfsbx went away, so the command is ended");
@@ -188,20 +188,20 @@ static int watch(struct supervisor *supervisor, struct launcher *launcher, int *
            !enforce_deadline(supervisor)) {
         struct pollfd waits[WAIT_COUNT] = {
             [SIGNALS] = {.fd = signals, .events = POLLIN},
-            [KEEPER] = {.fd = is_gathering ? -1 : launcher->keeper->fd, .events = POLLIN},
-            [GATEWAY] = {.fd = journal_gateway_fd(&launcher->journal, 0), .events = POLLIN},
+            [HELPER] = {.fd = is_gathering ? -1 : launcher->helper->fd, .events = POLLIN},
+            [GATEWAY] = {.fd = event_sink_gateway_fd(&launcher->sink, 0), .events = POLLIN},
             [LANDLOCK] = {.fd = landlock_fd(launcher->landlock), .events = POLLIN},
-            [WARDEN] = {.fd = landlock_status_fd(launcher->landlock), .events = POLLIN},
+            [INIT] = {.fd = landlock_status_fd(launcher->landlock), .events = POLLIN},
             [CONTROL] = {.fd = launcher->control, .events = POLLIN},
         };
         (void)poll(waits, WAIT_COUNT,
-                   time_to_wait(supervisor, journal_flush(&launcher->journal), is_gathering));
+                   time_to_wait(supervisor, event_sink_flush(&launcher->sink), is_gathering));
         result = serve_parts(launcher, waits, &is_gathering, error);
-        /* We may have been stopped since the poll, and a SIGCONT outdates the warden's news. */
-        if (waits[SIGNALS].revents || waits[WARDEN].revents)
+        /* We may have been stopped since the poll, and a SIGCONT outdates init's news. */
+        if (waits[SIGNALS].revents || waits[INIT].revents)
             *status = handle_signals(supervisor, signals);
         int stop;
-        if (waits[WARDEN].revents && landlock_take_stop(launcher->landlock, &stop))
+        if (waits[INIT].revents && landlock_take_stop(launcher->landlock, &stop))
             stop_like_command(supervisor, stop);
     }
     return result;

@@ -60,109 +60,109 @@ static const char *const passed_variables[] = {
     "LC_*",         "TZ",
 };
 
-void base_find_temp_directories(struct draft *draft)
+void base_find_temp_directories(struct policy_builder *builder)
 {
     static const char *const usual[] = {"/tmp", "/var/tmp", "/dev/shm"};
-    string_list *found = &draft->temp_directories;
+    string_list *found = &builder->temp_directories;
     for (size_t i = 0; i < ARRAY_SIZE(usual); i++) {
-        AUTO_RESOLVED struct resolved temp = resolver_follow(&draft->resolver, usual[i]);
+        AUTO_RESOLVED struct resolved temp = resolver_follow(&builder->resolver, usual[i]);
         if (!found->count || strcmp(found->items[0], temp.path) != 0)
             string_list_add(found, temp.path);
     }
 }
 
-bool base_is_too_wide(const struct draft *draft, const char *path)
+bool base_is_too_wide(const struct policy_builder *builder, const char *path)
 {
-    VECTOR_FOR_EACH (temp, &draft->temp_directories)
+    VECTOR_FOR_EACH (temp, &builder->temp_directories)
         if (path_covers(path, *temp))
             return true;
     /* HOME may have been changed, and the account's home is no less private for that. */
-    const char *homes[] = {draft->policy.real_home, draft->request->user->home, "/home"};
+    const char *homes[] = {builder->policy.real_home, builder->request->user->home, "/home"};
     for (size_t i = 0; i < ARRAY_SIZE(homes); i++)
         if (homes[i] && path_covers(path, homes[i]))
             return true;
     return false;
 }
 
-void base_add_environment(struct draft *draft)
+void base_add_environment(struct policy_builder *builder)
 {
     for (size_t i = 0; i < ARRAY_SIZE(passed_variables); i++)
-        *VECTOR_PUSH(&draft->policy.env) =
+        *VECTOR_PUSH(&builder->policy.env) =
             (struct env_rule){.name = xstrdup(passed_variables[i]), .origin = origin_of_base()};
 }
 
-static void add_linked_file(struct draft *draft, const char *name)
+static void add_linked_file(struct policy_builder *builder, const char *name)
 {
-    if (!S_ISLNK(resolver_mode_of(&draft->resolver, "/etc", name)))
+    if (!S_ISLNK(resolver_mode_of(&builder->resolver, "/etc", name)))
         return;
-    AUTO_RESOLVED struct resolved file = resolver_follow_from(&draft->resolver, "/etc", name);
+    AUTO_RESOLVED struct resolved file = resolver_follow_from(&builder->resolver, "/etc", name);
     struct error ignored;
     if (!S_ISDIR(file.mode) && !path_covers("/usr", file.path) && !path_covers("/etc", file.path) &&
-        !writable_check_links(draft, &file, &ignored))
-        draft_add_base(draft, FILE_READ, file.path, NULL);
+        !writable_check_links(builder, &file, &ignored))
+        builder_add_base(builder, FILE_READ, file.path, NULL);
 }
 
-void base_add_system(struct draft *draft)
+void base_add_system(struct policy_builder *builder)
 {
     for (size_t i = 0; i < ARRAY_SIZE(program_directories); i++) {
         AUTO_FREE char *path = path_join("/", program_directories[i]);
         struct stat status;
         if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
-            draft_add_base(draft, FILE_READ, path, NULL);
+            builder_add_base(builder, FILE_READ, path, NULL);
     }
-    AUTO_RESOLVED struct resolved store = resolver_follow(&draft->resolver, "/nix/store");
+    AUTO_RESOLVED struct resolved store = resolver_follow(&builder->resolver, "/nix/store");
     if (S_ISDIR(store.mode))
-        draft_add_base(draft, FILE_READ, store.path, NULL);
+        builder_add_base(builder, FILE_READ, store.path, NULL);
     /* openSUSE's /etc/ssl links here. */
-    if (S_ISDIR(resolver_mode_of(&draft->resolver, "/var/lib", "ca-certificates")))
-        draft_add_base(draft, FILE_READ_PUBLIC, "/var/lib/ca-certificates", NULL);
-    VECTOR_FOR_EACH (temp, &draft->temp_directories)
-        draft_add_base(draft, FILE_SHARED | FILE_LIST, *temp, NULL);
+    if (S_ISDIR(resolver_mode_of(&builder->resolver, "/var/lib", "ca-certificates")))
+        builder_add_base(builder, FILE_READ_PUBLIC, "/var/lib/ca-certificates", NULL);
+    VECTOR_FOR_EACH (temp, &builder->temp_directories)
+        builder_add_base(builder, FILE_SHARED | FILE_LIST, *temp, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(fixed_rules); i++)
-        draft_add_base(draft, fixed_rules[i].effects, fixed_rules[i].path, fixed_rules[i].name)
+        builder_add_base(builder, fixed_rules[i].effects, fixed_rules[i].path, fixed_rules[i].name)
             ->is_absolute = fixed_rules[i].effects == FILE_DENY_WRITE;
     for (size_t i = 0; i < ARRAY_SIZE(linked_files); i++)
-        add_linked_file(draft, linked_files[i]);
+        add_linked_file(builder, linked_files[i]);
 }
 
-static bool is_readable_by_base(const struct draft *draft, const char *path)
+static bool is_readable_by_base(const struct policy_builder *builder, const char *path)
 {
-    VECTOR_FOR_EACH (rule, &draft->policy.files)
+    VECTOR_FOR_EACH (rule, &builder->policy.files)
         if ((rule->effects & FILE_READ) && !rule->pattern.name &&
             path_covers(rule->pattern.path, path))
             return true;
     return false;
 }
 
-static bool may_hold_programs(struct draft *draft, const struct resolved *directory)
+static bool may_hold_programs(struct policy_builder *builder, const struct resolved *directory)
 {
     static const char *const closed[] = {"/etc", "/proc", "/sys", "/run", "/var/lib"};
     for (size_t i = 0; i < ARRAY_SIZE(closed); i++)
         if (path_covers(directory->path, closed[i]))
             return false;
     struct error ignored;
-    return S_ISDIR(directory->mode) && !base_is_too_wide(draft, directory->path) &&
+    return S_ISDIR(directory->mode) && !base_is_too_wide(builder, directory->path) &&
            !path_covers("/proc", directory->path) &&
-           !writable_check_links(draft, directory, &ignored);
+           !writable_check_links(builder, directory, &ignored);
 }
 
-static void add_search_directory(struct draft *draft, const char *entry)
+static void add_search_directory(struct policy_builder *builder, const char *entry)
 {
     static const char *const beside[] = {"lib", "lib64", "libexec", "include"};
-    AUTO_RESOLVED struct resolved directory = resolver_follow(&draft->resolver, entry);
-    if (is_readable_by_base(draft, directory.path) || !may_hold_programs(draft, &directory))
+    AUTO_RESOLVED struct resolved directory = resolver_follow(&builder->resolver, entry);
+    if (is_readable_by_base(builder, directory.path) || !may_hold_programs(builder, &directory))
         return;
-    draft_add_base(draft, FILE_READ, directory.path, NULL);
+    builder_add_base(builder, FILE_READ, directory.path, NULL);
     AUTO_FREE char *parent = path_parent(directory.path);
     for (size_t i = 0; i < ARRAY_SIZE(beside); i++) {
         AUTO_RESOLVED struct resolved other =
-            resolver_follow_from(&draft->resolver, parent, beside[i]);
-        if (may_hold_programs(draft, &other) && !is_readable_by_base(draft, other.path))
-            draft_add_base(draft, FILE_READ, other.path, NULL);
+            resolver_follow_from(&builder->resolver, parent, beside[i]);
+        if (may_hold_programs(builder, &other) && !is_readable_by_base(builder, other.path))
+            builder_add_base(builder, FILE_READ, other.path, NULL);
     }
 }
 
-void base_add_search_path(struct draft *draft)
+void base_add_search_path(struct policy_builder *builder)
 {
     const char *variable = getenv("PATH");
     AUTO_FREE char *entries = xstrdup(variable ? variable : "");
@@ -171,6 +171,6 @@ void base_add_search_path(struct draft *draft)
         bool is_usual = !strcmp(entry, "/usr/bin") || !strcmp(entry, "/usr/sbin") ||
                         !strcmp(entry, "/bin") || !strcmp(entry, "/sbin");
         if (entry[0] == '/' && !is_usual)
-            add_search_directory(draft, entry);
+            add_search_directory(builder, entry);
     }
 }

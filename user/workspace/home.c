@@ -15,36 +15,36 @@ struct kept_kind {
 static const struct kept_kind kept_state = {"XDG_STATE_HOME", ".local/state"};
 static const struct kept_kind kept_cache = {"XDG_CACHE_HOME", ".cache"};
 
-const char *home_directory_variable(const struct draft *draft, const char *name)
+const char *home_directory_variable(const struct policy_builder *builder, const char *name)
 {
-    const struct policy_request *request = draft->request;
+    const struct policy_request *request = builder->request;
     bool is_users = !request->host && (request->user->is_self || request->has_users_environment);
     const char *value = is_users ? getenv(name) : NULL;
     return value && value[0] == '/' ? value : NULL;
 }
 
-static const char *home_as_given(const struct draft *draft)
+static const char *home_as_given(const struct policy_builder *builder)
 {
-    const char *home = home_directory_variable(draft, "HOME");
-    return home ? home : draft->request->user->home;
+    const char *home = home_directory_variable(builder, "HOME");
+    return home ? home : builder->request->user->home;
 }
 
-void home_find_real(struct draft *draft)
+void home_find_real(struct policy_builder *builder)
 {
-    const char *home = home_as_given(draft);
+    const char *home = home_as_given(builder);
     if (!home || home[0] != '/')
         return;
-    AUTO_RESOLVED struct resolved resolved = resolver_follow(&draft->resolver, home);
-    draft->policy.real_home = TAKE_PTR(resolved.path);
+    AUTO_RESOLVED struct resolved resolved = resolver_follow(&builder->resolver, home);
+    builder->policy.real_home = TAKE_PTR(resolved.path);
 }
 
 /* Holds one directory for each workspace. Not yet resolved; NULL if there is no place for it. */
-static char *kept_root(const struct draft *draft, const struct kept_kind *kind)
+static char *kept_root(const struct policy_builder *builder, const struct kept_kind *kind)
 {
-    const char *given = home_directory_variable(draft, kind->variable);
+    const char *given = home_directory_variable(builder, kind->variable);
     if (given)
         return path_join(given, "bpfsbx");
-    const char *home = draft->policy.real_home;
+    const char *home = builder->policy.real_home;
     return home ? xasprintf("%s/%s/bpfsbx", home, kind->usual) : NULL;
 }
 
@@ -61,61 +61,62 @@ static char *kept_name(const char *workspace)
     return name;
 }
 
-static char *kept_directory(struct draft *draft, const struct kept_kind *kind)
+static char *kept_directory(struct policy_builder *builder, const struct kept_kind *kind)
 {
-    AUTO_FREE char *root = kept_root(draft, kind);
+    AUTO_FREE char *root = kept_root(builder, kind);
     if (!root)
         return NULL;
-    AUTO_RESOLVED struct resolved resolved = resolver_follow(&draft->resolver, root);
-    AUTO_FREE char *name = kept_name(draft->policy.workspace);
+    AUTO_RESOLVED struct resolved resolved = resolver_follow(&builder->resolver, root);
+    AUTO_FREE char *name = kept_name(builder->policy.workspace);
     return path_join(resolved.path, name);
 }
 
-const char *home_kept_cache(struct draft *draft)
+const char *home_kept_cache(struct policy_builder *builder)
 {
-    if (!draft->kept_cache)
-        draft->kept_cache = kept_directory(draft, &kept_cache);
-    return draft->kept_cache;
+    if (!builder->kept_cache)
+        builder->kept_cache = kept_directory(builder, &kept_cache);
+    return builder->kept_cache;
 }
 
-static int keep(struct draft *draft, const struct kept_kind *kind, const char *directory,
+static int keep(struct policy_builder *builder, const struct kept_kind *kind, const char *directory,
                 struct error *error)
 {
-    AUTO_FREE char *root = kept_root(draft, kind);
-    AUTO_RESOLVED struct resolved resolved = resolver_follow(&draft->resolver, root);
-    int result = writable_check_links(draft, &resolved, error);
+    AUTO_FREE char *root = kept_root(builder, kind);
+    AUTO_RESOLVED struct resolved resolved = resolver_follow(&builder->resolver, root);
+    int result = writable_check_links(builder, &resolved, error);
     if (result)
         return error_set(error, -result, "cannot keep files in %s: %s", root, error->text);
-    if (S_ISLNK(resolver_mode_of(&draft->resolver, resolved.path, path_name(directory))))
+    if (S_ISLNK(resolver_mode_of(&builder->resolver, resolved.path, path_name(directory))))
         return error_set(error, ELOOP, "%s is a symlink; remove it", directory);
-    string_list_add(&draft->policy.kept_directories, directory);
-    draft_add_base(draft, FILE_READ | FILE_WRITE, directory, NULL);
-    draft_add_base(draft, FILE_FIXED, directory, NULL)->is_absolute = true;
-    writable_add(draft, directory, NULL, false);
+    string_list_add(&builder->policy.kept_directories, directory);
+    builder_add_base(builder, FILE_READ | FILE_WRITE, directory, NULL);
+    builder_add_base(builder, FILE_FIXED, directory, NULL)->is_absolute = true;
+    writable_add(builder, directory, NULL, false);
     return 0;
 }
 
-int home_add_private(struct draft *draft, struct error *error)
+int home_add_private(struct policy_builder *builder, struct error *error)
 {
-    struct policy *policy = &draft->policy;
-    if (draft->request->run_directory) {
+    struct policy *policy = &builder->policy;
+    if (builder->request->run_directory) {
         AUTO_RESOLVED struct resolved run =
-            resolver_follow(&draft->resolver, draft->request->run_directory);
-        draft_add_base(draft, FILE_READ | FILE_WRITE, run.path, NULL);
+            resolver_follow(&builder->resolver, builder->request->run_directory);
+        builder_add_base(builder, FILE_READ | FILE_WRITE, run.path, NULL);
         policy->temp = path_join(run.path, "tmp");
         if (policy->home_mode == HOME_FRESH)
             policy->home = path_join(run.path, "home");
     }
     if (policy->home_mode == HOME_REAL && policy->real_home)
-        policy->home = xstrdup(home_as_given(draft));
+        policy->home = xstrdup(home_as_given(builder));
     if (policy->home_mode == HOME_KEPT)
-        policy->home = kept_directory(draft, &kept_state);
+        policy->home = kept_directory(builder, &kept_state);
     if (policy->home_mode != HOME_FRESH && !policy->home)
         return error_set(error, ENOENT, "user %s has no home; use \"home: fresh\"",
-                         draft->request->user->name);
-    int result = policy->home_mode == HOME_KEPT ? keep(draft, &kept_state, policy->home, error) : 0;
-    return !result && draft->kept_cache ? keep(draft, &kept_cache, draft->kept_cache, error)
-                                        : result;
+                         builder->request->user->name);
+    int result =
+        policy->home_mode == HOME_KEPT ? keep(builder, &kept_state, policy->home, error) : 0;
+    return !result && builder->kept_cache ? keep(builder, &kept_cache, builder->kept_cache, error)
+                                          : result;
 }
 
 static bool is_kept(const struct policy *policy, const char *path)
@@ -140,33 +141,34 @@ static bool some_grant_reaches(const struct policy *policy, const char *root)
 }
 
 /* Other workspaces' homes and caches hold what their next run will trust. */
-static int close_kept_root(struct draft *draft, const struct kept_kind *kind, struct error *error)
+static int close_kept_root(struct policy_builder *builder, const struct kept_kind *kind,
+                           struct error *error)
 {
-    struct policy *policy = &draft->policy;
-    AUTO_FREE char *root = kept_root(draft, kind);
-    if (!root || (!draft->written.count && !some_grant_reaches(policy, root)))
+    struct policy *policy = &builder->policy;
+    AUTO_FREE char *root = kept_root(builder, kind);
+    if (!root || (!builder->written.count && !some_grant_reaches(policy, root)))
         return 0;
-    AUTO_RESOLVED struct resolved resolved = resolver_follow(&draft->resolver, root);
+    AUTO_RESOLVED struct resolved resolved = resolver_follow(&builder->resolver, root);
     if ((policy->workspace && path_covers(resolved.path, policy->workspace)) ||
         !some_grant_reaches(policy, resolved.path))
         return 0;
 
     AUTO(file_rule_free) struct file_rule model = {.origin = origin_of_base(), .is_absolute = true};
-    draft_fix_links(draft, &resolved, &model);
-    struct file_rule *rule = draft_add_base(draft, FILE_DENY, resolved.path, NULL);
+    builder_fix_links(builder, &resolved, &model);
+    struct file_rule *rule = builder_add_base(builder, FILE_DENY, resolved.path, NULL);
     rule->is_absolute = true;
     VECTOR_FOR_EACH (own, &policy->kept_directories)
         if (path_covers(resolved.path, *own))
             VECTOR_PUSH(&rule->except)->path = xstrdup(*own);
-    if (rule->except.count && ++draft->except_rule_count > POLICY_MAX_EXCEPT_RULES)
+    if (rule->except.count && ++builder->except_rule_count > POLICY_MAX_EXCEPT_RULES)
         return error_set(error, E2BIG,
                          "more than %d rules have except, with the one that closes %s; merge some",
                          POLICY_MAX_EXCEPT_RULES, resolved.path);
     return 0;
 }
 
-int home_close_kept(struct draft *draft, struct error *error)
+int home_close_kept(struct policy_builder *builder, struct error *error)
 {
-    int result = close_kept_root(draft, &kept_state, error);
-    return result ? result : close_kept_root(draft, &kept_cache, error);
+    int result = close_kept_root(builder, &kept_state, error);
+    return result ? result : close_kept_root(builder, &kept_cache, error);
 }

@@ -10,9 +10,10 @@ static bool has_odd_parts(const char *name)
     return strstr(framed, "//") || strstr(framed, "/./") || strstr(framed, "/../");
 }
 
-void home_add_link(struct draft *draft, const struct file_rule *grant, const char *written_path)
+void home_add_link(struct policy_builder *builder, const struct file_rule *grant,
+                   const char *written_path)
 {
-    struct policy *policy = &draft->policy;
+    struct policy *policy = &builder->policy;
     const char *target = grant->pattern.path;
     if (policy->home_mode == HOME_REAL || !policy->real_home)
         return;
@@ -27,10 +28,10 @@ void home_add_link(struct draft *draft, const struct file_rule *grant, const cha
         return;
     }
     if (!path_covers(policy->workspace, target))
-        draft_warn(draft,
-                   "%s: a private home has no link for %s; programs find it through HOME "
-                   "only with \"home: real\"",
-                   grant->origin.text, grant->pattern.name ? "a pattern" : "the whole home");
+        builder_warn(builder,
+                     "%s: a private home has no link for %s; programs find it through HOME "
+                     "only with \"home: real\"",
+                     grant->origin.text, grant->pattern.name ? "a pattern" : "the whole home");
 }
 
 static int rank(char character)
@@ -49,9 +50,9 @@ static int compare_links(const void *left, const void *right)
 }
 
 /* A link beneath another would be made in the real home. */
-void home_finish_links(struct draft *draft)
+void home_finish_links(struct policy_builder *builder)
 {
-    struct policy *policy = &draft->policy;
+    struct policy *policy = &builder->policy;
     struct home_link *links = policy->home_links.items;
     if (!links)
         return;

@@ -63,7 +63,7 @@ int home_prepare(const struct policy *policy, const char *run_directory, struct 
     return add_links(policy, error);
 }
 
-int home_furnish(const struct policy *policy, struct error *error)
+int home_populate(const struct policy *policy, struct error *error)
 {
     int result = make_kept_directories(policy, error);
     return result ? result : add_links(policy, error);

@@ -7,4 +7,4 @@
 /* Makes them, with the process's present rights, and furnishes the private home. */
 int home_prepare(const struct policy *policy, const char *run_directory, struct error *error);
 /* Adds what is missing for a policy that has grown. */
-int home_furnish(const struct policy *policy, struct error *error);
+int home_populate(const struct policy *policy, struct error *error);

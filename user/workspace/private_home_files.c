@@ -58,11 +58,11 @@ static int replace(int top, const char *name, const struct buffer *content)
     AUTO_CLOSE int parent = open_parent(top, name, true);
     if (parent < 0)
         return -errno;
-    AUTO_FREE char *draft = xasprintf(".bpfsbx-new.%d", getpid());
-    int result = create(parent, draft, content);
-    if (result != -EEXIST && (result || renameat(parent, draft, parent, path_name(name)) < 0)) {
+    AUTO_FREE char *builder = xasprintf(".bpfsbx-new.%d", getpid());
+    int result = create(parent, builder, content);
+    if (result != -EEXIST && (result || renameat(parent, builder, parent, path_name(name)) < 0)) {
         result = result ? result : -errno;
-        (void)unlinkat(parent, draft, 0);
+        (void)unlinkat(parent, builder, 0);
     }
     return result;
 }

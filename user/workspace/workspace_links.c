@@ -12,7 +12,7 @@ enum {
 };
 
 struct search {
-    struct draft *draft;
+    struct policy_builder *builder;
     unsigned protection;
     string_list directories; /* nearest the top first, where the settings are */
     size_t entries;
@@ -28,14 +28,15 @@ static void add_directory(struct search *search, const char *path)
 
 static void protect_link(struct search *search, const char *link)
 {
-    struct draft *draft = search->draft;
-    AUTO_RESOLVED struct resolved target = resolver_follow(&draft->resolver, link);
-    if (path_covers(target.path, draft->policy.workspace)) {
-        draft_warn(draft, "the symlink %s leads to %s, which stays writable", link, target.path);
+    struct policy_builder *builder = search->builder;
+    AUTO_RESOLVED struct resolved target = resolver_follow(&builder->resolver, link);
+    if (path_covers(target.path, builder->policy.workspace)) {
+        builder_warn(builder, "the symlink %s leads to %s, which stays writable", link,
+                     target.path);
         return;
     }
-    workspace_protect(draft, search->protection, FILE_DENY_WRITE, "/", link);
-    if (S_ISDIR(target.mode) && writable_find(draft, target.path))
+    workspace_protect(builder, search->protection, FILE_DENY_WRITE, "/", link);
+    if (S_ISDIR(target.mode) && writable_find(builder, target.path))
         add_directory(search, target.path);
 }
 
@@ -49,7 +50,7 @@ static void search_directory(struct search *search, const char *directory)
         if (++search->entries > MAX_ENTRIES)
             return;
         mode_t mode = entry->d_type == DT_UNKNOWN
-                          ? resolver_mode_of(&search->draft->resolver, directory, name)
+                          ? resolver_mode_of(&search->builder->resolver, directory, name)
                           : (mode_t)DTTOIF(entry->d_type);
         AUTO_FREE char *path = path_join(directory, name);
         if (S_ISLNK(mode))
@@ -59,13 +60,13 @@ static void search_directory(struct search *search, const char *directory)
     }
 }
 
-void workspace_protect_links(struct draft *draft, unsigned protection, const char *name)
+void workspace_protect_links(struct policy_builder *builder, unsigned protection, const char *name)
 {
     AUTO_RESOLVED struct resolved top =
-        resolver_follow_from(&draft->resolver, draft->policy.workspace, name);
-    if (!S_ISDIR(top.mode) || !workspace_protects(draft, protection))
+        resolver_follow_from(&builder->resolver, builder->policy.workspace, name);
+    if (!S_ISDIR(top.mode) || !workspace_protects(builder, protection))
         return;
-    struct search search = {.draft = draft, .protection = protection};
+    struct search search = {.builder = builder, .protection = protection};
     add_directory(&search, top.path);
     size_t done = 0;
     for (size_t depth = 0; depth < MAX_DEPTH; depth++) {
@@ -74,9 +75,9 @@ void workspace_protect_links(struct draft *draft, unsigned protection, const cha
             search_directory(&search, search.directories.items[done++]);
     }
     if (done < search.directories.count || search.entries > MAX_ENTRIES)
-        draft_warn(draft,
-                   "%s is too large to search whole for symlinks, so what some lead to may stay "
-                   "writable; add --deny-write for it",
-                   top.path);
+        builder_warn(builder,
+                     "%s is too large to search whole for symlinks, so what some lead to may stay "
+                     "writable; add --deny-write for it",
+                     top.path);
     string_list_free(&search.directories);
 }

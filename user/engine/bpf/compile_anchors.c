@@ -123,7 +123,7 @@ int compile_anchors(struct name_tree *tree, const struct policy *policy, string_
     return 0;
 }
 
-static __u8 quick_rights(const struct plan *head, const struct node *node, int fd)
+static __u8 fast_path_rights(const struct plan *head, const struct node *node, int fd)
 {
     uint64_t active = node->restricted & ~node->excepted;
     struct statfs status;
@@ -133,7 +133,7 @@ static __u8 quick_rights(const struct plan *head, const struct node *node, int f
         return 0;
     bool writes =
         (node->effects & (EFFECT_WRITE | EFFECT_DENY_WRITE | EFFECT_FIXED)) == EFFECT_WRITE;
-    return writes && !active ? QUICK_READ | QUICK_WRITE : QUICK_READ;
+    return writes && !active ? RIGHT_READ | RIGHT_WRITE : RIGHT_READ;
 }
 
 void compile_anchor_nodes(struct name_tree *tree, const struct policy *policy,
@@ -149,6 +149,6 @@ void compile_anchor_nodes(struct name_tree *tree, const struct policy *policy,
         folded.restricted = above.restricted;
         folded.excepted = above.excepted;
         *tree_node(tree, NODE_ANCHOR, i, 0) = folded;
-        anchor->quick = quick_rights(&tree->plan->head, &folded, tree->plan->anchor_fds[i]);
+        anchor->fast_path = fast_path_rights(&tree->plan->head, &folded, tree->plan->anchor_fds[i]);
     }
 }

@@ -23,9 +23,9 @@ static void add_name(struct name_tree *tree, const char *name, uint32_t rights)
         memcpy(&word, name, length < sizeof(word) ? length : sizeof(word));
     uint64_t hash = name_filter_hash(word, length);
     head->name_filter[name_filter_cell(hash)] |=
-        name_filter_bits(hash, rights & QUICK_READ ? QUICK_READ : QUICK_WRITE);
+        name_filter_bits(hash, rights & RIGHT_READ ? RIGHT_READ : RIGHT_WRITE);
     summarize_name(&head->summary[1], word, length);
-    if (rights & QUICK_READ)
+    if (rights & RIGHT_READ)
         summarize_name(&head->summary[0], word, length);
     tree_node(tree, NODE_FILTERED, length, word)->effects |= rights;
 }
@@ -37,7 +37,7 @@ static void add_affix(struct plan *head, char outer, char inner, bool is_suffix,
         if (inner == '*' || byte == (unsigned char)inner)
             head->affix_filter[affix_cell((unsigned char)outer, byte, is_suffix)] |= (__u8)rights;
     head->summary[1].has_affixes = true;
-    if (rights & QUICK_READ)
+    if (rights & RIGHT_READ)
         head->summary[0].has_affixes = true;
 }
 
@@ -59,7 +59,7 @@ static void add_directory(struct name_tree *tree, const char *path, uint32_t rig
     add_name(tree, path_name(path), rights);
     for (size_t i = 0; i < anchor_paths->count; i++)
         if (path_covers(path, anchor_paths->items[i]))
-            tree->plan->head.anchors[i].quick &= (__u8)~rights;
+            tree->plan->head.anchors[i].fast_path &= (__u8)~rights;
 }
 
 void compile_filters(struct name_tree *tree, const struct policy *policy,
@@ -69,7 +69,7 @@ void compile_filters(struct name_tree *tree, const struct policy *policy,
         if (!(rule->effects & FILE_RESTRICTIONS))
             continue;
         const struct path_pattern *pattern = &rule->pattern;
-        uint32_t rights = rule->effects & FILE_DENY ? QUICK_READ | QUICK_WRITE : QUICK_WRITE;
+        uint32_t rights = rule->effects & FILE_DENY ? RIGHT_READ | RIGHT_WRITE : RIGHT_WRITE;
         if (!pattern->name)
             add_name(tree, path_name(pattern->path), rights);
         else if (!strchr(pattern->name, '*'))

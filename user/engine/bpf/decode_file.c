@@ -78,7 +78,7 @@ static void explain_move(struct decoder *decoder, const struct file_facts *sourc
 {
     struct file_facts directory = *source;
     directory.type = FILE_TYPE_DIRECTORY;
-    struct file_verdict verdict = file_judge_rename(decoder->policy, &directory, destination);
+    struct file_verdict verdict = file_check_rename(decoder->policy, &directory, destination);
     if (verdict.error && verdict.rule)
         out->rule = verdict.rule->origin.text;
     decoder->remedy = file_move_remedy(&verdict);
@@ -92,12 +92,12 @@ void decode_file(struct decoder *decoder, const struct event *event, struct deci
     enum file_op op = file_op_of(out->op);
     struct file_facts object =
         read_facts(decoder, event, 0, op == FILE_OP_CONNECT ? UNIX_PREFIX : "");
-    struct file_verdict verdict = file_judge(policy, op, &object);
+    struct file_verdict verdict = file_check(policy, op, &object);
 
     /* The target is the end that was refused, and the source if neither or both were. */
     if (out->op == OP_RENAME || out->op == OP_LINK) {
         struct file_facts destination = read_facts(decoder, event, 1, "");
-        struct file_verdict arrival = file_judge(policy, FILE_OP_CREATE, &destination);
+        struct file_verdict arrival = file_check(policy, FILE_OP_CREATE, &destination);
         out->other = destination.path;
         if (event->cause == CAUSE_MOVE) {
             explain_move(decoder, &object, &destination, out);

@@ -31,10 +31,10 @@ static void decode_arrival(struct decoder *decoder, const struct event *event,
                   event->port);
     buffer_printf(&decoder->paths[1], "a packet came from %s", from);
     out->reason = buffer_text(&decoder->paths[1]);
-    struct net_verdict verdict = net_judge_listen(decoder->policy, event->port);
+    struct net_verdict verdict = net_check_listen(decoder->policy, event->port);
     if (event->refused && verdict.allowed)
         verdict =
-            net_judge_address(decoder->policy, event->protocol, sender, (uint16_t)event->number);
+            net_check_address(decoder->policy, event->protocol, sender, (uint16_t)event->number);
     if (!name_rule(decoder, &verdict, out) && event->refused)
         decoder->remedy = xasprintf("--listen %u", event->port);
 }
@@ -92,13 +92,13 @@ void decode_address(struct decoder *decoder, const struct event *event, struct d
         return;
     }
     struct net_verdict verdict =
-        net_judge_address(decoder->policy, event->protocol, &address, event->port);
+        net_check_address(decoder->policy, event->protocol, &address, event->port);
     const char *name = decoder->name_of && !verdict.origin && !is_localhost(&address)
                            ? decoder->name_of(decoder->context, &address)
                            : NULL;
     if (name && event->protocol == PROTOCOL_TCP) {
         buffer_printf(&decoder->paths[0], "%s:%u", name, event->port);
-        verdict = net_judge_name(decoder->policy, name, event->port);
+        verdict = net_check_name(decoder->policy, name, event->port);
         /* In audit mode real addresses are given out, and the kernel knows no name for them. */
         if (event->is_audit && verdict.allowed)
             out->verdict = VERDICT_ALLOW;
@@ -119,7 +119,7 @@ void decode_abstract(struct decoder *decoder, const struct event *event, struct 
     /* As the kernel itself shows a NUL in such a name. */
     for (size_t i = 0; i < event->text_length[0]; i++)
         buffer_add(target, name[i] ? &name[i] : "@", 1);
-    struct net_verdict verdict = net_judge_abstract(decoder->policy, target->data + start);
+    struct net_verdict verdict = net_check_abstract(decoder->policy, target->data + start);
     if (!name_rule(decoder, &verdict, out) && event->refused &&
         !memchr(name, '\0', event->text_length[0]))
         decoder->remedy = text_of_flag("--net", target->data);

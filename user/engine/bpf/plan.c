@@ -69,8 +69,8 @@ static void add_inherited(struct compiled_plan *plan, const struct inherited_fds
         if ((plan->inherited_fds[plan->inherited_count] = open(path, O_PATH | O_CLOEXEC)) < 0)
             continue;
         plan->head.inherited_rights[plan->inherited_count++] =
-            (mode == O_RDONLY || mode == O_RDWR ? QUICK_READ : 0) |
-            (mode == O_WRONLY || mode == O_RDWR ? QUICK_WRITE : 0);
+            (mode == O_RDONLY || mode == O_RDWR ? RIGHT_READ : 0) |
+            (mode == O_WRONLY || mode == O_RDWR ? RIGHT_WRITE : 0);
     }
 }
 

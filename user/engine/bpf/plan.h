@@ -7,7 +7,7 @@
 #include "engine/route.h"
 #include "policy/model.h"
 
-/* The same order as enum engine_map. */
+/* The same order as enum programs_map. */
 enum plan_table {
     TABLE_NODES,
     TABLE_PATTERNS,

@@ -5,7 +5,7 @@
 
 #include "ipc/channel.h"
 
-int keeper_connect_to_daemon(void)
+int helper_connect_to_daemon(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = DAEMON_SOCKET};
     AUTO_CLOSE int daemon = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -15,10 +15,10 @@ int keeper_connect_to_daemon(void)
 }
 
 static int open_unprivileged(enum engine_kind kind, const struct slot_record *record,
-                             struct keeper **out, struct error *error)
+                             struct helper **out, struct error *error)
 {
-    int socket = keeper_connect_to_daemon();
-    int result = socket < 0 ? socket : keeper_open_remote(socket, kind, record, out, error);
+    int socket = helper_connect_to_daemon();
+    int result = socket < 0 ? socket : helper_open_remote(socket, kind, record, out, error);
     if (socket >= 0 && result != -EPROTONOSUPPORT)
         return result;
     if (socket < 0 && getenv("BPFSBX_SANDBOX"))
@@ -28,17 +28,17 @@ static int open_unprivileged(enum engine_kind kind, const struct slot_record *re
                          strerror(-socket));
 
     struct error through_sudo;
-    int keeper = keeper_start_with_sudo(socket < 0 ? error : &through_sudo);
-    return keeper < 0 ? keeper : keeper_open_remote(keeper, kind, record, out, error);
+    int helper = helper_start_with_sudo(socket < 0 ? error : &through_sudo);
+    return helper < 0 ? helper : helper_open_remote(helper, kind, record, out, error);
 }
 
-int keeper_open(enum engine_kind kind, const struct slot_record *record, struct keeper **out,
+int helper_open(enum engine_kind kind, const struct slot_record *record, struct helper **out,
                 struct error *error)
 {
     if (!account_is_privileged())
         return open_unprivileged(kind, record, out, error);
-    int result = keeper_open_local(kind, record, out, error);
+    int result = helper_open_local(kind, record, out, error);
     /* Root in a host scope cannot load programs, but may ask the daemon as anyone may. */
-    int socket = result < 0 && record->uid == 0 ? keeper_connect_to_daemon() : -1;
-    return socket < 0 ? result : keeper_open_remote(socket, kind, record, out, error);
+    int socket = result < 0 && record->uid == 0 ? helper_connect_to_daemon() : -1;
+    return socket < 0 ? result : helper_open_remote(socket, kind, record, out, error);
 }

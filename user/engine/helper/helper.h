@@ -1,6 +1,6 @@
 /*
  * How a launcher gets a cell. Root holds its own. Anyone else stays unprivileged, and asks a
- * keeper: a root process that sees only the compiled plan, never a policy, log or environment.
+ * helper: a root process that sees only the compiled plan, never a policy, log or environment.
  */
 #pragma once
 
@@ -8,55 +8,55 @@
 #include "engine/bpf/support.h"
 #include "engine/privileged/resources.h"
 
-struct keeper_listener {
+struct helper_listener {
     event_fn *on_event;
     void (*on_lost)(void *context, uint64_t count);
     void *context;
 };
 
-struct keeper;
+struct helper;
 
-struct keeper_methods {
-    int (*limit)(struct keeper *keeper, enum cgroup_limit kind, uint64_t value,
+struct helper_methods {
+    int (*limit)(struct helper *helper, enum cgroup_limit kind, uint64_t value,
                  struct error *error);
     /* Takes the plan. A second one replaces the first. */
-    int (*install)(struct keeper *keeper, struct compiled_plan *plan, struct error *error);
+    int (*install)(struct helper *helper, struct compiled_plan *plan, struct error *error);
     /* For the Landlock engine. Sets *fd to -1 where the launcher needs none. */
-    int (*make_user_namespace)(struct keeper *keeper, int *fd, struct error *error);
+    int (*make_user_namespace)(struct helper *helper, int *fd, struct error *error);
     /*
      * Like fork. The child is in the sandbox before this returns in it. Only a launcher that needs
      * no user namespace gets a pid namespace this way.
      */
-    pid_t (*fork)(struct keeper *keeper, bool wants_pid_namespace, struct error *error);
-    /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the keeper is gone. */
-    int (*drain)(struct keeper *keeper);
-    /* Ends all that runs, passes on the last events, removes the sandbox and frees the keeper. */
-    struct cell_outcome (*close)(struct keeper *keeper);
+    pid_t (*fork)(struct helper *helper, bool wants_pid_namespace, struct error *error);
+    /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the helper is gone. */
+    int (*drain)(struct helper *helper);
+    /* Ends all that runs, passes on the last events, removes the sandbox and frees the helper. */
+    struct limit_counts (*close)(struct helper *helper);
 };
 
-struct keeper {
-    const struct keeper_methods *methods;
-    struct keeper_listener listener;
+struct helper {
+    const struct helper_methods *methods;
+    struct helper_listener listener;
     enum engine_kind kind;
     bool is_new; /* the programs were loaded for this sandbox */
     int fd;      /* readable when there is something to drain */
 };
 
 /* Takes the first way that works: as root, through the daemon, through sudo. */
-int keeper_open(enum engine_kind kind, const struct slot_record *record, struct keeper **out,
+int helper_open(enum engine_kind kind, const struct slot_record *record, struct helper **out,
                 struct error *error);
-int keeper_open_local(enum engine_kind kind, const struct slot_record *record, struct keeper **out,
+int helper_open_local(enum engine_kind kind, const struct slot_record *record, struct helper **out,
                       struct error *error);
 /* Takes the socket. */
-int keeper_open_remote(int socket, enum engine_kind kind, const struct slot_record *record,
-                       struct keeper **out, struct error *error);
+int helper_open_remote(int socket, enum engine_kind kind, const struct slot_record *record,
+                       struct helper **out, struct error *error);
 
-/* Starts a keeper through sudo. Gives the socket to it, or -errno. */
-int keeper_start_with_sudo(struct error *error);
-/* For doctor: `bpfsbx keeper try-lsm` exits with KEEPER_LSM_STATUS plus an enum lsm_state. */
-#define KEEPER_TRY_LSM "try-lsm"
+/* Starts a helper through sudo. Gives the socket to it, or -errno. */
+int helper_start_with_sudo(struct error *error);
+/* For doctor: `bpfsbx helper try-lsm` exits with HELPER_LSM_STATUS plus an enum lsm_state. */
+#define HELPER_TRY_LSM "try-lsm"
 enum {
-    KEEPER_LSM_STATUS = 40
+    HELPER_LSM_STATUS = 40
 };
 enum sudo_state {
     SUDO_WORKS,
@@ -64,21 +64,21 @@ enum sudo_state {
     SUDO_MISSING
 };
 /* Never asks for a password. Sets the state only if sudo works. */
-enum sudo_state keeper_try_lsm_with_sudo(enum lsm_state *state);
+enum sudo_state helper_try_lsm_with_sudo(enum lsm_state *state);
 
-/* The keeper's side of a start through sudo: connects to the launcher and serves it in the
+/* The helper's side of a start through sudo: connects to the launcher and serves it in the
  * background. */
-int keeper_answer_sudo(const char *name, struct error *error);
+int helper_answer_sudo(const char *name, struct error *error);
 
-/* What the daemon asks of the keepers that it starts. */
-struct keeper_terms {
+/* What the daemon asks of the helpers that it starts. */
+struct helper_quota {
     enum engine_kind kind; /* KIND_AUTO leaves it to the launcher */
 };
 
 /* Serves one launcher until it ends its sandbox or goes away. Through sudo there are no terms. */
-void keeper_serve(int socket, const struct keeper_terms *terms);
+void helper_serve(int socket, const struct helper_quota *quota);
 /* A connection to the daemon, or -errno. */
-int keeper_connect_to_daemon(void);
+int helper_connect_to_daemon(void);
 
 #define DAEMON_DIRECTORY "/run/bpfsbx"
 #define DAEMON_SOCKET DAEMON_DIRECTORY "/daemon.sock"

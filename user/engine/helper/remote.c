@@ -14,22 +14,22 @@ enum {
     MESSAGES_PER_DRAIN = 4096
 };
 
-struct remote_keeper {
-    struct keeper base;
+struct remote_helper {
+    struct helper base;
     struct message message;
 };
 
-static struct message *message_of(struct keeper *keeper)
+static struct message *message_of(struct helper *helper)
 {
-    return &((struct remote_keeper *)keeper)->message;
+    return &((struct remote_helper *)helper)->message;
 }
 
 /* Receives one message, and passes it on unless it is a reply. */
-static int receive(struct keeper *keeper)
+static int receive(struct helper *helper)
 {
-    struct message *message = message_of(keeper);
-    const struct keeper_listener *listener = &keeper->listener;
-    int result = channel_receive(keeper->fd, message);
+    struct message *message = message_of(helper);
+    const struct helper_listener *listener = &helper->listener;
+    int result = channel_receive(helper->fd, message);
     if (result < 0 || !listener->on_event)
         return result;
     const void *body = message->body.data;
@@ -41,11 +41,11 @@ static int receive(struct keeper *keeper)
 }
 
 /* `sent` is the result of sending the request. A refusal may have arrived even if that failed. */
-static int await_reply(struct keeper *keeper, int sent, struct error *error)
+static int await_reply(struct helper *helper, int sent, struct error *error)
 {
-    struct message *message = message_of(keeper);
+    struct message *message = message_of(helper);
     int result = sent == -ECONNRESET ? 0 : sent;
-    while (result == 0 && (result = receive(keeper)) == 0 && message->type != MESSAGE_REPLY)
+    while (result == 0 && (result = receive(helper)) == 0 && message->type != MESSAGE_REPLY)
         continue;
     if (result < 0)
         return error_set(error, ECONNRESET, "the privileged part of bpfsbx went away: %s",
@@ -53,55 +53,55 @@ static int await_reply(struct keeper *keeper, int sent, struct error *error)
     return message_take_result(message, error);
 }
 
-static int ask(struct keeper *keeper, enum message_type type, const void *body, size_t length,
+static int ask(struct helper *helper, enum message_type type, const void *body, size_t length,
                struct error *error)
 {
-    return await_reply(keeper, channel_send(keeper->fd, type, body, length, NULL, 0), error);
+    return await_reply(helper, channel_send(helper->fd, type, body, length, NULL, 0), error);
 }
 
-static void read_result(struct keeper *keeper, void *out, size_t size)
+static void read_result(struct helper *helper, void *out, size_t size)
 {
-    const struct buffer *body = &message_of(keeper)->body;
+    const struct buffer *body = &message_of(helper)->body;
     if (body->length == size)
         memcpy(out, body->data, size);
 }
 
-static int remote_make_user_namespace(struct keeper *keeper, int *fd, struct error *error)
+static int remote_make_user_namespace(struct helper *helper, int *fd, struct error *error)
 {
-    int result = ask(keeper, MESSAGE_USER_NAMESPACE, NULL, 0, error);
+    int result = ask(helper, MESSAGE_USER_NAMESPACE, NULL, 0, error);
     if (result < 0)
         return result;
-    if (message_of(keeper)->fd_count != 1)
+    if (message_of(helper)->fd_count != 1)
         return error_set(error, EPROTO, "the keeper sent no user namespace");
-    *fd = take_fd(&message_of(keeper)->fds[0]);
+    *fd = take_fd(&message_of(helper)->fds[0]);
     return 0;
 }
 
-static int remote_limit(struct keeper *keeper, enum cgroup_limit kind, uint64_t value,
+static int remote_limit(struct helper *helper, enum cgroup_limit kind, uint64_t value,
                         struct error *error)
 {
     struct limit_request request = {.kind = kind, .value = value};
-    return ask(keeper, MESSAGE_LIMIT, &request, sizeof(request), error);
+    return ask(helper, MESSAGE_LIMIT, &request, sizeof(request), error);
 }
 
-static int remote_install(struct keeper *keeper, struct compiled_plan *plan, struct error *error)
+static int remote_install(struct helper *helper, struct compiled_plan *plan, struct error *error)
 {
-    int sent = channel_send_plan(keeper->fd, plan);
+    int sent = channel_send_plan(helper->fd, plan);
     plan_free(&plan);
-    return await_reply(keeper, sent, error);
+    return await_reply(helper, sent, error);
 }
 
-static int admit(struct keeper *keeper, pid_t pid, struct error *error)
+static int admit(struct helper *helper, pid_t pid, struct error *error)
 {
     AUTO_CLOSE int process = pidfd_open(pid, 0);
     if (process < 0)
         return error_errno(error, "cannot name the command's process");
-    return await_reply(keeper, channel_send(keeper->fd, MESSAGE_ADMIT, NULL, 0, &process, 1),
+    return await_reply(helper, channel_send(helper->fd, MESSAGE_ADMIT, NULL, 0, &process, 1),
                        error);
 }
 
 /* As the launcher's own child, the command keeps the caller's terminal, session and limits. */
-static pid_t remote_fork(struct keeper *keeper, bool wants_pid_namespace, struct error *error)
+static pid_t remote_fork(struct helper *helper, bool wants_pid_namespace, struct error *error)
 {
     (void)wants_pid_namespace;
     int pair[2];
@@ -122,7 +122,7 @@ static pid_t remote_fork(struct keeper *keeper, bool wants_pid_namespace, struct
     }
     close_fd(&wait_for_go);
     int result = TEMP_FAILURE_RETRY(read(go, &byte, 1)) == 1
-                     ? admit(keeper, pid, error)
+                     ? admit(helper, pid, error)
                      : error_set(error, ECHILD, "the command's process ended before it began");
     if (result == 0 && write(go, &byte, 1) == 1)
         return pid;
@@ -133,43 +133,43 @@ static pid_t remote_fork(struct keeper *keeper, bool wants_pid_namespace, struct
     return result;
 }
 
-static int remote_drain(struct keeper *keeper)
+static int remote_drain(struct helper *helper)
 {
     for (int count = 0; count < MESSAGES_PER_DRAIN; count++) {
-        if (poll(&(struct pollfd){.fd = keeper->fd, .events = POLLIN}, 1, 0) <= 0)
+        if (poll(&(struct pollfd){.fd = helper->fd, .events = POLLIN}, 1, 0) <= 0)
             return 0;
-        int result = receive(keeper);
+        int result = receive(helper);
         if (result < 0)
             return result;
     }
     return 1;
 }
 
-static void remote_free(struct keeper *keeper)
+static void remote_free(struct helper *helper)
 {
-    close_fd(&keeper->fd);
-    message_free(message_of(keeper));
-    free(keeper);
+    close_fd(&helper->fd);
+    message_free(message_of(helper));
+    free(helper);
 }
 
-static struct cell_outcome remote_close(struct keeper *keeper)
+static struct limit_counts remote_close(struct helper *helper)
 {
-    struct cell_outcome outcome = {0};
+    struct limit_counts outcome = {0};
     struct error ignored;
-    if (ask(keeper, MESSAGE_END, NULL, 0, &ignored) == 0)
-        read_result(keeper, &outcome, sizeof(outcome));
-    remote_free(keeper);
+    if (ask(helper, MESSAGE_END, NULL, 0, &ignored) == 0)
+        read_result(helper, &outcome, sizeof(outcome));
+    remote_free(helper);
     return outcome;
 }
 
-int keeper_open_remote(int socket, enum engine_kind kind, const struct slot_record *record,
-                       struct keeper **out, struct error *error)
+int helper_open_remote(int socket, enum engine_kind kind, const struct slot_record *record,
+                       struct helper **out, struct error *error)
 {
-    static const struct keeper_methods methods = {
+    static const struct helper_methods methods = {
         remote_limit, remote_install, remote_make_user_namespace,
         remote_fork,  remote_drain,   remote_close};
-    struct remote_keeper *remote = xcalloc(1, sizeof(*remote));
-    remote->base = (struct keeper){.methods = &methods, .fd = socket};
+    struct remote_helper *remote = xcalloc(1, sizeof(*remote));
+    remote->base = (struct helper){.methods = &methods, .fd = socket};
     struct open_request request = {.kind = kind};
     (void)snprintf(request.build, sizeof(request.build), "%s", pins_id(KIND_BPF));
     memcpy(request.name, record->name, sizeof(request.name));

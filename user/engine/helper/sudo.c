@@ -1,6 +1,6 @@
 /*
- * Getting a keeper through sudo. sudo closes descriptors and may put a terminal of its own in
- * between, so the keeper calls back on a socket, and sudo is gone before the command starts.
+ * Getting a helper through sudo. sudo closes descriptors and may put a terminal of its own in
+ * between, so the helper calls back on a socket, and sudo is gone before the command starts.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -47,17 +47,17 @@ static int run_sudo(char *word, bool may_ask, struct error *error)
                : 1;
 }
 
-enum sudo_state keeper_try_lsm_with_sudo(enum lsm_state *state)
+enum sudo_state helper_try_lsm_with_sudo(enum lsm_state *state)
 {
     struct error ignored;
-    int status = run_sudo(KEEPER_TRY_LSM, false, &ignored);
-    if (status < KEEPER_LSM_STATUS || status > KEEPER_LSM_STATUS + LSM_UNTRIED)
+    int status = run_sudo(HELPER_TRY_LSM, false, &ignored);
+    if (status < HELPER_LSM_STATUS || status > HELPER_LSM_STATUS + LSM_UNTRIED)
         return status < 0 ? SUDO_MISSING : SUDO_ASKS;
-    *state = (enum lsm_state)(status - KEEPER_LSM_STATUS);
+    *state = (enum lsm_state)(status - HELPER_LSM_STATUS);
     return SUDO_WORKS;
 }
 
-int keeper_start_with_sudo(struct error *error)
+int helper_start_with_sudo(struct error *error)
 {
     /* With only a family given, the kernel picks a free abstract name. */
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -74,15 +74,15 @@ int keeper_start_with_sudo(struct error *error)
     if (result < 0)
         return result;
     for (;;) {
-        AUTO_CLOSE int keeper = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-        if (keeper < 0)
+        AUTO_CLOSE int helper = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (helper < 0)
             return error_errno(error, "the privileged part did not call back");
-        if (channel_peer(keeper).uid == 0)
-            return take_fd(&keeper);
+        if (channel_peer(helper).uid == 0)
+            return take_fd(&helper);
     }
 }
 
-int keeper_answer_sudo(const char *name, struct error *error)
+int helper_answer_sudo(const char *name, struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = strnlen(name, sizeof(address.sun_path) - 1);
@@ -105,6 +105,6 @@ int keeper_answer_sudo(const char *name, struct error *error)
         _exit(EXIT_REFUSED);
     for (int fd = 0; fd < STDIO_COUNT; fd++)
         (void)dup2(nothing, fd);
-    keeper_serve(launcher, NULL);
+    helper_serve(launcher, NULL);
     _exit(0);
 }

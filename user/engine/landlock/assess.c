@@ -54,13 +54,13 @@ struct landlock_assessment landlock_assess(const struct policy *policy, int abi,
     if (layout.has_absent_grants)
         string_list_add(&assessment.gaps, "late-grants: a grant on a path that does not exist yet "
                                           "opens it only for reading, and only if it is a file");
-    assessment.unheld = layout.unheld;
-    layout.unheld = (string_list){0};
+    assessment.unenforceable = layout.unenforceable;
+    layout.unenforceable = (string_list){0};
     return assessment;
 }
 
 void landlock_assessment_free(struct landlock_assessment *assessment)
 {
-    string_list_free(&assessment->unheld);
+    string_list_free(&assessment->unenforceable);
     string_list_free(&assessment->gaps);
 }

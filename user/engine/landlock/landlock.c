@@ -68,11 +68,11 @@ static bool needs_go_between(const struct landlock *sandbox)
 
 unsigned landlock_own_tasks(const struct landlock *sandbox)
 {
-    const unsigned warden_and_its_thread = 2;
-    return sandbox ? warden_and_its_thread + needs_go_between(sandbox) : 0;
+    const unsigned init_and_its_thread = 2;
+    return sandbox ? init_and_its_thread + needs_go_between(sandbox) : 0;
 }
 
-static _Noreturn void wait_for_warden(pid_t warden)
+static _Noreturn void wait_for_init(pid_t init)
 {
     sigset_t wanted;
     sigemptyset(&wanted);
@@ -80,13 +80,13 @@ static _Noreturn void wait_for_warden(pid_t warden)
     sigaddset(&wanted, SIGCONT);
     (void)close_range(0, ~0U, 0);
     int status = W_EXITCODE(EXIT_REFUSED, 0);
-    while (waitpid(warden, &status, WNOHANG) == 0)
+    while (waitpid(init, &status, WNOHANG) == 0)
         if (sigwaitinfo(&wanted, NULL) == SIGCONT)
-            (void)kill(warden, SIGCONT);
+            (void)kill(init, SIGCONT);
     _exit(exit_status_of(status));
 }
 
-/* Returns 0 only in the warden. */
+/* Returns 0 only in init. */
 static int go_between(const struct landlock *sandbox, pid_t launcher, struct error *error)
 {
     if (setns(sandbox->options.user_namespace, CLONE_NEWUSER) < 0)
@@ -95,10 +95,10 @@ static int go_between(const struct landlock *sandbox, pid_t launcher, struct err
         return error_errno(error, "cannot make the sandbox's pid namespace");
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher)
         return error_errno(error, "cannot tie the sandbox to its launcher");
-    pid_t warden = fork();
-    if (warden > 0)
-        wait_for_warden(warden);
-    return warden ? error_errno(error, "cannot start the sandbox's first process") : 0;
+    pid_t init = fork();
+    if (init > 0)
+        wait_for_init(init);
+    return init ? error_errno(error, "cannot start the sandbox's first process") : 0;
 }
 
 int landlock_enter(struct landlock *sandbox, pid_t launcher, struct error *error)
@@ -109,22 +109,22 @@ int landlock_enter(struct landlock *sandbox, pid_t launcher, struct error *error
     int result = needs_go_between(sandbox) ? go_between(sandbox, launcher, error) : 0;
     if (result < 0)
         return result;
-    /* The warden ends by killing all that it can see. */
+    /* Init ends by killing all that it can see. */
     if (getpid() != 1)
         return error_set(error, EPERM, "the sandbox has no pid namespace of its own");
-    return warden_start(sandbox, error);
+    return init_start(sandbox, error);
 }
 
 int landlock_seal(struct landlock *sandbox, struct error *error)
 {
     if (!sandbox)
         return 0;
-    /* Until exec this memory belongs to the host's namespace, where the warden has no rights. */
+    /* Until exec this memory belongs to the host's namespace, where init has no rights. */
     if (sandbox->options.user_namespace >= 0)
         (void)prctl(PR_SET_DUMPABLE, 1);
     int result = ruleset_enforce(sandbox, error);
     AUTO_CLOSE int listener = result < 0 ? result : filter_install(sandbox, error);
-    return listener < 0 ? listener : warden_await(sandbox, listener, error);
+    return listener < 0 ? listener : init_await(sandbox, listener, error);
 }
 
 int landlock_fd(const struct landlock *sandbox)

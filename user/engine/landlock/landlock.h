@@ -2,11 +2,11 @@
  * The engine for kernels without BPF-LSM: Landlock, private namespaces and seccomp hold all but
  * TCP and UDP, which stay with the cgroup programs.
  *
- *   launcher ── warden (pid 1 of the sandbox) ── command
+ *   launcher ── init (pid 1 of the sandbox) ── command
  *
- * The warden passes signals on, tells when the command stops, and exits with the command's status
+ * Init passes signals on, tells when the command stops, and exits with the command's status
  * or 128+N. If the launcher dies, all die. A launcher without root cannot make a pid namespace, so
- * its child enters a user namespace, forks the warden, and stays between them only to wait.
+ * its child enters a user namespace, forks init, and stays between them only to wait.
  *
  * In audit mode landlock_prepare gives NULL, and each function does nothing with NULL.
  */
@@ -21,15 +21,16 @@
 int landlock_probe(struct error *error);
 
 struct landlock_assessment {
-    string_list unheld; /* "ORIGIN (PATH): why", for each user's rule that needs --best-effort */
-    string_list gaps;   /* "name: what", for each way in which the base is held less tightly */
+    string_list
+        unenforceable; /* "ORIGIN (PATH): why", for each user's rule that needs --best-effort */
+    string_list gaps;  /* "name: what", for each way in which the base is held less tightly */
 };
 
 /* Needs no privilege. With no policy, gives the gaps of every run. */
 struct landlock_assessment landlock_assess(const struct policy *policy, int abi, bool audit);
 void landlock_assessment_free(struct landlock_assessment *assessment);
 
-/* For a root keeper: a user namespace that uid owns, with only these ids. A descriptor or -errno.
+/* For a root helper: a user namespace that uid owns, with only these ids. A descriptor or -errno.
  */
 int landlock_make_user_namespace(uid_t uid, gid_t gid, struct error *error);
 
@@ -70,7 +71,7 @@ int landlock_seal(struct landlock *sandbox, struct error *error);
 
 /* In the launcher, after the fork. */
 void landlock_started(struct landlock *sandbox);
-/* Has the warden send it to the command. Not for NULL. */
+/* Has init send it to the command. Not for NULL. */
 void landlock_signal(struct landlock *sandbox, int number);
 /* The wait status of the command, given that of the launcher's child. */
 int landlock_wait_status(const struct landlock *sandbox, int child_status);

@@ -77,12 +77,13 @@ bool layout_is_absent(const char *path)
     return lstat(path, &status) < 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
-void layout_add_unheld(struct layout *layout, const struct file_rule *rule, const char *why)
+void layout_add_unenforceable(struct layout *layout, const struct file_rule *rule, const char *why)
 {
     if (rule->origin.is_base)
         return;
     AUTO_FREE char *pattern = pattern_format(&rule->pattern);
-    *VECTOR_PUSH(&layout->unheld) = xasprintf("%s (%s): %s", rule->origin.text, pattern, why);
+    *VECTOR_PUSH(&layout->unenforceable) =
+        xasprintf("%s (%s): %s", rule->origin.text, pattern, why);
 }
 
 void layout_find_matches(const struct path_pattern *pattern, string_list *out)
@@ -155,7 +156,7 @@ static void add_pattern_grants(struct layout *layout)
             (rule->effects & GRANT_EFFECTS & ~layout_effects_over(layout, rule->pattern.path)))
             *VECTOR_PUSH(&needed) = rule;
     VECTOR_FOR_EACH (rule, &needed) {
-        layout_add_unheld(layout, *rule, "a pattern grants only what matches at the start");
+        layout_add_unenforceable(layout, *rule, "a pattern grants only what matches at the start");
         add_matching_grants(layout, &(*rule)->pattern, (*rule)->effects);
     }
     free(needed.items);
@@ -194,8 +195,8 @@ static void check_absent_grants(struct layout *layout)
             continue;
         VECTOR_FOR_EACH (directory, &layout->private_directories)
             if (path_covers(*directory, path))
-                layout_add_unheld(layout, rule,
-                                  "nothing is there yet, and what the task made would be lost");
+                layout_add_unenforceable(
+                    layout, rule, "nothing is there yet, and what the task made would be lost");
     }
 }
 
@@ -219,7 +220,7 @@ void layout_free(struct layout *layout)
     free(layout->grants.items);
     free(layout->guards.items);
     string_list_free(&layout->private_directories);
-    string_list_free(&layout->unheld);
+    string_list_free(&layout->unenforceable);
     if (layout->policy)
         close_fd(&layout->disowned_etc);
     *layout = (struct layout){0};

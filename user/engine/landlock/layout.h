@@ -28,11 +28,11 @@ struct guard {
 /* Both lists are sorted so that all that lies beneath a path comes straight after it. */
 struct layout {
     const struct policy *policy;
-    const struct account *user; /* NULL to judge the rules without searching for matches */
+    const struct account *user; /* NULL to check the rules without searching for matches */
     VECTOR(struct grant) grants;
     VECTOR(struct guard) guards;
     string_list private_directories; /* the temporary ones, which the sandbox gets anew */
-    string_list unheld;
+    string_list unenforceable;
     int disowned_etc; /* a mount to put on /etc, or -1 */
     bool has_absent_grants;
 };
@@ -48,7 +48,7 @@ bool layout_has_guard(const struct layout *layout, const char *path);
 /* For the two halves of the layout. */
 int layout_compare_paths(const char *left, const char *right);
 bool layout_is_absent(const char *path);
-void layout_add_unheld(struct layout *layout, const struct file_rule *rule, const char *why);
+void layout_add_unenforceable(struct layout *layout, const struct file_rule *rule, const char *why);
 /* The paths that match now. Follows no symlink, and does not look inside a match. */
 void layout_find_matches(const struct path_pattern *pattern, string_list *out);
 void layout_add_guards(struct layout *layout);

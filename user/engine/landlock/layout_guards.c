@@ -103,7 +103,7 @@ static void add_restriction(struct layout *layout, const struct file_rule *rule)
         if (!obstacle && (rule->effects & FILE_DENY) && has_other_links(pattern->path))
             obstacle = "the file has other names, through hard links";
         if (obstacle)
-            layout_add_unheld(layout, rule, obstacle);
+            layout_add_unenforceable(layout, rule, obstacle);
         return;
     }
     AUTO(string_list_free) string_list paths = {0};

@@ -1,4 +1,4 @@
-/* The launcher's end of its link to the warden: signal numbers go down, and wait statuses up. */
+/* The launcher's end of its link to init: signal numbers go down, and wait statuses up. */
 #include <sys/socket.h>
 #include <sys/wait.h>
 

@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 
 enum {
-    PATIENCE_MS = 100,
+    WAIT_LIMIT_MS = 100,
     NOTES_AT_ONCE = 256,
     TEXT_COUNT = 5,
 };
@@ -53,7 +53,7 @@ void notes_send_decision(const struct landlock *sandbox, const struct decision *
 {
     /* A socket counts as writable only while three quarters of its buffer are free. */
     struct pollfd room = {.fd = sandbox->notes[1], .events = POLLOUT};
-    if (poll(&room, 1, sandbox->shared->lost_notes ? 0 : PATIENCE_MS) > 0)
+    if (poll(&room, 1, sandbox->shared->lost_notes ? 0 : WAIT_LIMIT_MS) > 0)
         send_note(sandbox, NOTE_DECISION, decision);
     else
         sandbox->shared->lost_notes++;

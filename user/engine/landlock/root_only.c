@@ -39,7 +39,7 @@ int root_only_disown_etc(void)
     const unsigned unused_id = UINT32_MAX - 1;
     struct error ignored;
     AUTO_CLOSE int ids = landlock_make_user_namespace(unused_id, unused_id, &ignored);
-    AUTO_CLOSE int copy = ids < 0 ? -1 : graft_copy(AT_FDCWD, "/etc", 0);
+    AUTO_CLOSE int copy = ids < 0 ? -1 : bind_mount_copy(AT_FDCWD, "/etc", 0);
     struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV,
                                 .propagation = MS_PRIVATE,
                                 .userns_fd = (unsigned)ids};

@@ -5,7 +5,7 @@
 
 /*
  * Refuses a directory, through which the task would reach those mounts, and a socket on which a
- * plain write, which nothing judges, chooses its own destination.
+ * plain write, which nothing checks, chooses its own destination.
  */
 int streams_check(const struct inherited_fds *fds, struct error *error);
 bool streams_hold_network_socket(const struct inherited_fds *fds);

@@ -22,7 +22,7 @@ struct ipc_object {
 };
 
 struct leftovers {
-    const struct engine *engine; /* NULL in a launcher */
+    const struct loaded_programs *programs; /* NULL in a launcher */
     uint32_t slot;
     uint32_t serial;
     struct statx_timestamp began; /* when the run directory was made, or 0 */
@@ -52,11 +52,11 @@ static int find_record(const struct leftovers *found, int parent, const char *na
 {
     AUTO_CLOSE int fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct object_identity object;
-    int result = fd < 0 ? -errno : engine_identify(found->engine, fd, &object);
+    int result = fd < 0 ? -errno : programs_identify(found->programs, fd, &object);
     if (result < 0)
         return result;
     object.key.foreign_to = foreign_to & (SCOPE_SERIAL - 1);
-    return bpf_map_lookup_elem(found->engine->maps[MAP_OWNED], &object.key, record) ? -errno : 0;
+    return bpf_map_lookup_elem(found->programs->maps[MAP_OWNED], &object.key, record) ? -errno : 0;
 }
 
 static bool is_older(const struct statx *status, struct statx_timestamp time)
@@ -77,11 +77,12 @@ static bool is_foreign(const void *context, int parent, const char *name)
     if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT ||
         (is_last_name && is_older(&status, found->began)))
         return true;
-    if (!found->engine)
+    if (!found->programs)
         return false;
     /* Read for each entry, since programs outside carry on during the clean-up. */
     struct slot slot;
-    if (engine_read_slot(found->engine, found->slot, &slot) < 0 || slot.lacks_marks == slot.serial)
+    if (programs_read_slot(found->programs, found->slot, &slot) < 0 ||
+        slot.lacks_marks == slot.serial)
         return true;
     if (slot.has_marks != slot.serial)
         return false;
@@ -122,7 +123,7 @@ static struct statx_timestamp birth_of(const char *path)
     return status.stx_mask & STATX_BTIME ? status.stx_btime : (struct statx_timestamp){0};
 }
 
-void leftovers_remove_run_directory(const char *path)
+void clean_up_run_directory(const char *path)
 {
     remove_tree(&(struct leftovers){.began = birth_of(path)}, path);
 }
@@ -175,13 +176,13 @@ static void remove_as_user(const struct slot_record *record, const struct leftov
 
 static void collect_records(struct leftovers *found)
 {
-    map_visit(found->engine->maps[MAP_OWNED], sizeof(struct owned_key), sizeof(struct owned),
+    map_visit(found->programs->maps[MAP_OWNED], sizeof(struct owned_key), sizeof(struct owned),
               collect_record, found);
 }
 
-void leftovers_remove(const struct engine *engine, __u32 index, const struct slot *slot)
+void clean_up_slot(const struct loaded_programs *programs, __u32 index, const struct slot *slot)
 {
-    struct leftovers found = {.engine = engine,
+    struct leftovers found = {.programs = programs,
                               .slot = index,
                               .serial = slot->serial,
                               .began = birth_of(slot->record.run_directory)};
@@ -193,15 +194,15 @@ void leftovers_remove(const struct engine *engine, __u32 index, const struct slo
     if (*slot->record.run_directory)
         remove_as_user(&slot->record, &found);
     struct slot now;
-    if (engine_read_slot(engine, index, &now) == 0 && now.has_marks == now.serial)
+    if (programs_read_slot(programs, index, &now) == 0 && now.has_marks == now.serial)
         collect_records(&found);
 
     VECTOR_FOR_EACH (key, &found.keys) {
         /* An address may have passed to another sandbox's object in the meantime. */
         struct owned record;
-        if (bpf_map_lookup_elem(engine->maps[MAP_OWNED], key, &record) == 0 &&
+        if (bpf_map_lookup_elem(programs->maps[MAP_OWNED], key, &record) == 0 &&
             record.serial == found.serial)
-            (void)bpf_map_delete_elem(engine->maps[MAP_OWNED], key);
+            (void)bpf_map_delete_elem(programs->maps[MAP_OWNED], key);
     }
     free(found.keys.items);
     free(found.ipc.items);

@@ -7,6 +7,6 @@
  * Needs root, and the thread that holds the slot. Files and IPC objects go with the rights of the
  * sandbox's user. Reports what will not go.
  */
-void leftovers_remove(const struct engine *engine, __u32 index, const struct slot *slot);
-/* For a launcher whose keeper has another /tmp. It can tell others' files only by their age. */
-void leftovers_remove_run_directory(const char *path);
+void clean_up_slot(const struct loaded_programs *programs, __u32 index, const struct slot *slot);
+/* For a launcher whose helper has another /tmp. It can tell others' files only by their age. */
+void clean_up_run_directory(const char *path);

@@ -24,11 +24,11 @@ static bool index_anchors(struct plan *head, size_t count, uint32_t seed)
     memset(head->anchor_index, 0, sizeof(head->anchor_index));
     head->anchor_seed = seed;
     for (size_t i = 0; i < count; i++) {
-        __u8 *cell = &head->anchor_index[anchor_hash((__u32)head->anchors[i].inode, seed)];
-        if (*cell && head->anchors[*cell - 1].inode != head->anchors[i].inode)
+        __u8 *resources = &head->anchor_index[anchor_hash((__u32)head->anchors[i].inode, seed)];
+        if (*resources && head->anchors[*resources - 1].inode != head->anchors[i].inode)
             return false;
-        if (!*cell)
-            *cell = (__u8)(i + 1);
+        if (!*resources)
+            *resources = (__u8)(i + 1);
     }
     return true;
 }
@@ -41,12 +41,12 @@ static void merge_aliases(struct plan *head, size_t last)
         if (first->inode == alias->inode && alias->restricts > first->restricts) {
             first->restricts = alias->restricts;
             first->rule = alias->rule;
-            first->quick = 0;
+            first->fast_path = 0;
         }
     }
 }
 
-static int bind_objects(const struct engine *engine, struct compiled_plan *plan)
+static int bind_objects(const struct loaded_programs *programs, struct compiled_plan *plan)
 {
     struct plan *head = &plan->head;
     struct object_identity object;
@@ -54,7 +54,7 @@ static int bind_objects(const struct engine *engine, struct compiled_plan *plan)
     memset(head->anchors + plan->anchor_count, 0,
            (MAX_ANCHORS - plan->anchor_count) * sizeof(*head->anchors));
     for (size_t i = 0; i < plan->anchor_count; i++) {
-        int result = engine_identify(engine, plan->anchor_fds[i], &object);
+        int result = programs_identify(programs, plan->anchor_fds[i], &object);
         if (result < 0)
             return result;
         head->anchors[i].inode = object.inode;
@@ -64,7 +64,7 @@ static int bind_objects(const struct engine *engine, struct compiled_plan *plan)
     }
     for (size_t i = 0; i < MAX_INHERITED; i++) {
         bool known = i < plan->inherited_count &&
-                     engine_identify(engine, plan->inherited_fds[i], &object) == 0;
+                     programs_identify(programs, plan->inherited_fds[i], &object) == 0;
         head->inherited[i] = known ? object.inode : 0;
     }
     for (uint64_t try = 1; try < SEED_TRIES; try++)
@@ -118,7 +118,8 @@ static bool prefixes_are_own(const struct table *prefixes)
     return true;
 }
 
-int plan_install(const struct engine *engine, struct compiled_plan *plan, struct error *error)
+int plan_install(const struct loaded_programs *programs, struct compiled_plan *plan,
+                 struct error *error)
 {
     if (!prefixes_are_own(&plan->tables[TABLE_PREFIXES]))
         return error_set(error, EPROTO, "the plan has an address rule that is not its own");
@@ -129,29 +130,29 @@ int plan_install(const struct engine *engine, struct compiled_plan *plan, struct
             memcpy(keys + i * shape->key_size + shape->serial_offset, &plan->head.serial,
                    sizeof(plan->head.serial));
     }
-    int result = bind_objects(engine, plan);
+    int result = bind_objects(programs, plan);
     for (size_t kind = 0; result == 0 && kind < TABLE_COUNT; kind++)
-        result = write_entries(engine->maps[kind], &table_shapes[kind], &plan->tables[kind]);
+        result = write_entries(programs->maps[kind], &table_shapes[kind], &plan->tables[kind]);
     /* The head goes last, since it is what makes the rest count. */
     struct table_shape head_shape = {.key_size = sizeof(plan->head.key),
                                      .value_size = sizeof(plan->head)};
     struct table head = {.keys = &plan->head.key, .values = &plan->head, .count = 1};
     if (result == 0)
-        result = write_entries(engine->maps[MAP_PLANS], &head_shape, &head);
+        result = write_entries(programs->maps[MAP_PLANS], &head_shape, &head);
     if (result == 0)
         return 0;
 
-    plan_uninstall(engine, plan);
+    plan_uninstall(programs, plan);
     if (result == -E2BIG || result == -ENOSPC)
         return error_set(error, ENOSPC, "the kernel's tables are full; end some sandboxes");
     return error_set(error, -result, "cannot give the policy to the kernel: %s", strerror(-result));
 }
 
-void plan_uninstall(const struct engine *engine, const struct compiled_plan *plan)
+void plan_uninstall(const struct loaded_programs *programs, const struct compiled_plan *plan)
 {
-    plan_forget(engine, plan->head.key);
+    plan_forget(programs, plan->head.key);
     for (size_t kind = 0; kind < TABLE_COUNT; kind++)
-        delete_entries(engine->maps[kind], &table_shapes[kind], &plan->tables[kind]);
+        delete_entries(programs->maps[kind], &table_shapes[kind], &plan->tables[kind]);
 }
 
 void map_visit(int map, size_t key_size, size_t value_size, map_visitor *visit, void *context)
@@ -187,21 +188,21 @@ static void collect_key(void *context, const void *key, const void *value)
         table_add(purge->found, purge->kind, key);
 }
 
-void plan_purge(const struct engine *engine, serial_test *is_dead, const void *context)
+void plan_purge(const struct loaded_programs *programs, serial_test *is_dead, const void *context)
 {
     AUTO(plan_free) struct compiled_plan *found = plan_new();
     for (struct purge purge = {found, 0, is_dead, context}; purge.kind < TABLE_COUNT;
          purge.kind++) {
         const struct table_shape *shape = &table_shapes[purge.kind];
-        map_visit(engine->maps[purge.kind], shape->key_size, shape->value_size, collect_key,
+        map_visit(programs->maps[purge.kind], shape->key_size, shape->value_size, collect_key,
                   &purge);
-        delete_entries(engine->maps[purge.kind], shape, &found->tables[purge.kind]);
+        delete_entries(programs->maps[purge.kind], shape, &found->tables[purge.kind]);
     }
 }
 
-void plan_forget(const struct engine *engine, uint64_t key)
+void plan_forget(const struct loaded_programs *programs, uint64_t key)
 {
-    (void)bpf_map_delete_elem(engine->maps[MAP_PLANS], &key);
+    (void)bpf_map_delete_elem(programs->maps[MAP_PLANS], &key);
 }
 
 /* A change to a map of maps returns only once every program that was running has finished. */

@@ -8,13 +8,14 @@
  * The head must have its key, serial and slot, and say whom it binds. The plan's descriptors must
  * stay open, and the plan unchanged, until plan_uninstall. Leaves nothing behind if it fails.
  */
-int plan_install(const struct engine *engine, struct compiled_plan *plan, struct error *error);
-void plan_uninstall(const struct engine *engine, const struct compiled_plan *plan);
+int plan_install(const struct loaded_programs *programs, struct compiled_plan *plan,
+                 struct error *error);
+void plan_uninstall(const struct loaded_programs *programs, const struct compiled_plan *plan);
 
 /* For plans whose holder died: the first removes a head, the second searches for all the rest. */
 typedef bool serial_test(const void *context, uint32_t serial);
-void plan_forget(const struct engine *engine, uint64_t key);
-void plan_purge(const struct engine *engine, serial_test *is_dead, const void *context);
+void plan_forget(const struct loaded_programs *programs, uint64_t key);
+void plan_purge(const struct loaded_programs *programs, serial_test *is_dead, const void *context);
 
 /* Call between replacing a plan and uninstalling it, since a hook may still be reading it. */
 void plan_wait_for_readers(void);

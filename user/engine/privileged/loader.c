@@ -186,10 +186,10 @@ static int pin_all(struct programs *programs, int cgroup, const char *directory,
     if (hooks_are_inert(programs))
         return support_explain_inert(error);
 
-    struct engine engine = {.control = bpf_program__fd(programs->progs.control)};
+    struct loaded_programs engine = {.control = bpf_program__fd(programs->progs.control)};
     struct control root = {.fd = cgroup,
                            .scratch_count = bpf_map__max_entries(programs->maps.scratches)};
-    result = engine_control(&engine, CONTROL_SET_ROOT, &root);
+    result = programs_control(&engine, CONTROL_SET_ROOT, &root);
     if (result < 0)
         return error_set(error, -result, "cannot set up the programs: %s", strerror(-result));
     /* Last, since its pin is what tells a later run that the rest is in place. */
@@ -281,7 +281,7 @@ static int share_maps(struct programs *programs, struct error *error)
     bpf_object__for_each_map (map, programs->obj) {
         if (!pin_name(map))
             continue;
-        AUTO_CLOSE int fd = engine_open_map(pins_id(KIND_BPF), pin_name(map));
+        AUTO_CLOSE int fd = programs_open_map(pins_id(KIND_BPF), pin_name(map));
         if (fd < 0 || bpf_map__reuse_fd(map, fd) < 0)
             return error_errno(error, "cannot open the map %s", pin_name(map));
     }

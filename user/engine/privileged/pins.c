@@ -103,7 +103,7 @@ void pins_list(int cgroup_tree, string_list *out)
 
 void pins_drop_scopes(const char *id)
 {
-    AUTO_CLOSE int generation = engine_open_map(id, "generation");
+    AUTO_CLOSE int generation = programs_open_map(id, "generation");
     __u32 zero = 0;
     if (generation >= 0)
         (void)bpf_map_update_elem(generation, &zero, &zero, BPF_ANY);

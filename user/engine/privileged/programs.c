@@ -16,32 +16,32 @@ static const char *const map_names[] = {
 };
 _Static_assert(ARRAY_SIZE(map_names) == MAP_COUNT, "every map has a name");
 
-int engine_open_map(const char *id, const char *name)
+int programs_open_map(const char *id, const char *name)
 {
     AUTO_FREE char *path = xasprintf(PINS_ROOT "/%s/%s", id, name);
     return bpf_obj_get(path);
 }
 
 /* False if anything is missing, or the cgroup is not the one that the programs know. */
-bool engine_open_loaded(enum engine_kind kind, struct engine *engine, int cgroup_tree)
+bool programs_open_loaded(enum engine_kind kind, struct loaded_programs *programs, int cgroup_tree)
 {
     const char *id = pins_id(kind);
-    *engine = (struct engine){.kind = kind};
+    *programs = (struct loaded_programs){.kind = kind};
     AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", id);
-    engine->control = engine_open_map(id, "control");
-    engine->cgroup = openat(cgroup_tree, cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    programs->control = programs_open_map(id, "control");
+    programs->cgroup = openat(cgroup_tree, cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* Anyone may write at the top of the BPF file system, unless it was mounted with a mode. */
     struct stat status;
-    bool is_whole = engine->control >= 0 && lstat(PINS_ROOT, &status) == 0 && status.st_uid == 0;
+    bool is_whole = programs->control >= 0 && lstat(PINS_ROOT, &status) == 0 && status.st_uid == 0;
     for (size_t map = 0; map < MAP_COUNT; map++) {
-        engine->maps[map] = is_whole ? engine_open_map(id, map_names[map]) : -1;
-        is_whole = is_whole && engine->maps[map] >= 0;
+        programs->maps[map] = is_whole ? programs_open_map(id, map_names[map]) : -1;
+        is_whole = is_whole && programs->maps[map] >= 0;
     }
     struct globals globals;
-    if (is_whole && engine->cgroup >= 0 && fstat(engine->cgroup, &status) == 0 &&
-        engine_read_globals(engine, &globals) == 0 && globals.root_cgroup == status.st_ino)
+    if (is_whole && programs->cgroup >= 0 && fstat(programs->cgroup, &status) == 0 &&
+        programs_read_globals(programs, &globals) == 0 && globals.root_cgroup == status.st_ino)
         return true;
-    engine_close(engine);
+    programs_close(programs);
     return false;
 }
 
@@ -51,27 +51,28 @@ static char *fallback_marker(void)
     return xasprintf(PINS_ROOT "/%s/bpf-lsm-is-unavailable", pins_id(KIND_LANDLOCK));
 }
 
-static bool open_wanted(enum engine_kind wanted, struct engine *out, int cgroup_tree)
+static bool open_wanted(enum engine_kind wanted, struct loaded_programs *out, int cgroup_tree)
 {
     if (wanted != KIND_AUTO)
-        return engine_open_loaded(wanted, out, cgroup_tree);
-    if (engine_open_loaded(KIND_BPF, out, cgroup_tree))
+        return programs_open_loaded(wanted, out, cgroup_tree);
+    if (programs_open_loaded(KIND_BPF, out, cgroup_tree))
         return true;
     AUTO_FREE char *marker = fallback_marker();
-    return access(marker, F_OK) == 0 && engine_open_loaded(KIND_LANDLOCK, out, cgroup_tree);
+    return access(marker, F_OK) == 0 && programs_open_loaded(KIND_LANDLOCK, out, cgroup_tree);
 }
 
-static int load(enum engine_kind kind, struct engine *out, int cgroup_tree, struct error *error)
+static int load(enum engine_kind kind, struct loaded_programs *out, int cgroup_tree,
+                struct error *error)
 {
-    if (engine_open_loaded(kind, out, cgroup_tree))
+    if (programs_open_loaded(kind, out, cgroup_tree))
         return 0;
     int result = loader_load(kind, cgroup_tree, error);
-    if (result == 0 && !engine_open_loaded(kind, out, cgroup_tree))
+    if (result == 0 && !programs_open_loaded(kind, out, cgroup_tree))
         return error_set(error, ENOENT, "the programs pinned in " PINS_ROOT " have vanished");
     return result;
 }
 
-static int fall_back(struct engine *out, int cgroup_tree, struct error *error)
+static int fall_back(struct loaded_programs *out, int cgroup_tree, struct error *error)
 {
     struct error second;
     if (landlock_probe(&second) < 0 || load(KIND_LANDLOCK, out, cgroup_tree, &second) < 0)
@@ -82,7 +83,7 @@ static int fall_back(struct engine *out, int cgroup_tree, struct error *error)
     return 0;
 }
 
-int engine_open(enum engine_kind wanted, struct engine *out, struct error *error)
+int programs_open(enum engine_kind wanted, struct loaded_programs *out, struct error *error)
 {
     AUTO_CLOSE int cgroup_tree = cgroup_tree_open(error);
     if (cgroup_tree < 0)
@@ -102,40 +103,40 @@ int engine_open(enum engine_kind wanted, struct engine *out, struct error *error
     return result;
 }
 
-void engine_close(struct engine *engine)
+void programs_close(struct loaded_programs *programs)
 {
-    close_fd(&engine->cgroup);
-    close_fd(&engine->control);
+    close_fd(&programs->cgroup);
+    close_fd(&programs->control);
     for (size_t map = 0; map < MAP_COUNT; map++)
-        close_fd(&engine->maps[map]);
+        close_fd(&programs->maps[map]);
 }
 
-int engine_control(const struct engine *engine, enum control_command command,
-                   struct control *arguments)
+int programs_control(const struct loaded_programs *programs, enum control_command command,
+                     struct control *arguments)
 {
     arguments->command = command;
     struct bpf_test_run_opts run = {
         .sz = sizeof(run), .ctx_in = arguments, .ctx_size_in = sizeof(*arguments)};
-    int result = bpf_prog_test_run_opts(engine->control, &run);
+    int result = bpf_prog_test_run_opts(programs->control, &run);
     return result < 0 ? result : -(int)run.retval;
 }
 
-int engine_identify(const struct engine *engine, int fd, struct object_identity *out)
+int programs_identify(const struct loaded_programs *programs, int fd, struct object_identity *out)
 {
     struct control arguments = {.fd = fd};
-    int result = engine_control(engine, CONTROL_IDENTIFY, &arguments);
+    int result = programs_control(programs, CONTROL_IDENTIFY, &arguments);
     if (result == 0)
         *out = arguments.object;
     return result;
 }
 
-int engine_read_globals(const struct engine *engine, struct globals *out)
+int programs_read_globals(const struct loaded_programs *programs, struct globals *out)
 {
     __u32 only = 0;
-    return bpf_map_lookup_elem(engine->maps[MAP_GLOBALS], &only, out);
+    return bpf_map_lookup_elem(programs->maps[MAP_GLOBALS], &only, out);
 }
 
-int engine_read_slot(const struct engine *engine, __u32 index, struct slot *out)
+int programs_read_slot(const struct loaded_programs *programs, __u32 index, struct slot *out)
 {
-    return bpf_map_lookup_elem(engine->maps[MAP_SLOTS], &index, out);
+    return bpf_map_lookup_elem(programs->maps[MAP_SLOTS], &index, out);
 }

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "bpf/shared.h"
 
-enum engine_map {
+enum programs_map {
     MAP_NODES,
     MAP_PATTERNS,
     MAP_PREFIXES,
@@ -25,7 +25,7 @@ enum engine_kind {
     KIND_LANDLOCK, /* only those for the network, which attach to no hook of the whole machine */
 };
 
-struct engine {
+struct loaded_programs {
     enum engine_kind kind;
     bool is_new; /* this call loaded it */
     int cgroup;  /* the directory that holds the sandboxes' cgroups */
@@ -33,17 +33,17 @@ struct engine {
     int maps[MAP_COUNT];
 };
 
-int engine_open(enum engine_kind wanted, struct engine *out, struct error *error);
+int programs_open(enum engine_kind wanted, struct loaded_programs *out, struct error *error);
 /* Loads nothing. False if this build is not loaded. */
-bool engine_open_loaded(enum engine_kind kind, struct engine *engine, int cgroup_tree);
-void engine_close(struct engine *engine);
+bool programs_open_loaded(enum engine_kind kind, struct loaded_programs *programs, int cgroup_tree);
+void programs_close(struct loaded_programs *programs);
 
 /* A map that is not among those above. A descriptor or -errno. */
-int engine_open_map(const char *id, const char *name);
+int programs_open_map(const char *id, const char *name);
 
 /* Runs the control program. 0 or -errno. */
-int engine_control(const struct engine *engine, enum control_command command,
-                   struct control *arguments);
-int engine_identify(const struct engine *engine, int fd, struct object_identity *out);
-int engine_read_globals(const struct engine *engine, struct globals *out);
-int engine_read_slot(const struct engine *engine, __u32 index, struct slot *out);
+int programs_control(const struct loaded_programs *programs, enum control_command command,
+                     struct control *arguments);
+int programs_identify(const struct loaded_programs *programs, int fd, struct object_identity *out);
+int programs_read_globals(const struct loaded_programs *programs, struct globals *out);
+int programs_read_slot(const struct loaded_programs *programs, __u32 index, struct slot *out);

@@ -7,8 +7,8 @@
 #include "engine/privileged/cgroup.h"
 #include "engine/privileged/ring.h"
 
-struct cell {
-    struct engine engine;
+struct resources {
+    struct loaded_programs programs;
     __u32 slot;
     __u32 serial;
     __u64 id;
@@ -23,23 +23,24 @@ struct cell {
 };
 
 /* How often the limits were met, and what is left to do. */
-struct cell_outcome {
+struct limit_counts {
     uint64_t memory_kills;
     uint64_t refused_forks;
     uint64_t
-        has_other_tmp; /* the keeper cannot see the run directory, so the launcher removes it */
+        has_other_tmp; /* the helper cannot see the run directory, so the launcher removes it */
 };
 
 /* Also clears away any sandbox whose holder died. The cell must not move afterwards. */
-int cell_open(enum engine_kind kind, const struct slot_record *record, struct cell *cell,
-              struct error *error);
-int cell_limit(struct cell *cell, enum cgroup_limit kind, uint64_t value, struct error *error);
+int resources_open(enum engine_kind kind, const struct slot_record *record,
+                   struct resources *resources, struct error *error);
+int resources_limit(struct resources *resources, enum cgroup_limit kind, uint64_t value,
+                    struct error *error);
 /* Takes the plan, whether it succeeds or not. A second plan replaces the first in one step. */
-int cell_install(struct cell *cell, struct compiled_plan *plan, struct error *error);
+int resources_install(struct resources *resources, struct compiled_plan *plan, struct error *error);
 /* Kills what is left and waits for it. Events may still wait in the ring. */
-struct cell_outcome cell_end(struct cell *cell);
-void cell_close(struct cell *cell);
+struct limit_counts resources_end(struct resources *resources);
+void resources_close(struct resources *resources);
 
-void cell_clear_abandoned(const struct engine *engine);
+void resources_clear_abandoned(const struct loaded_programs *programs);
 /* Keeps core dumps from a handler that runs outside the sandbox. 0 is the calling process. */
-int cell_limit_core_dumps(const struct cell *cell, pid_t pid, struct error *error);
+int resources_limit_core_dumps(const struct resources *resources, pid_t pid, struct error *error);

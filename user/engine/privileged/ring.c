@@ -18,10 +18,11 @@ enum {
 };
 
 /* 0 for none. On 6.1 even a look-up from user space would wait for a grace period. */
-static __u32 ring_id(const struct engine *engine, __u32 slot)
+static __u32 ring_id(const struct loaded_programs *programs, __u32 slot)
 {
     struct control arguments = {.slot = slot};
-    return engine_control(engine, CONTROL_FIND_RING, &arguments) < 0 ? 0 : (__u32)arguments.number;
+    return programs_control(programs, CONTROL_FIND_RING, &arguments) < 0 ? 0
+                                                                         : (__u32)arguments.number;
 }
 
 static void reap_placer(struct ring *ring, int options)
@@ -31,28 +32,28 @@ static void reap_placer(struct ring *ring, int options)
 }
 
 /* The update works at once but returns only after a grace period, which a child sits out. */
-static int place(const struct engine *engine, __u32 slot, struct ring *ring)
+static int place(const struct loaded_programs *programs, __u32 slot, struct ring *ring)
 {
-    int rings = engine->maps[MAP_RINGS];
+    int rings = programs->maps[MAP_RINGS];
     ring->placer = slot < MAX_SANDBOXES ? fork() : -1;
     if (ring->placer == 0)
         _exit(bpf_map_update_elem(rings, &slot, &ring->fd, BPF_ANY) < 0);
     for (; ring->placer > 0; reap_placer(ring, WNOHANG)) {
         usleep(PLACING_PAUSE_US);
-        if (ring_id(engine, slot))
+        if (ring_id(programs, slot))
             return 0;
     }
     return bpf_map_update_elem(rings, &slot, &ring->fd, BPF_ANY);
 }
 
-int ring_open(const struct engine *engine, __u32 slot, __u32 serial, struct ring *out,
+int ring_open(const struct loaded_programs *programs, __u32 slot, __u32 serial, struct ring *out,
               struct error *error)
 {
-    __u32 id = ring_id(engine, slot);
+    __u32 id = ring_id(programs, slot);
     AUTO_CLOSE int fd = id ? bpf_map_get_fd_by_id(id)
                            : bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, RING_BYTES, NULL);
     struct ring ring = {.fd = fd, .serial = serial};
-    if (fd < 0 || (!id && place(engine, slot, &ring) < 0))
+    if (fd < 0 || (!id && place(programs, slot, &ring) < 0))
         return error_errno(error, "cannot get a ring for the sandbox's events");
     ring.fd = take_fd(&fd);
     *out = ring;
@@ -83,10 +84,10 @@ bool ring_drain(struct ring *ring, event_fn *on_event, void *context)
     return ring_buffer__consume(ring->reader) == -EAGAIN;
 }
 
-uint64_t ring_take_lost(const struct engine *engine, __u32 slot)
+uint64_t ring_take_lost(const struct loaded_programs *programs, __u32 slot)
 {
     struct control arguments = {.slot = slot};
-    return engine_control(engine, CONTROL_TAKE_LOST, &arguments) < 0 ? 0 : arguments.number;
+    return programs_control(programs, CONTROL_TAKE_LOST, &arguments) < 0 ? 0 : arguments.number;
 }
 
 void ring_close(struct ring *ring)
@@ -96,8 +97,8 @@ void ring_close(struct ring *ring)
     close_fd(&ring->fd);
 }
 
-void ring_discard(const struct engine *engine, __u32 slot)
+void ring_discard(const struct loaded_programs *programs, __u32 slot)
 {
     if (slot >= POOLED_RINGS)
-        (void)bpf_map_delete_elem(engine->maps[MAP_RINGS], &slot);
+        (void)bpf_map_delete_elem(programs->maps[MAP_RINGS], &slot);
 }

@@ -24,12 +24,12 @@ struct ring {
     size_t budget;
 };
 
-int ring_open(const struct engine *engine, __u32 slot, __u32 serial, struct ring *out,
+int ring_open(const struct loaded_programs *programs, __u32 slot, __u32 serial, struct ring *out,
               struct error *error);
 /* Hands over waiting events, though not without end. Gives whether more may be waiting. */
 bool ring_drain(struct ring *ring, event_fn *on_event, void *context);
 /* How many events found the ring full since the last call. */
-uint64_t ring_take_lost(const struct engine *engine, __u32 slot);
+uint64_t ring_take_lost(const struct loaded_programs *programs, __u32 slot);
 void ring_close(struct ring *ring);
 /* Gives back the memory of a ring outside the pool. */
-void ring_discard(const struct engine *engine, __u32 slot);
+void ring_discard(const struct loaded_programs *programs, __u32 slot);

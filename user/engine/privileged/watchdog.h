@@ -1,4 +1,4 @@
-/* Kills a cgroup's tasks if this process dies, for a launcher that is its own keeper. */
+/* Kills a cgroup's tasks if this process dies, for a launcher that is its own helper. */
 #pragma once
 
 #include <sys/types.h>

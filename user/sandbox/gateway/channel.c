@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 
 enum {
-    PATIENCE_MS = 30 * 1000,
+    WAIT_LIMIT_MS = 30 * 1000,
     READ_SIZE = 16 * 1024,
     MAX_READS = 32,
     MAX_INBOX_SIZE = 16 << 20,
@@ -42,7 +42,7 @@ bool gateway_channel_send(struct gateway_channel *channel, const struct buffer *
         sent += length > 0 ? (size_t)length : 0;
         if (sent == messages->length)
             return true;
-        if (!wait_for(channel, POLLIN | POLLOUT, PATIENCE_MS))
+        if (!wait_for(channel, POLLIN | POLLOUT, WAIT_LIMIT_MS))
             return false;
         gateway_channel_receive(channel, 0);
         if (channel->is_closed)
@@ -71,7 +71,7 @@ static bool take_note(struct buffer *inbox, enum wire_type wanted, char **text)
 bool gateway_channel_await(struct gateway_channel *channel, enum wire_type type, char **text)
 {
     while (!take_note(&channel->inbox, type, text)) {
-        if (channel->is_closed || !wait_for(channel, POLLIN, PATIENCE_MS))
+        if (channel->is_closed || !wait_for(channel, POLLIN, WAIT_LIMIT_MS))
             return false;
         gateway_channel_receive(channel, 0);
     }

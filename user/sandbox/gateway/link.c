@@ -214,7 +214,7 @@ int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, v
 static void let_finish(struct gateway_link *link, gateway_decision_fn *on_decision, void *context)
 {
     shutdown(link->channel.fd, SHUT_WR);
-    uint64_t deadline = clock_now_ms() + 2ULL * GATEWAY_PARTING_MS;
+    uint64_t deadline = clock_now_ms() + 2ULL * GATEWAY_LINGER_MS;
     for (int left; !link->channel.is_closed && (left = clock_until(deadline));) {
         gateway_channel_receive(&link->channel, left);
         deliver(link, on_decision, context);

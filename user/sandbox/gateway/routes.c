@@ -53,7 +53,7 @@ static int add_host_routes(struct route_numbering *numbering, const struct polic
 
     for (uint32_t slot = 0; slot < numbering->ports.count; slot++) {
         uint16_t port = numbering->ports.items[slot];
-        if (net_judge_name(policy, host->name, port).allowed)
+        if (net_check_name(policy, host->name, port).allowed)
             add_route(routes, (struct route){.prefix = host->address,
                                              .prefix_length = 128,
                                              .port = port,
@@ -72,7 +72,7 @@ int gateway_plan_routes(struct route_numbering *numbering, const struct policy *
             return result;
 
     VECTOR_FOR_EACH (host, hosts) {
-        bool allowed = net_judge_name(policy, host->name, 0).allowed;
+        bool allowed = net_check_name(policy, host->name, 0).allowed;
         if (!allowed && (!proxy || strcmp(proxy, host->name) != 0))
             continue;
         struct host_entry *entry = VECTOR_PUSH(needed);

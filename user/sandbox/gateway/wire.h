@@ -20,7 +20,7 @@ enum gateway_descriptor {
 
 enum {
     /* After the channel closes, the gateway has this long to send on what it holds. */
-    GATEWAY_PARTING_MS = 2000,
+    GATEWAY_LINGER_MS = 2000,
 };
 
 enum wire_type {

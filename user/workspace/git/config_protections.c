@@ -90,48 +90,48 @@ static enum value_kind kind_of(const char *key)
 }
 
 /* Most of what the user's configuration names is out of a task's reach, and needs no rule. */
-static bool is_exposed(struct draft *draft, const struct resolved *target)
+static bool is_exposed(struct policy_builder *builder, const struct resolved *target)
 {
-    bool is_writable = writable_find(draft, target->path) != NULL;
+    bool is_writable = writable_find(builder, target->path) != NULL;
     VECTOR_FOR_EACH (link, &target->links)
-        is_writable |= writable_find(draft, *link) != NULL;
+        is_writable |= writable_find(builder, *link) != NULL;
     return is_writable;
 }
 
 void git_protect_hooks(struct survey *survey, const char *path)
 {
-    struct draft *draft = survey->draft;
+    struct policy_builder *builder = survey->builder;
     if (!survey_is_first(survey, "hooks", path))
         return;
-    AUTO_RESOLVED struct resolved hooks = resolver_follow(&draft->resolver, path);
-    if (path_covers(hooks.path, draft->policy.workspace)) {
-        draft_warn(draft,
-                   "git looks for hooks in %s, which stays writable; move them to a "
-                   "directory of their own",
-                   hooks.path);
+    AUTO_RESOLVED struct resolved hooks = resolver_follow(&builder->resolver, path);
+    if (path_covers(hooks.path, builder->policy.workspace)) {
+        builder_warn(builder,
+                     "git looks for hooks in %s, which stays writable; move them to a "
+                     "directory of their own",
+                     hooks.path);
         return;
     }
-    workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, "/", path);
+    workspace_protect(builder, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, "/", path);
     /* Husky's hooks only call the scripts one level up. */
     if (text_ends_with(hooks.path, "/.husky/_"))
-        workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, "..");
+        workspace_protect(builder, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, "..");
     if (!S_ISDIR(hooks.mode))
         return;
     AUTO(string_list_free) string_list links = survey_list(survey, hooks.path, S_IFLNK);
     VECTOR_FOR_EACH (link, &links)
         if (survey_may_visit(survey))
-            workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, *link);
+            workspace_protect(builder, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, *link);
 }
 
 /* A script that is missing could be made, but the word may also be no file's name at all. */
 static void protect_script(struct survey *survey, const char *path, bool must_exist)
 {
-    struct draft *draft = survey->draft;
+    struct policy_builder *builder = survey->builder;
     if (!survey_is_first(survey, must_exist ? "existing script" : "script", path))
         return;
-    AUTO_RESOLVED struct resolved script = resolver_follow(&draft->resolver, path);
-    if ((S_ISREG(script.mode) || (!script.mode && !must_exist)) && is_exposed(draft, &script))
-        workspace_protect(draft, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, "/", path);
+    AUTO_RESOLVED struct resolved script = resolver_follow(&builder->resolver, path);
+    if ((S_ISREG(script.mode) || (!script.mode && !must_exist)) && is_exposed(builder, &script))
+        workspace_protect(builder, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, "/", path);
 }
 
 static string_list paths_of(const char *value, enum value_kind kind)
@@ -157,7 +157,7 @@ void git_protect_programs(struct survey *survey, const git_settings *programs, c
             return;
         enum value_kind kind = kind_of(setting->key);
         AUTO_FREE char *path =
-            git_literal_path(setting->value, worktree, survey->draft->policy.real_home);
+            git_literal_path(setting->value, worktree, survey->builder->policy.real_home);
         if (!path)
             continue;
         /* Nobody calls an alias where its script is missing, and `bun test` names no file. */
@@ -175,7 +175,7 @@ static void protect_settings(struct survey *survey, const git_settings *settings
     VECTOR_FOR_EACH (setting, settings) {
         if (git_setting_is_include(setting)) {
             AUTO_FREE char *path =
-                git_literal_path(setting->value, directory, survey->draft->policy.real_home);
+                git_literal_path(setting->value, directory, survey->builder->policy.real_home);
             if (path)
                 git_protect_config(survey, path, programs);
         }
@@ -194,13 +194,14 @@ static void protect_settings(struct survey *survey, const git_settings *settings
 
 void git_protect_config(struct survey *survey, const char *path, git_settings *programs)
 {
-    struct draft *draft = survey->draft;
+    struct policy_builder *builder = survey->builder;
     if (!survey_may_visit(survey))
         return;
-    AUTO_RESOLVED struct resolved file = resolver_follow(&draft->resolver, path);
+    AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, path);
     /* GIT_CONFIG_GLOBAL is often /dev/null. */
-    if (!S_ISCHR(file.mode) && is_exposed(draft, &file) && survey_is_first(survey, "config", path))
-        workspace_protect(draft, PROTECT_GIT_CONFIG, FILE_DENY_WRITE, "/", path);
+    if (!S_ISCHR(file.mode) && is_exposed(builder, &file) &&
+        survey_is_first(survey, "config", path))
+        workspace_protect(builder, PROTECT_GIT_CONFIG, FILE_DENY_WRITE, "/", path);
     if (!file.mode)
         return;
     AUTO_FREE char *parent = path_parent(path);
@@ -213,11 +214,11 @@ void git_protect_config(struct survey *survey, const char *path, git_settings *p
 
 void git_protect_user_config(struct survey *survey)
 {
-    AUTO(string_list_free) string_list files = git_user_files(survey->draft, true);
+    AUTO(string_list_free) string_list files = git_user_files(survey->builder, true);
     VECTOR_FOR_EACH (file, &files)
         git_protect_config(survey, *file, &survey->user_programs);
     AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_user_environment(survey->draft, &settings);
+    git_user_environment(survey->builder, &settings);
     protect_settings(survey, &settings, NULL, &survey->user_programs);
     git_protect_programs(survey, &survey->user_programs, NULL);
 }

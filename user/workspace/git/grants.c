@@ -13,100 +13,100 @@ static const char *const shared_names[] = {
     "objects", "refs", "logs", "reftable", "rr-cache", "lfs", "packed-refs*", "shallow*", "gc.*",
 };
 
-static bool is_users_gitdir(struct draft *draft, const struct resolved *gitdir)
+static bool is_users_gitdir(struct policy_builder *builder, const struct resolved *gitdir)
 {
-    return S_ISDIR(gitdir->mode) && gitdir->owner == draft->request->user->uid &&
-           !base_is_too_wide(draft, gitdir->path) &&
-           S_ISREG(resolver_mode_of(&draft->resolver, gitdir->path, "HEAD"));
+    return S_ISDIR(gitdir->mode) && gitdir->owner == builder->request->user->uid &&
+           !base_is_too_wide(builder, gitdir->path) &&
+           S_ISREG(resolver_mode_of(&builder->resolver, gitdir->path, "HEAD"));
 }
 
-static bool is_repository(struct draft *draft, const struct resolved *gitdir)
+static bool is_repository(struct policy_builder *builder, const struct resolved *gitdir)
 {
-    return is_users_gitdir(draft, gitdir) &&
-           resolver_mode_of(&draft->resolver, gitdir->path, "objects") &&
-           resolver_mode_of(&draft->resolver, gitdir->path, "config");
+    return is_users_gitdir(builder, gitdir) &&
+           resolver_mode_of(&builder->resolver, gitdir->path, "objects") &&
+           resolver_mode_of(&builder->resolver, gitdir->path, "config");
 }
 
-static void grant_write(struct draft *draft, const char *directory, const char *name)
+static void grant_write(struct policy_builder *builder, const char *directory, const char *name)
 {
     bool is_pattern = strchr(name, '*') != NULL;
-    if (!is_pattern && *name && S_ISLNK(resolver_mode_of(&draft->resolver, directory, name)))
+    if (!is_pattern && *name && S_ISLNK(resolver_mode_of(&builder->resolver, directory, name)))
         return;
     AUTO_FREE char *path = path_join(directory, is_pattern ? "" : name);
-    draft_add_base(draft, FILE_READ | FILE_WRITE, path, is_pattern ? name : NULL);
-    writable_add(draft, path, is_pattern ? name : NULL, false);
+    builder_add_base(builder, FILE_READ | FILE_WRITE, path, is_pattern ? name : NULL);
+    writable_add(builder, path, is_pattern ? name : NULL, false);
 }
 
-static void grant_common(struct draft *draft, const char *common)
+static void grant_common(struct policy_builder *builder, const char *common)
 {
-    if (!workspace_protects(draft, PROTECT_GIT)) {
-        grant_write(draft, common, "");
+    if (!workspace_protects(builder, PROTECT_GIT)) {
+        grant_write(builder, common, "");
         return;
     }
-    draft_add_base(draft, FILE_READ, common, NULL);
+    builder_add_base(builder, FILE_READ, common, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(shared_names); i++)
-        grant_write(draft, common, shared_names[i]);
+        grant_write(builder, common, shared_names[i]);
     /* Expiring the main worktree's reflog locks its HEAD, and leaves it as it is. */
-    grant_write(draft, common, "HEAD.lock");
+    grant_write(builder, common, "HEAD.lock");
     /* Repacking rewrites info/refs, through a temporary file beside it. */
     AUTO_FREE char *info = path_join(common, "info");
-    if (S_ISDIR(resolver_mode_of(&draft->resolver, common, "info")))
-        grant_write(draft, info, "refs*");
+    if (S_ISDIR(resolver_mode_of(&builder->resolver, common, "info")))
+        grant_write(builder, info, "refs*");
     /* Their protections then decide, so that `unprotect` works here as in the main worktree. */
-    grant_write(draft, common, "hooks");
-    grant_write(draft, common, "config");
-    grant_write(draft, common, "config.lock");
+    grant_write(builder, common, "hooks");
+    grant_write(builder, common, "config");
+    grant_write(builder, common, "config.lock");
 }
 
-static bool grant_worktree(struct draft *draft, const struct resolved *gitdir)
+static bool grant_worktree(struct policy_builder *builder, const struct resolved *gitdir)
 {
-    struct resolver *resolver = &draft->resolver;
+    struct resolver *resolver = &builder->resolver;
     AUTO_RESOLVED struct resolved common =
         git_follow_pointer(resolver, gitdir->path, "commondir", "");
     AUTO_RESOLVED struct resolved back = git_follow_pointer(resolver, gitdir->path, "gitdir", "");
-    if (!common.path || !back.path || !is_repository(draft, &common))
+    if (!common.path || !back.path || !is_repository(builder, &common))
         return false;
-    AUTO_FREE char *pointer = path_join(draft->policy.workspace, ".git");
+    AUTO_FREE char *pointer = path_join(builder->policy.workspace, ".git");
     AUTO_FREE char *place = xasprintf("%s/worktrees/%s", common.path, path_name(gitdir->path));
     if (strcmp(back.path, pointer) != 0 || strcmp(gitdir->path, place) != 0)
         return false;
-    grant_write(draft, gitdir->path, "");
-    grant_common(draft, common.path);
+    grant_write(builder, gitdir->path, "");
+    grant_common(builder, common.path);
     return true;
 }
 
-static bool grant_submodule(struct draft *draft, const struct resolved *gitdir)
+static bool grant_submodule(struct policy_builder *builder, const struct resolved *gitdir)
 {
     AUTO_FREE char *config = path_join(gitdir->path, "config");
     AUTO_GIT_SETTINGS git_settings settings = {0};
     git_config_read(config, &settings);
     const char *worktree = git_config_get(&settings, "core.worktree");
-    if (!worktree || !is_repository(draft, gitdir))
+    if (!worktree || !is_repository(builder, gitdir))
         return false;
     AUTO_RESOLVED struct resolved back =
-        resolver_follow_from(&draft->resolver, gitdir->path, worktree);
+        resolver_follow_from(&builder->resolver, gitdir->path, worktree);
     struct error ignored;
-    if (strcmp(back.path, draft->policy.workspace) != 0 ||
-        writable_check_links(draft, &back, &ignored))
+    if (strcmp(back.path, builder->policy.workspace) != 0 ||
+        writable_check_links(builder, &back, &ignored))
         return false;
-    grant_write(draft, gitdir->path, "");
+    grant_write(builder, gitdir->path, "");
     return true;
 }
 
-void git_add_grants(struct draft *draft)
+void git_add_grants(struct policy_builder *builder)
 {
-    const char *workspace = draft->policy.workspace;
-    if (!S_ISREG(resolver_mode_of(&draft->resolver, workspace, ".git")))
+    const char *workspace = builder->policy.workspace;
+    if (!S_ISREG(resolver_mode_of(&builder->resolver, workspace, ".git")))
         return;
     AUTO_RESOLVED struct resolved gitdir =
-        git_follow_pointer(&draft->resolver, workspace, ".git", "gitdir: ");
+        git_follow_pointer(&builder->resolver, workspace, ".git", "gitdir: ");
     /* One that a task can write needs no grant, and its word counts for nothing. */
-    if (!gitdir.path || writable_find(draft, gitdir.path))
+    if (!gitdir.path || writable_find(builder, gitdir.path))
         return;
-    if (!is_users_gitdir(draft, &gitdir) ||
-        !(grant_worktree(draft, &gitdir) || grant_submodule(draft, &gitdir)))
-        draft_warn(draft,
-                   "%s/.git points to %s, which is not yours or does not point back, so it stays "
-                   "closed; if it is right, add --write for it",
-                   workspace, gitdir.path);
+    if (!is_users_gitdir(builder, &gitdir) ||
+        !(grant_worktree(builder, &gitdir) || grant_submodule(builder, &gitdir)))
+        builder_warn(builder,
+                     "%s/.git points to %s, which is not yours or does not point back, so it stays "
+                     "closed; if it is right, add --write for it",
+                     workspace, gitdir.path);
 }

@@ -17,7 +17,7 @@ static void protect_config(struct survey *survey, const char *gitdir, const char
 
 static bool has_file(struct survey *survey, const char *directory, const char *name)
 {
-    mode_t mode = resolver_mode_of(&survey->draft->resolver, directory, name);
+    mode_t mode = resolver_mode_of(&survey->builder->resolver, directory, name);
     return mode && !S_ISDIR(mode);
 }
 
@@ -28,16 +28,16 @@ static void protect_module(struct survey *survey, const char *gitdir)
     survey_read_config(survey, config, &settings);
     const char *value = git_config_get(&settings, "core.worktree");
     AUTO_RESOLVED struct resolved worktree =
-        resolver_follow_from(&survey->draft->resolver, gitdir, value ? value : ".");
+        resolver_follow_from(&survey->builder->resolver, gitdir, value ? value : ".");
     protect_gitdir(survey, gitdir, worktree.path);
-    if (value && writable_find(survey->draft, worktree.path))
+    if (value && writable_find(survey->builder, worktree.path))
         protect_worktree(survey, worktree.path);
 }
 
 /* A submodule's name may hold slashes, so its git directory may lie some folders down. */
 static void protect_modules(struct survey *survey, const char *folder, bool exists)
 {
-    workspace_protect_entries(survey->draft, PROTECT_GIT_MODULES, folder);
+    workspace_protect_entries(survey->builder, PROTECT_GIT_MODULES, folder);
     if (!exists)
         return;
     AUTO(string_list_free) string_list names = survey_list(survey, folder, S_IFDIR);
@@ -59,10 +59,10 @@ static void protect_modules(struct survey *survey, const char *folder, bool exis
 static void protect_linked_worktrees(struct survey *survey, const char *common,
                                      const git_settings *programs)
 {
-    struct draft *draft = survey->draft;
+    struct policy_builder *builder = survey->builder;
     AUTO_RESOLVED struct resolved folder =
-        resolver_follow_from(&draft->resolver, common, "worktrees");
-    if (!S_ISDIR(folder.mode) || !writable_find(draft, folder.path))
+        resolver_follow_from(&builder->resolver, common, "worktrees");
+    if (!S_ISDIR(folder.mode) || !writable_find(builder, folder.path))
         return;
     AUTO(string_list_free) string_list names = survey_list(survey, folder.path, S_IFDIR);
     VECTOR_FOR_EACH (name, &names) {
@@ -70,10 +70,10 @@ static void protect_linked_worktrees(struct survey *survey, const char *common,
             return;
         AUTO_FREE char *gitdir = path_join(folder.path, *name);
         AUTO_RESOLVED struct resolved pointer =
-            git_follow_pointer(&draft->resolver, gitdir, "gitdir", "");
+            git_follow_pointer(&builder->resolver, gitdir, "gitdir", "");
         AUTO_FREE char *worktree = pointer.path ? path_parent(pointer.path) : xstrdup(gitdir);
         protect_gitdir(survey, gitdir, worktree);
-        if (!S_ISREG(pointer.mode) || !writable_find(draft, worktree))
+        if (!S_ISREG(pointer.mode) || !writable_find(builder, worktree))
             continue;
         protect_worktree(survey, worktree);
         git_protect_programs(survey, programs, worktree);
@@ -82,27 +82,27 @@ static void protect_linked_worktrees(struct survey *survey, const char *common,
 
 static void protect_gitdir(struct survey *survey, const char *gitdir, const char *worktree)
 {
-    struct draft *draft = survey->draft;
+    struct policy_builder *builder = survey->builder;
     if (!survey_is_first(survey, "gitdir", gitdir))
         return;
     survey->depth++;
-    workspace_protect(draft, PROTECT_GIT, FILE_FIXED, gitdir, ".");
-    workspace_protect(draft, PROTECT_GIT, FILE_DENY_WRITE, gitdir, "commondir");
+    workspace_protect(builder, PROTECT_GIT, FILE_FIXED, gitdir, ".");
+    workspace_protect(builder, PROTECT_GIT, FILE_DENY_WRITE, gitdir, "commondir");
     AUTO_GIT_SETTINGS git_settings own_programs = {0};
     protect_config(survey, gitdir, "config.worktree", &own_programs);
     git_protect_programs(survey, &own_programs, worktree);
     AUTO_RESOLVED struct resolved modules =
-        resolver_follow_from(&draft->resolver, gitdir, "modules");
+        resolver_follow_from(&builder->resolver, gitdir, "modules");
     if (modules.links.count)
-        workspace_protect(draft, PROTECT_GIT_MODULES, FILE_FIXED, gitdir, "modules");
-    if (writable_find(draft, modules.path))
+        workspace_protect(builder, PROTECT_GIT_MODULES, FILE_FIXED, gitdir, "modules");
+    if (writable_find(builder, modules.path))
         protect_modules(survey, modules.path, S_ISDIR(modules.mode));
 
     AUTO_RESOLVED struct resolved common = {0};
     if (has_file(survey, gitdir, "commondir"))
-        common = git_follow_pointer(&draft->resolver, gitdir, "commondir", "");
+        common = git_follow_pointer(&builder->resolver, gitdir, "commondir", "");
     if (common.path && strcmp(common.path, gitdir) != 0) {
-        workspace_protect(draft, PROTECT_GIT, FILE_DENY_WRITE, gitdir, "gitdir");
+        workspace_protect(builder, PROTECT_GIT, FILE_DENY_WRITE, gitdir, "gitdir");
         protect_gitdir(survey, common.path, worktree);
     } else {
         AUTO_FREE char *hooks = path_join(gitdir, "hooks");
@@ -111,7 +111,7 @@ static void protect_gitdir(struct survey *survey, const char *gitdir, const char
         protect_config(survey, gitdir, "config", &programs);
         git_protect_programs(survey, &programs, worktree);
         /* A git outside renames this onto the configuration. */
-        workspace_protect(draft, PROTECT_GIT_CONFIG, FILE_DENY_WRITE, gitdir, "config.lock");
+        workspace_protect(builder, PROTECT_GIT_CONFIG, FILE_DENY_WRITE, gitdir, "config.lock");
         protect_linked_worktrees(survey, gitdir, &programs);
     }
     survey->depth--;
@@ -127,39 +127,39 @@ static void protect_listed_submodules(struct survey *survey, const char *worktre
         if (strcmp(setting->key, "submodule.path") != 0 || !survey_may_visit(survey))
             continue;
         AUTO_RESOLVED struct resolved module =
-            resolver_follow_from(&survey->draft->resolver, worktree, setting->value);
+            resolver_follow_from(&survey->builder->resolver, worktree, setting->value);
         const char *below = path_below(worktree, module.path);
         if (!below || !*below || !S_ISDIR(module.mode))
             continue;
-        if (resolver_mode_of(&survey->draft->resolver, module.path, ".git"))
+        if (resolver_mode_of(&survey->builder->resolver, module.path, ".git"))
             protect_worktree(survey, module.path);
         else
-            workspace_protect(survey->draft, PROTECT_GIT_MODULES, FILE_DENY_WRITE, module.path,
+            workspace_protect(survey->builder, PROTECT_GIT_MODULES, FILE_DENY_WRITE, module.path,
                               ".git");
     }
 }
 
 static void protect_worktree(struct survey *survey, const char *worktree)
 {
-    struct draft *draft = survey->draft;
-    AUTO_RESOLVED struct resolved git = resolver_follow_from(&draft->resolver, worktree, ".git");
+    struct policy_builder *builder = survey->builder;
+    AUTO_RESOLVED struct resolved git = resolver_follow_from(&builder->resolver, worktree, ".git");
     if ((!git.mode && !git.links.count) || !survey_is_first(survey, "worktree", worktree))
         return;
     survey->depth++;
     /* Were .git/HEAD broken, git would take a top with a HEAD for a bare repository. */
-    workspace_protect(draft, PROTECT_GIT_HEAD, FILE_DENY_WRITE, worktree, "HEAD");
-    string_list_add(&draft->policy.git_worktrees, worktree);
+    workspace_protect(builder, PROTECT_GIT_HEAD, FILE_DENY_WRITE, worktree, "HEAD");
+    string_list_add(&builder->policy.git_worktrees, worktree);
     git_protect_programs(survey, &survey->user_programs, worktree);
     if (S_ISDIR(git.mode)) {
         if (git.links.count)
-            workspace_protect(draft, PROTECT_GIT, FILE_FIXED, worktree, ".git");
+            workspace_protect(builder, PROTECT_GIT, FILE_FIXED, worktree, ".git");
         protect_gitdir(survey, git.path, worktree);
     } else {
-        workspace_protect(draft, PROTECT_GIT, FILE_DENY_WRITE, worktree, ".git");
+        workspace_protect(builder, PROTECT_GIT, FILE_DENY_WRITE, worktree, ".git");
         AUTO_RESOLVED struct resolved gitdir =
-            git_follow_pointer(&draft->resolver, worktree, ".git", "gitdir: ");
+            git_follow_pointer(&builder->resolver, worktree, ".git", "gitdir: ");
         VECTOR_FOR_EACH (link, &gitdir.links)
-            workspace_protect(draft, PROTECT_GIT, FILE_FIXED, "/", *link);
+            workspace_protect(builder, PROTECT_GIT, FILE_FIXED, "/", *link);
         if (gitdir.path)
             protect_gitdir(survey, gitdir.path, worktree);
     }
@@ -167,29 +167,31 @@ static void protect_worktree(struct survey *survey, const char *worktree)
     survey->depth--;
 }
 
-int git_add_protections(struct draft *draft, struct error *error)
+int git_add_protections(struct policy_builder *builder, struct error *error)
 {
-    if (!workspace_protects(draft, PROTECT_GIT))
+    if (!workspace_protects(builder, PROTECT_GIT))
         return 0;
-    AUTO(survey_free) struct survey survey = {.draft = draft, .first_work = draft->resolver.work};
-    size_t before = draft->policy.files.count;
+    AUTO(survey_free)
+    struct survey survey = {.builder = builder, .first_work = builder->resolver.work};
+    size_t before = builder->policy.files.count;
     git_protect_user_config(&survey);
-    protect_worktree(&survey, draft->policy.workspace);
-    bool is_too_many = survey.is_cut_short || draft->policy.files.count - before > POLICY_MAX_RULES;
+    protect_worktree(&survey, builder->policy.workspace);
+    bool is_too_many =
+        survey.is_cut_short || builder->policy.files.count - before > POLICY_MAX_RULES;
     /* What one task made must close its own scope, and not keep every scope from loading. */
-    if (is_too_many && draft->request->host) {
-        while (draft->policy.files.count > before)
-            file_rule_free(&draft->policy.files.items[--draft->policy.files.count]);
-        string_list_free(&draft->policy.git_worktrees);
-        workspace_protect(draft, PROTECT_GIT, FILE_DENY_WRITE, "/", draft->policy.workspace);
-        draft_warn(draft, "%s is read-only: its repository has too much to protect",
-                   draft->policy.workspace);
+    if (is_too_many && builder->request->host) {
+        while (builder->policy.files.count > before)
+            file_rule_free(&builder->policy.files.items[--builder->policy.files.count]);
+        string_list_free(&builder->policy.git_worktrees);
+        workspace_protect(builder, PROTECT_GIT, FILE_DENY_WRITE, "/", builder->policy.workspace);
+        builder_warn(builder, "%s is read-only: its repository has too much to protect",
+                     builder->policy.workspace);
         return 0;
     }
     if (is_too_many)
         return error_set(error, E2BIG,
                          "the repository in %s has too many submodules, worktrees or includes to "
                          "protect; look into it, or run with --unprotect .git",
-                         draft->policy.workspace);
+                         builder->policy.workspace);
     return 0;
 }

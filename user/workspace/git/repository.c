@@ -16,20 +16,20 @@ static bool is_top(struct resolver *resolver, const char *directory)
                            resolver_mode_of(resolver, gitdir.path, "commondir"));
 }
 
-static bool is_users(struct draft *draft, const char *directory)
+static bool is_users(struct policy_builder *builder, const char *directory)
 {
-    AUTO_RESOLVED struct resolved top = resolver_follow(&draft->resolver, directory);
-    AUTO_RESOLVED struct resolved git = resolver_follow_from(&draft->resolver, directory, ".git");
-    uid_t user = draft->request->user->uid;
+    AUTO_RESOLVED struct resolved top = resolver_follow(&builder->resolver, directory);
+    AUTO_RESOLVED struct resolved git = resolver_follow_from(&builder->resolver, directory, ".git");
+    uid_t user = builder->request->user->uid;
     return top.owner == user && git.owner == user;
 }
 
-static char *find_top(struct draft *draft, const char *start, bool passes_foreign)
+static char *find_top(struct policy_builder *builder, const char *start, bool passes_foreign)
 {
     AUTO_FREE char *directory = xstrdup(start);
-    while (!base_is_too_wide(draft, directory)) {
-        if (is_top(&draft->resolver, directory)) {
-            if (is_users(draft, directory))
+    while (!base_is_too_wide(builder, directory)) {
+        if (is_top(&builder->resolver, directory)) {
+            if (is_users(builder, directory))
                 return TAKE_PTR(directory);
             if (!passes_foreign)
                 return NULL;
@@ -41,9 +41,9 @@ static char *find_top(struct draft *draft, const char *start, bool passes_foreig
     return NULL;
 }
 
-char *repository_find(struct draft *draft, const char *start)
+char *repository_find(struct policy_builder *builder, const char *start)
 {
-    return find_top(draft, start, false);
+    return find_top(builder, start, false);
 }
 
 static bool is_submodule(struct resolver *resolver, const char *top, const char *gitdir,
@@ -83,30 +83,30 @@ static bool belongs_to(struct resolver *resolver, const char *top, const char *o
             is_linked_worktree(resolver, top, own.path, other.path));
 }
 
-int repository_check_nesting(struct draft *draft, struct error *error)
+int repository_check_nesting(struct policy_builder *builder, struct error *error)
 {
-    const char *workspace = draft->policy.workspace;
-    if (!draft->relative_restriction || draft->request->workspace || !workspace)
+    const char *workspace = builder->policy.workspace;
+    if (!builder->relative_restriction || builder->request->workspace || !workspace)
         return 0;
     AUTO_FREE char *parent = path_parent(workspace);
-    AUTO_FREE char *outer = find_top(draft, parent, true);
-    if (!outer || belongs_to(&draft->resolver, workspace, outer))
+    AUTO_FREE char *outer = find_top(builder, parent, true);
+    if (!outer || belongs_to(&builder->resolver, workspace, outer))
         return 0;
     return error_set(error, EINVAL,
                      "%s: this path starts at the workspace, but %s is in a repository inside "
                      "another, where an earlier run may have made it; write -w %s or -w %s",
-                     draft->relative_restriction, workspace, outer, workspace);
+                     builder->relative_restriction, workspace, outer, workspace);
 }
 
-void repository_keep_top(struct draft *draft)
+void repository_keep_top(struct policy_builder *builder)
 {
-    const char *workspace = draft->policy.workspace;
-    if (draft->request->host || !draft->current_directory ||
-        !path_covers(workspace, draft->current_directory))
+    const char *workspace = builder->policy.workspace;
+    if (builder->request->host || !builder->current_directory ||
+        !path_covers(workspace, builder->current_directory))
         return;
-    AUTO_FREE char *directory = xstrdup(draft->current_directory);
+    AUTO_FREE char *directory = xstrdup(builder->current_directory);
     while (strcmp(directory, workspace) != 0) {
-        workspace_protect(draft, PROTECT_GIT, FILE_FIXED, directory, ".git");
+        workspace_protect(builder, PROTECT_GIT, FILE_FIXED, directory, ".git");
         char *parent = path_parent(directory);
         free(directory);
         directory = parent;

@@ -14,7 +14,7 @@ bool survey_may_visit(struct survey *survey)
 {
     survey->is_cut_short |= ++survey->visits > MAX_VISITS || survey->depth > MAX_NESTING ||
                             survey->bytes > MAX_BYTES ||
-                            survey->draft->resolver.work - survey->first_work > MAX_RESOLVER_WORK;
+                            survey->builder->resolver.work - survey->first_work > MAX_RESOLVER_WORK;
     return !survey->is_cut_short;
 }
 
@@ -51,7 +51,7 @@ string_list survey_list(struct survey *survey, const char *directory, mode_t typ
     for (const struct dirent *entry; stream && (entry = readdir(stream));) {
         const char *name = entry->d_name;
         mode_t found = entry->d_type == DT_UNKNOWN
-                           ? resolver_mode_of(&survey->draft->resolver, directory, name) & S_IFMT
+                           ? resolver_mode_of(&survey->builder->resolver, directory, name) & S_IFMT
                            : (mode_t)DTTOIF(entry->d_type);
         if (found == type && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
             survey_may_visit(survey))

@@ -5,7 +5,7 @@
 #include "workspace/git/files.h"
 
 struct survey {
-    struct draft *draft;
+    struct policy_builder *builder;
     void *seen; /* a tsearch tree of what has been dealt with */
     size_t depth;
     size_t visits;

@@ -13,7 +13,7 @@ enum {
 };
 
 struct reading {
-    struct draft *draft;
+    struct policy_builder *builder;
     struct git_context context;
     string_list repository_files;
     git_settings *out;
@@ -24,45 +24,45 @@ struct reading {
 };
 
 /* NULL unless the environment is the user's own. */
-static const char *variable(const struct draft *draft, const char *name)
+static const char *variable(const struct policy_builder *builder, const char *name)
 {
-    const struct policy_request *request = draft->request;
+    const struct policy_request *request = builder->request;
     bool is_users = !request->host && (request->user->is_self || request->has_users_environment);
     return is_users ? getenv(name) : NULL;
 }
 
 /* Git changes to the worktree's top before it opens a relative path. */
-static void add_file(const struct draft *draft, const char *name, string_list *files)
+static void add_file(const struct policy_builder *builder, const char *name, string_list *files)
 {
     char *path =
-        name ? git_literal_path(name, draft->policy.workspace, draft->policy.real_home) : NULL;
+        name ? git_literal_path(name, builder->policy.workspace, builder->policy.real_home) : NULL;
     if (path)
         *VECTOR_PUSH(files) = path;
 }
 
-string_list git_user_files(const struct draft *draft, bool with_overridden)
+string_list git_user_files(const struct policy_builder *builder, bool with_overridden)
 {
     string_list files = {0};
-    const char *system = variable(draft, "GIT_CONFIG_SYSTEM");
-    if (with_overridden || !git_is_true(variable(draft, "GIT_CONFIG_NOSYSTEM"))) {
-        add_file(draft, with_overridden || !system ? "/etc/gitconfig" : NULL, &files);
-        add_file(draft, system, &files);
+    const char *system = variable(builder, "GIT_CONFIG_SYSTEM");
+    if (with_overridden || !git_is_true(variable(builder, "GIT_CONFIG_NOSYSTEM"))) {
+        add_file(builder, with_overridden || !system ? "/etc/gitconfig" : NULL, &files);
+        add_file(builder, system, &files);
     }
-    const char *global = variable(draft, "GIT_CONFIG_GLOBAL");
+    const char *global = variable(builder, "GIT_CONFIG_GLOBAL");
     if (with_overridden || !global) {
-        const char *config_home = home_directory_variable(draft, "XDG_CONFIG_HOME");
+        const char *config_home = home_directory_variable(builder, "XDG_CONFIG_HOME");
         AUTO_FREE char *moved = config_home ? path_join(config_home, "git/config") : NULL;
-        add_file(draft, with_overridden || !moved ? "~/.config/git/config" : NULL, &files);
-        add_file(draft, moved, &files);
-        add_file(draft, "~/.gitconfig", &files);
+        add_file(builder, with_overridden || !moved ? "~/.config/git/config" : NULL, &files);
+        add_file(builder, moved, &files);
+        add_file(builder, "~/.gitconfig", &files);
     }
-    add_file(draft, global, &files);
+    add_file(builder, global, &files);
     return files;
 }
 
-void git_user_environment(const struct draft *draft, git_settings *out)
+void git_user_environment(const struct policy_builder *builder, git_settings *out)
 {
-    const char *count = variable(draft, "GIT_CONFIG_COUNT");
+    const char *count = variable(builder, "GIT_CONFIG_COUNT");
     for (unsigned long i = 0; count && i < strtoul(count, NULL, 10); i++) {
         AUTO_FREE char *key_name = xasprintf("GIT_CONFIG_KEY_%lu", i);
         AUTO_FREE char *value_name = xasprintf("GIT_CONFIG_VALUE_%lu", i);
@@ -94,7 +94,7 @@ static void read_include(struct reading *reading, const struct git_setting *incl
     AUTO_RESOLVED struct resolved real = resolver_follow(reading->context.resolver, path);
     read_file(reading, path,
               is_wanted || include->value[0] == '~' ||
-                  !path_covers(reading->draft->policy.workspace, real.path));
+                  !path_covers(reading->builder->policy.workspace, real.path));
 }
 
 /* The file is NULL for the environment. Takes the wanted settings out of the list. */
@@ -129,20 +129,20 @@ static void read_file(struct reading *reading, const char *path, bool is_wanted)
 static void read_all(struct reading *reading)
 {
     reading->files = reading->bytes = 0;
-    AUTO(string_list_free) string_list files = git_user_files(reading->draft, false);
+    AUTO(string_list_free) string_list files = git_user_files(reading->builder, false);
     VECTOR_FOR_EACH (path, &files)
         read_file(reading, *path, true);
     VECTOR_FOR_EACH (path, &reading->repository_files)
         read_file(reading, *path, false);
     AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_user_environment(reading->draft, &settings);
+    git_user_environment(reading->builder, &settings);
     take_settings(reading, &settings, NULL, true);
 }
 
 /* Git also tries the path by which the shell came to the worktree's top. */
 static void add_unresolved_gitdir(struct reading *reading, const char *top)
 {
-    const char *shell = home_directory_variable(reading->draft, "PWD");
+    const char *shell = home_directory_variable(reading->builder, "PWD");
     AUTO_RESOLVED struct resolved real =
         resolver_follow(reading->context.resolver, shell ? shell : top);
     *VECTOR_PUSH(&reading->context.gitdirs) =
@@ -152,12 +152,12 @@ static void add_unresolved_gitdir(struct reading *reading, const char *top)
 /* Where there is no repository yet, the conditions see the one that `git init` would make. */
 static void describe_repository(struct reading *reading)
 {
-    struct draft *draft = reading->draft;
-    struct resolver *resolver = &draft->resolver;
-    const char *start = draft->policy.workspace;
-    if (draft->current_directory && path_covers(start, draft->current_directory))
-        start = draft->current_directory;
-    AUTO_FREE char *found = repository_find(draft, start);
+    struct policy_builder *builder = reading->builder;
+    struct resolver *resolver = &builder->resolver;
+    const char *start = builder->policy.workspace;
+    if (builder->current_directory && path_covers(start, builder->current_directory))
+        start = builder->current_directory;
+    AUTO_FREE char *found = repository_find(builder, start);
     const char *top = found ? found : start;
     string_list_add(&reading->context.worktrees, top);
     if (!S_ISREG(resolver_mode_of(resolver, top, ".git")))
@@ -176,11 +176,11 @@ static void describe_repository(struct reading *reading)
     *VECTOR_PUSH(files) = path_join(gitdir.path, "config.worktree");
 }
 
-void git_user_settings(struct draft *draft, git_settings *out)
+void git_user_settings(struct policy_builder *builder, git_settings *out)
 {
     struct reading reading = {
-        .draft = draft,
-        .context = {.resolver = &draft->resolver, .home = draft->policy.real_home},
+        .builder = builder,
+        .context = {.resolver = &builder->resolver, .home = builder->policy.real_home},
         .out = out,
     };
     describe_repository(&reading);

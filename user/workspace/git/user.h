@@ -8,11 +8,11 @@
  * The system's file and the user's, in git's order. They are absolute, and need not exist. Those
  * that a variable overrides are still read by a git that starts without it.
  */
-string_list git_user_files(const struct draft *draft, bool with_overridden);
+string_list git_user_files(const struct policy_builder *builder, bool with_overridden);
 /* Appends the settings that GIT_CONFIG_COUNT gives. */
-void git_user_environment(const struct draft *draft, git_settings *out);
+void git_user_environment(const struct policy_builder *builder, git_settings *out);
 /*
  * Fills an empty list with what git would read for the workspace, less the repository's own. Later
  * settings win. An include is replaced by its file's settings if its condition holds.
  */
-void git_user_settings(struct draft *draft, git_settings *out);
+void git_user_settings(struct policy_builder *builder, git_settings *out);

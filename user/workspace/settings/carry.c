@@ -15,17 +15,17 @@ enum {
     MAX_FILE_BYTES = 256 << 10,
 };
 
-static char *find_source(struct draft *draft, const struct carry_source *source)
+static char *find_source(struct policy_builder *builder, const struct carry_source *source)
 {
     if (!source->variable)
-        return profile_expand(draft, source->path);
+        return profile_expand(builder, source->path);
     /* npm takes its variables in either case. */
     AUTO_FREE char *lower = xstrdup(source->variable);
     for (char *at = lower; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    const char *given = home_directory_variable(draft, source->variable);
-    given = given ? given : home_directory_variable(draft, lower);
-    return given ? xstrdup(given) : profile_expand(draft, source->path);
+    const char *given = home_directory_variable(builder, source->variable);
+    given = given ? given : home_directory_variable(builder, lower);
+    return given ? xstrdup(given) : profile_expand(builder, source->path);
 }
 
 /* NULL, or why the file cannot be used. */
@@ -33,7 +33,7 @@ static const char *filter_file(const struct carrier *carrier, carry_filter *filt
                                const struct resolved *file, struct buffer *out)
 {
     struct error ignored;
-    if (writable_check_links(carrier->draft, file, &ignored))
+    if (writable_check_links(carrier->builder, file, &ignored))
         return "it is behind a symlink that a task could have made";
     if (!filter)
         return "it is a program, which --read would let in";
@@ -53,25 +53,25 @@ static const char *filter_file(const struct carrier *carrier, carry_filter *filt
 static void carry_contents(const struct carrier *carrier, const struct carry_source *source,
                            const struct resolved *file, struct buffer *out)
 {
-    struct draft *draft = carrier->draft;
-    size_t settings = draft->policy.settings.count;
-    size_t registries = draft->policy.registries.count;
+    struct policy_builder *builder = carrier->builder;
+    size_t settings = builder->policy.settings.count;
+    size_t registries = builder->policy.registries.count;
     const char *reason = filter_file(carrier, source->filter, file, out);
     if (!reason)
         return;
-    policy_truncate_settings(&draft->policy, settings, registries);
+    policy_truncate_settings(&builder->policy, settings, registries);
     buffer_truncate(out, 0);
     carry_leave(carrier, "*", reason);
-    if (!source->profile || profile_is_used(draft, source->profile))
-        draft_alert(draft, "%s stays behind, with any registry that it names: %s", carrier->source,
-                    reason);
+    if (!source->profile || profile_is_used(builder, source->profile))
+        builder_alert(builder, "%s stays behind, with any registry that it names: %s",
+                      carrier->source, reason);
 }
 
 /* The task reads the user's own file. It is filtered only for the list of registries. */
 static void note_granted(const struct carrier *carrier, const struct carry_source *source,
                          const struct resolved *file)
 {
-    struct policy *policy = &carrier->draft->policy;
+    struct policy *policy = &carrier->builder->policy;
     size_t settings = policy->settings.count;
     size_t warnings = policy->warnings.count;
     AUTO_BUFFER struct buffer unused = {0};
@@ -90,22 +90,22 @@ static bool is_diverted(const struct policy *policy, const char *variable)
     return false;
 }
 
-static void carry_file(struct draft *draft, const struct carry_source *source)
+static void carry_file(struct policy_builder *builder, const struct carry_source *source)
 {
-    AUTO_FREE char *path = find_source(draft, source);
+    AUTO_FREE char *path = find_source(builder, source);
     if (!path)
         return;
-    struct policy *policy = &draft->policy;
-    AUTO_RESOLVED struct resolved real = resolver_follow(&draft->resolver, path);
+    struct policy *policy = &builder->policy;
+    AUTO_RESOLVED struct resolved real = resolver_follow(&builder->resolver, path);
     bool exists = real.mode && !S_ISCHR(real.mode);
     bool is_in_cache =
-        source->profile && draft->kept_cache && profile_is_used(draft, source->profile);
-    bool shows_real = carry_shows_real(draft, source->name);
-    bool is_granted = exists && shows_real && carry_task_may_read(draft, real.path) &&
+        source->profile && builder->kept_cache && profile_is_used(builder, source->profile);
+    bool shows_real = carry_shows_real(builder, source->name);
+    bool is_granted = exists && shows_real && carry_task_may_read(builder, real.path) &&
                       !(is_in_cache && source->is_found_above);
     bool needs_variable = exists && shows_real && !is_granted && !is_in_cache;
 
-    struct carrier carrier = {draft, source->tool, path, NULL};
+    struct carrier carrier = {builder, source->tool, path, NULL};
     if (is_diverted(policy, source->variable))
         carrier.obstacle = "a variable that the policy sets names another file";
     else if (needs_variable && (!source->variable || source->is_variable_final))
@@ -118,11 +118,11 @@ static void carry_file(struct draft *draft, const struct carry_source *source)
 
     struct home_file *file = NULL;
     if (is_in_cache)
-        file = carry_add_file(draft, draft->kept_cache, source->in_cache, real.path);
+        file = carry_add_file(builder, builder->kept_cache, source->in_cache, real.path);
     else if (policy->home_mode != HOME_REAL)
-        file = carry_add_file(draft, policy->home, source->name, shows_real ? NULL : real.path);
+        file = carry_add_file(builder, policy->home, source->name, shows_real ? NULL : real.path);
     if (needs_variable && !carrier.obstacle) {
-        file = carry_add_named_file(draft, source->variable);
+        file = carry_add_named_file(builder, source->variable);
         /* Even with nothing to carry, it keeps the tool off the closed file. */
         buffer_add_char(&content, '\n');
     }
@@ -133,39 +133,39 @@ static void carry_file(struct draft *draft, const struct carry_source *source)
 }
 
 /* Like PATH, these are the caller's, whoever runs the command. */
-static void carry_variables(struct draft *draft)
+static void carry_variables(struct policy_builder *builder)
 {
-    const struct carrier carrier = {draft, "environment", "the environment", NULL};
+    const struct carrier carrier = {builder, "environment", "the environment", NULL};
     for (char **assignment = environ; *assignment; assignment++) {
         const char *equals = strchr(*assignment, '=');
         if (!equals)
             continue;
         AUTO_FREE char *name = xstrndup(*assignment, (size_t)(equals - *assignment));
-        if (carry_kind_of(carrier.tool, name) == CARRY_UNKNOWN || carry_is_ruled(draft, name))
+        if (carry_kind_of(carrier.tool, name) == CARRY_UNKNOWN || carry_is_ruled(builder, name))
             continue;
         const char *value = carry_value(&carrier, name, equals + 1);
         if (value)
-            carry_set_variable(draft, name, value);
+            carry_set_variable(builder, name, value);
     }
 }
 
-static void carry_all(struct draft *draft)
+static void carry_all(struct policy_builder *builder)
 {
-    carry_git(draft);
+    carry_git(builder);
     for (const struct carry_source *source = carry_sources; source->tool; source++)
-        carry_file(draft, source);
-    carry_variables(draft);
-    carry_help_tools(draft);
+        carry_file(builder, source);
+    carry_variables(builder);
+    carry_help_tools(builder);
 }
 
 /* With --user the process has the caller's rights, which that user's symlinks must not borrow. */
-int carry_settings(struct draft *draft, struct error *error)
+int carry_settings(struct policy_builder *builder, struct error *error)
 {
-    const struct account *user = draft->request->user;
-    if (!draft->policy.temp)
+    const struct account *user = builder->request->user;
+    if (!builder->policy.temp)
         return 0;
     if (getuid() != 0 || geteuid() == user->uid) {
-        carry_all(draft);
+        carry_all(builder);
         return 0;
     }
     int count = getgroups(0, NULL);
@@ -180,7 +180,7 @@ int carry_settings(struct draft *draft, struct error *error)
     account_resume(&caller);
     int result = account_assume(user, error);
     if (!result)
-        carry_all(draft);
+        carry_all(builder);
     account_resume(&caller);
     return result ? result : account_assume(&caller, error);
 }

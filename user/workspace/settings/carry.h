@@ -28,9 +28,9 @@ enum carry_kind {
     CARRY_UNKNOWN,
 };
 
-/* Where the settings that are being judged come from. */
+/* Where the settings that are being checked come from. */
 struct carrier {
-    struct draft *draft;
+    struct policy_builder *builder;
     const char *tool;
     const char *source;
     const char *obstacle; /* why none of them can carry over, or NULL */
@@ -65,27 +65,27 @@ const char *carry_keep(const struct carrier *carrier, const char *name, const ch
 char *carry_without_tokens(const char *text, enum carry_kind kind);
 
 /* carry_place.c */
-bool carry_task_may_read(const struct draft *draft, const char *path);
+bool carry_task_may_read(const struct policy_builder *builder, const char *path);
 /* Lets the task read a resolved path. False if the policy denies that. */
-bool carry_grant(struct draft *draft, const char *path);
+bool carry_grant(struct policy_builder *builder, const char *path);
 /* Whether the name leads to the real home, through the link for a grant or with "home: real". */
-bool carry_shows_real(const struct draft *draft, const char *name);
+bool carry_shows_real(const struct policy_builder *builder, const char *name);
 /* The file has no content yet, and is valid until the next is added. */
-struct home_file *carry_add_file(struct draft *draft, const char *directory, const char *name,
-                                 const char *source);
+struct home_file *carry_add_file(struct policy_builder *builder, const char *directory,
+                                 const char *name, const char *source);
 /* Adds a file beside the private home, where only the variable leads. */
-struct home_file *carry_add_named_file(struct draft *draft, const char *variable);
+struct home_file *carry_add_named_file(struct policy_builder *builder, const char *variable);
 /* Whether the policy gives the task this variable. */
-bool carry_is_ruled(const struct draft *draft, const char *name);
+bool carry_is_ruled(const struct policy_builder *builder, const char *name);
 /* Does nothing if it does. */
-void carry_set_variable(struct draft *draft, const char *name, const char *value);
+void carry_set_variable(struct policy_builder *builder, const char *name, const char *value);
 
 /* carry_lines.c, carry_toml.c, carry_xml.c and carry_yaml.c */
 carry_filter carry_npmrc, carry_yarnrc, carry_pip_conf, carry_assignments;
 carry_filter carry_toml, carry_xml, carry_yaml;
 
 /* carry_git.c */
-void carry_git(struct draft *draft);
+void carry_git(struct policy_builder *builder);
 
 /* carry_tools.c: what single tools need besides their settings. */
-void carry_help_tools(struct draft *draft);
+void carry_help_tools(struct policy_builder *builder);

@@ -34,13 +34,13 @@ static void write_setting(const char *key, const char *subsection, const char *v
     buffer_add_char(out, '\n');
 }
 
-static bool task_may_change(struct draft *draft, const char *path)
+static bool task_may_change(struct policy_builder *builder, const char *path)
 {
-    AUTO_RESOLVED struct resolved file = resolver_follow(&draft->resolver, path);
+    AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, path);
     VECTOR_FOR_EACH (link, &file.links)
-        if (writable_find(draft, *link))
+        if (writable_find(builder, *link))
             return true;
-    return writable_find(draft, file.path);
+    return writable_find(builder, file.path);
 }
 
 /* A task of another workspace may have edited the setting, so a private file must look the part. */
@@ -52,50 +52,50 @@ static bool may_hold_patterns(const struct resolved *file)
 }
 
 /* NULL, or why the file stays closed. */
-static const char *open_patterns(struct draft *draft, const struct resolved *file,
+static const char *open_patterns(struct policy_builder *builder, const struct resolved *file,
                                  const char *named_in)
 {
     struct error ignored;
-    if (!file->mode || S_ISCHR(file->mode) || carry_task_may_read(draft, file->path))
+    if (!file->mode || S_ISCHR(file->mode) || carry_task_may_read(builder, file->path))
         return NULL;
-    if (named_in && task_may_change(draft, named_in))
+    if (named_in && task_may_change(builder, named_in))
         return "a task can change the setting that names it";
-    if (writable_check_links(draft, file, &ignored))
+    if (writable_check_links(builder, file, &ignored))
         return "it is behind a symlink that a task could have made";
     if (!may_hold_patterns(file))
         return "it is private, and not named like a file of patterns";
-    return carry_grant(draft, file->path) ? NULL : "the policy denies it";
+    return carry_grant(builder, file->path) ? NULL : "the policy denies it";
 }
 
 /* With no setting, git uses the usual file. */
-static void carry_patterns(struct draft *draft, const git_settings *settings, const char *key,
-                           const char *usual, struct buffer *out)
+static void carry_patterns(struct policy_builder *builder, const git_settings *settings,
+                           const char *key, const char *usual, struct buffer *out)
 {
     const struct git_setting *last = NULL;
     VECTOR_FOR_EACH (setting, settings)
         last = !*setting->subsection && !strcmp(setting->key, key) ? setting : last;
-    struct policy *policy = &draft->policy;
+    struct policy *policy = &builder->policy;
     AUTO_FREE char *path = last ? git_config_path(last->value, policy->workspace, policy->real_home)
-                                : profile_expand(draft, usual);
+                                : profile_expand(builder, usual);
     if (!path)
         return;
-    AUTO_RESOLVED struct resolved file = resolver_follow(&draft->resolver, path);
+    AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, path);
     if (!file.mode && !last)
         return;
-    struct carrier carrier = {draft, "git", last && last->file ? last->file : path, NULL};
-    const char *reason = open_patterns(draft, &file, last ? last->file : NULL);
+    struct carrier carrier = {builder, "git", last && last->file ? last->file : path, NULL};
+    const char *reason = open_patterns(builder, &file, last ? last->file : NULL);
     if (reason) {
         carry_leave(&carrier, key, reason);
-        draft_alert(draft, "git will work without %s, which stays closed: %s", path, reason);
+        builder_alert(builder, "git will work without %s, which stays closed: %s", path, reason);
         return;
     }
     /* A relative path names a file in each repository. */
     bool is_relative = last && !strchr("/~:", *last->value);
     write_setting(key, "", carry_keep(&carrier, key, is_relative ? last->value : file.path), out);
     /* The user's own .gitconfig comes last, and its "~" is the private home. */
-    if (last && *last->value == '~' && file.mode && carry_shows_real(draft, ".gitconfig")) {
-        home_add_link(draft, &(struct file_rule){.pattern.path = file.path}, path);
-        home_finish_links(draft);
+    if (last && *last->value == '~' && file.mode && carry_shows_real(builder, ".gitconfig")) {
+        home_add_link(builder, &(struct file_rule){.pattern.path = file.path}, path);
+        home_finish_links(builder);
     }
 }
 
@@ -110,11 +110,11 @@ static bool is_overridden(const git_settings *settings, const struct git_setting
     return false;
 }
 
-static void carry_setting(struct draft *draft, const struct git_setting *setting,
+static void carry_setting(struct policy_builder *builder, const struct git_setting *setting,
                           struct buffer *out)
 {
-    const struct carrier carrier = {draft, "git", setting->file ? setting->file : "the environment",
-                                    NULL};
+    const struct carrier carrier = {builder, "git",
+                                    setting->file ? setting->file : "the environment", NULL};
     const char *dot = strrchr(setting->key, '.');
     AUTO_FREE char *subsection = carry_without_tokens(setting->subsection, CARRY_PLAIN);
     /* Git in the sandbox reads the system's file itself. */
@@ -146,22 +146,23 @@ static bool is_gitconfig_overridden(const git_settings *settings, const char *gi
  * Git reads .config/git/config and then .gitconfig, and `git config --global` writes to the second.
  * A kept home leaves that one to the task, so that the first can follow the user's settings.
  */
-static void place(struct draft *draft, const git_settings *settings, const struct buffer *content)
+static void place(struct policy_builder *builder, const git_settings *settings,
+                  const struct buffer *content)
 {
-    struct policy *policy = &draft->policy;
+    struct policy *policy = &builder->policy;
     static const char *const names[] = {".config/git/config", ".gitconfig"};
     AUTO_BUFFER struct buffer includes = {0};
-    AUTO_FREE char *gitconfig = profile_expand(draft, "${home}/.gitconfig");
+    AUTO_FREE char *gitconfig = profile_expand(builder, "${home}/.gitconfig");
     bool is_free[2];
     size_t first = policy->home_files.count;
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         AUTO_FREE char *path = path_join(policy->real_home ? policy->real_home : "/", names[i]);
-        AUTO_RESOLVED struct resolved real = resolver_follow(&draft->resolver, path);
-        is_free[i] = !carry_shows_real(draft, names[i]);
-        if (!is_free[i] && real.mode && carry_task_may_read(draft, real.path))
+        AUTO_RESOLVED struct resolved real = resolver_follow(&builder->resolver, path);
+        is_free[i] = !carry_shows_real(builder, names[i]);
+        if (!is_free[i] && real.mode && carry_task_may_read(builder, real.path))
             write_setting("include.path", "", real.path, &includes);
         if (policy->home_mode != HOME_REAL)
-            carry_add_file(draft, policy->home, names[i], is_free[i] ? real.path : NULL);
+            carry_add_file(builder, policy->home, names[i], is_free[i] ? real.path : NULL);
     }
     if (!content->length)
         return;
@@ -175,7 +176,7 @@ static void place(struct draft *draft, const git_settings *settings, const struc
             buffer_add_text(&file[1].content, "# Your own settings are in .config/git/config.\n");
         }
     } else {
-        file = carry_add_named_file(draft, "GIT_CONFIG_GLOBAL");
+        file = carry_add_named_file(builder, "GIT_CONFIG_GLOBAL");
         buffer_add_text(&file->content, buffer_text(&includes));
     }
     buffer_add_text(&file->content, buffer_text(content));
@@ -187,20 +188,20 @@ static char *copy_value(const git_settings *settings, const char *key)
     return value ? xstrdup(value) : NULL;
 }
 
-void carry_git(struct draft *draft)
+void carry_git(struct policy_builder *builder)
 {
     AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_user_settings(draft, &settings);
+    git_user_settings(builder, &settings);
     AUTO_BUFFER struct buffer content = {0};
     VECTOR_FOR_EACH (setting, &settings)
         if (!is_overridden(&settings, setting))
-            carry_setting(draft, setting, &content);
-    carry_patterns(draft, &settings, "core.excludesfile", CARRY_CONFIG "/git/ignore", &content);
-    carry_patterns(draft, &settings, "core.attributesfile", CARRY_CONFIG "/git/attributes",
+            carry_setting(builder, setting, &content);
+    carry_patterns(builder, &settings, "core.excludesfile", CARRY_CONFIG "/git/ignore", &content);
+    carry_patterns(builder, &settings, "core.attributesfile", CARRY_CONFIG "/git/attributes",
                    &content);
-    place(draft, &settings, &content);
-    if (draft->policy.home_mode == HOME_REAL || !carry_shows_real(draft, ".gitconfig")) {
-        draft->policy.git_user_name = copy_value(&settings, "user.name");
-        draft->policy.git_user_email = copy_value(&settings, "user.email");
+    place(builder, &settings, &content);
+    if (builder->policy.home_mode == HOME_REAL || !carry_shows_real(builder, ".gitconfig")) {
+        builder->policy.git_user_name = copy_value(&settings, "user.name");
+        builder->policy.git_user_email = copy_value(&settings, "user.email");
     }
 }

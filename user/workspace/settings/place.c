@@ -6,24 +6,24 @@
 #include "policy/pattern.h"
 #include "workspace/settings/carry.h"
 
-bool carry_task_may_read(const struct draft *draft, const char *path)
+bool carry_task_may_read(const struct policy_builder *builder, const char *path)
 {
-    return !file_judge(&draft->policy, FILE_OP_READ, &(struct file_facts){.path = path}).error;
+    return !file_check(&builder->policy, FILE_OP_READ, &(struct file_facts){.path = path}).error;
 }
 
-bool carry_shows_real(const struct draft *draft, const char *name)
+bool carry_shows_real(const struct policy_builder *builder, const char *name)
 {
-    VECTOR_FOR_EACH (link, &draft->policy.home_links)
+    VECTOR_FOR_EACH (link, &builder->policy.home_links)
         if (path_covers(link->name, name))
             return true;
-    return draft->policy.home_mode == HOME_REAL;
+    return builder->policy.home_mode == HOME_REAL;
 }
 
-struct home_file *carry_add_file(struct draft *draft, const char *directory, const char *name,
-                                 const char *source)
+struct home_file *carry_add_file(struct policy_builder *builder, const char *directory,
+                                 const char *name, const char *source)
 {
-    const struct policy *policy = &draft->policy;
-    struct home_file *file = VECTOR_PUSH(&draft->policy.home_files);
+    const struct policy *policy = &builder->policy;
+    struct home_file *file = VECTOR_PUSH(&builder->policy.home_files);
     *file = (struct home_file){
         .directory = xstrdup(directory),
         .name = xstrdup(name),
@@ -34,39 +34,39 @@ struct home_file *carry_add_file(struct draft *draft, const char *directory, con
     return file;
 }
 
-struct home_file *carry_add_named_file(struct draft *draft, const char *variable)
+struct home_file *carry_add_named_file(struct policy_builder *builder, const char *variable)
 {
-    AUTO_FREE char *run_directory = path_parent(draft->policy.temp);
+    AUTO_FREE char *run_directory = path_parent(builder->policy.temp);
     AUTO_FREE char *name = xasprintf("%s.toml", variable); /* mise goes by the ending */
     AUTO_FREE char *path = path_join(run_directory, name);
-    carry_set_variable(draft, variable, path);
-    return carry_add_file(draft, run_directory, name, NULL);
+    carry_set_variable(builder, variable, path);
+    return carry_add_file(builder, run_directory, name, NULL);
 }
 
-bool carry_is_ruled(const struct draft *draft, const char *name)
+bool carry_is_ruled(const struct policy_builder *builder, const char *name)
 {
-    VECTOR_FOR_EACH (rule, &draft->policy.env)
+    VECTOR_FOR_EACH (rule, &builder->policy.env)
         if (glob_matches(rule->name, name, strlen(name)) && (rule->value || getenv(name)))
             return true;
-    VECTOR_FOR_EACH (credential, &draft->policy.credentials)
+    VECTOR_FOR_EACH (credential, &builder->policy.credentials)
         if (!strcmp(credential->variable, name))
             return true;
     return false;
 }
 
-void carry_set_variable(struct draft *draft, const char *name, const char *value)
+void carry_set_variable(struct policy_builder *builder, const char *name, const char *value)
 {
-    if (carry_is_ruled(draft, name))
+    if (carry_is_ruled(builder, name))
         return;
-    *VECTOR_PUSH(&draft->policy.env) =
+    *VECTOR_PUSH(&builder->policy.env) =
         (struct env_rule){xstrdup(name), xstrdup(value), origin_of_base()};
 }
 
-bool carry_grant(struct draft *draft, const char *path)
+bool carry_grant(struct policy_builder *builder, const char *path)
 {
-    draft_add_base(draft, FILE_READ, path, NULL);
-    if (carry_task_may_read(draft, path))
+    builder_add_base(builder, FILE_READ, path, NULL);
+    if (carry_task_may_read(builder, path))
         return true;
-    file_rule_free(&draft->policy.files.items[--draft->policy.files.count]);
+    file_rule_free(&builder->policy.files.items[--builder->policy.files.count]);
     return false;
 }

@@ -28,34 +28,34 @@ static const char yarn_preload[] =
     "  }\n"
     "}\n";
 
-static bool has_any(struct draft *draft, const char *directory, const char *const *names,
+static bool has_any(struct policy_builder *builder, const char *directory, const char *const *names,
                     bool only_closed)
 {
     for (; *names; names++) {
         AUTO_RESOLVED struct resolved file =
-            resolver_follow_from(&draft->resolver, directory, *names);
-        if (file.mode && !(only_closed && carry_task_may_read(draft, file.path)))
+            resolver_follow_from(&builder->resolver, directory, *names);
+        if (file.mode && !(only_closed && carry_task_may_read(builder, file.path)))
             return true;
     }
     return false;
 }
 
-static bool yarn_would_stop(struct draft *draft)
+static bool yarn_would_stop(struct policy_builder *builder)
 {
     static const char *const settings[] = {".npmrc", ".yarnrc", ".yarnrc.yml", NULL};
     static const char *const own[] = {"yarn.lock", NULL};
     static const char *const others[] = {"package-lock.json", "pnpm-lock.yaml", "bun.lock", NULL};
-    const struct policy *policy = &draft->policy;
+    const struct policy *policy = &builder->policy;
     return policy->home_mode != HOME_REAL && policy->real_home &&
            path_covers(policy->real_home, policy->workspace) &&
-           has_any(draft, policy->real_home, settings, true) &&
-           (has_any(draft, policy->workspace, own, false) ||
-            !has_any(draft, policy->workspace, others, false));
+           has_any(builder, policy->real_home, settings, true) &&
+           (has_any(builder, policy->workspace, own, false) ||
+            !has_any(builder, policy->workspace, others, false));
 }
 
-static void help_yarn(struct draft *draft)
+static void help_yarn(struct policy_builder *builder)
 {
-    struct policy *policy = &draft->policy;
+    struct policy *policy = &builder->policy;
     const char *given = getenv("NODE_OPTIONS");
     VECTOR_FOR_EACH (rule, &policy->env)
         if (rule->value && !strcmp(rule->name, "NODE_OPTIONS"))
@@ -63,11 +63,11 @@ static void help_yarn(struct draft *draft)
     /* The script of a sandbox around this one is closed in here, and node would fail on it. */
     const char *outer = given && getenv("BPFSBX_YARN_HOME") ? strstr(given, "/" YARN_SCRIPT) : NULL;
     AUTO_BUFFER struct buffer options = {0};
-    if (yarn_would_stop(draft)) {
+    if (yarn_would_stop(builder)) {
         AUTO_FREE char *directory = path_parent(policy->temp);
         buffer_printf(&options, "--require=%s/" YARN_SCRIPT "%s", directory, given ? " " : "");
-        carry_set_variable(draft, "BPFSBX_YARN_HOME", policy->real_home);
-        buffer_add_text(&carry_add_file(draft, directory, YARN_SCRIPT, NULL)->content,
+        carry_set_variable(builder, "BPFSBX_YARN_HOME", policy->real_home);
+        buffer_add_text(&carry_add_file(builder, directory, YARN_SCRIPT, NULL)->content,
                         yarn_preload);
     } else if (!outer) {
         return;
@@ -79,47 +79,48 @@ static void help_yarn(struct draft *draft)
 }
 
 /* The path is NULL if there is no such directory, or a task could have chosen it. */
-static struct resolved find_directory(struct draft *draft, const char *written)
+static struct resolved find_directory(struct policy_builder *builder, const char *written)
 {
-    AUTO_FREE char *path = profile_expand(draft, written);
-    struct resolved found = path ? resolver_follow(&draft->resolver, path) : (struct resolved){0};
+    AUTO_FREE char *path = profile_expand(builder, written);
+    struct resolved found = path ? resolver_follow(&builder->resolver, path) : (struct resolved){0};
     struct error ignored;
-    if (S_ISDIR(found.mode) && !writable_check_links(draft, &found, &ignored))
+    if (S_ISDIR(found.mode) && !writable_check_links(builder, &found, &ignored))
         return found;
     resolved_free(&found);
     return (struct resolved){0};
 }
 
-static void help_mise(struct draft *draft)
+static void help_mise(struct policy_builder *builder)
 {
     AUTO_RESOLVED struct resolved data =
-        find_directory(draft, "${MISE_DATA_DIR:-~/.local/share/mise}");
+        find_directory(builder, "${MISE_DATA_DIR:-~/.local/share/mise}");
     if (!data.path)
         return;
-    carry_set_variable(draft, "MISE_DATA_DIR", data.path);
+    carry_set_variable(builder, "MISE_DATA_DIR", data.path);
     /* A shim lists the tools of every language before it runs one. */
     static const char *const parts[] = {"installs", "plugins"};
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         AUTO_FREE char *path = path_join(data.path, parts[i]);
-        if (S_ISDIR(resolver_mode_of(&draft->resolver, data.path, parts[i])))
-            (void)carry_grant(draft, path);
+        if (S_ISDIR(resolver_mode_of(&builder->resolver, data.path, parts[i])))
+            (void)carry_grant(builder, path);
     }
     /* mise would find the closed ~/.config/mise on its way up from the project. */
-    if (draft->policy.real_home && strcmp(draft->policy.real_home, draft->policy.workspace) != 0)
-        carry_set_variable(draft, "MISE_CEILING_PATHS", draft->policy.real_home);
+    if (builder->policy.real_home &&
+        strcmp(builder->policy.real_home, builder->policy.workspace) != 0)
+        carry_set_variable(builder, "MISE_CEILING_PATHS", builder->policy.real_home);
     /* Its record of trusted files stays outside, and in here the project's code runs anyway. */
-    carry_set_variable(draft, "MISE_TRUSTED_CONFIG_PATHS", draft->policy.workspace);
+    carry_set_variable(builder, "MISE_TRUSTED_CONFIG_PATHS", builder->policy.workspace);
 }
 
 /* Its cache also holds patches with other projects' unstaged work, so only the hooks are opened. */
-static void help_pre_commit(struct draft *draft)
+static void help_pre_commit(struct policy_builder *builder)
 {
     static const char name[] = ".cache/pre-commit/db.db";
     AUTO_RESOLVED struct resolved cache =
-        find_directory(draft, home_directory_variable(draft, "PRE_COMMIT_HOME")
-                                  ? "${PRE_COMMIT_HOME}"
-                                  : "${XDG_CACHE_HOME:-~/.cache}/pre-commit");
-    if (!cache.path || carry_shows_real(draft, name) || writable_find(draft, cache.path))
+        find_directory(builder, home_directory_variable(builder, "PRE_COMMIT_HOME")
+                                    ? "${PRE_COMMIT_HOME}"
+                                    : "${XDG_CACHE_HOME:-~/.cache}/pre-commit");
+    if (!cache.path || carry_shows_real(builder, name) || writable_find(builder, cache.path))
         return;
     AUTO_FREE char *index = path_join(cache.path, "db.db");
     AUTO_CLOSE int fd = tree_open(AT_FDCWD, index, O_RDONLY | O_NONBLOCK, 0);
@@ -132,23 +133,23 @@ static void help_pre_commit(struct draft *draft)
     VECTOR_FOR_EACH (entry, &entries) {
         AUTO_FREE char *path = path_join(cache.path, *entry);
         if (text_starts_with(*entry, "repo") && count < MAX_HOOK_REPOSITORIES &&
-            S_ISDIR(resolver_mode_of(&draft->resolver, cache.path, *entry)))
-            count += carry_grant(draft, path);
+            S_ISDIR(resolver_mode_of(&builder->resolver, cache.path, *entry)))
+            count += carry_grant(builder, path);
     }
     if (!count)
         return;
-    buffer_add(&carry_add_file(draft, draft->policy.home, name, index)->content,
+    buffer_add(&carry_add_file(builder, builder->policy.home, name, index)->content,
                buffer_text(&bytes), bytes.length);
-    carry_keep(&(struct carrier){draft, "pre-commit", index, NULL}, "*", "the installed hooks");
+    carry_keep(&(struct carrier){builder, "pre-commit", index, NULL}, "*", "the installed hooks");
 }
 
-void carry_help_tools(struct draft *draft)
+void carry_help_tools(struct policy_builder *builder)
 {
-    if (profile_is_used(draft, "node"))
-        help_yarn(draft);
+    if (profile_is_used(builder, "node"))
+        help_yarn(builder);
     /* Only the language profiles use the kept cache, and both tools serve every language. */
-    if (draft->kept_cache) {
-        help_mise(draft);
-        help_pre_commit(draft);
+    if (builder->kept_cache) {
+        help_mise(builder);
+        help_pre_commit(builder);
     }
 }

@@ -65,7 +65,7 @@ char *carry_without_tokens(const char *text, enum carry_kind kind)
 static struct user_setting *record(const struct carrier *carrier, const char *name)
 {
     char *shown = carry_without_tokens(name, CARRY_PLAIN);
-    struct user_setting *setting = VECTOR_PUSH(&carrier->draft->policy.settings);
+    struct user_setting *setting = VECTOR_PUSH(&carrier->builder->policy.settings);
     *setting = (struct user_setting){
         .tool = carrier->tool,
         .source = xstrdup(carrier->source),
@@ -93,18 +93,18 @@ static void add_registries(const struct carrier *carrier, const char *value, enu
         const char *secure = strstr(word, "https://");
         const char *address = secure ? secure : strstr(word, "http://");
         if (address)
-            *VECTOR_PUSH(&carrier->draft->policy.registries) =
+            *VECTOR_PUSH(&carrier->builder->policy.registries) =
                 (struct registry){carrier->tool, xstrdup(address)};
     }
 }
 
 /* Such as ${NPM_TOKEN}, where the policy gives the task that variable or a placeholder in it. */
-static bool names_given_variable(const struct draft *draft, const char *value)
+static bool names_given_variable(const struct policy_builder *builder, const char *value)
 {
     if (!text_starts_with(value, "${") || !text_ends_with(value, "}"))
         return false;
     AUTO_FREE char *name = xstrndup(value + 2, strlen(value) - 3);
-    return carry_is_ruled(draft, name);
+    return carry_is_ruled(builder, name);
 }
 
 static const char *reason_against(enum carry_kind kind, const char *name, const char *value)
@@ -129,7 +129,7 @@ const char *carry_value(const struct carrier *carrier, const char *name, const c
     /* A stray line of a pasted key reads as a name with no value, and must not be shown. */
     if (kind >= CARRY_SECRET && !value[strspn(value, "=")])
         return NULL;
-    if (kind == CARRY_SECRET && names_given_variable(carrier->draft, value))
+    if (kind == CARRY_SECRET && names_given_variable(carrier->builder, value))
         kind = CARRY_PLAIN;
     /* A filter writes the name as it is. */
     AUTO_FREE char *clean_name = carry_without_tokens(name, CARRY_PLAIN);
@@ -141,11 +141,11 @@ const char *carry_value(const struct carrier *carrier, const char *name, const c
         reason = clean ? carrier->obstacle : "its address cannot be told from its password";
     if (reason) {
         carry_leave(carrier, name, reason);
-        const struct policy *policy = &carrier->draft->policy;
+        const struct policy *policy = &carrier->builder->policy;
         if (is_registry(kind))
-            draft_alert(carrier->draft, "%s: %s stays behind, so another registry may be used: %s",
-                        carrier->source, policy->settings.items[policy->settings.count - 1].name,
-                        reason);
+            builder_alert(
+                carrier->builder, "%s: %s stays behind, so another registry may be used: %s",
+                carrier->source, policy->settings.items[policy->settings.count - 1].name, reason);
         return NULL;
     }
     if (is_registry(kind))
