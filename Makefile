@@ -26,8 +26,8 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 sources_in = $(filter-out %/filter/main.c,$(foreach folder,$(1),$(wildcard user/$(folder)/*.c user/$(folder)/*/*.c)))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-COMMON_SOURCES := $(call sources_in,base policy log workspace)
-BPFSBX_SOURCES := $(COMMON_SOURCES) $(call sources_in,ipc engine host sandbox learn helper init daemon cli)
+COMMON_SOURCES := $(call sources_in,base ipc policy log workspace)
+BPFSBX_SOURCES := $(COMMON_SOURCES) $(call sources_in,engine host sandbox learn helper init daemon cli)
 # Finding and binding shared libraries is a sixth of a short run, so they are linked in where their
 # archives are installed. STATIC_LIBS=no is for packages that must follow the system's updates.
 SHARED_LIBS := -lbpf -lyaml -ljansson -lcap

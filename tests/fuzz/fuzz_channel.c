@@ -9,9 +9,10 @@
 #include <string.h>
 
 #include "engine/bpf/decode.h"
+#include "engine/helper/protocol.h"
 #include "engine/privileged/cgroup.h"
 #include "engine/privileged/pins.h"
-#include "ipc/channel.h"
+#include "sandbox/control_protocol.h"
 #include "workspace/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -138,11 +139,14 @@ static void make_stream(enum form form, const uint8_t *data, size_t size, struct
     if (form == FORM_AFTER_HEAD)
         buffer_add(&body, &head, sizeof(head));
     buffer_add(form == FORM_STREAM ? out : &body, data, size);
-    if (form != FORM_STREAM)
-        channel_queue(out, MESSAGE_REPLY, body.data, body.length);
+    if (form == FORM_STREAM)
+        return;
+    size_t mark = message_begin(out, MESSAGE_REPLY);
+    buffer_add(out, body.data, body.length);
+    message_end(out, mark);
 }
 
-/* Not with channel_send, which cannot send too many descriptors. */
+/* Not with message_send, which cannot send too many descriptors. */
 static void send_stream(int socket, const struct buffer *stream, size_t fd_count)
 {
     union {
@@ -188,7 +192,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     close(ends[1]);
 
     struct message message = {0};
-    while (channel_receive(ends[0], &message) == 0)
+    while (message_receive(ends[0], &message) == 0)
         check_message(&message);
     message_free(&message);
     close(ends[0]);

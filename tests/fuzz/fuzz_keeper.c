@@ -8,8 +8,8 @@
 #include <fcntl.h>
 
 #include "engine/helper/helper.h"
+#include "engine/helper/protocol.h"
 #include "engine/privileged/pins.h"
-#include "ipc/channel.h"
 #include "tests/fuzz/fake_kernel.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -52,7 +52,7 @@ static void send_open(int socket, struct input *input)
                                    .run_directory = RUN_DIRECTORY_PREFIX "made-up"};
     take_object(input, request.name, sizeof(request.name));
     strncpy(request.build, pins_id(KIND_BPF), sizeof(request.build) - 1);
-    (void)channel_send(socket, MESSAGE_OPEN, &request, sizeof(request), NULL, 0);
+    (void)message_send_struct(socket, MESSAGE_OPEN, &request, sizeof(request));
 }
 
 static void send_plan(int socket, struct input *input)
@@ -72,7 +72,7 @@ static void send_plan(int socket, struct input *input)
             take_object(input, table_add(plan, kind, key), shape->value_size);
         }
     }
-    (void)channel_send_plan(socket, plan);
+    (void)message_send_plan(socket, plan);
 }
 
 /* A type, whether it has a descriptor, a length and that many bytes. */
@@ -84,7 +84,8 @@ static void send_anything(int socket, struct input *input)
     size_t length = take_byte(input);
     for (size_t i = 0; i < length; i++)
         body[i] = take_byte(input);
-    (void)channel_send(socket, type, body, length, &passed_fd, fd_count);
+    (void)message_send(socket, (uint16_t)type, &(struct buffer){(char *)body, length, length},
+                       &passed_fd, fd_count);
 }
 
 static size_t count_open(void)

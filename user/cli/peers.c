@@ -129,7 +129,7 @@ int peers_connect(const struct peers *peers, const struct peer *peer)
         control_connect(peer->address, may_stand_for(peers, peer, peer->claimed_pid));
     if (client < 0)
         return client;
-    struct ucred server = channel_peer(client);
+    struct ucred server = socket_peer(client);
     /* Root's launcher serves the user who started it through sudo, and hangs up on others. */
     if (geteuid() != 0 && (peer_is_daemon(peer) || (server.uid != geteuid() && server.uid != 0)))
         return -EPERM;

@@ -28,16 +28,16 @@ static bool is_first_of(pid_list *seen, pid_t pid)
     return true;
 }
 
-static int send_words(int socket, enum message_type type, const string_list *words)
+static int send_words(int socket, enum control_message type, const string_list *words)
 {
     AUTO_BUFFER struct buffer body = {0};
     VECTOR_FOR_EACH (word, words)
         buffer_add(&body, *word, strlen(*word) + 1);
-    return channel_send(socket, type, body.data, body.length, NULL, 0);
+    return message_send(socket, (uint16_t)type, &body, NULL, 0);
 }
 
 /* With a limit in seconds, the whole reply must be there once it starts, as a launcher's is. */
-static int ask(int socket, enum message_type type, const string_list *words, int limit,
+static int ask(int socket, enum control_message type, const string_list *words, int limit,
                struct message *reply, struct error *error)
 {
     int result = send_words(socket, type, words);
@@ -46,7 +46,7 @@ static int ask(int socket, enum message_type type, const string_list *words, int
         (void)fcntl(socket, F_SETFL, O_NONBLOCK);
     }
     if (result == 0)
-        result = channel_receive(socket, reply);
+        result = message_receive(socket, reply);
     if (result == -EAGAIN)
         return error_set(error, EAGAIN, "it does not answer; it may be stopped");
     if (result < 0)
@@ -105,7 +105,7 @@ static json_t *describe_sandbox(const struct peer *peer, struct ucred server, co
 
 static void add_rows(json_t *all, int socket, const struct peer *peer)
 {
-    struct ucred server = channel_peer(socket);
+    struct ucred server = socket_peer(socket);
     json_t *told;
     int result = ask_description(socket, peer, &told);
     /* A launcher stops when its command does, and then only its socket tells of it. */
@@ -128,7 +128,7 @@ int running_list(json_t **out, struct error *error)
         AUTO_CLOSE int socket = result < 0 ? -1 : peers_connect(&peers, peer);
         if (socket == -EACCES)
             result = error_set(error, EACCES, CONFINED);
-        if (socket >= 0 && is_first_of(&seen, channel_peer(socket).pid))
+        if (socket >= 0 && is_first_of(&seen, socket_peer(socket).pid))
             add_rows(all, socket, peer);
     }
     free(seen.items);
@@ -145,7 +145,7 @@ static bool has_scope(const struct peers *peers, const struct peer *daemon, cons
     json_t *list = NULL;
     if (socket >= 0) {
         /* A daemon that is busy must not be taken for one without this scope. */
-        channel_set_timeout(socket, 0);
+        socket_set_timeout(socket, 0);
         (void)ask_description(socket, daemon, &list);
     }
     bool found = false;
@@ -177,7 +177,7 @@ static int connect_if_called(const struct peers *peers, const struct peer *peer,
     if (search == BY_SCOPE && strcmp(name, CONTROL_DAEMON) != 0 && !has_scope(peers, peer, name))
         return -ESRCH;
     AUTO_CLOSE int socket = peers_connect(peers, peer);
-    if (socket >= 0 && search == BY_PID && channel_peer(socket).pid != peer->claimed_pid)
+    if (socket >= 0 && search == BY_PID && socket_peer(socket).pid != peer->claimed_pid)
         return -ESRCH;
     return take_fd(&socket);
 }
@@ -206,7 +206,7 @@ static int connect_by_name(const struct peers *peers, const char *name, struct e
                 refusal = socket;
             if (socket >= 0 && found < 0)
                 found = take_fd(&socket);
-            else if (socket >= 0 && channel_peer(socket).pid != channel_peer(found).pid)
+            else if (socket >= 0 && socket_peer(socket).pid != socket_peer(found).pid)
                 return error_set(error, ENOTUNIQ,
                                  "several are called %s; give the pid that 'bpfsbx ps' shows "
                                  "instead",
@@ -216,7 +216,7 @@ static int connect_by_name(const struct peers *peers, const char *name, struct e
     return found >= 0 ? take_fd(&found) : explain_absence(name, refusal, error);
 }
 
-int running_ask(enum message_type type, const string_list *words, struct error *error)
+int running_ask(enum control_message type, const string_list *words, struct error *error)
 {
     const char *name = words->items[0];
     AUTO(peers_free) struct peers peers = {0};
@@ -224,14 +224,14 @@ int running_ask(enum message_type type, const string_list *words, struct error *
     AUTO_CLOSE int socket = result < 0 ? result : connect_by_name(&peers, name, error);
     if (socket < 0)
         return socket;
-    struct ucred server = channel_peer(socket);
+    struct ucred server = socket_peer(socket);
     bool is_anothers = geteuid() == 0 && server.uid != 0;
     bool is_forced = is_anothers && type == MESSAGE_KILL;
     if (is_anothers && !is_forced)
         report("%s is a sandbox of uid %u, whose own process answers", name, server.uid);
     if (type == MESSAGE_KILL && server.pid > 0)
         (void)kill(server.pid, SIGCONT);
-    channel_set_timeout(socket, 0);
+    socket_set_timeout(socket, 0);
     AUTO(message_free) struct message reply = {0};
     result = ask(socket, type, words, is_forced ? KILL_SECONDS : 0, &reply, error);
     if (is_forced && (result = peers_kill_sandbox(&peers, server.pid)) < 0)

@@ -9,4 +9,4 @@ int running_list(json_t **out, struct error *error);
  * Sends a request to the sandbox or scope that the first word names, or to CONTROL_DAEMON. Gives
  * the connection once it has agreed, or -errno.
  */
-int running_ask(enum message_type type, const string_list *words, struct error *error);
+int running_ask(enum control_message type, const string_list *words, struct error *error);

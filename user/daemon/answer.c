@@ -74,7 +74,7 @@ void daemon_answer(struct daemon *daemon)
     AUTO_BUFFER struct buffer warnings = {0};
     for (size_t i = 0; request.type == MESSAGE_RELOAD && i < faults.count; i++)
         buffer_add(&warnings, faults.items[i], strlen(faults.items[i]) + 1);
-    channel_reply(request.socket, result, &error, &warnings, -1);
+    message_reply(request.socket, result, &error, &warnings, -1);
     if (result == 0 && request.type == MESSAGE_FOLLOW)
         event_sink_add_follower(&find_scope(daemon, request.words.items[0])->sink,
                                 take_fd(&request.socket));

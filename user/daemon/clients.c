@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "engine/helper/helper.h"
-#include "ipc/channel.h"
+#include "ipc/message.h"
 
 int clients_listen(struct clients *out, struct error *error)
 {
@@ -63,7 +63,7 @@ void clients_accept(struct clients *clients, unsigned per_user, enum engine_kind
         return;
     clients_reap(clients);
     struct error error;
-    uid_t uid = channel_peer(caller).uid;
+    uid_t uid = socket_peer(caller).uid;
     struct client *place = find_place(clients, uid, per_user, &error);
     if (place) {
         *place = (struct client){.uid = uid};
@@ -77,7 +77,7 @@ void clients_accept(struct clients *clients, unsigned per_user, enum engine_kind
         error_format_errno(&error, "the daemon cannot start a keeper");
     }
     /* The socket is new and the text short, so this cannot block. */
-    channel_reply(caller, -EDQUOT, &error, NULL, -1);
+    message_reply(caller, -EDQUOT, &error, NULL, -1);
 }
 
 void clients_reap(struct clients *clients)

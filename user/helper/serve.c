@@ -9,9 +9,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "engine/helper/helper.h"
+#include "engine/helper/protocol.h"
 #include "engine/landlock/landlock.h"
 #include "helper/caller_cgroup.h"
-#include "ipc/channel.h"
 
 enum {
     REQUEST_SECONDS = 30
@@ -161,9 +161,17 @@ static int serve_admit(struct service *service, struct error *error)
     return 0;
 }
 
+static void queue_struct(struct buffer *queue, enum helper_message type, const void *body,
+                         size_t size)
+{
+    size_t mark = message_begin(queue, (uint16_t)type);
+    buffer_add(queue, body, size);
+    message_end(queue, mark);
+}
+
 static void queue_event(void *context, const struct event *event, size_t size)
 {
-    channel_queue(&((struct service *)context)->queue, MESSAGE_EVENT, event, size);
+    queue_struct(&((struct service *)context)->queue, MESSAGE_EVENT, event, size);
 }
 
 /* Gives whether more events may be waiting. */
@@ -172,8 +180,8 @@ static bool forward_events(struct service *service)
     bool has_more = ring_drain(&service->resources.ring, queue_event, service);
     uint64_t lost = ring_take_lost(&service->resources.programs, service->resources.slot);
     if (lost)
-        channel_queue(&service->queue, MESSAGE_LOST, &lost, sizeof(lost));
-    (void)channel_flush(service->socket, &service->queue);
+        queue_struct(&service->queue, MESSAGE_LOST, &lost, sizeof(lost));
+    (void)message_flush(service->socket, &service->queue);
     return has_more;
 }
 
@@ -199,12 +207,14 @@ static int dispatch(struct service *service, struct error *error)
 /* Gives whether to go on. */
 static bool serve_request(struct service *service)
 {
-    if (channel_receive(service->socket, &service->request) < 0 ||
-        service->request.type == MESSAGE_END)
+    int received = message_receive(service->socket, &service->request);
+    if (received == -EPROTONOSUPPORT)
+        message_refuse_version(service->socket, OTHER_VERSION);
+    if (received < 0 || service->request.type == MESSAGE_END)
         return false;
     struct error error = {""};
     int result = dispatch(service, &error);
-    channel_reply(service->socket, result, &error, &service->result, service->result_fd);
+    message_reply(service->socket, result, &error, &service->result, service->result_fd);
     buffer_truncate(&service->result, 0);
     close_fd(&service->result_fd);
     return service->is_open && result != -EPROTO;
@@ -213,11 +223,11 @@ static bool serve_request(struct service *service)
 void helper_serve(int socket, const struct helper_quota *quota)
 {
     struct service service = {
-        .socket = socket, .peer = channel_peer(socket), .quota = quota, .result_fd = -1};
-    channel_set_timeout(socket, REQUEST_SECONDS);
+        .socket = socket, .peer = socket_peer(socket), .quota = quota, .result_fd = -1};
+    socket_set_timeout(socket, REQUEST_SECONDS);
     bool goes_on = service.peer.pid > 0 && serve_request(&service);
     /* A launcher that was stopped with its command may stay so for long. */
-    channel_set_timeout(socket, 0);
+    socket_set_timeout(socket, 0);
     for (bool is_gathering = false; goes_on;) {
         struct pollfd waits[] = {{.fd = socket, .events = POLLIN},
                                  {.fd = service.resources.ring.fd, .events = POLLIN}};
@@ -236,7 +246,7 @@ void helper_serve(int socket, const struct helper_quota *quota)
             access(slot.record.run_directory, F_OK) < 0;
         resources_close(&service.resources);
         buffer_add(&service.result, &outcome, sizeof(outcome));
-        channel_reply(socket, 0, NULL, &service.result, -1);
+        message_reply(socket, 0, NULL, &service.result, -1);
     }
     caller_cgroup_free(&service.caller_cgroup);
     buffer_free(&service.result);

@@ -100,6 +100,7 @@ void policy_free(struct policy *policy)
         free(rule->origin.text);
     }
     free(policy->files.items);
+    string_list_free(&policy->protection_names);
     free(policy->index.buckets);
     free(policy->index.links);
     free(policy->home_links.items);

@@ -194,6 +194,7 @@ struct policy {
 
     VECTOR(struct file_rule) files;
     struct rule_index index;
+    string_list protection_names; /* what the rules borrow, in a policy that came in a message */
     VECTOR(struct address_rule) addresses;
     VECTOR(struct name_rule) names;
     VECTOR(struct abstract_rule) abstract_sockets;

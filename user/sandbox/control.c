@@ -42,13 +42,13 @@ static bool is_in_sandbox(pid_t pid)
 bool control_accept(int listener, uid_t owner, struct control_request *out)
 {
     AUTO_CLOSE int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    struct ucred peer = channel_peer(client);
+    struct ucred peer = socket_peer(client);
     if (client < 0 || (peer.uid != 0 && peer.uid != owner) || is_in_sandbox(peer.pid))
         return false;
-    channel_set_timeout(client, CONTROL_SECONDS);
+    socket_set_timeout(client, CONTROL_SECONDS);
     AUTO(message_free) struct message message = {0};
     *out = (struct control_request){.socket = -1};
-    if (channel_receive(client, &message) < 0 || !message_read_words(&message, &out->words))
+    if (message_receive(client, &message) < 0 || !message_read_words(&message, &out->words))
         return false;
     out->type = message.type;
     out->socket = take_fd(&client);
@@ -66,7 +66,7 @@ void control_reply_json(const struct control_request *request, json_t *value)
     AUTO_FREE char *text = json_dumps(value, JSON_COMPACT);
     AUTO_BUFFER struct buffer body = {0};
     buffer_add_text(&body, text ? text : "[]");
-    channel_reply(request->socket, 0, NULL, &body, -1);
+    message_reply(request->socket, 0, NULL, &body, -1);
     json_decref(value);
 }
 
@@ -76,7 +76,7 @@ int control_connect(const char *address, bool may_wait)
     socklen_t size = make_address(address, &name);
     AUTO_CLOSE int client =
         socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (may_wait ? 0 : SOCK_NONBLOCK), 0);
-    channel_set_timeout(client, CONTROL_SECONDS);
+    socket_set_timeout(client, CONTROL_SECONDS);
     if (client < 0 || connect(client, (void *)&name, size) < 0 || fcntl(client, F_SETFL, 0) < 0)
         return -errno;
     return take_fd(&client);

@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#include "ipc/channel.h"
+#include "sandbox/control_protocol.h"
 
 /* In place of a sandbox's name, which cannot hold this. */
 #define CONTROL_DAEMON ":daemon"
@@ -22,7 +22,7 @@ int control_listen(const char *name, struct error *error);
 
 struct control_request {
     int socket;
-    enum message_type type;
+    enum control_message type;
     string_list words; /* the name that it is about, then options and their values */
 };
 

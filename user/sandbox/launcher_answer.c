@@ -46,7 +46,7 @@ void launcher_answer(struct launcher *launcher)
         result = reload(launcher, &request.words, &error);
     else if (request.type != MESSAGE_FOLLOW)
         result = error_set(&error, EPROTO, "the sandbox's bpfsbx does not know this request");
-    channel_reply(request.socket, result, &error, NULL, -1);
+    message_reply(request.socket, result, &error, NULL, -1);
     if (request.type == MESSAGE_FOLLOW)
         event_sink_add_follower(&launcher->sink, take_fd(&request.socket));
 }

@@ -138,7 +138,7 @@ static int run_with_helper(struct launcher *launcher)
         end.status = EXIT_HAD_DENIALS;
     event_sink_end(&launcher->sink, &end);
     if (launcher->killer >= 0)
-        channel_reply(launcher->killer, 0, NULL, NULL, -1);
+        message_reply(launcher->killer, 0, NULL, NULL, -1);
     if (options->quiet)
         return end.status;
     logger_print_summary(launcher->sink.logger);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "ipc/channel.h"
+#include "engine/helper/protocol.h"
 
 int helper_connect_to_daemon(void)
 {
@@ -11,7 +11,7 @@ int helper_connect_to_daemon(void)
     AUTO_CLOSE int daemon = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (daemon < 0 || connect(daemon, (void *)&address, sizeof(address)) < 0)
         return -errno;
-    return channel_peer(daemon).uid == 0 ? take_fd(&daemon) : -EPERM;
+    return socket_peer(daemon).uid == 0 ? take_fd(&daemon) : -EPERM;
 }
 
 static int open_unprivileged(enum engine_kind kind, const struct slot_record *record,

@@ -1,9 +1,15 @@
 /* What requests hold. Any user may send them to the daemon. */
 #include <string.h>
 
+#include "engine/helper/protocol.h"
 #include "engine/privileged/cgroup.h"
 #include "engine/privileged/pins.h"
-#include "ipc/channel.h"
+
+int message_send_struct(int socket, enum helper_message type, const void *body, size_t size)
+{
+    return message_send(socket, (uint16_t)type, &(struct buffer){(char *)body, size, size}, NULL,
+                        0);
+}
 
 int message_read_open(const struct message *message, struct slot_record *record,
                       enum engine_kind *kind, struct error *error)
@@ -11,8 +17,7 @@ int message_read_open(const struct message *message, struct slot_record *record,
     const struct open_request *request = (const void *)message->body.data;
     if (message->body.length != sizeof(*request) || request->kind > KIND_LANDLOCK ||
         strncmp(request->build, pins_id(KIND_BPF), sizeof(request->build)) != 0)
-        return error_set(error, EPROTONOSUPPORT,
-                         "the daemon is another version of bpfsbx; have root restart it");
+        return error_set(error, EPROTONOSUPPORT, OTHER_VERSION);
     memcpy(record->name, request->name, sizeof(record->name) - 1);
     memcpy(record->run_directory, request->run_directory, sizeof(record->run_directory) - 1);
     *kind = request->kind;
@@ -27,16 +32,6 @@ bool message_read_limit(const struct message *message, struct limit_request *out
     return out->kind < LIMIT_COUNT && out->value && out->value < 1ULL << 46;
 }
 
-bool message_read_words(const struct message *message, string_list *out)
-{
-    const struct buffer *body = &message->body;
-    if (!body->length || body->data[body->length - 1])
-        return false;
-    for (size_t at = 0; at < body->length; at += strlen(body->data + at) + 1)
-        string_list_add(out, body->data + at);
-    return true;
-}
-
 /* The tables' keys and values follow it. The anchors' descriptors come first, then the inherited.
  */
 struct packed_plan {
@@ -46,7 +41,7 @@ struct packed_plan {
     uint32_t inherited_count;
 };
 
-int channel_send_plan(int socket, const struct compiled_plan *plan)
+int message_send_plan(int socket, const struct compiled_plan *plan)
 {
     struct packed_plan packed = {.head = plan->head,
                                  .anchor_count = (uint32_t)plan->anchor_count,
@@ -66,7 +61,7 @@ int channel_send_plan(int socket, const struct compiled_plan *plan)
         buffer_add(&body, table->keys, table->count * table_shapes[kind].key_size);
         buffer_add(&body, table->values, table->count * table_shapes[kind].value_size);
     }
-    return channel_send(socket, MESSAGE_INSTALL, body.data, body.length, fds, fd_count);
+    return message_send(socket, MESSAGE_INSTALL, &body, fds, fd_count);
 }
 
 static bool is_well_formed(const struct packed_plan *packed, const struct message *message)

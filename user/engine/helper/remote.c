@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 
 #include "engine/helper/helper.h"
+#include "engine/helper/protocol.h"
 #include "engine/privileged/pins.h"
-#include "ipc/channel.h"
 
 enum {
     MESSAGES_PER_DRAIN = 4096
@@ -29,7 +29,7 @@ static int receive(struct helper *helper)
 {
     struct message *message = message_of(helper);
     const struct helper_listener *listener = &helper->listener;
-    int result = channel_receive(helper->fd, message);
+    int result = message_receive(helper->fd, message);
     if (result < 0 || !listener->on_event)
         return result;
     const void *body = message->body.data;
@@ -47,16 +47,18 @@ static int await_reply(struct helper *helper, int sent, struct error *error)
     int result = sent == -ECONNRESET ? 0 : sent;
     while (result == 0 && (result = receive(helper)) == 0 && message->type != MESSAGE_REPLY)
         continue;
+    if (result == -EPROTONOSUPPORT)
+        return error_set(error, EPROTONOSUPPORT, OTHER_VERSION);
     if (result < 0)
         return error_set(error, ECONNRESET, "the privileged part of bpfsbx went away: %s",
                          strerror(-result));
     return message_take_result(message, error);
 }
 
-static int ask(struct helper *helper, enum message_type type, const void *body, size_t length,
+static int ask(struct helper *helper, enum helper_message type, const void *body, size_t length,
                struct error *error)
 {
-    return await_reply(helper, channel_send(helper->fd, type, body, length, NULL, 0), error);
+    return await_reply(helper, message_send_struct(helper->fd, type, body, length), error);
 }
 
 static void read_result(struct helper *helper, void *out, size_t size)
@@ -86,7 +88,7 @@ static int remote_limit(struct helper *helper, enum cgroup_limit kind, uint64_t 
 
 static int remote_install(struct helper *helper, struct compiled_plan *plan, struct error *error)
 {
-    int sent = channel_send_plan(helper->fd, plan);
+    int sent = message_send_plan(helper->fd, plan);
     plan_free(&plan);
     return await_reply(helper, sent, error);
 }
@@ -96,8 +98,7 @@ static int admit(struct helper *helper, pid_t pid, struct error *error)
     AUTO_CLOSE int process = pidfd_open(pid, 0);
     if (process < 0)
         return error_errno(error, "cannot name the command's process");
-    return await_reply(helper, channel_send(helper->fd, MESSAGE_ADMIT, NULL, 0, &process, 1),
-                       error);
+    return await_reply(helper, message_send(helper->fd, MESSAGE_ADMIT, NULL, &process, 1), error);
 }
 
 /* As the launcher's own child, the command keeps the caller's terminal, session and limits. */

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 
 #include "engine/helper/helper.h"
-#include "ipc/channel.h"
+#include "engine/helper/protocol.h"
 
 /* Gives its exit status, or -errno if it could not be run. */
 static int run_sudo(char *word, bool may_ask, struct error *error)
@@ -77,7 +77,7 @@ int helper_start_with_sudo(struct error *error)
         AUTO_CLOSE int helper = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (helper < 0)
             return error_errno(error, "the privileged part did not call back");
-        if (channel_peer(helper).uid == 0)
+        if (socket_peer(helper).uid == 0)
             return take_fd(&helper);
     }
 }
@@ -92,7 +92,7 @@ int helper_answer_sudo(const char *name, struct error *error)
     if (launcher < 0 || connect(launcher, (void *)&address, size) < 0)
         return error_errno(error, "cannot reach the launcher");
     const char *caller = getenv("SUDO_UID");
-    if (geteuid() != 0 || !caller || strtoul(caller, NULL, 10) != channel_peer(launcher).uid)
+    if (geteuid() != 0 || !caller || strtoul(caller, NULL, 10) != socket_peer(launcher).uid)
         return error_set(error, EPERM, "the keeper is for 'bpfsbx exec' to start, through sudo");
 
     /* sudo hangs up its terminal when this process ends, which may be before setsid. */

@@ -1,10 +1,13 @@
-#include "ipc/channel.h"
+#include "ipc/message.h"
 
 #include <string.h>
-#include <sys/socket.h>
 
+#include "ipc_version.h"
+
+/* Every release has this header, so each can tell that a message is another's. */
 struct header {
-    uint32_t type;
+    uint16_t type;
+    uint16_t version; /* 0 in the first release, and in message_refuse_version */
     uint32_t length;
 };
 
@@ -13,21 +16,31 @@ union descriptor_space {
     char bytes[CMSG_SPACE(MESSAGE_MAX_FDS * sizeof(int))];
 };
 
-void channel_queue(struct buffer *queue, enum message_type type, const void *body, size_t length)
+static size_t begin(struct buffer *queue, uint16_t type, uint16_t version)
 {
-    struct header header = {.type = type, .length = (uint32_t)length};
-    buffer_add(queue, &header, sizeof(header));
-    buffer_add(queue, body, length);
+    buffer_add(queue, &(struct header){.type = type, .version = version}, sizeof(struct header));
+    return queue->length;
+}
+
+size_t message_begin(struct buffer *queue, uint16_t type)
+{
+    return begin(queue, type, IPC_VERSION);
+}
+
+void message_end(struct buffer *queue, size_t mark)
+{
+    uint32_t length = (uint32_t)(queue->length - mark);
+    memcpy(queue->data + mark - sizeof(length), &length, sizeof(length));
 }
 
 static int send_all(int socket, const struct buffer *bytes, const int *fds, size_t fd_count)
 {
-    union descriptor_space space = {0};
+    union descriptor_space space;
     for (size_t done = 0; done < bytes->length; fd_count = 0) {
         struct iovec rest = {bytes->data + done, bytes->length - done};
         struct msghdr out = {.msg_iov = &rest, .msg_iovlen = 1};
         if (fd_count) {
-            out.msg_control = space.bytes;
+            out.msg_control = memset(&space, 0, sizeof(space));
             out.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
             space.aligned.cmsg_len = CMSG_LEN(fd_count * sizeof(int));
             space.aligned.cmsg_level = SOL_SOCKET;
@@ -42,18 +55,23 @@ static int send_all(int socket, const struct buffer *bytes, const int *fds, size
     return 0;
 }
 
-int channel_flush(int socket, struct buffer *queue)
+int message_flush(int socket, struct buffer *queue)
 {
     int result = send_all(socket, queue, NULL, 0);
     buffer_truncate(queue, 0);
     return result;
 }
 
-int channel_send(int socket, enum message_type type, const void *body, size_t length,
-                 const int *fds, size_t fd_count)
+int message_send(int socket, uint16_t type, const struct buffer *body, const int *fds,
+                 size_t fd_count)
 {
+    if (fd_count > MESSAGE_MAX_FDS || (body && body->length > MESSAGE_MAX_BYTES))
+        return -EMSGSIZE;
     AUTO_BUFFER struct buffer bytes = {0};
-    channel_queue(&bytes, type, body, length);
+    size_t mark = message_begin(&bytes, type);
+    if (body)
+        buffer_add(&bytes, body->data, body->length);
+    message_end(&bytes, mark);
     return send_all(socket, &bytes, fds, fd_count);
 }
 
@@ -67,6 +85,13 @@ void message_free(struct message *message)
 {
     close_descriptors(message);
     buffer_free(&message->body);
+}
+
+static int check_header(const struct header *header)
+{
+    if (header->version != IPC_VERSION)
+        return -EPROTONOSUPPORT;
+    return header->length > MESSAGE_MAX_BYTES ? -EMSGSIZE : 0;
 }
 
 static int receive_header(int socket, struct header *header, struct message *message)
@@ -87,10 +112,10 @@ static int receive_header(int socket, struct header *header, struct message *mes
     }
     if ((size_t)length != sizeof(*header))
         return -ECONNRESET;
-    return in.msg_flags & MSG_CTRUNC || header->length > MESSAGE_MAX_BYTES ? -EMSGSIZE : 0;
+    return in.msg_flags & MSG_CTRUNC ? -EMSGSIZE : check_header(header);
 }
 
-int channel_receive(int socket, struct message *message)
+int message_receive(int socket, struct message *message)
 {
     close_descriptors(message);
     buffer_truncate(&message->body, 0);
@@ -112,30 +137,56 @@ int channel_receive(int socket, struct message *message)
     return 0;
 }
 
-void channel_reply(int socket, int result, const struct error *error, const struct buffer *body,
+int message_next(struct cursor *received, uint16_t *type, struct cursor *body)
+{
+    struct cursor rest = *received;
+    struct header header;
+    field_bytes(&rest, &header, sizeof(header));
+    int result = rest.overrun ? -EAGAIN : check_header(&header);
+    *body = cursor_take(&rest, header.length);
+    if (result < 0 || rest.overrun)
+        return result < 0 ? result : -EAGAIN;
+    *type = header.type;
+    *received = rest;
+    return 0;
+}
+
+static void reply(int socket, uint16_t version, int32_t code, const char *bytes, size_t length,
+                  int fd)
+{
+    AUTO_BUFFER struct buffer queue = {0};
+    size_t mark = begin(&queue, MESSAGE_REPLY, version);
+    buffer_add(&queue, &code, sizeof(code));
+    buffer_add(&queue, bytes, length);
+    message_end(&queue, mark);
+    (void)send_all(socket, &queue, &fd, fd >= 0);
+}
+
+void message_reply(int socket, int result, const struct error *error, const struct buffer *body,
                    int fd)
 {
-    int32_t code = -result;
-    AUTO_BUFFER struct buffer bytes = {0};
-    buffer_add(&bytes, &code, sizeof(code));
     if (result)
-        buffer_add_text(&bytes, error->text);
-    else if (body)
-        buffer_add(&bytes, body->data, body->length);
-    (void)channel_send(socket, MESSAGE_REPLY, bytes.data, bytes.length, &fd, !result && fd >= 0);
+        reply(socket, IPC_VERSION, -result, error->text, strlen(error->text), -1);
+    else
+        reply(socket, IPC_VERSION, 0, body ? body->data : NULL, body ? body->length : 0, fd);
+}
+
+void message_refuse_version(int socket, const char *text)
+{
+    reply(socket, 0, EPROTONOSUPPORT, text, strlen(text), -1);
 }
 
 int message_take_result(struct message *message, struct error *error)
 {
     int32_t code;
     if (message->type != MESSAGE_REPLY || message->body.length < sizeof(code))
-        return error_set(error, EPROTO, "the answer is not one that this version understands");
+        return error_set(error, EPROTO, "the answer to a request is malformed");
     memcpy(&code, message->body.data, sizeof(code));
     buffer_drop_front(&message->body, sizeof(code));
     return code ? error_set(error, code, "%s", buffer_text(&message->body)) : 0;
 }
 
-struct ucred channel_peer(int socket)
+struct ucred socket_peer(int socket)
 {
     struct ucred peer = {.uid = (uid_t)-1};
     socklen_t size = sizeof(peer);
@@ -143,7 +194,7 @@ struct ucred channel_peer(int socket)
     return peer;
 }
 
-void channel_set_timeout(int socket, int seconds)
+void socket_set_timeout(int socket, int seconds)
 {
     struct timeval limit = {.tv_sec = seconds};
     (void)setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
