@@ -49,7 +49,7 @@ static void report_doubt(const struct options *options, const struct policy *pol
 static int foresee_engine(const struct options *options, const struct policy *policy,
                           struct error *error)
 {
-    if (options->engine == ENGINE_BPF)
+    if (options->engine == KIND_BPF)
         return support_require_lsm(error);
     enum lsm_state state = support_foresee_lsm();
     if (state == LSM_UNTRIED)
@@ -60,7 +60,7 @@ static int foresee_engine(const struct options *options, const struct policy *po
 int check_start(const struct options *options, const struct policy *policy, bool is_portable,
                 struct landlock_assessment *out, struct error *error)
 {
-    int uses_landlock = options->engine == ENGINE_LANDLOCK;
+    int uses_landlock = options->engine == KIND_LANDLOCK;
     if (!uses_landlock && !is_portable &&
         (uses_landlock = foresee_engine(options, policy, error)) < 0)
         return error_set(error, -uses_landlock, "exec would refuse: %s. " SUPPORT_PORTABLE_ADVICE,
@@ -71,7 +71,7 @@ int check_start(const struct options *options, const struct policy *policy, bool
             return abi;
         *out = landlock_assess(policy, abi, options->audit);
     }
-    if (out->unenforceable.count && !options->best_effort && options->engine == ENGINE_AUTO)
+    if (out->unenforceable.count && !options->best_effort && options->engine == KIND_AUTO)
         report("BPF-LSM is not active here, so exec gets the landlock "
                "engine. " SUPPORT_PORTABLE_ADVICE);
 

@@ -2,10 +2,10 @@
 
 #include "base/cleanup.h"
 #include "cli/command.h"
+#include "cli/kept_fds.h"
 #include "cli/options.h"
+#include "cli/supervise.h"
 #include "engine/helper/helper.h"
-#include "sandbox/kept_fds.h"
-#include "sandbox/run.h"
 
 static void print_help(void)
 {
@@ -33,12 +33,10 @@ static int check_usage(const struct options *options, struct error *error)
 
 static int run_exec(int argc, char **argv)
 {
-    static const enum engine_kind kinds[] = {
-        [ENGINE_AUTO] = KIND_AUTO, [ENGINE_BPF] = KIND_BPF, [ENGINE_LANDLOCK] = KIND_LANDLOCK};
     struct error error;
     AUTO(options_free) struct options options = {0};
     AUTO(policy_free) struct policy policy = {0};
-    AUTO_FREE char *run_directory = run_directory_name();
+    AUTO_FREE char *run_directory = sandbox_name_run_directory();
     int result = options_parse(argc, argv, &options, &error);
     if (result == 0 && options.help) {
         print_help();
@@ -53,16 +51,13 @@ static int run_exec(int argc, char **argv)
     options.request.is_quiet = options.quiet;
     AUTO_FREE char *made_up = xasprintf("sbx-%.8s", run_directory + strlen(RUN_DIRECTORY_PREFIX));
     struct inherited_fds fds;
-    const struct run_options run = {
+    const struct sandbox_options sandbox_options = {
         .policy = &policy,
         .request = &options.request,
-        .engine = kinds[options.engine],
+        .engine = options.engine,
         .caller = &options.caller,
         .user = &options.user,
         .name = options.name ? options.name : made_up,
-        .run_directory = run_directory,
-        .command = options.operands,
-        .fds = &fds,
         .audit = options.audit,
         .log_allowed = options.log_allowed,
         .best_effort = options.best_effort,
@@ -70,11 +65,19 @@ static int run_exec(int argc, char **argv)
         .quiet = options.quiet,
     };
     if (check_usage(&options, &error) < 0 || options_load_policy(&options, &policy, &error) < 0 ||
-        kept_fds_choose(&options.kept_fds, run.command, policy.log_path, &fds, &error) < 0)
-        return run_refuse(&run, &error);
+        kept_fds_choose(&options.kept_fds, options.operands, policy.log_path, &fds, &error) < 0) {
+        sandbox_refuse(&sandbox_options, &error);
+        return EXIT_REFUSED;
+    }
     VECTOR_FOR_EACH (warning, &policy.warnings)
         report("warning: %s", *warning);
-    return run_sandboxed(&run);
+    struct sandbox *sandbox = sandbox_open(&sandbox_options);
+    if (!sandbox)
+        return EXIT_REFUSED;
+    if (!options.user.is_self)
+        kept_fds_share_pipes(&fds, options.user.uid);
+    return sandbox_close(
+        sandbox, supervise(sandbox, options.operands, &fds, policy.limits.timeout_ms, &error));
 }
 
 const struct command command_exec = {

@@ -66,10 +66,10 @@ static const struct option_row rows[] = {
 static int choose_engine(const char *value, struct options *options, struct error *error)
 {
     static const char *const engines[] = {
-        [ENGINE_AUTO] = "auto", [ENGINE_BPF] = "bpf", [ENGINE_LANDLOCK] = "landlock", NULL};
+        [KIND_AUTO] = "auto", [KIND_BPF] = "bpf", [KIND_LANDLOCK] = "landlock", NULL};
     for (unsigned engine = 0; engines[engine]; engine++) {
         if (!strcmp(value, engines[engine])) {
-            options->engine = (enum engine_choice)engine;
+            options->engine = (enum engine_kind)engine;
             return 0;
         }
     }

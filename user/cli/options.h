@@ -1,13 +1,8 @@
 /* The options that exec, check and why share. */
 #pragma once
 
+#include "engine/kind.h"
 #include "workspace/load.h"
-
-enum engine_choice {
-    ENGINE_AUTO,
-    ENGINE_BPF,
-    ENGINE_LANDLOCK,
-};
 
 struct options {
     struct policy_request request; /* its user points at the one below */
@@ -15,7 +10,7 @@ struct options {
     struct account user;           /* who runs the command */
     const char *name;              /* NULL for a made-up one */
     string_list kept_fds;          /* the values of --keep-fd */
-    enum engine_choice engine;
+    enum engine_kind engine;
     bool audit;
     bool log_allowed;
     bool best_effort;

@@ -85,7 +85,7 @@ int scope_prepare(const struct loaded_programs *programs, struct scope *scope,
 {
     int result = update_gateways(programs, scope, config, table, partners, error);
     struct plan_options options = {.policy = &config->policy, .audit = config->audit};
-    event_sink_add_routes(&scope->sink, &options);
+    options.routing = event_sink_routing(&scope->sink);
     AUTO(plan_free) struct compiled_plan *plan = NULL;
     if (result < 0 || (result = plan_compile(&options, &plan, error)) < 0)
         return result;
@@ -129,8 +129,8 @@ void scope_switch(const struct loaded_programs *programs, struct scope *scope,
 
 bool scope_drain(const struct loaded_programs *programs, struct scope *scope)
 {
-    struct helper_listener listener = event_sink_listener(&scope->sink);
-    bool has_more = ring_drain(&scope->ring, listener.on_event, listener.context);
+    struct engine_listener listener = event_sink_listener(&scope->sink);
+    bool has_more = ring_drain(&scope->ring, listener.on_kernel_event, listener.context);
     uint64_t lost = ring_take_lost(programs, slot_of(scope->index));
     if (lost)
         event_sink_lost(&scope->sink, lost);

@@ -132,16 +132,18 @@ void event_sink_stop_gateway(struct event_sink *sink, size_t index)
     sink->has_died[index] = false;
 }
 
-void event_sink_add_routes(const struct event_sink *sink, struct plan_options *options)
+struct gateway_routing event_sink_routing(const struct event_sink *sink)
 {
+    struct gateway_routing routing = {0};
     for (size_t i = 0; i < GATEWAY_COUNT && sink->gateways[i]; i++) {
         const struct gateway_ports *ports = gateway_ports(sink->gateways[i]);
-        options->gateways[i] = (struct listening_ports){
+        routing.gateways[i] = (struct listening_ports){
             ports->relay, {ports->dns_udp4, ports->dns_tcp4, ports->dns_udp6, ports->dns_tcp6}};
         /* Both are given the same rules in the same order, so their routes are the same. */
-        options->routes = gateway_routes(sink->gateways[i])->items;
-        options->route_count = gateway_routes(sink->gateways[i])->count;
+        routing.routes = gateway_routes(sink->gateways[i])->items;
+        routing.route_count = gateway_routes(sink->gateways[i])->count;
     }
+    return routing;
 }
 
 static const char *name_of(void *context, const struct in6_addr *address)
@@ -163,10 +165,12 @@ static void on_event(void *context, const struct event *event, size_t size)
         event_sink_lost(sink, 1);
 }
 
-struct helper_listener event_sink_listener(struct event_sink *sink)
+struct engine_listener event_sink_listener(struct event_sink *sink)
 {
-    return (struct helper_listener){
-        .on_event = on_event, .on_lost = event_sink_lost, .context = sink};
+    return (struct engine_listener){.on_decision = event_sink_decision,
+                                    .on_kernel_event = on_event,
+                                    .on_lost = event_sink_lost,
+                                    .context = sink};
 }
 
 void event_sink_init(struct event_sink *sink, const struct policy *policy,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/bpf/decode.h"
-#include "engine/helper/helper.h"
+#include "engine/engine.h"
 #include "log/logger.h"
 #include "sandbox/gateway/link.h"
 
@@ -35,7 +35,7 @@ void event_sink_init(struct event_sink *sink, const struct policy *policy,
                      const struct logger_options *options);
 void event_sink_free(struct event_sink *sink);
 
-struct helper_listener event_sink_listener(struct event_sink *sink);
+struct engine_listener event_sink_listener(struct event_sink *sink);
 /* These two take the event sink as their context. */
 void event_sink_decision(void *context, const struct decision *decision);
 void event_sink_lost(void *context, uint64_t count);
@@ -53,5 +53,5 @@ void event_sink_add_follower(struct event_sink *sink, int socket);
 int event_sink_gateway_fd(const struct event_sink *sink, size_t index);
 void event_sink_drain_gateways(struct event_sink *sink);
 void event_sink_stop_gateway(struct event_sink *sink, size_t index);
-/* Fills in the gateways' part of a plan's options. */
-void event_sink_add_routes(const struct event_sink *sink, struct plan_options *options);
+/* Valid until a gateway is given new rules or stopped. */
+struct gateway_routing event_sink_routing(const struct event_sink *sink);

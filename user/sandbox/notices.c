@@ -1,76 +1,81 @@
 #include "sandbox/notices.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-#include "base/text.h"
 #include "sandbox/program.h"
+#include "workspace/git/watch.h"
 
-/* The sandbox may hide the program, so it is looked for from outside. */
-void notices_of_program(const struct run_options *options, char *const *environment,
-                        struct exit_event end, struct error *error)
+/* The sandbox may hide the program, so these two look for it from outside. */
+
+void notices_explain_failed_exec(const struct sandbox *sandbox, const char *name,
+                                 struct error *error)
 {
-    while (*environment && !text_starts_with(*environment, "PATH="))
-        environment++;
+    const struct sandbox_options *options = sandbox->options;
     struct error ignored;
-    AUTO_FREE char *path =
-        account_assume(options->user, &ignored) == 0
-            ? program_find(options->command[0], *environment ? strchr(*environment, '=') + 1 : NULL)
-            : NULL;
-    if (path && end.reason == REASON_EXITED && !options->quiet)
+    if (options->audit || account_assume(options->user, &ignored) < 0)
+        return;
+    AUTO_FREE char *path = spawn_find_program(name, sandbox->search_path);
+    if (path)
+        program_explain_refusal(sandbox_policy(sandbox), path, error);
+    account_resume(options->user);
+}
+
+void notices_of_privileges(const struct sandbox *sandbox)
+{
+    struct error ignored;
+    if (!sandbox->program || account_assume(sandbox->options->user, &ignored) < 0)
+        return;
+    AUTO_FREE char *path = spawn_find_program(sandbox->program, sandbox->search_path);
+    if (path)
         program_report_privileges(path);
-    if (path && end.reason == REASON_ERROR && !options->audit &&
-        (end.status == EXIT_CANNOT_RUN || end.status == EXIT_NOT_FOUND))
-        program_explain_refusal(options->policy, path, error);
-    account_resume(options->user);
+    account_resume(sandbox->options->user);
 }
 
-void notices_of_limits(const struct run_options *options, const struct limit_counts *outcome)
+void notices_of_limits(const struct sandbox *sandbox, const struct limit_counts *counts)
 {
-    if (outcome->memory_kills)
+    if (counts->memory_kills)
         report("the memory limit was reached, and %" PRIu64 " process%s killed",
-               outcome->memory_kills, outcome->memory_kills == 1 ? " was" : "es were");
-    if (outcome->refused_forks && !options->quiet)
-        report("the pids limit refused %" PRIu64 " new process%s", outcome->refused_forks,
-               outcome->refused_forks == 1 ? "" : "es");
+               counts->memory_kills, counts->memory_kills == 1 ? " was" : "es were");
+    if (counts->refused_forks && !sandbox->options->quiet)
+        report("the pids limit refused %" PRIu64 " new process%s", counts->refused_forks,
+               counts->refused_forks == 1 ? "" : "es");
 }
 
-struct git_watch *notices_watch_repository(const struct run_options *options)
+void notices_watch_repository(struct sandbox *sandbox)
 {
     struct error ignored;
-    struct git_watch *watch =
-        account_assume(options->user, &ignored) == 0 ? git_watch_start(options->policy) : NULL;
-    account_resume(options->user);
-    return watch;
+    if (account_assume(sandbox->options->user, &ignored) == 0)
+        sandbox->git_watch = git_watch_start(sandbox->options->policy);
+    account_resume(sandbox->options->user);
 }
 
 /* Even with --quiet, since the user's next git command would run the task's code. */
-void notices_of_repository(struct launcher *launcher, struct git_watch *watch)
+void notices_of_repository(struct sandbox *sandbox)
 {
     struct error ignored;
-    if (!watch || account_assume(launcher->options->user, &ignored) < 0)
+    if (!sandbox->git_watch || account_assume(sandbox->options->user, &ignored) < 0)
         return;
-    AUTO(git_warnings_free) git_warnings warnings = git_watch_finish(watch);
-    account_resume(launcher->options->user);
+    AUTO(git_warnings_free) git_warnings warnings = git_watch_finish(TAKE_PTR(sandbox->git_watch));
+    account_resume(sandbox->options->user);
     VECTOR_FOR_EACH (warning, &warnings) {
         report("warning: %s", warning->message);
         event_sink_warning(
-            &launcher->sink,
+            &sandbox->sink,
             &(struct warning_event){"nested-repository", warning->target, warning->message});
     }
 }
 
 /* Only where it can matter, since agents read all that a command prints. */
-void notices_of_landlock(const struct launcher *launcher, bool is_new, const struct exit_event *end)
+void notices_of_unlogged_files(const struct sandbox *sandbox, bool is_new, int status)
 {
-    const struct run_options *options = launcher->options;
+    const struct sandbox_options *options = sandbox->options;
     if (options->audit)
         report("files were not audited: the landlock engine sees only the network. 'bpfsbx doctor' "
                "shows how to get the bpf engine");
-    else if (options->fail_on_denial && !end->status)
+    else if (options->fail_on_denial && !status)
         report("--fail-on-denial counted no files: the landlock engine refuses them without "
                "logging them. 'bpfsbx doctor' shows how to get the bpf engine");
-    else if (end->status || (is_new && options->engine == KIND_AUTO))
+    else if (status || (is_new && options->engine == KIND_AUTO))
         report("this ran on the landlock engine, which refuses files without logging them. 'bpfsbx "
                "doctor' shows how to get the bpf engine");
 }

@@ -1,19 +1,19 @@
 /* What the user is told when a run ends, beside the summary of denials. */
 #pragma once
 
-#include "sandbox/launcher.h"
-#include "workspace/git/watch.h"
+#include "sandbox/state.h"
 
-/* For a command that failed. If it did not start, adds the cause and its remedy to the error. */
-void notices_of_program(const struct run_options *options, char *const *environment,
-                        struct exit_event end, struct error *error);
-void notices_of_limits(const struct run_options *options, const struct limit_counts *outcome);
+/* Adds to the error why the policy kept a program from running, and the remedy. */
+void notices_explain_failed_exec(const struct sandbox *sandbox, const char *name,
+                                 struct error *error);
+/* For a command that failed: reports it if its program needs privileges. */
+void notices_of_privileges(const struct sandbox *sandbox);
+void notices_of_limits(const struct sandbox *sandbox, const struct limit_counts *counts);
 
-/* Before the command starts. */
-struct git_watch *notices_watch_repository(const struct run_options *options);
+/* Before the first command starts. */
+void notices_watch_repository(struct sandbox *sandbox);
 /* Once every task has ended: reports and logs each repository that entered git's index. */
-void notices_of_repository(struct launcher *launcher, struct git_watch *watch);
+void notices_of_repository(struct sandbox *sandbox);
 
-/* `is_new` says that this is the first sandbox since the programs were loaded. */
-void notices_of_landlock(const struct launcher *launcher, bool is_new,
-                         const struct exit_event *end);
+/* For an engine that logs no files. `is_new` is set for the first sandbox since the boot. */
+void notices_of_unlogged_files(const struct sandbox *sandbox, bool is_new, int status);

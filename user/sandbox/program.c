@@ -11,26 +11,6 @@
 #include "log/describe.h"
 #include "policy/explain.h"
 
-char *program_find(const char *name, const char *search)
-{
-    if (strchr(name, '/'))
-        return xstrdup(name);
-    AUTO_FREE char *directories = xstrdup(search ? search : "/usr/bin:/bin");
-    AUTO_FREE char *fallback = NULL;
-    for (char *rest = directories; rest;) {
-        const char *directory = strsep(&rest, ":");
-        AUTO_FREE char *path = path_join(*directory ? directory : ".", name);
-        struct stat status;
-        if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
-            continue;
-        if (access(path, X_OK) == 0)
-            return TAKE_PTR(path);
-        if (!fallback)
-            fallback = TAKE_PTR(path);
-    }
-    return TAKE_PTR(fallback);
-}
-
 /* What follows #!, or NULL. */
 static char *find_interpreter(const char *path)
 {

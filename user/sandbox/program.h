@@ -1,11 +1,8 @@
-/* The program that a command names: where it is, and why it did not work in the sandbox. */
+/* Why the program that a command names did not work in the sandbox. */
 #pragma once
 
 #include "base/error.h"
 #include "policy/model.h"
-
-/* As a shell does it: the first file on `search` that can be run, else the first that exists. */
-char *program_find(const char *name, const char *search);
 
 /* These two look from outside the sandbox, with the process's present rights. */
 

@@ -1,98 +1,63 @@
-#include "sandbox/spawn.h"
+/* Starting a command in an open sandbox. */
+#include <string.h>
 
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
+#include "base/text.h"
+#include "sandbox/environment.h"
+#include "sandbox/notices.h"
 
-#include "base/file.h"
-#include "engine/bpf/support.h"
-#include "sandbox/kept_fds.h"
-#include "sandbox/program.h"
-
-/* What the child sends back in place of becoming the command. */
-struct failure {
-    int status;
-    bool is_inert;
-    struct error error;
-};
-
-/* Hooks can attach and do nothing, so each run has both kinds refuse something first. */
-static bool hooks_refuse(enum engine_kind kind)
+static void log_start(struct sandbox *sandbox, char *const *arguments)
 {
-    AUTO_CLOSE int root = kind == KIND_BPF ? open("/", O_RDONLY | O_CLOEXEC) : -1;
-    if (kind == KIND_BPF && (root >= 0 || errno != CANARY_ERRNO))
-        return false;
-    /* Connecting a UDP socket sends nothing. */
-    struct sockaddr_in canary = {
-        .sin_family = AF_INET, .sin_port = htons(9), .sin_addr = {htonl(CANARY_ADDRESS)}};
-    AUTO_CLOSE int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return connect(probe, (void *)&canary, sizeof(canary)) < 0 && errno == CANARY_ERRNO;
+    const struct sandbox_options *options = sandbox->options;
+    if (sandbox->gaps.count)
+        *VECTOR_PUSH(&sandbox->gaps) = NULL;
+    logger_start(sandbox->sink.logger,
+                 &(struct start_event){.engine = sandbox->engine.operations->name,
+                                       .command = arguments,
+                                       .workspace = options->policy->workspace,
+                                       .home = options->policy->real_home,
+                                       .uid = options->user->uid,
+                                       .gaps = sandbox->gaps.items});
 }
 
-static int drop_privileges(const struct spawn_options *options, pid_t launcher, struct error *error)
+static void note_first_command(struct sandbox *sandbox, char *const *arguments,
+                               char *const *environment)
 {
-    int result = landlock_enter(options->landlock, launcher, error);
-    if (result < 0 || (result = account_become(options->user, error)) < 0)
-        return result;
-    /* A change of user clears the death signal, so it comes afterwards. */
-    if ((!options->landlock && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher)) ||
-        kept_fds_close_others(options->fds) < 0)
-        return error_errno(error, "cannot prepare the command's process");
-    return landlock_seal(options->landlock, error);
+    log_start(sandbox, arguments);
+    sandbox->program = arguments[0];
+    while (*environment && !text_starts_with(*environment, "PATH="))
+        environment++;
+    sandbox->search_path = *environment ? xstrdup(*environment + strlen("PATH=")) : NULL;
+    notices_watch_repository(sandbox);
 }
 
-static void become_command(const struct spawn_options *options, enum engine_kind kind,
-                           pid_t launcher, struct failure *failure)
+int sandbox_spawn(struct sandbox *sandbox, char *const *arguments, const struct inherited_fds *fds,
+                  int *status, struct error *error)
 {
-    failure->status = EXIT_REFUSED;
-    failure->is_inert = !hooks_refuse(kind);
-    if (failure->is_inert || drop_privileges(options, launcher, &failure->error) < 0)
-        return;
-    if (options->ignores_children)
-        (void)signal(SIGCHLD, SIG_IGN);
-    (void)sigprocmask(SIG_SETMASK, options->signal_mask, NULL);
-
-    environ = (char **)options->environment;
-    const char *name = options->command[0];
-    AUTO_FREE char *program = program_find(name, getenv("PATH"));
-    if (program)
-        execvp(program, options->command);
-    bool exists = program && (errno != ENOENT || access(program, F_OK) == 0);
-    failure->status = exists ? EXIT_CANNOT_RUN : EXIT_NOT_FOUND;
-    if (exists)
-        error_format_errno(&failure->error, "cannot run %s", program);
-    else
-        error_format(&failure->error, "%s: command not found", name);
+    const struct sandbox_options *options = sandbox->options;
+    const struct gateway_link *gateway = sandbox->sink.gateways[0];
+    AUTO(string_list_free)
+    string_list environment = environment_build(&(struct environment_options){
+        .policy = options->policy,
+        .user = options->user,
+        .sandbox = options->name,
+        .audit = options->audit,
+        .overrides = gateway ? gateway_variables(gateway) : NULL,
+    });
+    if (!sandbox->program)
+        note_first_command(sandbox, arguments, environment.items);
+    const struct spawn_request request = {.arguments = arguments,
+                                          .environment = environment.items,
+                                          .fds = fds,
+                                          .signal_mask = &sandbox->signal_mask,
+                                          .ignores_children = sandbox->ignores_children};
+    int command = sandbox->engine.operations->enter(&sandbox->engine, &request, status, error);
+    if (command < 0 && *status != EXIT_REFUSED)
+        notices_explain_failed_exec(sandbox, arguments[0], error);
+    report_share_terminal();
+    return command;
 }
 
-pid_t spawn_command(struct helper *helper, const struct spawn_options *options, int *status,
-                    struct error *error)
+void sandbox_signal(struct sandbox *sandbox, int command, int number)
 {
-    *status = EXIT_REFUSED;
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(error, "cannot make a pipe");
-    AUTO_CLOSE int reader = ends[0];
-    AUTO_CLOSE int writer = ends[1];
-    struct failure failure = {0};
-    pid_t launcher = getpid();
-    pid_t pid = helper->methods->fork(helper, options->landlock != NULL, error);
-    if (pid < 0)
-        return pid;
-    if (pid == 0) {
-        become_command(options, helper->kind, launcher, &failure);
-        (void)file_write_all(writer, &failure, sizeof(failure));
-        _exit(failure.status);
-    }
-
-    close_fd(&writer);
-    landlock_started(options->landlock);
-    if (TEMP_FAILURE_RETRY(read(reader, &failure, sizeof(failure))) != sizeof(failure))
-        return pid;
-    (void)waitpid(pid, NULL, 0);
-    *status = failure.status;
-    return failure.is_inert ? support_explain_inert(error)
-                            : error_set(error, ENOEXEC, "%s", failure.error.text);
+    sandbox->engine.operations->signal(&sandbox->engine, command, number);
 }

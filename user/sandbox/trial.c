@@ -20,8 +20,7 @@ int trial_compile(const struct trial_options *options, struct plan_size *out, st
         result = plan_measure(&(struct plan_options){.policy = options->policy,
                                                      .audit = options->audit,
                                                      .network_only = options->network_only,
-                                                     .routes = routes.items,
-                                                     .route_count = routes.count},
+                                                     .routing = {routes.items, routes.count}},
                               out, error);
     free(routes.items);
     return result;

@@ -99,8 +99,8 @@ void compile_network(struct compiled_plan *plan, const struct plan_options *opti
                                     .last_port = rule->last_port,
                                     .protocols = rule->protocols,
                                     .action = rule->deny ? NET_ACTION_DENY : NET_ACTION_ALLOW});
-    for (size_t i = 0; i < options->route_count; i++) {
-        const struct route *route = &options->routes[i];
+    for (size_t i = 0; i < options->routing.route_count; i++) {
+        const struct route *route = &options->routing.routes[i];
         add_entry(&entries, &route->prefix, route->prefix_length,
                   (struct net_rule){.route_base = route->base,
                                     .route_mask = route->mask,
@@ -121,5 +121,5 @@ void compile_network(struct compiled_plan *plan, const struct plan_options *opti
                                                        .last_port = rule->last_port,
                                                        .protocols = PROTOCOL_TCP | PROTOCOL_UDP,
                                                        .action = NET_ACTION_ALLOW});
-    memcpy(head->gateways, options->gateways, sizeof(head->gateways));
+    memcpy(head->gateways, options->routing.gateways, sizeof(head->gateways));
 }

@@ -43,15 +43,20 @@ struct compiled_plan {
     int inherited_fds[MAX_INHERITED];
 };
 
+/* Where connections to names and DNS queries are sent. All zeroes where there is no gateway. */
+struct gateway_routing {
+    const struct route *routes;
+    size_t route_count;
+    struct listening_ports gateways[2];
+};
+
 struct plan_options {
     const struct policy *policy;
     bool audit;
     bool log_allowed;
     bool network_only;
     const struct inherited_fds *fds; /* the command may open these again by name; NULL for none */
-    const struct route *routes;
-    size_t route_count;
-    struct listening_ports gateways[2];
+    struct gateway_routing routing;
 };
 
 struct plan_size {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "bpf/shared.h"
+#include "engine/kind.h"
 
 enum programs_map {
     MAP_NODES,
@@ -17,12 +18,6 @@ enum programs_map {
     MAP_RINGS,
     MAP_OWNED,
     MAP_COUNT,
-};
-
-enum engine_kind {
-    KIND_AUTO,
-    KIND_BPF,      /* all the programs */
-    KIND_LANDLOCK, /* only those for the network, which attach to no hook of the whole machine */
 };
 
 struct loaded_programs {

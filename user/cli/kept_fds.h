@@ -15,7 +15,5 @@ int kept_fds_choose(const string_list *numbers, char *const *command, const char
                     struct inherited_fds *out, struct error *error);
 /* Lets another user open the pipes by name, as the caller could. */
 void kept_fds_share_pipes(const struct inherited_fds *fds, uid_t user);
-/* In the command's process: has exec close all others. 0, or -1 with errno. */
-int kept_fds_close_others(const struct inherited_fds *fds);
 /* In the launcher: closes its copies of pipes and sockets, so that their peers see them end. */
 void kept_fds_release(struct inherited_fds *fds);

@@ -3,14 +3,9 @@
 #include <sys/stat.h>
 
 #include "policy/pattern.h"
-#include "sandbox/launcher.h"
+#include "sandbox/state.h"
 #include "workspace/private_home.h"
 #include "workspace/workspace.h"
-
-static const struct policy *present_policy(const struct launcher *launcher)
-{
-    return launcher->reloaded ? launcher->reloaded : launcher->options->policy;
-}
 
 static void add_flags(struct policy_request *request, char *const *words, size_t count)
 {
@@ -34,7 +29,7 @@ static void keep_protections(const struct policy *old, struct policy *policy)
     }
 }
 
-static int read_again(const struct launcher *launcher, const struct policy_request *request,
+static int read_again(const struct sandbox *sandbox, const struct policy_request *request,
                       struct policy *out, struct error *error)
 {
     struct stat status;
@@ -43,13 +38,13 @@ static int read_again(const struct launcher *launcher, const struct policy_reque
             !S_ISREG(status.st_mode))
             return error_set(error, ESPIPE, "%s is not a file, so it cannot be read again",
                              flag->value);
-    const struct account *caller = launcher->options->caller;
+    const struct account *caller = sandbox->options->caller;
     int result = account_assume(caller, error);
     if (result == 0)
         result = policy_load(request, out, error);
     account_resume(caller);
     if (result == 0)
-        keep_protections(launcher->options->policy, out);
+        keep_protections(sandbox->options->policy, out);
     return result;
 }
 
@@ -108,15 +103,15 @@ static bool differ(void (*add)(struct buffer *, const struct policy *), const st
            memcmp(buffer_text(&first), buffer_text(&second), first.length) != 0;
 }
 
-static int check_applicable(const struct launcher *launcher, const struct policy *policy,
+static int check_applicable(const struct sandbox *sandbox, const struct policy *policy,
                             struct error *error)
 {
-    const struct policy *first = launcher->options->policy;
+    const struct policy *first = sandbox->options->policy;
     if (differ(add_start_up_rules, first, policy))
         return error_set(error, EINVAL,
                          "the home, variables, credentials, limits and a first "
                          "inspected host are set at the start, and need a new sandbox");
-    if (launcher->landlock && differ(add_file_rules, first, policy))
+    if (!sandbox->engine.operations->updates_files && differ(add_file_rules, first, policy))
         return error_set(
             error, EOPNOTSUPP,
             "the landlock engine can take no new policy file, and change only TCP and UDP rules, "
@@ -124,9 +119,30 @@ static int check_applicable(const struct launcher *launcher, const struct policy
     return 0;
 }
 
-static int switch_to(struct launcher *launcher, const struct policy *policy, struct error *error)
+int sandbox_update_gateway(struct sandbox *sandbox, const struct policy *policy,
+                           struct error *error)
 {
-    const struct run_options *options = launcher->options;
+    const struct sandbox_options *options = sandbox->options;
+    struct gateway_link **gateway = &sandbox->sink.gateways[0];
+    if (*gateway)
+        return gateway_reload(*gateway, policy, error);
+    if (!gateway_is_needed(policy, options->audit))
+        return 0;
+    struct gateway_options start = {
+        .policy = policy,
+        .user = options->user,
+        .caller = options->caller,
+        .environment = environ,
+        .directory = options->request->run_directory,
+        .audit = options->audit,
+        .report_allowed = options->log_allowed,
+    };
+    return gateway_start(&start, gateway, error);
+}
+
+static int switch_to(struct sandbox *sandbox, const struct policy *policy, struct error *error)
+{
+    const struct sandbox_options *options = sandbox->options;
     int result = account_assume(options->user, error);
     if (result == 0 && !options->audit)
         result = home_populate(policy, error);
@@ -134,37 +150,40 @@ static int switch_to(struct launcher *launcher, const struct policy *policy, str
     if (result < 0)
         return result;
     /* The kernel's waiting events name their rules by place in the old policy. */
-    (void)launcher->helper->methods->drain(launcher->helper);
+    (void)sandbox->engine.helper->methods->drain(sandbox->engine.helper);
+    result = sandbox_update_gateway(sandbox, policy, error);
+    struct gateway_routing routing = event_sink_routing(&sandbox->sink);
+    if (result == 0)
+        result = sandbox->engine.operations->update(&sandbox->engine, policy, &routing, error);
     struct error ignored;
-    if ((result = launcher_apply(launcher, policy, error)) < 0 && launcher->sink.gateways[0])
-        (void)gateway_reload(launcher->sink.gateways[0], present_policy(launcher), &ignored);
+    if (result < 0 && sandbox->sink.gateways[0])
+        (void)gateway_reload(sandbox->sink.gateways[0], sandbox_policy(sandbox), &ignored);
     return result;
 }
 
-int launcher_reload(struct launcher *launcher, char *const *words, size_t count,
-                    struct error *error)
+int sandbox_update(struct sandbox *sandbox, char *const *words, size_t count, struct error *error)
 {
-    struct policy_request request = *launcher->options->request;
+    struct policy_request request = *sandbox->options->request;
     memset(&request.flags, 0, sizeof(request.flags));
-    VECTOR_FOR_EACH (flag, &launcher->options->request->flags)
+    VECTOR_FOR_EACH (flag, &sandbox->options->request->flags)
         *VECTOR_PUSH(&request.flags) = *flag;
-    add_flags(&request, launcher->added.items, launcher->added.count);
+    add_flags(&request, sandbox->added.items, sandbox->added.count);
     add_flags(&request, words, count);
-    request.workspace = launcher->options->policy->workspace;
+    request.workspace = sandbox->options->policy->workspace;
 
     struct policy *policy = xcalloc(1, sizeof(*policy));
-    int result = read_again(launcher, &request, policy, error);
+    int result = read_again(sandbox, &request, policy, error);
     if (result == 0)
-        result = check_applicable(launcher, policy, error);
+        result = check_applicable(sandbox, policy, error);
     if (result == 0)
-        result = switch_to(launcher, policy, error);
+        result = switch_to(sandbox, policy, error);
     free(request.flags.items);
     if (result == 0) {
-        struct policy *old = launcher->reloaded;
-        launcher->sink.decoder.policy = launcher->reloaded = policy;
+        struct policy *old = sandbox->updated;
+        sandbox->sink.decoder.policy = sandbox->updated = policy;
         policy = old;
         for (size_t i = 0; i < count - count % 2; i++)
-            string_list_add(&launcher->added, words[i]);
+            string_list_add(&sandbox->added, words[i]);
     }
     if (policy)
         policy_free(policy);

@@ -1,4 +1,4 @@
-#include "sandbox/kept_fds.h"
+#include "cli/kept_fds.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -102,14 +102,6 @@ void kept_fds_share_pipes(const struct inherited_fds *fds, uid_t user)
     for (size_t i = STDIO_COUNT; i < fds->count; i++)
         if (is_pipe(fds->items[i]))
             (void)!fchown(fds->items[i], user, (gid_t)-1);
-}
-
-int kept_fds_close_others(const struct inherited_fds *fds)
-{
-    int result = close_range(STDIO_COUNT, ~0U, CLOSE_RANGE_CLOEXEC);
-    for (size_t i = STDIO_COUNT; result == 0 && i < fds->count; i++)
-        result = fcntl(fds->items[i], F_SETFD, 0);
-    return result;
 }
 
 void kept_fds_release(struct inherited_fds *fds)

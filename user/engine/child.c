@@ -1,0 +1,113 @@
+/* Starting a process in the sandbox's cgroup, and commands that are the launcher's children. */
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "engine/operations.h"
+#include "ipc/message.h"
+
+/* In place of an exit status: the BPF programs are attached and refuse nothing. */
+enum {
+    HOOKS_ARE_INERT = 1
+};
+
+/* Hooks can attach and do nothing, so they must first refuse an open and a connect. */
+static bool hooks_refuse(bool checks_files)
+{
+    AUTO_CLOSE int root = checks_files ? open("/", O_RDONLY | O_CLOEXEC) : -1;
+    if (checks_files && (root >= 0 || errno != CANARY_ERRNO))
+        return false;
+    /* Connecting a UDP socket sends nothing. */
+    struct sockaddr_in canary = {
+        .sin_family = AF_INET, .sin_port = htons(9), .sin_addr = {htonl(CANARY_ADDRESS)}};
+    AUTO_CLOSE int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return connect(probe, (void *)&canary, sizeof(canary)) < 0 && errno == CANARY_ERRNO;
+}
+
+pid_t child_start(struct engine *engine, const struct spawn_request *request, child_main *run,
+                  bool wants_pid_namespace, int *status, struct error *error)
+{
+    *status = EXIT_REFUSED;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(error, "cannot make a socket pair");
+    AUTO_CLOSE int from_child = ends[0];
+    AUTO_CLOSE int to_launcher = ends[1];
+    pid_t launcher = getpid();
+    pid_t pid = engine->helper->methods->fork(engine->helper, wants_pid_namespace, error);
+    if (pid < 0)
+        return pid;
+    if (pid == 0) {
+        *error->text = '\0';
+        int failure = hooks_refuse(engine->operations->checks_files_in_bpf)
+                          ? run(engine, request, launcher, error)
+                          : HOOKS_ARE_INERT;
+        /* The reply's code is that status, not an errno. */
+        message_reply(to_launcher, -failure, error, NULL, -1);
+        _exit(failure);
+    }
+
+    /* exec(2) closes the child's end, so no message means success. */
+    close_fd(&to_launcher);
+    AUTO(message_free) struct message reply = {0};
+    if (message_receive(from_child, &reply) < 0)
+        return pid;
+    (void)waitpid(pid, NULL, 0);
+    int failure = -message_take_result(&reply, error);
+    if (failure == HOOKS_ARE_INERT)
+        return support_explain_inert(error);
+    *status = failure;
+    return -ENOEXEC;
+}
+
+static int become_command(struct engine *engine, const struct spawn_request *request,
+                          pid_t launcher, struct error *error)
+{
+    if (account_become(engine->options.user, error) < 0)
+        return EXIT_REFUSED;
+    /* A change of user clears the death signal, so it is set afterwards. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher) {
+        error_format_errno(error, "cannot tie the command to its launcher");
+        return EXIT_REFUSED;
+    }
+    return spawn_exec(request, error);
+}
+
+int child_enter(struct engine *engine, const struct spawn_request *request, int *status,
+                struct error *error)
+{
+    pid_t pid = child_start(engine, request, become_command, false, status, error);
+    if (pid > 0)
+        *VECTOR_PUSH(&engine->children) = pid;
+    return pid;
+}
+
+void child_signal(struct engine *engine, int id, int number)
+{
+    /* A pid that has been reaped may be another process's by now. */
+    VECTOR_FOR_EACH (child, &engine->children)
+        if (*child == id)
+            (void)kill(id, number);
+}
+
+int child_next_event(struct engine *engine, struct command_event *out, struct error *error)
+{
+    (void)error;
+    VECTOR_FOR_EACH (child, &engine->children) {
+        out->id = waitpid(*child, &out->wait_status, WNOHANG | WUNTRACED);
+        if (out->id <= 0)
+            continue;
+        if (!WIFSTOPPED(out->wait_status))
+            *child = engine->children.items[--engine->children.count];
+        return 1;
+    }
+    return 0;
+}
+
+struct limit_counts child_destroy(struct engine *engine)
+{
+    free(engine->children.items);
+    free(engine->state);
+    return engine->helper->methods->close(engine->helper);
+}

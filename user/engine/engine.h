@@ -1,0 +1,95 @@
+/*
+ * An engine makes the kernel enforce one sandbox's policy. There are two, in bpf/ and landlock/,
+ * and each fills in one table of operations. Only engine_open and engine_operations_of know which
+ * is in use.
+ */
+#pragma once
+
+#include "base/account.h"
+#include "engine/bpf/decode.h"
+#include "engine/helper/helper.h"
+#include "engine/kind.h"
+#include "engine/spawn.h"
+
+/* How well an engine holds a policy on this kernel. */
+struct assessment {
+    string_list unenforceable; /* "ORIGIN (PATH): why", for each rule that needs --best-effort */
+    string_list gaps; /* "name: what", for each way in which the base is held less tightly */
+};
+
+/* Where an engine reports to. */
+struct engine_listener {
+    void (*on_decision)(void *context, const struct decision *decision);
+    void (*on_lost)(void *context, uint64_t count);
+    event_fn *on_kernel_event; /* a BPF program's decision, which is still to be decoded */
+    void *context;
+};
+
+/* What these point to must last as long as the engine. */
+struct engine_options {
+    const struct policy *policy; /* the first; an update does not change this field */
+    const struct account *user;  /* who runs the commands */
+    const char *name;
+    const char *run_directory; /* holds the private HOME and TMPDIR, and is removed at the end */
+    bool audit;
+    bool log_allowed;
+    struct engine_listener listener;
+};
+
+/* A command has stopped or ended. */
+struct command_event {
+    int id;
+    int wait_status;
+};
+
+enum {
+    ENGINE_WAIT_FDS = 2
+};
+
+struct engine {
+    const struct engine_operations *operations;
+    struct engine_options options;
+    struct helper *helper;         /* the privileged side: the cgroup and the BPF programs */
+    int wait_fds[ENGINE_WAIT_FDS]; /* readable when next_event has work; -1 where there is none */
+    unsigned own_tasks;     /* the engine's in the cgroup, which a limit must leave room for */
+    VECTOR(pid_t) children; /* the commands that the launcher itself is to wait for */
+    void *state;            /* the operations' own */
+};
+
+/* Those that can fail give -errno and fill in the error. */
+struct engine_operations {
+    const char *name;
+    bool checks_files_in_bpf; /* so the plan has the file rules, and each refusal is logged */
+    bool updates_files;       /* else `update` takes only new TCP and UDP rules */
+
+    /* Needs no privilege and no engine. With a NULL policy, gives the gaps of every run. */
+    int (*assess)(const struct policy *policy, bool audit, struct assessment *out,
+                  struct error *error);
+    /* Puts the first policy in force, once the run directory exists. */
+    int (*create)(struct engine *engine, const struct gateway_routing *routing,
+                  struct error *error);
+    /*
+     * Starts a command, and gives an id above 0 once it has passed exec(2). On failure, `status` is
+     * what bpfsbx should exit with. Call it with all signals blocked.
+     */
+    int (*enter)(struct engine *engine, const struct spawn_request *request, int *status,
+                 struct error *error);
+    void (*signal)(struct engine *engine, int id, int number);
+    /*
+     * Never blocks. Gives 1 and an event, or 0 if there is none, or -errno if the sandbox must end.
+     * Call it until it gives 0 whenever SIGCHLD arrives or one of wait_fds is readable.
+     */
+    int (*next_event)(struct engine *engine, struct command_event *out, struct error *error);
+    /* Replaces the rules in one step. On failure the old ones stay. The policy must last. */
+    int (*update)(struct engine *engine, const struct policy *policy,
+                  const struct gateway_routing *routing, struct error *error);
+    /* Ends all that runs, reports the last decisions, and closes the helper. */
+    struct limit_counts (*destroy)(struct engine *engine);
+};
+
+/* Gets a helper, which settles KIND_AUTO. Nothing is enforced until `create`. */
+int engine_open(enum engine_kind wanted, const struct engine_options *options, struct engine *out,
+                struct error *error);
+/* Not for KIND_AUTO. */
+const struct engine_operations *engine_operations_of(enum engine_kind kind, bool audit);
+void assessment_free(struct assessment *assessment);

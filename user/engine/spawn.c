@@ -1,0 +1,60 @@
+#include "engine/spawn.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/path.h"
+
+char *spawn_find_program(const char *name, const char *search)
+{
+    if (strchr(name, '/'))
+        return xstrdup(name);
+    AUTO_FREE char *directories = xstrdup(search ? search : "/usr/bin:/bin");
+    AUTO_FREE char *fallback = NULL;
+    for (char *rest = directories; rest;) {
+        const char *directory = strsep(&rest, ":");
+        AUTO_FREE char *path = path_join(*directory ? directory : ".", name);
+        struct stat status;
+        if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+            continue;
+        if (access(path, X_OK) == 0)
+            return TAKE_PTR(path);
+        if (!fallback)
+            fallback = TAKE_PTR(path);
+    }
+    return TAKE_PTR(fallback);
+}
+
+static int close_others_on_exec(const struct inherited_fds *fds)
+{
+    int result = close_range(STDIO_COUNT, ~0U, CLOSE_RANGE_CLOEXEC);
+    for (size_t i = STDIO_COUNT; result == 0 && i < fds->count; i++)
+        result = fcntl(fds->items[i], F_SETFD, 0);
+    return result;
+}
+
+int spawn_exec(const struct spawn_request *request, struct error *error)
+{
+    if (close_others_on_exec(request->fds) < 0) {
+        error_format_errno(error, "cannot prepare the command's process");
+        return EXIT_REFUSED;
+    }
+    if (request->ignores_children)
+        (void)signal(SIGCHLD, SIG_IGN);
+    (void)sigprocmask(SIG_SETMASK, request->signal_mask, NULL);
+
+    environ = (char **)request->environment;
+    const char *name = request->arguments[0];
+    AUTO_FREE char *program = spawn_find_program(name, getenv("PATH"));
+    if (program)
+        execvp(program, request->arguments);
+    if (program && (errno != ENOENT || access(program, F_OK) == 0)) {
+        error_format_errno(error, "cannot run %s", program);
+        return EXIT_CANNOT_RUN;
+    }
+    error_format(error, "%s: command not found", name);
+    return EXIT_NOT_FOUND;
+}

@@ -1,0 +1,21 @@
+/* The last step of starting a command, in a process that is already confined. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+#include "base/descriptors.h"
+#include "base/error.h"
+
+struct spawn_request {
+    char *const *arguments;   /* ends with NULL, like the next */
+    char *const *environment; /* its PATH finds the program */
+    const struct inherited_fds *fds;
+    const sigset_t *signal_mask;
+    bool ignores_children; /* SIGCHLD is to be ignored, as it was in the caller */
+};
+
+/* Becomes the command. Returns only if it fails, with the status for bpfsbx to exit with. */
+int spawn_exec(const struct spawn_request *request, struct error *error);
+/* As a shell does it: the first file on `search` that can be run, else the first that exists. */
+char *spawn_find_program(const char *name, const char *search);

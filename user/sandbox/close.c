@@ -1,0 +1,80 @@
+/* Closing a sandbox, and telling the log and the user how the run ended. */
+#include "base/exit_status.h"
+#include "engine/privileged/clean_up.h"
+#include "ipc/message.h"
+#include "sandbox/notices.h"
+
+/* A shell whose child was killed exits with the status that the child would have had. */
+static bool was_out_of_memory(const struct exit_event *end, const struct limit_counts *counts)
+{
+    return counts->memory_kills && end->status == exit_status_of(W_EXITCODE(0, SIGKILL)) &&
+           (end->reason == REASON_SIGNAL || end->reason == REASON_EXITED);
+}
+
+static void end_tasks(struct sandbox *sandbox, struct exit_event *end)
+{
+    const struct sandbox_options *options = sandbox->options;
+    struct limit_counts counts = sandbox->engine.operations->destroy(&sandbox->engine);
+    report_release_terminal();
+    if (end->reason == REASON_TIMEOUT)
+        report("the command reached its time limit and was ended");
+    if (end->error)
+        report("%s", end->error);
+    if (was_out_of_memory(end, &counts))
+        end->reason = REASON_MEMORY;
+    event_sink_stop_gateway(&sandbox->sink, 0);
+
+    /* If the helper died, the next run clears up: only a helper knows what came from outside. */
+    const char *run_directory = options->request->run_directory;
+    if (counts.has_other_tmp)
+        clean_up_run_directory(run_directory);
+    if (!options->quiet && access(run_directory, F_OK) == 0)
+        report("kept %s, which may hold files that the command did not make", run_directory);
+    notices_of_limits(sandbox, &counts);
+    notices_of_repository(sandbox);
+}
+
+static void summarize(const struct sandbox *sandbox, const struct exit_event *end,
+                      bool fails_for_denials, bool is_new)
+{
+    if (end->reason == REASON_EXITED && end->status && !fails_for_denials)
+        notices_of_privileges(sandbox);
+    logger_print_summary(sandbox->sink.logger);
+    if (fails_for_denials)
+        report("the command succeeded; the status is %d for --fail-on-denial", end->status);
+    else if (!sandbox->engine.operations->checks_files_in_bpf && end->reason != REASON_ERROR)
+        notices_of_unlogged_files(sandbox, is_new, end->status);
+}
+
+static void sandbox_free(struct sandbox *sandbox)
+{
+    event_sink_free(&sandbox->sink);
+    string_list_free(&sandbox->gaps);
+    string_list_free(&sandbox->added);
+    if (sandbox->updated)
+        policy_free(sandbox->updated);
+    free(sandbox->updated);
+    free(sandbox->search_path);
+    close_fd(&sandbox->signals);
+    close_fd(&sandbox->killer);
+    close_fd(&sandbox->log);
+    free(sandbox);
+}
+
+int sandbox_close(struct sandbox *sandbox, struct exit_event end)
+{
+    bool is_new = sandbox->engine.helper->is_new;
+    close_fd(&sandbox->control);
+    end_tasks(sandbox, &end);
+    bool fails_for_denials =
+        sandbox->options->fail_on_denial && !end.status && logger_has_denials(sandbox->sink.logger);
+    if (fails_for_denials)
+        end.status = EXIT_HAD_DENIALS;
+    event_sink_end(&sandbox->sink, &end);
+    if (sandbox->killer >= 0)
+        message_reply(sandbox->killer, 0, NULL, NULL, -1);
+    if (!sandbox->options->quiet)
+        summarize(sandbox, &end, fails_for_denials, is_new);
+    sandbox_free(sandbox);
+    return end.status;
+}

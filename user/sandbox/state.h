@@ -1,0 +1,43 @@
+/* An open sandbox, for the files of this folder. */
+#pragma once
+
+#include "engine/engine.h"
+#include "sandbox/event_sink.h"
+#include "sandbox/sandbox.h"
+
+struct sandbox {
+    const struct sandbox_options *options;
+    struct engine engine;
+    struct event_sink sink;
+    int log; /* -1 for none */
+    time_t started;
+    string_list gaps; /* for the `start` event */
+
+    int signals;           /* a signalfd */
+    sigset_t signal_mask;  /* the caller's, which commands get */
+    bool ignores_children; /* the caller had SIGCHLD ignored */
+    bool has_signals;      /* it has not yet been read to its end */
+    bool engine_has_news;  /* its next_event has not yet given 0 */
+    bool is_gathering;     /* the helper's events are left to collect for a moment */
+
+    int control; /* the listener for ps, kill, reload and log */
+    int killer;  /* a `bpfsbx kill` that waits for the end, or -1 */
+
+    struct policy *updated; /* the policy in force, if it is not the first */
+    string_list added;      /* the options and values of each update so far */
+
+    const char *program;         /* the first command's, or NULL */
+    char *search_path;           /* its PATH, or NULL */
+    struct git_watch *git_watch; /* the index as it was before that command */
+};
+
+static inline const struct policy *sandbox_policy(const struct sandbox *sandbox)
+{
+    return sandbox->updated ? sandbox->updated : sandbox->options->policy;
+}
+
+/* Starts the gateway if the policy needs one, or gives it the new rules. */
+int sandbox_update_gateway(struct sandbox *sandbox, const struct policy *policy,
+                           struct error *error);
+/* Serves one request on the control socket. */
+void sandbox_answer(struct sandbox *sandbox);
