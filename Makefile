@@ -10,6 +10,7 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DBPFSBX_VERSION='"$(VERSION)"' -Iuser
 	-isystem $(BUILD)/generated
 HARDENING := -fstack-protector-strong -fPIE -ffunction-sections -fdata-sections
 LINK_FLAGS := -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections
+LINK = $(call say,LINK,$@)$(CC) $(CFLAGS) $(LINK_FLAGS) -Wl,-Map=$(BUILD)/obj/$(@F).map $(LDFLAGS) -o $@ $^
 
 # A recipe line that starts with $(call say,VERB,FILE) prints those two words, and one that starts
 # with $(Q) prints nothing. With V=1 both print the command.
@@ -26,8 +27,10 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 sources_in = $(filter-out %/filter/main.c,$(foreach folder,$(1),$(wildcard user/$(folder)/*.c user/$(folder)/*/*.c)))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-COMMON_SOURCES := $(call sources_in,base ipc policy log workspace)
-BPFSBX_SOURCES := $(COMMON_SOURCES) $(call sources_in,engine host sandbox learn helper init daemon cli)
+# The folders that are no program's own. A program takes from their archive only what it calls.
+LIBRARY := $(BUILD)/libbpfsbx.a
+LIBRARY_SOURCES := $(call sources_in,base ipc log policy workspace engine host learn sandbox)
+BPFSBX_SOURCES := $(call sources_in,cli)
 # Finding and binding shared libraries is a sixth of a short run, so they are linked in where their
 # archives are installed. STATIC_LIBS=no is for packages that must follow the system's updates.
 SHARED_LIBS := -lbpf -lyaml -ljansson -lcap
@@ -41,15 +44,21 @@ BPFSBX_LIBS = $(if $(filter yes,$(STATIC_LIBS)),$(ARCHIVES),$(SHARED_LIBS))
 .DELETE_ON_ERROR:
 .PHONY: all clean
 
-# A file in mk/ adds to these: programs to build, and headers that the build writes.
-PROGRAMS := $(BUILD)/bpfsbx
+# A file in mk/ adds to these: programs for bpfsbx to start, and headers that the build writes.
+LIBEXEC_PROGRAMS :=
 GENERATED :=
 include $(sort $(wildcard mk/*.mk))
 
-all: $(PROGRAMS)
+all: $(BUILD)/bpfsbx $(LIBEXEC_PROGRAMS)
 
-$(BUILD)/bpfsbx: $(call objects_of,$(BPFSBX_SOURCES))
-	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $^ $(BPFSBX_LIBS)
+# `ar q` keeps objects of one name from different folders; `ar r` would keep only the last. A thin
+# archive has the linker name each by its path.
+$(LIBRARY): $(call objects_of,$(LIBRARY_SOURCES))
+	@$(RM) $@
+	$(call say,AR,$@)$(AR) qcsTP $@ $^
+
+$(BUILD)/bpfsbx: $(call objects_of,$(BPFSBX_SOURCES)) $(LIBRARY)
+	$(LINK) $(BPFSBX_LIBS)
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)

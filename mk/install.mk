@@ -3,9 +3,10 @@
 PREFIX ?= /usr/local
 ZSH_COMPLETIONS ?= share/zsh/site-functions
 
-# SOURCE:TARGET, below PREFIX. bpfsbx looks for the gateway at ../libexec/bpfsbx from itself.
+# SOURCE:TARGET, below PREFIX. bpfsbx looks for its other programs at ../libexec/bpfsbx from itself.
 install_each = $(foreach file,$(wildcard $(1)),$(file):$(2)/$(notdir $(file)))
-INSTALLED_PROGRAMS := $(BUILD)/bpfsbx:bin/bpfsbx $(BUILD)/bpfsbx-gateway:libexec/bpfsbx/bpfsbx-gateway
+INSTALLED_PROGRAMS = $(BUILD)/bpfsbx:bin/bpfsbx \
+	$(foreach program,$(LIBEXEC_PROGRAMS),$(program):libexec/bpfsbx/$(notdir $(program)))
 INSTALLED_UNIT := lib/systemd/system/bpfsbx.service
 INSTALLED_DATA := \
 	packaging/bpfsbx.service:$(INSTALLED_UNIT) \

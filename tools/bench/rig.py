@@ -70,7 +70,7 @@ class Rig:
             (ROOT / "usr" / folder).mkdir(parents=True)
             (ROOT / folder).symlink_to(f"usr/{folder}")
         build = Path(os.environ["BPFSBX_BUILD"])
-        for built in [build / "bpfsbx", build / "bpfsbx-gateway", *build.glob("bench/*")]:
+        for built in [*build.glob("bpfsbx*"), *build.glob("bench/*")]:
             install(built)
         for name in ("true", "bwrap", "setpriv", "busybox"):
             install(f"/usr/bin/{name}")

@@ -10,7 +10,7 @@
 
 #include "base/address.h"
 #include "base/file.h"
-#include "base/path.h"
+#include "base/sibling.h"
 #include "sandbox/gateway/wire.h"
 
 #define PROGRAM_NAME "bpfsbx-gateway"
@@ -30,24 +30,6 @@ static void close_descriptors(struct descriptors *descriptors)
 {
     for (int i = 0; i < GATEWAY_FD_END; i++)
         close_fd(&descriptors->of[i]);
-}
-
-/* Opened before privilege is dropped, since the command's user may not reach the directory. */
-static int open_program(struct error *error)
-{
-    char self[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
-        return error_errno(error, "cannot find this program's directory");
-    AUTO_FREE char *directory = path_parent(self);
-    static const char *const places[] = {PROGRAM_NAME, "../libexec/bpfsbx/" PROGRAM_NAME};
-    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-        AUTO_FREE char *path = path_join(directory, places[i]);
-        int fd = open(path, O_PATH | O_CLOEXEC);
-        if (fd >= 0)
-            return fd;
-    }
-    return error_errno(error, "names need %s, in %s or in ../libexec/bpfsbx from there",
-                       PROGRAM_NAME, directory);
 }
 
 /* Gives the descriptor, or -1 and errno. */
@@ -145,7 +127,7 @@ int gateway_process_start(const struct account *user, bool relays, bool is_urgen
 {
     AUTO(close_descriptors) struct descriptors descriptors;
     memset(&descriptors, -1, sizeof(descriptors));
-    AUTO_CLOSE int program = open_program(error);
+    AUTO_CLOSE int program = sibling_open(PROGRAM_NAME, error);
     if (program < 0)
         return program;
     struct gateway_ports ports = {0};

@@ -1,0 +1,1 @@
+BPFSBX_SOURCES += $(call sources_in,helper)
