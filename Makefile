@@ -42,7 +42,7 @@ BPFSBX_LIBS = $(if $(filter yes,$(STATIC_LIBS)),$(ARCHIVES),$(SHARED_LIBS))
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all clean
+.PHONY: all clean sizes
 
 # A file in mk/ adds to these: programs for bpfsbx to start, and headers that the build writes.
 LIBEXEC_PROGRAMS :=
@@ -64,6 +64,9 @@ $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call say,CC,$<)$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) \
 		-MD -MP -c -o $@ $<
+
+sizes: all
+	$(Q)tools/sizes $(BUILD)
 
 clean:
 	$(call say,CLEAN,$(BUILD))rm -rf $(BUILD)

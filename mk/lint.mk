@@ -19,13 +19,16 @@ TIDY_NODES ?= 225000
 TIDY_TARGETS := $(addprefix tidy/,$(LINT_USER) $(LINT_BPF))
 WARNING_TARGETS := $(addprefix warnings/,$(LINT_USER))
 
-.PHONY: lint lint-format lint-warnings lint-tidy lint-shell lint-python format
+.PHONY: lint lint-format lint-includes lint-warnings lint-tidy lint-shell lint-python format
 .PHONY: $(TIDY_TARGETS) $(WARNING_TARGETS)
 
-lint: lint-format lint-warnings lint-shell lint-python lint-tidy
+lint: lint-format lint-includes lint-warnings lint-shell lint-python lint-tidy
 
 lint-format:
 	$(if $(LINT_C),$(call say,LINT,clang-format)clang-format --dry-run -Werror $(LINT_C))
+
+lint-includes:
+	$(call say,LINT,includes)tools/check-includes $(filter user/%,$(LINT_C))
 
 # With WERROR the build itself is the check, and no file is compiled twice.
 lint-warnings: $(if $(WERROR),$(call objects_of,$(LINT_USER)),$(WARNING_TARGETS))
