@@ -131,7 +131,7 @@ class SandboxTest(unittest.TestCase):
         self.give(self.scratch)
         self.logs_made = 0
         self.service = Service(BPFSBX)
-        self.addCleanup(self.service.stop)
+        self.addCleanup(self.service.close)
 
     # Fixtures. A relative path starts at the workspace, and what is made belongs to the user.
 

@@ -1,6 +1,9 @@
 """A daemon with no scopes, as a machine has for its users without root."""
 
+import contextlib
 import fcntl
+import os
+import select
 import subprocess
 from pathlib import Path
 
@@ -23,6 +26,7 @@ class Service:
     def __init__(self, program):
         self.program = program
         self.process = None
+        self.keepers = []
 
     def start(self):
         """Does nothing where a test has started a daemon of its own."""
@@ -43,7 +47,22 @@ class Service:
     def stop(self):
         """Its sandboxes go on."""
         if self.process:
+            self.note_keepers()
             self.process.terminate()
             self.process.wait()
             self.process.stderr.close()
             self.process = None
+
+    def note_keepers(self):
+        pid = self.process.pid
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                self.keepers.append(os.pidfd_open(int(child)))
+
+    def close(self):
+        """Keepers clear up after their launchers have gone, and the next test must not see that."""
+        self.stop()
+        for keeper in self.keepers:
+            has_ended = select.select([keeper], [], [], 120)[0]
+            os.close(keeper)
+            assert has_ended, "a keeper outlived its test"

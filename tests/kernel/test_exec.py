@@ -224,7 +224,7 @@ class LimitTest(EnforcementTest):
     def test_cpus(self):
         self.start_sandboxed(["--cpus", "0.1"], "while :; do :; done; read")
         (cgroup,) = wait_for(sandbox_cgroups)
-        self.addCleanup(wait_for, lambda: not sandboxed_pids())
+        self.addCleanup(wait_for, lambda: not sandbox_cgroups())
         self.addCleanup((cgroup / "cgroup.kill").write_text, "1")
         wait_for(lambda: "nr_throttled" in (text := (cgroup / "cpu.stat").read_text()) and "nr_throttled 0" not in text)
         self.assertEqual((cgroup / "cpu.max").read_text(), "10000 100000\n")
