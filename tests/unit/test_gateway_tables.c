@@ -48,7 +48,7 @@ static void no_proxy_covers_whole_labels(void **state)
 static void a_full_name_table_keeps_its_names(void **state)
 {
     (void)state;
-    static struct name_table table;
+    static struct hash_table table;
     for (uint32_t index = 1; index < ROUTE_FIRST_HOSTS_INDEX; index++) {
         AUTO_FREE char *name = xasprintf("n%u.test", index);
         assert_int_equal(name_table_index(&table, name), index);

@@ -11,7 +11,7 @@ struct gateway {
     struct event_base *events;
     struct settings settings;
     struct rules rules; /* replaced by a reload, so keep no pointer into it across events */
-    struct name_table names;
+    struct hash_table names;
     struct resolver *resolver;
     struct tls *tls; /* NULL where nothing is inspected */
     int route_socket;

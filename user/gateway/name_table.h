@@ -1,16 +1,9 @@
-/* Gives each name that DNS allowed an index, for good. All zeroes is an empty table. */
+/* Gives each name that DNS allowed a route index, which it keeps for the sandbox's life. */
 #pragma once
 
-#include <stdint.h>
+#include "base/hash_table.h"
 
-#include "base/alloc.h"
-
-struct name_table {
-    void *tree;
-    VECTOR(struct named_index *) by_index;
-};
-
-/* 0 when the table is full. */
-uint32_t name_table_index(struct name_table *table, const char *name);
-/* NULL for an index that no name has. */
-const char *name_table_name(const struct name_table *table, uint32_t index);
+/* Returns 0 if the name is new and no index is left. */
+uint32_t name_table_index(struct hash_table *names, const char *name);
+/* Returns NULL for an index that no name has. Valid until a name is added. */
+const char *name_table_name(const struct hash_table *names, uint32_t index);

@@ -3,10 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/hash_table.h"
 #include "log/encode.h"
-#include "log/fold.h"
 #include "log/mask.h"
 #include "log/probe.h"
 #include "log/summary.h"
@@ -17,9 +18,16 @@ enum {
     MAX_QUEUE_BYTES = 256 * 1024,
     MIN_SECRET_BYTES = 6,
     FOLD_MS = 1000,
+    MAX_FOLD_ENTRIES = 512,
+    MAX_FOLD_BYTES = 96 * 1024,
     STALLED_RETRY_MS = 10,
     FAILED_RETRY_MS = 1000,
     EXIT_WAIT_MS = 1000,
+};
+
+struct repeats {
+    uint64_t count; /* not counting the first occurrence, which has its own line */
+    struct timespec last;
 };
 
 struct logger {
@@ -29,8 +37,9 @@ struct logger {
     string_list secrets;
     struct buffer members; /* of the line being made */
     struct line_opening opening;
-    struct fold fold;
-    int64_t fold_ends_ms;
+    struct hash_table fold;         /* the encoded members of recent decisions */
+    VECTOR(struct repeats) repeats; /* one for each key of `fold` */
+    uint64_t fold_ends_ms;          /* when the repeats are written and `fold` is emptied */
     struct log_writer writer;
     size_t offered_bytes; /* since the last try at writing */
     bool has_reported_error;
@@ -41,17 +50,11 @@ struct logger {
     uint64_t unannounced; /* of both, those that no `lost` line counts yet */
 };
 
-static struct timespec now(clockid_t clock)
+static struct timespec now(void)
 {
     struct timespec time;
-    clock_gettime(clock, &time);
+    clock_gettime(CLOCK_REALTIME, &time);
     return time;
-}
-
-static int64_t monotonic_ms(void)
-{
-    struct timespec time = now(CLOCK_MONOTONIC);
-    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
 static bool has_log(const struct logger *logger)
@@ -78,7 +81,8 @@ void logger_free(struct logger *logger)
     string_list_free(&logger->secrets);
     buffer_free(&logger->sandbox);
     buffer_free(&logger->members);
-    fold_free(&logger->fold);
+    hash_table_free(&logger->fold);
+    free(logger->repeats.items);
     log_writer_free(&logger->writer);
     summary_free(&logger->summary);
     free(logger);
@@ -120,7 +124,7 @@ static void announce_lost(struct logger *logger)
 {
     static const char members[] = ",\"event\":\"lost\"";
     if (logger->unannounced)
-        queue_line(logger, now(CLOCK_REALTIME), members, strlen(members), logger->unannounced);
+        queue_line(logger, now(), members, strlen(members), logger->unannounced);
     logger->unannounced = 0;
 }
 
@@ -152,11 +156,14 @@ static void offer_decision(struct logger *logger, struct timespec time, const ch
 
 static void end_fold(struct logger *logger)
 {
-    VECTOR_FOR_EACH (entry, &logger->fold.entries)
-        if (entry->repeats)
-            offer_decision(logger, entry->last, logger->fold.texts.data + entry->offset,
-                           entry->length, entry->repeats);
-    fold_clear(&logger->fold);
+    for (size_t i = 0; i < logger->repeats.count; i++) {
+        const struct repeats *repeats = &logger->repeats.items[i];
+        if (repeats->count)
+            offer_decision(logger, repeats->last, hash_table_key(&logger->fold, i + 1),
+                           logger->fold.entries.items[i].length, repeats->count);
+    }
+    hash_table_clear(&logger->fold);
+    logger->repeats.count = 0;
 }
 
 static void log_decision(struct logger *logger, const struct decision *decision)
@@ -164,12 +171,18 @@ static void log_decision(struct logger *logger, const struct decision *decision)
     struct buffer *members = &logger->members;
     members->length = 0;
     encode_decision(members, decision);
-    if (fold_is_full(&logger->fold))
+    if (logger->repeats.count >= MAX_FOLD_ENTRIES || logger->fold.keys.length >= MAX_FOLD_BYTES)
         end_fold(logger);
-    if (!logger->fold.entries.count)
-        logger->fold_ends_ms = monotonic_ms() + FOLD_MS;
-    if (!fold_repeats(&logger->fold, members, decision->time))
+    if (!logger->repeats.count)
+        logger->fold_ends_ms = clock_now_ms() + FOLD_MS;
+    uint32_t number = hash_table_add(&logger->fold, members->data, members->length);
+    if (number > logger->repeats.count) {
+        (void)VECTOR_PUSH(&logger->repeats);
         offer_decision(logger, decision->time, members->data, members->length, 0);
+    } else {
+        logger->repeats.items[number - 1].count++;
+        logger->repeats.items[number - 1].last = decision->time;
+    }
 }
 
 static void record(struct logger *logger, const struct decision *decision)
@@ -239,7 +252,7 @@ static void end_event(struct logger *logger)
     if (!has_log(logger))
         return;
     announce_lost(logger);
-    queue_line(logger, now(CLOCK_REALTIME), logger->members.data, logger->members.length, 0);
+    queue_line(logger, now(), logger->members.data, logger->members.length, 0);
     write_pending(logger);
 }
 
@@ -299,14 +312,14 @@ int logger_flush(struct logger *logger)
 {
     if (!has_log(logger))
         return -1;
-    int64_t fold_ms = logger->fold.entries.count ? logger->fold_ends_ms - monotonic_ms() : 0;
-    if (fold_ms <= 0)
+    int fold_ms = logger->repeats.count ? clock_until(logger->fold_ends_ms) : 0;
+    if (!fold_ms)
         end_fold(logger);
     write_pending(logger);
     if (logger->writer.queue.length && !logger->writer.error)
         return STALLED_RETRY_MS;
     if (fold_ms > 0)
-        return (int)fold_ms;
+        return fold_ms;
     return logger->writer.queue.length ? FAILED_RETRY_MS : -1;
 }
 

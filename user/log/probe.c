@@ -36,7 +36,9 @@ static const char *const read_in_tmp[] = {"hsperfdata_*"};
 /* The JVM sets this for itself as it starts. */
 static const char *const written_in_proc[] = {"[0-9]*/coredump_filter"};
 
-static bool is_listed(const char *path, const char *top, const char *const *globs, size_t count)
+/* Inline, so that each `top` is a constant: every denial passes here. */
+static inline bool is_listed(const char *path, const char *top, const char *const *globs,
+                             size_t count)
 {
     if (!text_starts_with(path, top))
         return false;

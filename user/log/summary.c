@@ -1,9 +1,9 @@
 #include "log/summary.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
-#include "log/hash.h"
 
 enum {
     MAX_PER_KIND = 6,
@@ -51,26 +51,26 @@ void summary_add(struct summary *summary, const struct decision *denial)
     const char *target = denial->target;
     const char *last =
         strrchr(target, op_is_on_file(denial->op) || denial->op == OP_HTTP ? '/' : ':');
-    size_t shared = last ? (size_t)(last - target) : strlen(target);
-    uint64_t group = hash_bytes(denial->op, target, shared);
-    uint64_t hash = hash_bytes(group, target + shared, strlen(target + shared));
+    size_t group_length = last ? (size_t)(last - target) : strlen(target);
 
     __auto_type entries = &summary->entries[kind_of(denial)];
     struct summary_entry *neighbour = NULL;
     size_t neighbours = 0;
     VECTOR_FOR_EACH (entry, entries) {
-        if (entry->hash == hash) {
+        if (entry->op != denial->op || entry->group_length != group_length ||
+            memcmp(entry->target, target, group_length) != 0)
+            continue;
+        if (!strcmp(entry->target + group_length, target + group_length)) {
             entry->count++;
             return;
         }
-        if (entry->group == group) {
-            neighbour = entry;
-            neighbours++;
-        }
+        neighbour = entry;
+        neighbours++;
     }
     if (entries->count < MAX_PER_KIND && neighbours < MAX_PER_GROUP) {
         struct summary_entry *entry = VECTOR_PUSH(entries);
-        *entry = (struct summary_entry){.hash = hash, .group = group};
+        *entry = (struct summary_entry){
+            .op = denial->op, .target = xstrdup(target), .group_length = group_length};
         fill_entry(entry, denial);
     } else if (neighbour) {
         neighbour->nearby++;
@@ -138,6 +138,7 @@ void summary_free(struct summary *summary)
 {
     for (size_t kind = 0; kind < SUMMARY_KIND_COUNT; kind++) {
         VECTOR_FOR_EACH (entry, &summary->entries[kind]) {
+            free(entry->target);
             free(entry->action);
             free(entry->details);
             free(entry->remedy);

@@ -5,9 +5,10 @@
 #include "log/describe.h"
 
 struct summary_entry {
-    uint64_t hash;
-    uint64_t group; /* the same for one operation in one directory, or on one host */
-    char *action;   /* printable, like the next two */
+    enum op op;
+    char *target;
+    size_t group_length; /* of the target's directory or host; with `op`, that makes a group */
+    char *action;        /* safe to print, like the next two */
     char *details;
     char *remedy;
     uint64_t count;

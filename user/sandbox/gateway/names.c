@@ -1,53 +1,29 @@
 #include "sandbox/gateway/names.h"
 
-#include <search.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/alloc.h"
-
 enum {
     MAX_BINDINGS = 1 << 16,
 };
 
-struct binding {
-    struct in6_addr address; /* first, so that an address serves as a key */
-    char name[];
-};
-
-static int compare_addresses(const void *left, const void *right)
-{
-    return memcmp(left, right, sizeof(struct in6_addr));
-}
-
 void address_names_set(struct address_names *names, const struct in6_addr *address,
                        const char *name)
 {
-    if (names->count == MAX_BINDINGS)
+    if (names->names.count == MAX_BINDINGS)
         address_names_free(names);
-    size_t size = strlen(name) + 1;
-    struct binding *binding = xcalloc(1, sizeof(*binding) + size);
-    binding->address = *address;
-    memcpy(binding->name, name, size);
-
-    struct binding **place = tsearch(binding, &names->tree, compare_addresses);
-    if (!place)
-        abort();
-    if (*place == binding)
-        names->count++;
-    else
-        free(*place);
-    *place = binding;
+    uint32_t number = hash_table_add(&names->addresses, address, sizeof(*address));
+    if (number > names->names.count)
+        (void)VECTOR_PUSH(&names->names);
+    free(names->names.items[number - 1]);
+    names->names.items[number - 1] = xstrdup(name);
 }
 
 const char *address_names_get(const struct address_names *names, const struct in6_addr *address)
 {
-    struct binding **place = tfind(address, &names->tree, compare_addresses);
-    return place ? (*place)->name : NULL;
+    uint32_t number = hash_table_find(&names->addresses, address, sizeof(*address));
+    return number ? names->names.items[number - 1] : NULL;
 }
 
 void address_names_free(struct address_names *names)
 {
-    tdestroy(names->tree, free);
-    *names = (struct address_names){0};
+    hash_table_free(&names->addresses);
+    string_list_free(&names->names);
 }

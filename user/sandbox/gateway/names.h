@@ -3,9 +3,11 @@
 
 #include <netinet/in.h>
 
+#include "base/hash_table.h"
+
 struct address_names {
-    void *tree;
-    size_t count;
+    struct hash_table addresses;
+    string_list names; /* one for each address, in the same order */
 };
 
 /* Replaces the address's name. Past 65,536 addresses, it forgets all and starts again. */
