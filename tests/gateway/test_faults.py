@@ -5,6 +5,8 @@ import resource
 import signal
 import socket
 import ssl
+import struct
+import subprocess
 import time
 from pathlib import Path
 
@@ -79,6 +81,14 @@ class ProcessTest(GatewayTest):
         client = self.connect()
         gateway.driver.kill()
         self.assertEqual(read_all(client), b"")
+
+    def test_it_tells_a_launcher_of_another_build_so(self):
+        ours, theirs = map(self.keep, socket.socketpair())
+        ours.sendall(struct.pack("=HHI", 12, 1, 0))
+        program = Path(os.environ["BPFSBX_BUILD"], "bpfsbx-gateway")
+        ended = subprocess.run(["sh", "-c", 'exec "$0" 3<&0', program], stdin=theirs, timeout=30)
+        self.assertEqual(ended.returncode, 1)
+        self.assertIn(b"different builds", ours.recv(4096))
 
     def test_only_routed_addresses_are_served(self):
         gateway = self.start(allow(API))

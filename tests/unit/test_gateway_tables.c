@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "gateway/name_table.h"
 #include "gateway/proxy.h"
+#include "log/protocol.h"
 #include "sandbox/gateway/routes.h"
 
 static void addresses_have_the_kind_of_where_they_lead(void **state)
@@ -76,16 +77,41 @@ static void the_launcher_takes_only_sound_network_decisions(void **state)
     (void)state;
     for (enum op op = 0; op < OP_COUNT; op++) {
         AUTO_BUFFER struct buffer bytes = {0};
-        wire_add_decision(&bytes, &(struct decision){.op = op, .target = "t", .rule = "r"});
-        struct cursor stream = wire_open(&bytes);
+        size_t mark = message_begin(&bytes, GATEWAY_DECISION);
+        decision_write(&bytes, &(struct decision){.op = op, .target = "t", .rule = "r"});
+        message_end(&bytes, mark);
+        struct cursor stream = fields_open(&bytes);
         struct cursor message;
         struct decision decision;
-        assert_true(wire_next(&stream, &(uint32_t){0}, &message));
+        assert_true(message_next(&stream, &(uint16_t){0}, &message) == 0);
         for (size_t cut = 0; cut < message.left; cut++)
-            assert_false(wire_decision(&(struct cursor){.at = message.at, .left = cut}, &decision));
-        assert_int_equal(wire_decision(&message, &decision),
+            assert_false(
+                gateway_decision_read(&(struct cursor){.at = message.at, .left = cut}, &decision));
+        assert_int_equal(gateway_decision_read(&message, &decision),
                          op == OP_DNS || op == OP_CONNECT || op == OP_HTTP);
     }
+}
+
+static void the_gateway_cannot_attribute_a_decision_to_a_task(void **state)
+{
+    (void)state;
+    struct decision sent = {.op = OP_DNS,
+                            .target = "t",
+                            .other = "o",
+                            .protocol = "p",
+                            .rule = "r",
+                            .pid = 1,
+                            .uid = 1,
+                            .comm = "c"};
+    AUTO_BUFFER struct buffer bytes = {0};
+    decision_write(&bytes, &sent);
+    sent.rule = NULL;
+    decision_write(&bytes, &sent);
+    struct cursor bodies = fields_open(&bytes);
+    struct decision taken;
+    assert_true(gateway_decision_read(&bodies, &taken));
+    assert_false(taken.pid || taken.uid || taken.comm || taken.other || taken.protocol);
+    assert_false(gateway_decision_read(&bodies, &taken));
 }
 
 static void a_denied_name_needs_the_gateway_once_an_address_is_allowed(void **state)
@@ -110,6 +136,7 @@ int main(void)
         cmocka_unit_test(a_full_name_table_keeps_its_names),
         cmocka_unit_test(the_hosts_file_is_read_as_libc_reads_it),
         cmocka_unit_test(the_launcher_takes_only_sound_network_decisions),
+        cmocka_unit_test(the_gateway_cannot_attribute_a_decision_to_a_task),
         cmocka_unit_test(a_denied_name_needs_the_gateway_once_an_address_is_allowed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

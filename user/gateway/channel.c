@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
+#include "log/protocol.h"
 
 static struct {
     struct buffer inbox;
@@ -11,27 +12,30 @@ static struct {
     bool has_rules;
 } channel;
 
-/* A failed write means that the launcher has gone, which the next read shows. */
+/*
+ * The seccomp filter allows write(2) but not the sendmsg(2) of message_send. A failed write means
+ * that the launcher has gone, which the next read shows.
+ */
 static void send_and_free(struct buffer *message)
 {
     file_write_all(GATEWAY_FD_CHANNEL, message->data, message->length);
     buffer_free(message);
 }
 
-void channel_send_note(enum wire_type type, const char *text)
+void channel_send_text(enum gateway_message type, const char *text)
 {
     struct buffer message = {0};
-    wire_add_note(&message, type, text);
+    gateway_text_write(&message, type, text);
     send_and_free(&message);
 }
 
 void channel_send_binding(const struct in6_addr *address, const char *name)
 {
     struct buffer message = {0};
-    size_t mark = wire_begin(&message, WIRE_BINDING);
-    wire_add_address(&message, address);
-    wire_add_text(&message, name);
-    wire_end(&message, mark);
+    size_t mark = message_begin(&message, GATEWAY_BINDING);
+    buffer_add(&message, address, sizeof(*address));
+    field_add_text(&message, name);
+    message_end(&message, mark);
     send_and_free(&message);
 }
 
@@ -42,7 +46,9 @@ void channel_report(const struct gateway *gateway, struct decision decision)
     clock_gettime(CLOCK_REALTIME, &decision.time);
     decision.rule = decision.rule ? decision.rule : "default";
     struct buffer message = {0};
-    wire_add_decision(&message, &decision);
+    size_t mark = message_begin(&message, GATEWAY_DECISION);
+    decision_write(&message, &decision);
+    message_end(&message, mark);
     send_and_free(&message);
 }
 
@@ -53,19 +59,21 @@ void channel_fail(const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    channel_send_note(WIRE_FAILURE, buffer_text(&text));
+    channel_send_text(GATEWAY_FAILURE, buffer_text(&text));
     _exit(EXIT_FAILURE);
 }
 
-static bool take_message(struct gateway *gateway, uint32_t type, struct cursor *message)
+static bool take_message(struct gateway *gateway, uint16_t type, struct cursor *message)
 {
-    if (type == WIRE_SETTINGS && !channel.has_rules)
+    if (type == GATEWAY_HELLO)
+        return true;
+    if (type == GATEWAY_SETTINGS && !channel.has_rules)
         return settings_read(message, &gateway->settings);
     rules_free(&gateway->rules);
-    if (type != WIRE_RULES || !rules_read(message, &gateway->rules))
+    if (type != GATEWAY_RULES || !rules_read(message, &gateway->rules))
         return false;
     if (channel.has_rules)
-        channel_send_note(WIRE_RULES_HOLD, "");
+        channel_send_text(GATEWAY_RULES_APPLIED, "");
     channel.has_rules = true;
     return true;
 }
@@ -78,12 +86,12 @@ static bool receive(struct gateway *gateway)
         return false;
     buffer_add(&channel.inbox, bytes, (size_t)length);
 
-    struct cursor stream = wire_open(&channel.inbox);
+    struct cursor stream = fields_open(&channel.inbox);
     struct cursor message;
-    uint32_t type;
-    while (wire_next(&stream, &type, &message))
-        if (!take_message(gateway, type, &message))
-            channel_fail("it and bpfsbx are of different builds");
+    uint16_t type;
+    for (int result; (result = message_next(&stream, &type, &message)) != -EAGAIN;)
+        if (result < 0 || !take_message(gateway, type, &message))
+            channel_fail(GATEWAY_OTHER_BUILD);
     if (!stream.left)
         buffer_free(&channel.inbox);
     else if (stream.left < channel.inbox.length)

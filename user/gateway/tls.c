@@ -53,7 +53,7 @@ struct tls *tls_new(const char *roots_pem)
         channel_fail("cannot make a CA: %s", ERR_error_string(ERR_get_error(), NULL));
     /* The command's start waits for this, and not for the rest. */
     AUTO_FREE char *pem = authority_pem(tls->authority);
-    channel_send_note(WIRE_AUTHORITY, pem);
+    channel_send_text(GATEWAY_AUTHORITY, pem);
 
     tls->downstream = new_context(TLS_server_method());
     SSL_CTX_set_alpn_select_cb(tls->downstream, choose_protocol, NULL);

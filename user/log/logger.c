@@ -37,9 +37,9 @@ struct logger {
     string_list secrets;
     struct buffer members; /* of the line being made */
     struct line_opening opening;
-    struct hash_table fold;         /* the encoded members of recent decisions */
-    VECTOR(struct repeats) repeats; /* one for each key of `fold` */
-    uint64_t fold_ends_ms;          /* when the repeats are written and `fold` is emptied */
+    struct hash_table fold;                   /* the encoded members of recent decisions */
+    struct repeats repeats[MAX_FOLD_ENTRIES]; /* one for each key of `fold` */
+    uint64_t fold_ends_ms; /* when the repeats are written and `fold` is emptied */
     struct log_writer writer;
     size_t offered_bytes; /* since the last try at writing */
     bool has_reported_error;
@@ -82,7 +82,6 @@ void logger_free(struct logger *logger)
     buffer_free(&logger->sandbox);
     buffer_free(&logger->members);
     hash_table_free(&logger->fold);
-    free(logger->repeats.items);
     log_writer_free(&logger->writer);
     summary_free(&logger->summary);
     free(logger);
@@ -156,14 +155,13 @@ static void offer_decision(struct logger *logger, struct timespec time, const ch
 
 static void end_fold(struct logger *logger)
 {
-    for (size_t i = 0; i < logger->repeats.count; i++) {
-        const struct repeats *repeats = &logger->repeats.items[i];
+    for (size_t i = 0; i < logger->fold.entries.count; i++) {
+        const struct repeats *repeats = &logger->repeats[i];
         if (repeats->count)
             offer_decision(logger, repeats->last, hash_table_key(&logger->fold, i + 1),
                            logger->fold.entries.items[i].length, repeats->count);
     }
     hash_table_clear(&logger->fold);
-    logger->repeats.count = 0;
 }
 
 static void log_decision(struct logger *logger, const struct decision *decision)
@@ -171,18 +169,17 @@ static void log_decision(struct logger *logger, const struct decision *decision)
     struct buffer *members = &logger->members;
     members->length = 0;
     encode_decision(members, decision);
-    if (logger->repeats.count >= MAX_FOLD_ENTRIES || logger->fold.keys.length >= MAX_FOLD_BYTES)
+    if (logger->fold.entries.count >= MAX_FOLD_ENTRIES ||
+        logger->fold.keys.length >= MAX_FOLD_BYTES)
         end_fold(logger);
-    if (!logger->repeats.count)
+    if (!logger->fold.entries.count)
         logger->fold_ends_ms = clock_now_ms() + FOLD_MS;
+    size_t known = logger->fold.entries.count;
     uint32_t number = hash_table_add(&logger->fold, members->data, members->length);
-    if (number > logger->repeats.count) {
-        (void)VECTOR_PUSH(&logger->repeats);
+    struct repeats *repeats = &logger->repeats[number - 1];
+    *repeats = (struct repeats){number > known ? 0 : repeats->count + 1, decision->time};
+    if (!repeats->count)
         offer_decision(logger, decision->time, members->data, members->length, 0);
-    } else {
-        logger->repeats.items[number - 1].count++;
-        logger->repeats.items[number - 1].last = decision->time;
-    }
 }
 
 static void record(struct logger *logger, const struct decision *decision)
@@ -312,7 +309,7 @@ int logger_flush(struct logger *logger)
 {
     if (!has_log(logger))
         return -1;
-    int fold_ms = logger->repeats.count ? clock_until(logger->fold_ends_ms) : 0;
+    int fold_ms = logger->fold.entries.count ? clock_until(logger->fold_ends_ms) : 0;
     if (!fold_ms)
         end_fold(logger);
     write_pending(logger);

@@ -5,6 +5,5 @@
 #include "log/decision.h"
 
 void decision_write(struct buffer *body, const struct decision *decision);
-/* The texts point into the body. False if it is malformed, which a compromised sender can make it.
- */
+/* False if the body is malformed. The texts point into the body. */
 bool decision_read(struct cursor *body, struct decision *out);

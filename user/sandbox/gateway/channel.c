@@ -9,7 +9,6 @@ enum {
     WAIT_LIMIT_MS = 30 * 1000,
     READ_SIZE = 16 * 1024,
     MAX_READS = 32,
-    MAX_INBOX_SIZE = 16 << 20,
 };
 
 static bool wait_for(const struct gateway_channel *channel, short events, int timeout_ms)
@@ -27,7 +26,7 @@ void gateway_channel_receive(struct gateway_channel *channel, int timeout_ms)
         ssize_t length = recv(channel->fd, bytes, sizeof(bytes), MSG_DONTWAIT);
         if (length < 0 && errno == EAGAIN)
             return;
-        if (length <= 0 || channel->inbox.length > MAX_INBOX_SIZE)
+        if (length <= 0 || channel->inbox.length > MESSAGE_MAX_BYTES)
             channel->is_closed = true;
         else
             buffer_add(&channel->inbox, bytes, (size_t)length);
@@ -50,17 +49,27 @@ bool gateway_channel_send(struct gateway_channel *channel, const struct buffer *
     }
 }
 
-static bool take_note(struct buffer *inbox, enum wire_type wanted, char **text)
+bool gateway_channel_next(struct gateway_channel *channel, struct cursor *stream, uint16_t *type,
+                          struct cursor *body)
 {
-    struct cursor stream = wire_open(inbox);
-    struct cursor message;
-    uint32_t type;
-    for (size_t start = 0; wire_next(&stream, &type, &message);
+    int result = message_next(stream, type, body);
+    channel->is_closed |= result < 0 && result != -EAGAIN;
+    channel->is_other_build |= result == -EPROTONOSUPPORT;
+    return result == 0;
+}
+
+static bool take_text(struct gateway_channel *channel, enum gateway_message wanted, char **text)
+{
+    struct buffer *inbox = &channel->inbox;
+    struct cursor stream = fields_open(inbox);
+    struct cursor body;
+    uint16_t type;
+    for (size_t start = 0; gateway_channel_next(channel, &stream, &type, &body);
          start = inbox->length - stream.left) {
         if (type != wanted)
             continue;
         if (text)
-            *text = xstrdup(wire_text(&message));
+            *text = field_copy_text(&body);
         memmove(inbox->data + start, stream.at, stream.left);
         buffer_truncate(inbox, start + stream.left);
         return true;
@@ -68,9 +77,9 @@ static bool take_note(struct buffer *inbox, enum wire_type wanted, char **text)
     return false;
 }
 
-bool gateway_channel_await(struct gateway_channel *channel, enum wire_type type, char **text)
+bool gateway_channel_await(struct gateway_channel *channel, enum gateway_message type, char **text)
 {
-    while (!take_note(&channel->inbox, type, text)) {
+    while (!take_text(channel, type, text)) {
         if (channel->is_closed || !wait_for(channel, POLLIN, WAIT_LIMIT_MS))
             return false;
         gateway_channel_receive(channel, 0);

@@ -45,10 +45,11 @@ static int describe_death(struct gateway_link *link, struct error *error)
     bool was_silent = !link->channel.is_closed;
     int signal = gateway_process_end(&link->process);
     link->channel.is_closed = true;
-    if (!link->failure && !gateway_channel_await(&link->channel, WIRE_FAILURE, &link->failure))
-        link->failure = xstrdup(was_silent ? "it did not answer"
-                                : signal   ? strsignal(signal)
-                                           : "it exited");
+    if (!link->failure && !gateway_channel_await(&link->channel, GATEWAY_FAILURE, &link->failure))
+        link->failure = xstrdup(link->channel.is_other_build ? GATEWAY_OTHER_BUILD
+                                : was_silent                 ? "it did not answer"
+                                : signal                     ? strsignal(signal)
+                                                             : "it exited");
     return error_set(error, EPIPE, "the gateway has stopped, so no name can be reached: %s",
                      link->failure);
 }
@@ -70,6 +71,9 @@ static int write_rules(struct gateway_link *link, const struct policy *policy, s
             address_names_set(&link->names, &hosts.items[i].address, hosts.items[i].name);
     link->may_hold_data |= link->numbering.addresses.count > 0;
     rules_write(out, policy, &link->numbering.ports, &needed);
+    if (out->length > MESSAGE_MAX_BYTES)
+        return error_set(error, E2BIG, "the network rules and certificates take more than %d MiB",
+                         MESSAGE_MAX_BYTES >> 20);
     return 0;
 }
 
@@ -101,13 +105,14 @@ static int configure(struct gateway_link *link, const struct gateway_options *op
     int result = link->audit ? 0 : gather_settings(link, options, &trust, &settings, error);
     if (result < 0)
         return result;
+    message_end(&messages, message_begin(&messages, GATEWAY_HELLO));
     settings_write(&messages, &settings);
     if ((result = write_rules(link, options->policy, &messages, &link->routes, error)) < 0)
         return result;
 
     AUTO_FREE char *authority = NULL;
     if (!gateway_channel_send(&link->channel, &messages) ||
-        (link->inspects && !gateway_channel_await(&link->channel, WIRE_AUTHORITY, &authority)))
+        (link->inspects && !gateway_channel_await(&link->channel, GATEWAY_AUTHORITY, &authority)))
         return describe_death(link, error);
     if (!authority)
         return 0;
@@ -167,7 +172,7 @@ int gateway_reload(struct gateway_link *link, const struct policy *policy, struc
     if (result == 0)
         result = write_rules(link, policy, &message, &routes, error);
     if (result == 0 && (!gateway_channel_send(&link->channel, &message) ||
-                        !gateway_channel_await(&link->channel, WIRE_RULES_HOLD, NULL)))
+                        !gateway_channel_await(&link->channel, GATEWAY_RULES_APPLIED, NULL)))
         result = describe_death(link, error);
     free(result < 0 ? routes.items : link->routes.items);
     if (result == 0)
@@ -177,8 +182,9 @@ int gateway_reload(struct gateway_link *link, const struct policy *policy, struc
 
 static void take_binding(struct gateway_link *link, struct cursor *message)
 {
-    struct in6_addr address = wire_address(message);
-    const char *name = wire_text(message);
+    struct in6_addr address;
+    field_bytes(message, &address, sizeof(address));
+    const char *name = field_text(message);
     if (!message->overrun)
         address_names_set(&link->names, &address, name);
     link->may_hold_data |= !link->audit;
@@ -186,16 +192,17 @@ static void take_binding(struct gateway_link *link, struct cursor *message)
 
 static void deliver(struct gateway_link *link, gateway_decision_fn *on_decision, void *context)
 {
-    struct cursor stream = wire_open(&link->channel.inbox);
+    struct cursor stream = fields_open(&link->channel.inbox);
     struct cursor message;
-    uint32_t type;
-    while (wire_next(&stream, &type, &message)) {
+    uint16_t type;
+    while (gateway_channel_next(&link->channel, &stream, &type, &message)) {
         struct decision decision;
-        if (type == WIRE_BINDING) {
+        if (type == GATEWAY_BINDING) {
             take_binding(link, &message);
-        } else if (type == WIRE_FAILURE && !link->failure) {
-            link->failure = xstrdup(wire_text(&message));
-        } else if (type == WIRE_DECISION && on_decision && wire_decision(&message, &decision)) {
+        } else if (type == GATEWAY_FAILURE && !link->failure) {
+            link->failure = field_copy_text(&message);
+        } else if (type == GATEWAY_DECISION && on_decision &&
+                   gateway_decision_read(&message, &decision)) {
             decision.uid = link->uid;
             on_decision(context, &decision);
         }

@@ -11,7 +11,7 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/sibling.h"
-#include "sandbox/gateway/wire.h"
+#include "sandbox/gateway/protocol.h"
 
 #define PROGRAM_NAME "bpfsbx-gateway"
 
@@ -117,7 +117,7 @@ static _Noreturn void become_gateway(const struct account *user, bool is_urgent,
         error_format_errno(&error, "cannot run %s", PROGRAM_NAME);
     }
     struct buffer message = {0};
-    wire_add_note(&message, WIRE_FAILURE, error.text);
+    gateway_text_write(&message, GATEWAY_FAILURE, error.text);
     file_write_all(fds[GATEWAY_FD_CHANNEL], message.data, message.length);
     _exit(EXIT_FAILURE);
 }

@@ -1,16 +1,48 @@
-/* What the launcher tells the gateway, and its form on the channel. Both programs link this. */
+/* The messages between the launcher and bpfsbx-gateway. Both programs link this. */
 #pragma once
 
 #include "base/hosts.h"
+#include "ipc/message.h"
+#include "log/decision.h"
 #include "policy/model.h"
-#include "sandbox/gateway/wire.h"
+
+/* The descriptors that the gateway inherits. A listener that does not apply is left closed. */
+enum gateway_descriptor {
+    GATEWAY_FD_CHANNEL = 3,
+    GATEWAY_FD_RELAY,
+    GATEWAY_FD_DNS_UDP4,
+    GATEWAY_FD_DNS_TCP4,
+    GATEWAY_FD_DNS_UDP6,
+    GATEWAY_FD_DNS_TCP6,
+    GATEWAY_FD_END,
+};
+
+enum {
+    /* After the channel closes, the gateway has this long to forward the data that it holds. */
+    GATEWAY_LINGER_MS = 2000,
+};
+
+enum gateway_message {
+    /* From the launcher: the first two once, then rules at the start and at each reload. */
+    GATEWAY_HELLO = MESSAGE_FIRST_TYPE, /* empty, so that the first release's gateway rejects it */
+    GATEWAY_SETTINGS,
+    GATEWAY_RULES,
+    /* From the gateway. */
+    GATEWAY_AUTHORITY,     /* the CA's certificate as PEM */
+    GATEWAY_RULES_APPLIED, /* the answer to a reload */
+    GATEWAY_BINDING,       /* an address, and the name that DNS gave it for */
+    GATEWAY_DECISION,
+    GATEWAY_FAILURE, /* why the gateway is exiting */
+};
+
+#define GATEWAY_OTHER_BUILD "it and bpfsbx are of different builds"
 
 struct secret {
-    char *name; /* the credential's */
-    char *header;
-    char *format;
-    char *placeholder;
-    char *value; /* NULL where no rule used the credential at the start */
+    char *name;        /* the credential's */
+    char *header;      /* the request header that carries the secret */
+    char *format;      /* that header's value, with a place for the secret */
+    char *placeholder; /* what the command is given instead of the secret */
+    char *value;       /* NULL if no rule used the credential at the start */
 };
 
 struct proxy {
@@ -21,9 +53,9 @@ struct proxy {
 };
 
 struct settings {
-    bool audit;
-    bool report_allowed;
-    char *roots; /* PEM; NULL where nothing is inspected */
+    bool audit;          /* answer DNS with real addresses, and relay nothing */
+    bool report_allowed; /* report allowed decisions too */
+    char *roots;         /* the PEM certificates to trust upstream; NULL if nothing is inspected */
     struct proxy proxy;
     VECTOR(struct secret) secrets;
 };
@@ -31,17 +63,23 @@ struct settings {
 typedef VECTOR(uint16_t) port_list;
 
 struct rules {
-    struct policy policy; /* addresses and names only */
-    port_list ports;      /* by slot */
+    struct policy policy; /* the network rules only */
+    port_list ports;      /* indexed by a route's slot */
     host_list hosts;      /* the part of /etc/hosts that the gateway may need */
 };
 
+/* Each _write function appends a whole message, and each _read function takes a message's body. */
 void settings_write(struct buffer *out, const struct settings *settings);
-bool settings_read(struct cursor *message, struct settings *out);
+bool settings_read(struct cursor *body, struct settings *out);
 /* Wipes the secrets. */
 void settings_free(struct settings *settings);
 
 void rules_write(struct buffer *out, const struct policy *policy, const port_list *ports,
                  const host_list *hosts);
-bool rules_read(struct cursor *message, struct rules *out);
+bool rules_read(struct cursor *body, struct rules *out);
 void rules_free(struct rules *rules);
+
+/* A message whose body is one text. */
+void gateway_text_write(struct buffer *out, enum gateway_message type, const char *text);
+/* False unless the body is a decision that a gateway can make. The texts point into the body. */
+bool gateway_decision_read(struct cursor *body, struct decision *out);
