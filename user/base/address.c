@@ -5,22 +5,10 @@
 
 #include "base/cleanup.h"
 
-#define IPV4(first, second)                                                                        \
-    {                                                                                              \
-        {                                                                                          \
-            {                                                                                      \
-                [10] = 0xff, 0xff, first, second                                                   \
-            }                                                                                      \
-        }                                                                                          \
-    }
-#define IPV6(...)                                                                                  \
-    {                                                                                              \
-        {                                                                                          \
-            {                                                                                      \
-                __VA_ARGS__                                                                        \
-            }                                                                                      \
-        }                                                                                          \
-    }
+/* clang-format off */
+#define IPV4(first, second) {{{[10] = 0xff, 0xff, first, second}}}
+#define IPV6(...) {{{__VA_ARGS__}}}
+/* clang-format on */
 
 struct in6_addr address_from_ipv4(uint32_t address)
 {

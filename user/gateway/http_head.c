@@ -15,7 +15,7 @@ struct lines {
     bool allows_bare_lf; /* old servers send it, and responses are written anew */
 };
 
-bool http_is_token(char character)
+static bool is_token(char character)
 {
     return isalnum((unsigned char)character) || character == '-' ||
            (character && strchr("!#$%&'*+.^_`|~", character));
@@ -56,17 +56,16 @@ static const char *take_line(struct lines *lines, char **line)
 
 static char *skip_token(char *text)
 {
-    while (http_is_token(*text))
+    while (is_token(*text))
         text++;
     return text;
 }
 
 static enum http_role role_of(const char *name, size_t length)
 {
-#define ROLE(text, role)                                                                           \
-    {                                                                                              \
-        text, sizeof(text) - 1, role                                                               \
-    }
+/* clang-format off */
+#define ROLE(text, role) {text, sizeof(text) - 1, role}
+    /* clang-format on */
     static const struct {
         const char *name;
         size_t length;

@@ -56,7 +56,6 @@ struct http_head {
     struct http_field fields[HTTP_MAX_FIELDS];
 };
 
-bool http_is_token(char character);
 /* Whether a comma-separated list has the word, in any case. */
 bool http_list_has(const char *list, const char *word);
 

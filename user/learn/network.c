@@ -1,5 +1,6 @@
 /* From decisions about sockets, names and requests to the rules that allow them. */
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <string.h>
 
 #include "base/credential_path.h"
@@ -60,7 +61,7 @@ static bool parse_endpoint(const char *text, struct endpoint *out)
         return false;
     length -= length && text[length - 1] == '.';
     for (size_t i = 0; i < length; i++)
-        out->host[i] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] | 0x20 : text[i]);
+        out->host[i] = (char)tolower((unsigned char)text[i]);
     out->is_address = normalise_address(out->host, sizeof(out->host));
     return out->is_address || is_name(out->host);
 }

@@ -107,8 +107,7 @@ static void add_decision(struct observations *observations, const struct record 
 static void add_record(void *context, struct record *record)
 {
     struct observations *observations = context;
-    if (observations->only_sandbox &&
-        strcmp(observations->only_sandbox, record->sandbox ? record->sandbox : "") != 0)
+    if (observations->only_sandbox && strcmp(observations->only_sandbox, record->sandbox) != 0)
         return;
     if (record->kind == RECORD_DECISION)
         add_decision(observations, record);

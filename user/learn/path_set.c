@@ -100,7 +100,7 @@ void path_set_add(struct path_set *set, const char *path, bool needs_parent, str
         (struct path_entry){.path = xstrdup(path), .needs_parent = needs_parent};
 }
 
-bool path_set_covers(const struct path_set *set, const char *path)
+static bool path_set_covers(const struct path_set *set, const char *path)
 {
     VECTOR_FOR_EACH (entry, &set->entries)
         if (path_covers(entry->path, path))

@@ -27,7 +27,6 @@ struct fold_rule {
 void path_set_add(struct path_set *set, const char *path, bool needs_parent, struct fold_rule rule);
 /* Leaves the entries in order, with none beneath another. */
 void path_set_fold(struct path_set *set, struct fold_rule rule);
-bool path_set_covers(const struct path_set *set, const char *path);
 /* Removes what the other set covers. */
 void path_set_subtract(struct path_set *set, const struct path_set *other);
 void path_set_free(struct path_set *set);

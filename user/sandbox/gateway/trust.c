@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "sandbox/gateway/settings.h"
 
 static const char *const system_bundles[] = {
@@ -36,7 +37,7 @@ static void add_certificates(struct buffer *out, const char *pem)
     while ((pem = strstr(pem, "-----BEGIN CERTIFICATE-----"))) {
         const char *body = pem + strlen("-----BEGIN CERTIFICATE-----");
         const char *end = strchrnul(body, '-');
-        if (!strncmp(end, last_line, strlen(last_line))) {
+        if (text_starts_with(end, last_line)) {
             buffer_add(out, pem, (size_t)(end - pem) + strlen(last_line));
             buffer_add_char(out, '\n');
         }
