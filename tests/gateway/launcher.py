@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mocks import A, dns_query, dns_read, in_background
 
-PATIENCE = 30
+TIMEOUT_SECONDS = 30
 LOCAL_NETWORK = ipaddress.ip_address("127.128.0.0")
 
 
@@ -60,7 +60,7 @@ class Gateway:
                 (self.decisions.append if "op" in line else self.replies.put)(line)
 
     def next_reply(self):
-        reply = self.replies.get(timeout=PATIENCE)
+        reply = self.replies.get(timeout=TIMEOUT_SECONDS)
         if "failure" in reply:
             raise Refused(reply["failure"])
         return reply
@@ -79,7 +79,7 @@ class Gateway:
 
     def stop(self):
         self.driver.stdin.close()
-        self.driver.wait(PATIENCE)
+        self.driver.wait(TIMEOUT_SECONDS)
         self.temporary.cleanup()
 
     @property
@@ -99,7 +99,7 @@ class Gateway:
         family, address = (socket.AF_INET6, "::1") if "6" in over else (socket.AF_INET, "127.0.0.1")
         kind = socket.SOCK_DGRAM if "udp" in over else socket.SOCK_STREAM
         with socket.socket(family, kind) as client:
-            client.settimeout(PATIENCE)
+            client.settimeout(TIMEOUT_SECONDS)
             client.connect((address, self.link[over]))
             if kind == socket.SOCK_DGRAM:
                 client.send(query)
@@ -128,7 +128,7 @@ class Gateway:
     def connect(self, name, port, address=None):
         """With an address, as if /etc/hosts had given it."""
         place = self.route(address or self.look_up(name)[1], port)
-        client = socket.create_connection(place, PATIENCE)
+        client = socket.create_connection(place, TIMEOUT_SECONDS)
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return client
 

@@ -27,10 +27,10 @@ CLONE_NEWNET = 0x40000000
 class Internet:
     def __init__(self, extra_addresses=()):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.keeper = subprocess.Popen(["unshare", "--net", "sh", "-c", "echo; read _"], **pipes)
-        self.keeper.stdout.readline()
-        self.enter = ["nsenter", f"--net=/proc/{self.keeper.pid}/ns/net"]
-        near = ["link set lo up", f"link add near type veth peer name far netns {self.keeper.pid}"]
+        self.holder = subprocess.Popen(["unshare", "--net", "sh", "-c", "echo; read _"], **pipes)
+        self.holder.stdout.readline()
+        self.enter = ["nsenter", f"--net=/proc/{self.holder.pid}/ns/net"]
+        near = ["link set lo up", f"link add near type veth peer name far netns {self.holder.pid}"]
         near += [f"addr add {OWN}/24 dev near", f"addr add {OWN6}/64 dev near nodad"]
         near += ["link set near up", *(f"route add {each} dev near" for each in extra_addresses)]
         far = [f"addr add {each}/24 dev far" for each in (FAR, OTHER, RESOLVER)]
@@ -44,7 +44,7 @@ class Internet:
         self.inside.submit(self.join).result()
 
     def join(self):
-        with open(f"/proc/{self.keeper.pid}/ns/net") as namespace:
+        with open(f"/proc/{self.holder.pid}/ns/net") as namespace:
             if ctypes.CDLL(None).setns(namespace.fileno(), CLONE_NEWNET):
                 raise OSError("cannot enter the mocks' namespace")
 
@@ -62,7 +62,7 @@ class Internet:
     def close(self):
         subprocess.run(["ip", "link", "del", "near"], check=True)
         self.inside.shutdown()
-        self.keeper.communicate()
+        self.holder.communicate()
 
 
 class Certificates:

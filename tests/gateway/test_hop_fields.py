@@ -60,7 +60,7 @@ class HopFieldsTest(GatewayTest):
         self.assertEqual(seen, request("POST /", "Content-Length: 4", f"X-Key: {SECRET}") + b"body")
         self.assertEqual(received, OK + framed)
 
-    def test_a_named_header_is_still_judged(self):
+    def test_a_named_header_is_still_checked(self):
         web = self.web()
         for name in ("Cookie", "X-Original-URL"):
             sent = request("GET /", f"Connection: {name}", f"{name}: /x")

@@ -144,9 +144,9 @@ class HostsFileTest(GatewayTest):
         self.start(policy)
         passed = self.connect_tls(FILES, address=OTHER, pinned=True)
         self.assertEqual(self.send(request("GET /any"), passed).status, 200)
-        judged = self.connect_tls(API, address=OTHER)
+        inspected_client = self.connect_tls(API, address=OTHER)
         self.assertEqual(
-            [self.send(request(f"GET /{p}"), judged).status for p in ("any", "ok")], [403, 200]
+            [self.send(request(f"GET /{p}"), inspected_client).status for p in ("any", "ok")], [403, 200]
         )
         self.assertRaises(
             ssl.SSLError, self.connect_tls, "a.cdn.example.test", address=OTHER, pinned=True

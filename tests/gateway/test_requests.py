@@ -38,7 +38,7 @@ class RulesTest(GatewayTest):
         self.assert_logged(verdict="allow", op="http", target=f"POST {API}/v1/messages")
         self.assertNotIn("a=", str(self.gateway.log()))
 
-    def test_a_refusal_names_the_rule_and_the_next_request_is_judged_anew(self):
+    def test_a_refusal_names_the_rule_and_the_next_request_is_checked_anew(self):
         client = self.connect_tls()
         self.assertEqual(self.send(request("POST /v1/messages"), client).status, 200)
         refusal = self.send(request("POST /v1/files"), client)
@@ -71,7 +71,7 @@ class RulesTest(GatewayTest):
         self.assert_statuses(200, [f"GET https://{API}/v1/models"])
         self.assertEqual(self.server.requests[0].path, "/v1/models")
 
-    def test_pipelined_requests_are_each_judged_in_order(self):
+    def test_pipelined_requests_are_each_checked_in_order(self):
         client = self.connect_tls()
         last = request("GET /v1/models/last", "Connection: close")
         client.sendall(request("POST /v1/messages", body=b"hi") + b"\r\n" + HIDDEN + last)

@@ -65,8 +65,8 @@ int tree_list(int directory, const char *path, string_list *out)
 }
 
 struct removal {
-    int top;          /* what is too deep to keep open is moved here, and removed later */
-    unsigned hoisted; /* how many were */
+    int top;        /* what is too deep to keep open is moved here, and removed later */
+    unsigned moved; /* how many were */
     tree_keep_test *keeps;
     const void *context;
 };
@@ -82,10 +82,10 @@ static int open_for_emptying(int parent, const char *name)
     return fd;
 }
 
-static int hoist(struct removal *removal, int parent, const char *name)
+static int move_to_top(struct removal *removal, int parent, const char *name)
 {
     for (;;) {
-        AUTO_FREE char *new_name = xasprintf(".deep%u", removal->hoisted++);
+        AUTO_FREE char *new_name = xasprintf(".deep%u", removal->moved++);
         if (renameat2(parent, name, removal->top, new_name, RENAME_NOREPLACE) == 0)
             return 0;
         if (errno != EEXIST)
@@ -106,21 +106,21 @@ static int remove_entry(struct removal *removal, int parent, const char *name, i
     if (directory < 0)
         return -errno;
     if (level == MAX_OPEN_LEVELS)
-        return hoist(removal, parent, name);
+        return move_to_top(removal, parent, name);
     if (level == 0)
         removal->top = directory;
 
     int result;
-    unsigned hoisted_before;
+    unsigned moved_before;
     do {
-        hoisted_before = removal->hoisted;
+        moved_before = removal->moved;
         AUTO(string_list_free) string_list names = {0};
         result = tree_list(directory, ".", &names);
         VECTOR_FOR_EACH (child, &names) {
             int removed = remove_entry(removal, directory, *child, level + 1);
             result = result < 0 || !removed ? result : removed;
         }
-    } while (level == 0 && result >= 0 && removal->hoisted != hoisted_before);
+    } while (level == 0 && result >= 0 && removal->moved != moved_before);
     return result == 0 && unlinkat(parent, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -errno
                                                                                       : result;
 }

@@ -21,7 +21,7 @@ static bool may_be_tls(const uint8_t *bytes, size_t length)
     return (length < 1 || bytes[0] == RECORD_HANDSHAKE) &&
            (length < 2 || bytes[1] == VERSION_MAJOR) &&
            (length < 3 || bytes[2] <= VERSION_MAX_MINOR) &&
-           (length < CLIENT_HELLO_TELLING_SIZE || bytes[5] == HANDSHAKE_CLIENT_HELLO);
+           (length < CLIENT_HELLO_MIN_SIZE || bytes[5] == HANDSHAKE_CLIENT_HELLO);
 }
 
 /* With two names, the gateway and the server might each believe another. */

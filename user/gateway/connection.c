@@ -58,7 +58,7 @@ void connection_run_later(struct connection *connection)
     evtimer_add(connection->next_turn, &(struct timeval){0});
 }
 
-void connection_part_all(struct gateway *gateway)
+void connection_drain_all(struct gateway *gateway)
 {
     gateway->is_lingering = true;
     if (!gateway->connection_count)
@@ -136,8 +136,8 @@ char *connection_target(const struct connection *connection)
 {
     if (*connection->name)
         return xasprintf("%s:%u", connection->name, connection->port);
-    struct in6_addr made_up = address_from_ipv4(ROUTE_NAME_NETWORK + connection->index);
-    return net_format_address(connection->is_from_hosts ? &connection->hosts_address : &made_up,
+    struct in6_addr synthetic = address_from_ipv4(ROUTE_NAME_NETWORK + connection->index);
+    return net_format_address(connection->is_from_hosts ? &connection->hosts_address : &synthetic,
                               connection->port);
 }
 

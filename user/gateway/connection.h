@@ -65,7 +65,7 @@ void connection_run(void *context);
 /* Has it run once other connections have had their turn. */
 void connection_run_later(struct connection *connection);
 /* Ends every connection that has nothing more to send upstream, and then the event loop. */
-void connection_part_all(struct gateway *gateway);
+void connection_drain_all(struct gateway *gateway);
 
 void connection_limit(struct connection *connection, enum time_limit limit);
 /* Starts LIMIT_STEP with the first byte of a hello or head, so that trickling gains no time. */

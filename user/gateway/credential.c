@@ -93,7 +93,7 @@ bool credential_substitute(const struct secret *secret, const char *value, struc
 }
 
 /* Servers fold case and punctuation in names. Of a long name, the end is kept. */
-static size_t squeeze(const char *name, size_t length, char key[KEY_SIZE])
+static size_t normalize_key(const char *name, size_t length, char key[KEY_SIZE])
 {
     size_t start = KEY_SIZE - 1;
     while (length-- && start)
@@ -121,7 +121,7 @@ static bool is_usual_key(const char *key, size_t length)
 bool credential_in_field(const struct settings *settings, const struct http_field *field)
 {
     char key[KEY_SIZE];
-    size_t length = squeeze(field->name, strlen(field->name), key);
+    size_t length = normalize_key(field->name, strlen(field->name), key);
     if (!*field->value)
         return false;
     /* Browsers cannot set headers on a WebSocket, so some APIs take the key here. */
@@ -130,7 +130,8 @@ bool credential_in_field(const struct settings *settings, const struct http_fiel
                strcasestr(field->value, "bearer");
     VECTOR_FOR_EACH (secret, &settings->secrets) {
         char ours[KEY_SIZE];
-        if (squeeze(secret->header, strlen(secret->header), ours) == length && !strcmp(key, ours))
+        if (normalize_key(secret->header, strlen(secret->header), ours) == length &&
+            !strcmp(key, ours))
             return true;
     }
     return is_usual_key(key, length);
@@ -143,7 +144,7 @@ bool credential_in_query(const char *target)
         AUTO_FREE char *name = xstrndup(at, length);
         name[percent_decode(name, length, name)] = '\0';
         char key[KEY_SIZE];
-        if (is_usual_key(key, squeeze(name, strcspn(name, "["), key)))
+        if (is_usual_key(key, normalize_key(name, strcspn(name, "["), key)))
             return true;
     }
     return false;

@@ -36,7 +36,7 @@ static bool is_own(int route_socket, const struct in6_addr *address)
     return message.header.nlmsg_type == RTM_NEWROUTE && message.route.rtm_type != RTN_UNICAST;
 }
 
-static const char *find_objection(const struct gateway *gateway, const struct in6_addr *address,
+static const char *refusal_reason(const struct gateway *gateway, const struct in6_addr *address,
                                   bool is_exact_name)
 {
     enum address_kind kind = address_kind_of(address);
@@ -63,6 +63,6 @@ struct destination_verdict destination_check(const struct gateway *gateway,
                                                                  : NULL;
     if (denial)
         return (struct destination_verdict){.denial = denial->text, .reason = "denied"};
-    const char *reason = outer.allowed ? NULL : find_objection(gateway, address, is_exact_name);
+    const char *reason = outer.allowed ? NULL : refusal_reason(gateway, address, is_exact_name);
     return (struct destination_verdict){.allowed = !reason, .reason = reason};
 }

@@ -98,7 +98,7 @@ static enum step await_handshake(struct connection *connection)
     return progress == PROGRESS_DONE ? succeed(connection) : fail(connection, "TLS", cause);
 }
 
-static enum step secure(struct connection *connection)
+static enum step start_tls(struct connection *connection)
 {
     struct stream *server = &connection->server;
     if (!connection->dial->with_tls)
@@ -133,7 +133,7 @@ static enum step await_proxy(struct connection *connection)
         return fail(connection, "proxy", cause);
     }
     queue_drop(&server->in, size);
-    return secure(connection);
+    return start_tls(connection);
 }
 
 static uint16_t port_to_dial(const struct connection *connection)
@@ -165,7 +165,7 @@ static enum step await_connect(struct connection *connection)
     if (code)
         return after_failed_connect(connection, code);
     if (!connection->dial->is_proxied)
-        return secure(connection);
+        return start_tls(connection);
     proxy_write_connect(&connection->gateway->settings.proxy, connection->name, connection->port,
                         &server->out);
     return connection_enter(connection, await_proxy, LIMIT_STEP);
@@ -200,7 +200,7 @@ static void order_addresses(address_list *addresses)
     *addresses = ordered;
 }
 
-static enum step vet_addresses(struct connection *connection)
+static enum step check_addresses(struct connection *connection)
 {
     struct gateway *gateway = connection->gateway;
     address_list *addresses = &connection->dial->addresses;
@@ -228,7 +228,7 @@ static enum step await_addresses(struct connection *connection)
                     dial->is_looking_up ? "timed out" : dial->look_up_failure);
     order_addresses(&dial->addresses);
     /* The caller chose the proxy, so it may be anywhere. */
-    return dial->is_proxied ? try_next(connection) : vet_addresses(connection);
+    return dial->is_proxied ? try_next(connection) : check_addresses(connection);
 }
 
 static void on_found(void *context, const address_list *addresses, const char *failure)
@@ -259,7 +259,7 @@ static void find_addresses(struct dial *dial, const char *name)
 }
 
 /* Often only the proxy can resolve a name, so a look-up that fails or is slow stops nothing. */
-static enum step await_screening(struct connection *connection)
+static enum step await_deny_check(struct connection *connection)
 {
     struct dial *dial = connection->dial;
     if (dial->is_looking_up && !connection->is_overdue)
@@ -302,7 +302,7 @@ enum step dial_start(struct connection *connection, bool with_tls, dial_done_fn 
         if (dial->is_proxied &&
             denies_addresses(&connection->gateway->rules.policy, connection->port)) {
             find_addresses(dial, connection->name);
-            return connection_enter(connection, await_screening, LIMIT_OTHER_ADDRESS);
+            return connection_enter(connection, await_deny_check, LIMIT_OTHER_ADDRESS);
         }
         find_addresses(dial, dial->is_proxied ? proxy->host : connection->name);
     }

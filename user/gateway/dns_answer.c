@@ -10,7 +10,7 @@
 #include "gateway/resolver.h"
 #include "policy/net_verdict.h"
 
-struct asked {
+struct dns_request {
     struct gateway *gateway;
     struct dns_query query;
     bool is_datagram;
@@ -18,11 +18,12 @@ struct asked {
     void *context;
 };
 
-static void reply(const struct asked *asked, int code, const void *address, size_t address_length)
+static void reply(const struct dns_request *request, int code, const void *address,
+                  size_t address_length)
 {
     uint8_t bytes[DNS_REPLY_SIZE];
-    asked->send_reply(asked->context, bytes,
-                      dns_write_reply(&asked->query, code, address, address_length, bytes));
+    request->send_reply(request->context, bytes,
+                        dns_write_reply(&request->query, code, address, address_length, bytes));
 }
 
 /* Resolvers try these on their own, and go on when they fail. */
@@ -34,10 +35,10 @@ static bool is_side_effect(const struct gateway *gateway, const struct dns_query
            (*stem && net_check_name(&gateway->rules.policy, stem, 0).allowed);
 }
 
-static bool check(const struct asked *asked, const char *failure)
+static bool check(const struct dns_request *request, const char *failure)
 {
-    const struct gateway *gateway = asked->gateway;
-    const struct dns_query *query = &asked->query;
+    const struct gateway *gateway = request->gateway;
+    const struct dns_query *query = &request->query;
     struct net_verdict verdict = {0};
     if (query->is_host_name)
         verdict = net_check_name(&gateway->rules.policy, query->name, 0);
@@ -55,73 +56,73 @@ static bool check(const struct asked *asked, const char *failure)
     return verdict.allowed;
 }
 
-static void make_up_answer(const struct asked *asked)
+static void answer_synthetic(const struct dns_request *request)
 {
-    struct gateway *gateway = asked->gateway;
-    const struct dns_query *query = &asked->query;
-    if (!check(asked, NULL)) {
-        reply(asked, ns_r_nxdomain, NULL, 0);
+    struct gateway *gateway = request->gateway;
+    const struct dns_query *query = &request->query;
+    if (!check(request, NULL)) {
+        reply(request, ns_r_nxdomain, NULL, 0);
         return;
     }
     /* Where the machine has only IPv6, libc asks for nothing but AAAA. */
     if (query->type != ns_t_a && (query->type != ns_t_aaaa || gateway->has_ipv4)) {
-        reply(asked, ns_r_noerror, NULL, 0);
+        reply(request, ns_r_noerror, NULL, 0);
         return;
     }
     uint32_t index = name_table_index(&gateway->names, query->name);
     if (!index) {
-        check(asked, "the sandbox has looked up too many different names");
-        reply(asked, ns_r_servfail, NULL, 0);
+        check(request, "the sandbox has looked up too many different names");
+        reply(request, ns_r_servfail, NULL, 0);
         return;
     }
     struct in6_addr address = address_from_ipv4(ROUTE_NAME_NETWORK + index);
     channel_send_binding(&address, query->name);
     size_t length = query->type == ns_t_a ? sizeof(struct in_addr) : sizeof(address);
-    reply(asked, ns_r_noerror, address.s6_addr + sizeof(address) - length, length);
+    reply(request, ns_r_noerror, address.s6_addr + sizeof(address) - length, length);
 }
 
 static void on_real_answer(void *context, uint8_t *bytes, size_t length, const char *failure)
 {
-    AUTO_FREE struct asked *asked = context;
+    AUTO_FREE struct dns_request *request = context;
     if (failure) {
-        check(asked, failure);
-        reply(asked, ns_r_servfail, NULL, 0);
+        check(request, failure);
+        reply(request, ns_r_servfail, NULL, 0);
         return;
     }
     address_list addresses = {0};
-    if (asked->query.is_host_name)
+    if (request->query.is_host_name)
         resolver_read_addresses(bytes, length, &addresses);
     VECTOR_FOR_EACH (address, &addresses)
-        channel_send_binding(address, asked->query.name);
+        channel_send_binding(address, request->query.name);
     free(addresses.items);
 
     uint8_t truncated[DNS_REPLY_SIZE];
-    if (asked->is_datagram && length > asked->query.udp_size) {
-        length = dns_write_truncated(&asked->query, truncated);
+    if (request->is_datagram && length > request->query.udp_size) {
+        length = dns_write_truncated(&request->query, truncated);
         bytes = truncated;
     }
-    uint16_t id = htons(asked->query.id);
+    uint16_t id = htons(request->query.id);
     memcpy(bytes, &id, sizeof(id));
-    asked->send_reply(asked->context, bytes, length);
+    request->send_reply(request->context, bytes, length);
 }
 
 void dns_answer(struct gateway *gateway, const uint8_t *bytes, size_t length, bool is_datagram,
                 dns_reply_fn *send_reply, void *context)
 {
-    struct asked asked = {.gateway = gateway,
-                          .is_datagram = is_datagram,
-                          .send_reply = send_reply,
-                          .context = context};
-    int code = dns_parse_query(bytes, length, &asked.query);
+    struct dns_request request = {.gateway = gateway,
+                                  .is_datagram = is_datagram,
+                                  .send_reply = send_reply,
+                                  .context = context};
+    int code = dns_parse_query(bytes, length, &request.query);
     if (code == DNS_IGNORE) {
         send_reply(context, NULL, 0);
-    } else if (gateway->settings.audit && asked.query.question_length) {
-        check(&asked, NULL);
+    } else if (gateway->settings.audit && request.query.question_length) {
+        check(&request, NULL);
         resolver_forward(gateway->resolver, bytes, length, on_real_answer,
-                         memcpy(xcalloc(1, sizeof(asked)), &asked, sizeof(asked)));
+                         memcpy(xcalloc(1, sizeof(request)), &request, sizeof(request)));
     } else if (code != ns_r_noerror) {
-        reply(&asked, code, NULL, 0);
+        reply(&request, code, NULL, 0);
     } else {
-        make_up_answer(&asked);
+        answer_synthetic(&request);
     }
 }

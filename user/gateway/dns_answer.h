@@ -1,4 +1,4 @@
-/* Checks a query, and answers it: with a made-up address, or in audit mode with the real one. */
+/* Checks a query, and answers it: with a synthetic address, or in audit mode with the real one. */
 #pragma once
 
 #include "gateway/gateway.h"

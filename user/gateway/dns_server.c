@@ -67,7 +67,7 @@ static void queue_reply(void *context, const uint8_t *reply, size_t length)
     event_active(client->stream.event, EV_WRITE, 0);
 }
 
-static void hang_up(void *context)
+static void close_client(void *context)
 {
     struct stream_client *client = context;
     stream_close(&client->stream);
@@ -79,7 +79,7 @@ static void on_idle(evutil_socket_t fd, short what, void *client)
 {
     (void)fd;
     (void)what;
-    hang_up(client);
+    close_client(client);
 }
 
 static bool answer_next(struct stream_client *client)
@@ -108,7 +108,7 @@ static void serve_stream(void *context)
     while (answer_next(client))
         ;
     if (stream->is_at_end && !client->pending && !queue_length(&stream->out))
-        hang_up(client);
+        close_client(client);
 }
 
 void dns_server_adopt(struct gateway *gateway, int fd)

@@ -97,10 +97,10 @@ static bool has_unusual_body(const struct exchange *exchange, const struct http_
 static struct request_verdict check(struct connection *connection, struct http_head *head)
 {
     struct exchange *exchange = connection->exchange;
-    struct request_scene scene = {&connection->gateway->rules.policy,
-                                  &connection->gateway->settings, connection->name,
-                                  connection->port, connection->client.tls != NULL};
-    struct request_verdict verdict = request_check(&scene, head, &exchange->attached);
+    struct request_context context = {&connection->gateway->rules.policy,
+                                      &connection->gateway->settings, connection->name,
+                                      connection->port, connection->client.tls != NULL};
+    struct request_verdict verdict = request_check(&context, head, &exchange->attached);
     exchange->target = describe_request(connection, head);
     exchange->rule = verdict.rule ? xstrdup(verdict.rule) : NULL;
     exchange->has_credential = verdict.has_credential;

@@ -43,11 +43,11 @@ static bool has_only_ipv6(void)
     return has_ipv6 && !has_ipv4;
 }
 
-static void part(struct gateway *gateway)
+static void begin_shutdown(struct gateway *gateway)
 {
     listeners_close();
     event_base_loopexit(gateway->events, &(struct timeval){.tv_sec = GATEWAY_LINGER_MS / 1000});
-    connection_part_all(gateway);
+    connection_drain_all(gateway);
 }
 
 static void set_up(struct gateway *gateway)
@@ -60,7 +60,7 @@ static void set_up(struct gateway *gateway)
         channel_fail("cannot set itself up: %s", strerror(errno));
     gateway->resolver = resolver_new(gateway->events, gateway->settings.audit);
     gateway->has_ipv4 = !has_only_ipv6();
-    channel_watch(gateway, part);
+    channel_watch(gateway, begin_shutdown);
     listeners_serve(gateway);
 }
 

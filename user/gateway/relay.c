@@ -17,14 +17,14 @@ struct pipe {
 };
 
 /* Has a pipe only while bytes are in it, so an idle connection costs two descriptors. */
-struct lane {
+struct direction {
     struct pipe pipe;
     size_t held;
 };
 
 struct relay {
-    struct lane up;
-    struct lane down;
+    struct direction up;
+    struct direction down;
     bool checks_opening;
 };
 
@@ -43,63 +43,65 @@ static bool take_pipe(struct pipe *pipe)
     return true;
 }
 
-static void return_pipe(struct lane *lane)
+static void return_pipe(struct direction *direction)
 {
-    if (!lane->held && spare_count < SPARE_PIPES) {
-        spare_pipes[spare_count++] = lane->pipe;
+    if (!direction->held && spare_count < SPARE_PIPES) {
+        spare_pipes[spare_count++] = direction->pipe;
     } else {
-        close(lane->pipe.ends[0]);
-        close(lane->pipe.ends[1]);
+        close(direction->pipe.ends[0]);
+        close(direction->pipe.ends[1]);
     }
-    lane->held = 0;
+    direction->held = 0;
 }
 
-static bool fill(struct lane *lane, struct stream *from)
+static bool fill_pipe(struct direction *direction, struct stream *from)
 {
-    if (lane->held || !from->may_read || from->is_at_end)
+    if (direction->held || !from->may_read || from->is_at_end)
         return false;
-    if (!take_pipe(&lane->pipe)) {
+    if (!take_pipe(&direction->pipe)) {
         from->is_at_end = from->read_failed = true;
         return true;
     }
-    ssize_t length = splice(from->fd, NULL, lane->pipe.ends[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+    ssize_t length =
+        splice(from->fd, NULL, direction->pipe.ends[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
     if (length > 0) {
-        lane->held = (size_t)length;
+        direction->held = (size_t)length;
         return true;
     }
     from->may_read = false;
     from->is_at_end = length == 0 || errno != EAGAIN;
     from->read_failed = length < 0 && errno != EAGAIN;
-    return_pipe(lane);
+    return_pipe(direction);
     return from->is_at_end;
 }
 
-static bool empty(struct lane *lane, struct stream *to)
+static bool drain_pipe(struct direction *direction, struct stream *to)
 {
-    if (!lane->held || !to->may_write)
+    if (!direction->held || !to->may_write)
         return false;
-    ssize_t length = splice(lane->pipe.ends[0], NULL, to->fd, NULL, lane->held, SPLICE_F_NONBLOCK);
+    ssize_t length =
+        splice(direction->pipe.ends[0], NULL, to->fd, NULL, direction->held, SPLICE_F_NONBLOCK);
     if (length < 0 && errno == EAGAIN) {
         to->may_write = false;
         return false;
     }
     to->write_failed = length <= 0;
-    lane->held -= length > 0 ? (size_t)length : 0;
-    if (!lane->held || to->write_failed)
-        return_pipe(lane);
+    direction->held -= length > 0 ? (size_t)length : 0;
+    if (!direction->held || to->write_failed)
+        return_pipe(direction);
     return true;
 }
 
-static bool move_lane(struct lane *lane, struct stream *from, struct stream *to)
+static bool move_direction(struct direction *direction, struct stream *from, struct stream *to)
 {
     if (to->write_failed)
         return false;
     /* A proxy's reply may have come with the server's first bytes. */
     if (queue_length(&to->out))
         return stream_send(to);
-    bool moved = fill(lane, from);
-    moved |= empty(lane, to);
-    if (from->is_at_end && !from->read_failed && !lane->held)
+    bool moved = fill_pipe(direction, from);
+    moved |= drain_pipe(direction, to);
+    if (from->is_at_end && !from->read_failed && !direction->held)
         moved |= stream_shut(to);
     return moved;
 }
@@ -123,8 +125,8 @@ static enum step pass_bytes(struct connection *connection)
             return connection_finish(connection);
         relay->checks_opening = opening == PROGRESS_WAITING;
     }
-    bool moved = !relay->checks_opening && move_lane(&relay->up, client, server);
-    moved |= move_lane(&relay->down, server, client);
+    bool moved = !relay->checks_opening && move_direction(&relay->up, client, server);
+    moved |= move_direction(&relay->down, server, client);
     client->write_failed |= has_gone(client);
     server->write_failed |= has_gone(server);
 

@@ -26,12 +26,12 @@ static bool is_named(const struct http_field *field, const char *const *names, s
     return false;
 }
 
-static bool names_this_host(const struct request_scene *scene, const char *text, size_t length)
+static bool names_this_host(const struct request_context *context, const char *text, size_t length)
 {
     char name[HOST_NAME_SIZE];
     uint16_t port = 0;
-    return host_name_split(text, length, name, &port) && !strcmp(name, scene->name) &&
-           (!port || port == scene->port);
+    return host_name_split(text, length, name, &port) && !strcmp(name, context->name) &&
+           (!port || port == context->port);
 }
 
 static bool rule_lists(const struct name_rule *rule, const char *method, const char *target)
@@ -60,12 +60,12 @@ static const char *check_target(const struct http_head *head)
     return request_path_problem(head->target, strcspn(head->target, "?"));
 }
 
-static struct http_field *find_placeholder(const struct request_scene *scene,
+static struct http_field *find_placeholder(const struct request_context *context,
                                            const struct name_rule *rule, struct http_head *head,
                                            struct buffer *real)
 {
     const struct secret *secret =
-        rule->credential ? credential_find(scene->settings, rule->credential) : NULL;
+        rule->credential ? credential_find(context->settings, rule->credential) : NULL;
     buffer_truncate(real, 0);
     for (size_t i = 0; secret && i < head->field_count; i++)
         if (!strcasecmp(head->fields[i].name, secret->header))
@@ -74,27 +74,28 @@ static struct http_field *find_placeholder(const struct request_scene *scene,
     return NULL;
 }
 
-static const char *find_foreign(const struct request_scene *scene, const struct http_head *head,
-                                const struct http_field *ours)
+static const char *find_other_credential(const struct request_context *context,
+                                         const struct http_head *head,
+                                         const struct http_field *ours)
 {
     for (const struct http_field *field = head->fields; field < head->fields + head->field_count;
          field++)
         if (field != ours && field->role == HTTP_FIELD_OTHER &&
-            credential_in_field(scene->settings, field))
+            credential_in_field(context->settings, field))
             return "a header holds a credential that is not the policy's";
     if (credential_in_query(head->target))
         return "the query holds a credential that is not the policy's";
     return NULL;
 }
 
-static void resolve_credential(const struct request_scene *scene, struct http_head *head,
+static void resolve_credential(const struct request_context *context, struct http_head *head,
                                struct buffer *attached, struct request_verdict *verdict)
 {
     struct http_field *ours = NULL;
     bool is_due = false;
-    VECTOR_FOR_EACH (rule, &scene->policy->names) {
-        struct http_field *found = access_rule_applies(rule, scene->name, scene->port)
-                                       ? find_placeholder(scene, rule, head, attached)
+    VECTOR_FOR_EACH (rule, &context->policy->names) {
+        struct http_field *found = access_rule_applies(rule, context->name, context->port)
+                                       ? find_placeholder(context, rule, head, attached)
                                        : NULL;
         ours = found ? found : ours;
         if ((is_due = found && rule_allows(rule, head))) {
@@ -102,11 +103,11 @@ static void resolve_credential(const struct request_scene *scene, struct http_he
             break;
         }
     }
-    if ((verdict->refusal = find_foreign(scene, head, ours)) || !ours)
+    if ((verdict->refusal = find_other_credential(context, head, ours)) || !ours)
         return;
     if (!is_due) /* a rule with no credential allows this request */
         ours->role = HTTP_FIELD_HOP;
-    else if (!scene->is_tls)
+    else if (!context->is_tls)
         verdict->refusal = "the credential is sent only over TLS";
     else if (!strcasecmp(head->method, "TRACE") || !strcasecmp(head->method, "TRACK"))
         verdict->refusal = "the server would echo the credential";
@@ -114,41 +115,41 @@ static void resolve_credential(const struct request_scene *scene, struct http_he
         *ours = (struct http_field){ours->name, attached->data, HTTP_FIELD_CREDENTIAL};
 }
 
-static void inspect(const struct request_scene *scene, struct http_head *head,
+static void inspect(const struct request_context *context, struct http_head *head,
                     struct buffer *attached, struct request_verdict *verdict)
 {
     if ((verdict->refusal = check_target(head)))
         return;
-    VECTOR_FOR_EACH (rule, &scene->policy->names) {
-        if (!access_rule_applies(rule, scene->name, scene->port) || !rule_allows(rule, head))
+    VECTOR_FOR_EACH (rule, &context->policy->names) {
+        if (!access_rule_applies(rule, context->name, context->port) || !rule_allows(rule, head))
             continue;
         verdict->rule = rule->origin.text;
         if (verdict->has_credential)
-            resolve_credential(scene, head, attached, verdict);
+            resolve_credential(context, head, attached, verdict);
         return;
     }
     verdict->refusal = "it is not among the rule's requests";
     verdict->is_unlisted = true;
 }
 
-struct request_verdict request_check(const struct request_scene *scene, struct http_head *head,
+struct request_verdict request_check(const struct request_context *context, struct http_head *head,
                                      struct buffer *attached)
 {
-    struct access access = access_to(scene->policy, scene->name, scene->port);
+    struct access access = access_to(context->policy, context->name, context->port);
     struct request_verdict verdict = {.rule = access.rule,
                                       .is_inspected = access.kind == ACCESS_INSPECTED,
                                       .has_credential = access.has_credential};
     if (access.kind == ACCESS_DENIED)
         verdict.refusal = "the name is no longer allowed";
-    else if (head->authority && !names_this_host(scene, head->authority, head->authority_length))
+    else if (head->authority && !names_this_host(context, head->authority, head->authority_length))
         verdict.refusal = "its URL has another host than was connected to";
-    else if (head->host && !names_this_host(scene, head->host, strlen(head->host)))
+    else if (head->host && !names_this_host(context, head->host, strlen(head->host)))
         verdict = (struct request_verdict){.rule = access.rule,
                                            .refusal = "its Host is another than was connected to",
                                            .other_host = head->host};
     else if (!strcasecmp(head->method, "CONNECT"))
         verdict.refusal = "CONNECT would open a tunnel";
     else if (verdict.is_inspected)
-        inspect(scene, head, attached, &verdict);
+        inspect(context, head, attached, &verdict);
     return verdict;
 }

@@ -4,7 +4,7 @@
 #include "gateway/http_head.h"
 #include "sandbox/gateway/protocol.h"
 
-struct request_scene {
+struct request_context {
     const struct policy *policy;
     const struct settings *settings;
     const char *name;
@@ -22,5 +22,5 @@ struct request_verdict {
 };
 
 /* Where the secret is due, fills attached with the header's real value and points head at it. */
-struct request_verdict request_check(const struct request_scene *scene, struct http_head *head,
+struct request_verdict request_check(const struct request_context *context, struct http_head *head,
                                      struct buffer *attached);

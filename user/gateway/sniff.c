@@ -25,8 +25,8 @@ static struct access access_of(const struct connection *connection, const char *
     return access_to(&connection->gateway->rules.policy, name, connection->port);
 }
 
-static bool fits(const struct connection *connection, const char *name, const char *wanted,
-                 unsigned kinds)
+static bool name_matches(const struct connection *connection, const char *name, const char *wanted,
+                         unsigned kinds)
 {
     return (!wanted || !strcmp(name, wanted)) && (KIND(access_of(connection, name).kind) & kinds);
 }
@@ -36,11 +36,11 @@ static const char *find_name(const struct connection *connection, const char *wa
                              unsigned kinds)
 {
     if (!connection->is_from_hosts)
-        return *connection->name && fits(connection, connection->name, wanted, kinds)
+        return *connection->name && name_matches(connection, connection->name, wanted, kinds)
                    ? connection->name
                    : NULL;
     VECTOR_FOR_EACH (host, &connection->gateway->rules.hosts)
-        if (host->index == connection->index && fits(connection, host->name, wanted, kinds))
+        if (host->index == connection->index && name_matches(connection, host->name, wanted, kinds))
             return host->name;
     return NULL;
 }
@@ -90,7 +90,7 @@ static bool may_get_more(const struct connection *connection)
     return !connection->client.peer_has_closed && !connection->is_overdue;
 }
 
-static char *describe_misfit(const struct connection *connection, const struct opening *opening)
+static char *describe_refusal(const struct connection *connection, const struct opening *opening)
 {
     if (opening->status == HELLO_INCOMPLETE)
         return xstrdup(opening->length ? "the TLS ClientHello was not finished in time"
@@ -109,7 +109,7 @@ static char *describe_misfit(const struct connection *connection, const struct o
 static void refuse_opening(struct connection *connection, const struct opening *opening)
 {
     static const uint8_t access_denied_alert[] = {21, 3, 3, 0, 2, 2, 49};
-    AUTO_FREE char *reason = describe_misfit(connection, opening);
+    AUTO_FREE char *reason = describe_refusal(connection, opening);
     connection_report(connection,
                       (struct decision){.verdict = VERDICT_DENY,
                                         .rule = access_of(connection, connection->name).rule,
@@ -119,13 +119,13 @@ static void refuse_opening(struct connection *connection, const struct opening *
         queue_add(&connection->client.out, access_denied_alert, sizeof(access_denied_alert));
 }
 
-static bool suits_any_tcp(const struct connection *connection, const struct opening *opening)
+static bool passes_as_any_tcp(const struct connection *connection, const struct opening *opening)
 {
     if (opening->status == HELLO_COMPLETE)
         return !*opening->tls_name ||
                find_name(connection, opening->tls_name, KIND(ACCESS_ANY_TCP));
     return opening->status == HELLO_NOT_TLS ||
-           (opening->status == HELLO_INCOMPLETE && opening->length < CLIENT_HELLO_TELLING_SIZE &&
+           (opening->status == HELLO_INCOMPLETE && opening->length < CLIENT_HELLO_MIN_SIZE &&
             connection->client.peer_has_closed);
 }
 
@@ -135,7 +135,7 @@ enum progress sniff_check_opening(struct connection *connection)
     read_opening(connection, &opening);
     if (opening.status == HELLO_INCOMPLETE && may_get_more(connection))
         return PROGRESS_WAITING;
-    if (suits_any_tcp(connection, &opening))
+    if (passes_as_any_tcp(connection, &opening))
         return PROGRESS_DONE;
     refuse_opening(connection, &opening);
     return PROGRESS_FAILED;
@@ -149,7 +149,7 @@ static enum step serve_unnamed(struct connection *connection, const struct openi
         *connection->name = '\0';
         return relay_start(connection, false);
     }
-    if (suits_any_tcp(connection, opening) && take_name(connection, NULL, KIND(ACCESS_ANY_TCP)))
+    if (passes_as_any_tcp(connection, opening) && take_name(connection, NULL, KIND(ACCESS_ANY_TCP)))
         return relay_start(connection, false);
     if (opening->status == HELLO_NOT_TLS && connection->port != HTTPS_PORT &&
         take_name(connection, NULL, KINDS_OF_HTTP))

@@ -64,7 +64,7 @@ struct tls *tls_new(const char *roots_pem)
     return tls;
 }
 
-static SSL *give_up(SSL *connection)
+static SSL *free_failed(SSL *connection)
 {
     SSL_free(connection);
     ERR_clear_error();
@@ -76,7 +76,7 @@ SSL *tls_new_downstream(struct tls *tls, const char *name, int fd)
     SSL *connection = tls ? SSL_new(tls->downstream) : NULL;
     if (!connection || !SSL_set_fd(connection, fd) ||
         !authority_certify(tls->authority, name, connection))
-        return give_up(connection);
+        return free_failed(connection);
     SSL_set_accept_state(connection);
     return connection;
 }
@@ -86,7 +86,7 @@ SSL *tls_new_upstream(struct tls *tls, const char *name, int fd)
     SSL *connection = SSL_new(tls->upstream);
     if (!connection || !SSL_set_fd(connection, fd) || !SSL_set_tlsext_host_name(connection, name) ||
         !SSL_set1_host(connection, name))
-        return give_up(connection);
+        return free_failed(connection);
     SSL_set_hostflags(connection, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     SSL_set_connect_state(connection);
     return connection;

@@ -50,7 +50,7 @@ static const char *protection_at(const char *path, const char *workspace)
     return NULL;
 }
 
-static bool runs_later(const char *below_home)
+static bool is_start_up_file(const char *below_home)
 {
     static const char *const names[] = {
         ".bashrc",         ".bash_profile", ".bash_login", ".bash_logout", ".profile",
@@ -101,7 +101,7 @@ static void add_credential(struct observations *observations, const struct need 
 static bool may_fold(const void *context, const char *directory)
 {
     const struct observations *observations = context;
-    return !places_is_mixed(&observations->places, directory);
+    return !places_forbids_folding(&observations->places, directory);
 }
 
 static void add_grant(struct observations *observations, const struct need *need)
@@ -114,7 +114,7 @@ static void add_grant(struct observations *observations, const struct need *need
     if (!is_spelled && (!*path || !may_fold(observations, path)))
         observations_leave_out(observations, need->decision,
                                "a policy cannot spell this name, and its directory holds too much");
-    else if (!places_is_wide(&observations->places, path))
+    else if (!places_is_too_broad(&observations->places, path))
         path_set_add(&observations->grants[need->access], path, need->changes_name && is_spelled,
                      (struct fold_rule){FOLD_THRESHOLD, may_fold, observations});
     else if (need->decision->op != OP_CREATE) /* Once made, such as ~/.cache, it is there. */
@@ -133,7 +133,7 @@ static bool add_in_home(struct observations *observations, const struct need *ne
         observations->used_private_cache |= fit.is_cache;
         return true;
     }
-    if (need->access == ACCESS_READ || !runs_later(below_home))
+    if (need->access == ACCESS_READ || !is_start_up_file(below_home))
         return false;
     text_set_add(&observations->start_up_files, need->path);
     return true;
@@ -160,7 +160,7 @@ static void add_need(struct observations *observations, const struct need *need)
 }
 
 /* Whether the base is enough there. A temporary file that was not the refused end is the task's. */
-static bool is_open_end(const struct observations *observations, const struct decision *decision,
+static bool base_allows(const struct observations *observations, const struct decision *decision,
                         const char *path, const char *workspace)
 {
     if (workspace && path_covers(workspace, path))
@@ -192,7 +192,7 @@ void observations_add_file(struct observations *observations, const struct decis
         const char *protection = may_be_protected ? protection_at(need.path, workspace) : NULL;
         if (protection)
             text_set_add(&observations->protections, protection);
-        else if (is_open_end(observations, decision, need.path, workspace))
+        else if (base_allows(observations, decision, need.path, workspace))
             continue;
         else
             add_need(observations, &need);

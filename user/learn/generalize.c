@@ -32,7 +32,7 @@ static bool holds_credential_on_disk(const char *directory)
 static bool may_fold_with_denies(const void *context, const char *directory)
 {
     const struct observations *observations = context;
-    return !places_is_mixed(&observations->places, directory) &&
+    return !places_forbids_folding(&observations->places, directory) &&
            !holds_logged(&observations->start_up_files, directory);
 }
 

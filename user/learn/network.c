@@ -37,7 +37,7 @@ static bool is_name(const char *host)
 }
 
 /* Rewrites an IPv6 address in its usual form, which for a v4-mapped one is IPv4. */
-static bool normalise_address(char *host, size_t size)
+static bool normalize_address(char *host, size_t size)
 {
     struct in6_addr address;
     if (host[0] != '[' || !text_ends_with(host, "]"))
@@ -62,11 +62,11 @@ static bool parse_endpoint(const char *text, struct endpoint *out)
     length -= length && text[length - 1] == '.';
     for (size_t i = 0; i < length; i++)
         out->host[i] = (char)tolower((unsigned char)text[i]);
-    out->is_address = normalise_address(out->host, sizeof(out->host));
+    out->is_address = normalize_address(out->host, sizeof(out->host));
     return out->is_address || is_name(out->host);
 }
 
-static char *spell(const struct endpoint *endpoint, bool is_udp)
+static char *format_rule(const struct endpoint *endpoint, bool is_udp)
 {
     const char *host = endpoint->host;
     if (!is_udp &&
@@ -85,7 +85,7 @@ static bool is_instance_service(const char *host)
 }
 
 /* Whoever reaches one of these can sign with the user's keys, or run things outside. */
-static bool is_powerful_socket(const char *path)
+static bool is_risky_socket(const char *path)
 {
     static const char *const parts[] = {
         "docker",  "containerd", "podman",           "crio",        "libvirt",
@@ -104,8 +104,8 @@ static void add_unix(struct observations *observations, const struct decision *d
     if ((path[0] != '/' && path[0] != '@') || !path[1] || path[yaml_literal_length(path)])
         observations_leave_out(observations, decision, "a policy cannot spell this name");
     else
-        text_set_add(is_powerful_socket(path) ? &observations->risky_destinations
-                                              : &observations->destinations,
+        text_set_add(is_risky_socket(path) ? &observations->risky_destinations
+                                           : &observations->destinations,
                      decision->target);
 }
 
@@ -166,7 +166,7 @@ static bool add_request(struct observations *observations, const char *target)
     struct endpoint endpoint;
     if (!pattern || !parse_endpoint(authority, &endpoint) || endpoint.is_address)
         return false;
-    AUTO_FREE char *host = spell(&endpoint, false);
+    AUTO_FREE char *host = format_rule(&endpoint, false);
     AUTO_FREE char *prefix = xasprintf("%s %.*s ", host, (int)method, target);
     add_request_pattern(&observations->requests, prefix, pattern);
     return true;
@@ -181,7 +181,7 @@ static bool add_endpoint(struct observations *observations, const struct decisio
     is_udp &= decision->op != OP_DNS;
     if (is_udp && !endpoint.is_address)
         return false;
-    AUTO_FREE char *rule = spell(&endpoint, is_udp);
+    AUTO_FREE char *rule = format_rule(&endpoint, is_udp);
     observations->used_names |= !endpoint.is_address;
     if (endpoint.is_address && endpoint.port == DNS_PORT)
         text_set_add(&observations->resolvers, rule);

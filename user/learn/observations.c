@@ -36,7 +36,7 @@ void observations_free(struct observations *observations)
         &observations->looked_up,
         &observations->requests,
         &observations->ports,
-        &observations->hopeless,
+        &observations->no_remedy,
         &observations->left_out,
     };
     for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
@@ -56,7 +56,7 @@ void observations_leave_out(struct observations *observations, const struct deci
     describe_action(&note, decision, MAX_NOTE_NAME_BYTES);
     if (reason)
         buffer_printf(&note, ": %.*s", MAX_NOTE_NAME_BYTES, reason);
-    text_set_add(reason ? &observations->left_out : &observations->hopeless, note.data);
+    text_set_add(reason ? &observations->left_out : &observations->no_remedy, note.data);
 }
 
 /* Whether the way to allow a denial is a grant, and not the lifting of some rule. */

@@ -43,8 +43,8 @@ struct observations {
     bool used_names;
     struct text_set ports;
 
-    struct text_set hopeless; /* what no flag allows */
-    struct text_set left_out; /* what was not granted for another reason, with the reason */
+    struct text_set no_remedy; /* what no flag allows */
+    struct text_set left_out;  /* what was not granted for another reason, with the reason */
 };
 
 struct observations *observations_new(void);

@@ -88,7 +88,7 @@ static bool covers_any(const char *path, const struct text_set *set)
     return false;
 }
 
-bool places_is_wide(const struct places *places, const char *path)
+bool places_is_too_broad(const struct places *places, const char *path)
 {
     static const char *const system[] = {
         "/",     "/dev",  "/dev/pts", "/dev/shm",  "/etc",        "/home",
@@ -105,13 +105,13 @@ bool places_is_wide(const struct places *places, const char *path)
            (below && matches_any(below, in_home, ARRAY_SIZE(in_home)));
 }
 
-bool places_is_mixed(const struct places *places, const char *path)
+bool places_forbids_folding(const struct places *places, const char *path)
 {
     static const char *const system[] = {
         "/bin",       "/boot",    "/home/*",    "/lib*",  "/media", "/mnt",
         "/opt",       "/sbin",    "/srv",       "/usr",   "/usr/*", "/usr/local/*",
         "/var/cache", "/var/log", "/var/spool", "/dev/*",
     };
-    return places_is_wide(places, path) || matches_any(path, system, ARRAY_SIZE(system)) ||
+    return places_is_too_broad(places, path) || matches_any(path, system, ARRAY_SIZE(system)) ||
            covers_any(path, &places->workspaces) || credential_path_is_parent(path);
 }

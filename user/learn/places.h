@@ -32,6 +32,6 @@ const char *places_only_home(const struct places *places);
 
 bool places_is_temporary(const char *path);
 /* A directory that holds far more than one piece of work needs, and is never granted. */
-bool places_is_wide(const struct places *places, const char *path);
+bool places_is_too_broad(const struct places *places, const char *path);
 /* A directory that is granted where the work listed it, but never because of what lies in it. */
-bool places_is_mixed(const struct places *places, const char *path);
+bool places_forbids_folding(const struct places *places, const char *path);

@@ -150,7 +150,7 @@ static void add_notes(struct buffer *out, const char *heading, const struct text
 
 static void add_caveats(struct buffer *out, const struct observations *observations)
 {
-    add_notes(out, "No flag helps", &observations->hopeless);
+    add_notes(out, "No flag helps", &observations->no_remedy);
     add_notes(out, "Not granted", &observations->left_out);
     if (observations->grants[ACCESS_READ].refused || observations->grants[ACCESS_WRITE].refused ||
         observations->destinations.refused || observations->requests.refused ||

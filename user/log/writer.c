@@ -42,7 +42,7 @@ void log_writer_attach(struct log_writer *writer, int fd)
 {
     if (writer->owns_fd)
         close(writer->fd);
-    *writer = (struct log_writer){.fd = fd, .kind = SINK_FILE, .queue = writer->queue};
+    *writer = (struct log_writer){.fd = fd, .kind = WRITER_FILE, .queue = writer->queue};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return;
@@ -50,7 +50,7 @@ void log_writer_attach(struct log_writer *writer, int fd)
         writer->needs_newline = ends_in_cut_line(fd, status.st_size);
         return;
     }
-    writer->kind = S_ISSOCK(status.st_mode) ? SINK_SOCKET : SINK_STREAM;
+    writer->kind = S_ISSOCK(status.st_mode) ? WRITER_SOCKET : WRITER_STREAM;
     int own = can_reopen_stream(fd, &status) ? reopen(fd, O_WRONLY) : -1;
     writer->owns_fd = own >= 0;
     if (writer->owns_fd)
@@ -66,13 +66,13 @@ static bool becomes_writable(int fd, int timeout_ms)
 /* The number of bytes written, or -errno. */
 static ssize_t write_now(const struct log_writer *writer, const char *bytes, size_t length)
 {
-    if (writer->kind == SINK_STREAM && !writer->owns_fd) {
+    if (writer->kind == WRITER_STREAM && !writer->owns_fd) {
         /* The descriptor may block, and poll promises room for only this much. */
         if (!becomes_writable(writer->fd, 0))
             return -EAGAIN;
         length = length < PIPE_BUF ? length : PIPE_BUF;
     }
-    ssize_t written = TEMP_FAILURE_RETRY(writer->kind == SINK_SOCKET
+    ssize_t written = TEMP_FAILURE_RETRY(writer->kind == WRITER_SOCKET
                                              ? send(writer->fd, bytes, length, MSG_DONTWAIT)
                                              : write(writer->fd, bytes, length));
     return written < 0 ? -errno : written;
@@ -81,7 +81,7 @@ static ssize_t write_now(const struct log_writer *writer, const char *bytes, siz
 /* As many lines as the descriptor takes in one piece, and at least one. */
 static size_t piece_length(const struct log_writer *writer, const char *bytes, size_t length)
 {
-    if (writer->kind == SINK_FILE || length <= PIPE_BUF)
+    if (writer->kind == WRITER_FILE || length <= PIPE_BUF)
         return length;
     const char *end = memrchr(bytes, '\n', PIPE_BUF);
     if (!end)
@@ -125,7 +125,7 @@ static int write_queue(struct log_writer *writer)
     const char *last_end = memrchr(queue, '\n', done);
     size_t whole = last_end ? (size_t)(last_end - queue) + 1 : 0;
     writer->sent = done - whole;
-    if (writer->sent && writer->kind == SINK_FILE) {
+    if (writer->sent && writer->kind == WRITER_FILE) {
         writer->needs_newline = !blank_cut_line(writer->fd, queue + whole, writer->sent);
         writer->sent = 0;
     }

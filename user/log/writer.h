@@ -6,9 +6,9 @@
 #include "base/buffer.h"
 
 enum log_writer_kind {
-    SINK_FILE,
-    SINK_SOCKET,
-    SINK_STREAM, /* a pipe, a terminal or another device */
+    WRITER_FILE,
+    WRITER_SOCKET,
+    WRITER_STREAM, /* a pipe, a terminal or another device */
 };
 
 /* Starts as all zeroes, and then log_writer_attach. */

@@ -40,7 +40,7 @@ bool gateway_is_needed(const struct policy *policy, bool audit)
     return audit || net_denies_names_among_addresses(policy);
 }
 
-static int describe_death(struct gateway_link *link, struct error *error)
+static int describe_stop(struct gateway_link *link, struct error *error)
 {
     bool was_silent = !link->channel.is_closed;
     int signal = gateway_process_end(&link->process);
@@ -113,7 +113,7 @@ static int configure(struct gateway_link *link, const struct gateway_options *op
     AUTO_FREE char *authority = NULL;
     if (!gateway_channel_send(&link->channel, &messages) ||
         (link->inspects && !gateway_channel_await(&link->channel, GATEWAY_AUTHORITY, &authority)))
-        return describe_death(link, error);
+        return describe_stop(link, error);
     if (!authority)
         return 0;
     return gateway_trust_publish(&trust, authority, options->directory, &link->variables, error);
@@ -173,7 +173,7 @@ int gateway_reload(struct gateway_link *link, const struct policy *policy, struc
         result = write_rules(link, policy, &message, &routes, error);
     if (result == 0 && (!gateway_channel_send(&link->channel, &message) ||
                         !gateway_channel_await(&link->channel, GATEWAY_RULES_APPLIED, NULL)))
-        result = describe_death(link, error);
+        result = describe_stop(link, error);
     free(result < 0 ? routes.items : link->routes.items);
     if (result == 0)
         link->routes = routes;
@@ -215,10 +215,10 @@ int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, v
 {
     gateway_channel_receive(&link->channel, 0);
     deliver(link, on_decision, context);
-    return link->channel.is_closed ? describe_death(link, error) : 0;
+    return link->channel.is_closed ? describe_stop(link, error) : 0;
 }
 
-static void let_finish(struct gateway_link *link, gateway_decision_fn *on_decision, void *context)
+static void await_exit(struct gateway_link *link, gateway_decision_fn *on_decision, void *context)
 {
     shutdown(link->channel.fd, SHUT_WR);
     uint64_t deadline = clock_now_ms() + 2ULL * GATEWAY_LINGER_MS;
@@ -235,7 +235,7 @@ void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, v
     gateway_channel_receive(&link->channel, 0);
     deliver(link, on_decision, context);
     if (link->may_hold_data)
-        let_finish(link, on_decision, context);
+        await_exit(link, on_decision, context);
     gateway_process_end(&link->process);
 
     close_fd(&link->channel.fd);

@@ -65,7 +65,7 @@ static int bind_listeners(bool relays, int *fds, struct gateway_ports *ports, st
     return 0;
 }
 
-static int lift(int *fd)
+static int move_above_targets(int *fd)
 {
     return *fd = fcntl(*fd, F_DUPFD_CLOEXEC, PROGRAM_FD + 1);
 }
@@ -73,10 +73,10 @@ static int lift(int *fd)
 /* Stderr stays until the gateway has loaded, for what the dynamic linker may have to say. */
 static int arrange_descriptors(int *fds, int program)
 {
-    if (lift(&program) < 0)
+    if (move_above_targets(&program) < 0)
         return -1;
     for (int i = GATEWAY_FD_CHANNEL; i < GATEWAY_FD_END; i++)
-        if (fds[i] >= 0 && lift(&fds[i]) < 0)
+        if (fds[i] >= 0 && move_above_targets(&fds[i]) < 0)
             return -1;
     for (int i = GATEWAY_FD_CHANNEL; i < GATEWAY_FD_END; i++) {
         if (fds[i] < 0)
