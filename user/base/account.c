@@ -103,7 +103,10 @@ bool account_is_privileged(void)
     return geteuid() == 0 && value == CAP_SET;
 }
 
-/* Without this, uid 0 gets its capabilities back at the next exec. */
+/*
+ * Sets the securebits and empties the bounding set, or execve(2) would give uid 0 its capabilities
+ * back.
+ */
 static int give_up_root(void)
 {
     unsigned long bits = SECBIT_NOROOT | SECBIT_NOROOT_LOCKED | SECBIT_NO_CAP_AMBIENT_RAISE |

@@ -1,4 +1,4 @@
-/* Users, and acting with their rights. */
+/* Looks up users, and switches to their ids. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +9,7 @@
 struct account {
     uid_t uid;
     gid_t gid;
-    gid_t *groups;
+    gid_t *groups; /* the supplementary groups; not loaded if is_self */
     size_t group_count;
     char *name;
     char *home; /* as the user database has it; NULL for a uid that it lacks */
@@ -25,8 +25,8 @@ void account_free(struct account *account);
 /* Whether this process is root with root's capabilities, as it is not inside a sandbox. */
 bool account_is_privileged(void);
 
-/* Uses the account's rights on files until account_resume. */
+/* Sets the effective ids and the groups to the account's, until account_resume. */
 int account_assume(const struct account *account, struct error *error);
 void account_resume(const struct account *account);
-/* For good: the account's ids, no capabilities even as root, and no way to gain any. */
+/* Permanently takes the account's ids, drops every capability and sets no_new_privs. */
 int account_become(const struct account *account, struct error *error);

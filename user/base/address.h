@@ -1,4 +1,4 @@
-/* IP addresses, with IPv4 held v4-mapped. Both programs link this. */
+/* IP addresses. An IPv4 address is held as a v4-mapped IPv6 address. */
 #pragma once
 
 #include <netinet/in.h>
@@ -18,11 +18,11 @@ enum address_kind {
     ADDRESS_NOT_UNICAST,
 };
 
-/* In host order. */
+/* The argument is in host byte order. */
 struct in6_addr address_from_ipv4(uint32_t address);
 bool address_parse(const char *text, struct in6_addr *out);
 struct in6_addr address_of_socket(const struct sockaddr *socket);
-/* Gives the length. */
+/* Returns the length of the socket address. */
 socklen_t address_to_socket(const struct in6_addr *address, uint16_t port,
                             union socket_address *out);
 

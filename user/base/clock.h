@@ -1,4 +1,4 @@
-/* Waits in milliseconds, as poll takes them: -1 is without end. */
+/* The monotonic clock, and time-outs in milliseconds as poll(2) takes them: -1 is no limit. */
 #pragma once
 
 #include <limits.h>

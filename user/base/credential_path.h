@@ -1,4 +1,4 @@
-/* The one notion of which files hold credentials, checked by their names alone. */
+/* Decides from a path alone whether a file is likely to hold a credential. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +9,8 @@ extern const char *const credential_home_paths[];
 extern const size_t credential_home_path_count;
 
 struct credential_match {
-    size_t length;    /* of the start of the path that names the credential; 0 if none does */
-    const char *glob; /* what the last part of that start matched */
+    size_t length;    /* of the path's prefix that names the credential; 0 for no match */
+    const char *glob; /* the pattern that the prefix's last component matched */
 };
 
 /* Whether the absolute path is a credential, or lies in a directory of them. */

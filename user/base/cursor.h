@@ -1,5 +1,4 @@
-/* Reads big-endian fields from bytes that may lie. Past the end it gives zeroes and sets overrun.
- */
+/* Reads big-endian fields from untrusted bytes. A read past the end gives 0 and sets overrun. */
 #pragma once
 
 #include <stdbool.h>

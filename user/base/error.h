@@ -31,8 +31,8 @@ int error_format_errno(struct error *error, const char *format, ...)
 /* Writes "bpfsbx: MESSAGE" to stderr as one line, with control characters escaped. */
 void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /*
- * Between these two, a message waits if a full-screen program has the terminal at stderr. That is
- * told by the terminal's line mode, which such programs switch off.
+ * Between these two calls, report holds messages back while a full-screen program uses the terminal
+ * at stderr, which it detects by ICANON being off.
  */
 void report_share_terminal(void);
 void report_release_terminal(void);

@@ -2,7 +2,7 @@
 
 #include <sys/wait.h>
 
-/* What a shell makes of the wait status of a process that has ended. */
+/* Converts a wait status to an exit status as a shell does. */
 static inline int exit_status_of(int wait_status)
 {
     const int signal_base = 128;

@@ -9,12 +9,12 @@
 struct host_entry {
     char *name;
     struct in6_addr address;
-    uint32_t index; /* the address's, in routes; 0 for none */
+    uint32_t index; /* the address's route index; 0 for none */
 };
 
 typedef VECTOR(struct host_entry) host_list;
 
-/* Appends the entries of text in /etc/hosts format. Lines that make no sense are passed over. */
+/* Appends the entries of text in /etc/hosts format. Malformed lines are skipped. */
 void hosts_parse(const char *text, host_list *out);
 /* Appends the entries of /etc/hosts, if it can be read. */
 void hosts_read(host_list *out);

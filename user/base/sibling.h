@@ -5,6 +5,5 @@
 
 /* A path beside this program, as in the build folder, or in ../libexec/bpfsbx. NULL on failure. */
 char *sibling_find(const char *name, struct error *error);
-/* The same as an O_PATH descriptor for fexecve(3), which works after a change of user. Or -errno.
- */
+/* Opens it with O_PATH, so that fexecve(3) works after a change of user. Or returns -errno. */
 int sibling_open(const char *name, struct error *error);

@@ -16,7 +16,7 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-/* Counts insertions, deletions, replacements and swaps of neighbours. Letter case is free. */
+/* Counts insertions, deletions, replacements and swaps of neighbours, ignoring letter case. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
     size_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1] = {0};

@@ -1,4 +1,4 @@
-/* What to write instead of a word that is not known. */
+/* Suggests a replacement for a misspelled word. */
 #pragma once
 
 /* 'did you mean "X"?' if a choice is close, else 'use one of: X, Y'. The choices end with NULL. */

@@ -65,13 +65,13 @@ int tree_list(int directory, const char *path, string_list *out)
 }
 
 struct removal {
-    int top;        /* what is too deep to keep open is moved here, and removed later */
-    unsigned moved; /* how many were */
+    int top;        /* a directory below MAX_OPEN_LEVELS is moved here, and removed later */
+    unsigned moved; /* how many directories were moved there */
     tree_keep_test *keeps;
     const void *context;
 };
 
-/* Go's module cache, for one, leaves directories that not even their owner may change. */
+/* Makes the directory writable if it is not, as those in Go's module cache are not. */
 static int open_for_emptying(int parent, const char *name)
 {
     int fd = open_with(parent, name, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_XDEV);

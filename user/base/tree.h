@@ -1,4 +1,4 @@
-/* Directory trees that a sandbox may have tampered with: no symlink is ever followed. */
+/* Operations on directory trees that a task may have changed. They follow no symlink inside one. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,19 +3,20 @@
 
 #include "policy/model.h"
 
+/* Where several rules apply, the kind that is listed last wins. */
 enum access_kind {
     ACCESS_DENIED,
     ACCESS_PLAIN_HTTP, /* any request whose Host is the name */
     ACCESS_TLS,        /* passed through, if the TLS name is the name */
-    ACCESS_ANY_TCP,    /* the same, and whatever is not TLS */
-    ACCESS_INSPECTED,
+    ACCESS_ANY_TCP,    /* like ACCESS_TLS, and any protocol but TLS passes too */
+    ACCESS_INSPECTED,  /* the gateway ends TLS and checks each request */
 };
 
 struct access {
     enum access_kind kind;
-    const char *rule; /* the deciding rule's origin, or NULL */
-    bool is_exact;    /* some rule spells the name out */
-    bool has_credential;
+    const char *rule;    /* the deciding rule's origin, or NULL */
+    bool is_exact;       /* some rule has the exact name, not a wildcard */
+    bool has_credential; /* some rule attaches a credential */
 };
 
 enum {

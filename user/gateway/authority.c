@@ -56,7 +56,7 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const struct extensi
     return true;
 }
 
-/* Self-signed while the authority has no certificate yet. */
+/* The first certificate is the authority's own, and is self-signed. */
 static X509 *issue(const struct authority *authority, EVP_PKEY *key, const char *common_name,
                    long days, const struct extension *extensions)
 {
@@ -87,7 +87,7 @@ struct authority *authority_new(void)
         {NID_subject_key_identifier, "hash"},
         {0},
     };
-    /* A sandbox inside another trusts two of these, which must not share a name. */
+    /* A nested sandbox trusts two of these CAs, so their names must differ. */
     uint32_t mark = 0;
     if (RAND_bytes((unsigned char *)&mark, sizeof(mark)) != 1)
         return NULL;

@@ -6,5 +6,5 @@
 #include "base/buffer.h"
 
 void base64_encode(struct buffer *out, const char *text);
-/* Line breaks are passed over. */
+/* Skips line breaks. Returns false and appends nothing if the text is not base64. */
 bool base64_decode(struct buffer *out, const char *text, size_t length);

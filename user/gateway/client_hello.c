@@ -24,7 +24,7 @@ static bool may_be_tls(const uint8_t *bytes, size_t length)
            (length < CLIENT_HELLO_MIN_SIZE || bytes[5] == HANDSHAKE_CLIENT_HELLO);
 }
 
-/* With two names, the gateway and the server might each believe another. */
+/* A second name is refused, since the server might use another one than the gateway checked. */
 static bool read_only_name(struct cursor extension, char name[HOST_NAME_SIZE])
 {
     struct cursor list = cursor_block(&extension, 2);

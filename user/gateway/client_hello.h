@@ -5,7 +5,7 @@
 
 enum {
     CLIENT_HELLO_MAX_SIZE = 32 * 1024, /* with its record headers */
-    CLIENT_HELLO_MIN_SIZE = 6,         /* fewer bytes may still be another protocol's */
+    CLIENT_HELLO_MIN_SIZE = 6,         /* fewer bytes cannot tell TLS from other protocols */
 };
 
 enum hello_status {

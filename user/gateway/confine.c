@@ -19,7 +19,7 @@ void confine_memory(void)
         channel_fail("cannot protect its memory: %s", strerror(errno));
 }
 
-/* A terminal would let a subverted gateway read what the user types. */
+/* A compromised gateway must not be able to read the user's terminal. */
 static int drop_standard_streams(void)
 {
     int null = open("/dev/null", O_RDWR);

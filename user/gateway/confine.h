@@ -1,7 +1,10 @@
-/* The gateway holds secrets and parses hostile bytes, so it gives up all that it can. */
+/* The gateway holds secrets and parses hostile bytes, so it restricts itself. */
 #pragma once
 
-/* Before any secret is read: no tracing, no core file. */
+/* Forbids ptrace(2) and core files. Call it before any secret is read. */
 void confine_memory(void);
-/* Once set up: no files, no new programs or processes, no sockets but TCP and UDP. */
+/*
+ * Installs the seccomp filter, after which the gateway cannot open files, start programs or
+ * processes, or make sockets other than TCP and UDP.
+ */
 void confine_system_calls(void);

@@ -106,7 +106,7 @@ enum step connection_enter(struct connection *connection, connection_phase *phas
     return STEP_AGAIN;
 }
 
-/* A close with bytes unread would be a reset, which can overtake our last words. */
+/* close(2) with unread bytes sends a reset, which can make the client lose our last response. */
 static enum step linger(struct connection *connection)
 {
     struct stream *client = &connection->client;

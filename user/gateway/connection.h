@@ -18,32 +18,35 @@ enum time_limit {
 };
 
 enum step {
-    STEP_WAIT,
-    STEP_AGAIN,
-    STEP_CLOSE,
-    STEP_ABORT,
+    STEP_WAIT,  /* until the next event */
+    STEP_AGAIN, /* something changed, so run the phase again */
+    STEP_CLOSE, /* close both sockets in order */
+    STEP_ABORT, /* reset both sockets */
 };
 
 struct connection;
 
-/* Does what can be done without waiting. It runs on each event of either side, and on time-out. */
+/*
+ * One state of a connection. It does what it can without waiting, and runs again on each event of
+ * either socket and when the time limit passes.
+ */
 typedef enum step connection_phase(struct connection *connection);
 
 struct connection {
     struct gateway *gateway;
     LIST_ENTRY(connection) link;
     connection_phase *phase;
-    struct stream client;
-    struct stream server;
-    struct event *deadline;
-    struct event *next_turn;
-    bool is_overdue;
-    bool has_begun; /* the hello or head that the phase waits for */
+    struct stream client;    /* to the task */
+    struct stream server;    /* to the destination or the proxy; closed until dialed */
+    struct event *deadline;  /* the timer of the phase's time limit */
+    struct event *next_turn; /* the timer of connection_run_later */
+    bool is_overdue;         /* the time limit has passed */
+    bool has_begun;          /* the ClientHello or HTTP head that the phase awaits has begun */
 
-    uint32_t index;
-    uint16_t port;
-    char name[HOST_NAME_SIZE];
-    bool is_from_hosts;
+    uint32_t index;            /* from the route: stands for a name or an /etc/hosts address */
+    uint16_t port;             /* that the task connected to */
+    char name[HOST_NAME_SIZE]; /* empty if no name applies */
+    bool is_from_hosts;        /* the task connected to hosts_address */
     struct in6_addr hosts_address;
     bool is_by_address; /* an address rule allows it, whatever the name */
 
@@ -58,17 +61,19 @@ static inline enum step step_after(bool moved)
     return moved ? STEP_AGAIN : STEP_WAIT;
 }
 
-/* Takes the accepted socket. */
+/* Takes ownership of an accepted socket. */
 void connection_adopt(struct gateway *gateway, int fd);
-/* Runs its phases, and may free it. */
+/* Runs the connection's phases until one waits. This may free the connection. */
 void connection_run(void *context);
-/* Has it run once other connections have had their turn. */
+/* Schedules connection_run after the events that are already pending. */
 void connection_run_later(struct connection *connection);
-/* Ends every connection that has nothing more to send upstream, and then the event loop. */
+/* Ends each connection once it has nothing more to send upstream, and then the event loop. */
 void connection_drain_all(struct gateway *gateway);
 
 void connection_limit(struct connection *connection, enum time_limit limit);
-/* Starts LIMIT_STEP with the first byte of a hello or head, so that trickling gains no time. */
+/*
+ * Starts LIMIT_STEP at the first byte of a ClientHello or HTTP head. Later bytes do not extend it.
+ */
 void connection_note_begun(struct connection *connection);
 enum step connection_enter(struct connection *connection, connection_phase *phase,
                            enum time_limit limit);
@@ -77,5 +82,5 @@ enum step connection_finish(struct connection *connection);
 
 /* "name:port", or the address where no name applies. */
 char *connection_target(const struct connection *connection);
-/* Sets op and target. */
+/* Reports the decision as a connect to this connection's target. */
 void connection_report(const struct connection *connection, struct decision decision);

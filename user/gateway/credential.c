@@ -41,7 +41,9 @@ static bool is_placeholder(const struct secret *secret, const char *text, size_t
            !CRYPTO_memcmp(text, secret->placeholder, length);
 }
 
-/* A secret that holds a colon is the whole login. Any other takes the placeholder's half. */
+/*
+ * A secret with a colon replaces the whole user:password. Any other replaces only the placeholder.
+ */
 static bool substitute_login(const struct secret *secret, const char *login, struct buffer *out)
 {
     size_t user_length = strcspn(login, ":");
@@ -92,7 +94,10 @@ bool credential_substitute(const struct secret *secret, const char *value, struc
     return true;
 }
 
-/* Servers fold case and punctuation in names. Of a long name, the end is kept. */
+/*
+ * Keeps only letters and digits, in lower case, since servers ignore the other differences between
+ * names. A long name keeps its end.
+ */
 static size_t normalize_key(const char *name, size_t length, char key[KEY_SIZE])
 {
     size_t start = KEY_SIZE - 1;

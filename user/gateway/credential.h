@@ -1,4 +1,4 @@
-/* Swaps a placeholder for its secret, spots anyone else's credential, and masks echoes. */
+/* Replaces placeholders with secrets, detects other credentials, and masks secrets in responses. */
 #pragma once
 
 #include "gateway/http_head.h"
@@ -6,7 +6,9 @@
 
 /* NULL unless the gateway holds that credential's secret. */
 const struct secret *credential_find(const struct settings *settings, const char *name);
-/* False unless the header's value is just the placeholder in its format. Appends the real value. */
+/*
+ * If the value is exactly the placeholder in its format, appends the real value and returns true.
+ */
 bool credential_substitute(const struct secret *secret, const char *value, struct buffer *out);
 
 /* Whether servers commonly take a login from this header, or a policy's credential uses it. */

@@ -11,7 +11,10 @@ int destination_open_routes(void)
     return socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK, NETLINK_ROUTE);
 }
 
-/* Asked at each connect, since addresses come and go. A question that fails counts as yes. */
+/*
+ * Asks the kernel at each connect, since addresses change. If netlink fails, the address counts as
+ * this machine's and is refused.
+ */
 static bool is_own(int route_socket, const struct in6_addr *address)
 {
     bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(address);

@@ -1,4 +1,4 @@
-/* Which addresses a name may lead to. Whoever runs a name's DNS chooses them. */
+/* Checks the addresses that an allowed name resolves to, since the name's owner chooses them. */
 #pragma once
 
 #include "gateway/gateway.h"
@@ -9,7 +9,7 @@ struct destination_verdict {
     const char *reason; /* completes "the address is ..." */
 };
 
-/* Gives a socket for asking the kernel about routes, or -1. */
+/* Returns a netlink socket for route queries, or -1. */
 int destination_open_routes(void);
 struct destination_verdict destination_check(const struct gateway *gateway,
                                              const struct in6_addr *address, uint16_t port,

@@ -16,14 +16,14 @@ enum {
 };
 
 struct dial {
-    struct connection *connection; /* NULL once it has given up on a look-up that still runs */
+    struct connection *connection; /* NULL if it ended while the look-up still runs */
     dial_done_fn *on_done;
     bool with_tls;
     bool is_proxied;
     bool is_looking_up;
     const char *look_up_failure;
     address_list addresses;
-    size_t tried;
+    size_t tried; /* how many of the addresses */
 };
 
 void dial_free(struct dial *dial)
@@ -227,7 +227,7 @@ static enum step await_addresses(struct connection *connection)
         return fail(connection, dial->is_proxied ? "look-up of the proxy" : "look-up",
                     dial->is_looking_up ? "timed out" : dial->look_up_failure);
     order_addresses(&dial->addresses);
-    /* The caller chose the proxy, so it may be anywhere. */
+    /* The user chose the proxy, so its address is not checked. */
     return dial->is_proxied ? try_next(connection) : check_addresses(connection);
 }
 
@@ -258,7 +258,10 @@ static void find_addresses(struct dial *dial, const char *name)
         resolver_look_up(gateway->resolver, name, on_found, dial);
 }
 
-/* Often only the proxy can resolve a name, so a look-up that fails or is slow stops nothing. */
+/*
+ * Applies deny rules for addresses to a name that goes through the proxy. Often only the proxy can
+ * resolve the name, so a failed or slow look-up does not stop the connection.
+ */
 static enum step await_deny_check(struct connection *connection)
 {
     struct dial *dial = connection->dial;

@@ -4,7 +4,7 @@
 #include "gateway/connection.h"
 
 struct dial_failure {
-    unsigned status; /* as HTTP would put it */
+    unsigned status; /* the HTTP status to answer with */
     const char *message;
 };
 

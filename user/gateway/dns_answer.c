@@ -26,7 +26,9 @@ static void reply(const struct dns_request *request, int code, const void *addre
                         dns_write_reply(&request->query, code, address, address_length, bytes));
 }
 
-/* Resolvers try these on their own, and go on when they fail. */
+/*
+ * Whether libc made the query up itself: a reverse look-up, or a name with a search domain added.
+ */
 static bool is_side_effect(const struct gateway *gateway, const struct dns_query *query)
 {
     AUTO_FREE char *stem =

@@ -33,7 +33,7 @@ static char *add_label(struct dns_query *query, char *end, struct cursor label)
     return end;
 }
 
-/* A compression pointer reads as an overlong label: a first name has nothing to point at. */
+/* Compression pointers are refused as overlong labels: the first name has nothing to point at. */
 static bool read_name(struct cursor *cursor, struct dns_query *query)
 {
     char *end = query->name;

@@ -1,4 +1,4 @@
-/* The little of DNS that the gateway speaks: one question in, at most one address out. */
+/* Parses DNS queries of one question, and writes replies of at most one address. */
 #pragma once
 
 #include <arpa/nameser.h>
@@ -17,12 +17,12 @@ struct dns_query {
     uint16_t type;
     uint16_t udp_size;           /* the longest datagram that the client takes */
     char name[NS_MAXCDNAME * 4]; /* lower case; other bytes than a host name's are \DDD */
-    bool is_host_name;
+    bool is_host_name;           /* `name` is not the root and needed no escapes */
     uint8_t question[NS_MAXCDNAME + NS_QFIXEDSZ]; /* as sent, since clients check its case */
     size_t question_length;
 };
 
-/* Gives ns_r_noerror, the code to refuse with, or DNS_IGNORE for what deserves no reply. */
+/* Returns ns_r_noerror, the code to refuse with, or DNS_IGNORE if no reply should be sent. */
 int dns_parse_query(const uint8_t *bytes, size_t length, struct dns_query *out);
 
 /* Both give the reply's length. An address of length 0 makes a reply with no record. */

@@ -96,7 +96,7 @@ static bool answer_next(struct stream_client *client)
     return true;
 }
 
-/* Each reply wakes this again, so one batch a turn reads everything in the end. */
+/* Queuing a reply schedules this again, so one read for each call is enough. */
 static void serve_stream(void *context)
 {
     struct stream_client *client = context;

@@ -4,5 +4,5 @@
 #include "gateway/gateway.h"
 
 void dns_server_read_datagram(struct gateway *gateway, int fd);
-/* Takes the accepted socket. */
+/* Takes ownership of an accepted TCP socket. */
 void dns_server_adopt(struct gateway *gateway, int fd);

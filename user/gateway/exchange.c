@@ -27,7 +27,10 @@ static void report_request(const struct connection *connection, struct decision 
     channel_report(connection->gateway, decision);
 }
 
-/* A body that was not read would be taken for the next request, so one ends the connection. */
+/*
+ * Sends the gateway's own response. If the request's body is unread, the connection ends, since the
+ * body would be parsed as the next request.
+ */
 static enum step answer(struct connection *connection, unsigned status, const char *message)
 {
     struct exchange *exchange = connection->exchange;
@@ -48,7 +51,7 @@ enum step exchange_fail(struct connection *connection, unsigned status, const ch
     connection->exchange->closes = true;
     if (!connection->exchange->has_response)
         return answer(connection, status, cause);
-    /* Only a reset tells a client that a body with no stated end was cut. */
+    /* When a body ends at the close, only a reset tells the client that it was cut short. */
     return connection->exchange->response.state == BODY_UNTIL_CLOSE ? STEP_ABORT
                                                                     : connection_finish(connection);
 }
@@ -141,7 +144,7 @@ static enum step take_request(struct connection *connection, size_t size)
     return dial_start(connection, connection->client.tls != NULL, on_dialed);
 }
 
-/* Bytes from an idle server answer nothing that we asked. */
+/* Closes an idle server that has sent anything, which would be read as the next response. */
 static void drop_stale_server(struct stream *server)
 {
     if (stream_is_open(server) && (stream_receive(server) || queue_length(&server->in)))

@@ -10,13 +10,13 @@
 struct gateway {
     struct event_base *events;
     struct settings settings;
-    struct rules rules; /* replaced by a reload, so keep no pointer into it across events */
-    struct hash_table names;
+    struct rules rules;      /* replaced by a reload, so keep no pointer into it across events */
+    struct hash_table names; /* see name_table.h */
     struct resolver *resolver;
-    struct tls *tls; /* NULL where nothing is inspected */
-    int route_socket;
-    bool has_ipv4;
-    bool is_lingering; /* the channel has closed */
+    struct tls *tls;   /* NULL where nothing is inspected */
+    int route_socket;  /* netlink, to recognize this machine's own addresses */
+    bool has_ipv4;     /* false if the machine has only IPv6 addresses */
+    bool is_lingering; /* the channel has closed, and the last data is being forwarded */
     LIST_HEAD(, connection) connections;
     size_t connection_count;
 };

@@ -90,7 +90,7 @@ static const char *read_chunk_end(struct http_body *body, struct queue *in)
     return NULL;
 }
 
-/* The last chunk waits for them, so that a refused message never arrives whole. */
+/* The last chunk is held until the trailers pass, so a refused message never arrives complete. */
 static const char *move_trailers(struct http_body *body, struct queue *in, struct queue *out,
                                  http_trailer_fn *on_trailers, void *context)
 {

@@ -1,4 +1,4 @@
-/* Moves a message's body from one queue to another, and writes its chunks anew. */
+/* Moves a message's body from one queue to another, and re-encodes its chunks. */
 #pragma once
 
 #include "gateway/http_head.h"
@@ -16,8 +16,8 @@ enum http_body_state {
 
 struct http_body {
     enum http_body_state state;
-    uint64_t remaining;
-    size_t scanned;
+    uint64_t remaining; /* bytes of the body or of the current chunk */
+    size_t scanned;     /* of the trailers, for http_head_size */
 };
 
 /* May change the trailers. Gives NULL, or why they are refused. */

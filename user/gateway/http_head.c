@@ -12,7 +12,7 @@ enum {
 struct lines {
     char *at;
     char *end;
-    bool allows_bare_lf; /* old servers send it, and responses are written anew */
+    bool allows_bare_lf; /* old servers send it; safe, since responses are re-encoded */
 };
 
 static bool is_token(char character)
@@ -80,7 +80,7 @@ static enum http_role role_of(const char *name, size_t length)
         ROLE("proxy-connection", HTTP_FIELD_HOP),
         ROLE("http2-settings", HTTP_FIELD_HOP),
         ROLE("te", HTTP_FIELD_HOP),
-        /* Servers with a CGI past read these as the real ones. */
+        /* Servers that follow CGI treat an underscore as a dash. */
         ROLE("content_length", HTTP_FIELD_HOP),
         ROLE("transfer_encoding", HTTP_FIELD_HOP),
     };

@@ -26,7 +26,7 @@ enum http_role {
     HTTP_FIELD_TRANSFER_ENCODING,
     HTTP_FIELD_CONNECTION,
     HTTP_FIELD_UPGRADE,
-    HTTP_FIELD_HOP,        /* means nothing past the next hop */
+    HTTP_FIELD_HOP,        /* hop-by-hop or dropped: never forwarded */
     HTTP_FIELD_CREDENTIAL, /* holds the secret that we attached */
 };
 
@@ -37,18 +37,18 @@ struct http_field {
 };
 
 struct http_head {
-    const char *method;
+    const char *method;    /* NULL in a response */
     const char *target;    /* path and query */
     const char *authority; /* from an absolute target, or NULL; not NUL-terminated */
     size_t authority_length;
     const char *host; /* NULL only in HTTP/1.0 */
 
-    unsigned status;
+    unsigned status; /* 0 in a request */
     char *reason;
 
-    bool is_http10; /* HTTP/1.0 */
-    bool closes;
-    bool is_websocket;
+    bool is_http10;    /* the version is HTTP/1.0, not 1.1 */
+    bool closes;       /* the connection ends after this exchange */
+    bool is_websocket; /* it asks for or grants a WebSocket upgrade */
     enum http_framing framing;
     uint64_t content_length;
 
@@ -59,7 +59,10 @@ struct http_head {
 /* Whether a comma-separated list has the word, in any case. */
 bool http_list_has(const char *list, const char *word);
 
-/* The size up to and with the first empty line, or 0. *scanned, 0 at first, spares a rescan. */
+/*
+ * Returns the head's size, including its empty line, or 0 if it is incomplete. *scanned starts at 0
+ * and saves the next call from searching the same bytes.
+ */
 size_t http_head_size(const char *text, size_t length, size_t *scanned);
 
 /* size is what http_head_size gave. */

@@ -1,4 +1,4 @@
-/* Writes parsed heads anew, so that the next hop sees one framing: the one that we read. */
+/* Re-encodes parsed heads, so that the next hop sees the same framing as the gateway did. */
 #pragma once
 
 #include "gateway/http_head.h"
@@ -7,7 +7,7 @@
 /* The head's host must be set. */
 void http_write_request(struct queue *out, const struct http_head *head);
 void http_write_response(struct queue *out, const struct http_head *head);
-/* The fields that play no part in framing or routing, and the empty line. */
+/* Writes the fields that play no part in framing or routing, and then the empty line. */
 void http_write_fields(struct queue *out, const struct http_head *head);
 
 /* The gateway's own answer, with message as a plain text body. */

@@ -1,11 +1,11 @@
-/* Bounds the upstream connections kept between requests. Each holds a certificate chain. */
+/* Limits the upstream connections kept between requests, since each holds a certificate chain. */
 #pragma once
 
 #include <sys/queue.h>
 
 #include "gateway/stream.h"
 
-/* All zeroes is one that is not idle. */
+/* An entry in the list of idle connections. All zeroes is not in the list. */
 struct idle_server {
     TAILQ_ENTRY(idle_server) link;
     struct stream *stream;

@@ -21,7 +21,7 @@ static struct listener {
     {.fd = GATEWAY_FD_DNS_UDP6},
 };
 
-/* Given up when descriptors run out, so that a connection can be refused and not left waiting. */
+/* Closed when descriptors run out, so that accept(2) can take a connection and refuse it. */
 static int spare_fd = -1;
 
 void listeners_find(void)

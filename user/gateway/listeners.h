@@ -3,8 +3,8 @@
 
 #include "gateway/gateway.h"
 
-/* Notes which were inherited. Call before anything else opens a descriptor. */
+/* Records which listeners were inherited. Call it before anything else opens a descriptor. */
 void listeners_find(void);
 void listeners_serve(struct gateway *gateway);
-/* Takes the connections that already wait, and closes them all. */
+/* Accepts the pending connections, and stops listening. */
 void listeners_close(void);

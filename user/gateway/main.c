@@ -1,4 +1,4 @@
-/* bpfsbx-gateway: a sandbox's DNS, and its way to the names that its policy allows. */
+/* bpfsbx-gateway answers a sandbox's DNS queries and relays its connections to allowed names. */
 #include <ifaddrs.h>
 #include <signal.h>
 #include <string.h>
@@ -23,7 +23,7 @@ static void raise_file_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-/* As libc sees it when it chooses which records to ask for. */
+/* Ignores loopback addresses, as getaddrinfo(3) does when it chooses which records to ask for. */
 static bool has_only_ipv6(void)
 {
     struct ifaddrs *interfaces = NULL;
@@ -72,7 +72,7 @@ int main(void)
         return EXIT_REFUSED;
     }
     confine_memory();
-    /* Started from a descriptor, the process would be named after its number. */
+    /* fexecve(3) names the process after the descriptor's number. */
     prctl(PR_SET_NAME, "bpfsbx-gateway");
     signal(SIGPIPE, SIG_IGN);
     raise_file_limit();

@@ -1,4 +1,4 @@
-/* Going out through the caller's HTTP proxy, with CONNECT. */
+/* Connects through the caller's HTTP proxy, with CONNECT. */
 #pragma once
 
 #include "gateway/queue.h"

@@ -9,7 +9,7 @@ enum {
     SPARE_BLOCKS = 16,
 };
 
-/* Every message takes and returns a block, and malloc is slow at this size. */
+/* Free blocks are kept because every message needs one, and malloc(3) is slow at this size. */
 static char *spare_blocks[SPARE_BLOCKS];
 static size_t spare_count;
 

@@ -9,7 +9,7 @@ enum {
 
 struct queue {
     char *block;
-    size_t start;
+    size_t start; /* the queued bytes are block[start] to block[end - 1] */
     size_t end;
     size_t capacity;
 };
@@ -24,13 +24,13 @@ static inline char *queue_front(const struct queue *queue)
     return queue->block ? queue->block + queue->start : "";
 }
 
-/* Room for length more bytes. Add what was used to queue->end. */
+/* Returns room for length more bytes. The caller adds the number that it used to queue->end. */
 char *queue_reserve(struct queue *queue, size_t length);
 void queue_add(struct queue *queue, const void *bytes, size_t length);
 void queue_add_text(struct queue *queue, const char *text);
 void queue_drop(struct queue *queue, size_t length);
-/* Empties from into to, without a copy where to is empty. */
+/* Moves all of `from` to the end of `to`. It copies nothing if `to` is empty. */
 void queue_move(struct queue *to, struct queue *from);
-/* Gives the memory back if the queue is empty, which is why idle connections are cheap. */
+/* Frees the block if the queue is empty, so that an idle connection holds none. */
 void queue_trim(struct queue *queue);
 void queue_free(struct queue *queue);

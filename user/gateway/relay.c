@@ -16,10 +16,13 @@ struct pipe {
     int ends[2];
 };
 
-/* Has a pipe only while bytes are in it, so an idle connection costs two descriptors. */
+/*
+ * One direction of a relay. It has a pipe only while bytes are in it, so an idle connection needs
+ * only its two sockets.
+ */
 struct direction {
     struct pipe pipe;
-    size_t held;
+    size_t held; /* bytes in the pipe */
 };
 
 struct relay {
@@ -106,7 +109,7 @@ static bool move_direction(struct direction *direction, struct stream *from, str
     return moved;
 }
 
-/* A side that has finished sending is no longer read, so only this shows that it has gone. */
+/* A socket is not read after its end of file, so only SO_ERROR shows a later reset. */
 static bool has_gone(struct stream *stream)
 {
     bool was_woken = stream->is_at_end && stream->may_read;
@@ -137,7 +140,7 @@ static enum step pass_bytes(struct connection *connection)
     return step_after(moved);
 }
 
-/* Nothing else ever limits a relay, and a peer may vanish without a word. */
+/* A relay has no time limit, so only TCP keep-alive detects a peer that has vanished. */
 static void keep_alive(int fd)
 {
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));

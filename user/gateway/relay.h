@@ -1,4 +1,4 @@
-/* Passes bytes both ways unread. They go through pipes, and never enter this process. */
+/* Relays bytes both ways with splice(2), so they never enter this process's memory. */
 #pragma once
 
 #include "gateway/connection.h"

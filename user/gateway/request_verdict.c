@@ -7,7 +7,7 @@
 #include "gateway/credential.h"
 #include "policy/request_path.h"
 
-/* Frameworks let these stand in for the request's own method, or its path or host. */
+/* Web frameworks let these headers replace the request's method, or its path or host. */
 static const char *const method_overrides[] = {"x-http-method-override", "x-http-method",
                                                "x-method-override"};
 static const char *const target_overrides[] = {"x-original-url", "x-original-uri", "x-rewrite-url",

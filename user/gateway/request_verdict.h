@@ -7,7 +7,7 @@
 struct request_context {
     const struct policy *policy;
     const struct settings *settings;
-    const char *name;
+    const char *name; /* that the client connected to, like the port */
     uint16_t port;
     bool is_tls;
 };
@@ -18,9 +18,12 @@ struct request_verdict {
     const char *other_host; /* the Host, where that is why it is refused */
     bool is_unlisted;       /* refused only because no entry of `requests` matches */
     bool is_inspected;
-    bool has_credential; /* the host has, whether or not this request uses it */
+    bool has_credential; /* a rule for the host has one, even if this request does not use it */
 };
 
-/* Where the secret is due, fills attached with the header's real value and points head at it. */
+/*
+ * If the request is to carry the secret, puts the header's real value in `attached` and points the
+ * head's field at it.
+ */
 struct request_verdict request_check(const struct request_context *context, struct http_head *head,
                                      struct buffer *attached);

@@ -70,8 +70,9 @@ static void on_socket_change(void *context, ares_socket_t fd, int reads, int wri
 }
 
 /*
- * From libc, which is what appends them in the sandbox. Since 1.22, ares_save_options leaves out
- * what resolv.conf says, and it writes past the struct of a program built against an older c-ares.
+ * Asks libc, which is what appends search domains in the sandbox. Since c-ares 1.22,
+ * ares_save_options omits what resolv.conf says, and overruns the struct of a program built against
+ * an older version.
  */
 static void read_search_domains(string_list *out)
 {

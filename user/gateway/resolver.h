@@ -15,7 +15,10 @@ typedef VECTOR(struct in6_addr) address_list;
 typedef void resolver_found_fn(void *context, const address_list *addresses, const char *failure);
 typedef void resolver_reply_fn(void *context, uint8_t *reply, size_t length, const char *failure);
 
-/* Reads resolv.conf, and no file after it. With relays, a server's refusal counts as a reply. */
+/*
+ * Reads resolv.conf; the resolver opens no file afterwards. With `relays`, a server's error reply
+ * is passed on and not retried.
+ */
 struct resolver *resolver_new(struct event_base *events, bool relays);
 void resolver_look_up(struct resolver *resolver, const char *name, resolver_found_fn *on_found,
                       void *context);

@@ -8,7 +8,7 @@
 
 struct roots;
 
-/* The PEM text is borrowed for good. */
+/* The PEM text must outlive the roots. */
 struct roots *roots_new(const char *pem);
 /* For SSL_CTX_set_cert_verify_callback, with the roots as its argument. */
 int roots_verify(X509_STORE_CTX *verification, void *context);

@@ -13,6 +13,7 @@
 #define KINDS_ALLOWED (~KIND(ACCESS_DENIED))
 #define KINDS_OF_HTTP (KIND(ACCESS_PLAIN_HTTP) | KIND(ACCESS_INSPECTED))
 
+/* The client's first bytes, read with MSG_PEEK so that they stay in the socket. */
 struct opening {
     enum hello_status status;
     char tls_name[HOST_NAME_SIZE];
@@ -31,7 +32,10 @@ static bool name_matches(const struct connection *connection, const char *name, 
     return (!wanted || !strcmp(name, wanted)) && (KIND(access_of(connection, name).kind) & kinds);
 }
 
-/* A name that the client may have connected to. An /etc/hosts address can stand for several. */
+/*
+ * Finds a name that the client may have connected to, whose access is among `kinds` and which
+ * equals `wanted` unless that is NULL. An /etc/hosts address can have several names.
+ */
 static const char *find_name(const struct connection *connection, const char *wanted,
                              unsigned kinds)
 {
@@ -141,7 +145,7 @@ enum progress sniff_check_opening(struct connection *connection)
     return PROGRESS_FAILED;
 }
 
-/* The opening named nothing that a name rule allows here. Another rule may allow it anyway. */
+/* The first bytes hold no name that a name rule allows here, but another rule may apply. */
 static enum step serve_unnamed(struct connection *connection, const struct opening *opening)
 {
     if (address_is_allowed(connection)) {

@@ -7,7 +7,7 @@
 void sniff_identify(struct connection *connection);
 enum step sniff_start(struct connection *connection);
 /*
- * For a port that takes any protocol, where the server may speak first: whether the client's first
- * bytes may go on. A failure has been reported.
+ * Checks the client's first bytes on a port that takes any protocol, where the server may speak
+ * first. It reports a refusal itself.
  */
 enum progress sniff_check_opening(struct connection *connection);

@@ -13,7 +13,7 @@ static void on_event(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     struct stream *stream = context;
-    /* TLS may need either direction for either call, so any event is worth a try of both. */
+    /* SSL_read may need to write and SSL_write to read, so any event retries both. */
     stream->may_read = stream->may_write = true;
     stream->peer_has_closed |= (what & EV_CLOSED) != 0;
     stream->wake(stream->context);
@@ -53,7 +53,7 @@ void stream_abort(struct stream *stream)
     stream_close(stream);
 }
 
-/* Puts the result of an SSL call as read(2) would. */
+/* Converts the result of an SSL call to the convention of read(2). */
 static ssize_t as_system_result(const struct stream *stream, int result)
 {
     if (result > 0)

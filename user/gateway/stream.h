@@ -18,13 +18,13 @@ struct stream {
     void *context;
     struct queue in;
     struct queue out;
-    bool may_read;
-    bool may_write;
-    bool peer_has_closed; /* though there may be more to read */
+    bool may_read;        /* no read has given EAGAIN since the last event */
+    bool may_write;       /* the same for writes */
+    bool peer_has_closed; /* the peer sends no more, but bytes may be left to read */
     bool is_at_end;       /* nothing more will be read */
-    bool read_failed;     /* and the end was not an orderly one */
+    bool read_failed;     /* the input ended with an error */
     bool write_failed;    /* whatever is sent now is dropped */
-    bool is_shut;         /* we have said that we send no more */
+    bool is_shut;         /* shutdown(2) has ended the output */
 };
 
 enum progress {
@@ -43,20 +43,20 @@ static inline bool stream_is_backed_up(const struct stream *stream)
     return queue_length(&stream->out) >= QUEUE_BLOCK_SIZE / 2;
 }
 
-/* Takes the descriptor. */
+/* Takes ownership of the descriptor. Each event calls wake(context). */
 void stream_open(struct stream *stream, struct event_base *events, int fd, void wake(void *),
                  void *context);
 void stream_close(struct stream *stream);
-/* With a reset, so that the peer cannot take what it got for the whole. */
+/* Closes with a TCP reset, so that the peer knows that the data is incomplete. */
 void stream_abort(struct stream *stream);
 
 /* Each is true if anything changed. Receiving stops at QUEUE_BLOCK_SIZE queued bytes. */
 bool stream_receive(struct stream *stream);
 bool stream_send(struct stream *stream);
-/* Does nothing while bytes are queued. */
+/* Ends the output, unless bytes are still queued. Returns whether it did. */
 bool stream_shut(struct stream *stream);
 
-/* What has arrived, left in the socket. Gives the length. */
+/* Copies what has arrived and leaves it in the socket. Returns the length. */
 size_t stream_peek(struct stream *stream, void *bytes, size_t size);
 /* The pending socket error, which this clears; 0 if there is none. */
 int stream_take_error(const struct stream *stream);

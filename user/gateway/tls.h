@@ -5,7 +5,7 @@
 
 struct tls;
 
-/* Makes the CA, and sends the launcher its certificate. The roots' text is borrowed for good. */
+/* Makes the CA and sends the launcher its certificate. roots_pem must outlive the result. */
 struct tls *tls_new(const char *roots_pem);
 /* Both give NULL on failure. */
 SSL *tls_new_downstream(struct tls *tls, const char *name, int fd);

@@ -18,7 +18,7 @@ static bool copy_bytes(struct stream *from, struct stream *to)
     return (from->is_at_end && !from->read_failed && stream_shut(to)) || moved;
 }
 
-/* After a WebSocket upgrade. */
+/* The phase after a WebSocket upgrade, which copies bytes both ways. */
 static enum step tunnel(struct connection *connection)
 {
     struct stream *client = &connection->client;
@@ -50,7 +50,10 @@ static void hide_secrets(const struct connection *connection, struct http_head *
         credential_mask(settings, sent, head->reason);
     for (struct http_field *field = head->fields; field < head->fields + head->field_count;
          field++) {
-        /* A session would stand in for the secret, and a client that sent it back be refused. */
+        /*
+         * A session cookie would give the task the secret's access, and a request that sent it back
+         * would be refused.
+         */
         if (!strcasecmp(field->name, "set-cookie"))
             field->role = HTTP_FIELD_HOP;
         credential_mask(settings, sent, field->name);
@@ -84,8 +87,7 @@ static const char *send_request(struct connection *connection, bool *moved)
     }
     *moved |= stream_send(server);
     if (exchange->request.state == BODY_DONE) {
-        /* The server learns of a half-close, or of a client that gave up, as it would without us.
-         */
+        /* Passes the client's half-close or close on to the server. */
         *moved |= stream_receive(client);
         if (client->is_at_end && !queue_length(&client->in))
             *moved |= stream_shut(server);
@@ -110,7 +112,10 @@ static const char *take_response_head(struct connection *connection, size_t size
     if (exchange->has_response) {
         exchange->asks_websocket = switches;
         exchange->response = http_body_of_response(&head, exchange->asks_head_only);
-        /* After an early answer, nobody knows whether the rest of the body will come. */
+        /*
+         * If the response comes before the request's body ends, the client may never send the rest,
+         * so the connection cannot be reused.
+         */
         exchange->closes |= head.closes || exchange->response.state == BODY_UNTIL_CLOSE ||
                             exchange->request.state != BODY_DONE;
         head.closes = exchange->closes;

@@ -1,4 +1,4 @@
-/* From decisions about files to the paths that the work needs. */
+/* Turns decisions about files into the paths that the command needs. */
 #include <ctype.h>
 #include <limits.h>
 #include <string.h>
@@ -63,7 +63,10 @@ static bool is_start_up_file(const char *below_home)
     return false;
 }
 
-/* A deny is a pattern, so what it cannot spell is matched more loosely. */
+/*
+ * Returns a deny pattern for the credential. Where the path holds a '*' or invalid UTF-8, or with
+ * by_glob, the pattern matches more than this path.
+ */
 static char *credential_pattern(const char *path, struct credential_match match, bool by_glob)
 {
     AUTO_FREE char *root = xstrndup(path, match.length);
@@ -117,7 +120,7 @@ static void add_grant(struct observations *observations, const struct need *need
     else if (!places_is_too_broad(&observations->places, path))
         path_set_add(&observations->grants[need->access], path, need->changes_name && is_spelled,
                      (struct fold_rule){FOLD_THRESHOLD, may_fold, observations});
-    else if (need->decision->op != OP_CREATE) /* Once made, such as ~/.cache, it is there. */
+    else if (need->decision->op != OP_CREATE) /* A directory such as ~/.cache is made only once. */
         observations_leave_out(observations, need->decision,
                                "a grant would open all that lies in it");
 }
@@ -159,7 +162,10 @@ static void add_need(struct observations *observations, const struct need *need)
         add_grant(observations, need);
 }
 
-/* Whether the base is enough there. A temporary file that was not the refused end is the task's. */
+/*
+ * Whether the base policy already allows this path. The other end of a rename or link, if it is in
+ * a temporary directory, is taken to be the task's own file.
+ */
 static bool base_allows(const struct observations *observations, const struct decision *decision,
                         const char *path, const char *workspace)
 {

@@ -1,4 +1,4 @@
-/* From the paths that the work needs to a few grants that cover no credential. */
+/* Merges the paths that the command needs into a few grants that expose no credential. */
 #include <string.h>
 
 #include "base/credential_path.h"
@@ -17,7 +17,7 @@ static bool holds_logged(const struct text_set *paths, const char *directory)
     return text_set_has_prefix(paths, prefix);
 }
 
-/* Only its own entries, and only if it is on this machine. */
+/* Looks only at the directory's own entries, and finds none if it is not on this machine. */
 static bool holds_credential_on_disk(const char *directory)
 {
     AUTO_CLOSEDIR DIR *stream = opendir(directory);

@@ -1,4 +1,4 @@
-/* From decisions about sockets, names and requests to the rules that allow them. */
+/* Turns decisions about sockets, names and requests into the rules that allow them. */
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <string.h>
@@ -127,7 +127,7 @@ static char *request_pattern(const char *path)
     return pattern.length ? buffer_take(&pattern) : xstrdup("/");
 }
 
-/* Past a few paths for one host and method, the directory that they share stands for them. */
+/* Past a few paths for one host and method, a pattern for their common directory replaces them. */
 static void add_request_pattern(struct text_set *requests, const char *prefix, const char *pattern)
 {
     AUTO_FREE char *line = xasprintf("%s%s", prefix, pattern);

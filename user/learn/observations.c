@@ -87,7 +87,10 @@ static void add_decision(struct observations *observations, const struct record 
 {
     const struct decision *decision = &record->decision;
     if (decision->verdict == VERDICT_ALLOW) {
-        /* The new policy replaces the old, so it takes over what that allowed beyond the base. */
+        /*
+         * The new policy replaces the old one, so it must keep what the old one's own rules
+         * allowed.
+         */
         if (!strcmp(decision->rule, "default"))
             return;
     } else if (decision->is_probe || is_harmless_probe(decision->op, decision->target)) {

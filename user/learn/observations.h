@@ -1,4 +1,4 @@
-/* What `learn` has gathered from logs. Its size is bounded, whatever theirs. */
+/* What `learn` has gathered from logs. Its size is bounded, however long the logs are. */
 #pragma once
 
 #include "base/buffer.h"
@@ -21,27 +21,27 @@ enum access {
 struct observations {
     const char *only_sandbox; /* NULL for all */
     struct places places;
-    struct text_set log_paths;
-    bool has_host_scope; /* whose policy cannot have `home` */
-    bool was_enforced;   /* so the work may have stopped before it showed all its needs */
-    bool lacks_files;    /* a run was on the landlock engine */
+    struct text_set log_paths; /* the logs themselves, which are never granted for writing */
+    bool has_host_scope;       /* a log came from a host scope, whose policy cannot have `home` */
+    bool was_enforced;         /* something was denied, so the command may have stopped early */
+    bool lacks_files;          /* a run was on the landlock engine */
     uint64_t lost;
 
-    struct text_set profiles;
+    struct text_set profiles; /* the built-in profiles to extend */
     bool used_private_cache;
     struct path_set grants[ACCESS_COUNT];
-    struct text_set credentials[ACCESS_COUNT];
-    struct text_set start_up_files; /* written */
-    struct text_set denies;         /* patterns, for credentials that a grant covers */
-    struct text_set protections;
+    struct text_set credentials[ACCESS_COUNT]; /* accessed, but not granted */
+    struct text_set start_up_files;            /* files such as ~/.bashrc that were written */
+    struct text_set denies;                    /* patterns, for credentials that a grant covers */
+    struct text_set protections;               /* values for files.unprotect */
 
     struct text_set destinations; /* as network.allow spells them, like the next two */
     struct text_set risky_destinations;
     struct text_set resolvers;
-    struct text_set looked_up;
-    struct text_set requests; /* "HOST METHOD PATH" */
-    bool used_names;
-    struct text_set ports;
+    struct text_set looked_up; /* names in DNS queries */
+    struct text_set requests;  /* "HOST METHOD PATH" */
+    bool used_names;           /* some destination was a host name */
+    struct text_set ports;     /* to listen on */
 
     struct text_set no_remedy; /* what no flag allows */
     struct text_set left_out;  /* what was not granted for another reason, with the reason */
@@ -57,7 +57,7 @@ int observations_write_policy(struct observations *observations, struct buffer *
 
 /* The rest is for the files of this folder. */
 
-/* Notes that the decision leads to no rule. A NULL reason is that no flag helps. */
+/* Records that the decision leads to no rule. A NULL reason means that no flag helps. */
 void observations_leave_out(struct observations *observations, const struct decision *decision,
                             const char *reason);
 void observations_add_file(struct observations *observations, const struct decision *decision,

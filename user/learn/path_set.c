@@ -32,7 +32,7 @@ static void sort_and_merge(struct path_set *set)
             entries[kept++] = entries[i];
             continue;
         }
-        /* A directory that the work filled is granted itself, whoever made it. */
+        /* A directory that the command filled is granted itself, so its parent is not needed. */
         last->is_folded |= *below || entries[i].is_folded;
         last->needs_parent = !last->is_folded && (last->needs_parent || entries[i].needs_parent);
         free(entries[i].path);
@@ -40,7 +40,10 @@ static void sort_and_merge(struct path_set *set)
     set->entries.count = kept;
 }
 
-/* The entries before `end` end with all that lies in the directory. Returns their new number. */
+/*
+ * Replaces the directory's entries, which are the last ones before `end`, with the directory itself
+ * if the rule says so. Returns the new `end`.
+ */
 static size_t fold_directory(struct path_entry *entries, size_t end, const char *directory,
                              size_t *first, struct fold_rule rule)
 {

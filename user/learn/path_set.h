@@ -8,8 +8,8 @@
 
 struct path_entry {
     char *path;
-    bool needs_parent; /* its name was made or removed, and may be another next time */
-    bool is_folded;
+    bool needs_parent; /* it was created or removed, and its name may differ next time */
+    bool is_folded;    /* it is a directory that replaces entries beneath it */
 };
 
 struct path_set {
@@ -18,12 +18,12 @@ struct path_set {
 };
 
 struct fold_rule {
-    size_t threshold; /* how many entries make a directory stand for them */
+    size_t threshold; /* a directory replaces its entries once it has this many */
     bool (*may_fold)(const void *context, const char *directory);
     const void *context;
 };
 
-/* When the set is full it is folded, ever harder until there is room. */
+/* A full set is folded with lower and lower thresholds until there is room. */
 void path_set_add(struct path_set *set, const char *path, bool needs_parent, struct fold_rule rule);
 /* Leaves the entries in order, with none beneath another. */
 void path_set_fold(struct path_set *set, struct fold_rule rule);

@@ -1,4 +1,4 @@
-/* What the paths in a log are to their user: homes, workspaces, shared and system directories. */
+/* Classifies the paths in a log: homes, workspaces, and shared and system directories. */
 #pragma once
 
 #include "learn/text_set.h"
@@ -16,7 +16,7 @@ struct places {
         char *name;
         char *workspace;
     } recent[RECENT_SANDBOXES];
-    size_t started;
+    size_t started; /* how many sandboxes were added; `recent` is a ring */
 };
 
 void places_add_sandbox(struct places *places, const char *name, const char *workspace,
@@ -31,7 +31,7 @@ const char *places_below_home(const struct places *places, const char *path);
 const char *places_only_home(const struct places *places);
 
 bool places_is_temporary(const char *path);
-/* A directory that holds far more than one piece of work needs, and is never granted. */
+/* Whether the directory holds far more than one command needs, and so is never granted. */
 bool places_is_too_broad(const struct places *places, const char *path);
-/* A directory that is granted where the work listed it, but never because of what lies in it. */
+/* Whether the directory is granted only if the command listed it, and never for the files in it. */
 bool places_forbids_folding(const struct places *places, const char *path);

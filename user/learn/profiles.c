@@ -10,11 +10,11 @@ enum {
     MAX_PATHS = 16
 };
 
-/* Paths that call for a profile. tests/cli/test_learn.py holds them to what the profiles grant. */
+/* Paths that suggest a profile. tests/cli/test_learn.py checks them against the real profiles. */
 static const struct profile {
     const char *name;
-    const char *toolchains[MAX_PATHS]; /* which it makes readable */
-    const char *caches[MAX_PATHS];     /* where the tools keep what it moves elsewhere */
+    const char *toolchains[MAX_PATHS]; /* the profile makes these readable */
+    const char *caches[MAX_PATHS];     /* the profile replaces these with private ones */
 } profiles[] = {
     {"node",
      {".nvm/versions", ".nvm/alias", ".nvm/nvm.sh", ".local/share/fnm/node-versions",

@@ -1,4 +1,4 @@
-/* Distinct strings in order, up to a limit. All zeroes is empty. */
+/* A sorted set of strings with a size limit. All zeroes is empty. */
 #pragma once
 
 #include <stdbool.h>

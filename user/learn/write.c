@@ -1,4 +1,4 @@
-/* From a observations to the text of a policy. */
+/* Writes the observations as the text of a policy. */
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* One decision, as the kernel or the gateway made it. Strings are borrowed and may be any bytes. */
+/* One decision of an engine or the gateway. Strings are borrowed and may hold any bytes. */
 #pragma once
 
 #include <stdbool.h>
@@ -37,15 +37,15 @@ struct decision {
     struct timespec time; /* CLOCK_REALTIME */
     enum verdict verdict;
     enum op op;
-    const char *target;
+    const char *target;   /* the path, address, name or request */
     const char *other;    /* the other end of a rename or link, or NULL */
     const char *protocol; /* "tcp", "udp" or NULL */
-    const char *rule;
-    const char *reason; /* why, where the rule does not say it, or NULL */
-    const char *error;  /* what failed although it was allowed, or NULL; always logged */
-    const char *remedy; /* a flag that starts with "--", or words; NULL if no flag helps */
-    bool is_probe;      /* a harmless try: logged, but left out of the summary */
-    uint32_t pid;       /* 0 where no task is known */
+    const char *rule;     /* the origin of the deciding rule, or "default" */
+    const char *reason;   /* an explanation that the rule does not give, or NULL */
+    const char *error;    /* what failed although it was allowed, or NULL; always logged */
+    const char *remedy;   /* a flag that starts with "--", or words; NULL if no flag helps */
+    bool is_probe;        /* a harmless attempt: logged, but left out of the summary */
+    uint32_t pid;         /* 0 where no task is known */
     uint32_t uid;
     const char *comm; /* NULL where no task is known */
 };

@@ -18,7 +18,9 @@ static int hex_value(char digit)
     return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
 }
 
-/* The byte that text starts by escaping, or 0. ASCII is never escaped, so systemd's \x2d is text.
+/*
+ * If text starts with an escape \xNN, returns its byte, and else 0. Of ASCII only the backslash is
+ * ever escaped, so systemd's \x2d stays text.
  */
 static int escaped_byte(const char *text)
 {
@@ -28,7 +30,7 @@ static int escaped_byte(const char *text)
     return byte >= 0x80 || byte == '\\' ? byte : 0;
 }
 
-/* Returns how many bytes it took. */
+/* Encodes one character that is not plain ASCII. Returns how many bytes it consumed. */
 static size_t add_special(struct buffer *out, const char *text)
 {
     uint32_t character;
@@ -43,7 +45,7 @@ static size_t add_special(struct buffer *out, const char *text)
         ENCODE_LITERAL(out, "\\n");
     else if (text_is_printable(character))
         encode_raw(out, text, length);
-    else /* More than JSON asks for, so that the raw file is safe on a terminal too. */
+    else /* JSON does not require this, but it keeps the raw file safe on a terminal. */
         buffer_printf(out, "\\u%04x", character);
     return length;
 }
@@ -134,7 +136,9 @@ const char *encode_opening(struct line_opening *cache, struct timespec time)
     return cache->text;
 }
 
-/* Ends the open string and leaves another open: half the appends of encode_member. */
+/*
+ * Closes the open string and leaves the next open, which takes half the appends of encode_member.
+ */
 #define NEXT_STRING(out, key, text)                                                                \
     (ENCODE_LITERAL(out, "\",\"" key "\":\""), add_contents(out, text))
 

@@ -9,8 +9,7 @@
 #include "base/buffer.h"
 #include "log/decision.h"
 
-/* buffer_add, inline: a line is some thirty short pieces, and the calls would be a third of its
- * cost. */
+/* An inline buffer_add. A line has some thirty pieces, and calls would be a third of its cost. */
 static inline void encode_raw(struct buffer *out, const char *bytes, size_t length)
 {
     size_t end = out->length + length;
@@ -39,13 +38,13 @@ void encode_number(struct buffer *out, uint64_t number);
 void encode_member(struct buffer *out, const char *key, const char *text);
 void encode_list_member(struct buffer *out, const char *key, char *const *texts);
 
-/* Remembers the last second that it formatted. All zeroes to begin with. */
+/* Caches the formatted time of the last second. It starts as all zeroes. */
 struct line_opening {
     time_t second;
     char text[sizeof("{\"v\":1,\"time\":\"2026-01-02T03:04:05.678Z\"")];
 };
 
-/* A line from its brace to its time. Always sizeof(cache->text) - 1 bytes. */
+/* Returns a line's start, up to its time. The length is always sizeof(cache->text) - 1. */
 const char *encode_opening(struct line_opening *cache, struct timespec time);
-/* The members from "event" on, but for "count". */
+/* Adds the members from "event" on, except "count". */
 void encode_decision(struct buffer *out, const struct decision *decision);

@@ -33,9 +33,9 @@ struct repeats {
 struct logger {
     bool log_allowed;
     bool audit;
-    struct buffer sandbox; /* the encoded member */
+    struct buffer sandbox; /* the encoded "sandbox" member */
     string_list secrets;
-    struct buffer members; /* of the line being made */
+    struct buffer members; /* the encoded members of the line being built */
     struct line_opening opening;
     struct hash_table fold;                   /* the encoded members of recent decisions */
     struct repeats repeats[MAX_FOLD_ENTRIES]; /* one for each key of `fold` */
@@ -45,9 +45,9 @@ struct logger {
     bool has_reported_error;
     struct summary summary;
     uint64_t totals[VERDICT_COUNT];
-    uint64_t lost;        /* before they reached the logger */
-    uint64_t dropped;     /* for want of room in the queue */
-    uint64_t unannounced; /* of both, those that no `lost` line counts yet */
+    uint64_t lost;        /* events lost before they reached the logger */
+    uint64_t dropped;     /* events dropped because the queue was full */
+    uint64_t unannounced; /* lost and dropped events that no `lost` line counts yet */
 };
 
 static struct timespec now(void)
@@ -353,7 +353,10 @@ void logger_exit(struct logger *logger, const struct exit_event *end)
     };
     if (!has_log(logger))
         return;
-    /* The command has ended, so a slow reader may be given time, first to make room for repeats. */
+    /*
+     * The command has ended, so the logger may wait for a slow reader. Emptying the queue first
+     * makes room for the folded repeats.
+     */
     bool is_read = log_writer_finish(&logger->writer, EXIT_WAIT_MS);
     struct buffer *members = begin_event(logger, "exit");
     buffer_printf(members, ",\"status\":%d,\"totals\":{", end->status);

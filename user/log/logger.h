@@ -6,9 +6,9 @@
 struct logger;
 
 struct logger_options {
-    int fd; /* borrowed; -1 for no log file */
-    const char *sandbox;
-    bool log_allowed;
+    int fd;              /* borrowed; -1 for no log file */
+    const char *sandbox; /* the sandbox's name */
+    bool log_allowed;    /* log allowed decisions too */
     bool audit;
 };
 
@@ -18,7 +18,7 @@ struct start_event {
     const char *workspace;
     const char *home; /* the user's real one, or NULL */
     uint32_t uid;
-    char *const *gaps; /* where the engine holds the policy less tightly; NULL, or ends with NULL */
+    char *const *gaps; /* what the engine cannot fully enforce; NULL, or ends with NULL */
 };
 
 struct reload_event {

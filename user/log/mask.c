@@ -47,7 +47,7 @@ static bool word_ends_with(const char *word, size_t length, const char *ending)
     return length >= wanted && !strncasecmp(word + length - wanted, ending, wanted);
 }
 
-/* By its ending, so that --token-file and MAX_TOKENS keep their values. */
+/* Checks only the ending, so that --token-file and MAX_TOKENS keep their values. */
 static bool names_a_secret(const char *word, size_t length)
 {
     static const char *const endings[] = {
@@ -126,7 +126,7 @@ static struct span user_info_at(const char *authority)
     return (struct span){authority, at ? (size_t)(at - authority) : 0};
 }
 
-/* The secret that the word announces, if any. */
+/* The secret that follows the word, as after "password=" or "Bearer", if there is one. */
 static struct span secret_after(const char *word, size_t length)
 {
     static const char value_ends[] = " \t\n&;\"'";
@@ -172,8 +172,10 @@ const char *mask_tokens(const char *text, struct buffer *scratch)
     return buffer_text(scratch);
 }
 
-/* How much of an argument to keep, if the one before it or its own start says that a secret
- * follows. */
+/*
+ * If the previous argument or this one's NAME= marks a secret, returns how many bytes come before
+ * the secret. Otherwise returns SIZE_MAX.
+ */
 static size_t public_length(const char *previous, const char *argument)
 {
     size_t length = strlen(previous);
@@ -181,7 +183,8 @@ static size_t public_length(const char *previous, const char *argument)
         (names_a_secret(previous, length) ||
          (takes_user_and_password(previous, length) && strchr(argument, ':'))))
         return 0;
-    if (previous[0] == '-' && text_ends_with(previous, "c")) /* a script, which goes on after it */
+    if (previous[0] == '-' &&
+        text_ends_with(previous, "c")) /* as in sh -c: a script, not one value */
         return SIZE_MAX;
     length = strspn(argument, word_bytes);
     return argument[length] == '=' && names_a_secret(argument, length) ? length + 1 : SIZE_MAX;

@@ -1,4 +1,4 @@
-/* Tries that ordinary tools make, and shrug off when they are refused. */
+/* Recognizes accesses that ordinary tools attempt and can do without. */
 #pragma once
 
 #include "log/decision.h"

@@ -19,12 +19,12 @@ struct reader {
     int fd;
     const char *name;
     const struct record_handler *handler;
-    struct buffer line; /* so far */
+    struct buffer line; /* the part of the current line that has been read */
     bool is_overlong;
     uint64_t line_number;
     uint64_t good_lines;
     uint64_t bad_lines;
-    char head[64]; /* the file's first bytes, which hold a time */
+    char head[64]; /* the file's first bytes, to detect truncation */
     size_t head_length;
     off_t offset;
 };
@@ -40,7 +40,7 @@ static const char *deliver(struct reader *reader, const char *line, size_t lengt
     return problem;
 }
 
-/* A writer that was cut short may have had another's whole line appended to its piece. */
+/* If one writer's line was cut short, another writer's whole line may follow on the same line. */
 static const char *deliver_line(struct reader *reader)
 {
     static const char opening[] = "{\"v\":1,\"time\":\"";
@@ -109,7 +109,7 @@ static int read_to_end(struct reader *reader, struct error *error)
     }
 }
 
-/* Leaves the reader as new, on the same descriptor. */
+/* Handles an unfinished last line, and resets the reader on the same descriptor. */
 static void finish(struct reader *reader)
 {
     if (reader->line.length || reader->is_overlong)
@@ -193,7 +193,7 @@ int reader_follow_path(const char *path, const struct record_handler *handler, s
         return reader_read_path(path, handler, error);
     AUTO(finish_and_close)
     struct reader current = {.fd = open_log(path, error), .name = path, .handler = handler};
-    /* Writers keep to a rotated file until they are told, so it is followed too. */
+    /* Writers use a rotated file until they reopen the log, so it is followed too. */
     AUTO(finish_and_close) struct reader rotated = {.fd = -1};
     if (current.fd < 0)
         return current.fd;

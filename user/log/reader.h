@@ -1,4 +1,4 @@
-/* Reads decision logs in bounded memory. A line that makes no sense is reported and skipped. */
+/* Reads decision logs in bounded memory. A malformed line is reported and skipped. */
 #pragma once
 
 #include "base/error.h"
@@ -9,10 +9,13 @@ struct record_handler {
     void *context;
 };
 
-/* To the end of the input. The name is for messages. It is an error if no line makes sense. */
+/* Reads to the end of the input. The name is for messages. Fails if every line is malformed. */
 int reader_read_fd(int fd, const char *name, const struct record_handler *handler,
                    struct error *error);
 /* The same for a file, where "-" is stdin. */
 int reader_read_path(const char *path, const struct record_handler *handler, struct error *error);
-/* From the start and for ever, through rotation and truncation. A pipe is read to its end. */
+/*
+ * Reads from the start and keeps following, through rotation and truncation. A pipe is only read to
+ * its end.
+ */
 int reader_follow_path(const char *path, const struct record_handler *handler, struct error *error);

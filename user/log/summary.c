@@ -36,7 +36,7 @@ static void fill_entry(struct summary_entry *entry, const struct decision *denia
     }
     entry->details = buffer_take(&text);
 
-    /* Half a flag would grant something else. */
+    /* A shortened flag would grant something else, so a long one is not shown. */
     bool fits = !denial->remedy || strlen(denial->remedy) <= MAX_REMEDY_BYTES;
     describe_remedy(&text, fits ? denial->remedy : "a flag too long to show; a log has it");
     entry->remedy = buffer_take(&text);

@@ -15,7 +15,7 @@ struct summary_entry {
     uint64_t nearby; /* denials in its group that have no entry */
 };
 
-/* Each kind has its own room, so that a flood of one cannot hide the others. */
+/* Each kind has its own limit, so that a flood of one cannot hide the others. */
 enum summary_kind {
     SUMMARY_HIDDEN_FILE, /* where credentials tend to be */
     SUMMARY_FILE,
@@ -27,8 +27,8 @@ enum summary_kind {
 struct summary {
     VECTOR(struct summary_entry) entries[SUMMARY_KIND_COUNT];
     uint64_t total;
-    uint64_t unlisted;
-    bool has_blocked; /* something was really denied, whatever the mode */
+    uint64_t unlisted; /* denials that have neither an entry nor a group with one */
+    bool has_blocked;  /* something was really denied, whatever the mode */
 };
 
 void summary_add(struct summary *summary, const struct decision *denial);

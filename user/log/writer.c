@@ -11,7 +11,7 @@
 
 #include "base/alloc.h"
 
-/* Another description of the same file, whose flags are ours alone. */
+/* Opens the file again, so that O_NONBLOCK does not affect others who share the descriptor. */
 static int reopen(int fd, int flags)
 {
     char path[32];
@@ -90,8 +90,8 @@ static size_t piece_length(const struct log_writer *writer, const char *bytes, s
 }
 
 /*
- * Turns the piece of a line that a full disk left into spaces, which JSON ignores before whichever
- * line comes next. Truncating instead could take another writer's line with it.
+ * Overwrites a line that a full disk cut short with spaces, which JSON ignores before the next
+ * line. ftruncate(2) could remove another writer's line too.
  */
 static bool blank_cut_line(int fd, const char *piece, size_t length)
 {
@@ -160,7 +160,7 @@ bool log_writer_finish(struct log_writer *writer, int wait_ms)
     while (!is_empty && !writer->error && becomes_writable(writer->fd, wait_ms)) {
         size_t before = writer->queue.length - writer->sent;
         is_empty = log_writer_drain(writer);
-        /* Another writer took the room. */
+        /* poll(2) reported room, but another writer used it first. */
         if (writer->queue.length - writer->sent == before && (wait_ms -= 10) <= 0)
             break;
     }

@@ -26,6 +26,6 @@ struct log_writer {
 void log_writer_attach(struct log_writer *writer, int fd);
 /* Writes as much as goes at once. Returns whether the queue is empty. */
 bool log_writer_drain(struct log_writer *writer);
-/* The same, but goes on for as long as the reader takes something every so often. */
+/* The same, but keeps writing until the reader takes nothing for wait_ms. */
 bool log_writer_finish(struct log_writer *writer, int wait_ms);
 void log_writer_free(struct log_writer *writer);

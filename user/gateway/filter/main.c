@@ -1,4 +1,6 @@
-/* Run by the build: prints the gateway's seccomp program as C, to spare each start a millisecond.
+/*
+ * The build runs this to print the gateway's seccomp filter as C, which saves each start a
+ * millisecond.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +18,7 @@ enum {
     SOCKET_TYPE_MASK = 0xf,
 };
 
-/* A name that this architecture lacks is passed over. */
+/* Calls that are allowed with any arguments. One that this architecture lacks is skipped. */
 static const char *const plain_calls[] = {
     "read",
     "write",
@@ -93,7 +95,7 @@ static void allow_calls(scmp_filter_ctx filter)
 
 int main(void)
 {
-    /* Not fatal: libraries look for optional files, and do without them. */
+    /* Other calls fail and do not kill, because libraries try to open optional files. */
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
     FILE *program = tmpfile();
     check(filter && program ? 0 : -ENOMEM);

@@ -17,6 +17,5 @@ bool gateway_channel_next(struct gateway_channel *channel, struct cursor *stream
                           struct cursor *body);
 /* These two are false if the gateway has gone, or is silent for 30 seconds. */
 bool gateway_channel_send(struct gateway_channel *channel, const struct buffer *messages);
-/* Takes the first message of this type out of the inbox, and copies its text unless that is NULL.
- */
+/* Removes the first message of this type from the inbox. Copies its text if `text` is not NULL. */
 bool gateway_channel_await(struct gateway_channel *channel, enum gateway_message type, char **text);

@@ -20,10 +20,10 @@ struct gateway_link {
     struct gateway_channel channel;
     uid_t uid;
     bool audit;
-    bool inspects;
-    bool may_hold_data; /* the command has had an address that leads to the gateway */
-    char *proxy;
-    char *failure;
+    bool inspects;           /* the gateway has a CA, as some rule listed requests at the start */
+    bool may_hold_data;      /* the command has been given an address that leads to the gateway */
+    char *proxy;             /* the proxy's host, or NULL */
+    char *failure;           /* why the gateway stopped, once that is known */
     string_list credentials; /* the names of those whose secret the gateway has */
     string_list variables;
     struct route_numbering numbering;
@@ -36,7 +36,7 @@ bool gateway_is_needed(const struct policy *policy, bool audit)
     VECTOR_FOR_EACH (rule, &policy->names)
         if (!rule->deny)
             return true;
-    /* Else an allowed resolver would answer for a denied name. */
+    /* Without the gateway, an allowed DNS server would resolve a denied name. */
     return audit || net_denies_names_among_addresses(policy);
 }
 
@@ -122,7 +122,7 @@ static int configure(struct gateway_link *link, const struct gateway_options *op
 int gateway_start(const struct gateway_options *options, struct gateway_link **out,
                   struct error *error)
 {
-    /* The process first: it loads its libraries while we read files. */
+    /* The gateway starts first, so that it loads its libraries while the launcher reads files. */
     struct gateway_process process;
     bool inspects = !options->audit && gateway_inspects(options->policy);
     int result = gateway_process_start(options->user, !options->audit, inspects, &process, error);

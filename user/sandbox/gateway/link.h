@@ -31,30 +31,31 @@ struct gateway_ports {
 typedef VECTOR(struct route) route_list;
 typedef void gateway_decision_fn(void *context, const struct decision *decision);
 
-/* In audit mode, or where the policy allows a name. */
+/* True in audit mode, if the policy allows a name, or if it denies one and allows addresses. */
 bool gateway_is_needed(const struct policy *policy, bool audit);
 
 /* Forks a child, in the calling process's cgroup. Waits for it only if a rule is inspected. */
 int gateway_start(const struct gateway_options *options, struct gateway_link **out,
                   struct error *error);
 /*
- * Replaces the address and name rules, and returns once they hold. Ports, variables and existing
- * routes' targets stay; read gateway_routes again, and drain. On failure the old rules stay.
+ * Replaces the address and name rules, and returns once the gateway applies them. Ports, variables
+ * and the targets of existing routes do not change. Afterwards read gateway_routes again and call
+ * gateway_drain. On failure the old rules stay.
  */
 int gateway_reload(struct gateway_link *link, const struct policy *policy, struct error *error);
 /*
- * Call once the sandbox is empty. Lets the gateway send on what the command wrote last, reports
- * the last decisions, reaps the child and frees the link. link and on_decision may be NULL.
+ * Call it once the sandbox is empty. Lets the gateway forward the command's last data, reports the
+ * last decisions, reaps the child and frees the link. link and on_decision may be NULL.
  */
 void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, void *context);
 
 const struct gateway_ports *gateway_ports(const struct gateway_link *link);
-/* They go before allowing address rules and after denying ones. None in audit mode. */
+/* Routes rank below address rules that deny and above those that allow. Audit mode has none. */
 const route_list *gateway_routes(const struct gateway_link *link);
 /* NAME=VALUE: placeholders and CA bundles. They replace any other value that the command has. */
 const string_list *gateway_variables(const struct gateway_link *link);
 
-/* Readable when gateway_drain has work. The gateway stalls, losing nothing, if nobody drains. */
+/* Readable when gateway_drain has work. Until then the gateway may block, but it loses nothing. */
 int gateway_fd(const struct gateway_link *link);
 /*
  * Never blocks. Decisions carry no pid or comm. Fails when the gateway has died, with the cause in
@@ -63,7 +64,7 @@ int gateway_fd(const struct gateway_link *link);
 int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, void *context,
                   struct error *error);
 /*
- * The name that DNS last gave this address for, or that /etc/hosts has for it, or NULL. Drain
- * first: a binding is in the channel before its answer leaves. Valid until the next drain.
+ * The name that DNS or /etc/hosts last gave this address for, or NULL. Call gateway_drain first:
+ * the gateway sends the launcher a name before it answers the task. Valid until the next drain.
  */
 const char *gateway_name_of(const struct gateway_link *link, const struct in6_addr *address);

@@ -70,7 +70,7 @@ static int move_above_targets(int *fd)
     return *fd = fcntl(*fd, F_DUPFD_CLOEXEC, PROGRAM_FD + 1);
 }
 
-/* Stderr stays until the gateway has loaded, for what the dynamic linker may have to say. */
+/* Moves each descriptor to its fixed number. Stderr stays open for the dynamic linker's errors. */
 static int arrange_descriptors(int *fds, int program)
 {
     if (move_above_targets(&program) < 0)
@@ -90,7 +90,9 @@ static int arrange_descriptors(int *fds, int program)
     return close_range(PROGRAM_FD + 1, UINT_MAX, 0);
 }
 
-/* Loading the gateway's libraries costs more than a short command does, and most look up nothing.
+/*
+ * Delays the exec, since loading the gateway's libraries takes longer than a short command, and
+ * most commands look up no name.
  */
 static void await_first_use(const int *fds)
 {
@@ -150,7 +152,7 @@ int gateway_process_start(const struct account *user, bool relays, bool is_urgen
     return 0;
 }
 
-/* Through the pidfd, since the launcher may have reaped the child among others. */
+/* Uses the pidfd: the launcher may already have reaped the child, and its pid may be reused. */
 int gateway_process_end(struct gateway_process *process)
 {
     siginfo_t end = {0};

@@ -5,13 +5,13 @@
 
 struct gateway_process {
     int pidfd;
-    int channel;
+    int channel; /* the launcher's end of the socket pair */
     struct gateway_ports ports;
 };
 
 /*
- * Does not wait. The listeners are the child's alone, so they close if it dies. Unless is_urgent,
- * the child loads the program at the first query or connection, or after a moment.
+ * Does not wait for the child. Only the child holds the listeners, so they close if it dies. Unless
+ * is_urgent, it delays its exec until the first query or connection, or for 50 ms.
  */
 int gateway_process_start(const struct account *user, bool relays, bool is_urgent,
                           struct gateway_process *out, struct error *error);

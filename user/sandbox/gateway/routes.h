@@ -4,13 +4,16 @@
 #include "sandbox/gateway/link.h"
 #include "sandbox/gateway/protocol.h"
 
-/* Only ever grows, so that a route means the same after a reload. */
+/* Entries are only appended, so that a route means the same after a reload. */
 struct route_numbering {
     port_list ports;
     VECTOR(struct in6_addr) addresses;
 };
 
-/* Appends the routes, and to needed those hosts that are allowed or are the proxy (may be NULL). */
+/*
+ * Appends to `routes`, and appends to `needed` the hosts that are allowed or are the proxy. `proxy`
+ * may be NULL.
+ */
 int gateway_plan_routes(struct route_numbering *numbering, const struct policy *policy,
                         const host_list *hosts, const char *proxy, route_list *routes,
                         host_list *needed, struct error *error);

@@ -1,4 +1,7 @@
-/* Gathers from the caller's environment and files what the gateway needs: it can open none. */
+/*
+ * Reads the gateway's settings from the caller's environment and files, which it cannot read
+ * itself.
+ */
 #pragma once
 
 #include "sandbox/gateway/link.h"

@@ -26,8 +26,7 @@ static const char *const bundle_variables[] = {
 /* These add to their program's roots, and a short file starts it sooner. */
 static const char *const extra_variables[] = {"NODE_EXTRA_CA_CERTS", "DENO_CERT"};
 
-/* wget takes roots only from a wgetrc. These replace the system's file and leave the user's alone.
- */
+/* wget reads roots only from a wgetrc. These replace the system's wgetrc, not the user's. */
 static const char *const wgetrc_variables[] = {"SYSTEM_WGETRC", "SYSTEM_WGET2RC"};
 
 /* A caller's file may hold a private key too, which must not reach the sandbox. */
