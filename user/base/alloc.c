@@ -31,6 +31,11 @@ char *xstrdup(const char *text)
     return or_exit(strdup(text));
 }
 
+char *xstrdup_or_null(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
 char *xstrndup(const char *text, size_t length)
 {
     return or_exit(strndup(text, length));
@@ -60,6 +65,14 @@ void string_list_add(string_list *list, const char *text)
 {
     char *copy = xstrdup(text);
     *VECTOR_PUSH(list) = copy;
+}
+
+bool string_list_has(const string_list *list, const char *text)
+{
+    VECTOR_FOR_EACH (item, list)
+        if (!strcmp(*item, text))
+            return true;
+    return false;
 }
 
 void string_list_free(string_list *list)

@@ -1,11 +1,13 @@
 /* Allocation that ends the program on failure, and a growable array. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
+char *xstrdup_or_null(const char *text);
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
@@ -34,4 +36,5 @@ void *vector_make_room(void *items, size_t count, size_t *capacity, size_t item_
 typedef VECTOR(char *) string_list;
 
 void string_list_add(string_list *list, const char *text);
+bool string_list_has(const string_list *list, const char *text);
 void string_list_free(string_list *list);

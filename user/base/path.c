@@ -46,3 +46,8 @@ char *path_join(const char *directory, const char *name)
     stpcpy(end, name);
     return path;
 }
+
+char *path_from(const char *directory, const char *path)
+{
+    return path[0] == '/' ? xstrdup(path) : path_join(directory, path);
+}

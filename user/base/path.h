@@ -11,3 +11,5 @@ const char *path_below(const char *top, const char *path);
 const char *path_name(const char *path);
 char *path_parent(const char *path);
 char *path_join(const char *directory, const char *name);
+/* A copy of the path if it is absolute, and else the path joined to the directory. */
+char *path_from(const char *directory, const char *path);

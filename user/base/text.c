@@ -1,13 +1,23 @@
 #include "base/text.h"
 
-#include <stdint.h>
-#include <string.h>
+#include <ctype.h>
+
+#include "base/alloc.h"
 
 bool text_ends_with(const char *text, const char *suffix)
 {
     size_t length = strlen(text);
     size_t suffix_length = strlen(suffix);
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+char *text_trim(const char *text, size_t length)
+{
+    for (; length && isspace((unsigned char)*text); length--)
+        text++;
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    return xstrndup(text, length);
 }
 
 size_t text_decode(const char *text, uint32_t *character)

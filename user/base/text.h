@@ -13,6 +13,8 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 }
 
 bool text_ends_with(const char *text, const char *suffix);
+/* A copy without the white space at either end. */
+char *text_trim(const char *text, size_t length);
 
 /* Gives the length of the character at the start of text, or 0 if it is not valid UTF-8. */
 size_t text_decode(const char *text, uint32_t *character);

@@ -105,7 +105,7 @@ static struct request_verdict check(struct connection *connection, struct http_h
                                       connection->port, connection->client.tls != NULL};
     struct request_verdict verdict = request_check(&context, head, &exchange->attached);
     exchange->target = describe_request(connection, head);
-    exchange->rule = verdict.rule ? xstrdup(verdict.rule) : NULL;
+    exchange->rule = xstrdup_or_null(verdict.rule);
     exchange->has_credential = verdict.has_credential;
     exchange->request = http_body_of_request(head);
     exchange->asks_head_only = !strcmp(head->method, "HEAD");

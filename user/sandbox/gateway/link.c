@@ -85,7 +85,7 @@ static int gather_settings(struct gateway_link *link, const struct gateway_optio
     if (result < 0 ||
         (result = gateway_gather_secrets(options, settings, &link->variables, error)) < 0)
         return result;
-    link->proxy = settings->proxy.host ? xstrdup(settings->proxy.host) : NULL;
+    link->proxy = xstrdup_or_null(settings->proxy.host);
     VECTOR_FOR_EACH (secret, &settings->secrets)
         if (secret->value)
             string_list_add(&link->credentials, secret->name);
@@ -143,20 +143,12 @@ int gateway_start(const struct gateway_options *options, struct gateway_link **o
     return result;
 }
 
-static bool has_secret(const struct gateway_link *link, const char *credential)
-{
-    VECTOR_FOR_EACH (name, &link->credentials)
-        if (!strcmp(*name, credential))
-            return true;
-    return false;
-}
-
 static int check_reloadable(const struct gateway_link *link, const struct policy *policy,
                             struct error *error)
 {
     VECTOR_FOR_EACH (rule, &policy->names)
         if ((rule->requests.count && !link->inspects) ||
-            (rule->credential && !has_secret(link, rule->credential)))
+            (rule->credential && !string_list_has(&link->credentials, rule->credential)))
             return error_set(error, ENOTSUP,
                              "%s: a running sandbox cannot gain its first inspected rule or a new "
                              "credential, which need variables; start it again",

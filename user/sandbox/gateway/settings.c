@@ -167,6 +167,6 @@ int gateway_gather_proxy(const struct gateway_options *options, struct proxy *ou
         return error_set(error, EINVAL,
                          "HTTPS_PROXY names no proxy that the gateway can use; write "
                          "http://[USER:PASSWORD@]HOST:PORT, or unset it");
-    out->bypassed = bypassed ? xstrdup(bypassed) : NULL;
+    out->bypassed = xstrdup_or_null(bypassed);
     return 0;
 }
