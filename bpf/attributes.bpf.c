@@ -27,11 +27,11 @@ int BPF_PROG(path_chown, const struct path *path)
 }
 
 /* For the hooks that get a dentry and no mount. */
-static __always_inline bool concerns_us(struct principal *who, const struct dentry *dentry)
+static __always_inline bool needs_check(struct principal *who, const struct dentry *dentry)
 {
     if (!find_current(who))
         return false;
-    /* With borrowed credentials it is overlayfs, repeating on a layer what was checked above. */
+    /* With overridden credentials, overlayfs is repeating a checked call on one of its layers. */
     const struct task_struct *task = current_task();
     if (task->cred != task->real_cred)
         return false;
@@ -43,10 +43,10 @@ static __always_inline bool concerns_us(struct principal *who, const struct dent
 static __always_inline int check_attribute(const struct dentry *dentry, __u32 flags)
 {
     struct principal who;
-    return concerns_us(&who, dentry) ? check_change(&who, dentry, NULL, EVENT_ATTR, flags) : 0;
+    return needs_check(&who, dentry) ? check_change(&who, dentry, NULL, EVENT_ATTR, flags) : 0;
 }
 
-/* Every other change that comes here has passed a path hook. */
+/* This checks only utimensat(2), since every other caller has passed a path hook. */
 static __always_inline int check_times(const struct dentry *dentry, const struct iattr *change)
 {
     unsigned int what = change->ia_valid;
@@ -68,11 +68,11 @@ int BPF_PROG(setattr_3_arguments, void *idmap, struct dentry *dentry, struct iat
     return check_times(dentry, change);
 }
 
-/* On 6.1, any answer from a BPF hook skips the kernel's own check of these names. */
+/* On 6.1 a BPF hook here replaces the kernel's own check of security.* names, so deny those. */
 static __always_inline int check_xattr(const struct dentry *dentry, const char *name)
 {
     struct principal who;
-    if (!concerns_us(&who, dentry))
+    if (!needs_check(&who, dentry))
         return 0;
     bool is_security = first_word(name) == WORD('s', 'e', 'c', 'u', 'r', 'i', 't', 'y');
     return check_change(&who, dentry, NULL, EVENT_ATTR, is_security ? REQUEST_FORBIDDEN : 0);
@@ -90,12 +90,12 @@ int BPF_PROG(inode_removexattr, void *idmap, struct dentry *dentry, const char *
     return check_xattr(dentry, name);
 }
 
-/* A user's attributes are content. The system's are like the mode, which stat shows anyway. */
+/* user.* attributes count as content. The others are like the mode, which stat(2) shows anyway. */
 SEC("lsm/inode_getxattr")
 int BPF_PROG(inode_getxattr, struct dentry *dentry, const char *name)
 {
     struct principal who;
-    if (!concerns_us(&who, dentry) ||
+    if (!needs_check(&who, dentry) ||
         (__u32)first_word(name) != WORD('u', 's', 'e', 'r', 0, 0, 0, 0))
         return 0;
     struct file_request request = {.at = {location_of(dentry, NULL)}, .op = EVENT_READ};

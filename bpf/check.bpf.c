@@ -1,3 +1,4 @@
+/* The full check of a file operation: locate each path, add facts, decide, log and record. */
 #include "bpf/check.h"
 
 #include <linux/stat.h>
@@ -8,13 +9,13 @@ enum {
     RACE_RETRIES = 32
 };
 
-static __always_inline void overrule(struct place *place, __u32 effect, enum cause cause)
+static __always_inline void add_restriction(struct place *place, __u32 effect, enum cause cause)
 {
     place->node.effects |= effect;
     place->cause = cause;
 }
 
-/* Finds whose /proc/PID the file is in, if anyone's. */
+/* If the file is in /proc/PID, finds the principal of that process. */
 __noinline int find_process(struct scratch *scratch)
 {
     if (!scratch)
@@ -35,7 +36,7 @@ __noinline int find_process(struct scratch *scratch)
     return 0;
 }
 
-/* Gives whether the process is one of the plan's own. */
+/* Returns whether the process is inside the plan's sandbox or scope. */
 static __always_inline bool check_process_entry(const struct plan *plan, struct scratch *scratch,
                                                 __u64 dentry)
 {
@@ -48,9 +49,9 @@ static __always_inline bool check_process_entry(const struct plan *plan, struct 
     /* The ptrace hook guards the other private entries. Arguments often hold secrets too. */
     __u64 name = first_word((void *)READ(struct dentry, dentry, d_name.name));
     if (name == WORD('c', 'm', 'd', 'l', 'i', 'n', 'e', 0) || !(place->mode & S_IROTH))
-        overrule(place, EFFECT_DENY, CAUSE_OUTSIDE_PROCESS);
+        add_restriction(place, EFFECT_DENY, CAUSE_OUTSIDE_PROCESS);
     if (!scratch->process.sandbox)
-        place->facts |= FACT_PROBE; /* It has just ended. */
+        place->facts |= FACT_PROBE; /* The process has just exited. */
     return false;
 }
 
@@ -64,7 +65,7 @@ static __always_inline void check_file_system(const struct plan *plan, struct sc
         return;
     bool only_reads = scratch->request.op == EVENT_READ || scratch->request.op == EVENT_EXEC;
     if (!only_reads && is_kernel_interface(magic))
-        overrule(place, EFFECT_DENY_WRITE, CAUSE_KERNEL_FILES);
+        add_restriction(place, EFFECT_DENY_WRITE, CAUSE_KERNEL_FILES);
 }
 
 /*
@@ -88,7 +89,7 @@ __noinline int has_other_links(const struct plan *plan, __u64 dentry, __u64 inod
     return !record || links > record->links || !plan_contains(plan, &record->owner);
 }
 
-__noinline int examine(const struct plan *plan, struct scratch *scratch)
+__noinline int add_file_facts(const struct plan *plan, struct scratch *scratch)
 {
     if (!plan || !scratch)
         return 0;
@@ -104,7 +105,7 @@ __noinline int examine(const struct plan *plan, struct scratch *scratch)
     return 0;
 }
 
-/* A scope has no launcher to name its streams, so each task's own count. */
+/* A scope has no list of inherited files, so each task's own standard streams count instead. */
 __noinline int own_stream_rights(__u64 inode, int fd)
 {
     __u64 file = file_of(fd);
@@ -121,7 +122,9 @@ __noinline int inherited_rights(const struct plan *plan, __u64 inode)
     return rights;
 }
 
-/* The caller chose the command's descriptors, so /dev/stdout works wherever they lead. */
+/*
+ * The launcher chose the command's descriptors, so the command may open them again, as /dev/stdout.
+ */
 static __always_inline bool reopens_inherited(const struct plan *plan,
                                               const struct scratch *scratch)
 {
@@ -157,7 +160,7 @@ static __always_inline void describe(struct scratch *scratch, int error)
     };
 }
 
-__noinline int settle(struct plan *plan, struct scratch *scratch)
+__noinline int decide_and_log(struct plan *plan, struct scratch *scratch)
 {
     if (!plan || !scratch)
         return -EACCES;
@@ -171,7 +174,10 @@ __noinline int settle(struct plan *plan, struct scratch *scratch)
     return error;
 }
 
-/* Between dropping a link and unhashing its name, the kernel shows a file as having just one. */
+/*
+ * unlink(2) lowers the link count before it unhashes the name. In between, a file with two links
+ * seems to have one, so this leaves a note for has_other_links.
+ */
 __noinline int note_removal(struct plan *plan, struct scratch *scratch, __u32 end)
 {
     if (!plan || !scratch || !(scratch->places[end & 1].facts & FACT_OTHER_LINKS))
@@ -188,8 +194,8 @@ static __always_inline bool makes_entries(const struct file_request *request)
     return request->op == EVENT_CREATE || request->at[1].dentry || request->flags & REQUEST_UNNAMED;
 }
 
-/* Takes note of what an allowed operation is about to make the task's own. */
-__noinline int remember(const struct principal *who, struct scratch *scratch)
+/* Records the task as the owner of what an allowed call is about to create, move or link. */
+__noinline int record_ownership(const struct principal *who, struct scratch *scratch)
 {
     if (!scratch)
         return 0;
@@ -221,11 +227,12 @@ __noinline int remember(const struct principal *who, struct scratch *scratch)
     return 0;
 }
 
-static __always_inline void look_at(const struct plan *plan, struct scratch *scratch, __u32 end)
+static __always_inline void locate_and_inspect(const struct plan *plan, struct scratch *scratch,
+                                               __u32 end)
 {
     scratch->end = end;
     locate(plan, scratch);
-    examine(plan, scratch);
+    add_file_facts(plan, scratch);
 }
 
 static __always_inline int check_in_layer(struct plan *plan, struct scratch *scratch)
@@ -239,13 +246,13 @@ static __always_inline int check_in_layer(struct plan *plan, struct scratch *scr
         return 0;
     __u32 op = scratch->request.op;
     scratch->places[1] = (struct place){0};
-    look_at(plan, scratch, 0);
+    locate_and_inspect(plan, scratch, 0);
     if (scratch->request.at[1].dentry)
-        look_at(plan, scratch, 1);
+        locate_and_inspect(plan, scratch, 1);
     if (scratch->tries_left && (scratch->raced || try_next_mount(scratch)))
         return -EAGAIN;
 
-    int error = settle(plan, scratch);
+    int error = decide_and_log(plan, scratch);
     if (!error && (op == EVENT_REMOVE || op == EVENT_RENAME))
         error = note_removal(plan, scratch, op == EVENT_RENAME);
     return enforced(plan, error);
@@ -279,9 +286,9 @@ __noinline int check_file(const struct principal *who, const struct file_request
     struct layer_loop loop = {.rest = *who, .request = scratch, .result = LAYER_MISSING};
     bpf_loop(MAX_LAYERS + RACE_RETRIES, check_step, &loop, 0);
     if (!loop.result && makes_entries(request))
-        remember(who, scratch);
+        record_ownership(who, scratch);
     return_scratch(scratch);
-    /* Its sandbox has no holder, and nothing else will end it before the next run. */
+    /* The sandbox's holder has died, and nothing else would end this task before the next run. */
     if (loop.result == LAYER_MISSING && loop.rest.sandbox)
         bpf_send_signal(SIGKILL);
     return hook_result(loop.result);

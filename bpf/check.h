@@ -13,7 +13,7 @@ static __always_inline struct scratch *try_scratch(__u32 index)
     return scratch && !__sync_lock_test_and_set(&scratch->busy, 1) ? scratch : NULL;
 }
 
-/* A hook can be preempted, so memory that is merely per processor would not be private. */
+/* A hook can be preempted, so a per-processor buffer needs a busy flag and a fallback. */
 static __always_inline struct scratch *take_scratch(void)
 {
     __u32 processor = bpf_get_smp_processor_id();
@@ -35,6 +35,6 @@ static __always_inline void return_scratch(struct scratch *scratch)
     __sync_lock_test_and_set(&scratch->busy, 0);
 }
 
-/* Gives 0 or -errno for scratch->request, from scratch->places. */
+/* Returns 0 or -errno for scratch->request, from scratch->places. */
 int file_verdict(const struct plan *plan, const struct scratch *scratch);
 int check_file(const struct principal *who, const struct file_request *request);

@@ -1,3 +1,4 @@
+/* The global variables, and the functions on layers that common.h and refuse.h declare. */
 #include "bpf/common.h"
 
 #include "bpf/refuse.h"
@@ -35,22 +36,22 @@ __noinline int plan_contains(const struct plan *plan, const struct principal *wh
     return search.id == search.wanted;
 }
 
-static __always_inline int object_unless_audited(const struct plan *plan, void *unused)
+static __always_inline int deny_unless_audited(const struct plan *plan, void *unused)
 {
     return enforced(plan, -EACCES);
 }
 
-DEFINE_LAYERED(find_objection, object_unless_audited)
+DEFINE_LAYERED(find_enforcing_layer, deny_unless_audited)
 
 __noinline int principal_is_enforced(const struct principal *who)
 {
     if (!who)
         return true;
     struct principal rest = *who;
-    return find_objection(&rest, NULL) != 0;
+    return find_enforcing_layer(&rest, NULL) != 0;
 }
 
-__noinline int conclude(const struct plan *plan, struct event *event, int error)
+__noinline int log_and_enforce(const struct plan *plan, struct event *event, int error)
 {
     if (!plan || !event)
         return -EACCES;
@@ -67,5 +68,5 @@ __noinline int refuse_in_layer(const struct plan *plan, struct refusal *refusal)
         return 0;
     if (refusal->silent)
         return enforced(plan, refusal->error);
-    return conclude(plan, &refusal->event, refusal->error);
+    return log_and_enforce(plan, &refusal->event, refusal->error);
 }

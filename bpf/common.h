@@ -1,4 +1,7 @@
-/* What every program uses: the shared maps, the policies that bind a task, and reporting. */
+/*
+ * What every program uses: the shared maps, the policies that apply to a task, and reporting. Each
+ * such policy is a layer: first the task's sandboxes, innermost first, and then its scopes.
+ */
 #pragma once
 
 #include <linux/errno.h>
@@ -10,7 +13,7 @@
 
 #include <bpf/bpf_tracing.h>
 
-/* Weak, so that the linker makes one map of each file's copy. */
+/* Weak, so that the linker merges each file's copy into one map. */
 #define DEFINE_MAP(name, map_type, key_type, value_type, entries, flags)                           \
     struct {                                                                                       \
         __uint(type, map_type);                                                                    \
@@ -25,7 +28,7 @@ extern struct globals globals;
 /* 0 while there are no scopes. Its form never changes, so any later build can switch it off. */
 extern volatile __u32 generation;
 
-/* The present generation and the one before or after it. */
+/* The current generation of the host configuration, and the previous or next one. */
 DEFINE_MAP(hosts, BPF_MAP_TYPE_ARRAY, __u32, struct host, 2, 0);
 DEFINE_MAP(slots, BPF_MAP_TYPE_ARRAY, __u32, struct slot, MAX_SLOTS, 0);
 DEFINE_MAP(plans, BPF_MAP_TYPE_HASH, __u64, struct plan, 3 * MAX_SLOTS, BPF_F_NO_PREALLOC);
@@ -44,14 +47,14 @@ struct {
     __array(values, struct ring);
 } rings SEC(".maps") __weak;
 
-/* 6.1 takes no key from memory that a global function was handed, so this copies it. */
+/* The verifier of Linux 6.1 rejects a key that points into a global function's argument. */
 #define LOOK_UP(map, key)                                                                          \
     ({                                                                                             \
         __typeof__(key) key_copy = (key);                                                          \
         bpf_map_lookup_elem(&(map), &key_copy);                                                    \
     })
 
-/* The verifier must see that a hook gives 0 or an errno; the compiler would hide it. */
+/* The verifier must see that a hook returns 0 or an errno. The compiler would drop a test in C. */
 static __always_inline int hook_result(long result)
 {
     int clamped = (int)result;
@@ -63,7 +66,7 @@ static __always_inline int hook_result(long result)
     return clamped;
 }
 
-/* The same for the 0 or 1 that a loop's step gives, where a global function decides it. */
+/* The same for a bpf_loop callback, which must return 0 or 1. */
 static __always_inline long stop_if(int condition)
 {
     barrier_var(condition);
@@ -87,14 +90,13 @@ static __always_inline const struct host *host_of(__u32 number)
     return LOOK_UP(hosts, number & 1);
 }
 
-/* The scopes that bind a task. These are in scopes.bpf.c. */
+/* The scopes that apply to a task. These three functions are in scopes.bpf.c. */
 int scopes_of_task(__u32 number, __u64 task);
 int find_gateway_scopes(struct principal *who);
-/* Brings a principal that was kept with a socket or object up to the present generation.
- * Gives whether anything still binds it. */
+/* Updates a stored principal to the current generation. Returns whether it is still confined. */
 int principal_renew(struct principal *who);
 
-/* Gives whether anything binds the task. Global, so the verifier follows one path out of it. */
+/* Returns whether the task is confined. It is global so that the verifier checks it only once. */
 int identify_current(struct principal *who, __u32 is_inside);
 
 static __always_inline bool is_in_sandbox(void)
@@ -102,7 +104,7 @@ static __always_inline bool is_in_sandbox(void)
     return bpf_get_current_ancestor_cgroup_id((int)globals.root_level) == globals.root_cgroup;
 }
 
-/* The one question that a task outside every sandbox pays for. */
+/* Fills in the current task's principal. An unconfined task pays only for this test. */
 static __always_inline bool find_current(struct principal *who)
 {
     bool is_inside = is_in_sandbox();
@@ -136,7 +138,7 @@ static __always_inline __u64 id_of_cgroup(__u64 cgroup)
     return READ(struct kernfs_node, READ(struct cgroup, cgroup, kn), id);
 }
 
-/* Only for asking whose it is: the id of a cgroup that is no sandbox just matches no plan. */
+/* Only for plan_contains: `sandbox` may be the id of a cgroup that is not a sandbox. */
 static __always_inline struct principal principal_of_task(__u64 task)
 {
     __u32 number = generation;
@@ -145,7 +147,7 @@ static __always_inline struct principal principal_of_task(__u64 task)
                               .generation = number};
 }
 
-/* Takes the next policy out of `rest`, innermost first. NULL if it is gone, which must deny. */
+/* Takes the next layer out of `rest`. Returns NULL if its plan is gone; the caller must deny. */
 static __always_inline struct plan *take_layer(struct principal *rest)
 {
     __u64 key = rest->sandbox;
@@ -174,8 +176,8 @@ enum {
 };
 
 /*
- * Defines name(rest, request), which gives the first answer but 0 of check(plan, request), and
- * leaves in `rest` the layers that it did not ask.
+ * Defines name(rest, request), which calls check(plan, request) for each layer and returns the
+ * first result that is not 0. The layers that it did not reach stay in `rest`.
  */
 #define DEFINE_LAYERED(name, check)                                                                \
     static long name##_step(__u32 index, struct layer_loop *loop)                                  \
@@ -192,12 +194,12 @@ enum {
         return loop.result;                                                                        \
     }
 
-/* Whether the plan binds `who`, directly or from further out. */
+/* Whether the plan is one of the layers of `who`. */
 int plan_contains(const struct plan *plan, const struct principal *who);
-/* Whether any of its layers does more than audit. */
+/* Whether any of its layers is not in audit mode. */
 int principal_is_enforced(const struct principal *who);
-/* Sends a verdict if the log wants it, and gives `error`, or 0 in audit mode. */
-int conclude(const struct plan *plan, struct event *event, int error);
+/* Sends the event if the plan logs it. Returns `error`, or 0 in audit mode. */
+int log_and_enforce(const struct plan *plan, struct event *event, int error);
 
 static __always_inline bool wants_event(const struct plan *plan, int error)
 {
@@ -216,7 +218,7 @@ static __always_inline void describe_current(struct event *event)
     bpf_get_current_comm(event->comm, sizeof(event->comm));
 }
 
-/* A full ring loses the event and counts it. It never changes a verdict. */
+/* If the ring is full, the event is dropped and counted. That never changes a verdict. */
 static __always_inline void send_event(const struct plan *plan, struct event *event, __u64 size,
                                        int error)
 {

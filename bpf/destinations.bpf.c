@@ -11,8 +11,8 @@ enum {
     DNS_PORT = 53,
     /* Some rule allows TCP there, so a UDP connect is only a look-up sorting its answers. */
     SEEN_TCP_GRANT = 1 << 7,
-    /* The address only stands for a name. The gateway holds the real one to the denials. */
-    SEEN_MADE_UP = 1 << 6,
+    /* The address stands for a host name. The gateway applies the denials to the real address. */
+    SEEN_NAME_ADDRESS = 1 << 6,
 };
 
 struct rule_search {
@@ -37,7 +37,7 @@ __noinline int match_rule(struct rule_search *search, const struct event *to)
         to->port <= rule->last_port) {
         if (rule->action == NET_ACTION_GATEWAY && !(search->actions & NET_ACTION_GATEWAY))
             search->route = rule->route_base + (bpf_ntohl(to->address.words[3]) & rule->route_mask);
-        search->actions |= rule->action | (rule->route_mask ? SEEN_MADE_UP : 0);
+        search->actions |= rule->action | (rule->route_mask ? SEEN_NAME_ADDRESS : 0);
     }
     search->key.index = rule->next;
     return !rule->next;
@@ -78,7 +78,7 @@ static __always_inline int redirect(struct net_request *request, __u32 address, 
     return LAYER_REDIRECTED;
 }
 
-/* For a destination that no rule speaks of. */
+/* A destination that no rule mentions is allowed only if the sandbox's own socket listens there. */
 static __always_inline int check_local(const struct plan *plan, struct net_request *request)
 {
     struct event *to = &request->event;
@@ -86,7 +86,7 @@ static __always_inline int check_local(const struct plan *plan, struct net_reque
         return 0;
     bool sends_nothing = to->protocol == PROTOCOL_UDP && to->op == EVENT_CONNECT;
     if (request->listener == LISTENER_NONE && !sends_nothing) {
-        /* What it would be told outside, so that waiting for one's own server works. */
+        /* The same error as outside, so that a program can wait for its own server to start. */
         to->cause = CAUSE_NO_LISTENER;
         return -ECONNREFUSED;
     }
@@ -104,7 +104,7 @@ __noinline int check_destination_in_layer(const struct plan *plan, struct net_re
         return -EPERM;
     struct event *to = &request->event;
     const struct listening_ports *gateway = &plan->gateways[request->gateway & GATEWAY_SECOND];
-    /* An audit must not lose its DNS along with its daemon. */
+    /* A scope in audit mode stops redirecting when its daemon dies, so that DNS keeps working. */
     bool may_redirect =
         request->gateway != GATEWAY_NONE && (~plan->flags & (PLAN_AUDIT | PLAN_LOOSE));
     __u16 dns_port = gateway->dns[(is_ipv4(&to->address) ? 0 : 2) + (to->protocol == PROTOCOL_TCP)];
@@ -115,7 +115,7 @@ __noinline int check_destination_in_layer(const struct plan *plan, struct net_re
     match_address(plan, to, &search);
     to->cause = CAUSE_RULES;
     to->facts[0] = 0;
-    if (search.actions & SEEN_MADE_UP && may_redirect)
+    if (search.actions & SEEN_NAME_ADDRESS && may_redirect)
         search.actions &= ~(__u32)NET_ACTION_DENY;
     int error = 0;
     if (search.actions & NET_ACTION_DENY ||
@@ -128,7 +128,7 @@ __noinline int check_destination_in_layer(const struct plan *plan, struct net_re
 
     if (to->protocol == PROTOCOL_UDP && to->op == EVENT_CONNECT && search.actions & SEEN_TCP_GRANT)
         to->facts[0] |= FACT_PROBE;
-    return request->silent && !enforced(plan, error) ? 0 : conclude(plan, to, error);
+    return request->silent && !enforced(plan, error) ? 0 : log_and_enforce(plan, to, error);
 }
 
 DEFINE_LAYERED(check_destination_in_layers, check_destination_in_layer)
@@ -143,7 +143,7 @@ __noinline int destination_verdict(struct principal *who, struct net_request *re
     return result == LAYER_MISSING ? -EPERM : (int)result;
 }
 
-/* Where a scope redirects, its gateway answers to the other scopes in the task's place. */
+/* If one scope redirects the call, the other scopes check its gateway's connection instead. */
 __noinline int check_in_scopes(const struct principal *who, struct net_request *request)
 {
     const struct host *host = who ? host_of(who->generation) : NULL;
@@ -181,7 +181,7 @@ __noinline int check_arrival_in_layer(const struct plan *plan, struct net_reques
     bool is_denied = search.actions & NET_ACTION_DENY;
     if (from->protocol == PROTOCOL_UDP && search.actions & NET_ACTION_ALLOW && !is_denied)
         return 0;
-    return conclude(plan, from, listens && !is_denied ? 0 : -EPERM);
+    return log_and_enforce(plan, from, listens && !is_denied ? 0 : -EPERM);
 }
 
 DEFINE_LAYERED(check_arrival_in_layers, check_arrival_in_layer)

@@ -1,3 +1,4 @@
+/* The fast path's tests for a name that appears in a restriction. */
 #include "bpf/fast_path.h"
 
 __noinline int name_is_filtered(const struct plan *plan, __u64 first_word, __u32 length,

@@ -1,7 +1,7 @@
 /*
- * The fast path for files. It walks up one mount with direct loads, and allows only when it
- * reaches an anchor that grants the right and passed no name that could set off a restriction.
- * Everything else, every denial included, is left to the full check.
+ * The fast path for files. It walks up one mount with direct loads. It allows a call only if it
+ * reaches an anchor that grants the right, and no name on the way appears in a restriction.
+ * Everything else, including every denial, is left to the full check.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ static __always_inline __u64 inline_name_word(const struct dentry *dentry, const
 int name_is_filtered(const struct plan *plan, __u64 first_word, __u32 length, __u32 right);
 int affix_is_filtered(const struct plan *plan, __u64 name, __u32 length, __u32 right);
 
-/* Spares most names the call. A long name is not in the dentry, so it always may be. */
+/* Rules out most names without a call. A long name is not inside the dentry, so it may match. */
 static __always_inline bool may_be_filtered(const struct name_summary *summary, __u64 word,
                                             __u32 length)
 {
@@ -76,7 +76,7 @@ fast_path_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount
     return false;
 }
 
-/* The plan to walk with, if one alone binds the task and nothing calls for the full check. */
+/* Returns the task's plan, if it has only one and no flag demands the full check. */
 static __always_inline const struct plan *fast_path_plan(const struct principal *who)
 {
     struct principal rest = *who;

@@ -7,7 +7,7 @@
 #include "bpf/foreign.h"
 #include "bpf/refuse.h"
 
-/* mq_open and mq_unlink use an internal mount, so no path rule can speak for them. */
+/* mq_open(3) and mq_unlink(3) use an internal mount, so no path rule applies to them. */
 static __noinline int check_message_queue(const struct principal *who, __u64 inode)
 {
     struct refusal refusal = {
@@ -40,7 +40,7 @@ static __always_inline int check_open(const struct principal *who, const struct 
     return check_file(who, &request);
 }
 
-/* What a program outside writes over a sandbox's temporary file is no longer the sandbox's. */
+/* Once an outside program writes to a sandbox's temporary file, the clean-up must keep it. */
 static __always_inline int note_outside_write(const struct file *file)
 {
     const struct dentry *dentry = untrusted(file->f_path.dentry);
@@ -78,7 +78,7 @@ int BPF_PROG(inode_unlink, struct inode *directory, struct dentry *dentry)
     return hook_result(check_message_queue(&who, address_of(dentry->d_inode)));
 }
 
-/* A name that leads to a restriction is in no filter, so a symlink skips the fast path. */
+/* symlink(2) skips the fast path: the filters lack the directories above a restricted name. */
 static __always_inline int check_create(const struct path *directory, const struct dentry *dentry,
                                         __u32 mode, bool may_take_fast_path)
 {
@@ -96,7 +96,7 @@ static __always_inline int check_create(const struct path *directory, const stru
 SEC("lsm/path_mknod")
 int BPF_PROG(path_mknod, const struct path *directory, struct dentry *dentry, __u16 mode)
 {
-    /* O_CREAT asks before the look-up, as for /dev/stdout, and /proc can make nothing. */
+    /* open(O_CREAT) of /dev/stdout calls this before the look-up. Nothing can be made in /proc. */
     if (dentry->d_sb->s_magic == PROC_SUPER_MAGIC)
         return 0;
     return check_create(directory, dentry, mode, !S_ISCHR(mode) && !S_ISBLK(mode));
@@ -128,7 +128,7 @@ int BPF_PROG(path_rmdir, const struct path *directory, struct dentry *dentry)
     return find_current(&who) ? check_change(&who, dentry, directory->mnt, EVENT_REMOVE, 0) : 0;
 }
 
-/* Where ftruncate has a hook of its own, the open for writing has already answered for it. */
+/* On kernels where ftruncate(2) has its own hook, the check of the open for writing covers it. */
 SEC("lsm/path_truncate")
 int BPF_PROG(path_truncate, const struct path *path)
 {
@@ -151,7 +151,7 @@ static __always_inline int move_verdict(const struct dentry *from, const struct 
     return hook_result(check_file(&who, &request));
 }
 
-/* Checking a move can make its source a temporary entry, so the source is looked at first. */
+/* The check can record the source as a temporary entry, so its old state is read first. */
 static __always_inline int check_move(const struct dentry *from, const struct path *directory,
                                       const struct dentry *to, __u32 op, __u32 flags)
 {
@@ -182,7 +182,7 @@ int BPF_PROG(path_rename, const struct path *old_directory, struct dentry *from,
                           (flags & RENAME_WHITEOUT ? REQUEST_FORBIDDEN : 0));
 }
 
-/* A watch shows the names in a directory. */
+/* An inotify or fanotify watch shows the names in a directory, so it needs the right to read. */
 SEC("lsm/path_notify")
 int BPF_PROG(path_notify, const struct path *path)
 {

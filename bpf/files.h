@@ -1,4 +1,4 @@
-/* How a hook asks about a file: the fast path first, then the full check. */
+/* How a hook checks a file: the fast path first, then the full check. */
 #pragma once
 
 #include <linux/stat.h>
@@ -19,14 +19,14 @@ static __always_inline bool is_plain(const struct inode *inode)
     return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode);
 }
 
-/* Whether writing needs only the right to write, with no hard links to think about. */
+/* Whether the file has no other hard link, so that the right to write is all that it needs. */
 static __always_inline bool is_plain_and_single(const struct plan *plan,
                                                 const struct dentry *dentry)
 {
     const struct inode *inode = dentry->d_inode;
     if (!inode || !S_ISREG(inode->i_mode))
         return is_plain(inode);
-    /* In this order: the flag is set before a link count drops. */
+    /* Read the count first: note_removal sets PLAN_REMOVED_LINKS before the count drops. */
     unsigned int links = inode->i_nlink;
     barrier_var(links);
     if (links != 1 || !dentry->d_hash.pprev)

@@ -1,3 +1,4 @@
+/* Decides whether a file that enters a temporary directory is foreign; see foreign.h. */
 #include "bpf/foreign.h"
 
 enum {
@@ -22,7 +23,7 @@ static long match_run_directory(__u32 index, struct run_search *search)
     return 1;
 }
 
-/* Most often it is the caller's own, which spares the search. */
+/* Returns the slot + 1 of the sandbox with this run directory. It tries the caller's first. */
 static __always_inline __u32 find_run_directory(__u64 dentry)
 {
     struct run_search search = {0};
@@ -107,7 +108,7 @@ __noinline int mark_foreign(__u32 index, __u64 inode, __u32 flags)
     struct owned record = {
         .slot = index, .serial = slot->serial, .kind = OWNED_FOREIGN, .flags = (__u16)flags};
     slot->has_marks = slot->serial;
-    /* A package manager's many links must leave room for the marks that matter more. */
+    /* A package manager's many links must leave room for the records of moved and written files. */
     __u32 quota = flags & OWNED_LINKED ? OWNED_QUOTA / 4 : OWNED_QUOTA / 8 * 7;
     if (!owned_add(&key, &record, quota) && !(flags & OWNED_LINKED))
         slot->lacks_marks = slot->serial;

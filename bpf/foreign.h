@@ -1,6 +1,7 @@
 /*
- * Marks what enters a sandbox's temporary directories without the sandbox having made it, so that
- * the clean-up leaves it. Those directories are its run directory and its OWNED_TEMPORARY entries.
+ * Records each file that enters a sandbox's temporary directories but that the sandbox did not
+ * make, so that the clean-up does not remove it. Those directories are its run directory and its
+ * OWNED_TEMPORARY entries.
  */
 #pragma once
 
@@ -8,8 +9,8 @@
 
 /* The sandboxes that would remove a file: slots counted from 1, or 0. Nesting can give both. */
 struct cleaners {
-    __u32 of_entry;
-    __u32 of_run_directory;
+    __u32 of_entry;         /* the one whose OWNED_TEMPORARY entry holds the file */
+    __u32 of_run_directory; /* the one whose run directory holds it */
 };
 
 enum arrival_kind {
@@ -19,11 +20,11 @@ enum arrival_kind {
 };
 
 struct arrival {
-    struct cleaners at;
-    struct cleaners from; /* for a move or a link, as is the next */
-    __u64 source;         /* a dentry */
-    __u64 inode;
-    __u32 kind;
+    struct cleaners at;   /* who would remove the file at its new place */
+    struct cleaners from; /* for rename(2) and link(2): the same for the source */
+    __u64 source;         /* for those two: the source's dentry */
+    __u64 inode;          /* the file's address */
+    __u32 kind;           /* enum arrival_kind */
 };
 
 /* For a dentry that lies directly in a shared directory. */
@@ -62,7 +63,7 @@ static __always_inline struct cleaners find_cleaners(const struct dentry *dentry
 
 static __noinline __attribute__((unused)) int note_written(const struct dentry *dentry, __u64 inode)
 {
-    /* What the only sandbox makes is its own, wherever it lies. */
+    /* If there is only one sandbox, what it makes cannot be foreign to any. */
     if (globals.sandboxes == 1 && is_in_sandbox())
         return 0;
     struct cleaners at = find_cleaners(dentry);
@@ -71,7 +72,7 @@ static __noinline __attribute__((unused)) int note_written(const struct dentry *
     return 0;
 }
 
-/* `before` is what find_cleaners gave for the source before the move was checked. */
+/* `before` is what find_cleaners returned for the source before the move was checked. */
 static __noinline __attribute__((unused)) int note_moved(const struct dentry *from,
                                                          const struct dentry *to,
                                                          const struct cleaners *before, __u32 kind)
@@ -81,7 +82,7 @@ static __noinline __attribute__((unused)) int note_moved(const struct dentry *fr
                               .source = address_of(from),
                               .inode = address_of(untrusted(from)->d_inode),
                               .kind = kind};
-    /* An entry's record goes with its inode, so the source brings its own. */
+    /* A record is keyed by inode, so the source's record also holds at the destination. */
     if (is_in_shared_directory(untrusted(to)))
         add_cleaners(&arrival.at, arrival.source);
     if (arrival.at.of_entry || arrival.at.of_run_directory)

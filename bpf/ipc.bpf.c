@@ -1,4 +1,4 @@
-/* System V IPC: a sandbox uses the objects that it made. */
+/* System V IPC: a sandbox may use only the objects that it made. */
 #include "bpf/owned.h"
 #include "bpf/refuse.h"
 
@@ -23,8 +23,8 @@ static __always_inline int check(const struct kern_ipc_perm *object)
     if (record && record->kind < OWNED_SHARED_MEMORY)
         record = NULL;
     /*
-     * Removing it at the end takes its id. Only the holder's own look counts: an id seen earlier,
-     * or in another IPC namespace, may name someone else's object.
+     * The clean-up needs the object's id. It is recorded only when the holder looks the object up,
+     * since an id seen earlier or in another IPC namespace may name someone else's object.
      */
     const struct slot *slot = record ? LOOK_UP(slots, record->slot) : NULL;
     if (slot && slot->holder == bpf_get_current_task())

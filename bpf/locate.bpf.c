@@ -1,3 +1,4 @@
+/* The walk from a dentry up to an anchor and down again; see locate.h. */
 #define MARKS_KERNEL_FUNCTIONS
 #include "bpf/locate.h"
 
@@ -85,7 +86,7 @@ static __always_inline bool read_name(struct scratch *scratch, __u64 dentry, __u
     return !(sequence & 1) && read_sequence(dentry) == sequence;
 }
 
-/* An entry of a shared directory is open to the sandbox that made it, or is about to. */
+/* A sandbox may use an entry of a shared directory if it made the entry or is about to. */
 __noinline int enter_shared(const struct plan *plan, struct scratch *scratch, __u64 dentry,
                             __u32 is_last)
 {
@@ -94,7 +95,8 @@ __noinline int enter_shared(const struct plan *plan, struct scratch *scratch, __
     struct place *place = &scratch->place;
     if (is_last) {
         bool is_granted = place->node.id || place->node.effects & EFFECT_WRITE;
-        place->entry_flags = OWNED_ENTRY | (is_granted || !cleans_up(plan) ? 0 : OWNED_TEMPORARY);
+        place->entry_flags =
+            OWNED_ENTRY | (is_granted || !removes_temporary_files(plan) ? 0 : OWNED_TEMPORARY);
     }
     __u64 inode = READ(struct dentry, dentry, d_inode);
     if (inode && !(is_last && scratch->request.flags & REQUEST_UNNAMED)) {
@@ -131,7 +133,7 @@ __noinline int match_name(const struct plan *plan, struct scratch *scratch, __u3
     return 0;
 }
 
-/* Inline, since matching a glob beneath it takes the last of the eight call frames. */
+/* This is inline because matching a glob needs the last of BPF's eight call frames. */
 static __always_inline int descend(const struct plan *plan, struct scratch *scratch)
 {
     __u64 depth = --scratch->depth;

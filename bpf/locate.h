@@ -1,4 +1,4 @@
-/* Finds what a plan says about one dentry: up to an anchor, then down through the names. */
+/* Finds the rules for one dentry, by walking up to an anchor and then down through the names. */
 #pragma once
 
 #include "bpf/common.h"
@@ -12,15 +12,16 @@ struct location {
     __u64 mount;
 };
 
+/* What one plan says about one location, and the facts about the file there. */
 struct place {
-    struct node node; /* with the rules from above folded in */
-    __u64 inode;      /* 0 if the name is free */
-    __u32 parent_effects;
-    __u32 rule;
-    __u32 mode;
-    __u32 facts;
-    __u32 cause;       /* not CAUSE_RULES if it could not be found */
-    __u32 entry_flags; /* enum owned_flag, if it lies directly in a shared directory */
+    struct node node;     /* with the rules from above folded in */
+    __u64 inode;          /* 0 if the name is free */
+    __u32 parent_effects; /* enum effect, for the directory that it is in */
+    __u32 rule;           /* anchor.rule, if an anchor restricts it */
+    __u32 mode;           /* the inode's type and permissions */
+    __u32 facts;          /* enum fact */
+    __u32 cause;          /* not CAUSE_RULES if it could not be found */
+    __u32 entry_flags;    /* enum owned_flag, if it lies directly in a shared directory */
 };
 
 enum file_request_flag {
@@ -36,41 +37,41 @@ enum file_request_flag {
 struct file_request {
     struct location at[2];  /* the second is a rename's or link's destination */
     struct principal owner; /* of the unix socket that is to be reached */
-    __u32 op;
-    __u32 mode; /* of what is to be created */
-    __u32 flags;
+    __u32 op;               /* enum event_op */
+    __u32 mode;             /* of what is to be created */
+    __u32 flags;            /* enum file_request_flag */
 };
 
 /* Working memory for one check: too much for the stack. */
 struct scratch {
-    __u32 busy;
-    __u32 depth;
-    __u32 end; /* which of the request's locations is being worked on */
-    __u32 done;
-    __u32 raced;
-    __u32 restricts;
-    __u32 tries_left;
-    __u32 entry_flags[2]; /* the innermost layer's, since that one clears its entries away */
+    __u32 busy;           /* whether a hook is using this buffer */
+    __u32 depth;          /* the entries in `dentries` */
+    __u32 end;            /* which of the request's locations is being worked on */
+    __u32 done;           /* whether add_path reached the root */
+    __u32 raced;          /* a rename(2) disturbed the walk, so it must be repeated */
+    __u32 restricts;      /* the restrictions of the anchors that the walk passed */
+    __u32 tries_left;     /* repeats, after a race or with another mount */
+    __u32 entry_flags[2]; /* those of the innermost layer, which removes the entries */
     struct file_request request;
-    struct location cursor;
-    __u64 mount_root;
-    __u64 guessed_mount;
-    __u64 is_in_process;
-    struct principal process; /* if the file is in /proc/PID */
+    struct location cursor;   /* how far up the walk has come */
+    __u64 mount_root;         /* the root dentry of the cursor's mount */
+    __u64 guessed_mount;      /* the struct mount that try_next_mount last chose */
+    __u64 is_in_process;      /* whether the file is in /proc/PID */
+    struct principal process; /* that of the process PID */
     struct place place;       /* the result of locate() */
-    struct place places[2];
-    struct list_key pattern;
-    __u32 glob_at, name_at, star_at, star_name_at, glob_matched;
-    __u32 name_length;
+    struct place places[2];   /* the results for the request's two locations */
+    struct list_key pattern;  /* the next pattern to match */
+    __u32 glob_at, name_at, star_at, star_name_at, glob_matched; /* glob_step's state */
+    __u32 name_length; /* of the name that is being matched */
     __u64 name_hash;
     union {
         char name[264];
         __u64 name_words[33];
     };
-    __u64 dentries[MAX_DEPTH];
-    __u32 sequences[MAX_DEPTH];
-    __u32 text_length;
-    struct event event;
+    __u64 dentries[MAX_DEPTH];  /* those passed on the way up */
+    __u32 sequences[MAX_DEPTH]; /* their d_seq at that time */
+    __u32 text_length;          /* the bytes used in `text` */
+    struct event event;         /* sent together with `text`, which must follow it */
     char text[EVENT_TEXT_SIZE + 256];
 };
 
@@ -80,7 +81,7 @@ int locate(const struct plan *plan, struct scratch *scratch);
 int apply_patterns(const struct plan *plan, struct scratch *scratch, __u32 first);
 /* Sets scratch->name_hash from the name, which must be followed by eight zero bytes. */
 int hash_name(const struct plan *plan, struct scratch *scratch);
-/* For a hook that is not told the mount: if the walk failed, picks one to walk again with. */
+/* For a hook that is not given the mount: if the walk failed, picks another mount to try. */
 int try_next_mount(struct scratch *scratch);
 /* Sends scratch->event with the request's paths. */
 int report_paths(const struct plan *plan, struct scratch *scratch, int error);
@@ -124,7 +125,7 @@ static __always_inline void start_walk(struct scratch *scratch)
     scratch->done = false;
 }
 
-/* From a mount's root to its mount point. Fails at the top of the tree. */
+/* Moves the cursor from a mount's root to its mount point. Fails at the top of the tree. */
 static __always_inline bool leave_mount(struct scratch *scratch)
 {
     __u64 mount = mount_of(scratch->cursor.mount);

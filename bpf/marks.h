@@ -1,4 +1,4 @@
-/* Each task's standing with the host scopes, by the task's address. */
+/* The mark of each task, which lists its host scopes. The key is the task's address. */
 #pragma once
 
 #include "bpf/common.h"

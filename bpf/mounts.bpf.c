@@ -25,7 +25,7 @@ static long skip_other_namespaces(__u32 index, struct walk *walk)
     return !scratch->guessed_mount || is_in_own_namespace(scratch->guessed_mount);
 }
 
-/* Any mount that shows the object gives a path that the task could have named it by. */
+/* Any mount in the task's namespace that shows the object gives a path that it could have used. */
 __noinline int try_next_mount(struct scratch *scratch)
 {
     if (!scratch || scratch->places[0].cause != CAUSE_UNREACHABLE ||

@@ -84,8 +84,7 @@ static __always_inline int check_call(struct bpf_sock_addr *call, struct socket_
     struct principal sandboxes = {.sandbox = who->sandbox};
     int result = destination_verdict(&sandboxes, request);
     if (result == LAYER_REDIRECTED) {
-        /* Whoever made the inner sandbox chose the new destination, so the outer layers check it.
-         */
+        /* The inner sandbox's maker chose the new destination, so the outer layers check it. */
         follow_redirection(state, request);
         if (sandboxes.sandbox || who->scopes)
             look_for_listener(call, request);
@@ -107,7 +106,7 @@ static __always_inline int check_destination(struct bpf_sock_addr *call, const i
     /* A connected socket that sends control messages comes here with no address. */
     if ((op == EVENT_SEND && !call->user_port) || is_checked_elsewhere(state))
         return ALLOW;
-    /* Whoever else holds this socket is held to the rules of the task that made it. */
+    /* If an unconfined task holds the socket, the rules of the task that made it apply. */
     struct principal who;
     if (!find_current(&who) && state) {
         who = state->owner;
@@ -115,7 +114,7 @@ static __always_inline int check_destination(struct bpf_sock_addr *call, const i
     }
     if (!is_confined(&who))
         return is_for_host ? ALLOW : fail(-EPERM);
-    if (!state && !(state = adopt_socket(socket, &who)))
+    if (!state && !(state = set_socket_owner(socket, &who)))
         return fail(-ENOMEM);
 
     struct net_request request = {.event = {.op = op}};
@@ -148,13 +147,13 @@ static __always_inline int check_bind(struct bpf_sock_addr *call, const int fami
     if (request.listener == LISTENER_NONE ||
         (plan && (plan->flags & PLAN_AUDIT || plan_contains(plan, &request.listener_owner))))
         return ALLOW;
-    /* Programs look for a free port by trying, and most would be told the same outside. */
+    /* Programs find a free port by trying bind(2), and most would get this error outside too. */
     request.event = (struct event){.op = EVENT_LISTEN,
                                    .subject = SUBJECT_OUTSIDE_PORT,
                                    .number = request.event.port,
                                    .facts = {FACT_PROBE}};
     describe_current(&request.event);
-    conclude(plan, &request.event, -EADDRINUSE);
+    log_and_enforce(plan, &request.event, -EADDRINUSE);
     return fail(-EADDRINUSE);
 }
 
@@ -174,7 +173,7 @@ int sock_create(struct bpf_sock *socket)
     struct principal who;
     if (!find_current(&who) && who.generation)
         find_gateway_scopes(&who);
-    return !is_confined(&who) || adopt_socket(socket, &who) ? ALLOW : REFUSE;
+    return !is_confined(&who) || set_socket_owner(socket, &who) ? ALLOW : REFUSE;
 }
 
 #define FOR_BOTH_FAMILIES(name, function, ...)                                                     \

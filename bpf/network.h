@@ -9,9 +9,9 @@
 
 /* A peer that has written to a UDP socket, and may be answered. */
 struct flow {
-    __u64 socket;
-    struct address address;
-    __u64 port;
+    __u64 socket;           /* the local socket's cookie */
+    struct address address; /* the peer's */
+    __u64 port;             /* the peer's, in host order */
 };
 
 DEFINE_MAP(flows, BPF_MAP_TYPE_LRU_HASH, struct flow, __u8, 4096, 0);
@@ -41,19 +41,19 @@ static __always_inline bool is_checked_elsewhere(const struct socket_state *stat
 }
 
 struct net_request {
-    struct event event; /* holds the destination */
-    struct principal listener_owner;
-    __u32 listener;
-    __u32 is_reply;
-    __u32 silent;  /* log it only if it is dropped */
-    __u32 gateway; /* enum gateway_choice */
+    struct event event;              /* holds the destination */
+    struct principal listener_owner; /* of the local socket at the destination */
+    __u32 listener;                  /* enum listener */
+    __u32 is_reply;                  /* whether the destination is in `flows` */
+    __u32 silent;                    /* log it only if it is dropped */
+    __u32 gateway;                   /* enum gateway_choice */
     /* Results */
-    __u32 recheck;
+    __u32 recheck;     /* see socket_state.recheck */
     __u32 new_address; /* IPv4, in host order; 0 is the loopback address of the same family */
-    __u32 new_port;
+    __u32 new_port;    /* in host order */
 };
 
-/* Each gives 0, -errno or LAYER_REDIRECTED, and leaves in `who` the layers not yet asked. */
+/* Each returns 0, -errno or LAYER_REDIRECTED, and leaves in `who` the layers not yet checked. */
 int destination_verdict(struct principal *who, struct net_request *request);
 /* The same for the scopes alone, of which only one may redirect. */
 int check_in_scopes(const struct principal *who, struct net_request *request);

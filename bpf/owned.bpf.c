@@ -1,3 +1,4 @@
+/* Keeps the `owned` map up to date as tasks create and remove objects. */
 #include "bpf/owned.h"
 
 #include "bpf/foreign.h"
@@ -9,7 +10,7 @@ __noinline int identify_inode(__u64 inode, struct owned_key *key)
     key->address = READ(struct inode, inode, i_sb);
     key->generation = (__u32)READ(struct inode, inode, i_generation);
     key->is_inode = true;
-    /* A terminal's number is reused while its old inode lives on, and is never evicted. */
+    /* devpts reuses a number while the old inode still exists, and never evicts an inode. */
     bool is_terminal = READ(struct super_block, key->address, s_magic) == DEVPTS_SUPER_MAGIC;
     key->number = is_terminal ? inode : READ(struct inode, inode, i_ino);
     return 0;
@@ -40,7 +41,7 @@ __noinline int owned_claim(const struct principal *who, const struct owned_key *
     if (!plan)
         return false;
     record.slot = plan->slot;
-    if (!object->is_inode && cleans_up(plan))
+    if (!object->is_inode && removes_temporary_files(plan))
         record.flags = OWNED_TEMPORARY;
     const struct slot *slot = bpf_map_lookup_elem(&slots, &record.slot);
     if (!slot)
@@ -91,14 +92,14 @@ static __noinline int claim_if_noted(const struct dentry *dentry, __u64 inode)
     return 0;
 }
 
-/* The path hooks run before the kernel knows that a name is free, so the claim waits until here. */
+/* The path hooks run before the kernel knows that a name is free, so the claim is made here. */
 SEC("lsm/d_instantiate")
 int BPF_PROG(claim_new_entry, struct dentry *dentry, struct inode *inode)
 {
-    /* Sockets and pipes lie in no directory. */
+    /* Sockets and pipes are in no directory. */
     if (dentry->d_parent == dentry)
         return 0;
-    /* A look-up that finds an existing file brings a dentry that is not hashed yet. */
+    /* When a look-up finds an existing file, the dentry is not hashed yet. A new file's is. */
     if (dentry->d_hash.pprev || dentry->d_sb->s_magic == DEVPTS_SUPER_MAGIC)
         claim_if_noted(dentry, address_of(inode));
     if (dentry->d_hash.pprev)

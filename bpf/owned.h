@@ -8,7 +8,7 @@
 DEFINE_MAP(owned, BPF_MAP_TYPE_HASH, struct owned_key, struct owned, 4 * OWNED_QUOTA,
            BPF_F_NO_PREALLOC);
 
-/* A note from one hook to a later one about a dentry. It matters for a moment only. */
+/* What one hook tells a later hook of the same system call about a dentry. */
 struct note {
     struct owned_key removed; /* this name of a file with other links is going away */
     __u32 creator;            /* this thread is making an entry in a shared directory */
@@ -19,8 +19,8 @@ DEFINE_MAP(notes, BPF_MAP_TYPE_LRU_HASH, __u64, struct note, 4096, 0);
 
 int identify_inode(__u64 inode, struct owned_key *key);
 
-/* A scope has no end at which to clear things away, and an audit changes nothing. */
-static __always_inline bool cleans_up(const struct plan *plan)
+/* A scope never ends and an audit changes nothing, so neither removes temporary files. */
+static __always_inline bool removes_temporary_files(const struct plan *plan)
 {
     return !plan->scope && !(plan->flags & PLAN_AUDIT);
 }
@@ -34,11 +34,11 @@ static __always_inline void owned_count(const struct owned *record, __s64 change
     __sync_fetch_and_add(&globals.owned, (__u64)change);
 }
 
-/* Gives whether the record's slot had room for it. */
+/* Returns whether the record's slot had room for it. */
 static __always_inline bool owned_add(const struct owned_key *key, const struct owned *record,
                                       __u32 quota)
 {
-    /* When the map fills up, a few must not take what is left. Its last quarter is the scopes'. */
+    /* Quotas shrink once the map is half full. Its last quarter is kept for the scopes. */
     bool is_scope = record->slot >= MAX_SANDBOXES;
     if (globals.owned > 2 * OWNED_QUOTA)
         quota /= is_scope ? MAX_SCOPES : 256;
@@ -51,7 +51,7 @@ static __always_inline bool owned_add(const struct owned_key *key, const struct 
     return true;
 }
 
-/* Records the object as who's, within a quota. Gives whether it is on record. */
+/* Records `who` as the object's owner, within a quota. Returns whether there is a record. */
 int owned_claim(const struct principal *who, const struct owned_key *object, enum owned_kind kind,
                 __u32 quota);
 int owned_forget(const struct owned_key *object);

@@ -1,4 +1,4 @@
-/* What only a packet shows: who is calling a listener, and where a datagram really goes. */
+/* Checks that need the packet: who connects to a listener, and where a datagram really goes. */
 #include <linux/if_ether.h>
 #include <linux/ip.h>
 #include <linux/ipv6.h>
@@ -46,7 +46,7 @@ static __always_inline bool read_packet(struct __sk_buff *skb, struct packet *pa
     return !bpf_skb_load_bytes(skb, length, packet->ports, sizeof(packet->ports));
 }
 
-/* Gives whether the socket is one for this set of programs to check. */
+/* Returns whether this set of programs has to check the socket. */
 static __always_inline bool find_owner(const struct socket_state *state, struct principal *who)
 {
     if (!state || is_checked_elsewhere(state))
@@ -57,7 +57,7 @@ static __always_inline bool find_owner(const struct socket_state *state, struct 
 
 static __always_inline int drop_in_layer(const struct plan *plan, struct event *event)
 {
-    return conclude(plan, event, -EPERM);
+    return log_and_enforce(plan, event, -EPERM);
 }
 
 DEFINE_LAYERED(drop_in_layers, drop_in_layer)
@@ -103,7 +103,7 @@ int egress(struct __sk_buff *skb)
     return destination_verdict(&who, &request) == 0 ? PASS : DROP;
 }
 
-/* The task can forge any source on the loopback device, so only a real outsider earns a reply. */
+/* A task can forge a loopback source, so a reply is allowed only if an outside socket has it. */
 static __always_inline bool is_from_local_outsider(struct __sk_buff *skb,
                                                    const struct packet *packet)
 {

@@ -16,7 +16,7 @@ static __always_inline int check_process(const struct task_struct *target, __u8 
         .error = error,
         .silent = silent,
     };
-    /* A signal to the command's own process group passes the launcher too. */
+    /* kill(2) of the command's own process group also reaches the launcher, which is routine. */
     const struct task_struct *task = current_task();
     if (op == EVENT_SIGNAL &&
         task->signal->pids[PIDTYPE_PGID] == target->signal->pids[PIDTYPE_PGID])
@@ -82,14 +82,14 @@ int BPF_PROG(task_setrlimit, struct task_struct *target, unsigned int resource,
     return find_current(&who) ? refuse(&who, &refusal) : 0;
 }
 
-/* It needs no open for writing, so the file hooks would never see the task leave. */
+/* clone3(CLONE_INTO_CGROUP) opens nothing for writing, so the file hooks would not stop it. */
 SEC("lsm/task_alloc")
 int BPF_PROG(task_alloc, struct task_struct *task, __u64 flags)
 {
     return flags & CLONE_INTO_CGROUP ? refuse_if_confined(SUBJECT_CGROUP, 0, -EPERM) : 0;
 }
 
-/* SIGIO is sent later, from any context, so it matters who aimed it. */
+/* The kernel sends SIGIO later, from any context, so record who called fcntl(F_SETOWN). */
 SEC("lsm/file_set_fowner")
 int BPF_PROG(file_set_fowner, struct file *file)
 {

@@ -23,8 +23,8 @@ extern void *bpf_rdonly_cast(const void *object, __u32 type) __weak;
 #endif
 
 /*
- * Changes no bit, and makes a pointer a number. The verifier allows no arithmetic on a pointer,
- * and it drops a NULL test of a hook's argument as dead code.
+ * Turns a pointer into a number without changing a bit. The verifier allows no arithmetic on a
+ * pointer, and it drops a NULL test of a hook's argument as dead code.
  */
 static __always_inline __u64 address_of(const void *pointer)
 {
@@ -60,8 +60,8 @@ static __always_inline __u64 address_of(const void *pointer)
     })
 
 /*
- * The same dentry. For each pointer that it sees loaded from a hook's argument, the verifier
- * searches all the kernel's types four times, and this spares it that.
+ * Returns the same dentry as an untrusted pointer, which loads faster: for each trusted pointer
+ * that a program follows, the verifier searches all the kernel's types four times.
  */
 static __always_inline const struct dentry *untrusted(const struct dentry *dentry)
 {

@@ -1,13 +1,13 @@
-/* Refusals that no rule lifts, though they may spare what is the sandbox's own. */
+/* Denials that no rule can lift. They do not apply to an object that the sandbox owns. */
 #pragma once
 
 #include "bpf/common.h"
 
 struct refusal {
-    struct event event;
-    struct principal owner; /* of the object; a layer that contains it has no objection */
-    int error;
-    __u32 silent;
+    struct event event;     /* what to log */
+    struct principal owner; /* of the object; a layer that contains the owner allows the call */
+    int error;              /* -errno */
+    __u32 silent;           /* whether to leave it out of the log */
 };
 
 int refuse_in_layer(const struct plan *plan, struct refusal *refusal);

@@ -1,4 +1,4 @@
-/* Spelling out a file's path for the log. Most hooks may not call bpf_d_path. */
+/* Builds a file's path for the log, since most hooks may not call bpf_d_path. */
 #include "bpf/locate.h"
 
 static long add_name(__u32 index, struct walk *walk)

@@ -1,7 +1,7 @@
 /*
- * Which host scopes bind a task. A mark is worked out at the task's first hook, and again when its
- * uid, its cgroup or the configuration has changed. Nothing can change either of the first two
- * without passing a hook beforehand, so no membership is ever missed.
+ * Finds the host scopes that apply to a task. Its mark is computed at its first hook, and again
+ * when its uid, its cgroup or the configuration has changed. A task passes a hook before it can
+ * change its uid or cgroup, so no membership is missed.
  */
 #include "bpf/marks.h"
 
@@ -42,7 +42,7 @@ __noinline int principal_renew(struct principal *who)
 }
 
 struct matching {
-    __u64 subject; /* a cgroup, or the task that the climb has reached */
+    __u64 subject; /* a cgroup, or the ancestor that find_origin has reached */
     __u64 path;
     __u64 name;
     __u32 generation;
@@ -159,9 +159,9 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
     bpf_loop(MAX_NESTING, leave_sandbox, &matching, 0);
     __u32 levels = (__u32)READ(struct cgroup, matching.subject, level);
     bpf_loop(levels < MAX_CGROUP_LEVELS ? levels : MAX_CGROUP_LEVELS, match_level, &matching, 0);
-    /* Entering a sandbox is no reason to lose the exemption of the cgroup that it came from. */
+    /* A task that enters a sandbox keeps the exemption of the cgroup that it came from. */
     mark->cgroup_exempts = matching.found.exempts | (is_inside ? mark->cgroup_exempts & known : 0);
-    /* A user's exemption goes by the origin alone, so that sudo neither ends nor begins it. */
+    /* A user's exemption depends only on the origin, so sudo neither ends nor grants it. */
     struct matcher by_origin = find_matcher(number, MATCHER_USER, mark->origin);
     mark->member = (mark->member & known) | matching.found.matches | by_origin.matches |
                    find_matcher(number, MATCHER_USER, mark->uid).matches |
@@ -202,7 +202,7 @@ __noinline int identify_current(struct principal *who, __u32 is_inside)
     return is_confined(who);
 }
 
-/* Only a task itself writes its mark. */
+/* This works on a copy, because only a task itself may write its mark. */
 __noinline int scopes_of_task(__u32 number, __u64 task)
 {
     const struct mark *kept = bpf_map_lookup_elem(&marks, &task);
@@ -243,7 +243,7 @@ int BPF_PROG(inherit_mark, struct task_struct *task)
             return 0;
     }
     bpf_map_delete_elem(&marks, &child);
-    /* With no mark, the child could shed what its parent has only by descent. */
+    /* Without a mark the child would lose the scopes that it inherits, so fork(2) fails. */
     return is_bound && principal_is_enforced(&who) ? -ENOMEM : 0;
 }
 
@@ -261,7 +261,7 @@ int BPF_PROG(finish_starting, struct linux_binprm *program)
     struct mark *mark = LOOK_UP(marks, bpf_get_current_task());
     if (!mark || !(mark->flags & MARK_STARTING))
         return 0;
-    /* Since version 255, the setting up is done by a program of its own. */
+    /* Since systemd 255, the child first executes systemd-executor, which does the set-up. */
     const unsigned char *name = program->file->f_path.dentry->d_name.name;
     if (first_word(name) == WORD('s', 'y', 's', 't', 'e', 'm', 'd', '-') &&
         first_word(name + 8) == WORD('e', 'x', 'e', 'c', 'u', 't', 'o', 'r'))

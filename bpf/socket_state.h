@@ -1,14 +1,14 @@
-/* Whose a socket is, and what is kept with one that a confined task made. */
+/* The state that is stored with each socket of a confined task. */
 #pragma once
 
 #include "bpf/common.h"
 
 struct socket_state {
-    struct principal owner;
-    struct address asked; /* where the task thinks it is talking to, when redirected */
-    __u16 asked_port;
-    __u16 actual_port;
-    __u32 recheck; /* it was let through to a listener that may since have changed hands */
+    struct principal owner; /* the task that made the socket */
+    struct address asked;   /* if redirected: the address that the task asked for */
+    __u16 asked_port;       /* and the port that it asked for */
+    __u16 actual_port;      /* the gateway's port, or 0 */
+    __u32 recheck; /* egress must check again, since the local listener could be replaced */
 };
 
 DEFINE_MAP(sockets, BPF_MAP_TYPE_SK_STORAGE, int, struct socket_state, 0,
@@ -38,7 +38,8 @@ static __always_inline struct principal maker_of(struct sock *sock)
                  : (struct principal){.sandbox = cgroup_id_of_socket(address_of(sock))};
 }
 
-static __always_inline struct socket_state *adopt_socket(void *socket, const struct principal *who)
+static __always_inline struct socket_state *set_socket_owner(void *socket,
+                                                             const struct principal *who)
 {
     struct socket_state *state =
         bpf_sk_storage_get(&sockets, socket, NULL, BPF_SK_STORAGE_GET_F_CREATE);

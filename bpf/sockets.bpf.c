@@ -1,4 +1,4 @@
-/* Which kinds of socket exist in a sandbox, and what those from outside may do. */
+/* Which kinds of socket a sandbox may create, and what it may do with one made outside. */
 #include <linux/in.h>
 #include <linux/magic.h>
 #include <linux/stat.h>
@@ -25,7 +25,7 @@ static __noinline int refuse_kind(int family, int type, int protocol)
     struct principal who;
     if (!find_current(&who))
         return 0;
-    /* Programs do without these. PAM does so only if told that the kernel has no audit. */
+    /* Programs work without these. PAM does so only if the error says that there is no audit. */
     bool is_optional =
         protocol == IPPROTO_MPTCP || (family == AF_NETLINK && protocol == NETLINK_AUDIT);
     struct refusal refusal = {
@@ -58,10 +58,10 @@ int BPF_PROG(socket_post_create, struct socket *socket, int family, int type, in
     struct sock *sock = socket->sk;
     if (by_kernel || is_internet(family) || !sock || !find_current(&who))
         return 0;
-    return adopt_socket(sock, &who) ? 0 : -ENOMEM;
+    return set_socket_owner(sock, &who) ? 0 : -ENOMEM;
 }
 
-/* The network programs follow the cgroup that a socket was made in, so they miss an outsider's. */
+/* The cgroup programs run only for sockets made inside the sandbox, so this checks the others. */
 static __noinline int origin_verdict(const struct socket *socket, __u8 op)
 {
     struct principal who = {.sandbox = bpf_get_current_cgroup_id()};
@@ -120,7 +120,7 @@ int BPF_PROG(file_receive, struct file *file)
     __u64 sock = READ(struct socket, file->private_data, sk);
     if (READ(struct sock, sock, __sk_common.skc_family) == AF_UNIX)
         return 0;
-    /* Only an address is at hand here, which socket storage does not take. */
+    /* sk_storage needs a typed pointer and this is only an address, so go by the cgroup. */
     struct refusal refusal = {
         .event = {.op = EVENT_SOCKET, .subject = SUBJECT_OUTSIDE_SOCKET},
         .owner = {.sandbox = cgroup_id_of_socket(sock)},

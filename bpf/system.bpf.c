@@ -1,4 +1,4 @@
-/* Kernel interfaces that need no capability, or that a log should name all the same. */
+/* Denies kernel interfaces that need no capability, and others so that the log names them. */
 #include <linux/capability.h>
 
 #include "bpf/refuse.h"
@@ -6,7 +6,7 @@
 SEC("lsm/bpf")
 int BPF_PROG(bpf_call)
 {
-    /* The loader reads this back through the very call that sets it. */
+    /* The loader reads this with bpf(2), which is itself the call that sets it. */
     globals.hooks_have_run = true;
     return refuse_if_confined(SUBJECT_BPF, 0, -EPERM);
 }
@@ -36,7 +36,7 @@ int BPF_PROG(syslog)
 }
 
 #define BIT(capability) (1ULL << (capability))
-#define WAYS_OUT                                                                                   \
+#define ESCAPE_CAPABILITIES                                                                        \
     (BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_MODULE) | BIT(CAP_SYS_RAWIO) | BIT(CAP_SYS_BOOT) |           \
      BIT(CAP_NET_ADMIN) | BIT(CAP_BPF) | BIT(CAP_PERFMON) | BIT(CAP_MAC_OVERRIDE) |                \
      BIT(CAP_MAC_ADMIN) | BIT(CAP_SYS_TIME) | BIT(CAP_SYS_TTY_CONFIG) | BIT(CAP_AUDIT_CONTROL) |   \
@@ -48,10 +48,10 @@ int BPF_PROG(capable, const struct cred *credentials, void *namespace, int capab
              unsigned int options)
 {
     struct principal who;
-    if (!(WAYS_OUT >> (capability & 63) & 1) || credentials != current_task()->real_cred ||
-        !find_current(&who) || !who.scopes)
+    if (!(ESCAPE_CAPABILITIES >> (capability & 63) & 1) ||
+        credentials != current_task()->real_cred || !find_current(&who) || !who.scopes)
         return 0;
-    /* The kernel asks at many places where a no changes nothing. */
+    /* The kernel tests capabilities in many places where a denial changes nothing. */
     struct refusal refusal = {
         .event = {.op = EVENT_SYSTEM,
                   .subject = SUBJECT_CAPABILITY,
@@ -83,7 +83,7 @@ int BPF_PROG(kernel_module_request)
     return refuse_probe(SUBJECT_MODULE, -EPERM);
 }
 
-/* The one hook that every kernel calls while it sets up a ring. */
+/* This is the only hook that every supported kernel calls during io_uring_setup(2). */
 SEC("lsm/inode_init_security_anon")
 int BPF_PROG(anonymous_inode, struct inode *inode, const struct qstr *name)
 {

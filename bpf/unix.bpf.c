@@ -61,7 +61,7 @@ static __always_inline int check_peer(const struct principal *who, struct sock *
     return hook_result(check_abstract(who, &request, READ(struct unix_sock, address, addr)));
 }
 
-/* Through these, ps, kill and reload reach a launcher or the daemon. No rule opens them. */
+/* ps, kill and reload reach a launcher or the daemon through these sockets. No rule allows them. */
 static __noinline int check_control_socket(const struct principal *who, __u64 listener)
 {
     __u64 address = READ(struct unix_sock, listener, addr);
@@ -92,7 +92,7 @@ int BPF_PROG(unix_may_send, struct socket *socket, struct socket *receiver)
         return 0;
     if (!peer)
         return -ECONNREFUSED;
-    /* A connection was checked when it was made, and one made to us may be answered. */
+    /* connect(2) was already checked, and a peer that connected to this socket may be answered. */
     __u64 from = address_of(socket->sk);
     __u64 to = address_of(peer);
     if (READ(struct unix_sock, from, peer) == to || READ(struct unix_sock, to, peer) == from)

@@ -55,7 +55,7 @@ static __always_inline const struct pattern *deep_list(const struct plan *plan,
     return bpf_map_lookup_elem(&patterns, &key);
 }
 
-/* Gives whether the patterns for any depth treat every name alike beneath both nodes. */
+/* Returns whether the any-depth patterns treat every name alike beneath both nodes. */
 static __always_inline bool reach_is_same(const struct plan *plan, const struct node *old,
                                           const struct node *new)
 {
@@ -70,8 +70,8 @@ static __always_inline bool reach_is_same(const struct plan *plan, const struct 
 }
 
 /*
- * What lies beneath a directory is unknown. With fewer restrictions at its new place a name in it
- * could be opened, and with more the task could have put a restricted name there.
+ * rename(2) of a directory moves names that the hook cannot see. Fewer restrictions at the
+ * destination would expose one of them, and more would let the task create a restricted name.
  */
 static __always_inline bool move_keeps_rules(const struct plan *plan, const struct place *from,
                                              const struct place *to)
@@ -79,7 +79,7 @@ static __always_inline bool move_keeps_rules(const struct plan *plan, const stru
     if ((from->node.effects | to->node.effects) & EFFECT_GUARDED ||
         !reach_is_same(plan, &from->node, &to->node))
         return false;
-    /* This keeps every anchor where the plan found it. */
+    /* Walks end only at anchors whose parents are not writable, so the task can move none. */
     return grants_writing(from->parent_effects, EFFECT_WRITE) ||
            from->parent_effects & EFFECT_SHARED;
 }

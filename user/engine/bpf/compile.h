@@ -11,7 +11,8 @@ struct name_tree {
     size_t index_size;
 };
 
-/* Gives the node with this key, adding it if need be. It moves when another is added. */
+void tree_free(struct name_tree *tree);
+/* Returns the node with this key, and adds it if need be. Adding a node moves the others. */
 struct node *tree_node(struct name_tree *tree, enum node_kind kind, uint32_t parent, uint64_t name);
 /* The node for an absolute path, with `effects` added to it and to each node above it. */
 struct node *tree_path(struct name_tree *tree, const char *path, uint32_t effects);
@@ -20,10 +21,10 @@ uint64_t tree_hash(const struct name_tree *tree, const char *name, size_t length
 void compile_file_rules(struct name_tree *tree, const struct policy *policy);
 /* Call once the tree has all its paths. */
 void compile_deep_patterns(struct name_tree *tree);
-/* What all the rules say at a path, apart from the links to what is beneath it. */
+/* The sum of all rules that apply at a path. The node's links are left 0. */
 struct node compile_effects_at(const struct policy *policy, const char *path);
 
-/* The path of each anchor, in the plan's order. */
+/* Chooses and opens the anchors, and lists their paths in the plan's order. */
 int compile_anchors(struct name_tree *tree, const struct policy *policy, string_list *paths,
                     struct error *error);
 void compile_anchor_nodes(struct name_tree *tree, const struct policy *policy,

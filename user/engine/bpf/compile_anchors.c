@@ -65,8 +65,7 @@ static bool is_in_writable_directory(const struct policy *policy, const char *pa
     return compile_effects_at(policy, parent).effects & EFFECT_WRITE;
 }
 
-/* What is public depends on the mode of each directory on the way, so the walk must see them all.
- */
+/* Whether a file is public depends on each directory above it, so the walk must see them all. */
 static bool depends_on_modes_above(const struct policy *policy, const char *path)
 {
     if (path_name(path) == path + 1)
@@ -92,7 +91,7 @@ static void add_grants(struct anchoring *anchoring, uint32_t effects)
     }
 }
 
-/* So that a restriction holds under the object's other names too: hard links and bind mounts. */
+/* Makes a restriction hold under the object's other names too: hard links and bind mounts. */
 static void add_restrictions(struct anchoring *anchoring)
 {
     const struct policy *policy = anchoring->policy;

@@ -1,6 +1,6 @@
 /*
- * The fast path's filters. For each restriction they hold a name that lies on the way up from
- * everything that it covers, or else the anchors concerned lose their quick rights.
+ * The fast path's filters. For each restriction they hold a name that is part of every path that it
+ * covers. Where there is no such name, the anchors concerned lose their fast_path rights.
  */
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Address rules become one list for each prefix, which goes on into the enclosing prefix's. */
+/* Compiles address rules into a list for each prefix, which continues into the enclosing one's. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,7 +61,7 @@ static bool encloses(const struct prefix_key *outer, const struct prefix_key *in
     return outer->is_ipv4 == inner->is_ipv4 && !memcmp(&common, &outer->address, sizeof(common));
 }
 
-/* Gives the new head of the list. */
+/* Returns the new head of the list. */
 static uint32_t prepend(struct compiled_plan *plan, uint32_t head, struct net_rule rule)
 {
     struct list_key key = {.index = (uint32_t)plan->tables[TABLE_NET_RULES].count + 1};

@@ -1,4 +1,4 @@
-/* File rules become a tree of names that hangs from the root directory. */
+/* Compiles the file rules into a tree of names that starts at the root directory. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,6 +67,11 @@ struct node *tree_node(struct name_tree *tree, enum node_kind kind, uint32_t par
     return &((struct node *)nodes->values)[*place - 1];
 }
 
+void tree_free(struct name_tree *tree)
+{
+    free(tree->index);
+}
+
 static struct node *node_by_id(struct name_tree *tree, uint32_t id)
 {
     struct node *nodes = tree->plan->tables[TABLE_NODES].values;
@@ -131,7 +136,7 @@ static struct node *place_pattern(struct name_tree *tree, const struct path_patt
     return &glob->adds;
 }
 
-/* For a pattern that has been placed. With no bit, it counts among reach.others. */
+/* Call it after place_pattern. If `bit` is 0, the pattern counts among reach.others. */
 static void add_reach(struct name_tree *tree, const struct path_pattern *pattern, uint64_t bit)
 {
     if (!pattern->any_depth)

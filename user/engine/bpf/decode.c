@@ -83,7 +83,7 @@ static void decode_other(struct buffer *target, const struct event *event)
         buffer_add_text(target, subject_names[event->subject]);
 }
 
-/* These look into every process, and pass over what they may not see. */
+/* These programs read every process in /proc, and skip those that they may not see. */
 static bool lists_processes(const struct event *event, const char *comm)
 {
     static const char *const listers[] = {"ps", "pgrep", "pkill", "pidof", "top"};

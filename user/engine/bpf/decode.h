@@ -8,11 +8,11 @@
 
 struct decoder {
     const struct policy *policy;
-    /* The host name that an address was given out for, or NULL. May itself be NULL. */
+    /* Optional. Returns the host name for which the gateway gave out an address, or NULL. */
     const char *(*name_of)(void *context, const struct in6_addr *address);
     void *context;
 
-    /* The rest backs the last decision's strings. */
+    /* The last decision's strings point into the rest. */
     struct buffer paths[2];
     char *remedy;
     char comm[17];

@@ -1,4 +1,4 @@
-/* The kernel says what it decided; the policy's evaluator says which rule that was. */
+/* The kernel reports only its verdict, so this asks the policy's evaluator for the rule. */
 #include <string.h>
 #include <sys/stat.h>
 
@@ -82,7 +82,7 @@ static void explain_move(struct decoder *decoder, const struct file_facts *sourc
     if (verdict.error && verdict.rule)
         out->rule = verdict.rule->origin.text;
     decoder->remedy = file_move_remedy(&verdict);
-    /* mv follows that advice by itself. */
+    /* After EXDEV, mv copies the directory by itself. */
     out->is_probe = !strcmp(decoder->comm, "mv");
 }
 

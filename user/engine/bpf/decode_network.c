@@ -10,7 +10,7 @@ enum {
     DNS_PORT = 53
 };
 
-/* Gives whether the refusal came from a rule, rather than from the lack of one. */
+/* Returns whether a rule caused the verdict, and not the lack of one. */
 static bool name_rule(struct decoder *decoder, const struct net_verdict *verdict,
                       struct decision *out)
 {
@@ -67,7 +67,7 @@ static void suggest_destination(struct decoder *decoder, const struct event *eve
     decoder->remedy = text_of_flag("--net", value.data);
 }
 
-/* A scan is a flood of these, and printf would be a quarter of what each one costs. */
+/* A port scan causes a flood of events, and printf would be a quarter of the cost of each. */
 static void add_address(struct buffer *out, const struct in6_addr *address, uint16_t port)
 {
     if (!IN6_IS_ADDR_V4MAPPED(address)) {
