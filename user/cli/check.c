@@ -9,7 +9,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/output_rules.h"
-#include "engine/landlock/landlock.h"
+#include "engine/engine.h"
 
 static const char *const home_modes[] = {
     [HOME_FRESH] = "fresh",
@@ -38,7 +38,7 @@ static void print_texts(const char *title, const string_list *texts)
 }
 
 static void print_text(const struct options *options, const struct policy *policy,
-                       const struct landlock_assessment *assessment)
+                       const struct assessment *assessment)
 {
     output_line("workspace  %s", policy->workspace);
     output_line("user       %s", options->user.name);
@@ -58,7 +58,7 @@ static json_t *limit_as_json(uint64_t limit)
 }
 
 static void print_json(const struct options *options, const struct policy *policy,
-                       const struct landlock_assessment *assessment)
+                       const struct assessment *assessment)
 {
     json_t *links = json_object();
     VECTOR_FOR_EACH (link, &policy->home_links) {
@@ -107,7 +107,7 @@ static int check(const struct options *options, bool is_portable, struct error *
                          options->operands[0]);
     AUTO(policy_free) struct policy policy = {0};
     int result = options_load_policy(options, &policy, error);
-    AUTO(landlock_assessment_free) struct landlock_assessment assessment = {0};
+    AUTO(assessment_free) struct assessment assessment = {0};
     if (result || (result = check_start(options, &policy, is_portable, &assessment, error)))
         return result;
     (options->json ? print_json : print_text)(options, &policy, &assessment);

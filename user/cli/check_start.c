@@ -32,53 +32,52 @@ static int check_environment(const struct options *options, const struct policy 
     return gateway_gather_proxy(&gateway, &settings.proxy, error);
 }
 
-static void report_doubt(const struct options *options, const struct policy *policy)
+static bool needs_bpf_engine(const struct options *options, const struct policy *policy)
 {
     struct error ignored;
-    int abi = landlock_probe(&ignored);
-    if (abi < 0 || options->best_effort)
-        return;
-    AUTO(landlock_assessment_free)
-    struct landlock_assessment assessment = landlock_assess(policy, abi, options->audit);
-    if (assessment.unenforceable.count)
-        report("exec will refuse this policy unless BPF-LSM works here, which 'sudo bpfsbx doctor' "
-               "finds out; 'check --engine landlock' lists the rules that need it");
+    AUTO(assessment_free) struct assessment assessment = {0};
+    (void)engine_operations_of(KIND_LANDLOCK, options->audit)
+        ->assess(policy, options->audit, &assessment, &ignored);
+    return assessment.unenforceable.count && !options->best_effort;
 }
 
-/* Gives whether `exec` is known to get the landlock engine, or -errno if it gets none. */
-static int foresee_engine(const struct options *options, const struct policy *policy,
-                          struct error *error)
+/* The engine that KIND_AUTO would give, or bpf where that cannot be told. */
+static enum engine_kind foresee_engine(const struct options *options, const struct policy *policy)
 {
-    if (options->engine == KIND_BPF)
-        return support_require_lsm(error);
     enum lsm_state state = support_foresee_lsm();
-    if (state == LSM_UNTRIED)
-        report_doubt(options, policy);
-    return state != LSM_WORKS && state != LSM_UNTRIED;
+    if (state != LSM_UNTRIED)
+        return state == LSM_WORKS ? KIND_BPF : KIND_LANDLOCK;
+    if (!needs_bpf_engine(options, policy))
+        return KIND_BPF;
+    struct error ignored;
+    if (account_is_privileged())
+        return support_require_lsm(&ignored) == 0 ? KIND_BPF : KIND_LANDLOCK;
+    report("exec will refuse this policy unless BPF-LSM works here, which 'sudo bpfsbx doctor' "
+           "finds out; 'check --engine landlock' lists the rules that need it");
+    return KIND_BPF;
 }
 
 int check_start(const struct options *options, const struct policy *policy, bool is_portable,
-                struct landlock_assessment *out, struct error *error)
+                struct assessment *out, struct error *error)
 {
-    int uses_landlock = options->engine == KIND_LANDLOCK;
-    if (!uses_landlock && !is_portable &&
-        (uses_landlock = foresee_engine(options, policy, error)) < 0)
-        return error_set(error, -uses_landlock, "exec would refuse: %s. " SUPPORT_PORTABLE_ADVICE,
+    int result = options->engine == KIND_BPF && !is_portable ? support_require_lsm(error) : 0;
+    if (result < 0)
+        return error_set(error, -result, "exec would refuse: %s. " SUPPORT_PORTABLE_ADVICE,
                          error->text);
-    if (uses_landlock) {
-        int abi = landlock_probe(error);
-        if (abi < 0)
-            return abi;
-        *out = landlock_assess(policy, abi, options->audit);
-    }
+    enum engine_kind kind = options->engine;
+    if (kind == KIND_AUTO)
+        kind = is_portable ? KIND_BPF : foresee_engine(options, policy);
+    const struct engine_operations *engine = engine_operations_of(kind, options->audit);
+    if ((result = engine->assess(policy, options->audit, out, error)) < 0)
+        return result;
     if (out->unenforceable.count && !options->best_effort && options->engine == KIND_AUTO)
-        report("BPF-LSM is not active here, so exec gets the landlock "
+        report("BPF-LSM does not work here, so exec gets the landlock "
                "engine. " SUPPORT_PORTABLE_ADVICE);
 
     struct trial_options trial = {
-        .policy = policy, .audit = options->audit, .network_only = uses_landlock};
+        .policy = policy, .audit = options->audit, .network_only = !engine->checks_files_in_bpf};
     struct plan_size size;
-    int result = trial_compile(&trial, &size, error);
+    result = trial_compile(&trial, &size, error);
     if (result < 0 || (result = plan_check_size(&size, error)) < 0)
         return result;
     return is_portable ? 0 : check_environment(options, policy, error);

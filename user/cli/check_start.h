@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "engine/engine.h"
 #include "engine/landlock/landlock.h"
 
 /* Takes --portable, which only `check` has, out of the arguments. Gives whether it was there. */
@@ -12,4 +13,4 @@ bool check_take_portable(int *argc, char **argv);
  * the assessment, if that is the engine. Reports on stderr what it cannot tell.
  */
 int check_start(const struct options *options, const struct policy *policy, bool is_portable,
-                struct landlock_assessment *out, struct error *error);
+                struct assessment *out, struct error *error);
