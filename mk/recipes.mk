@@ -5,7 +5,10 @@ RECIPE_TOOLS ?= $(BUILD)/recipe-tools
 RECIPE_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 playwright-core@1.66.1 \
 	@modelcontextprotocol/server-filesystem@2026.8.31 pnpm@12.30.1 yarn@1.22.22
 
-.PHONY: test-recipes
+run_recipes = tests/gateway/isolate $(abspath $(BUILD)) RECIPE_TOOLS=$(abspath $(1)) \
+	PYTHONPATH=$(CURDIR)/tests/gateway $(PYTHON) -B -m unittest discover -s tests/recipes
+
+.PHONY: test-recipes test-registries
 
 # Both Yarns call their program yarn, so the second gets no link.
 $(RECIPE_TOOLS)/node_modules/berry:
@@ -16,5 +19,9 @@ $(RECIPE_TOOLS)/conda:
 	micromamba create -y -p $(abspath $@) -c conda-forge uv mise
 
 test-recipes: all | $(RECIPE_TOOLS)/node_modules/berry $(RECIPE_TOOLS)/conda
-	tests/gateway/isolate $(abspath $(BUILD)) RECIPE_TOOLS=$(abspath $(RECIPE_TOOLS)) \
-		PYTHONPATH=$(CURDIR)/tests/gateway $(PYTHON) -B -m unittest discover -s tests/recipes $(TESTS:%=-k %)
+	$(call run_recipes,$(RECIPE_TOOLS)) $(TESTS:%=-k %)
+
+# The part that needs no download: npm against a registry that only ~/.npmrc names.
+test-registries: all
+	@mkdir -p $(BUILD)/no-tools/conda $(BUILD)/no-tools/node_modules/.bin
+	$(TALLY) $(call run_recipes,$(BUILD)/no-tools) -k Node.test_npm_

@@ -17,7 +17,7 @@ FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/fuzz_%)
 # The suite NAME has the target test-NAME, whose recipe starts with $(TALLY).
 NATIVE_SUITES := cli gateway $(UNIT_NAMES:%=unit-%) $(FUZZ_NAMES:%=seeds-%)
 test: SUITES = kernel $(NATIVE_SUITES)
-test-full: SUITES = kernel-full $(SYSTEMD_SUITES) gateway-slow $(NATIVE_SUITES)
+test-full: SUITES = kernel-full $(SYSTEMD_SUITES) gateway-slow registries $(NATIVE_SUITES)
 
 .PHONY: test test-full test-unit test-seeds $(NATIVE_SUITES:%=test-%) $(FUZZ_NAMES:%=fuzz-%)
 
