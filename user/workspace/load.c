@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/reader.h"
+#include "policy/read/reader.h"
 #include "policy/rule_index.h"
 
 /* The flag as it could be pasted, but for a variable's value, which may be a secret. */

@@ -3,8 +3,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/git/scan.h"
 #include "workspace/git/scripts.h"
-#include "workspace/git/survey.h"
 #include "workspace/git/user.h"
 
 enum {

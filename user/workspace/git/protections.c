@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "workspace/git/survey.h"
+#include "workspace/git/scan.h"
 
 static void protect_gitdir(struct survey *survey, const char *gitdir, const char *worktree);
 static void protect_worktree(struct survey *survey, const char *worktree);

@@ -4,10 +4,10 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "policy/destination.h"
-#include "policy/joined_list.h"
 #include "policy/quantity.h"
+#include "policy/read/joined_list.h"
 #include "policy/variable.h"
-#include "policy/warnings.h"
+#include "policy/warn/wide_grants.h"
 
 enum limit {
     LIMIT_TIMEOUT,

@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "policy/joined_list.h"
-#include "policy/reader.h"
-#include "policy/warnings.h"
+#include "policy/read/joined_list.h"
+#include "policy/read/reader.h"
+#include "policy/warn/wide_grants.h"
 
 struct node_source node_source_of(const struct reader *reader, const struct node *node)
 {

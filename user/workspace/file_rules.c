@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/warnings.h"
+#include "policy/warn/wide_grants.h"
 
 void file_rules_find_writable(struct policy_builder *builder)
 {

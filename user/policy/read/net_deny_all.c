@@ -1,4 +1,4 @@
-#include "policy/net_deny_all.h"
+#include "policy/read/net_deny_all.h"
 
 /* Gives the rule the denial's origin, and the list its own. */
 static void take_over(const struct policy_builder *builder, struct origin *origin,

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "policy/joined_list.h"
+#include "policy/read/joined_list.h"
 #include "policy/variable.h"
-#include "policy/warnings.h"
+#include "policy/warn/wide_grants.h"
 
 /* The words are each between spaces. */
 static bool is_one_of(const char *text, const char *words)

@@ -4,8 +4,8 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/hosts.h"
-#include "policy/net_deny_all.h"
 #include "policy/net_verdict.h"
+#include "policy/read/net_deny_all.h"
 
 enum {
     MAX_HOSTS_BYTES = 64 << 20,

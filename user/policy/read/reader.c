@@ -1,4 +1,4 @@
-#include "policy/reader.h"
+#include "policy/read/reader.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/joined_list.h"
+#include "policy/read/joined_list.h"
 
 enum {
     MAX_EXTENDS_DEPTH = 16,

@@ -4,9 +4,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/joined_list.h"
 #include "policy/pattern.h"
-#include "policy/warnings.h"
+#include "policy/read/joined_list.h"
+#include "policy/warn/wide_grants.h"
 
 enum {
     MOST_NAMED = 3,

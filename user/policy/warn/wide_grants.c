@@ -1,5 +1,5 @@
 /* Says where a grant opens the boundary wide. */
-#include "policy/warnings.h"
+#include "policy/warn/wide_grants.h"
 
 #include <string.h>
 

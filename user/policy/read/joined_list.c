@@ -1,4 +1,4 @@
-#include "policy/joined_list.h"
+#include "policy/read/joined_list.h"
 
 #include <string.h>
 

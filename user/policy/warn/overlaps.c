@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "policy/file_verdict.h"
 #include "policy/net_verdict.h"
-#include "policy/warnings.h"
+#include "policy/warn/wide_grants.h"
 
 static void warn_of_idle_path(struct policy_builder *builder, const struct file_rule *grant)
 {

@@ -4,9 +4,9 @@
 
 #include "base/suggest.h"
 #include "policy/destination.h"
-#include "policy/reader.h"
+#include "policy/read/reader.h"
 #include "policy/variable.h"
-#include "policy/warnings.h"
+#include "policy/warn/wide_grants.h"
 
 enum {
     MAX_CREDENTIALS = 256,

@@ -4,9 +4,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/joined_list.h"
+#include "policy/read/joined_list.h"
 #include "policy/variable.h"
-#include "policy/warnings.h"
+#include "policy/warn/wide_grants.h"
 
 struct resolved path_resolve_text(struct policy_builder *builder, const char *origin,
                                   const char *text)

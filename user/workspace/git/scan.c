@@ -1,4 +1,4 @@
-#include "workspace/git/survey.h"
+#include "workspace/git/scan.h"
 
 #include <search.h>
 #include <string.h>
