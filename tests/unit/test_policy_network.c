@@ -9,15 +9,16 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "policy/builder.h"
 #include "policy/destination.h"
 #include "policy/listing.h"
 #include "policy/net_verdict.h"
+#include "policy/read/net_rules.h"
+#include "policy/read/request_rule.h"
 
 static void add(struct policy_builder *builder, const char *text, bool deny)
 {
     struct error error;
-    struct source source = {text, text, "/", false};
+    struct source source = {(char *)text, (char *)text, "/", false};
     if (net_rules_add(builder, &source, text, deny, &error))
         fail_msg("%s: %s", text, error.text);
 }

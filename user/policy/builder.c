@@ -1,6 +1,5 @@
 #include "policy/builder.h"
 
-#include "base/buffer.h"
 #include "base/path.h"
 
 void builder_free(struct policy_builder *builder)
@@ -19,7 +18,7 @@ void builder_free(struct policy_builder *builder)
     free(builder->writable.items);
     free(builder->policy_files.items);
     free(builder->name_ports.items);
-    free(builder->network_closer);
+    free(builder->deny_all_origin);
     free(builder->current_directory);
     free(builder->kept_cache);
     free(builder->relative_restriction);
@@ -28,40 +27,24 @@ void builder_free(struct policy_builder *builder)
     policy_free(&builder->policy);
 }
 
-__attribute__((format(printf, 2, 0))) static void add_warning(struct policy_builder *builder,
-                                                              const char *format, va_list arguments)
+void builder_warn(struct policy_builder *builder, enum warning_level level, const char *format, ...)
 {
+    const struct policy_request *request = builder->request;
+    if (request->skip_warnings && level < (request->is_quiet ? WARN_ALWAYS : WARN_EXEC))
+        return;
     AUTO_BUFFER struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
     string_list_add(&builder->policy.warnings, buffer_text(&text));
 }
 
-void builder_warn(struct policy_builder *builder, const char *format, ...)
+const char *builder_getenv(const struct policy_builder *builder, const char *name)
 {
-    if (builder->request->skip_warnings)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    add_warning(builder, format, arguments);
-    va_end(arguments);
-}
-
-void builder_alert(struct policy_builder *builder, const char *format, ...)
-{
-    if (builder->request->skip_warnings && builder->request->is_quiet)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    add_warning(builder, format, arguments);
-    va_end(arguments);
-}
-
-void builder_insist(struct policy_builder *builder, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add_warning(builder, format, arguments);
-    va_end(arguments);
+    const struct policy_request *request = builder->request;
+    bool is_users = !request->host && (request->user->is_self || request->has_users_environment);
+    return is_users ? getenv(name) : NULL;
 }
 
 int builder_count_rule(struct policy_builder *builder, struct error *error)

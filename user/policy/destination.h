@@ -1,4 +1,4 @@
-/* The grammar of destinations, ports and requests. */
+/* The grammar of destinations and ports. */
 #pragma once
 
 #include "base/error.h"
@@ -34,7 +34,5 @@ enum {
 int destination_parse(const char *text, struct destination *out, struct error *error);
 /* "8000" or "8000-8100". */
 int ports_parse(const char *text, uint16_t *first, uint16_t *last, struct error *error);
-/* "METHOD /path". */
-int request_parse(const char *text, struct request_rule *out, struct error *error);
 
 extern const struct in6_addr ipv4_loopback;

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <yaml.h>
 
-#include "base/cleanup.h"
 #include "base/text.h"
 #include "policy/surrogates.h"
 

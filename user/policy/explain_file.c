@@ -2,7 +2,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/cleanup.h"
 #include "base/path.h"
 #include "policy/explain.h"
 #include "policy/listing.h"

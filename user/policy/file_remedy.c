@@ -1,6 +1,5 @@
 #include <ctype.h>
 
-#include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/file_verdict.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/cleanup.h"
 #include "base/path.h"
 #include "policy/pattern.h"
 #include "policy/rule_index.h"

@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 
-#include "base/buffer.h"
 #include "policy/net_verdict.h"
 #include "policy/pattern.h"
 #include "policy/variable.h"

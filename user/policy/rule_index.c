@@ -24,7 +24,9 @@ static uint32_t *bucket_of(const struct rule_index *index, uint32_t hash)
 void rule_index_build(struct policy *policy)
 {
     struct rule_index *index = &policy->index;
-    index->count = (uint32_t)policy->files.count;
+    free(index->buckets);
+    free(index->links);
+    *index = (struct rule_index){.count = (uint32_t)policy->files.count};
     for (index->bucket_count = 1; index->bucket_count < 2 * index->count;)
         index->bucket_count *= 2;
     index->buckets = xcalloc(index->bucket_count, sizeof(*index->buckets));

@@ -5,7 +5,7 @@
 
 typedef void rule_visitor(void *context, const struct file_rule *rule);
 
-/* Afterwards rules may be added, but none may be changed or removed. */
+/* Afterwards rules may be added. Build the index again after changing or removing one. */
 void rule_index_build(struct policy *policy);
 
 /*

@@ -1,8 +1,9 @@
-/* The parts of the base that concern the system, not the workspace or the home. */
+#include "workspace/base_rules.h"
+
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/builder.h"
+#include "workspace/writable.h"
 
 #define DEVICE_EFFECTS (FILE_DEVICE_READ | FILE_DEVICE_WRITE)
 
@@ -96,9 +97,8 @@ static void add_linked_file(struct policy_builder *builder, const char *name)
     if (!S_ISLNK(resolver_mode_of(&builder->resolver, "/etc", name)))
         return;
     AUTO_RESOLVED struct resolved file = resolver_follow_from(&builder->resolver, "/etc", name);
-    struct error ignored;
     if (!S_ISDIR(file.mode) && !path_covers("/usr", file.path) && !path_covers("/etc", file.path) &&
-        !writable_check_links(builder, &file, &ignored))
+        writable_trusts_links(builder, &file))
         builder_add_base(builder, FILE_READ, file.path, NULL);
 }
 
@@ -140,10 +140,8 @@ static bool may_hold_programs(struct policy_builder *builder, const struct resol
     for (size_t i = 0; i < ARRAY_SIZE(closed); i++)
         if (path_covers(directory->path, closed[i]))
             return false;
-    struct error ignored;
     return S_ISDIR(directory->mode) && !base_is_too_wide(builder, directory->path) &&
-           !path_covers("/proc", directory->path) &&
-           !writable_check_links(builder, directory, &ignored);
+           !path_covers("/proc", directory->path) && writable_trusts_links(builder, directory);
 }
 
 static void add_search_directory(struct policy_builder *builder, const char *entry)

@@ -1,8 +1,13 @@
-/* From paths as they were written to rules on real objects. */
+#include "workspace/file_rules.h"
+
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/warn/wide_grants.h"
+#include "policy/read/path_syntax.h"
+#include "workspace/base_rules.h"
+#include "workspace/home_links.h"
+#include "workspace/path_warnings.h"
+#include "workspace/writable.h"
 
 void file_rules_find_writable(struct policy_builder *builder)
 {
@@ -44,8 +49,8 @@ static int resolve_grant(struct policy_builder *builder, struct written_rule *wr
         return 0;
     /* Otherwise one task's symlink would keep every scope from loading at the next boot. */
     if (result && builder->request->host) {
-        builder_warn(builder, "%s: the grant is left out: %s", written->rule.origin.text,
-                     error->text);
+        builder_warn(builder, WARN_CHECK, "%s: the grant is left out: %s",
+                     written->rule.origin.text, error->text);
         return 0;
     }
     if (result)
@@ -69,7 +74,8 @@ static void resolve_exception(struct policy_builder *builder, const struct file_
     VECTOR_FOR_EACH (link, &target.links) {
         if (!writable_find(builder, *link))
             continue;
-        builder_warn(builder, "%s: except does not follow the symlink %s, which a task can change",
+        builder_warn(builder, WARN_CHECK,
+                     "%s: except does not follow the symlink %s, which a task can change",
                      rule->origin.text, *link);
         path = *link;
         break;

@@ -1,8 +1,8 @@
-/* The symlinks through which a private home shows what is granted in the real one. */
+#include "workspace/home_links.h"
+
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/builder.h"
 
 static bool has_odd_parts(const char *name)
 {
@@ -28,7 +28,7 @@ void home_add_link(struct policy_builder *builder, const struct file_rule *grant
         return;
     }
     if (!path_covers(policy->workspace, target))
-        builder_warn(builder,
+        builder_warn(builder, WARN_CHECK,
                      "%s: a private home has no link for %s; programs find it through HOME "
                      "only with \"home: real\"",
                      grant->origin.text, grant->pattern.name ? "a pattern" : "the whole home");

@@ -3,49 +3,24 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "base/text.h"
+#include "policy/read/home_paths.h"
+#include "policy/read/net_denials.h"
+#include "policy/read/profile.h"
 #include "policy/read/reader.h"
 #include "policy/rule_index.h"
-
-/* The flag as it could be pasted, but for a variable's value, which may be a secret. */
-static char *describe_flag(const struct policy_flag *flag)
-{
-    bool is_env = !strcmp(flag->name, "--env");
-    AUTO_FREE char *value = xstrndup(flag->value, strcspn(flag->value, is_env ? "=" : ""));
-    return text_of_flag(flag->name, value);
-}
-
-static int apply_flag(struct policy_builder *builder, const struct setting *setting,
-                      const struct policy_flag *flag, struct error *error)
-{
-    AUTO_FREE char *origin = describe_flag(flag);
-    struct source source = {origin, origin, builder->current_directory, false};
-    int result = setting_apply(builder, setting, &source, flag->value, error);
-    return result ? error_set(error, -result, "%.300s: %s", origin, error->text) : 0;
-}
-
-/* Flags come after every file and profile, so that they win wherever they stand. */
-static int read_flags(struct policy_builder *builder, struct error *error)
-{
-    VECTOR_FOR_EACH (flag, &builder->request->flags) {
-        int result = 0;
-        if (!strcmp(flag->name, "--policy"))
-            result = reader_add_file(builder, flag->value, error);
-        else if (!strcmp(flag->name, "--profile"))
-            result = reader_add_profile(builder, flag->value, error);
-        else if (!setting_of_flag(flag->name))
-            result = error_set(error, EINVAL, "%s is not an option of a policy", flag->name);
-        if (result)
-            return result;
-    }
-    VECTOR_FOR_EACH (flag, &builder->request->flags) {
-        const struct setting *setting = setting_of_flag(flag->name);
-        int result = setting ? apply_flag(builder, setting, flag, error) : 0;
-        if (result)
-            return result;
-    }
-    return inspection_check_uses(builder, error);
-}
+#include "policy/warn/overlaps.h"
+#include "policy/warn/wide_grants.h"
+#include "workspace/base_rules.h"
+#include "workspace/file_rules.h"
+#include "workspace/git/grants.h"
+#include "workspace/git/protections.h"
+#include "workspace/git/repository.h"
+#include "workspace/home.h"
+#include "workspace/home_links.h"
+#include "workspace/protections.h"
+#include "workspace/settings/carry.h"
+#include "workspace/workspace.h"
+#include "workspace/writable.h"
 
 /* All that is writable must be known before any symlink is trusted. */
 static int add_writable_places(struct policy_builder *builder, struct error *error)
@@ -114,7 +89,7 @@ int policy_load(const struct policy_request *request, struct policy *out, struct
     if (!request->host)
         base_add_environment(&builder);
     int result = workspace_choose(&builder, error);
-    if (result || (result = read_flags(&builder, error)) ||
+    if (result || (result = reader_read_request(&builder, error)) ||
         (result = repository_check_nesting(&builder, error)))
         return result;
     if (request->host)
@@ -124,9 +99,16 @@ int policy_load(const struct policy_request *request, struct policy *out, struct
         return result;
     net_denials_complete(&builder);
     rule_index_build(&builder.policy);
-    warnings_add(&builder);
-    builder.policy.unprotected = builder.unprotected;
+    if (!request->skip_warnings) {
+        warn_of_wide_grants(&builder);
+        warn_of_overridden_grants(&builder);
+    }
     *out = builder.policy;
     builder.policy = (struct policy){0};
     return 0;
+}
+
+const char *policy_profile_name(size_t number)
+{
+    return profile_name(number);
 }

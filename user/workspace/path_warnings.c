@@ -1,4 +1,5 @@
-/* The user's paths that are misread, lead nowhere, or restrict less than they seem to. */
+#include "workspace/path_warnings.h"
+
 #include <dirent.h>
 #include <string.h>
 
@@ -6,7 +7,8 @@
 #include "base/text.h"
 #include "policy/pattern.h"
 #include "policy/read/joined_list.h"
-#include "policy/warn/wide_grants.h"
+#include "policy/warn/path_mistakes.h"
+#include "workspace/writable.h"
 
 enum {
     MOST_NAMED = 3,
@@ -54,12 +56,12 @@ static void warn_of_missing_grant(struct policy_builder *builder, const struct f
     AUTO_FREE char *missing =
         grant->effects & FILE_WRITE ? find_missing_parent(builder, grant, path) : NULL;
     if (missing)
-        builder_warn(builder,
+        builder_warn(builder, WARN_CHECK,
                      "%s: the task cannot create this, since %s is missing and not writable; make "
                      "the directories first",
                      grant->origin.text, missing);
     else
-        builder_warn(builder, "%s: %s does not exist; the grant holds once it does",
+        builder_warn(builder, WARN_CHECK, "%s: %s does not exist; the grant holds once it does",
                      grant->origin.text, path);
 }
 
@@ -68,20 +70,20 @@ static void warn_of_missing_restrictions(struct policy_builder *builder, const u
 {
     if (missing->count < 2 || !builder->request->skip_warnings) {
         VECTOR_FOR_EACH (each, missing)
-            builder_alert(builder,
-                          "%s: nothing is at %s; the rule holds once there is, but check the "
-                          "spelling",
-                          each->rule->origin.text, each->target.path);
+            builder_warn(builder, WARN_EXEC,
+                         "%s: nothing is at %s; the rule holds once there is, but check the "
+                         "spelling",
+                         each->rule->origin.text, each->target.path);
         return;
     }
     AUTO_BUFFER struct buffer names = {0};
     for (size_t i = 0; i < missing->count && i <= MOST_NAMED; i++)
         buffer_printf(&names, "%s%s", i ? ", " : "",
                       i < MOST_NAMED ? missing->items[i].written->text : "...");
-    builder_alert(builder,
-                  "nothing is at %zu restricted paths (%s); each rule holds once there is, and "
-                  "\"bpfsbx check\" lists them",
-                  missing->count, buffer_text(&names));
+    builder_warn(builder, WARN_EXEC,
+                 "nothing is at %zu restricted paths (%s); each rule holds once there is, and "
+                 "\"bpfsbx check\" lists them",
+                 missing->count, buffer_text(&names));
 }
 
 static bool has_matching_entry(const char *directory, const char *glob)
@@ -191,11 +193,11 @@ static void warn_of_reach(struct policy_builder *builder, const user_rules *rule
             *VECTOR_PUSH(&warnings) = text;
     }
     if (warnings.count > 1 && builder->request->skip_warnings)
-        builder_alert(builder, "%s (\"bpfsbx check\" lists %zu more)", warnings.items[0],
-                      warnings.count - 1);
+        builder_warn(builder, WARN_EXEC, "%s (\"bpfsbx check\" lists %zu more)", warnings.items[0],
+                     warnings.count - 1);
     else
         VECTOR_FOR_EACH (warning, &warnings)
-            builder_alert(builder, "%s", *warning);
+            builder_warn(builder, WARN_EXEC, "%s", *warning);
 }
 
 void warn_of_written_paths(struct policy_builder *builder)
@@ -210,7 +212,7 @@ void warn_of_written_paths(struct policy_builder *builder)
         AUTO_FREE char *mistake = path_find_mistake(builder, rule->origin.text, rule->effects,
                                                     written->text, written->is_folded);
         if (mistake) {
-            (restricts ? builder_insist : builder_alert)(builder, "%s", mistake);
+            builder_warn(builder, restricts ? WARN_ALWAYS : WARN_EXEC, "%s", mistake);
             continue;
         }
         struct resolved target = resolver_follow(&builder->resolver, rule->pattern.path);

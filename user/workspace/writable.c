@@ -1,7 +1,8 @@
+#include "workspace/writable.h"
+
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/builder.h"
 #include "policy/pattern.h"
 
 void writable_add(struct policy_builder *builder, const char *path, const char *name,
@@ -55,6 +56,14 @@ const struct path_pattern *writable_find(struct policy_builder *builder, const c
     return NULL;
 }
 
+bool writable_reaches(struct policy_builder *builder, const struct resolved *resolved)
+{
+    VECTOR_FOR_EACH (link, &resolved->links)
+        if (writable_find(builder, *link))
+            return true;
+    return writable_find(builder, resolved->path);
+}
+
 /* The tree that holds the link but not the target, or NULL. */
 static const char *find_tree_left(struct policy_builder *builder, const char *link,
                                   const char *target)
@@ -83,6 +92,12 @@ int writable_check_links(struct policy_builder *builder, const struct resolved *
                              *link, tree, resolved->path);
     }
     return 0;
+}
+
+bool writable_trusts_links(struct policy_builder *builder, const struct resolved *resolved)
+{
+    struct error ignored;
+    return !writable_check_links(builder, resolved, &ignored);
 }
 
 void writable_anchor(struct policy_builder *builder, const char *root)

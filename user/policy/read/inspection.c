@@ -1,12 +1,14 @@
-/* Reads inspected name rules and the credentials that they use. */
+#include "policy/read/inspection.h"
+
 #include <ctype.h>
 #include <string.h>
 
 #include "base/suggest.h"
-#include "policy/destination.h"
-#include "policy/read/reader.h"
+#include "policy/read/net_rules.h"
+#include "policy/read/path_syntax.h"
+#include "policy/read/request_rule.h"
 #include "policy/variable.h"
-#include "policy/warn/wide_grants.h"
+#include "policy/warn/values.h"
 
 enum {
     MAX_CREDENTIALS = 256,
@@ -27,7 +29,7 @@ static int read_requests(const struct reader *reader, const struct node *list,
         if ((i && (result = builder_count_rule(reader->builder, reader->error))) ||
             (result = request_parse(item->text, VECTOR_PUSH(&rule->requests), reader->error)))
             return node_blame(item, result, reader->error);
-        AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, item);
+        AUTO_SOURCE struct source from = source_of_node(reader, item);
         warn_of_request(reader->builder, from.origin, &rule->requests.items[i]);
     }
     return 0;
@@ -45,7 +47,7 @@ static int read_use(const struct reader *reader, const struct node *name, struct
     if (rule->plain_http)
         return node_error(name, reader->error,
                           "a credential is sent only over TLS; write the host without http://");
-    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, name);
+    AUTO_SOURCE struct source from = source_of_node(reader, name);
     rule->credential = xstrdup(name->text);
     *VECTOR_PUSH(&reader->builder->credential_uses) =
         (struct credential_use){rule->credential, TAKE_PTR(from.place)};
@@ -64,8 +66,8 @@ int inspection_read_rule(const struct reader *reader, const struct node *map)
 
     struct policy *policy = &reader->builder->policy;
     size_t index = policy->names.count;
-    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, map);
-    if ((result = net_rules_add(reader->builder, &from.source, host->text, false, reader->error)))
+    AUTO_SOURCE struct source from = source_of_node(reader, map);
+    if ((result = net_rules_add(reader->builder, &from, host->text, false, reader->error)))
         return node_blame(host, result, reader->error);
     warn_of_destination(reader->builder, from.origin, host->text, false);
     const struct node *requests = node_get(map, "requests");
@@ -151,8 +153,8 @@ static int read_file(const struct reader *reader, const struct node *node)
     struct policy_builder *builder = reader->builder;
     if (strchr(node->text, '*'))
         return node_error(node, reader->error, "this is a pattern; name the credential's one file");
-    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
-    int result = builder_write_path(builder, &from.source, FILE_DENY, node->text, reader->error);
+    AUTO_SOURCE struct source from = source_of_node(reader, node);
+    int result = path_add_rule(builder, &from, FILE_DENY, node->text, reader->error);
     if (result)
         return node_blame(node, result, reader->error);
     struct written_rule *written = &builder->written.items[builder->written.count - 1];
@@ -204,10 +206,10 @@ static int read_credential(const struct reader *reader, const struct node *name)
         return node_error(name, reader->error,
                           "the credential has no variable for its placeholder; add \"env: NAME\"");
 
-    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, name);
+    AUTO_SOURCE struct source from = source_of_node(reader, name);
     struct credential *credential = VECTOR_PUSH(&reader->builder->policy.credentials);
     credential->name = xstrdup(name->text);
-    credential->origin = origin_of(&from.source);
+    credential->origin = origin_of(&from);
     if ((result = read_variable(reader, variable, credential)) ||
         (result = read_header(reader, header, credential)) ||
         (result = read_format(reader, node_get(map, "format"), header != NULL, credential)))

@@ -1,3 +1,5 @@
+#include "policy/read/keys.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -6,47 +8,43 @@
 #include "policy/destination.h"
 #include "policy/quantity.h"
 #include "policy/read/joined_list.h"
+#include "policy/read/net_rules.h"
+#include "policy/read/path_syntax.h"
+#include "policy/read/profile.h"
+#include "policy/read/protection.h"
 #include "policy/variable.h"
-#include "policy/warn/wide_grants.h"
+#include "policy/warn/path_mistakes.h"
+#include "policy/warn/values.h"
 
-enum limit {
-    LIMIT_TIMEOUT,
-    LIMIT_MEMORY,
-    LIMIT_PIDS,
-    LIMIT_CPUS,
-};
-
-static int apply_home(struct policy_builder *builder, const struct setting *setting,
-                      const struct source *source, const char *text, struct error *error)
+static int apply_home(struct policy_builder *builder, const struct key_value *value,
+                      struct error *error)
 {
-    (void)setting, (void)source;
     static const char *const modes[] = {
         [HOME_FRESH] = "fresh", [HOME_KEPT] = "kept", [HOME_REAL] = "real", NULL};
     for (unsigned mode = 0; modes[mode]; mode++) {
-        if (!strcasecmp(text, modes[mode])) {
+        if (!strcasecmp(value->text, modes[mode])) {
             builder->policy.home_mode = (enum home_mode)mode;
             return 0;
         }
     }
-    AUTO_FREE char *advice = suggest_choice(text, modes);
-    return error_set(error, EINVAL, "unknown kind of home \"%.200s\"; %s", text, advice);
+    AUTO_FREE char *advice = suggest_choice(value->text, modes);
+    return error_set(error, EINVAL, "unknown kind of home \"%.200s\"; %s", value->text, advice);
 }
 
-static int apply_path(struct policy_builder *builder, const struct setting *setting,
-                      const struct source *source, const char *text, struct error *error)
+static int apply_path(struct policy_builder *builder, const struct key_value *value,
+                      struct error *error)
 {
-    return builder_write_path(builder, source, setting->detail, text, error);
+    return path_add_rule(builder, value->source, value->key->detail, value->text, error);
 }
 
-static int apply_unprotect(struct policy_builder *builder, const struct setting *setting,
-                           const struct source *source, const char *text, struct error *error)
+static int apply_unprotect(struct policy_builder *builder, const struct key_value *value,
+                           struct error *error)
 {
-    (void)setting;
-    return workspace_unprotect(builder, source, text, error);
+    return protection_lift(builder, value->source, value->text, error);
 }
 
-int settings_set_variable(struct policy_builder *builder, const struct source *source,
-                          const char *name, const char *value, struct error *error)
+int key_add_variable(struct policy_builder *builder, const struct source *source, const char *name,
+                     const char *value, struct error *error)
 {
     int result = variable_check_name(name, !value, error);
     if (result || (result = builder_count_rule(builder, error)))
@@ -64,128 +62,177 @@ int settings_set_variable(struct policy_builder *builder, const struct source *s
     return 0;
 }
 
-static int apply_pass(struct policy_builder *builder, const struct setting *setting,
-                      const struct source *source, const char *text, struct error *error)
+static int apply_pass(struct policy_builder *builder, const struct key_value *value,
+                      struct error *error)
 {
-    (void)setting;
-    return settings_set_variable(builder, source, text, NULL, error);
+    return key_add_variable(builder, value->source, value->text, NULL, error);
 }
 
-static int apply_env_flag(struct policy_builder *builder, const struct setting *setting,
-                          const struct source *source, const char *text, struct error *error)
+static int apply_env_flag(struct policy_builder *builder, const struct key_value *value,
+                          struct error *error)
 {
-    (void)setting;
-    size_t length = strcspn(text, "=");
-    AUTO_FREE char *name = xstrndup(text, length);
-    return settings_set_variable(builder, source, name, text[length] ? text + length + 1 : NULL,
-                                 error);
+    size_t length = strcspn(value->text, "=");
+    AUTO_FREE char *name = xstrndup(value->text, length);
+    return key_add_variable(builder, value->source, name,
+                            value->text[length] ? value->text + length + 1 : NULL, error);
 }
 
-static int apply_destination(struct policy_builder *builder, const struct setting *setting,
-                             const struct source *source, const char *text, struct error *error)
+static int apply_destination(struct policy_builder *builder, const struct key_value *value,
+                             struct error *error)
 {
-    bool deny = setting->detail == FILE_DENY;
-    const char *start = text + strspn(text, " \t");
+    bool deny = value->key->detail == FILE_DENY;
+    const char *start = value->text + strspn(value->text, " \t");
     size_t length = strlen(start);
     while (length && isspace((unsigned char)start[length - 1]))
         length--;
     AUTO_FREE char *word = xstrndup(start, length);
     if (deny && (word_means_all(word) || !strcmp(word, "*"))) {
-        if (!builder->network_closer)
-            builder->network_closer = xstrdup(source->origin);
+        if (!builder->deny_all_origin)
+            builder->deny_all_origin = xstrdup(value->source->origin);
         return 0;
     }
     size_t index = builder->written.count;
-    int result = net_rules_add(builder, source, text, deny, error);
+    int result = net_rules_add(builder, value->source, value->text, deny, error);
     /* A path with no text gets no second warning. */
-    if (!result && warn_of_destination(builder, source->origin, word, deny) &&
+    if (!result && warn_of_destination(builder, value->source->origin, word, deny) &&
         builder->written.count > index)
         free(TAKE_PTR(builder->written.items[index].text));
     return result;
 }
 
-static int apply_listen(struct policy_builder *builder, const struct setting *setting,
-                        const struct source *source, const char *text, struct error *error)
+static int apply_listen(struct policy_builder *builder, const struct key_value *value,
+                        struct error *error)
 {
-    (void)setting;
     struct listen_rule rule = {0};
     /* JSON writers give 8080.0. */
-    AUTO_FREE char *ports = xstrndup(text, strlen(text) - (text_ends_with(text, ".0") ? 2 : 0));
+    AUTO_FREE char *ports =
+        xstrndup(value->text, strlen(value->text) - (text_ends_with(value->text, ".0") ? 2 : 0));
     int result = ports_parse(ports, &rule.first_port, &rule.last_port, error);
     if (result || (result = builder_count_rule(builder, error)))
         return result;
-    rule.origin = origin_of(source);
+    rule.origin = origin_of(value->source);
     *VECTOR_PUSH(&builder->policy.listens) = rule;
     return 0;
 }
 
-static int apply_limit(struct policy_builder *builder, const struct setting *setting,
-                       const struct source *source, const char *text, struct error *error)
+static int apply_timeout(struct policy_builder *builder, const struct key_value *value,
+                         struct error *error)
 {
-    (void)source;
-    struct limits *limits = &builder->policy.limits;
-    switch (setting->detail) {
-    case LIMIT_TIMEOUT:
-        return quantity_parse_duration(text, &limits->timeout_ms, error);
-    case LIMIT_MEMORY:
-        return quantity_parse_size(text, &limits->memory_bytes, error);
-    case LIMIT_PIDS:
-        return quantity_parse_count(text, &limits->pids, error);
-    default:
-        return quantity_parse_cpus(text, &limits->millicpus, error);
-    }
+    return quantity_parse_duration(value->text, &builder->policy.limits.timeout_ms, error);
 }
 
-static const struct setting settings[] = {
-    {"", "home", "--home", false, 0, apply_home},
-    {"files", "read", "--read", true, FILE_READ, apply_path},
-    {"files", "write", "--write", true, FILE_READ | FILE_WRITE, apply_path},
-    {"files", "deny-write", "--deny-write", true, FILE_DENY_WRITE, apply_path},
-    {"files", "deny", "--deny", true, FILE_DENY, apply_path},
-    {"files", "unprotect", "--unprotect", true, 0, apply_unprotect},
-    {"env", "pass", "", true, 0, apply_pass},
-    {"env", "", "--env", true, 0, apply_env_flag},
-    {"network", "allow", "--net", true, 0, apply_destination},
-    {"network", "deny", "--deny-net", true, FILE_DENY, apply_destination},
-    {"network", "listen", "--listen", true, 0, apply_listen},
-    {"limits", "timeout", "--timeout", false, LIMIT_TIMEOUT, apply_limit},
-    {"limits", "memory", "--memory", false, LIMIT_MEMORY, apply_limit},
-    {"limits", "pids", "--pids", false, LIMIT_PIDS, apply_limit},
-    {"limits", "cpus", "--cpus", false, LIMIT_CPUS, apply_limit},
+static int apply_memory(struct policy_builder *builder, const struct key_value *value,
+                        struct error *error)
+{
+    return quantity_parse_size(value->text, &builder->policy.limits.memory_bytes, error);
+}
+
+static int apply_pids(struct policy_builder *builder, const struct key_value *value,
+                      struct error *error)
+{
+    return quantity_parse_count(value->text, &builder->policy.limits.pids, error);
+}
+
+static int apply_cpus(struct policy_builder *builder, const struct key_value *value,
+                      struct error *error)
+{
+    return quantity_parse_cpus(value->text, &builder->policy.limits.millicpus, error);
+}
+
+const struct policy_section policy_sections[] = {
+    {"home", .is_exec_only = true},        {"files", .is_exec_only = false},
+    {"env", .is_exec_only = true},         {"network", .is_exec_only = false},
+    {"credentials", .is_exec_only = true}, /* its keys are the user's names; see inspection.c */
+    {"limits", .is_exec_only = true},      {0},
 };
 
-const struct setting *setting_of_key(const char *section, const char *key)
+/* In the order of --help. */
+const struct policy_key policy_keys[] = {
+    {"files", "read", "--read", "PATH", "allow reading, listing and executing", apply_path,
+     .is_list = true, .detail = FILE_READ, .read = section_read_grant},
+    {"files", "write", "--write", "PATH", "allow changing too", apply_path, .is_list = true,
+     .detail = FILE_READ | FILE_WRITE, .read = section_read_grant},
+    {"files", "deny-write", "--deny-write", "PATH", "take writing away", apply_path,
+     .is_list = true, .detail = FILE_DENY_WRITE, .read = section_read_restriction},
+    {"files", "deny", "--deny", "PATH", "take everything away", apply_path, .is_list = true,
+     .detail = FILE_DENY, .read = section_read_restriction},
+    {"files", "unprotect", "--unprotect", "NAME",
+     "lift a protection, such as .vscode or .git/config", apply_unprotect, .is_list = true,
+     .read = section_read_grant},
+    {"network", "allow", "--net", "DEST", "allow NAME[:PORT], ADDRESS[/BITS][:PORTS] or unix:PATH",
+     apply_destination, .is_list = true, .read = section_read_destination},
+    {"network", "deny", "--deny-net", "DEST", "refuse a destination, whatever allows it",
+     apply_destination, .is_list = true, .detail = FILE_DENY},
+    {"network", "listen", "--listen", "PORT", "let other machines reach a port", apply_listen,
+     .is_list = true},
+    {"env", "pass", .apply = apply_pass, .is_list = true},
+    {"env", "set", "--env", "NAME[=VALUE]", "pass or set a variable", apply_env_flag,
+     .read = section_read_variables},
+    {"home", NULL, "--home", "KIND", "fresh (default), kept or real", .apply = apply_home},
+    {"limits", "timeout", "--timeout", "TIME", "end the command after, say, 10m",
+     .apply = apply_timeout},
+    {"limits", "memory", "--memory", "SIZE", "limit memory to, say, 2G", .apply = apply_memory},
+    {"limits", "pids", "--pids", "COUNT", "limit processes and threads", .apply = apply_pids},
+    {"limits", "cpus", "--cpus", "COUNT", "limit CPU time to, say, 0.5 or 2 CPUs",
+     .apply = apply_cpus},
+    {0},
+};
+
+const struct policy_key *key_find(const char *section, const char *name)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
-        if (!strcmp(settings[i].section, section) && !strcmp(settings[i].key, key))
-            return &settings[i];
+    for (const struct policy_key *key = policy_keys; key->section; key++)
+        if (!strcmp(key->section, section) && (!key->name || (name && !strcmp(key->name, name))))
+            return key;
     return NULL;
 }
 
-const struct setting *setting_of_flag(const char *flag)
+const char **key_top_names(void)
 {
-    for (size_t i = 0; *flag && i < ARRAY_SIZE(settings); i++)
-        if (!strcmp(settings[i].flag, flag))
-            return &settings[i];
+    const char **names = xcalloc(ARRAY_SIZE(policy_sections) + 3, sizeof(*names));
+    const char **next = names;
+    *next++ = "version";
+    *next++ = "extends";
+    for (const struct policy_section *section = policy_sections; section->name; section++)
+        *next++ = section->name;
+    *next = "$schema";
+    return names;
+}
+
+const char **key_names(const char *section)
+{
+    const char **names = xcalloc(ARRAY_SIZE(policy_keys), sizeof(*names));
+    size_t count = 0;
+    for (const struct policy_key *key = policy_keys; key->section; key++)
+        if (!strcmp(key->section, section))
+            names[count++] = key->name;
+    return names;
+}
+
+const struct policy_key *key_of_flag(const char *flag)
+{
+    for (const struct policy_key *key = policy_keys; key->section; key++)
+        if (key->flag && !strcmp(key->flag, flag))
+            return key;
     return NULL;
 }
 
-int setting_apply(struct policy_builder *builder, const struct setting *setting,
-                  const struct source *source, const char *text, struct error *error)
+int key_apply(struct policy_builder *builder, const struct key_value *value, struct error *error)
 {
-    int result = setting->apply(builder, setting, source, text, error);
-    /* A variable's value may be a secret, and must not be shown. */
-    if (result != -EINVAL || !setting->is_list ||
-        (setting->apply == apply_env_flag && strchr(text, '=')))
+    const struct policy_key *key = value->key;
+    const char *origin = value->source->origin;
+    int result = key->apply(builder, value, error);
+    /* What follows "=" in --env may be a secret, and must not be shown. */
+    bool may_be_list = key->apply == apply_env_flag ? !strchr(value->text, '=') : key->is_list;
+    if (result != -EINVAL || !may_be_list)
         return result;
-    /* The builder is given up, so trying the items on it does no harm. */
+    /* The load has failed already, so trying the items on the builder does no harm. */
     AUTO(string_list_free)
-    string_list items = setting->apply == apply_path
-                            ? path_split_list(builder, source->origin, text, false)
-                            : joined_list_split(text, LIST_PUNCTUATION LIST_SPACES);
+    string_list items = key->apply == apply_path
+                            ? path_split_list(builder, origin, value->text, false)
+                            : joined_list_split(value->text, LIST_PUNCTUATION LIST_SPACES);
     struct error ignored;
     VECTOR_FOR_EACH (item, &items)
-        if (setting->apply(builder, setting, source, *item, &ignored))
+        if (key->apply(builder, &(struct key_value){key, value->source, *item}, &ignored))
             return result;
-    return items.count > 1 ? joined_list_refuse(source->origin, &items, error) : result;
+    return items.count > 1 ? joined_list_refuse(origin, &items, error) : result;
 }

@@ -1,11 +1,11 @@
-/* Where a denial of a name meets a grant of addresses, or the other way round. */
+#include "policy/read/net_denials.h"
+
 #include <fcntl.h>
 
 #include "base/address.h"
 #include "base/file.h"
 #include "base/hosts.h"
 #include "policy/net_verdict.h"
-#include "policy/read/net_deny_all.h"
 
 enum {
     MAX_HOSTS_BYTES = 64 << 20,
@@ -50,15 +50,16 @@ static void deny_address(struct policy_builder *builder, const struct name_rule 
         return;
     const char *sharer = find_allowed_name(policy, hosts, &host->address, denial->port);
     if (sharer) {
-        builder_alert(builder,
-                      "%s: %s stays reachable through %s, since /etc/hosts gives the allowed %s "
-                      "the same address",
-                      denial->origin.text, host->name, grant->origin.text, sharer);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: %s stays reachable through %s, since /etc/hosts gives the allowed %s "
+                     "the same address",
+                     denial->origin.text, host->name, grant->origin.text, sharer);
         return;
     }
     if (is_loopback_only(grant))
-        builder_alert(builder, "%s: /etc/hosts puts %s on this host, so this also overrides %s",
-                      denial->origin.text, host->name, grant->origin.text);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: /etc/hosts puts %s on this host, so this also overrides %s",
+                     denial->origin.text, host->name, grant->origin.text);
     *VECTOR_PUSH(&policy->addresses) = (struct address_rule){
         .prefix = host->address,
         .prefix_length = 128,
@@ -94,10 +95,10 @@ static void warn_of_numbers(struct policy_builder *builder, const struct name_ru
     VECTOR_FOR_EACH (rule, &builder->policy.addresses) {
         if (!grants_port(rule, denial->port) || is_loopback_only(rule))
             continue;
-        builder_alert(builder,
-                      "%s: the name's addresses stay reachable by number where %s covers them; "
-                      "deny them too",
-                      denial->origin.text, rule->origin.text);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: the name's addresses stay reachable by number where %s covers them; "
+                     "deny them too",
+                     denial->origin.text, rule->origin.text);
         return;
     }
 }
@@ -119,18 +120,89 @@ static void warn_of_proxy(struct policy_builder *builder)
     VECTOR_FOR_EACH (rule, &builder->policy.addresses) {
         if (!rule->deny || !(rule->protocols & NET_TCP))
             continue;
-        builder_alert(builder,
-                      "%s: behind HTTPS_PROXY, denied addresses hold only for names that this "
-                      "machine resolves as the proxy does; deny the names too",
-                      rule->origin.text);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: behind HTTPS_PROXY, denied addresses hold only for names that this "
+                     "machine resolves as the proxy does; deny the names too",
+                     rule->origin.text);
         return;
     }
 }
 
+/* Gives the rule the denial's origin, and the list its own. */
+static void take_over(const struct policy_builder *builder, struct origin *origin,
+                      string_list *grants)
+{
+    *VECTOR_PUSH(grants) = origin->text;
+    origin->text = xstrdup(builder->deny_all_origin);
+}
+
+/* A grant becomes a denial, so that a refusal names this rule instead of advising --net. */
+static void deny_destinations(struct policy_builder *builder, string_list *grants)
+{
+    VECTOR_FOR_EACH (rule, &builder->policy.names) {
+        if (rule->deny)
+            continue;
+        VECTOR_FOR_EACH (request, &rule->requests) {
+            free(request->method);
+            free(request->path);
+        }
+        rule->requests.count = 0;
+        free(TAKE_PTR(rule->credential));
+        rule->deny = true;
+        take_over(builder, &rule->origin, grants);
+    }
+    VECTOR_FOR_EACH (rule, &builder->policy.addresses) {
+        if (!rule->deny)
+            take_over(builder, &rule->origin, grants);
+        rule->deny = true;
+    }
+    VECTOR_FOR_EACH (rule, &builder->policy.abstract_sockets) {
+        if (!rule->deny)
+            take_over(builder, &rule->origin, grants);
+        rule->deny = true;
+    }
+}
+
+/* Denying a socket's path would close the files there too, and a listener has no denial. */
+static void drop_sockets_and_listeners(struct policy *policy, string_list *grants)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        if (rule->effects != FILE_CONNECT || rule->origin.is_base) {
+            policy->files.items[kept++] = *rule;
+            continue;
+        }
+        string_list_add(grants, rule->origin.text);
+        file_rule_free(rule);
+    }
+    policy->files.count = kept;
+    VECTOR_FOR_EACH (rule, &policy->listens)
+        *VECTOR_PUSH(grants) = rule->origin.text;
+    policy->listens.count = 0;
+}
+
+/* Applies "all" in network.deny: takes back every network grant, and says so. */
+static void deny_all(struct policy_builder *builder)
+{
+    AUTO(string_list_free) string_list grants = {0};
+    deny_destinations(builder, &grants);
+    drop_sockets_and_listeners(&builder->policy, &grants);
+    if (grants.count)
+        builder_warn(builder, WARN_ALWAYS,
+                     "%s: denying all beats every network grant, such as %s; remove it to allow "
+                     "only what is listed, since the rest is closed anyway",
+                     builder->deny_all_origin, grants.items[0]);
+    else
+        builder_warn(builder, WARN_EXEC,
+                     "%s: denying all would beat every network grant; remove it, since the network "
+                     "is closed unless a rule allows it",
+                     builder->deny_all_origin);
+}
+
 void net_denials_complete(struct policy_builder *builder)
 {
-    if (builder->network_closer)
-        net_deny_all(builder);
+    if (builder->deny_all_origin)
+        deny_all(builder);
     warn_of_proxy(builder);
     if (!net_denies_names_among_addresses(&builder->policy))
         return;

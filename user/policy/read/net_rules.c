@@ -1,5 +1,7 @@
-#include "policy/builder.h"
+#include "policy/read/net_rules.h"
+
 #include "policy/destination.h"
+#include "policy/read/path_syntax.h"
 
 enum {
     MAX_NAME_PORTS = 255,
@@ -60,8 +62,8 @@ int net_rules_add(struct policy_builder *builder, const struct source *source, c
     if (result)
         return result;
     if (destination.kind == DESTINATION_UNIX)
-        return builder_write_path(builder, source, deny ? FILE_DENY : FILE_CONNECT,
-                                  destination.socket, error);
+        return path_add_rule(builder, source, deny ? FILE_DENY : FILE_CONNECT, destination.socket,
+                             error);
     if ((result = builder_count_rule(builder, error)))
         return result;
     if (destination.kind == DESTINATION_NAME)

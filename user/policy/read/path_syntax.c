@@ -1,9 +1,11 @@
+#include "policy/read/path_syntax.h"
+
 #include <limits.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/builder.h"
+#include "policy/read/profile.h"
 
 int path_parse_literal(const struct policy_builder *builder, const char *directory,
                        const char *text, char **out, struct error *error)
@@ -117,7 +119,7 @@ int path_parse_pattern(struct policy_builder *builder, const struct source *sour
     if (result)
         return result;
     if (pattern.name && strpbrk(pattern.name, "?[{"))
-        builder_warn(builder,
+        builder_warn(builder, WARN_CHECK,
                      "%s: only * is special in a pattern, so \"%s\" wants ?, [ and { as written",
                      source->origin, pattern.name);
     *out = pattern;
@@ -176,8 +178,8 @@ static int refuse_shell_syntax(struct policy_builder *builder, const char *text,
                      (int)length, found, plain);
 }
 
-int builder_write_path(struct policy_builder *builder, const struct source *source,
-                       uint32_t effects, const char *text, struct error *error)
+int path_add_rule(struct policy_builder *builder, const struct source *source, uint32_t effects,
+                  const char *text, struct error *error)
 {
     struct path_pattern pattern = {0};
     int result = builder_count_rule(builder, error);

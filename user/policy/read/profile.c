@@ -1,16 +1,17 @@
+#include "policy/read/profile.h"
+
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/path.h"
 #include "base/suggest.h"
-#include "policy/builder.h"
+#include "policy/read/home_paths.h"
 
 static const struct profile profiles[] = {
 #include "profiles.inc"
 };
 _Static_assert(ARRAY_SIZE(profiles) <= 32, "a draft has one bit for each profile");
 
-const char *policy_profile_name(size_t number)
+const char *profile_name(size_t number)
 {
     return number < ARRAY_SIZE(profiles) ? profiles[number].name : NULL;
 }

@@ -6,7 +6,11 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/read/inspection.h"
 #include "policy/read/joined_list.h"
+#include "policy/read/keys.h"
+#include "policy/read/path_syntax.h"
+#include "policy/read/profile.h"
 
 enum {
     MAX_EXTENDS_DEPTH = 16,
@@ -72,8 +76,7 @@ static int read_extension(const struct reader *reader, const struct node *item)
 
 static int read_document(const struct reader *reader, const char *bytes, size_t length)
 {
-    static const char *const keys[] = {"version", "extends",     "home",   "files",   "env",
-                                       "network", "credentials", "limits", "$schema", NULL};
+    AUTO_FREE const char **keys = key_top_names();
     AUTO(node_free) struct node root = {0};
     int result = document_parse(reader->name, bytes, length, &root, reader->error);
     if (result || (result = node_expect_map(&root, "the policy", keys, reader->error)) ||
@@ -170,7 +173,7 @@ static int add_file(struct policy_builder *builder, const char *path, size_t dep
     return result;
 }
 
-int reader_add_file(struct policy_builder *builder, const char *path, struct error *error)
+static int read_policy_flag(struct policy_builder *builder, const char *path, struct error *error)
 {
     AUTO_FREE char *in_home = NULL;
     int result = text_starts_with(path, "~/")
@@ -179,8 +182,48 @@ int reader_add_file(struct policy_builder *builder, const char *path, struct err
     return result ? result : add_file(builder, in_home ? in_home : path, 0, NULL, error);
 }
 
-int reader_add_profile(struct policy_builder *builder, const char *name, struct error *error)
+static int read_profile_flag(struct policy_builder *builder, const char *name, struct error *error)
 {
     int result = refuse_list("--profile", "", name, error);
     return result ? result : add_profile(builder, name, NULL, error);
+}
+
+/* The flag as it could be pasted, but for a variable's value, which may be a secret. */
+static char *describe_flag(const struct policy_flag *flag)
+{
+    bool is_env = !strcmp(flag->name, "--env");
+    AUTO_FREE char *value = xstrndup(flag->value, strcspn(flag->value, is_env ? "=" : ""));
+    return text_of_flag(flag->name, value);
+}
+
+static int apply_flag(struct policy_builder *builder, const struct policy_key *key,
+                      const struct policy_flag *flag, struct error *error)
+{
+    AUTO_FREE char *origin = describe_flag(flag);
+    struct source source = {origin, origin, builder->current_directory, false};
+    int result = key_apply(builder, &(struct key_value){key, &source, flag->value}, error);
+    return result ? error_set(error, -result, "%.300s: %s", origin, error->text) : 0;
+}
+
+/* Flags come after every file and profile, so that they win wherever they stand. */
+int reader_read_request(struct policy_builder *builder, struct error *error)
+{
+    VECTOR_FOR_EACH (flag, &builder->request->flags) {
+        int result = 0;
+        if (!strcmp(flag->name, "--policy"))
+            result = read_policy_flag(builder, flag->value, error);
+        else if (!strcmp(flag->name, "--profile"))
+            result = read_profile_flag(builder, flag->value, error);
+        else if (!key_of_flag(flag->name))
+            result = error_set(error, EINVAL, "%s is not an option of a policy", flag->name);
+        if (result)
+            return result;
+    }
+    VECTOR_FOR_EACH (flag, &builder->request->flags) {
+        const struct policy_key *key = key_of_flag(flag->name);
+        int result = key ? apply_flag(builder, key, flag, error) : 0;
+        if (result)
+            return result;
+    }
+    return inspection_check_uses(builder, error);
 }

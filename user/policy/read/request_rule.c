@@ -1,8 +1,7 @@
+#include "policy/read/request_rule.h"
+
 #include <ctype.h>
 #include <string.h>
-
-#include "base/cleanup.h"
-#include "policy/destination.h"
 
 enum {
     LONGEST_METHOD = 32,

@@ -1,38 +1,42 @@
+#include "policy/read/sections.h"
+
 #include <string.h>
 
+#include "policy/read/inspection.h"
 #include "policy/read/joined_list.h"
-#include "policy/read/reader.h"
-#include "policy/warn/wide_grants.h"
+#include "policy/read/keys.h"
+#include "policy/read/path_syntax.h"
+#include "policy/warn/path_mistakes.h"
 
-struct node_source node_source_of(const struct reader *reader, const struct node *node)
+struct source source_of_node(const struct reader *reader, const struct node *node)
 {
-    char *origin =
-        reader->is_profile ? xstrdup(reader->name) : xasprintf("%s:%zu", reader->name, node->line);
-    char *place = xasprintf("%s:%zu:%zu", reader->name, node->line, node->column);
-    return (struct node_source){
-        .source = {origin, place, reader->builder->policy.workspace, reader->is_profile},
-        .origin = origin,
-        .place = place,
+    return (struct source){
+        .origin = reader->is_profile ? xstrdup(reader->name)
+                                     : xasprintf("%s:%zu", reader->name, node->line),
+        .place = xasprintf("%s:%zu:%zu", reader->name, node->line, node->column),
+        .directory = reader->builder->policy.workspace,
+        .is_profile = reader->is_profile,
     };
 }
 
-void node_source_free(struct node_source *source)
+void source_free(struct source *source)
 {
     free(source->origin);
     free(source->place);
 }
 
-static int read_value(const struct reader *reader, const struct setting *setting,
+int section_read_text(const struct reader *reader, const struct policy_key *key,
                       const struct node *node)
 {
-    AUTO_FREE char *what = xasprintf("%s%s", setting->is_list ? "an item of " : "", setting->key);
+    AUTO_FREE char *what =
+        xasprintf("%s%s", key->is_list ? "an item of " : "", key->name ? key->name : key->section);
     int result = node_expect_text(node, what, reader->error);
     if (result)
         return result;
-    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
+    AUTO_SOURCE struct source from = source_of_node(reader, node);
     struct policy_builder *builder = reader->builder;
     size_t index = builder->written.count;
-    result = setting_apply(builder, setting, &from.source, node->text, reader->error);
+    result = key_apply(builder, &(struct key_value){key, &from, node->text}, reader->error);
     if (builder->written.count > index)
         builder->written.items[index].is_folded = node->is_folded;
     return result ? node_blame(node, result, reader->error) : 0;
@@ -44,11 +48,11 @@ static int read_exception(const struct reader *reader, const struct node *node,
     int result = node_expect_text(node, "an item of except", reader->error);
     if (result)
         return result;
-    AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, node);
+    AUTO_SOURCE struct source from = source_of_node(reader, node);
     result = builder_count_rule(reader->builder, reader->error);
     if (!result)
-        result = path_parse_pattern(reader->builder, &from.source, node->text,
-                                    VECTOR_PUSH(&rule->except), reader->error);
+        result = path_parse_pattern(reader->builder, &from, node->text, VECTOR_PUSH(&rule->except),
+                                    reader->error);
     if (reader->is_profile)
         return result;
     AUTO(string_list_free)
@@ -62,7 +66,7 @@ static int read_exception(const struct reader *reader, const struct node *node,
     AUTO_FREE char *mistake =
         path_find_mistake(reader->builder, from.origin, 0, node->text, node->is_folded);
     if (mistake)
-        builder_alert(reader->builder, "%s", mistake);
+        builder_warn(reader->builder, WARN_EXEC, "%s", mistake);
     return 0;
 }
 
@@ -75,17 +79,19 @@ static int refuse_bare_tilde(const struct node *node, struct error *error)
     return 0;
 }
 
-static int read_restriction(const struct reader *reader, const struct setting *setting,
-                            const struct node *map)
+int section_read_restriction(const struct reader *reader, const struct policy_key *key,
+                             const struct node *node)
 {
+    if (node->kind != NODE_MAP)
+        return section_read_text(reader, key, node);
     static const char *const keys[] = {"path", "except", NULL};
-    const struct node *path = node_get(map, "path");
-    const struct node *except = node_get(map, "except");
-    int result = node_expect_map(map, "a restriction", keys, reader->error);
+    const struct node *path = node_get(node, "path");
+    const struct node *except = node_get(node, "except");
+    int result = node_expect_map(node, "a restriction", keys, reader->error);
     if (!result && !path)
-        return node_error(map, reader->error, "the restriction has no path; add \"path: ...\"");
+        return node_error(node, reader->error, "the restriction has no path; add \"path: ...\"");
     if (result || (result = refuse_bare_tilde(except, reader->error)) ||
-        (result = read_value(reader, setting, path)))
+        (result = section_read_text(reader, key, path)))
         return result;
 
     struct policy_builder *builder = reader->builder;
@@ -98,110 +104,95 @@ static int read_restriction(const struct reader *reader, const struct setting *s
     return result;
 }
 
-static int read_item(const struct reader *reader, const struct setting *setting,
-                     const struct node *item)
+int section_read_grant(const struct reader *reader, const struct policy_key *key,
+                       const struct node *node)
 {
-    bool is_files = !strcmp(setting->section, "files");
-    if (item->kind == NODE_MAP && is_files && (setting->detail & FILE_RESTRICTIONS))
-        return read_restriction(reader, setting, item);
-    if (is_files && node_get(item, "except"))
+    if (node_get(node, "except"))
         return node_error(
-            item, reader->error,
+            node, reader->error,
             "only deny and deny-write take except; grant the path, and deny the part");
-    if (item->kind == NODE_MAP && !strcmp(setting->key, "allow"))
-        return inspection_read_rule(reader, item);
-    return read_value(reader, setting, item);
+    return section_read_text(reader, key, node);
 }
 
-static int read_setting(const struct reader *reader, const struct setting *setting,
-                        const struct node *value)
+int section_read_destination(const struct reader *reader, const struct policy_key *key,
+                             const struct node *node)
 {
-    if (!setting->is_list)
-        return read_value(reader, setting, value);
+    return node->kind == NODE_MAP ? inspection_read_rule(reader, node)
+                                  : section_read_text(reader, key, node);
+}
+
+int section_read_variables(const struct reader *reader, const struct policy_key *key,
+                           const struct node *node)
+{
+    int result = node_expect_map(node, key->name, NULL, reader->error);
+    if (result)
+        return result;
+    NODE_FOR_EACH_KEY (name, node) {
+        const struct node *value = node_value_of(name);
+        if (value->kind != NODE_TEXT)
+            return node_expect_text(value, "a variable's value", reader->error);
+        AUTO_SOURCE struct source from = source_of_node(reader, name);
+        result = key_add_variable(reader->builder, &from, name->text, value->text, reader->error);
+        if (result)
+            return node_blame(name, result, reader->error);
+        if (*value->text && node_is_empty(value))
+            builder_warn(
+                reader->builder, WARN_EXEC,
+                "%s: %s is set to the text \"%s\", not unset; write \"\" for an empty value",
+                from.origin, name->text, value->text);
+    }
+    return 0;
+}
+
+static int read_key(const struct reader *reader, const struct policy_key *key,
+                    const struct node *value)
+{
+    key_reader *read_one = key->read ? key->read : section_read_text;
+    if (!key->is_list)
+        return read_one(reader, key, value);
     int result = refuse_bare_tilde(value, reader->error);
     for (size_t i = 0; i < node_item_count(value) && !result; i++)
-        result = read_item(reader, setting, node_item(value, i));
+        result = read_one(reader, key, node_item(value, i));
     return result;
 }
 
-static int read_variables(const struct reader *reader, const struct node *map)
+static int read_section(const struct reader *reader, const char *section, const struct node *node)
 {
-    int result = node_expect_map(map, "set", NULL, reader->error);
+    const struct policy_key *bare = key_find(section, NULL);
+    if (bare)
+        return read_key(reader, bare, node);
+    AUTO_FREE const char **names = key_names(section);
+    int result = node_expect_map(node, section, names, reader->error);
     if (result)
         return result;
-    NODE_FOR_EACH_KEY (key, map) {
-        const struct node *value = node_value_of(key);
-        if (value->kind != NODE_TEXT)
-            return node_expect_text(value, "a variable's value", reader->error);
-        AUTO_NODE_SOURCE struct node_source from = node_source_of(reader, key);
-        result = settings_set_variable(reader->builder, &from.source, key->text, value->text,
-                                       reader->error);
-        if (result)
-            return node_blame(key, result, reader->error);
-        if (*value->text && node_is_empty(value))
-            builder_alert(
-                reader->builder,
-                "%s: %s is set to the text \"%s\", not unset; write \"\" for an empty value",
-                from.origin, key->text, value->text);
-    }
-    return 0;
-}
-
-struct section {
-    const char *name;
-    const char *keys[6];
-};
-
-static int read_section(const struct reader *reader, const struct section *section,
-                        const struct node *map)
-{
-    int result = node_expect_map(map, section->name, section->keys, reader->error);
-    if (result || !map)
-        return result;
-    NODE_FOR_EACH_KEY (key, map) {
-        const struct setting *setting = setting_of_key(section->name, key->text);
-        result = setting ? read_setting(reader, setting, node_value_of(key))
-                         : read_variables(reader, node_value_of(key));
-        if (result)
+    NODE_FOR_EACH_KEY (name, node)
+        if ((result = read_key(reader, key_find(section, name->text), node_value_of(name))))
             return result;
-    }
     return 0;
 }
 
-static bool is_for_exec_only(const char *key)
+static int refuse_exec_sections(const struct node *root, struct error *error)
 {
-    return !strcmp(key, "home") || !strcmp(key, "env") || !strcmp(key, "credentials") ||
-           !strcmp(key, "limits");
-}
-
-/* A profile's are left out instead. */
-static int refuse_exec_keys(const struct node *root, struct error *error)
-{
-    NODE_FOR_EACH_KEY (key, root)
-        if (is_for_exec_only(key->text))
-            return node_error(key, error,
-                              "a host scope does not start its tasks, so it cannot set their %s; "
-                              "remove the key, and give it to a \"bpfsbx exec\" inside the scope",
-                              key->text);
+    NODE_FOR_EACH_KEY (name, root)
+        for (const struct policy_section *section = policy_sections; section->name; section++)
+            if (section->is_exec_only && !strcmp(section->name, name->text))
+                return node_error(
+                    name, error,
+                    "a host scope does not start its tasks, so it cannot set their %s; "
+                    "remove the key, and give it to a \"bpfsbx exec\" inside the scope",
+                    name->text);
     return 0;
 }
 
 int sections_read(const struct reader *reader, const struct node *root)
 {
-    static const struct section sections[] = {
-        {"files", {"read", "write", "deny-write", "deny", "unprotect"}},
-        {"env", {"pass", "set"}},
-        {"network", {"allow", "deny", "listen"}},
-        {"limits", {"timeout", "memory", "pids", "cpus"}},
-    };
     bool is_scope = reader->builder->request->host != NULL;
-    if (is_scope && !reader->is_profile && refuse_exec_keys(root, reader->error))
-        return -EINVAL;
-    const struct node *home = is_scope ? NULL : node_get(root, "home");
-    int result = home ? read_setting(reader, setting_of_key("", "home"), home) : 0;
-    for (size_t i = 0; i < ARRAY_SIZE(sections) && !result; i++)
-        if (!is_scope || !is_for_exec_only(sections[i].name))
-            result = read_section(reader, &sections[i], node_get(root, sections[i].name));
-    return result || is_scope ? result
-                              : inspection_read_credentials(reader, node_get(root, "credentials"));
+    int result = is_scope && !reader->is_profile ? refuse_exec_sections(root, reader->error) : 0;
+    const struct node *credentials = node_get(root, "credentials");
+    for (const struct policy_section *section = policy_sections; section->name; section++) {
+        const struct node *node = node_get(root, section->name);
+        if (!result && node && node != credentials && !(is_scope && section->is_exec_only))
+            result = read_section(reader, section->name, node);
+    }
+    return result || is_scope ? result : inspection_read_credentials(reader, credentials);
 }

@@ -1,12 +1,13 @@
-/* Paths that are valid, but hold a list or syntax from elsewhere. A name that exists is no mistake.
- */
+#include "policy/warn/path_mistakes.h"
+
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/read/joined_list.h"
+#include "policy/read/path_syntax.h"
 #include "policy/variable.h"
-#include "policy/warn/wide_grants.h"
+#include "policy/warn/values.h"
 
 struct resolved path_resolve_text(struct policy_builder *builder, const char *origin,
                                   const char *text)

@@ -1,10 +1,10 @@
-/* Destinations, requests and variables that are valid, but not read as they seem to be meant. */
+#include "policy/warn/values.h"
+
 #include <string.h>
 
 #include "base/text.h"
 #include "policy/read/joined_list.h"
 #include "policy/variable.h"
-#include "policy/warn/wide_grants.h"
 
 /* The words are each between spaces. */
 static bool is_one_of(const char *text, const char *words)
@@ -54,8 +54,8 @@ static bool warn_of_socket_list(struct policy_builder *builder, const char *orig
     if (items.count < 2)
         return false;
     AUTO_FREE char *list = joined_list_format(origin, &items);
-    (deny ? builder_insist : builder_alert)(
-        builder, "%s: this is read as one socket, not a list; write %s", origin, list);
+    builder_warn(builder, deny ? WARN_ALWAYS : WARN_EXEC,
+                 "%s: this is read as one socket, not a list; write %s", origin, list);
     return true;
 }
 
@@ -69,12 +69,13 @@ bool warn_of_destination(struct policy_builder *builder, const char *origin, con
     AUTO_FREE char *host = xstrndup(start, strcspn(start, ":/"));
     /* With a port, "public" or "lan" is more likely a host than a kind of network. */
     const char *advice = destination_advice(word_means_all(host) ? host : text, deny);
-    __typeof__(builder_alert) *warn =
-        deny && !word_means_none(text) ? builder_insist : builder_alert;
+    enum warning_level level = deny && !word_means_none(text) ? WARN_ALWAYS : WARN_EXEC;
     if (advice)
-        warn(builder, "%s: \"%s\" is read as the name of one host; %s", origin, host, advice);
+        builder_warn(builder, level, "%s: \"%s\" is read as the name of one host; %s", origin, host,
+                     advice);
     else if (is_one_of(text, " 0.0.0.0 :: [::] "))
-        warn(builder, "%s: %s is one address; write %s/0 for every one", origin, text, text);
+        builder_warn(builder, level, "%s: %s is one address; write %s/0 for every one", origin,
+                     text, text);
     return false;
 }
 
@@ -82,14 +83,16 @@ void warn_of_request(struct policy_builder *builder, const char *origin,
                      const struct request_rule *request)
 {
     if (word_means_all(request->method))
-        builder_alert(builder, "%s: %s is read as the name of one method; write \"* %s\"", origin,
-                      request->method, request->path);
+        builder_warn(builder, WARN_EXEC, "%s: %s is read as the name of one method; write \"* %s\"",
+                     origin, request->method, request->path);
     if (strstr(request->path, ",/"))
-        builder_alert(builder, "%s: %s is read as one path, not a list; write a request for each",
-                      origin, request->path);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: %s is read as one path, not a list; write a request for each", origin,
+                     request->path);
     if (strstr(request->path, "/{") || strstr(request->path, "/:") || strstr(request->path, "/<"))
-        builder_alert(builder, "%s: %s is matched as written; write * for a segment that varies",
-                      origin, request->path);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: %s is matched as written; write * for a segment that varies", origin,
+                     request->path);
 }
 
 static void warn_of_passed(struct policy_builder *builder, const struct env_rule *rule)
@@ -97,19 +100,19 @@ static void warn_of_passed(struct policy_builder *builder, const struct env_rule
     const char *origin = rule->origin.text;
     bool is_set = getenv(rule->name) != NULL;
     if (rule->name[0] == '!')
-        builder_insist(builder,
-                       "%s: ! does not exclude a variable; pass only those that the task needs",
-                       origin);
+        builder_warn(builder, WARN_ALWAYS,
+                     "%s: ! does not exclude a variable; pass only those that the task needs",
+                     origin);
     else if (!is_set && (word_means_all(rule->name) || word_means_none(rule->name)))
-        builder_alert(
-            builder, "%s: \"%s\" is read as the name of one variable; %s", origin, rule->name,
-            word_means_all(rule->name) ? "name the variables, or write \"*\" for every one"
-                                       : "remove it, or write []");
+        builder_warn(builder, WARN_EXEC, "%s: \"%s\" is read as the name of one variable; %s",
+                     origin, rule->name,
+                     word_means_all(rule->name) ? "name the variables, or write \"*\" for every one"
+                                                : "remove it, or write []");
     else if (!is_set && strpbrk(rule->name, ":;|?[{"))
-        builder_alert(builder,
-                      "%s: \"%s\" is read as one name, in which only * is special; write an item "
-                      "for each variable, and a value as NAME=VALUE in --env or under set",
-                      origin, rule->name);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: \"%s\" is read as one name, in which only * is special; write an item "
+                     "for each variable, and a value as NAME=VALUE in --env or under set",
+                     origin, rule->name);
 }
 
 /* As in --env A=1,B=2. In GODEBUG=a=1,b=2 and MAKEFLAGS="-s V=1" the first item tells otherwise. */
@@ -139,13 +142,13 @@ static void warn_of_reference(struct policy_builder *builder, const struct env_r
     bool is_itself =
         is_whole && strcspn(name, "}") == strlen(rule->name) && text_starts_with(name, rule->name);
     if (is_itself)
-        builder_alert(builder, "%s: %s is not expanded; write \"pass: [%s]\" or --env %s",
-                      rule->origin.text, found, rule->name, rule->name);
+        builder_warn(builder, WARN_EXEC, "%s: %s is not expanded; write \"pass: [%s]\" or --env %s",
+                     rule->origin.text, found, rule->name, rule->name);
     else
-        builder_alert(builder,
-                      "%s: %.*s is not expanded, so %s holds it as text; write the value out, or "
-                      "let your shell expand it in --env \"%s=...\"",
-                      rule->origin.text, (int)length, found, rule->name, rule->name);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: %.*s is not expanded, so %s holds it as text; write the value out, or "
+                     "let your shell expand it in --env \"%s=...\"",
+                     rule->origin.text, (int)length, found, rule->name, rule->name);
 }
 
 void warn_of_variable(struct policy_builder *builder, const struct env_rule *rule)
@@ -161,12 +164,12 @@ void warn_of_variable(struct policy_builder *builder, const struct env_rule *rul
         return;
     warn_of_reference(builder, rule);
     if (!strcmp(value, "~") || text_starts_with(value, "~/") || strstr(value, ":~/"))
-        builder_alert(builder,
-                      "%s: ~ is not expanded, so %s holds it as text; write the whole path",
-                      rule->origin.text, rule->name);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: ~ is not expanded, so %s holds it as text; write the whole path",
+                     rule->origin.text, rule->name);
     if (text_starts_with(rule->origin.text, "--") && holds_assignments(value))
-        builder_alert(builder,
-                      "%s: all that follows the first = is the value of %s; give --env once for "
-                      "each variable",
-                      rule->origin.text, rule->name);
+        builder_warn(builder, WARN_EXEC,
+                     "%s: all that follows the first = is the value of %s; give --env once for "
+                     "each variable",
+                     rule->origin.text, rule->name);
 }

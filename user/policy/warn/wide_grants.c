@@ -1,4 +1,3 @@
-/* Says where a grant opens the boundary wide. */
 #include "policy/warn/wide_grants.h"
 
 #include <string.h>
@@ -94,7 +93,8 @@ static void warn_of_credentials(struct policy_builder *builder)
         AUTO_FREE char *text = pattern_format(&rule->pattern);
         bool is_work = policy->workspace && path_covers(policy->workspace, text);
         if (!is_work && credential_path_match(text).length)
-            builder_warn(builder, "%s: opens %s, which holds credentials", name_of(rule), text);
+            builder_warn(builder, WARN_CHECK, "%s: opens %s, which holds credentials",
+                         name_of(rule), text);
     }
     for (size_t i = 0; i < ARRAY_SIZE(credential_paths) && policy->real_home; i++) {
         AUTO_RESOLVED struct resolved place =
@@ -102,8 +102,8 @@ static void warn_of_credentials(struct policy_builder *builder)
         const struct file_rule *grant =
             place.mode ? find_opening(policy, place.path, FILE_OP_READ) : NULL;
         if (grant && !credential_path_match(grant->pattern.path).length)
-            builder_warn(builder, "%s: opens %s, which holds credentials", name_of(grant),
-                         place.path);
+            builder_warn(builder, WARN_CHECK, "%s: opens %s, which holds credentials",
+                         name_of(grant), place.path);
     }
 }
 
@@ -117,8 +117,9 @@ static void warn_of_startup_files(struct policy_builder *builder)
         const struct file_rule *grant = find_opening(&builder->policy, place.path, FILE_OP_WRITE);
         if (!grant || grant == last)
             continue;
-        builder_warn(builder, "%s: makes %s writable, a start-up file that runs outside",
-                     name_of(grant), place.path);
+        builder_warn(builder, WARN_CHECK,
+                     "%s: makes %s writable, a start-up file that runs outside", name_of(grant),
+                     place.path);
         last = grant;
     }
 }
@@ -135,7 +136,7 @@ static void warn_of_search_path(struct policy_builder *builder)
         const struct file_rule *grant =
             find_opening(&builder->policy, directory.path, FILE_OP_WRITE);
         if (grant)
-            builder_warn(builder,
+            builder_warn(builder, WARN_CHECK,
                          "%s: makes %s writable, which is on PATH; what the task leaves "
                          "there may run outside",
                          name_of(grant), entry);
@@ -148,7 +149,7 @@ static bool warn_of_socket(struct policy_builder *builder, const struct origin *
     for (size_t i = 0; i < ARRAY_SIZE(powerful_sockets); i++) {
         for (const char *const *glob = powerful_sockets[i].globs; *glob; glob++) {
             if (glob_matches_text(*glob, name)) {
-                builder_warn(builder, "%s: %s looks like %s", origin->text, name,
+                builder_warn(builder, WARN_CHECK, "%s: %s looks like %s", origin->text, name,
                              powerful_sockets[i].what);
                 return true;
             }
@@ -165,7 +166,7 @@ static void warn_of_socket_rule(struct policy_builder *builder, const struct fil
     AUTO_FREE char *session_bus = xasprintf("/run/user/%u/bus", builder->request->user->uid);
     const char *agent = builder->request->host ? NULL : getenv("SSH_AUTH_SOCK");
     if (agent && agent[0] == '/' && pattern_covers(&rule->pattern, agent))
-        builder_warn(builder, "%s: reaches your SSH agent, which signs with your keys",
+        builder_warn(builder, WARN_CHECK, "%s: reaches your SSH agent, which signs with your keys",
                      rule->origin.text);
     for (size_t i = 0; i <= ARRAY_SIZE(usual_sockets); i++) {
         const char *path = i < ARRAY_SIZE(usual_sockets) ? usual_sockets[i] : session_bus;
@@ -181,12 +182,13 @@ static void warn_of_addresses(struct policy_builder *builder)
         if (rule->deny)
             continue;
         if (rule->prefix_length <= (is_ipv4 ? 96 : 0) + 3)
-            builder_warn(
-                builder, "%s: allows %s addresses, so the task can send what it reads anywhere",
-                rule->origin.text, rule->prefix_length % 96 ? "a large part of all" : "all");
+            builder_warn(builder, WARN_CHECK,
+                         "%s: allows %s addresses, so the task can send what it reads anywhere",
+                         rule->origin.text,
+                         rule->prefix_length % 96 ? "a large part of all" : "all");
         else if (!rule->first_port && IN6_ARE_ADDR_EQUAL(&rule->prefix, &ipv4_loopback))
-            builder_warn(builder, "%s: allows every service on this host; name the port",
-                         rule->origin.text);
+            builder_warn(builder, WARN_CHECK,
+                         "%s: allows every service on this host; name the port", rule->origin.text);
     }
 }
 
@@ -202,16 +204,16 @@ static void warn_of_names(struct policy_builder *builder)
 {
     VECTOR_FOR_EACH (rule, &builder->policy.names) {
         if (rule->wildcard && rule->credential)
-            builder_warn(builder, "%s: the credential %s goes to every host below %s",
+            builder_warn(builder, WARN_CHECK, "%s: the credential %s goes to every host below %s",
                          rule->origin.text, rule->credential, rule->name);
         else if (rule->wildcard && !rule->deny && !strchr(rule->name, '.'))
-            builder_warn(builder, "%s: allows every name that ends in .%s", rule->origin.text,
-                         rule->name);
+            builder_warn(builder, WARN_CHECK, "%s: allows every name that ends in .%s",
+                         rule->origin.text, rule->name);
     }
     VECTOR_FOR_EACH (credential, &builder->policy.credentials)
         if (!is_used(&builder->policy, credential))
-            builder_warn(builder, "%s: no rule uses the credential %s", credential->origin.text,
-                         credential->name);
+            builder_warn(builder, WARN_CHECK, "%s: no rule uses the credential %s",
+                         credential->origin.text, credential->name);
 }
 
 /* The first variable that looks like a secret and that the rule lets in, or NULL. */
@@ -232,17 +234,15 @@ static void warn_of_variables(struct policy_builder *builder)
     VECTOR_FOR_EACH (rule, &builder->policy.env) {
         AUTO_FREE char *name = rule->origin.is_base ? NULL : find_secret(rule);
         if (name)
-            builder_warn(builder,
+            builder_warn(builder, WARN_CHECK,
                          "%s: %s may hold a secret, which the task can then read; under "
                          "credentials it would stay outside",
                          rule->origin.text, name);
     }
 }
 
-void warnings_add(struct policy_builder *builder)
+void warn_of_wide_grants(struct policy_builder *builder)
 {
-    if (builder->request->skip_warnings)
-        return;
     warn_of_credentials(builder);
     warn_of_startup_files(builder);
     if (!builder->request->host)
@@ -256,5 +256,4 @@ void warnings_add(struct policy_builder *builder)
     warn_of_addresses(builder);
     warn_of_names(builder);
     warn_of_variables(builder);
-    warn_of_idle_grants(builder);
 }

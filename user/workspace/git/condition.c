@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/path.h"
 #include "base/text.h"
 #include "workspace/git/files.h"
 

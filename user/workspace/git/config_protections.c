@@ -1,11 +1,13 @@
-/* Closes git's configuration files, and the hooks and scripts that their settings name. */
+#include "workspace/git/config_protections.h"
+
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "workspace/git/scan.h"
 #include "workspace/git/scripts.h"
 #include "workspace/git/user.h"
+#include "workspace/protections.h"
+#include "workspace/writable.h"
 
 enum {
     COMMAND_COST = 64, /* of scanning a byte of a command, against that of reading it */
@@ -89,15 +91,6 @@ static enum value_kind kind_of(const char *key)
     return VALUE_OTHER;
 }
 
-/* Most of what the user's configuration names is out of a task's reach, and needs no rule. */
-static bool is_exposed(struct policy_builder *builder, const struct resolved *target)
-{
-    bool is_writable = writable_find(builder, target->path) != NULL;
-    VECTOR_FOR_EACH (link, &target->links)
-        is_writable |= writable_find(builder, *link) != NULL;
-    return is_writable;
-}
-
 void git_protect_hooks(struct survey *survey, const char *path)
 {
     struct policy_builder *builder = survey->builder;
@@ -105,7 +98,7 @@ void git_protect_hooks(struct survey *survey, const char *path)
         return;
     AUTO_RESOLVED struct resolved hooks = resolver_follow(&builder->resolver, path);
     if (path_covers(hooks.path, builder->policy.workspace)) {
-        builder_warn(builder,
+        builder_warn(builder, WARN_CHECK,
                      "git looks for hooks in %s, which stays writable; move them to a "
                      "directory of their own",
                      hooks.path);
@@ -130,7 +123,8 @@ static void protect_script(struct survey *survey, const char *path, bool must_ex
     if (!survey_is_first(survey, must_exist ? "existing script" : "script", path))
         return;
     AUTO_RESOLVED struct resolved script = resolver_follow(&builder->resolver, path);
-    if ((S_ISREG(script.mode) || (!script.mode && !must_exist)) && is_exposed(builder, &script))
+    if ((S_ISREG(script.mode) || (!script.mode && !must_exist)) &&
+        writable_reaches(builder, &script))
         workspace_protect(builder, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, "/", path);
 }
 
@@ -199,7 +193,7 @@ void git_protect_config(struct survey *survey, const char *path, git_settings *p
         return;
     AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, path);
     /* GIT_CONFIG_GLOBAL is often /dev/null. */
-    if (!S_ISCHR(file.mode) && is_exposed(builder, &file) &&
+    if (!S_ISCHR(file.mode) && writable_reaches(builder, &file) &&
         survey_is_first(survey, "config", path))
         workspace_protect(builder, PROTECT_GIT_CONFIG, FILE_DENY_WRITE, "/", path);
     if (!file.mode)

@@ -1,12 +1,12 @@
-/*
- * What a linked worktree or a submodule needs of a git directory that lies outside the workspace.
- * The workspace's pointer may be forged, so only a directory that points back is believed.
- */
+#include "workspace/git/grants.h"
+
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/builder.h"
+#include "policy/read/protection.h"
+#include "workspace/base_rules.h"
 #include "workspace/git/files.h"
+#include "workspace/writable.h"
 
 /* What worktrees share and everyday commands write. */
 static const char *const shared_names[] = {
@@ -39,7 +39,7 @@ static void grant_write(struct policy_builder *builder, const char *directory, c
 
 static void grant_common(struct policy_builder *builder, const char *common)
 {
-    if (!workspace_protects(builder, PROTECT_GIT)) {
+    if (!protection_holds(builder, PROTECT_GIT)) {
         grant_write(builder, common, "");
         return;
     }
@@ -85,9 +85,7 @@ static bool grant_submodule(struct policy_builder *builder, const struct resolve
         return false;
     AUTO_RESOLVED struct resolved back =
         resolver_follow_from(&builder->resolver, gitdir->path, worktree);
-    struct error ignored;
-    if (strcmp(back.path, builder->policy.workspace) != 0 ||
-        writable_check_links(builder, &back, &ignored))
+    if (strcmp(back.path, builder->policy.workspace) != 0 || !writable_trusts_links(builder, &back))
         return false;
     grant_write(builder, gitdir->path, "");
     return true;
@@ -105,7 +103,7 @@ void git_add_grants(struct policy_builder *builder)
         return;
     if (!is_users_gitdir(builder, &gitdir) ||
         !(grant_worktree(builder, &gitdir) || grant_submodule(builder, &gitdir)))
-        builder_warn(builder,
+        builder_warn(builder, WARN_CHECK,
                      "%s/.git points to %s, which is not yours or does not point back, so it stays "
                      "closed; if it is right, add --write for it",
                      workspace, gitdir.path);

@@ -1,8 +1,11 @@
-/* Closes what git would later run, or be steered by, outside the sandbox. */
+#include "workspace/git/protections.h"
+
 #include <string.h>
 
 #include "base/path.h"
-#include "workspace/git/scan.h"
+#include "workspace/git/config_protections.h"
+#include "workspace/protections.h"
+#include "workspace/writable.h"
 
 static void protect_gitdir(struct survey *survey, const char *gitdir, const char *worktree);
 static void protect_worktree(struct survey *survey, const char *worktree);
@@ -169,7 +172,7 @@ static void protect_worktree(struct survey *survey, const char *worktree)
 
 int git_add_protections(struct policy_builder *builder, struct error *error)
 {
-    if (!workspace_protects(builder, PROTECT_GIT))
+    if (!protection_holds(builder, PROTECT_GIT))
         return 0;
     AUTO(survey_free)
     struct survey survey = {.builder = builder, .first_work = builder->resolver.work};
@@ -184,7 +187,7 @@ int git_add_protections(struct policy_builder *builder, struct error *error)
             file_rule_free(&builder->policy.files.items[--builder->policy.files.count]);
         string_list_free(&builder->policy.git_worktrees);
         workspace_protect(builder, PROTECT_GIT, FILE_DENY_WRITE, "/", builder->policy.workspace);
-        builder_warn(builder, "%s is read-only: its repository has too much to protect",
+        builder_warn(builder, WARN_CHECK, "%s is read-only: its repository has too much to protect",
                      builder->policy.workspace);
         return 0;
     }

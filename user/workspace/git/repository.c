@@ -1,9 +1,11 @@
-/* Finds the repository that gives the default workspace. An earlier task may have made one. */
+#include "workspace/git/repository.h"
+
 #include <string.h>
 
 #include "base/path.h"
-#include "policy/builder.h"
+#include "workspace/base_rules.h"
 #include "workspace/git/files.h"
+#include "workspace/protections.h"
 
 static bool is_top(struct resolver *resolver, const char *directory)
 {

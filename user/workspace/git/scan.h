@@ -15,7 +15,6 @@ struct survey {
     git_settings user_programs; /* the user's own settings that name one */
 };
 
-/* git_survey.c */
 /* Counts a step. False once the search has grown too large. */
 bool survey_may_visit(struct survey *survey);
 /* Counts a step too, if it is the first with this kind of object at this path. */
@@ -24,13 +23,3 @@ void survey_read_config(struct survey *survey, const char *path, git_settings *o
 /* The names of a directory's entries of one type. */
 string_list survey_list(struct survey *survey, const char *directory, mode_t type);
 void survey_free(struct survey *survey);
-
-/* git_config_protections.c */
-void git_protect_hooks(struct survey *survey, const char *path);
-/* Protects a file and all that it includes, and appends their settings that name a program. */
-void git_protect_config(struct survey *survey, const char *path, git_settings *programs);
-/* Likewise for the system's, the user's and the environment's, into survey->user_programs. */
-void git_protect_user_config(struct survey *survey);
-/* Relative paths start at the worktree. If that is NULL, they are passed over. */
-void git_protect_programs(struct survey *survey, const git_settings *programs,
-                          const char *worktree);

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/path.h"
 #include "base/text.h"
 

@@ -4,7 +4,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/read/home_paths.h"
 #include "workspace/git/condition.h"
+#include "workspace/git/repository.h"
 
 enum {
     MAX_INCLUDE_DEPTH = 10, /* git's own limit */
@@ -23,14 +25,6 @@ struct reading {
     bool asks_for_urls;
 };
 
-/* NULL unless the environment is the user's own. */
-static const char *variable(const struct policy_builder *builder, const char *name)
-{
-    const struct policy_request *request = builder->request;
-    bool is_users = !request->host && (request->user->is_self || request->has_users_environment);
-    return is_users ? getenv(name) : NULL;
-}
-
 /* Git changes to the worktree's top before it opens a relative path. */
 static void add_file(const struct policy_builder *builder, const char *name, string_list *files)
 {
@@ -43,12 +37,12 @@ static void add_file(const struct policy_builder *builder, const char *name, str
 string_list git_user_files(const struct policy_builder *builder, bool with_overridden)
 {
     string_list files = {0};
-    const char *system = variable(builder, "GIT_CONFIG_SYSTEM");
-    if (with_overridden || !git_is_true(variable(builder, "GIT_CONFIG_NOSYSTEM"))) {
+    const char *system = builder_getenv(builder, "GIT_CONFIG_SYSTEM");
+    if (with_overridden || !git_is_true(builder_getenv(builder, "GIT_CONFIG_NOSYSTEM"))) {
         add_file(builder, with_overridden || !system ? "/etc/gitconfig" : NULL, &files);
         add_file(builder, system, &files);
     }
-    const char *global = variable(builder, "GIT_CONFIG_GLOBAL");
+    const char *global = builder_getenv(builder, "GIT_CONFIG_GLOBAL");
     if (with_overridden || !global) {
         const char *config_home = home_directory_variable(builder, "XDG_CONFIG_HOME");
         AUTO_FREE char *moved = config_home ? path_join(config_home, "git/config") : NULL;
@@ -62,7 +56,7 @@ string_list git_user_files(const struct policy_builder *builder, bool with_overr
 
 void git_user_environment(const struct policy_builder *builder, git_settings *out)
 {
-    const char *count = variable(builder, "GIT_CONFIG_COUNT");
+    const char *count = builder_getenv(builder, "GIT_CONFIG_COUNT");
     for (unsigned long i = 0; count && i < strtoul(count, NULL, 10); i++) {
         AUTO_FREE char *key_name = xasprintf("GIT_CONFIG_KEY_%lu", i);
         AUTO_FREE char *value_name = xasprintf("GIT_CONFIG_VALUE_%lu", i);

@@ -7,9 +7,11 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "policy/read/home_paths.h"
+#include "policy/read/profile.h"
+#include "workspace/writable.h"
 
 enum {
     MAX_FILE_BYTES = 256 << 10,
@@ -32,8 +34,7 @@ static char *find_source(struct policy_builder *builder, const struct carry_sour
 static const char *filter_file(const struct carrier *carrier, carry_filter *filter,
                                const struct resolved *file, struct buffer *out)
 {
-    struct error ignored;
-    if (writable_check_links(carrier->builder, file, &ignored))
+    if (!writable_trusts_links(carrier->builder, file))
         return "it is behind a symlink that a task could have made";
     if (!filter)
         return "it is a program, which --read would let in";
@@ -63,8 +64,8 @@ static void carry_contents(const struct carrier *carrier, const struct carry_sou
     buffer_truncate(out, 0);
     carry_leave(carrier, "*", reason);
     if (!source->profile || profile_is_used(builder, source->profile))
-        builder_alert(builder, "%s stays behind, with any registry that it names: %s",
-                      carrier->source, reason);
+        builder_warn(builder, WARN_EXEC, "%s stays behind, with any registry that it names: %s",
+                     carrier->source, reason);
 }
 
 /* The task reads the user's own file. It is filtered only for the list of registries. */

@@ -1,5 +1,5 @@
 /*
- * Carries the user's settings into a sandbox; private to user/policy. carry_table.c decides what
+ * Carries the user's settings into a sandbox. table.c decides what
  * carries over. A filter for each file format asks carry_value about every setting, and writes a
  * new file from the answers, so that nothing else of the user's file gets through.
  */
@@ -52,11 +52,14 @@ struct carry_source {
     bool is_found_above;    /* the tool also reads it from a directory above the project */
 };
 
-/* carry_table.c */
+/* carry.c: fills in the policy's settings, registries and home_files, and adds variables. */
+int carry_settings(struct policy_builder *builder, struct error *error);
+
+/* table.c */
 extern const struct carry_source carry_sources[]; /* the last has no tool */
 enum carry_kind carry_kind_of(const char *tool, const char *name);
 
-/* carry_value.c */
+/* value.c */
 /* Records the decision. Gives the value to write, which the policy owns, or NULL. */
 const char *carry_value(const struct carrier *carrier, const char *name, const char *value);
 void carry_leave(const struct carrier *carrier, const char *name, const char *reason);
@@ -64,7 +67,7 @@ const char *carry_keep(const struct carrier *carrier, const char *name, const ch
 /* The text less each address's user, password and query. NULL if they cannot be told apart. */
 char *carry_without_tokens(const char *text, enum carry_kind kind);
 
-/* carry_place.c */
+/* place.c */
 bool carry_task_may_read(const struct policy_builder *builder, const char *path);
 /* Lets the task read a resolved path. False if the policy denies that. */
 bool carry_grant(struct policy_builder *builder, const char *path);
@@ -80,12 +83,12 @@ bool carry_is_ruled(const struct policy_builder *builder, const char *name);
 /* Does nothing if it does. */
 void carry_set_variable(struct policy_builder *builder, const char *name, const char *value);
 
-/* carry_lines.c, carry_toml.c, carry_xml.c and carry_yaml.c */
+/* lines.c, toml.c, xml.c and yaml.c */
 carry_filter carry_npmrc, carry_yarnrc, carry_pip_conf, carry_assignments;
 carry_filter carry_toml, carry_xml, carry_yaml;
 
-/* carry_git.c */
+/* git.c */
 void carry_git(struct policy_builder *builder);
 
-/* carry_tools.c: what single tools need besides their settings. */
+/* tools.c: what single tools need besides their settings. */
 void carry_help_tools(struct policy_builder *builder);

@@ -2,8 +2,11 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "policy/read/profile.h"
 #include "workspace/git/user.h"
+#include "workspace/home_links.h"
 #include "workspace/settings/carry.h"
+#include "workspace/writable.h"
 
 enum {
     MAX_LOOKAHEAD = 256, /* a repeat that is further off is written twice, which git takes too */
@@ -37,10 +40,7 @@ static void write_setting(const char *key, const char *subsection, const char *v
 static bool task_may_change(struct policy_builder *builder, const char *path)
 {
     AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, path);
-    VECTOR_FOR_EACH (link, &file.links)
-        if (writable_find(builder, *link))
-            return true;
-    return writable_find(builder, file.path);
+    return writable_reaches(builder, &file);
 }
 
 /* A task of another workspace may have edited the setting, so a private file must look the part. */
@@ -55,12 +55,11 @@ static bool may_hold_patterns(const struct resolved *file)
 static const char *open_patterns(struct policy_builder *builder, const struct resolved *file,
                                  const char *named_in)
 {
-    struct error ignored;
     if (!file->mode || S_ISCHR(file->mode) || carry_task_may_read(builder, file->path))
         return NULL;
     if (named_in && task_may_change(builder, named_in))
         return "a task can change the setting that names it";
-    if (writable_check_links(builder, file, &ignored))
+    if (!writable_trusts_links(builder, file))
         return "it is behind a symlink that a task could have made";
     if (!may_hold_patterns(file))
         return "it is private, and not named like a file of patterns";
@@ -86,7 +85,8 @@ static void carry_patterns(struct policy_builder *builder, const git_settings *s
     const char *reason = open_patterns(builder, &file, last ? last->file : NULL);
     if (reason) {
         carry_leave(&carrier, key, reason);
-        builder_alert(builder, "git will work without %s, which stays closed: %s", path, reason);
+        builder_warn(builder, WARN_EXEC, "git will work without %s, which stays closed: %s", path,
+                     reason);
         return;
     }
     /* A relative path names a file in each repository. */

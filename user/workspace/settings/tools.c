@@ -6,7 +6,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "policy/read/home_paths.h"
+#include "policy/read/profile.h"
 #include "workspace/settings/carry.h"
+#include "workspace/writable.h"
 
 #define YARN_SCRIPT "bpfsbx-yarn.cjs"
 
@@ -83,8 +86,7 @@ static struct resolved find_directory(struct policy_builder *builder, const char
 {
     AUTO_FREE char *path = profile_expand(builder, written);
     struct resolved found = path ? resolver_follow(&builder->resolver, path) : (struct resolved){0};
-    struct error ignored;
-    if (S_ISDIR(found.mode) && !writable_check_links(builder, &found, &ignored))
+    if (S_ISDIR(found.mode) && writable_trusts_links(builder, &found))
         return found;
     resolved_free(&found);
     return (struct resolved){0};

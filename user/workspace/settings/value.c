@@ -143,9 +143,10 @@ const char *carry_value(const struct carrier *carrier, const char *name, const c
         carry_leave(carrier, name, reason);
         const struct policy *policy = &carrier->builder->policy;
         if (is_registry(kind))
-            builder_alert(
-                carrier->builder, "%s: %s stays behind, so another registry may be used: %s",
-                carrier->source, policy->settings.items[policy->settings.count - 1].name, reason);
+            builder_warn(carrier->builder, WARN_EXEC,
+                         "%s: %s stays behind, so another registry may be used: %s",
+                         carrier->source, policy->settings.items[policy->settings.count - 1].name,
+                         reason);
         return NULL;
     }
     if (is_registry(kind))

@@ -1,0 +1,34 @@
+/* What the caller of policy_load asks for. */
+#pragma once
+
+#include "base/account.h"
+#include "base/alloc.h"
+
+/* A policy option as typed, such as {"--read", "~/notes"}, by its long name. */
+struct policy_flag {
+    const char *name;
+    const char *value;
+};
+
+/* What the host configuration adds to each scope's policy. All paths are absolute. */
+struct policy_host {
+    char *directory;     /* the configuration's, where a relative workspace starts */
+    string_list inputs;  /* files that no task may change */
+    string_list outputs; /* likewise, with their NAME.* siblings */
+};
+
+struct policy_request {
+    VECTOR(struct policy_flag) flags; /* in the order given */
+    const char *workspace;            /* NULL for the default */
+    const char *log_path;             /* NULL for none */
+    const struct account *user;       /* who runs the command */
+    const char *run_directory;        /* will hold "home" and "tmp"; need not exist yet */
+    bool skip_warnings;               /* but for those about restrictions, which are cheap */
+    bool is_quiet;                    /* skips those too, but for a misread restriction */
+    bool has_users_environment; /* trust HOME and the like although user is not this process's */
+    /*
+     * Set for a host scope, which has no private directories, no workspace unless one is given,
+     * and nothing from this process's environment. Its user has no name unless it matches one.
+     */
+    const struct policy_host *host;
+};
