@@ -4,7 +4,6 @@ import os
 import resource
 import signal
 import socket
-import ssl
 import struct
 import subprocess
 import time
@@ -129,10 +128,10 @@ class ProcessTest(GatewayTest):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self.web()
         gateway = self.start(inspected("GET /"), flags=[])
-        # The 2,000 handshakes are most of the time, and other tests cover verification and tickets.
+        # The 2,000 handshakes are most of the time, and other tests cover session tickets.
         self.addCleanup(setattr, certificates.context, "num_tickets", 2)
         certificates.context.num_tickets = 0
-        context, descriptors = ssl._create_unverified_context(), f"/proc/{gateway.pid}/fd"
+        context, descriptors = gateway.client_context(), f"/proc/{gateway.pid}/fd"
         address = gateway.look_up(API)[1]
         before = len(os.listdir(descriptors))
         plain = (self.connect(address=address) for _ in range(1000))
