@@ -15,7 +15,7 @@ class LearnTest(LogTest):
         self.log.write_text(first + "".join(lines))
         self.policy = self.top / "policy.yaml"
         self.policy.write_text(self.bpfsbx("learn", self.log).stdout)
-        self.bpfsbx("check", "-p", self.policy)
+        self.bpfsbx("check", "--portable", "-p", self.policy)
         return self.policy.read_text()
 
     def rules(self):
