@@ -39,6 +39,15 @@ class Git(SettingsTest):
         self.assertEqual(self.result["git_user_name"], "Dev")
         self.assertRegex(self.bpfsbx("check").stdout, r"(?s)carry over.*alias.co = checkout.*stay behind.*alias.up: it runs")
 
+    def test_an_alias_that_may_hold_a_secret_stays_behind(self):
+        self.write(self.home / ".gitconfig", f"""[alias]
+            a = push -o ci.variable=X={TOKEN}\nb = '-c' http.extraheader={TOKEN} fetch
+            c = push --push-option=x={TOKEN}\nd = fetch --server-option=password={TOKEN}
+            e = log --oneline --format=%h\nf = push -o ci.skip""")
+        carried, left = self.settings()
+        self.assertEqual(list(dict(carried)), ["alias.e", "alias.f"])
+        self.assertEqual(list(left), ["alias.a", "alias.b", "alias.c", "alias.d"])
+
     def test_the_ignore_and_attributes_files_become_readable(self):
         usual = self.write(self.home / ".config/git/attributes")
         named = self.write(self.home / "my patterns")
@@ -161,3 +170,12 @@ class Registries(SettingsTest):
         self.assertEqual(self.exec_warnings(), [])
         self.assertIn("init.d stays behind", self.exec_warnings("--profile", "java")[0])
         self.assertEqual(self.exec_warnings("--profile", "java", "--read", "~/.gradle/init.d"), [])
+
+    def test_a_password_that_looks_like_a_port_and_a_path(self):
+        for start in "123", "":
+            self.write(self.home / ".npmrc", f"registry=https://dev:{start}/{TOKEN}@packages.example.com/")
+            self.assertEqual(self.settings(), ([], {"registry": "its address cannot be told from its password"}))
+
+    def test_condas_token_further_down_the_path(self):
+        self.write(self.home / ".condarc", f"channels:\n- {URL}/conda/t/{TOKEN}/x\n")
+        self.assertEqual(self.settings()[0], [("channels", f"{URL}/conda/x")])

@@ -5,13 +5,17 @@
 #include "policy/variable.h"
 #include "workspace/settings/carry.h"
 
-/* A colon that no port follows comes from a password that holds a slash, a space or the like. */
-static bool is_host_and_port(const char *start, const char *end)
+/*
+ * False if the colon may start a password that holds a slash, a space or the like: no port follows
+ * it, or an "@" comes later and no login has been found yet.
+ */
+static bool is_host_and_port(const char *start, const char *end, bool follows_login)
 {
     const char *bracket = memrchr(start, ']', (size_t)(end - start));
     const char *from = bracket ? bracket : start;
     const char *colon = memchr(from, ':', (size_t)(end - from));
-    return !colon || colon + 1 + strspn(colon + 1, "0123456789") >= end;
+    return !colon || (colon + 1 + strspn(colon + 1, "0123456789") >= end &&
+                      (follows_login || !strchr(end, '@')));
 }
 
 static bool add_address(struct buffer *out, const char *address)
@@ -25,12 +29,17 @@ static bool add_address(struct buffer *out, const char *address)
     host = at ? at + 1 : host;
     path = host + strcspn(host, "/?#");
     const char *second = strstr(path, "://");
-    if (!is_host_and_port(host, path) || strchr(host, '\\') || (second && strchr(second, '@')))
+    if (!is_host_and_port(host, path, at != NULL) || strchr(host, '\\') ||
+        (second && strchr(second, '@')))
         return false;
     buffer_add(out, host, (size_t)(path - host));
-    /* Conda's servers take a token as /t/TOKEN. */
-    if (text_starts_with(path, "/t/"))
-        path += strlen("/t/") + strcspn(path + strlen("/t/"), "/?#");
+    /* Conda's servers take a token as /t/TOKEN, anywhere in the path. */
+    size_t length = strcspn(path, "?#");
+    const char *token = memmem(path, length, "/t/", strlen("/t/"));
+    if (token) {
+        buffer_add(out, path, (size_t)(token - path));
+        path = token + strlen("/t/") + strcspn(token + strlen("/t/"), "/?#");
+    }
     buffer_add(out, path, strcspn(path, "?#"));
     return true;
 }
@@ -107,6 +116,23 @@ static bool names_given_variable(const struct policy_builder *builder, const cha
     return carry_is_ruled(builder, name);
 }
 
+/* "-c NAME=VALUE" sets any setting, and push's "-o NAME=VALUE" sends any value to the server. */
+static bool alias_may_hold_secret(const char *alias)
+{
+    AUTO_BUFFER struct buffer unquoted = {0};
+    buffer_add_char(&unquoted, ' ');
+    for (; *alias; alias++)
+        if (!strchr("'\"\\", *alias))
+            buffer_add(&unquoted, strchr("\t\n", *alias) ? " " : alias, 1);
+    const char *words = buffer_text(&unquoted);
+    if (text_starts_with(words + strspn(words, " "), "-c") || strstr(words, "--config"))
+        return true;
+    bool has_push_option =
+        strstr(words, "--push-option") || (strstr(words, " push ") && strstr(words, " -o"));
+    return strchr(words, '=') &&
+           (strstr(words, " -c ") || has_push_option || variable_looks_secret(words));
+}
+
 static const char *reason_against(enum carry_kind kind, const char *name, const char *value)
 {
     if (kind == CARRY_SECRET || (kind == CARRY_UNKNOWN && variable_looks_secret(name)))
@@ -115,10 +141,7 @@ static const char *reason_against(enum carry_kind kind, const char *name, const 
         return "it runs a program";
     if (kind == CARRY_NEEDS_KEY)
         return "it needs your keys";
-    /* An alias can set any other setting with "-c NAME=VALUE". */
-    if (kind == CARRY_UNKNOWN ||
-        (kind == CARRY_ALIAS && (text_starts_with(value, "-c") || strstr(value, "--config") ||
-                                 (strstr(value, " -c ") && strchr(value, '=')))))
+    if (kind == CARRY_UNKNOWN || (kind == CARRY_ALIAS && alias_may_hold_secret(value)))
         return "it is not known to be harmless";
     return NULL;
 }
