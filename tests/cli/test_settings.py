@@ -179,3 +179,12 @@ class Registries(SettingsTest):
     def test_condas_token_further_down_the_path(self):
         self.write(self.home / ".condarc", f"channels:\n- {URL}/conda/t/{TOKEN}/x\n")
         self.assertEqual(self.settings()[0], [("channels", f"{URL}/conda/x")])
+
+    def test_nothing_carries_over_from_a_denied_file(self):
+        for name, text in (".npmrc", f"registry={URL}"), (".gitconfig", "[user]\nname = Dev"):
+            path = self.write(self.home / name, text)
+            self.assertEqual(len(self.settings()[0]), 1)
+            self.assertEqual(self.settings("--deny", path), ([], {"*": "the policy denies it"}))
+            self.assertEqual((self.registries(), self.result["git_user_name"]), ([], None))
+            self.assertEqual(self.exec_warnings("--deny", path), [])
+            path.unlink()

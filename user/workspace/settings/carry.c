@@ -114,6 +114,8 @@ static void carry_file(struct policy_builder *builder, const struct carry_source
     AUTO_BUFFER struct buffer content = {0};
     if (is_granted)
         note_granted(&carrier, source, &real);
+    else if (exists && carry_is_denied(builder, real.path))
+        carry_leave(&carrier, "*", CARRY_DENIED);
     else if (exists)
         carry_contents(&carrier, source, &real, &content);
 

@@ -10,6 +10,8 @@
 
 #define CARRY_CONFIG "${XDG_CONFIG_HOME:-~/.config}"
 
+#define CARRY_DENIED "the policy denies it"
+
 enum {
     CARRY_MAX_NAME_BYTES = 512, /* with its sections; this also bounds how deep they nest */
 };
@@ -69,6 +71,9 @@ char *carry_without_tokens(const char *text, enum carry_kind kind);
 
 /* place.c */
 bool carry_task_may_read(const struct policy_builder *builder, const char *path);
+/* Whether a `deny` that is not the base's covers the path. Nothing carries over from such a file.
+ */
+bool carry_is_denied(struct policy_builder *builder, const char *path);
 /* Lets the task read a resolved path. False if the policy denies that. */
 bool carry_grant(struct policy_builder *builder, const char *path);
 /* Whether the name leads to the real home, through the link for a grant or with "home: real". */

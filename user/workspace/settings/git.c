@@ -63,7 +63,7 @@ static const char *open_patterns(struct policy_builder *builder, const struct re
         return "it is behind a symlink that a task could have made";
     if (!may_hold_patterns(file))
         return "it is private, and not named like a file of patterns";
-    return carry_grant(builder, file->path) ? NULL : "the policy denies it";
+    return carry_grant(builder, file->path) ? NULL : CARRY_DENIED;
 }
 
 /* With no setting, git uses the usual file. */
@@ -188,10 +188,32 @@ static char *copy_value(const git_settings *settings, const char *key)
     return value ? xstrdup(value) : NULL;
 }
 
+static void drop_denied(struct policy_builder *builder, git_settings *settings)
+{
+    git_settings kept = {0};
+    AUTO_FREE char *file = NULL;
+    bool is_denied = false;
+    VECTOR_FOR_EACH (setting, settings) {
+        if (setting->file && (!file || strcmp(file, setting->file) != 0)) {
+            free(file);
+            file = xstrdup(setting->file);
+            if ((is_denied = carry_is_denied(builder, file)))
+                carry_leave(&(struct carrier){builder, "git", file, NULL}, "*", CARRY_DENIED);
+        }
+        if (setting->file && is_denied)
+            continue;
+        *VECTOR_PUSH(&kept) = *setting;
+        *setting = (struct git_setting){0};
+    }
+    git_settings_free(settings);
+    *settings = kept;
+}
+
 void carry_git(struct policy_builder *builder)
 {
     AUTO_GIT_SETTINGS git_settings settings = {0};
     git_user_settings(builder, &settings);
+    drop_denied(builder, &settings);
     AUTO_BUFFER struct buffer content = {0};
     VECTOR_FOR_EACH (setting, &settings)
         if (!is_overridden(&settings, setting))

@@ -11,6 +11,14 @@ bool carry_task_may_read(const struct policy_builder *builder, const char *path)
     return !file_check(&builder->policy, FILE_OP_READ, &(struct file_facts){.path = path}).error;
 }
 
+bool carry_is_denied(struct policy_builder *builder, const char *path)
+{
+    AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, path);
+    const struct file_rule *rule =
+        file_check(&builder->policy, FILE_OP_READ, &(struct file_facts){.path = file.path}).rule;
+    return rule && (rule->effects & FILE_DENY) && !rule->origin.is_base;
+}
+
 bool carry_shows_real(const struct policy_builder *builder, const char *name)
 {
     VECTOR_FOR_EACH (link, &builder->policy.home_links)
