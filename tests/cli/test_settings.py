@@ -1,7 +1,9 @@
 """Which of the user's settings carry over, as `check` shows it."""
 
+import contextlib
 import json
 import os
+import sqlite3
 
 from policy_support import PolicyTest
 
@@ -188,3 +190,31 @@ class Registries(SettingsTest):
             self.assertEqual((self.registries(), self.result["git_user_name"]), ([], None))
             self.assertEqual(self.exec_warnings("--deny", path), [])
             path.unlink()
+
+
+class PreCommit(SettingsTest):
+    def install(self, name, address, is_listed=True):
+        cache = self.home / ".cache/pre-commit"
+        config = self.write(cache / name / ".git/config", f'[remote "origin"]\n\turl = {address}\n')
+        with contextlib.closing(sqlite3.connect(cache / "db.db")) as database, database:
+            database.execute("CREATE TABLE IF NOT EXISTS repos (repo, ref, path, PRIMARY KEY (repo, ref))")
+            if is_listed:
+                database.execute("INSERT INTO repos VALUES (?, 'v1', ?)", (address, str(cache / name)))
+        return config
+
+    def test_hooks_stay_behind_if_an_address_holds_a_secret(self):
+        self.write(".pre-commit-config.yaml")
+        for address in f"{LOGIN}/hooks", f"https://{TOKEN}@packages.example.com/hooks", f"{URL}/hooks?key={TOKEN}":
+            (self.home / ".cache/pre-commit/db.db").unlink(missing_ok=True)
+            self.install("repo0", "ssh://git@packages.example.com/hooks")
+            config = self.install("repo1", f"{URL}/hooks:@types/node@20")
+            self.assertEqual(self.settings("--profile=go")[0], [("*", "the installed hooks")])
+            self.assert_allowed("read", config, "--profile=go")
+            self.install("repo1", address)
+            self.assertEqual(self.settings("--profile=go")[0], [])
+            self.assert_denied("read", config, "--profile=go")
+            self.assertIn("db.db stays behind", self.exec_warnings("--profile=go")[0])
+
+    def test_a_clone_that_the_database_does_not_list(self):
+        self.assert_allowed("read", self.install("repo0", f"{URL}/hooks"), "--profile=go")
+        self.assert_denied("read", self.install("repo1", f"{LOGIN}/hooks", is_listed=False), "--profile=go")

@@ -1,5 +1,7 @@
 /* What Yarn, mise and pre-commit need in a private home besides their settings. */
+#include <ctype.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -12,6 +14,7 @@
 #include "workspace/writable.h"
 
 #define YARN_SCRIPT "bpfsbx-yarn.cjs"
+#define HOOK_LOGIN "the address of a hook's repository may hold a secret"
 
 enum {
     MAX_DATABASE_BYTES = 4 << 20,
@@ -114,6 +117,46 @@ static void help_mise(struct policy_builder *builder)
     carry_set_variable(builder, "MISE_TRUSTED_CONFIG_PATHS", builder->policy.workspace);
 }
 
+/* Searches any bytes, such as an SQLite file, for an address with a login or a query. */
+static bool holds_credentials(const struct buffer *bytes)
+{
+    const char *end = buffer_text(bytes) + bytes->length;
+    for (const char *at = buffer_text(bytes); (at = memmem(at, (size_t)(end - at), "://", 3));
+         at++) {
+        size_t length = 0;
+        while (length < PATH_MAX && isgraph((unsigned char)at[length]) &&
+               !strchr("?#\\", at[length]))
+            length++;
+        /* In ssh://git@HOST the user is no secret. */
+        size_t start = text_starts_with(at, "://git@") ? strlen("://git@") : strlen("://");
+        AUTO_FREE char *address = xasprintf("//%.*s", (int)(length - start), at + start);
+        AUTO_FREE char *clean = carry_without_tokens(address, CARRY_PLAIN);
+        if (!clean || strcmp(clean, address) != 0 ||
+            (at[length] == '?' && isalnum((unsigned char)at[length + 1])))
+            return true;
+    }
+    return false;
+}
+
+static int read_cached(const char *path, struct buffer *out)
+{
+    AUTO_CLOSE int fd = tree_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0);
+    return fd < 0 ? -errno : file_read_fd(fd, MAX_DATABASE_BYTES, out);
+}
+
+/* A clone's configuration holds the address that it came from, even if the database no longer does.
+ */
+static bool grant_hook_clone(struct policy_builder *builder, const char *clone)
+{
+    AUTO_FREE char *path = path_join(clone, ".git/config");
+    AUTO_BUFFER struct buffer config = {0};
+    (void)read_cached(path, &config);
+    if (!holds_credentials(&config))
+        return carry_grant(builder, clone);
+    carry_leave(&(struct carrier){builder, "pre-commit", clone, NULL}, "*", HOOK_LOGIN);
+    return false;
+}
+
 /* Its cache also holds patches with other projects' unstaged work, so only the hooks are opened. */
 static void help_pre_commit(struct policy_builder *builder)
 {
@@ -125,24 +168,32 @@ static void help_pre_commit(struct policy_builder *builder)
     if (!cache.path || carry_shows_real(builder, name) || writable_find(builder, cache.path))
         return;
     AUTO_FREE char *index = path_join(cache.path, "db.db");
-    AUTO_CLOSE int fd = tree_open(AT_FDCWD, index, O_RDONLY | O_NONBLOCK, 0);
+    const struct carrier carrier = {builder, "pre-commit", index, NULL};
     AUTO_BUFFER struct buffer bytes = {0};
     AUTO(string_list_free) string_list entries = {0};
-    if (fd < 0 || file_read_fd(fd, MAX_DATABASE_BYTES, &bytes) ||
-        tree_list(AT_FDCWD, cache.path, &entries))
+    if (read_cached(index, &bytes) || tree_list(AT_FDCWD, cache.path, &entries))
         return;
+    bool is_denied = carry_is_denied(builder, index);
+    if (is_denied || holds_credentials(&bytes)) {
+        carry_leave(&carrier, "*", is_denied ? CARRY_DENIED : HOOK_LOGIN);
+        if (!is_denied && resolver_mode_of(&builder->resolver, builder->policy.workspace,
+                                           ".pre-commit-config.yaml"))
+            builder_warn(builder, WARN_EXEC,
+                         "%s stays behind, with pre-commit's installed hooks: " HOOK_LOGIN, index);
+        return;
+    }
     size_t count = 0;
     VECTOR_FOR_EACH (entry, &entries) {
         AUTO_FREE char *path = path_join(cache.path, *entry);
         if (text_starts_with(*entry, "repo") && count < MAX_HOOK_REPOSITORIES &&
             S_ISDIR(resolver_mode_of(&builder->resolver, cache.path, *entry)))
-            count += carry_grant(builder, path);
+            count += grant_hook_clone(builder, path);
     }
     if (!count)
         return;
     buffer_add(&carry_add_file(builder, builder->policy.home, name, index)->content,
                buffer_text(&bytes), bytes.length);
-    carry_keep(&(struct carrier){builder, "pre-commit", index, NULL}, "*", "the installed hooks");
+    carry_keep(&carrier, "*", "the installed hooks");
 }
 
 void carry_help_tools(struct policy_builder *builder)
