@@ -146,6 +146,30 @@ class Registries(SettingsTest):
         self.assertEqual(self.settings()[0], [])
         self.assertEqual(self.settings("--env", "NPM_TOKEN")[0], [("//h/:_authToken", "${NPM_TOKEN}")])
 
+    def test_an_address_in_a_variable(self):
+        mirror = "<settings><mirrors><mirror><url>%s</url></mirror></mirrors></settings>"
+        self.env.update(MIRROR=LOGIN, WORD=TOKEN)
+        for name, text, expected in [
+            (".npmrc", "registry=${MIRROR}/x", f"{URL}/x"),
+            (".npmrc", "registry=https://dev:${WORD}@packages.example.com", URL),
+            (".yarnrc.yml", "npmRegistryServer: '${UNSET:-%s}'" % URL, "${UNSET:-%s}" % URL),
+            (".m2/settings.xml", mirror % "${env.MIRROR}", URL),
+            (".npmrc", "registry=${UNSET}", None),
+            (".npmrc", "registry=${WORD}", None),
+            (".npmrc", "registry=%s/${WORD}/" % URL, None),
+            (".m2/settings.xml", mirror % "${MIRROR}", None),
+        ]:
+            with self.subTest(text):
+                path = self.write(self.home / name, text)
+                self.assertEqual([value for _, value in self.settings()[0]], [expected] if expected else [])
+                self.assertEqual(["uses a variable" in each for each in self.exec_warnings()], [] if expected else [True])
+            path.unlink()
+        path = self.write(self.home / ".npmrc", "registry=${MIRROR}")
+        self.assertEqual(self.settings("--env", "MIRROR")[0], [("registry", "${MIRROR}")])
+        path.rename(self.work / "npmrc")
+        path.symlink_to("project/npmrc")
+        self.assertEqual(self.settings()[0], [])
+
     def test_a_name_that_holds_a_token(self):
         self.write(self.home / ".config/mise/config.toml", f'[tools]\n"pipx:{LOGIN}/x" = {{version = "1"}}')
         self.assertEqual(self.settings(), ([], {f"tools.pipx:{URL}/x.version": "it may be a secret"}))

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "policy/variable.h"
 #include "workspace/settings/carry.h"
+#include "workspace/writable.h"
 
 /*
  * False if the colon may start a password that holds a slash, a space or the like: no port follows
@@ -116,6 +117,50 @@ static bool names_given_variable(const struct policy_builder *builder, const cha
     return carry_is_ruled(builder, name);
 }
 
+/* The variable of "${NAME}", Yarn's "${NAME:-DEFAULT}" or Maven's "${env.NAME}". */
+static char *referenced_name(const struct carrier *carrier, const char *reference)
+{
+    const char *name = reference + strlen("${");
+    if (!strcmp(carrier->tool, "maven")) {
+        if (!text_starts_with(name, "env."))
+            return xstrdup("");
+        name += strlen("env.");
+    }
+    return xstrndup(name, strcspn(name, ":-?}"));
+}
+
+/*
+ * Expands a variable that starts an address and holds one. Further on it could be a token, and in
+ * a file that a task can change it could be any secret of the caller's.
+ */
+static char *expand_address(const struct carrier *carrier, const char *value)
+{
+    struct policy_builder *builder = carrier->builder;
+    const char *end = strchr(value, '}');
+    if (!text_starts_with(value, "${") || !end || carrier->source[0] != '/')
+        return xstrdup(value);
+    AUTO_FREE char *name = referenced_name(carrier, value);
+    AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, carrier->source);
+    const char *address = builder_getenv(builder, name);
+    if (!address || carry_is_ruled(builder, name) || writable_reaches(builder, &file) ||
+        strpbrk(address, " \t\r\n\"'<&") ||
+        (!text_starts_with(address, "https://") && !text_starts_with(address, "http://")))
+        return xstrdup(value);
+    return xasprintf("%s%s", address, end + 1);
+}
+
+/* Whether the tool would expand the address differently in the sandbox. */
+static bool needs_missing_variable(const struct carrier *carrier, const char *address)
+{
+    for (; (address = strstr(address, "${")); address++) {
+        AUTO_FREE char *name = referenced_name(carrier, address);
+        bool uses_default = address[strcspn(address, "-}")] == '-' && *name && !getenv(name);
+        if (!uses_default && !carry_is_ruled(carrier->builder, name))
+            return true;
+    }
+    return false;
+}
+
 /* "-c NAME=VALUE" sets any setting, and push's "-o NAME=VALUE" sends any value to the server. */
 static bool alias_may_hold_secret(const char *alias)
 {
@@ -159,7 +204,10 @@ const char *carry_value(const struct carrier *carrier, const char *name, const c
     if (!clean_name || strcmp(clean_name, name) != 0)
         kind = CARRY_SECRET;
     const char *reason = reason_against(kind, name, value);
-    AUTO_FREE char *clean = reason ? NULL : carry_without_tokens(value, kind);
+    AUTO_FREE char *expanded = is_registry(kind) ? expand_address(carrier, value) : xstrdup(value);
+    AUTO_FREE char *clean = reason ? NULL : carry_without_tokens(expanded, kind);
+    if (clean && is_registry(kind) && needs_missing_variable(carrier, clean))
+        reason = "it uses a variable that the task does not get";
     if (!reason)
         reason = clean ? carrier->obstacle : "its address cannot be told from its password";
     if (reason) {
@@ -175,6 +223,6 @@ const char *carry_value(const struct carrier *carrier, const char *name, const c
     if (is_registry(kind))
         add_registries(carrier, clean, kind);
     struct user_setting *setting = record(carrier, name);
-    setting->reason = strcmp(clean, value) != 0 ? "without its credentials" : NULL;
+    setting->reason = strcmp(clean, expanded) != 0 ? "without its credentials" : NULL;
     return setting->value = TAKE_PTR(clean);
 }

@@ -59,14 +59,19 @@ static bool filter_element(const struct carrier *carrier, const char **at, const
     AUTO_BUFFER struct buffer text = {0};
     AUTO_BUFFER struct buffer inner = {0};
     bool is_leaf = true;
-    for (; take_text(at, &text) && (*at)[1] != '/'; is_leaf = false)
+    bool has_lost_url = false; /* Maven refuses to start if a mirror has none */
+    for (; take_text(at, &text) && (*at)[1] != '/'; is_leaf = false) {
+        bool is_url = text_starts_with(*at, "<url>");
+        size_t before = inner.length;
         if (!filter_element(carrier, at, name, &inner))
             return false;
+        has_lost_url |= is_url && inner.length == before;
+    }
     if (!text_starts_with(*at, "</") || !text_starts_with(*at + 2, tag) || !skip_past(at, ">"))
         return false;
     if (is_leaf)
         filter_leaf(carrier, name, &text, &inner);
-    if (inner.length)
+    if (inner.length && !has_lost_url)
         buffer_printf(out, "<%s>%s%s</%s>\n", tag, is_leaf ? "" : "\n", buffer_text(&inner), tag);
     return true;
 }
