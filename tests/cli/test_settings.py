@@ -60,6 +60,16 @@ class Git(SettingsTest):
         self.assert_denied("write", named)
         self.assertEqual(self.settings("--deny", named)[1], {"core.excludesfile": "the policy denies it"})
 
+    def test_a_protected_configuration_in_the_workspace_names_the_ignore_file(self):
+        ignore = self.write(self.home / ".gitignore_global", ".env.local")
+        ignore.chmod(0o600)
+        self.write("gitconfig", "[core]\nexcludesFile = ~/.gitignore_global")
+        (self.home / ".gitconfig").symlink_to("project/gitconfig")
+        self.assertEqual(self.settings()[0], [("core.excludesfile", str(ignore))])
+        self.assert_allowed("read", ignore)
+        self.assert_denied("read", ignore, "--unprotect=.git/config")
+        self.assertIn("a task can change", self.exec_warnings("-q", "--unprotect=.git/config")[0])
+
     def test_a_setting_opens_no_secret(self):
         def reason():
             self.assert_denied("read", self.key)

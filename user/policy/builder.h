@@ -70,7 +70,7 @@ struct policy_builder {
 enum warning_level {
     WARN_CHECK,  /* a request without skip_warnings, such as check's */
     WARN_EXEC,   /* also exec: a rule may not do what it says */
-    WARN_ALWAYS, /* even exec --quiet: a restriction is misread */
+    WARN_ALWAYS, /* even exec --quiet: a restriction is misread, or git may commit too much */
 };
 
 void builder_free(struct policy_builder *builder);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "policy/file_verdict.h"
 #include "policy/read/profile.h"
 #include "workspace/git/user.h"
 #include "workspace/home_links.h"
@@ -37,18 +38,32 @@ static void write_setting(const char *key, const char *subsection, const char *v
     buffer_add_char(out, '\n');
 }
 
-static bool task_may_change(struct policy_builder *builder, const char *path)
-{
-    AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, path);
-    return writable_reaches(builder, &file);
-}
-
-/* A task of another workspace may have edited the setting, so a private file must look the part. */
-static bool may_hold_patterns(const struct resolved *file)
+static bool is_named_like_patterns(const struct resolved *file)
 {
     const char *name = path_name(file->path);
-    return S_ISREG(file->mode) && ((file->mode & S_IROTH) || strcasestr(name, "ignore") ||
-                                   strcasestr(name, "exclude") || strcasestr(name, "attributes"));
+    return strcasestr(name, "ignore") || strcasestr(name, "exclude") ||
+           strcasestr(name, "attributes");
+}
+
+static bool task_may(const struct policy_builder *builder, enum file_op op, const char *path)
+{
+    return !file_check(&builder->policy, op, &(struct file_facts){.path = path}).error;
+}
+
+/*
+ * A configuration file in the workspace is usually protected, but a task's commit can still change
+ * it through git outside. It is therefore believed only about a file that is named like patterns.
+ */
+static bool task_may_have_named(struct policy_builder *builder, const char *config_path,
+                                const struct resolved *file)
+{
+    AUTO_RESOLVED struct resolved config = resolver_follow(&builder->resolver, config_path);
+    if (!writable_reaches(builder, &config))
+        return false;
+    VECTOR_FOR_EACH (link, &config.links)
+        if (task_may(builder, FILE_OP_REMOVE, *link))
+            return true;
+    return task_may(builder, FILE_OP_WRITE, config.path) || !is_named_like_patterns(file);
 }
 
 /* NULL, or why the file stays closed. */
@@ -57,11 +72,12 @@ static const char *open_patterns(struct policy_builder *builder, const struct re
 {
     if (!file->mode || S_ISCHR(file->mode) || carry_task_may_read(builder, file->path))
         return NULL;
-    if (named_in && task_may_change(builder, named_in))
+    if (named_in && task_may_have_named(builder, named_in, file))
         return "a task can change the setting that names it";
     if (!writable_trusts_links(builder, file))
         return "it is behind a symlink that a task could have made";
-    if (!may_hold_patterns(file))
+    /* A task of another workspace may have pointed the setting at a key. */
+    if (!S_ISREG(file->mode) || (!(file->mode & S_IROTH) && !is_named_like_patterns(file)))
         return "it is private, and not named like a file of patterns";
     return carry_grant(builder, file->path) ? NULL : CARRY_DENIED;
 }
@@ -85,7 +101,7 @@ static void carry_patterns(struct policy_builder *builder, const git_settings *s
     const char *reason = open_patterns(builder, &file, last ? last->file : NULL);
     if (reason) {
         carry_leave(&carrier, key, reason);
-        builder_warn(builder, WARN_EXEC, "git will work without %s, which stays closed: %s", path,
+        builder_warn(builder, WARN_ALWAYS, "git will work without %s, which stays closed: %s", path,
                      reason);
         return;
     }
