@@ -68,6 +68,19 @@ class Git(PolicyTest):
                               "scripts/pre-push")
         self.assert_writable("scripts/other")
 
+    def test_a_program_among_installed_dependencies_is_named_but_stays_writable(self):
+        self.cwd = self.repository(self.home / "venv/app")
+        self.write(self.cwd / "pyvenv.cfg")
+        self.git("config", "filter.a.clean", f'"{self.cwd}/.venv/bin/python3" -m strip', cwd=self.cwd)
+        self.git("config", "merge.b.driver", "node_modules/.bin/merge %A", cwd=self.cwd)
+        self.git("config", "merge.c.driver", "node_modules/../bin/merge %A", cwd=self.cwd)
+        self.git("config", "merge.d.driver", "bin/other %A", cwd=self.cwd)
+        self.assert_writable(".venv/bin/python3", "node_modules/.bin/merge")
+        self.assert_protected("bin/merge", "bin/other")
+        first, second = self.check()["warnings"]
+        self.assertIn(".venv/bin/python3, which stays writable", first)
+        self.assertIn(".bin/merge, which stays writable", second)
+
     def test_submodules(self):
         self.add_submodules()
         outer = ".git/modules/libs/outer"

@@ -116,6 +116,23 @@ void git_protect_hooks(struct survey *survey, const char *path)
             workspace_protect(builder, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, *link);
 }
 
+/*
+ * Goes by the names in the user's own setting, below the write grant. A marker such as pyvenv.cfg
+ * would not do, because a task could make one to lift the protection of the next run.
+ */
+static bool is_installed_dependency(struct policy_builder *builder, const char *path)
+{
+    static const char *const directories[] = {"/node_modules/", "/.venv/", "/venv/",
+                                              "/vendor/bin/"};
+    const struct path_pattern *grant = writable_find(builder, path);
+    if (!grant || strstr(path, "/../"))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
+        if (strstr(path_below(grant->path, path) - 1, directories[i]))
+            return true;
+    return false;
+}
+
 /* A script that is missing could be made, but the word may also be no file's name at all. */
 static void protect_script(struct survey *survey, const char *path, bool must_exist)
 {
@@ -123,8 +140,16 @@ static void protect_script(struct survey *survey, const char *path, bool must_ex
     if (!survey_is_first(survey, must_exist ? "existing script" : "script", path))
         return;
     AUTO_RESOLVED struct resolved script = resolver_follow(&builder->resolver, path);
-    if ((S_ISREG(script.mode) || (!script.mode && !must_exist)) &&
-        writable_reaches(builder, &script))
+    if ((!S_ISREG(script.mode) && (script.mode || must_exist)) ||
+        !writable_reaches(builder, &script))
+        return;
+    /* All that such a program loads is writable, so a rule would only break reinstalling it. */
+    if (is_installed_dependency(builder, path))
+        builder_warn(builder, WARN_CHECK,
+                     "git outside runs %s, which stays writable with the other installed "
+                     "dependencies; install it outside the workspace",
+                     path);
+    else
         workspace_protect(builder, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, "/", path);
 }
 
