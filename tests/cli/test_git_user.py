@@ -123,6 +123,17 @@ class UserConfiguration(PolicyTest):
             self.git("config", "include.path", path)
             self.assert_email(OTHER)
 
+    def test_an_include_that_git_reads_differently_inside_gets_a_warning(self):
+        include = "[include]\npath = ~/other\n"
+        for text in include, include + email(USUAL), email(USUAL) + include + email(USUAL):
+            self.write(".git/config", text)
+            self.assertEqual(self.exec_warnings(), [])
+        for text, expected in [(email(USUAL) + include, "repository's own user.email"),
+                               (f"[include]\npath = {self.other}\n", "includes a closed file")]:
+            self.write(".git/config", text)
+            self.assertRegex(*self.exec_warnings(), f"{expected}.*add --read {self.other}")
+            self.assertEqual(self.exec_warnings("--read", self.other), [])
+
     def test_files_as_people_save_them(self):
         for text, expected in [
             ("\ufeff[user]\r\n\temail = a@b\r\n", "a@b"),

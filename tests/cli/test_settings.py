@@ -70,6 +70,30 @@ class Git(SettingsTest):
         self.assert_denied("read", ignore, "--unprotect=.git/config")
         self.assertIn("a task can change", self.exec_warnings("-q", "--unprotect=.git/config")[0])
 
+    def test_a_filter_that_stays_behind_is_still_required(self):
+        crypt = '[filter "crypt"]\nclean = encrypt\nsmudge = decrypt\n'
+        self.write(self.home / ".gitconfig", crypt)
+        self.write(".gitattributes", "# *.a filter=crypt\n*.b filter=crypt2\n")
+        self.assertEqual((self.settings()[0], self.exec_warnings()), ([], []))
+        self.write(".gitattributes", "*.secret filter=crypt\r\n")
+        self.assertRegex(*self.exec_warnings("-q"), 'filter "crypt".*add such files unfiltered')
+        self.write(self.home / ".gitconfig", crypt + "required = true")
+        self.assertEqual(self.settings(), ([("filter.crypt.smudge", "cat"), ("filter.crypt.required", "true")],
+                                           {"filter.crypt.clean": "it runs a program"}))
+        self.assertRegex(*self.exec_warnings("-q"), 'filter "crypt".*will fail')
+        self.assertEqual(self.exec_warnings("--read", "~/.gitconfig"), [])
+        self.assertNotIn("filter.crypt.smudge", dict(self.settings("--read", "~/.gitconfig")[0]))
+        self.write(".git/config", crypt)
+        self.assertEqual(self.exec_warnings(), [])
+
+    def test_git_lfs_keeps_its_clean_filter(self):
+        self.write(self.home / ".gitconfig", """[filter "lfs"]\nclean = git-lfs clean -- %f
+            smudge = git-lfs smudge -- %f\nprocess = git-lfs filter-process\nrequired = true""")
+        self.write(".gitattributes", "*.bin filter=lfs diff=lfs merge=lfs -text\n")
+        self.assertEqual(self.settings()[0], [("filter.lfs.clean", "git-lfs clean -- %f"), ("filter.lfs.smudge", "cat"),
+                                              ("filter.lfs.required", "true")])
+        self.assertEqual(self.exec_warnings(), [])
+
     def test_a_setting_opens_no_secret(self):
         def reason():
             self.assert_denied("read", self.key)

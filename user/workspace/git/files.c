@@ -15,7 +15,7 @@ enum {
     MAX_SECTION_BYTES = 1024, /* each setting holds a copy */
 };
 
-static int read_regular(const char *path, size_t limit, struct buffer *out)
+int git_read_file(const char *path, size_t limit, struct buffer *out)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
@@ -101,6 +101,13 @@ void git_settings_add(git_settings *settings, const char *name, const char *valu
     };
 }
 
+char *git_setting_name(const char *key, const char *subsection)
+{
+    size_t length = strcspn(key, ".");
+    return xasprintf("%.*s%s%s%s", (int)length, key, *subsection ? "." : "", subsection,
+                     key + length);
+}
+
 void git_config_parse(const char *text, git_settings *out)
 {
     AUTO_BUFFER struct buffer section = {0};
@@ -128,7 +135,7 @@ void git_config_parse(const char *text, git_settings *out)
 size_t git_config_read(const char *path, git_settings *out)
 {
     AUTO_BUFFER struct buffer text = {0};
-    int result = read_regular(path, GIT_MAX_CONFIG_BYTES, &text);
+    int result = git_read_file(path, GIT_MAX_CONFIG_BYTES, &text);
     if (!result)
         git_config_parse(buffer_text(&text), out);
     return result == -EFBIG || out->count >= GIT_MAX_SETTINGS ? GIT_MAX_CONFIG_BYTES : text.length;
@@ -202,7 +209,7 @@ char *git_read_line(const char *directory, const char *name, const char *prefix)
 {
     AUTO_FREE char *path = path_join(directory, name);
     AUTO_BUFFER struct buffer text = {0};
-    if (read_regular(path, PATH_MAX, &text) < 0 || !text_starts_with(buffer_text(&text), prefix))
+    if (git_read_file(path, PATH_MAX, &text) < 0 || !text_starts_with(buffer_text(&text), prefix))
         return NULL;
     const char *start = buffer_text(&text) + strlen(prefix);
     return xstrndup(start, strcspn(start, "\r\n"));

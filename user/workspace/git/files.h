@@ -2,6 +2,7 @@
  * unbounded. */
 #pragma once
 
+#include "base/buffer.h"
 #include "policy/resolver.h"
 
 enum {
@@ -13,8 +14,9 @@ struct git_setting {
     char *key;        /* "section.name", in lower case */
     char *subsection; /* "" if there is none */
     char *value;
-    char *file;   /* the one that holds it, if git_user_settings gave it; else NULL */
-    bool is_bare; /* written with no "=", which means true; the value is "" */
+    char *file;    /* the one that holds it, if git_user_settings gave it; else NULL */
+    bool is_bare;  /* written with no "=", which means true; the value is "" */
+    bool is_local; /* git_user_settings found it in the repository's own configuration */
 };
 
 typedef VECTOR(struct git_setting) git_settings;
@@ -29,6 +31,8 @@ size_t git_config_read(const char *path, git_settings *out);
 void git_config_parse(const char *text, git_settings *out);
 /* The name is "section.name" or "section.subsection.name". A NULL value makes a bare setting. */
 void git_settings_add(git_settings *settings, const char *name, const char *value);
+/* The reverse: the whole name of a key in a subsection, which may be "". */
+char *git_setting_name(const char *key, const char *subsection);
 /* The last value of a key outside any subsection, or NULL. */
 const char *git_config_get(const git_settings *settings, const char *key);
 /* Whether the setting names another file to read, perhaps on a condition. */
@@ -45,6 +49,8 @@ const char *git_without_optional(const char *value);
 char *git_config_path(const char *value, const char *directory, const char *home);
 void git_settings_free(git_settings *settings);
 
+/* As file_read_at, but -ENOENT for anything other than a regular file. */
+int git_read_file(const char *path, size_t limit, struct buffer *out);
 /* What follows the prefix in a one-line file, or NULL. */
 char *git_read_line(const char *directory, const char *name, const char *prefix);
 /* Where a one-line file leads, after its prefix. The path is NULL if it is no such file. */

@@ -68,10 +68,10 @@ void git_user_environment(const struct policy_builder *builder, git_settings *ou
     }
 }
 
-static void read_file(struct reading *reading, const char *path, bool is_wanted);
+static void read_file(struct reading *reading, const char *path, bool is_users);
 
 static void read_include(struct reading *reading, const struct git_setting *include,
-                         const char *file, bool is_wanted)
+                         const char *file, bool is_users)
 {
     const char *condition = include->subsection;
     reading->asks_for_urls |= text_starts_with(condition, "hasconfig:");
@@ -86,22 +86,27 @@ static void read_include(struct reading *reading, const struct git_setting *incl
         return;
     /* Git inside reads a repository's includes itself, but not by "~" or beyond the workspace. */
     AUTO_RESOLVED struct resolved real = resolver_follow(reading->context.resolver, path);
-    read_file(reading, path,
-              is_wanted || include->value[0] == '~' ||
-                  !path_covers(reading->builder->policy.workspace, real.path));
+    bool is_outside =
+        include->value[0] == '~' || !path_covers(reading->builder->policy.workspace, real.path);
+    if (!is_users && is_outside)
+        *VECTOR_PUSH(reading->out) =
+            (struct git_setting){xstrdup("include.path"), xstrdup(""), xstrdup(include->value),
+                                 xstrdup(path), .is_local = true};
+    read_file(reading, path, is_users || is_outside);
 }
 
-/* The file is NULL for the environment. Takes the wanted settings out of the list. */
+/* The file is NULL for the environment. Moves the settings out of the list. */
 static void take_settings(struct reading *reading, git_settings *settings, const char *file,
-                          bool is_wanted)
+                          bool is_users)
 {
     string_list *urls = &reading->context.urls;
     VECTOR_FOR_EACH (setting, settings) {
         if (!strcmp(setting->key, "remote.url") && *setting->subsection && urls->count < MAX_URLS)
             string_list_add(urls, setting->value);
         if (git_setting_is_include(setting)) {
-            read_include(reading, setting, file, is_wanted);
-        } else if (is_wanted && reading->out->count < GIT_MAX_SETTINGS) {
+            read_include(reading, setting, file, is_users);
+        } else if (reading->out->count < GIT_MAX_SETTINGS) {
+            setting->is_local = !is_users;
             setting->file = file ? xstrdup(file) : NULL;
             *VECTOR_PUSH(reading->out) = *setting;
             *setting = (struct git_setting){0};
@@ -109,14 +114,14 @@ static void take_settings(struct reading *reading, git_settings *settings, const
     }
 }
 
-static void read_file(struct reading *reading, const char *path, bool is_wanted)
+static void read_file(struct reading *reading, const char *path, bool is_users)
 {
     if (reading->bytes >= GIT_MAX_CONFIG_BYTES || reading->depth > MAX_INCLUDE_DEPTH)
         return;
     AUTO_GIT_SETTINGS git_settings settings = {0};
     reading->bytes += git_config_read(path, &settings);
     reading->depth++;
-    take_settings(reading, &settings, path, is_wanted);
+    take_settings(reading, &settings, path, is_users);
     reading->depth--;
 }
 

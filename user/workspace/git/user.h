@@ -12,7 +12,8 @@ string_list git_user_files(const struct policy_builder *builder, bool with_overr
 /* Appends the settings that GIT_CONFIG_COUNT gives. */
 void git_user_environment(const struct policy_builder *builder, git_settings *out);
 /*
- * Fills an empty list with what git would read for the workspace, less the repository's own. Later
- * settings win. An include is replaced by its file's settings if its condition holds.
+ * Fills an empty list with what git would read for the workspace. Later settings win. An include is
+ * replaced by its file's settings if its condition holds. One by which the repository includes a
+ * file from outside is also listed, as a local "include.path" whose `file` is the included one.
  */
 void git_user_settings(struct policy_builder *builder, git_settings *out);

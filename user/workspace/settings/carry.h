@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "policy/builder.h"
+#include "workspace/git/files.h"
 
 #define CARRY_CONFIG "${XDG_CONFIG_HOME:-~/.config}"
 
@@ -94,6 +95,16 @@ carry_filter carry_toml, carry_xml, carry_yaml;
 
 /* git.c */
 void carry_git(struct policy_builder *builder);
+
+/* git_gaps.c: where git in the sandbox would act differently from git outside. */
+/* Warns of a repository's includes from outside the workspace that git will not read as it does
+ * there. */
+void carry_git_check_includes(struct policy_builder *builder, const git_settings *settings);
+/* Warns if the workspace uses a filter that stays behind. */
+void carry_git_check_filters(struct policy_builder *builder, const git_settings *settings);
+/* The command that the task gets for one of a filter's, or NULL if it gets none. */
+const char *carry_git_filter_command(struct policy_builder *builder, const git_settings *settings,
+                                     const struct git_setting *setting);
 
 /* tools.c: what single tools need besides their settings. */
 void carry_help_tools(struct policy_builder *builder);

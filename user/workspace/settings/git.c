@@ -126,21 +126,22 @@ static bool is_overridden(const git_settings *settings, const struct git_setting
     return false;
 }
 
-static void carry_setting(struct policy_builder *builder, const struct git_setting *setting,
-                          struct buffer *out)
+static void carry_setting(struct policy_builder *builder, const git_settings *settings,
+                          const struct git_setting *setting, struct buffer *out)
 {
     const struct carrier carrier = {builder, "git",
                                     setting->file ? setting->file : "the environment", NULL};
-    const char *dot = strrchr(setting->key, '.');
     AUTO_FREE char *subsection = carry_without_tokens(setting->subsection, CARRY_PLAIN);
     /* Git in the sandbox reads the system's file itself. */
-    if (!dot || !subsection || !strcmp(carrier.source, "/etc/gitconfig"))
+    if (!subsection || !strcmp(carrier.source, "/etc/gitconfig"))
         return;
-    AUTO_FREE char *name = xasprintf("%.*s%s%s%s", (int)(dot - setting->key), setting->key,
-                                     *subsection ? "." : "", subsection, dot);
+    AUTO_FREE char *name = git_setting_name(setting->key, subsection);
     if (carry_kind_of("git", name) == CARRY_PATTERN_FILE)
         return;
-    const char *value = carry_value(&carrier, name, setting->is_bare ? "true" : setting->value);
+    const char *command = carry_git_filter_command(builder, settings, setting);
+    const char *value =
+        command ? carry_keep(&carrier, name, command)
+                : carry_value(&carrier, name, setting->is_bare ? "true" : setting->value);
     if (value)
         write_setting(setting->key, subsection, setting->is_bare ? NULL : value, out);
 }
@@ -204,12 +205,15 @@ static char *copy_value(const git_settings *settings, const char *key)
     return value ? xstrdup(value) : NULL;
 }
 
-static void drop_denied(struct policy_builder *builder, git_settings *settings)
+/* Git in the sandbox reads the repository's own settings itself. */
+static void drop_local_and_denied(struct policy_builder *builder, git_settings *settings)
 {
     git_settings kept = {0};
     AUTO_FREE char *file = NULL;
     bool is_denied = false;
     VECTOR_FOR_EACH (setting, settings) {
+        if (setting->is_local)
+            continue;
         if (setting->file && (!file || strcmp(file, setting->file) != 0)) {
             free(file);
             file = xstrdup(setting->file);
@@ -229,11 +233,13 @@ void carry_git(struct policy_builder *builder)
 {
     AUTO_GIT_SETTINGS git_settings settings = {0};
     git_user_settings(builder, &settings);
-    drop_denied(builder, &settings);
+    carry_git_check_includes(builder, &settings);
+    carry_git_check_filters(builder, &settings);
+    drop_local_and_denied(builder, &settings);
     AUTO_BUFFER struct buffer content = {0};
     VECTOR_FOR_EACH (setting, &settings)
         if (!is_overridden(&settings, setting))
-            carry_setting(builder, setting, &content);
+            carry_setting(builder, &settings, setting, &content);
     carry_patterns(builder, &settings, "core.excludesfile", CARRY_CONFIG "/git/ignore", &content);
     carry_patterns(builder, &settings, "core.attributesfile", CARRY_CONFIG "/git/attributes",
                    &content);

@@ -67,7 +67,7 @@ static const struct {
      "diff.algorithm diff.rename* diff.context diff.colormoved* diff.mnemonicprefix diff.noprefix "
      "diff.indentheuristic diff.submodule diff.ignoresubmodules log.date log.decorate log.follow "
      "log.abbrevcommit format.pretty format.signoff pretty.* color.* column.* advice.* i18n.* "
-     "help.autocorrect safe.* protocol.*allow url.http*.insteadof"},
+     "help.autocorrect safe.* protocol.*allow url.http*.insteadof filter.*.required"},
     {"git", CARRY_SECRET, "*.extraheader *.cookiefile *.sslkey *.smtppass"},
     {"git", CARRY_NEEDS_KEY, "*.gpgsign user.signingkey gpg.* url.*"},
     {"git", CARRY_PROGRAM,
