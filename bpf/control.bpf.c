@@ -148,6 +148,28 @@ static __always_inline int replace_plan(const struct slot *slot, __u64 key)
     return 0;
 }
 
+/* The holder empties the list and waits for running hooks before it writes any entry again. */
+static __always_inline int inherit(const struct control *control)
+{
+    __u64 key = control->number;
+    struct plan *plan = bpf_map_lookup_elem(&plans, &key);
+    if (!plan)
+        return ENOENT;
+    if (control->fd < 0) {
+        __builtin_memset(plan->inherited, 0, sizeof(plan->inherited));
+        __builtin_memset(plan->inherited_rights, 0, sizeof(plan->inherited_rights));
+        return 0;
+    }
+    __u64 inode = inode_of(file_of(control->fd));
+    __u64 index = control->index;
+    barrier_var(index);
+    if (!inode || index >= MAX_INHERITED)
+        return EBADF;
+    plan->inherited_rights[index] = (__u8)control->rights;
+    plan->inherited[index] = inode;
+    return 0;
+}
+
 struct usage_sum {
     struct table_usage usage;
     __u32 uid;
@@ -257,6 +279,8 @@ int control(struct control *control)
         return 0;
     case CONTROL_REPLACE:
         return replace_plan(slot, control->number);
+    case CONTROL_INHERIT:
+        return inherit(control);
     case CONTROL_RESERVE:
         return reserve(control, slot);
     case CONTROL_RESET_SLOT:

@@ -1,17 +1,18 @@
 /*
- * For fuzz_helper.c alone: stands in for engine.c, cgroup.c, ring.c, leftovers.c and libbpf's map
- * calls, which the linker then leaves out. Nothing reaches the real kernel's maps or cgroups.
+ * For fuzz_helper.c alone. It stands in for programs.c, bpf_call.c, cgroup.c, ring.c, clean_up.c
+ * and admit.c, which the linker then leaves out. Nothing reaches the real kernel's maps or cgroups.
  */
 #pragma once
 
 #include <assert.h>
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "engine/privileged/bpf_call.h"
 #include "engine/privileged/clean_up.h"
 #include "engine/privileged/resources.h"
+#include "helper/admit.h"
 
 enum {
     OWN_SLOT = 3,
@@ -100,10 +101,8 @@ static int write_entry(int map, const uint8_t *key)
     return 0;
 }
 
-int bpf_map_update_batch(int fd, const void *keys, const void *values, __u32 *count,
-                         const struct bpf_map_batch_opts *opts)
+int map_update_batch(int fd, const void *keys, const void *values, __u32 *count)
 {
-    (void)opts;
     int map = fd - FIRST_MAP;
     if (map == MAP_PLANS)
         check_head(values);
@@ -116,7 +115,7 @@ int bpf_map_update_batch(int fd, const void *keys, const void *values, __u32 *co
     return 0;
 }
 
-int bpf_map_delete_elem(int fd, const void *key)
+int map_delete(int fd, const void *key)
 {
     check_key(fd - FIRST_MAP, key);
     struct entry *entry = find_entry(fd - FIRST_MAP, key);
@@ -125,21 +124,19 @@ int bpf_map_delete_elem(int fd, const void *key)
     return entry ? 0 : -ENOENT;
 }
 
-int bpf_map_delete_batch(int fd, const void *keys, __u32 *count,
-                         const struct bpf_map_batch_opts *opts)
+int map_delete_batch(int fd, const void *keys, __u32 *count)
 {
-    (void)opts;
     __u32 wanted = *count;
     for (*count = 0; *count < wanted; ++*count)
-        if (bpf_map_delete_elem(fd, (const char *)keys + *count * key_size_of(fd - FIRST_MAP)) < 0)
+        if (map_delete(fd, (const char *)keys + *count * key_size_of(fd - FIRST_MAP)) < 0)
             return -ENOENT;
     return 0;
 }
 
-int programs_control(const struct loaded_programs *engine, enum control_command command,
+int programs_control(const struct loaded_programs *programs, enum control_command command,
                      struct control *arguments)
 {
-    (void)engine;
+    (void)programs;
     assert(command == CONTROL_CLAIM ? !kernel.is_claimed : arguments->slot == OWN_SLOT);
     if (command == CONTROL_CLAIM) {
         assert(arguments->record.uid == geteuid());
@@ -151,6 +148,9 @@ int programs_control(const struct loaded_programs *engine, enum control_command 
         arguments->serial = ++kernel.serial;
     } else if (command == CONTROL_REPLACE) {
         assert(find_entry(MAP_PLANS, &arguments->number));
+    } else if (command == CONTROL_INHERIT) {
+        assert(find_entry(MAP_PLANS, &arguments->number) && arguments->index < MAX_INHERITED);
+        assert(arguments->fd == -1 || fcntl(arguments->fd, F_GETFD) == FD_CLOEXEC);
     } else if (command == CONTROL_RESERVE) {
         memcpy(kernel.reserved, arguments->usage.own, sizeof(kernel.reserved));
     }
@@ -168,9 +168,9 @@ int programs_open(enum engine_kind wanted, struct loaded_programs *out, struct e
 }
 
 /* Some descriptors share an inode, as two paths to one directory do. */
-int programs_identify(const struct loaded_programs *engine, int fd, struct object_identity *out)
+int programs_identify(const struct loaded_programs *programs, int fd, struct object_identity *out)
 {
-    (void)engine;
+    (void)programs;
     *out =
         (struct object_identity){.inode = FIRST_INODE + (__u64)fd % 61 * 64, .mount = FIRST_INODE};
     return fd < 0 ? -EBADF : 0;
@@ -181,24 +181,26 @@ int programs_identify(const struct loaded_programs *engine, int fd, struct objec
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* clang-format off */
-int bpf_map_create(enum bpf_map_type map_type, const char *map_name, __u32 key_size, __u32 value_size,
-                   __u32 max_entries, const struct bpf_map_create_opts *opts) { return -1; }
-int bpf_map_update_elem(int fd, const void *key, const void *value, __u64 flags) { return 0; }
-void programs_close(struct loaded_programs *engine) {}
+int map_create_single(int inner) { return -1; }
+int map_lookup_batch(int map, const void *from, void *next, void *keys, void *values, __u32 *count) { return -EINVAL; }
+pid_t admit_check(int process, const struct ucred *caller, const struct caller_cgroup *caller_cgroup, struct error *error) { return getpid(); }
+int admit_move(int process, pid_t pid, int cgroup, struct error *error) { return 0; }
+int map_update(int map, const void *key, const void *value, __u64 flags) { return 0; }
+void programs_close(struct loaded_programs *programs) {}
 int programs_open_map(const char *id, const char *name) { return -ENOENT; }
-int programs_read_globals(const struct loaded_programs *engine, struct globals *out) { *out = (struct globals){0}; return 0; }
-int programs_read_slot(const struct loaded_programs *engine, __u32 index, struct slot *out) { *out = (struct slot){0}; return 0; }
+int programs_read_globals(const struct loaded_programs *programs, struct globals *out) { *out = (struct globals){0}; return 0; }
+int programs_read_slot(const struct loaded_programs *programs, __u32 index, struct slot *out) { *out = (struct slot){0}; return 0; }
 int cgroup_make(int parent, const char *name, struct error *error) { return open("/dev/null", O_RDONLY | O_CLOEXEC); }
 const char *cgroup_controller(enum cgroup_limit kind) { return "pids"; }
 int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value, struct error *error) { return 0; }
 uint64_t cgroup_count(int cgroup, const char *file, const char *counter) { return 0; }
 int cgroup_destroy(int parent, const char *name) { return 0; }
-int ring_open(const struct loaded_programs *engine, __u32 slot, __u32 serial, struct ring *out, struct error *error) { return 0; }
+int ring_open(const struct loaded_programs *programs, __u32 slot, __u32 serial, struct ring *out, struct error *error) { return 0; }
 bool ring_drain(struct ring *ring, event_fn *on_event, void *context) { return false; }
-uint64_t ring_take_lost(const struct loaded_programs *engine, __u32 slot) { return 0; }
+uint64_t ring_take_lost(const struct loaded_programs *programs, __u32 slot) { return 0; }
 void ring_close(struct ring *ring) {}
-void ring_discard(const struct loaded_programs *engine, __u32 slot) {}
-void clean_up_slot(const struct loaded_programs *engine, __u32 index, const struct slot *slot) {}
+void ring_discard(const struct loaded_programs *programs, __u32 slot) {}
+void clean_up_slot(const struct loaded_programs *programs, __u32 index, const struct slot *slot) {}
 /* clang-format on */
 #pragma GCC diagnostic pop
 // NOLINTEND(misc-unused-parameters,readability-non-const-parameter)

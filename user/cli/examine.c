@@ -7,6 +7,7 @@
 #include "engine/bpf/support.h"
 #include "engine/helper/helper.h"
 #include "engine/landlock/landlock.h"
+#include "engine/privileged/cgroup.h"
 #include "engine/privileged/pins.h"
 
 static struct finding *note(struct examination *found, const char *name, bool is_ok,

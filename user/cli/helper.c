@@ -1,19 +1,25 @@
-#include "engine/helper/helper.h"
-
+/* What a launcher or doctor runs through sudo. It only becomes bpfsbx-helper. */
 #include <string.h>
 
+#include "base/cleanup.h"
+#include "base/sibling.h"
 #include "cli/command.h"
+#include "engine/helper/program.h"
 
 static int run_helper(int argc, char **argv)
 {
-    if (argc == 2 && !strcmp(argv[1], HELPER_TRY_LSM))
-        return HELPER_LSM_STATUS + (int)support_try_lsm();
     struct error error;
-    if (helper_answer_sudo(argc == 2 ? argv[1] : "", &error) == 0)
-        return 0;
+    AUTO_FREE char *program = sibling_find(HELPER_PROGRAM, &error);
+    const char *word = argc == 2 ? argv[1] : "";
+    if (program && !strcmp(word, HELPER_COMMAND_TRY_LSM))
+        execl(program, HELPER_PROGRAM, word, NULL);
+    else if (program)
+        execl(program, HELPER_PROGRAM, HELPER_COMMAND_SUDO, word, NULL);
+    if (program)
+        error_format_errno(&error, "cannot run %s", program);
     report("%s", error.text);
     return EXIT_REFUSED;
 }
 
-/* With no summary, so that the help leaves it out: only exec starts it. */
+/* It has no summary, so the help leaves it out. Sudoers files may name it, so the name stays. */
 const struct command command_helper = {.name = "keeper", .run = run_helper};

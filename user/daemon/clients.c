@@ -1,13 +1,24 @@
 #include "daemon/clients.h"
 
-#include <fcntl.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "engine/helper/helper.h"
-#include "ipc/message.h"
+#include "engine/helper/program.h"
+#include "engine/helper/protocol.h"
+
+enum {
+    PASS_SECONDS = 5 /* a helper that was stopped must not hold up the scopes' logs for good */
+};
+
+static int start_helper(struct clients *clients, struct error *error)
+{
+    close_fd(&clients->helper);
+    int result = helper_program_run(HELPER_COMMAND_DAEMON, NULL, &clients->helper, error);
+    if (result == 0)
+        socket_set_timeout(clients->helper, PASS_SECONDS);
+    return result;
+}
 
 int clients_listen(struct clients *out, struct error *error)
 {
@@ -19,71 +30,39 @@ int clients_listen(struct clients *out, struct error *error)
         chmod(address.sun_path, 0666) < 0 || listen(listener, SOMAXCONN) < 0 ||
         rename(address.sun_path, DAEMON_SOCKET) < 0)
         return error_errno(error, "cannot listen on " DAEMON_SOCKET);
-    out->listener = take_fd(&listener);
-    return 0;
+    *out = (struct clients){.is_listening = true, .listener = take_fd(&listener), .helper = -1};
+    return start_helper(out, error);
 }
 
-static _Noreturn void become_helper(int caller, enum engine_kind kind)
+static int pass(const struct clients *clients, int caller, const struct client_quota *quota)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int fd = 0; fd < STDIO_COUNT; fd++)
-        (void)dup2(nothing, fd);
-    /* Above all the daemon's lock and its gateways' channels must not live on here. */
-    if (setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
-        dup2(caller, STDIO_COUNT) < 0 || close_range(STDIO_COUNT + 1, ~0U, 0) < 0)
-        _exit(EXIT_REFUSED);
-    helper_serve(STDIO_COUNT, &(struct helper_quota){.kind = kind});
-    _exit(0);
-}
-
-static struct client *find_place(struct clients *clients, uid_t uid, unsigned per_user,
-                                 struct error *error)
-{
-    struct client *place = NULL;
-    unsigned held = 0;
-    for (struct client *client = clients->all; client < clients->all + MAX_SANDBOXES; client++) {
-        held += client->helper && client->uid == uid;
-        if (!client->helper && !place)
-            place = client;
-    }
-    if (held >= per_user)
-        error_format(
-            error, "you have %u sandboxes running, which is the daemon's limit for one user", held);
-    else if (!place)
-        error_format(error, "%d sandboxes are running, which is the limit", MAX_SANDBOXES);
-    return held < per_user ? place : NULL;
+    return message_send_struct(clients->helper, HELPER_CLIENT, quota, sizeof(*quota), &caller, 1);
 }
 
 void clients_accept(struct clients *clients, unsigned per_user, enum engine_kind kind)
 {
     AUTO_CLOSE int caller = accept4(clients->listener, NULL, NULL, SOCK_CLOEXEC);
-    if (caller < 0)
-        return;
-    clients_reap(clients);
-    struct error error;
-    uid_t uid = socket_peer(caller).uid;
-    struct client *place = find_place(clients, uid, per_user, &error);
-    if (place) {
-        *place = (struct client){.uid = uid};
-        pid_t pid = fork();
-        if (pid == 0)
-            become_helper(caller, kind);
-        if (pid > 0) {
-            place->helper = pid;
-            return;
-        }
-        error_format_errno(&error, "the daemon cannot start a keeper");
-    }
+    const struct client_quota quota = {.sandboxes_per_user = per_user, .kind = kind};
+    int result = caller < 0 ? 0 : pass(clients, caller, &quota);
+    /* A new helper counts from zero, so one that is merely behind is not replaced. */
+    bool is_gone = result == -ECONNRESET || clients->helper < 0;
+    struct error error = {"the daemon's helper takes no more callers for now"};
+    if (result < 0 && is_gone && (result = start_helper(clients, &error)) == 0)
+        result = pass(clients, caller, &quota);
     /* The socket is new and the text short, so this cannot block. */
-    message_reply(caller, -EDQUOT, &error, NULL, -1);
+    if (result < 0)
+        message_reply(caller, result, &error, NULL, -1);
+}
+
+void clients_renew_helper(struct clients *clients)
+{
+    if (clients->is_listening)
+        close_fd(&clients->helper);
 }
 
 void clients_reap(struct clients *clients)
 {
-    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
-        for (size_t i = 0; i < MAX_SANDBOXES; i++)
-            if (clients->all[i].helper == pid)
-                clients->all[i] = (struct client){0};
+    (void)clients;
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
 }

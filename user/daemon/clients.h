@@ -1,22 +1,22 @@
-/* `exec` for users without root: a helper for each caller, within that user's share. */
+/* `exec` for users without root. The daemon only accepts: bpfsbx-helper reads what they send. */
 #pragma once
 
-#include <sys/types.h>
+#include <stdbool.h>
 
+#include "base/error.h"
 #include "engine/privileged/programs.h"
 
-struct client {
-    pid_t helper; /* 0 if the place is free */
-    uid_t uid;
-};
-
 struct clients {
+    bool is_listening;
     int listener;
-    struct client all[MAX_SANDBOXES];
+    int helper; /* the socket to it, or -1. Closing it ends the helper, but not its children */
 };
 
-/* The daemon's directory must exist. */
+/* Also starts the helper. The daemon's directory must exist. */
 int clients_listen(struct clients *out, struct error *error);
-/* Takes one waiting caller. Its helper outlives the daemon. */
+/* Passes one waiting caller to the helper, which is started again if it has died. */
 void clients_accept(struct clients *clients, unsigned per_user, enum engine_kind kind);
+/* Call after CONTROL_BECOME_DAEMON: only a helper that is forked later is outside the scopes. */
+void clients_renew_helper(struct clients *clients);
+/* Reaps every child of the daemon's that has ended. */
 void clients_reap(struct clients *clients);

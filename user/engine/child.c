@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "engine/operations.h"
@@ -25,6 +26,24 @@ static bool hooks_refuse(bool checks_files)
     return connect(probe, (void *)&canary, sizeof(canary)) < 0 && errno == CANARY_ERRNO;
 }
 
+static void open_inherited(const struct inherited_fds *fds, struct inherited_files *out)
+{
+    _Static_assert(ARRAY_SIZE(fds->items) <= MAX_INHERITED, "a plan has room for each");
+    for (size_t i = 0; i < fds->count; i++) {
+        int fd = fds->items[i];
+        int flags = fcntl(fd, F_GETFL);
+        struct stat status;
+        if (flags < 0 || flags & O_PATH || fstat(fd, &status) < 0 || S_ISSOCK(status.st_mode))
+            continue;
+        AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+        int mode = flags & O_ACCMODE;
+        if ((out->fds[out->count] = open(path, O_PATH | O_CLOEXEC)) < 0)
+            continue;
+        out->rights[out->count++] = (mode == O_RDONLY || mode == O_RDWR ? RIGHT_READ : 0) |
+                                    (mode == O_WRONLY || mode == O_RDWR ? RIGHT_WRITE : 0);
+    }
+}
+
 pid_t child_start(struct engine *engine, const struct spawn_request *request, child_main *run,
                   bool wants_pid_namespace, int *status, struct error *error)
 {
@@ -35,12 +54,17 @@ pid_t child_start(struct engine *engine, const struct spawn_request *request, ch
     AUTO_CLOSE int from_child = ends[0];
     AUTO_CLOSE int to_launcher = ends[1];
     pid_t launcher = getpid();
-    pid_t pid = engine->helper->methods->fork(engine->helper, wants_pid_namespace, error);
+    struct helper *helper = engine->helper;
+    bool checks_files = engine->operations->checks_files_in_bpf;
+    AUTO(inherited_files_close) struct inherited_files files = {0};
+    if (checks_files)
+        open_inherited(request->fds, &files);
+    pid_t pid = helper->methods->fork(helper, &files, wants_pid_namespace, error);
     if (pid < 0)
         return pid;
     if (pid == 0) {
         *error->text = '\0';
-        int failure = hooks_refuse(engine->operations->checks_files_in_bpf)
+        int failure = helper->is_proven || hooks_refuse(checks_files)
                           ? run(engine, request, launcher, error)
                           : HOOKS_ARE_INERT;
         /* The reply's code is that status, not an errno. */
@@ -51,12 +75,15 @@ pid_t child_start(struct engine *engine, const struct spawn_request *request, ch
     /* exec(2) closes the child's end, so no message means success. */
     close_fd(&to_launcher);
     AUTO(message_free) struct message reply = {0};
-    if (message_receive(from_child, &reply) < 0)
+    if (message_receive(from_child, &reply) < 0) {
+        helper->is_proven = true;
         return pid;
+    }
     (void)waitpid(pid, NULL, 0);
     int failure = -message_take_result(&reply, error);
     if (failure == HOOKS_ARE_INERT)
         return support_explain_inert(error);
+    helper->is_proven = true;
     *status = failure;
     return -ENOEXEC;
 }

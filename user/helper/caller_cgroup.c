@@ -32,17 +32,6 @@ static const struct {
     {CGROUP_UNIX_CONNECT, CGROUP_UNIX_GETSOCKNAME},
 };
 
-char *cgroup_of_process(pid_t pid)
-{
-    AUTO_FREE char *file = xasprintf("/proc/%d/cgroup", pid);
-    AUTO_BUFFER struct buffer text = {0};
-    /* No cgroup's name can hold a newline. */
-    buffer_add_char(&text, '\n');
-    const char *line =
-        file_read_at(AT_FDCWD, file, 1 << 16, &text) < 0 ? NULL : strstr(text.data, "\n0::/");
-    return line ? xstrndup(line + 4, strcspn(line + 4, "\n")) : NULL;
-}
-
 int caller_cgroup_read(pid_t pid, struct caller_cgroup *out, struct error *error)
 {
     *out = (struct caller_cgroup){.cgroup = cgroup_of_process(pid)};

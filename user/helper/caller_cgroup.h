@@ -9,8 +9,6 @@ struct caller_cgroup {
     uint64_t limits[LIMIT_COUNT]; /* the tightest above the caller, once carried over; 0 for none */
 };
 
-/* A process's cgroup within the cgroup2 tree, or NULL. */
-char *cgroup_of_process(pid_t pid);
 int caller_cgroup_read(pid_t pid, struct caller_cgroup *out, struct error *error);
 void caller_cgroup_free(struct caller_cgroup *caller_cgroup);
 /* Whether the process is in the cgroup that the bounds were taken from. */

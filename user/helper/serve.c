@@ -1,39 +1,44 @@
-/* The root side of a helper. It trusts nothing that the launcher sends. */
-#include <fcntl.h>
+#include "helper/serve.h"
+
 #include <poll.h>
 #include <string.h>
-#include <sys/pidfd.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "engine/helper/helper.h"
-#include "engine/helper/protocol.h"
-#include "engine/landlock/landlock.h"
-#include "helper/caller_cgroup.h"
+#include "engine/privileged/user_namespace.h"
+#include "helper/admit.h"
+#include "helper/protocol.h"
 
 enum {
     REQUEST_SECONDS = 30
 };
 
+/* A connection goes through these in order. Each is a bit, so that a request can allow several. */
+enum state {
+    STATE_NEW = 1 << 0,
+    STATE_OPEN = 1 << 1,    /* there is a cgroup */
+    STATE_READY = 1 << 2,   /* and a plan */
+    STATE_RUNNING = 1 << 3, /* and a command has been admitted */
+    STATE_ENDED = 1 << 4,
+    HAS_SANDBOX = STATE_OPEN | STATE_READY | STATE_RUNNING,
+};
+
 struct service {
     int socket;
     struct ucred peer;
-    const struct helper_quota *quota;
+    const struct client_quota *quota; /* NULL through sudo */
+    enum state state;
     struct resources resources;
     struct caller_cgroup caller_cgroup;
-    struct buffer result;
-    int result_fd;
-    bool is_open;
-    bool has_admitted;
-    struct buffer queue;
     struct message request;
+    struct buffer result; /* the body of the reply to `request` */
+    int result_fd;        /* and its descriptor, or -1 */
+    struct buffer queue;  /* events that are about to be sent */
 };
 
 static int malformed(struct error *error)
 {
-    return error_set(error, EPROTO, "the keeper got a request that it does not understand");
+    return error_set(error, EPROTO, "the helper got a request that it does not understand");
 }
 
 /* It is removed at the end with the user's rights, so it must be a new name of the usual form. */
@@ -79,7 +84,7 @@ static int serve_open(struct service *service, struct error *error)
         return result;
     }
     service->resources.has_quota = service->quota != NULL;
-    service->is_open = true;
+    service->state = STATE_OPEN;
     struct open_reply reply = {service->resources.programs.kind,
                                service->resources.programs.is_new};
     buffer_add(&service->result, &reply, sizeof(reply));
@@ -88,7 +93,7 @@ static int serve_open(struct service *service, struct error *error)
 
 static int serve_user_namespace(struct service *service, struct error *error)
 {
-    if (service->resources.programs.kind != KIND_LANDLOCK || service->has_admitted)
+    if (service->resources.programs.kind != KIND_LANDLOCK)
         return malformed(error);
     service->result_fd = landlock_make_user_namespace(service->peer.uid, service->peer.gid, error);
     return service->result_fd < 0 ? service->result_fd : 0;
@@ -109,56 +114,25 @@ static int serve_limit(struct service *service, struct error *error)
 static int serve_install(struct service *service, struct error *error)
 {
     struct compiled_plan *plan = message_take_plan(&service->request);
-    return plan ? resources_install(&service->resources, plan, error) : malformed(error);
-}
-
-/* A number after a label in a file of /proc, or -1. */
-static long read_field(const char *path, const char *label)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    (void)file_read_at(AT_FDCWD, path, 1 << 20, &text);
-    const char *found = strstr(buffer_text(&text), label);
-    return found ? strtol(found + strlen(label), NULL, 10) : -1;
-}
-
-/* A plan is the caller's to write, so it must never bind a setuid program such as sudo. */
-static bool is_callers_own_for_good(const struct ucred *peer, long pid)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%ld/status", pid);
-    AUTO_FREE char *ids =
-        xasprintf("\nUid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n", peer->uid, peer->uid, peer->uid,
-                  peer->uid, peer->gid, peer->gid, peer->gid, peer->gid);
-    /* In this order, since the flag is what keeps the ids from changing afterwards. */
-    AUTO_BUFFER struct buffer status = {0};
-    return read_field(path, "\nNoNewPrivs:") == 1 && read_field(path, "\nThreads:") == 1 &&
-           read_field(path, "\nPPid:") == peer->pid &&
-           file_read_at(AT_FDCWD, path, 1 << 20, &status) == 0 && strstr(buffer_text(&status), ids);
+    int result = plan ? resources_install(&service->resources, plan, error) : malformed(error);
+    if (result == 0 && service->state == STATE_OPEN)
+        service->state = STATE_READY;
+    return result;
 }
 
 static int serve_admit(struct service *service, struct error *error)
 {
-    if (service->request.fd_count != 1 || !service->resources.plan || service->has_admitted)
-        return malformed(error);
     int process = service->request.fds[0];
-    AUTO_FREE char *information = xasprintf("/proc/self/fdinfo/%d", process);
-    long pid = read_field(information, "\nPid:");
-    if (pid <= 0 || !is_callers_own_for_good(&service->peer, pid))
-        return error_set(error, EPERM,
-                         "the command's process is not the caller's child, with the caller's ids "
-                         "and no way to gain others");
-    if (!caller_cgroup_holds(&service->caller_cgroup, (pid_t)pid))
-        return error_set(error, EPERM, "the command's process is not where its caller was");
-
-    AUTO_FREE char *number = xasprintf("%ld", pid);
-    int result = resources_limit_core_dumps(&service->resources, (pid_t)pid, error);
-    if (result < 0)
+    pid_t pid = admit_check(process, &service->peer, &service->caller_cgroup, error);
+    if (pid < 0)
+        return pid;
+    AUTO(inherited_files_close)
+    struct inherited_files files = message_take_inherited(&service->request);
+    int result = resources_limit_core_dumps(&service->resources, pid, error);
+    if (result < 0 || (result = resources_set_inherited(&service->resources, &files, error)) < 0)
         return result;
-    service->has_admitted = true;
-    result = file_write_at(service->resources.cgroup, "cgroup.procs", number);
-    if (result < 0 || pidfd_send_signal(process, 0, NULL, 0) < 0)
-        return error_set(error, ESRCH, "cannot move the command into its cgroup: %s",
-                         strerror(result < 0 ? -result : errno));
-    return 0;
+    service->state = STATE_RUNNING;
+    return admit_move(process, pid, service->resources.cgroup, error);
 }
 
 static void queue_struct(struct buffer *queue, enum helper_message type, const void *body,
@@ -171,7 +145,7 @@ static void queue_struct(struct buffer *queue, enum helper_message type, const v
 
 static void queue_event(void *context, const struct event *event, size_t size)
 {
-    queue_struct(&((struct service *)context)->queue, MESSAGE_EVENT, event, size);
+    queue_struct(&((struct service *)context)->queue, HELPER_EVENT, event, size);
 }
 
 /* Gives whether more events may be waiting. */
@@ -180,28 +154,71 @@ static bool forward_events(struct service *service)
     bool has_more = ring_drain(&service->resources.ring, queue_event, service);
     uint64_t lost = ring_take_lost(&service->resources.programs, service->resources.slot);
     if (lost)
-        queue_struct(&service->queue, MESSAGE_LOST, &lost, sizeof(lost));
+        queue_struct(&service->queue, HELPER_LOST, &lost, sizeof(lost));
     (void)message_flush(service->socket, &service->queue);
     return has_more;
 }
 
-static int dispatch(struct service *service, struct error *error)
+static int serve_end(struct service *service, struct error *error)
 {
-    uint32_t type = service->request.type;
-    if (!service->is_open)
-        return type == MESSAGE_OPEN ? serve_open(service, error) : malformed(error);
-    switch (type) {
-    case MESSAGE_LIMIT:
-        return serve_limit(service, error);
-    case MESSAGE_INSTALL:
-        return serve_install(service, error);
-    case MESSAGE_USER_NAMESPACE:
-        return serve_user_namespace(service, error);
-    case MESSAGE_ADMIT:
-        return serve_admit(service, error);
-    default:
-        return malformed(error);
-    }
+    (void)error;
+    struct limit_counts counts = resources_end(&service->resources);
+    while (forward_events(service))
+        continue;
+    struct slot slot;
+    counts.has_other_tmp =
+        programs_read_slot(&service->resources.programs, service->resources.slot, &slot) == 0 &&
+        access(slot.record.run_directory, F_OK) < 0;
+    resources_close(&service->resources);
+    service->state = STATE_ENDED;
+    buffer_add(&service->result, &counts, sizeof(counts));
+    return 0;
+}
+
+struct range {
+    size_t least;
+    size_t most;
+};
+
+/* clang-format off */
+#define NONE {0, 0}
+#define SIZE_OF(name) {sizeof(struct name), sizeof(struct name)}
+#define AT_LEAST(name) {sizeof(struct name), MESSAGE_MAX_BYTES}
+
+/* All that a user without root can ask of root. Anything else ends the connection. */
+static const struct request {
+    enum helper_message type;
+    unsigned states;
+    struct range bytes;
+    struct range fds;
+    int (*serve)(struct service *service, struct error *error);
+} requests[] = {
+    {HELPER_OPEN,           STATE_NEW,                   SIZE_OF(open_request),  NONE,                   serve_open},
+    {HELPER_LIMIT,          HAS_SANDBOX,                 SIZE_OF(limit_request), NONE,                   serve_limit},
+    {HELPER_INSTALL,        HAS_SANDBOX,                 AT_LEAST(packed_plan),  {0, MAX_ANCHORS},       serve_install},
+    {HELPER_USER_NAMESPACE, STATE_OPEN | STATE_READY,    NONE,                   NONE,                   serve_user_namespace},
+    {HELPER_ADMIT,          STATE_READY | STATE_RUNNING, SIZE_OF(admit_request), {1, 1 + MAX_INHERITED}, serve_admit},
+    {HELPER_END,            HAS_SANDBOX,                 NONE,                   NONE,                   serve_end},
+};
+/* clang-format on */
+
+static bool is_within(size_t value, struct range range)
+{
+    return value >= range.least && value <= range.most;
+}
+
+static const struct request *find_request(const struct message *message)
+{
+    for (const struct request *row = requests; row < requests + ARRAY_SIZE(requests); row++)
+        if (row->type == message->type && is_within(message->body.length, row->bytes) &&
+            is_within(message->fd_count, row->fds))
+            return row;
+    return NULL;
+}
+
+bool serve_accepts_form(const struct message *message)
+{
+    return find_request(message);
 }
 
 /* Gives whether to go on. */
@@ -210,20 +227,25 @@ static bool serve_request(struct service *service)
     int received = message_receive(service->socket, &service->request);
     if (received == -EPROTONOSUPPORT)
         message_refuse_version(service->socket, OTHER_VERSION);
-    if (received < 0 || service->request.type == MESSAGE_END)
+    if (received < 0)
         return false;
     struct error error = {""};
-    int result = dispatch(service, &error);
+    const struct request *request = find_request(&service->request);
+    int result = request && request->states & service->state ? request->serve(service, &error)
+                                                             : malformed(&error);
     message_reply(service->socket, result, &error, &service->result, service->result_fd);
     buffer_truncate(&service->result, 0);
     close_fd(&service->result_fd);
-    return service->is_open && result != -EPROTO;
+    return service->state & HAS_SANDBOX && result != -EPROTO;
 }
 
-void helper_serve(int socket, const struct helper_quota *quota)
+void serve_launcher(int socket, const struct client_quota *quota)
 {
-    struct service service = {
-        .socket = socket, .peer = socket_peer(socket), .quota = quota, .result_fd = -1};
+    struct service service = {.socket = socket,
+                              .peer = socket_peer(socket),
+                              .quota = quota,
+                              .state = STATE_NEW,
+                              .result_fd = -1};
     socket_set_timeout(socket, REQUEST_SECONDS);
     bool goes_on = service.peer.pid > 0 && serve_request(&service);
     /* A launcher that was stopped with its command may stay so for long. */
@@ -236,18 +258,9 @@ void helper_serve(int socket, const struct helper_quota *quota)
         if (waits[0].revents)
             goes_on = serve_request(&service);
     }
-    if (service.is_open) {
-        struct limit_counts outcome = resources_end(&service.resources);
-        while (forward_events(&service))
-            continue;
-        struct slot slot;
-        outcome.has_other_tmp =
-            programs_read_slot(&service.resources.programs, service.resources.slot, &slot) == 0 &&
-            access(slot.record.run_directory, F_OK) < 0;
-        resources_close(&service.resources);
-        buffer_add(&service.result, &outcome, sizeof(outcome));
-        message_reply(socket, 0, NULL, &service.result, -1);
-    }
+    /* A launcher that was cut off finds this reply waiting when it sends HELPER_END. */
+    if (service.state & HAS_SANDBOX)
+        message_reply(socket, serve_end(&service, NULL), NULL, &service.result, -1);
     caller_cgroup_free(&service.caller_cgroup);
     buffer_free(&service.result);
     buffer_free(&service.queue);

@@ -1,7 +1,12 @@
-/* Saying why this kernel cannot run the BPF engine, and what to do about it. */
+/*
+ * Saying why this kernel cannot run the BPF engine, and what to do about it. The
+ * checks that need libbpf run in bpfsbx-helper: see helper/lsm.c.
+ */
 #pragma once
 
-#include "engine/privileged/programs.h"
+#include <stdbool.h>
+
+#include "base/error.h"
 
 enum lsm_state {
     LSM_WORKS,
@@ -24,10 +29,9 @@ int support_require_lsm(struct error *error);
 /* The lsm= argument that would make the bpf module active. */
 char *support_lsm_argument(void);
 
-/* Fails if what the kernel tells of itself already rules the engine out. */
-int support_check(enum engine_kind kind, struct error *error);
-int support_explain_missing(struct error *error);
-/* For when the programs did not load, with libbpf's last words on it. */
-int support_explain_load(int code, const char *details, struct error *error);
-/* For when they loaded, and yet let the canary through. */
+/* The kernel's list of security modules, or NULL where securityfs is not mounted. */
+char *support_active_modules(void);
+bool support_is_known_inactive(void);
+int support_explain_inactive(struct error *error);
+/* For when the programs loaded, and yet let the canary through. */
 int support_explain_inert(struct error *error);

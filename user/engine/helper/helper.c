@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "engine/helper/protocol.h"
+#include "engine/helper/program.h"
 
 int helper_connect_to_daemon(void)
 {
@@ -27,9 +27,13 @@ static int open_unprivileged(enum engine_kind kind, const struct slot_record *re
                          "--net unix:" DAEMON_SOCKET " (%s)",
                          strerror(-socket));
 
+    /* If sudo fails too, a daemon of another version is the cause to name. */
     struct error through_sudo;
     int helper = helper_start_with_sudo(socket < 0 ? error : &through_sudo);
-    return helper < 0 ? helper : helper_open_remote(helper, kind, record, out, error);
+    result = helper < 0 ? helper : helper_open_remote(helper, kind, record, out, error);
+    if (result == -EPROTONOSUPPORT)
+        error_format(error, HELPER_PROGRAM " " HELPER_MISMATCH);
+    return result;
 }
 
 int helper_open(enum engine_kind kind, const struct slot_record *record, struct helper **out,

@@ -1,12 +1,16 @@
 /*
- * How a launcher gets a cell. Root holds its own. Anyone else stays unprivileged, and asks a
- * helper: a root process that sees only the compiled plan, never a policy, log or environment.
+ * How a launcher gets the privileged part of a sandbox. Root calls engine/privileged/ itself
+ * (local.c). Anyone else stays unprivileged and asks bpfsbx-helper (remote.c), which sees only the
+ * compiled plan, and never a policy, a log or an environment.
  */
 #pragma once
 
 #include "base/account.h"
+#include "engine/bpf/plan.h"
 #include "engine/bpf/support.h"
-#include "engine/privileged/resources.h"
+#include "engine/helper/protocol.h"
+#include "engine/privileged/cgroup.h"
+#include "engine/privileged/ring.h"
 
 struct helper_listener {
     event_fn *on_event;
@@ -25,9 +29,11 @@ struct helper_methods {
     int (*make_user_namespace)(struct helper *helper, int *fd, struct error *error);
     /*
      * Like fork. The child is in the sandbox before this returns in it. Only a launcher that needs
-     * no user namespace gets a pid namespace this way.
+     * no user namespace gets a pid namespace this way. The files replace those of any earlier
+     * command, and the caller still calls inherited_files_close.
      */
-    pid_t (*fork)(struct helper *helper, bool wants_pid_namespace, struct error *error);
+    pid_t (*fork)(struct helper *helper, struct inherited_files *files, bool wants_pid_namespace,
+                  struct error *error);
     /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the helper is gone. */
     int (*drain)(struct helper *helper);
     /* Ends all that runs, passes on the last events, removes the sandbox and frees the helper. */
@@ -38,8 +44,9 @@ struct helper {
     const struct helper_methods *methods;
     struct helper_listener listener;
     enum engine_kind kind;
-    bool is_new; /* the programs were loaded for this sandbox */
-    int fd;      /* readable when there is something to drain */
+    bool is_new;    /* the programs were loaded for this sandbox */
+    bool is_proven; /* a process in the sandbox has seen the hooks refuse the canary */
+    int fd;         /* readable when there is something to drain */
 };
 
 /* Takes the first way that works: as root, through the daemon, through sudo. */
@@ -53,11 +60,6 @@ int helper_open_remote(int socket, enum engine_kind kind, const struct slot_reco
 
 /* Starts a helper through sudo. Gives the socket to it, or -errno. */
 int helper_start_with_sudo(struct error *error);
-/* For doctor: `bpfsbx helper try-lsm` exits with HELPER_LSM_STATUS plus an enum lsm_state. */
-#define HELPER_TRY_LSM "try-lsm"
-enum {
-    HELPER_LSM_STATUS = 40
-};
 enum sudo_state {
     SUDO_WORKS,
     SUDO_ASKS,
@@ -66,21 +68,7 @@ enum sudo_state {
 /* Never asks for a password. Sets the state only if sudo works. */
 enum sudo_state helper_try_lsm_with_sudo(enum lsm_state *state);
 
-/* The helper's side of a start through sudo: connects to the launcher and serves it in the
- * background. */
-int helper_answer_sudo(const char *name, struct error *error);
-
-/* What the daemon asks of the helpers that it starts. */
-struct helper_quota {
-    enum engine_kind kind; /* KIND_AUTO leaves it to the launcher */
-};
-
-/* Serves one launcher until it ends its sandbox or goes away. Through sudo there are no terms. */
-void helper_serve(int socket, const struct helper_quota *quota);
 /* A connection to the daemon, or -errno. */
 int helper_connect_to_daemon(void);
 
-#define DAEMON_DIRECTORY "/run/bpfsbx"
-#define DAEMON_SOCKET DAEMON_DIRECTORY "/daemon.sock"
 #define DAEMON_LOCK DAEMON_DIRECTORY "/daemon.lock"
-#define RUN_DIRECTORY_PREFIX "/tmp/bpfsbx."

@@ -2,8 +2,10 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "engine/helper/helper.h"
+#include "engine/privileged/resources.h"
 #include "engine/privileged/watchdog.h"
 
 struct local_helper {
@@ -42,15 +44,18 @@ static int local_make_user_namespace(struct helper *helper, int *fd, struct erro
 }
 
 /* Being born in the cgroup spares the grace period that a move into it waits for. */
-static pid_t local_fork(struct helper *helper, bool wants_pid_namespace, struct error *error)
+static pid_t local_fork(struct helper *helper, struct inherited_files *files,
+                        bool wants_pid_namespace, struct error *error)
 {
     struct clone_args arguments = {.flags =
                                        CLONE_INTO_CGROUP | (wants_pid_namespace ? CLONE_NEWPID : 0),
                                    .exit_signal = SIGCHLD,
                                    .cgroup = (__u64)resources_of(helper)->cgroup};
     int result = resources_limit_core_dumps(resources_of(helper), 0, error);
+    if (result == 0)
+        result = resources_set_inherited(resources_of(helper), files, error);
     /* A pid namespace ends with its first process, which dies with the launcher. */
-    if (result == 0 && !wants_pid_namespace)
+    if (result == 0 && !wants_pid_namespace && !watchdog_of(helper)->pid)
         result = watchdog_start(watchdog_of(helper), resources_of(helper)->cgroup, error);
     if (result < 0)
         return result;

@@ -1,50 +1,78 @@
-/* What a launcher may ask of its helper, and what it is sent back. */
+/* All that crosses a socket to or from bpfsbx-helper. helper/serve.c has the table of requests. */
 #pragma once
 
-#include "engine/bpf/plan.h"
-#include "engine/privileged/programs.h"
+#include "engine/bpf/tables.h"
 #include "ipc/message.h"
 
-enum helper_message {
-    /* Requests. Each gets one MESSAGE_REPLY. */
-    MESSAGE_OPEN = MESSAGE_FIRST_TYPE, /* struct open_request; the reply is a struct open_reply */
-    MESSAGE_LIMIT,                     /* struct limit_request */
-    MESSAGE_INSTALL,                   /* a packed plan, with its descriptors */
-    MESSAGE_USER_NAMESPACE,            /* the reply carries one */
-    MESSAGE_ADMIT,                     /* a pidfd */
-    MESSAGE_END, /* the reply holds a struct limit_counts, and comes after the last event */
-    /* From the helper, at any time. */
-    MESSAGE_EVENT, /* struct event */
-    MESSAGE_LOST,  /* uint64_t */
-};
-
-_Static_assert(MAX_ANCHORS + MAX_INHERITED <= MESSAGE_MAX_FDS, "a plan fits one message");
-
+#define DAEMON_DIRECTORY "/run/bpfsbx"
+#define DAEMON_SOCKET DAEMON_DIRECTORY "/daemon.sock"
+#define RUN_DIRECTORY_PREFIX "/tmp/bpfsbx."
 #define OTHER_VERSION "the daemon is another version of bpfsbx; have root restart it"
 
+enum helper_message {
+    /* A launcher's requests. Each gets one MESSAGE_REPLY. */
+    HELPER_OPEN = MESSAGE_FIRST_TYPE, /* struct open_request; the reply is a struct open_reply */
+    HELPER_LIMIT,                     /* struct limit_request */
+    HELPER_INSTALL,                   /* struct packed_plan */
+    HELPER_USER_NAMESPACE,            /* the reply carries its descriptor */
+    HELPER_ADMIT,                     /* struct admit_request */
+    HELPER_END, /* the reply is a struct limit_counts, and comes after the last event */
+    /* To a launcher, at any time. */
+    HELPER_EVENT, /* struct event */
+    HELPER_LOST,  /* uint64_t: how many events found the ring full */
+    /* From the daemon, on a socket that no user can reach. It gets no reply. */
+    HELPER_CLIENT, /* struct client_quota, and the client's connection */
+};
+
 struct open_request {
-    char build[32]; /* both sides must mean the same by every structure */
+    char build[32]; /* pins_id(KIND_BPF): the version in the header does not cover bpf/ */
     char name[64];
-    char run_directory[64];
-    uint32_t kind; /* enum engine_kind */
+    char run_directory[64]; /* starts with RUN_DIRECTORY_PREFIX, and must not exist yet */
+    uint32_t kind;          /* enum engine_kind */
 };
 
 struct open_reply {
-    uint32_t kind;
-    uint32_t is_new;
+    uint32_t kind;   /* enum engine_kind, never KIND_AUTO */
+    uint32_t is_new; /* the programs were loaded for this sandbox */
+};
+
+enum cgroup_limit {
+    LIMIT_MEMORY,
+    LIMIT_PIDS,
+    LIMIT_MILLICPUS,
+    LIMIT_COUNT,
 };
 
 struct limit_request {
-    uint64_t kind;
-    uint64_t value;
+    uint64_t kind;  /* enum cgroup_limit */
+    uint64_t value; /* above 0 */
 };
 
-int message_send_struct(int socket, enum helper_message type, const void *body, size_t size);
-/* Fills in the record's name and run directory. -EPROTONOSUPPORT for another build's request. */
-int message_read_open(const struct message *message, struct slot_record *record,
-                      enum engine_kind *kind, struct error *error);
-bool message_read_limit(const struct message *message, struct limit_request *out);
+/* Each table's keys and then its values follow it. The descriptors are the anchors'. */
+struct packed_plan {
+    struct plan head;
+    uint32_t counts[TABLE_COUNT];
+};
 
+/* The descriptors are a pidfd of the command's process, and then the files that it inherits. */
+struct admit_request {
+    uint8_t rights[MAX_INHERITED]; /* enum file_right, for each of those files */
+};
+
+struct limit_counts {
+    uint64_t memory_kills;
+    uint64_t refused_forks;
+    uint64_t has_other_tmp; /* the run directory is hidden from the helper, and is still there */
+};
+
+struct client_quota {
+    uint32_t sandboxes_per_user;
+    uint32_t kind; /* KIND_BPF if the client may have no other engine, else KIND_AUTO */
+};
+
+_Static_assert((int)MAX_ANCHORS <= MESSAGE_MAX_FDS && (int)MAX_INHERITED < MESSAGE_MAX_FDS,
+               "each request's descriptors fit one message");
+
+int message_send_struct(int socket, enum helper_message type, const void *body, size_t size,
+                        const int *fds, size_t fd_count);
 int message_send_plan(int socket, const struct compiled_plan *plan);
-/* Checks only the form: installing keeps a plan from binding any but its own sandbox. */
-struct compiled_plan *message_take_plan(struct message *message);

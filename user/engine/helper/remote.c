@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include "engine/helper/helper.h"
-#include "engine/helper/protocol.h"
 #include "engine/privileged/pins.h"
 
 enum {
@@ -33,9 +32,9 @@ static int receive(struct helper *helper)
     if (result < 0 || !listener->on_event)
         return result;
     const void *body = message->body.data;
-    if (message->type == MESSAGE_EVENT)
+    if (message->type == HELPER_EVENT)
         listener->on_event(listener->context, body, message->body.length);
-    else if (message->type == MESSAGE_LOST && message->body.length == sizeof(uint64_t))
+    else if (message->type == HELPER_LOST && message->body.length == sizeof(uint64_t))
         listener->on_lost(listener->context, *(const uint64_t *)body);
     return 0;
 }
@@ -58,7 +57,7 @@ static int await_reply(struct helper *helper, int sent, struct error *error)
 static int ask(struct helper *helper, enum helper_message type, const void *body, size_t length,
                struct error *error)
 {
-    return await_reply(helper, message_send_struct(helper->fd, type, body, length), error);
+    return await_reply(helper, message_send_struct(helper->fd, type, body, length, NULL, 0), error);
 }
 
 static void read_result(struct helper *helper, void *out, size_t size)
@@ -70,11 +69,11 @@ static void read_result(struct helper *helper, void *out, size_t size)
 
 static int remote_make_user_namespace(struct helper *helper, int *fd, struct error *error)
 {
-    int result = ask(helper, MESSAGE_USER_NAMESPACE, NULL, 0, error);
+    int result = ask(helper, HELPER_USER_NAMESPACE, NULL, 0, error);
     if (result < 0)
         return result;
     if (message_of(helper)->fd_count != 1)
-        return error_set(error, EPROTO, "the keeper sent no user namespace");
+        return error_set(error, EPROTO, "the helper sent no user namespace");
     *fd = take_fd(&message_of(helper)->fds[0]);
     return 0;
 }
@@ -83,7 +82,7 @@ static int remote_limit(struct helper *helper, enum cgroup_limit kind, uint64_t 
                         struct error *error)
 {
     struct limit_request request = {.kind = kind, .value = value};
-    return ask(helper, MESSAGE_LIMIT, &request, sizeof(request), error);
+    return ask(helper, HELPER_LIMIT, &request, sizeof(request), error);
 }
 
 static int remote_install(struct helper *helper, struct compiled_plan *plan, struct error *error)
@@ -93,16 +92,24 @@ static int remote_install(struct helper *helper, struct compiled_plan *plan, str
     return await_reply(helper, sent, error);
 }
 
-static int admit(struct helper *helper, pid_t pid, struct error *error)
+static int admit(struct helper *helper, pid_t pid, const struct inherited_files *files,
+                 struct error *error)
 {
     AUTO_CLOSE int process = pidfd_open(pid, 0);
     if (process < 0)
         return error_errno(error, "cannot name the command's process");
-    return await_reply(helper, message_send(helper->fd, MESSAGE_ADMIT, NULL, &process, 1), error);
+    struct admit_request request;
+    int fds[1 + MAX_INHERITED] = {process};
+    memcpy(request.rights, files->rights, sizeof(request.rights));
+    memcpy(fds + 1, files->fds, files->count * sizeof(int));
+    int sent = message_send_struct(helper->fd, HELPER_ADMIT, &request, sizeof(request), fds,
+                                   1 + files->count);
+    return await_reply(helper, sent, error);
 }
 
 /* As the launcher's own child, the command keeps the caller's terminal, session and limits. */
-static pid_t remote_fork(struct helper *helper, bool wants_pid_namespace, struct error *error)
+static pid_t remote_fork(struct helper *helper, struct inherited_files *files,
+                         bool wants_pid_namespace, struct error *error)
 {
     (void)wants_pid_namespace;
     int pair[2];
@@ -123,7 +130,7 @@ static pid_t remote_fork(struct helper *helper, bool wants_pid_namespace, struct
     }
     close_fd(&wait_for_go);
     int result = TEMP_FAILURE_RETRY(read(go, &byte, 1)) == 1
-                     ? admit(helper, pid, error)
+                     ? admit(helper, pid, files, error)
                      : error_set(error, ECHILD, "the command's process ended before it began");
     if (result == 0 && write(go, &byte, 1) == 1)
         return pid;
@@ -157,7 +164,7 @@ static struct limit_counts remote_close(struct helper *helper)
 {
     struct limit_counts outcome = {0};
     struct error ignored;
-    if (ask(helper, MESSAGE_END, NULL, 0, &ignored) == 0)
+    if (ask(helper, HELPER_END, NULL, 0, &ignored) == 0)
         read_result(helper, &outcome, sizeof(outcome));
     remote_free(helper);
     return outcome;
@@ -175,7 +182,7 @@ int helper_open_remote(int socket, enum engine_kind kind, const struct slot_reco
     (void)snprintf(request.build, sizeof(request.build), "%s", pins_id(KIND_BPF));
     memcpy(request.name, record->name, sizeof(request.name));
     memcpy(request.run_directory, record->run_directory, sizeof(request.run_directory));
-    int result = ask(&remote->base, MESSAGE_OPEN, &request, sizeof(request), error);
+    int result = ask(&remote->base, HELPER_OPEN, &request, sizeof(request), error);
     if (result < 0) {
         remote_free(&remote->base);
         return result;

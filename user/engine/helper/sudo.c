@@ -3,16 +3,14 @@
  * between, so the helper calls back on a socket, and sudo is gone before the command starts.
  */
 #include <fcntl.h>
-#include <signal.h>
 #include <spawn.h>
-#include <stddef.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
 #include "engine/helper/helper.h"
-#include "engine/helper/protocol.h"
+#include "engine/helper/program.h"
 
 /* Gives its exit status, or -errno if it could not be run. */
 static int run_sudo(char *word, bool may_ask, struct error *error)
@@ -20,6 +18,7 @@ static int run_sudo(char *word, bool may_ask, struct error *error)
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         return error_errno(error, "cannot find bpfsbx's own program");
+    /* A sudoers file may allow only bpfsbx itself, whose `keeper` command becomes the helper. */
     char *arguments[] = {"sudo", may_ask ? "--" : "-n", self, "keeper", word, NULL};
     /* The command's input is not sudo's to read; a password comes from the terminal itself. */
     posix_spawn_file_actions_t streams;
@@ -50,7 +49,7 @@ static int run_sudo(char *word, bool may_ask, struct error *error)
 enum sudo_state helper_try_lsm_with_sudo(enum lsm_state *state)
 {
     struct error ignored;
-    int status = run_sudo(HELPER_TRY_LSM, false, &ignored);
+    int status = run_sudo(HELPER_COMMAND_TRY_LSM, false, &ignored);
     if (status < HELPER_LSM_STATUS || status > HELPER_LSM_STATUS + LSM_UNTRIED)
         return status < 0 ? SUDO_MISSING : SUDO_ASKS;
     *state = (enum lsm_state)(status - HELPER_LSM_STATUS);
@@ -80,31 +79,4 @@ int helper_start_with_sudo(struct error *error)
         if (socket_peer(helper).uid == 0)
             return take_fd(&helper);
     }
-}
-
-int helper_answer_sudo(const char *name, struct error *error)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = strnlen(name, sizeof(address.sun_path) - 1);
-    memcpy(address.sun_path + 1, name, length);
-    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
-    AUTO_CLOSE int launcher = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (launcher < 0 || connect(launcher, (void *)&address, size) < 0)
-        return error_errno(error, "cannot reach the launcher");
-    const char *caller = getenv("SUDO_UID");
-    if (geteuid() != 0 || !caller || strtoul(caller, NULL, 10) != socket_peer(launcher).uid)
-        return error_set(error, EPERM, "the keeper is for 'bpfsbx exec' to start, through sudo");
-
-    /* sudo hangs up its terminal when this process ends, which may be before setsid. */
-    (void)signal(SIGHUP, SIG_IGN);
-    pid_t pid = fork();
-    if (pid != 0)
-        return pid < 0 ? error_errno(error, "cannot start the keeper") : 0;
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (setsid() < 0 || chdir("/") < 0 || nothing < 0)
-        _exit(EXIT_REFUSED);
-    for (int fd = 0; fd < STDIO_COUNT; fd++)
-        (void)dup2(nothing, fd);
-    helper_serve(launcher, NULL);
-    _exit(0);
 }

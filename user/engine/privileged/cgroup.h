@@ -4,13 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-
-enum cgroup_limit {
-    LIMIT_MEMORY,
-    LIMIT_PIDS,
-    LIMIT_MILLICPUS,
-    LIMIT_COUNT,
-};
+#include "engine/helper/protocol.h"
 
 /* Gives the new cgroup's descriptor, or -errno. */
 int cgroup_make(int parent, const char *name, struct error *error);

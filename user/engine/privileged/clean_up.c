@@ -1,6 +1,5 @@
 #include "engine/privileged/clean_up.h"
 
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/msg.h>
@@ -12,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "engine/privileged/bpf_call.h"
 #include "engine/privileged/install.h"
 
 static const char *const shared_directories[] = {"/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue"};
@@ -56,7 +56,7 @@ static int find_record(const struct leftovers *found, int parent, const char *na
     if (result < 0)
         return result;
     object.key.foreign_to = foreign_to & (SCOPE_SERIAL - 1);
-    return bpf_map_lookup_elem(found->programs->maps[MAP_OWNED], &object.key, record) ? -errno : 0;
+    return map_lookup(found->programs->maps[MAP_OWNED], &object.key, record) ? -errno : 0;
 }
 
 static bool is_older(const struct statx *status, struct statx_timestamp time)
@@ -200,9 +200,9 @@ void clean_up_slot(const struct loaded_programs *programs, __u32 index, const st
     VECTOR_FOR_EACH (key, &found.keys) {
         /* An address may have passed to another sandbox's object in the meantime. */
         struct owned record;
-        if (bpf_map_lookup_elem(programs->maps[MAP_OWNED], key, &record) == 0 &&
+        if (map_lookup(programs->maps[MAP_OWNED], key, &record) == 0 &&
             record.serial == found.serial)
-            (void)bpf_map_delete_elem(programs->maps[MAP_OWNED], key);
+            (void)map_delete(programs->maps[MAP_OWNED], key);
     }
     free(found.keys.items);
     free(found.ipc.items);

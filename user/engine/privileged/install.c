@@ -1,10 +1,10 @@
 #include "engine/privileged/install.h"
 
-#include <bpf/bpf.h>
 #include <limits.h>
 #include <stddef.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 
 _Static_assert((int)TABLE_NODES == (int)MAP_NODES && (int)TABLE_PATTERNS == (int)MAP_PATTERNS &&
@@ -24,11 +24,11 @@ static bool index_anchors(struct plan *head, size_t count, uint32_t seed)
     memset(head->anchor_index, 0, sizeof(head->anchor_index));
     head->anchor_seed = seed;
     for (size_t i = 0; i < count; i++) {
-        __u8 *resources = &head->anchor_index[anchor_hash((__u32)head->anchors[i].inode, seed)];
-        if (*resources && head->anchors[*resources - 1].inode != head->anchors[i].inode)
+        __u8 *first = &head->anchor_index[anchor_hash((__u32)head->anchors[i].inode, seed)];
+        if (*first && head->anchors[*first - 1].inode != head->anchors[i].inode)
             return false;
-        if (!*resources)
-            *resources = (__u8)(i + 1);
+        if (!*first)
+            *first = (__u8)(i + 1);
     }
     return true;
 }
@@ -51,6 +51,8 @@ static int bind_objects(const struct loaded_programs *programs, struct compiled_
     struct plan *head = &plan->head;
     struct object_identity object;
     /* Whoever sent the plan wrote these, and only the kernel may name an address. */
+    memset(head->inherited, 0, sizeof(head->inherited));
+    memset(head->inherited_rights, 0, sizeof(head->inherited_rights));
     memset(head->anchors + plan->anchor_count, 0,
            (MAX_ANCHORS - plan->anchor_count) * sizeof(*head->anchors));
     for (size_t i = 0; i < plan->anchor_count; i++) {
@@ -61,11 +63,6 @@ static int bind_objects(const struct loaded_programs *programs, struct compiled_
         head->anchors[i].mount = object.mount;
         head->anchors[i].index = (__u8)i;
         merge_aliases(head, i);
-    }
-    for (size_t i = 0; i < MAX_INHERITED; i++) {
-        bool known = i < plan->inherited_count &&
-                     programs_identify(programs, plan->inherited_fds[i], &object) == 0;
-        head->inherited[i] = known ? object.inode : 0;
     }
     for (uint64_t try = 1; try < SEED_TRIES; try++)
         if (index_anchors(head, plan->anchor_count, (uint32_t)name_hash_step(try, 0) | 1))
@@ -87,9 +84,8 @@ static int write_entries(int map, const struct table_shape *shape, const struct 
     int retries = 0;
     for (size_t done = 0; done < table->count;) {
         __u32 count = (__u32)(table->count - done);
-        int result =
-            bpf_map_update_batch(map, (char *)table->keys + done * shape->key_size,
-                                 (char *)table->values + done * shape->value_size, &count, NULL);
+        int result = map_update_batch(map, (char *)table->keys + done * shape->key_size,
+                                      (char *)table->values + done * shape->value_size, &count);
         if (result < 0 && !worth_retrying(result, &retries))
             return result;
         done += count;
@@ -102,7 +98,7 @@ static void delete_entries(int map, const struct table_shape *shape, const struc
     /* A batch stops at a key that is not there. */
     for (size_t done = 0; done < table->count; done++) {
         __u32 count = (__u32)(table->count - done);
-        (void)bpf_map_delete_batch(map, (char *)table->keys + done * shape->key_size, &count, NULL);
+        (void)map_delete_batch(map, (char *)table->keys + done * shape->key_size, &count);
         done += count;
     }
 }
@@ -163,7 +159,7 @@ void map_visit(int map, size_t key_size, size_t value_size, map_visitor *visit, 
     AUTO_FREE char *position = xcalloc(1, key_size + sizeof(__u64));
     for (void *from = NULL;; from = position) {
         __u32 count = VISIT_BATCH;
-        int result = bpf_map_lookup_batch(map, from, position, keys, values, &count, NULL);
+        int result = map_lookup_batch(map, from, position, keys, values, &count);
         for (size_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++)
             visit(context, keys + i * key_size, values + i * value_size);
         if (result < 0)
@@ -202,22 +198,14 @@ void plan_purge(const struct loaded_programs *programs, serial_test *is_dead, co
 
 void plan_forget(const struct loaded_programs *programs, uint64_t key)
 {
-    (void)bpf_map_delete_elem(programs->maps[MAP_PLANS], &key);
+    (void)map_delete(programs->maps[MAP_PLANS], &key);
 }
 
 /* A change to a map of maps returns only once every program that was running has finished. */
 void plan_wait_for_readers(void)
 {
-    AUTO_CLOSE int inner = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
-    struct bpf_map_create_opts options = {.sz = sizeof(options), .inner_map_fd = (__u32)inner};
-    AUTO_CLOSE int outer = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &options);
-    if (bpf_map_update_elem(outer, &(__u32){0}, &inner, BPF_ANY) < 0)
+    AUTO_CLOSE int inner = map_create_single(-1);
+    AUTO_CLOSE int outer = map_create_single(inner);
+    if (map_update(outer, &(__u32){0}, &inner, BPF_ANY) < 0)
         sleep(1);
-}
-
-size_t map_value_size(int map)
-{
-    struct bpf_map_info information = {0};
-    __u32 size = sizeof(information);
-    return bpf_obj_get_info_by_fd(map, &information, &size) < 0 ? 0 : information.value_size;
 }

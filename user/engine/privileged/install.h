@@ -1,7 +1,8 @@
 /* Putting a compiled plan into the kernel's maps, and taking it out. Needs root. */
 #pragma once
 
-#include "engine/bpf/plan.h"
+#include "engine/bpf/tables.h"
+#include "engine/privileged/bpf_call.h"
 #include "engine/privileged/programs.h"
 
 /*
@@ -23,5 +24,3 @@ void plan_wait_for_readers(void);
 typedef void map_visitor(void *context, const void *key, const void *value);
 /* Visits every entry of a hash map that others may be changing. */
 void map_visit(int map, size_t key_size, size_t value_size, map_visitor *visit, void *context);
-/* 0 if it is no map. */
-size_t map_value_size(int map);

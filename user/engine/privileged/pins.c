@@ -1,6 +1,5 @@
 #include "engine/privileged/pins.h"
 
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -9,10 +8,12 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/file.h"
 #include "base/mounts.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "engine/privileged/bpf_call.h"
 #include "programs_id.h"
 
 #define BPF_FILE_SYSTEM "/sys/fs/bpf"
@@ -106,7 +107,7 @@ void pins_drop_scopes(const char *id)
     AUTO_CLOSE int generation = programs_open_map(id, "generation");
     __u32 zero = 0;
     if (generation >= 0)
-        (void)bpf_map_update_elem(generation, &zero, &zero, BPF_ANY);
+        (void)map_update(generation, &zero, &zero, BPF_ANY);
     AUTO_FREE char *host = xasprintf(PINS_ROOT "/%s/" HOST_PINS, id);
     (void)tree_remove(AT_FDCWD, host);
 }
@@ -124,4 +125,15 @@ int pins_remove(int cgroup_tree, const char *id, struct error *error)
     int result = tree_remove(AT_FDCWD, pins);
     return result < 0 ? error_set(error, -result, "cannot remove %s: %s", pins, strerror(-result))
                       : 0;
+}
+
+char *cgroup_of_process(pid_t pid)
+{
+    AUTO_FREE char *file = xasprintf("/proc/%d/cgroup", pid);
+    AUTO_BUFFER struct buffer text = {0};
+    /* No cgroup's name can hold a newline. */
+    buffer_add_char(&text, '\n');
+    const char *line =
+        file_read_at(AT_FDCWD, file, 1 << 16, &text) < 0 ? NULL : strstr(text.data, "\n0::/");
+    return line ? xstrndup(line + 4, strcspn(line + 4, "\n")) : NULL;
 }

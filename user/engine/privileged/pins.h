@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/alloc.h"
 #include "engine/privileged/programs.h"
@@ -14,6 +15,9 @@
 
 /* This build's identity, and after it the engine's. */
 const char *pins_id(enum engine_kind kind);
+
+/* A process's cgroup within the cgroup2 tree, or NULL. */
+char *cgroup_of_process(pid_t pid);
 
 /* Each gives a descriptor or -errno. */
 int cgroup_tree_open(struct error *error);

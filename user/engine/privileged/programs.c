@@ -1,11 +1,11 @@
 #include "engine/privileged/programs.h"
 
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "engine/landlock/landlock.h"
+#include "engine/privileged/bpf_call.h"
 #include "engine/privileged/loader.h"
 #include "engine/privileged/pins.h"
 
@@ -19,7 +19,7 @@ _Static_assert(ARRAY_SIZE(map_names) == MAP_COUNT, "every map has a name");
 int programs_open_map(const char *id, const char *name)
 {
     AUTO_FREE char *path = xasprintf(PINS_ROOT "/%s/%s", id, name);
-    return bpf_obj_get(path);
+    return pin_open(path);
 }
 
 /* False if anything is missing, or the cgroup is not the one that the programs know. */
@@ -66,7 +66,7 @@ static int load(enum engine_kind kind, struct loaded_programs *out, int cgroup_t
 {
     if (programs_open_loaded(kind, out, cgroup_tree))
         return 0;
-    int result = loader_load(kind, cgroup_tree, error);
+    int result = loader_load(kind, error);
     if (result == 0 && !programs_open_loaded(kind, out, cgroup_tree))
         return error_set(error, ENOENT, "the programs pinned in " PINS_ROOT " have vanished");
     return result;
@@ -96,6 +96,8 @@ int programs_open(enum engine_kind wanted, struct loaded_programs *out, struct e
         return lock;
     if (open_wanted(wanted, out, cgroup_tree))
         return 0;
+    /* The helper inherits the lock, so it is held until loading ends even if this process dies. */
+    (void)fcntl(lock, F_SETFD, 0);
     int result = load(wanted == KIND_AUTO ? KIND_BPF : wanted, out, cgroup_tree, error);
     if (result == -EOPNOTSUPP && wanted == KIND_AUTO)
         result = fall_back(out, cgroup_tree, error);
@@ -115,10 +117,8 @@ int programs_control(const struct loaded_programs *programs, enum control_comman
                      struct control *arguments)
 {
     arguments->command = command;
-    struct bpf_test_run_opts run = {
-        .sz = sizeof(run), .ctx_in = arguments, .ctx_size_in = sizeof(*arguments)};
-    int result = bpf_prog_test_run_opts(programs->control, &run);
-    return result < 0 ? result : -(int)run.retval;
+    int result = program_run(programs->control, arguments, sizeof(*arguments));
+    return result < 0 ? result : -result;
 }
 
 int programs_identify(const struct loaded_programs *programs, int fd, struct object_identity *out)
@@ -133,10 +133,10 @@ int programs_identify(const struct loaded_programs *programs, int fd, struct obj
 int programs_read_globals(const struct loaded_programs *programs, struct globals *out)
 {
     __u32 only = 0;
-    return bpf_map_lookup_elem(programs->maps[MAP_GLOBALS], &only, out);
+    return map_lookup(programs->maps[MAP_GLOBALS], &only, out);
 }
 
 int programs_read_slot(const struct loaded_programs *programs, __u32 index, struct slot *out)
 {
-    return bpf_map_lookup_elem(programs->maps[MAP_SLOTS], &index, out);
+    return map_lookup(programs->maps[MAP_SLOTS], &index, out);
 }

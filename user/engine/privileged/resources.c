@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "engine/privileged/clean_up.h"
 #include "engine/privileged/install.h"
@@ -172,6 +173,41 @@ static void uninstall(const struct resources *resources, struct compiled_plan **
     plan_free(plan);
 }
 
+static int write_inherited(const struct resources *resources, __u64 key, struct error *error)
+{
+    const struct inherited_files *files = &resources->inherited;
+    for (size_t i = 0; i < files->count; i++) {
+        struct control arguments = {.slot = resources->slot,
+                                    .number = key,
+                                    .index = (__u16)i,
+                                    .fd = files->fds[i],
+                                    .rights = files->rights[i]};
+        int result = programs_control(&resources->programs, CONTROL_INHERIT, &arguments);
+        if (result < 0)
+            return error_set(error, -result,
+                             "cannot give the command's descriptors to the kernel: %s",
+                             strerror(-result));
+    }
+    return 0;
+}
+
+int resources_set_inherited(struct resources *resources, struct inherited_files *files,
+                            struct error *error)
+{
+    __u64 key = (resources->replacement ? resources->replacement : resources->plan)->head.key;
+    if (resources->inherited.count) {
+        struct control none = {.slot = resources->slot, .number = key, .fd = -1};
+        if (programs_control(&resources->programs, CONTROL_INHERIT, &none) < 0)
+            return error_set(error, ENOENT, "the sandbox is gone");
+        /* Otherwise a running hook could pair an old inode with a new file's rights. */
+        plan_wait_for_readers();
+        inherited_files_close(&resources->inherited);
+    }
+    resources->inherited = *files;
+    files->count = 0;
+    return write_inherited(resources, key, error);
+}
+
 /* The first plan stays to the end, since it is where the kernel looks for its replacement. */
 static int replace(struct resources *resources, struct compiled_plan **plan, struct error *error)
 {
@@ -181,9 +217,12 @@ static int replace(struct resources *resources, struct compiled_plan **plan, str
     int result = install(resources, *plan, arguments.number, arguments.serial, error);
     if (result < 0)
         return result;
-    if (programs_control(&resources->programs, CONTROL_REPLACE, &arguments) < 0) {
+    result = write_inherited(resources, arguments.number, error);
+    if (result == 0 && programs_control(&resources->programs, CONTROL_REPLACE, &arguments) < 0)
+        result = error_set(error, ENOENT, "the sandbox is gone");
+    if (result < 0) {
         uninstall(resources, plan);
-        return error_set(error, ENOENT, "the sandbox is gone");
+        return result;
     }
     if (resources->replacement)
         plan_wait_for_readers();
@@ -231,6 +270,7 @@ void resources_close(struct resources *resources)
     }
     plan_free(&resources->plan);
     plan_free(&resources->replacement);
+    inherited_files_close(&resources->inherited);
     free(TAKE_PTR(resources->cgroup_name));
     programs_close(&resources->programs);
 }

@@ -3,7 +3,6 @@
 
 #include <sys/types.h>
 
-#include "engine/bpf/plan.h"
 #include "engine/privileged/cgroup.h"
 #include "engine/privileged/ring.h"
 
@@ -20,14 +19,7 @@ struct resources {
     struct ring ring;
     struct compiled_plan *plan;
     struct compiled_plan *replacement; /* after a reload */
-};
-
-/* How often the limits were met, and what is left to do. */
-struct limit_counts {
-    uint64_t memory_kills;
-    uint64_t refused_forks;
-    uint64_t
-        has_other_tmp; /* the helper cannot see the run directory, so the launcher removes it */
+    struct inherited_files inherited; /* the latest command's, held since plans name their inodes */
 };
 
 /* Also clears away any sandbox whose holder died. The cell must not move afterwards. */
@@ -37,6 +29,9 @@ int resources_limit(struct resources *resources, enum cgroup_limit kind, uint64_
                     struct error *error);
 /* Takes the plan, whether it succeeds or not. A second plan replaces the first in one step. */
 int resources_install(struct resources *resources, struct compiled_plan *plan, struct error *error);
+/* Takes the files, which replace those of any earlier command. There must be a plan. */
+int resources_set_inherited(struct resources *resources, struct inherited_files *files,
+                            struct error *error);
 /* Kills what is left and waits for it. Events may still wait in the ring. */
 struct limit_counts resources_end(struct resources *resources);
 void resources_close(struct resources *resources);

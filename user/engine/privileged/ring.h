@@ -8,7 +8,8 @@
 #include "engine/privileged/programs.h"
 
 enum {
-    RING_GATHER_MS = 5 /* a reader's rest, so that a busy task does not wake it for each event */
+    RING_BYTES = 256 << 10,
+    RING_GATHER_MS = 5, /* a reader's rest, so that a busy task does not wake it for each event */
 };
 
 /* The event has `size` bytes, its text included. */
@@ -16,12 +17,11 @@ typedef void event_fn(void *context, const struct event *event, size_t size);
 
 struct ring {
     int fd;
-    __u32 serial;
-    pid_t placer;               /* the child that put it in its slot, until it is reaped */
-    struct ring_buffer *reader; /* mapped at the first event: most runs have none */
-    event_fn *on_event;
-    void *context;
-    size_t budget;
+    __u32 serial; /* events with another serial are an earlier sandbox's, and are dropped */
+    pid_t placer; /* the child that put the ring in its slot, until it is reaped */
+    /* Mapped at the first event, since most runs have none. */
+    uint64_t *consumer; /* a page that holds how far this process has read */
+    uint64_t *producer; /* a page that holds how far the kernel has written, and then the data */
 };
 
 int ring_open(const struct loaded_programs *programs, __u32 slot, __u32 serial, struct ring *out,

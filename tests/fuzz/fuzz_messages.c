@@ -9,9 +9,11 @@
 #include <string.h>
 
 #include "engine/bpf/decode.h"
-#include "engine/helper/protocol.h"
-#include "engine/privileged/cgroup.h"
 #include "engine/privileged/pins.h"
+#include "helper/admit.h"
+#include "helper/protocol.h"
+#include "helper/serve.h"
+#include "ipc_version.h"
 #include "sandbox/control_protocol.h"
 #include "workspace/load.h"
 
@@ -19,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* The last two supply what differs between builds, so that the seeds stay valid. */
 enum form {
-    FORM_STREAM,      /* headers and all */
+    FORM_STREAM,      /* headers and all, in which the version 0 stands for this build's */
     FORM_BODY,        /* one message's body */
     FORM_AFTER_BUILD, /* what follows this build's id in a request to open */
     FORM_AFTER_HEAD,  /* what follows a plan's head */
@@ -99,6 +101,21 @@ static void check_plan(struct message *message)
         assert(message->fds[i] < 0);
 }
 
+static void check_admit(struct message *message)
+{
+    struct error error;
+    assert(admit_check(message->fds[0], &(struct ucred){0}, NULL, &error) == -EPERM);
+    AUTO(inherited_files_close) struct inherited_files files = message_take_inherited(message);
+    assert(files.count <= MAX_INHERITED && message->fds[0] >= 0);
+}
+
+static bool could_be(const struct message *message, enum helper_message type)
+{
+    struct message renamed = *message;
+    renamed.type = (uint16_t)type;
+    return serve_accepts_form(&renamed);
+}
+
 static const char *name_of(void *context, const struct in6_addr *address)
 {
     (void)context;
@@ -120,12 +137,32 @@ static void check_message(struct message *message)
 {
     struct error error;
     assert(message->fd_count <= MESSAGE_MAX_FDS && message->body.length <= MESSAGE_MAX_BYTES);
-    check_open(message);
-    check_limit(message);
+    if (could_be(message, HELPER_OPEN))
+        check_open(message);
+    if (could_be(message, HELPER_LIMIT))
+        check_limit(message);
     check_words(message);
     check_event(&message->body);
-    check_plan(message);
+    if (could_be(message, HELPER_ADMIT))
+        check_admit(message);
+    else if (could_be(message, HELPER_INSTALL))
+        check_plan(message);
     (void)message_take_result(message, &error);
+}
+
+static void stamp_versions(struct buffer *stream)
+{
+    struct {
+        uint16_t type;
+        uint16_t version;
+        uint32_t length;
+    } header;
+    for (size_t at = 0; at + sizeof(header) <= stream->length;
+         at += sizeof(header) + header.length) {
+        memcpy(&header, stream->data + at, sizeof(header));
+        header.version ^= IPC_VERSION;
+        memcpy(stream->data + at, &header, sizeof(header));
+    }
 }
 
 static void make_stream(enum form form, const uint8_t *data, size_t size, struct buffer *out)
@@ -139,8 +176,10 @@ static void make_stream(enum form form, const uint8_t *data, size_t size, struct
     if (form == FORM_AFTER_HEAD)
         buffer_add(&body, &head, sizeof(head));
     buffer_add(form == FORM_STREAM ? out : &body, data, size);
-    if (form == FORM_STREAM)
+    if (form == FORM_STREAM) {
+        stamp_versions(out);
         return;
+    }
     size_t mark = message_begin(out, MESSAGE_REPLY);
     buffer_add(out, body.data, body.length);
     message_end(out, mark);

@@ -1,3 +1,5 @@
+#include "engine/privileged/user_namespace.h"
+
 #include <fcntl.h>
 #include <linux/securebits.h>
 #include <sched.h>
@@ -7,8 +9,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
-#include "engine/landlock/landlock.h"
 
 /* The effective uid decides the owner. Root's capabilities pass the switches that bar users. */
 static void hold_namespace(int link, uid_t uid, gid_t gid)

@@ -7,9 +7,8 @@
  */
 #include <fcntl.h>
 
-#include "engine/helper/helper.h"
-#include "engine/helper/protocol.h"
 #include "engine/privileged/pins.h"
+#include "helper/serve.h"
 #include "tests/fuzz/fake_kernel.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -52,9 +51,20 @@ static void send_open(int socket, struct input *input)
                                    .run_directory = RUN_DIRECTORY_PREFIX "made-up"};
     take_object(input, request.name, sizeof(request.name));
     strncpy(request.build, pins_id(KIND_BPF), sizeof(request.build) - 1);
-    (void)message_send_struct(socket, MESSAGE_OPEN, &request, sizeof(request));
+    (void)message_send_struct(socket, HELPER_OPEN, &request, sizeof(request), NULL, 0);
 }
 
+static void send_admit(int socket, size_t inherited_count)
+{
+    struct admit_request request = {{RIGHT_READ, RIGHT_WRITE}};
+    int fds[MAX_INHERITED + 2];
+    for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+        fds[i] = passed_fd;
+    (void)message_send_struct(socket, HELPER_ADMIT, &request, sizeof(request), fds,
+                              1 + inherited_count);
+}
+
+/* A command follows the plan, unless its count of inherited files is 0. */
 static void send_plan(int socket, struct input *input)
 {
     AUTO(plan_free) struct compiled_plan *plan = plan_new();
@@ -62,8 +72,6 @@ static void send_plan(int socket, struct input *input)
     for (size_t count = take_byte(input) % (MAX_ANCHORS + 1); plan->anchor_count < count;)
         plan->anchor_fds[plan->anchor_count++] = dup(passed_fd);
     uint8_t streams = take_byte(input);
-    while (plan->inherited_count < streams % (MAX_INHERITED + 1))
-        plan->inherited_fds[plan->inherited_count++] = dup(passed_fd);
     for (enum plan_table kind = 0; kind < TABLE_COUNT; kind++) {
         const struct table_shape *shape = &table_shapes[kind];
         for (size_t count = take_byte(input) % MOST_ENTRIES; count; count--) {
@@ -73,12 +81,14 @@ static void send_plan(int socket, struct input *input)
         }
     }
     (void)message_send_plan(socket, plan);
+    if (streams)
+        send_admit(socket, streams % (MAX_INHERITED + 2));
 }
 
-/* A type, whether it has a descriptor, a length and that many bytes. */
+/* A type counted from the first, whether it has a descriptor, a length and that many bytes. */
 static void send_anything(int socket, struct input *input)
 {
-    uint8_t type = take_byte(input);
+    uint8_t type = (uint8_t)(HELPER_OPEN + take_byte(input));
     size_t fd_count = take_byte(input) & 1;
     uint8_t body[UINT8_MAX];
     size_t length = take_byte(input);
@@ -112,7 +122,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         (letter == 'o' ? send_open : letter == 'p' ? send_plan : send_anything)(ends[1], &input);
     }
     shutdown(ends[1], SHUT_WR);
-    helper_serve(ends[0], NULL);
+    serve_launcher(ends[0], NULL);
     close(ends[0]);
     close(ends[1]);
     assert(!kernel.is_claimed && !kernel.entry_count && count_open() == open_before);

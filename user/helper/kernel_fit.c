@@ -1,0 +1,67 @@
+#include "helper/kernel_fit.h"
+
+#include <bpf/btf.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "bpf/shared.h"
+#include "helper/lsm.h"
+#include "programs.skel.h"
+
+#define LSM_SECTION "lsm/"
+
+/* Programs for hooks that only some kernels have, or have in only one of two forms. */
+static const struct variant {
+    const char *program;
+    int arguments; /* 0 for any number */
+} variants[] = {
+    {"setattr_2_arguments", 2}, {"setattr_3_arguments", 3}, {"inode_set_acl", 0},
+    {"inode_remove_acl", 0},    {"inode_file_setattr", 0},  {"file_ioctl_compat", 0},
+};
+
+/* 0 if there is none. */
+static __u32 find_type(const struct btf *kernel, const char *name, __u32 kind)
+{
+    __s32 id = btf__find_by_name_kind(kernel, name, kind);
+    return id < 0 ? 0 : (__u32)id;
+}
+
+/* -1 if the kernel has no such hook. Version numbers would not tell: distributions backport. */
+static int count_arguments(const struct btf *kernel, const struct bpf_program *program)
+{
+    AUTO_FREE char *name =
+        xasprintf("bpf_lsm_%s", bpf_program__section_name(program) + strlen(LSM_SECTION));
+    __u32 id = find_type(kernel, name, BTF_KIND_FUNC);
+    return id ? btf_vlen(btf__type_by_id(kernel, btf__type_by_id(kernel, id)->type)) : -1;
+}
+
+static struct castable_types find_castable_types(const struct btf *kernel)
+{
+    if (!find_type(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC))
+        return (struct castable_types){0};
+    return (struct castable_types){
+        .dentry = find_type(kernel, "dentry", BTF_KIND_STRUCT),
+        .inode = find_type(kernel, "inode", BTF_KIND_STRUCT),
+        .super_block = find_type(kernel, "super_block", BTF_KIND_STRUCT),
+        .task = find_type(kernel, "task_struct", BTF_KIND_STRUCT),
+    };
+}
+
+int fit_to_kernel(struct programs *programs, struct error *error)
+{
+    struct btf *kernel = btf__load_vmlinux_btf();
+    if (!kernel)
+        return error_errno(error, "cannot read the kernel's BTF");
+    programs->rodata->castable_types = find_castable_types(kernel);
+    for (size_t i = 0; i < ARRAY_SIZE(variants); i++) {
+        struct bpf_program *program =
+            bpf_object__find_program_by_name(programs->obj, variants[i].program);
+        int arguments = count_arguments(kernel, program);
+        bpf_program__set_autoload(
+            program, variants[i].arguments ? arguments == variants[i].arguments : arguments >= 0);
+    }
+    bool has_hooks = count_arguments(kernel, programs->progs.file_open) > 0;
+    btf__free(kernel);
+    return has_hooks ? 0 : lsm_explain_missing(error);
+}

@@ -1,0 +1,257 @@
+#include "helper/load.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "engine/privileged/bpf_call.h"
+#include "engine/privileged/pins.h"
+#include "engine/privileged/ring.h"
+#include "helper/kernel_fit.h"
+#include "helper/lsm.h"
+#include "programs.skel.h"
+
+enum {
+    MAX_SCRATCHES = 64
+};
+
+/* libbpf's callback takes no context. */
+static char first_complaint[256];
+
+__attribute__((format(printf, 2, 0))) static int
+note_complaint(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    if (level != LIBBPF_WARN)
+        return 0;
+    if (getenv("BPFSBX_DEBUG"))
+        return vfprintf(stderr, format, arguments);
+    if (!*first_complaint) {
+        (void)vsnprintf(first_complaint, sizeof(first_complaint), format, arguments);
+        first_complaint[strcspn(first_complaint, "\n")] = '\0';
+    }
+    return 0;
+}
+
+static bool is_for_cgroup(const struct bpf_program *program)
+{
+    return text_starts_with(bpf_program__section_name(program), "cgroup");
+}
+
+static void choose_network_programs(struct programs *programs)
+{
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, programs->obj)
+        bpf_program__set_autoload(program,
+                                  is_for_cgroup(program) || program == programs->progs.control);
+}
+
+/* NULL for a map that each set of programs has for itself. */
+static const char *pin_name(const struct bpf_map *map)
+{
+    const char *name = bpf_map__name(map);
+    if (!bpf_map__is_internal(map))
+        return name;
+    return text_starts_with(name, SHARED_DATA) ? name + strlen(SHARED_DATA) : NULL;
+}
+
+static int pin(int fd, const char *directory, const char *prefix, const char *name,
+               struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s%s", directory, prefix, name);
+    return bpf_obj_pin(fd, path) < 0 ? error_errno(error, "cannot pin %s", path) : 0;
+}
+
+static int attach(struct bpf_program *program, int cgroup, const char *directory,
+                  struct error *error)
+{
+    struct bpf_link *link = is_for_cgroup(program) ? bpf_program__attach_cgroup(program, cgroup)
+                                                   : bpf_program__attach(program);
+    if (!link)
+        return lsm_explain_load(errno, first_complaint, error);
+    int result = pin(bpf_link__fd(link), directory, "link_", bpf_program__name(program), error);
+    /* This closes only our descriptor; the pin keeps the program attached. */
+    bpf_link__destroy(link);
+    return result;
+}
+
+/* Putting a ring in place waits for a grace period, so the first slots get theirs now. */
+static int fill_ring_pool(int rings, struct error *error)
+{
+    __u32 slots[POOLED_RINGS];
+    int fds[POOLED_RINGS];
+    for (__u32 slot = 0; slot < POOLED_RINGS; slot++) {
+        slots[slot] = slot;
+        fds[slot] = map_create_ring(RING_BYTES);
+    }
+    __u32 count = POOLED_RINGS;
+    int result = map_update_batch(rings, slots, fds, &count) < 0
+                     ? error_errno(error, "cannot make the event rings")
+                     : 0;
+    for (size_t i = 0; i < POOLED_RINGS; i++)
+        close_fd(&fds[i]);
+    return result;
+}
+
+static int attach_all(struct programs *programs, int cgroup, const char *directory,
+                      struct error *error)
+{
+    int result = 0;
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, programs->obj)
+        if (result == 0 && bpf_program__autoload(program) && program != programs->progs.control)
+            result = attach(program, cgroup, directory, error);
+    return result;
+}
+
+/* With the bpf security module inactive, its programs attach and are never called. */
+static bool hooks_are_inert(const struct programs *programs)
+{
+    struct globals globals = {0};
+    (void)map_lookup(bpf_map__fd(programs->maps.data_globals), &(__u32){0}, &globals);
+    return bpf_program__autoload(programs->progs.bpf_call) && !globals.hooks_have_run;
+}
+
+static int pin_all(struct programs *programs, int cgroup, const char *directory,
+                   struct error *error)
+{
+    int result = fill_ring_pool(bpf_map__fd(programs->maps.rings), error);
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, programs->obj)
+        if (result == 0 && pin_name(map))
+            result = pin(bpf_map__fd(map), directory, "", pin_name(map), error);
+    if (result < 0 || (result = attach_all(programs, cgroup, directory, error)) < 0)
+        return result;
+    if (hooks_are_inert(programs))
+        return support_explain_inert(error);
+
+    struct loaded_programs loaded = {.control = bpf_program__fd(programs->progs.control)};
+    struct control root = {.fd = cgroup,
+                           .scratch_count = bpf_map__max_entries(programs->maps.scratches)};
+    result = programs_control(&loaded, CONTROL_SET_ROOT, &root);
+    if (result < 0)
+        return error_set(error, -result, "cannot set up the programs: %s", strerror(-result));
+    /* Last, since its pin is what tells a later run that the rest is in place. */
+    return pin(loaded.control, directory, "", "control", error);
+}
+
+/* An upgrade leaves an old build's programs for as long as they have sandboxes, and no longer. */
+static int clear_idle_builds(int cgroup_tree, const char *own, struct error *error)
+{
+    AUTO(string_list_free) string_list ids = {0};
+    pins_list(cgroup_tree, &ids);
+    VECTOR_FOR_EACH (id, &ids) {
+        bool is_own = !strcmp(*id, own);
+        if (!is_own && text_starts_with(*id, pins_id(KIND_BPF)))
+            continue;
+        if (pins_remove(cgroup_tree, *id, error) < 0 && is_own)
+            return error_set(error, EBUSY, "%s; 'bpfsbx unload --force' ends what runs there",
+                             error->text);
+    }
+    return 0;
+}
+
+static int install(struct programs *programs, const char *id, int cgroup_tree, struct error *error)
+{
+    int result = pins_prepare(error);
+    if (result < 0 || (result = clear_idle_builds(cgroup_tree, id, error)) < 0)
+        return result;
+    AUTO_FREE char *directory = path_join(PINS_ROOT, id);
+    AUTO_FREE char *cgroup_name = xasprintf(CGROUP_PREFIX "%s", id);
+    if (mkdirat(cgroup_tree, cgroup_name, 0755) < 0)
+        return error_errno(error, "cannot make the cgroup %s", cgroup_name);
+    AUTO_CLOSE int cgroup = openat(cgroup_tree, cgroup_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    result = cgroup < 0 || fchmod(cgroup, 0755) < 0 || mkdir(directory, 0700) < 0
+                 ? error_errno(error, "cannot make %s", directory)
+                 : pin_all(programs, cgroup, directory, error);
+    struct error ignored;
+    if (result < 0)
+        (void)pins_remove(cgroup_tree, id, &ignored);
+    return result;
+}
+
+static void destroy_programs(struct programs **programs)
+{
+    programs__destroy(*programs);
+}
+
+static __u32 count_scratches(void)
+{
+    int processors = libbpf_num_possible_cpus();
+    if (processors <= 0 || processors > MAX_SCRATCHES)
+        return MAX_SCRATCHES;
+    return processors < SCRATCH_TRIES ? SCRATCH_TRIES : (__u32)processors;
+}
+
+static struct programs *open_programs(struct error *error)
+{
+    libbpf_set_print(note_complaint);
+    struct programs *programs = programs__open();
+    if (!programs) {
+        (void)lsm_explain_load(errno, first_complaint, error);
+        return NULL;
+    }
+    bpf_map__set_max_entries(programs->maps.scratches, count_scratches());
+    return programs;
+}
+
+int load_programs(enum engine_kind kind, struct error *error)
+{
+    AUTO_CLOSE int cgroup_tree = cgroup_tree_open(error);
+    if (cgroup_tree < 0)
+        return cgroup_tree;
+    int result = lsm_check(kind, error);
+    AUTO(destroy_programs) struct programs *programs = result < 0 ? NULL : open_programs(error);
+    if (!programs)
+        return -EOPNOTSUPP;
+    bpf_program__set_autoload(programs->progs.socket_post_create, false);
+    if (kind == KIND_LANDLOCK)
+        choose_network_programs(programs);
+    else if ((result = fit_to_kernel(programs, error)) < 0)
+        return result;
+    if ((result = programs__load(programs)) < 0)
+        return lsm_explain_load(-result, first_complaint, error);
+    return install(programs, pins_id(kind), cgroup_tree, error);
+}
+
+static int share_maps(struct programs *programs, struct error *error)
+{
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, programs->obj) {
+        if (!pin_name(map))
+            continue;
+        AUTO_CLOSE int fd = programs_open_map(pins_id(KIND_BPF), pin_name(map));
+        if (fd < 0 || bpf_map__reuse_fd(map, fd) < 0)
+            return error_errno(error, "cannot open the map %s", pin_name(map));
+    }
+    return 0;
+}
+
+int load_host_programs(struct error *error)
+{
+    AUTO_FREE char *directory = xasprintf(PINS_ROOT "/%s/" HOST_PINS, pins_id(KIND_BPF));
+    AUTO_FREE char *unfinished = xasprintf("%s-unfinished", directory);
+    AUTO_CLOSE int root = cgroup_tree_open(error);
+    AUTO(destroy_programs) struct programs *programs = root < 0 ? NULL : open_programs(error);
+    if (!programs || share_maps(programs, error) < 0)
+        return -EOPNOTSUPP;
+    choose_network_programs(programs);
+    bpf_program__set_autoload(programs->progs.socket_post_create, true);
+    programs->rodata->is_for_host = true;
+    int result = programs__load(programs);
+    if (result < 0)
+        return lsm_explain_load(-result, first_complaint, error);
+
+    (void)tree_remove(AT_FDCWD, unfinished);
+    result = mkdir(unfinished, 0700) < 0 ? error_errno(error, "cannot make %s", unfinished)
+                                         : attach_all(programs, root, unfinished, error);
+    if (result == 0 && rename(unfinished, directory) < 0)
+        result = error_errno(error, "cannot make %s", directory);
+    (void)tree_remove(AT_FDCWD, unfinished);
+    return result;
+}
