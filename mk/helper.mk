@@ -18,3 +18,9 @@ LIBEXEC_PROGRAMS += $(BUILD)/bpfsbx-helper
 
 $(BUILD)/bpfsbx-helper: $(call objects_of,$(HELPER_SOURCES))
 	$(LINK) $(if $(filter yes,$(STATIC_LIBS)),$(HELPER_ARCHIVES),-lbpf -lcap)
+
+# For tests/kernel/test_helper.py. Like bpfsbx, it finds the helper beside itself.
+$(BUILD)/run-each: $(call objects_of,tests/engine/run_each.c user/cli/options.c $(if $(wildcard user/init/main.c),,$(call sources_in,init))) $(LIBRARY)
+	$(LINK) $(BPFSBX_LIBS)
+
+guest-programs: $(BUILD)/run-each

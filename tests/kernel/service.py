@@ -11,6 +11,12 @@ CONFIG = Path("/run/test-daemon/host.yaml")
 LOCK = Path("/run/bpfsbx/daemon.lock")
 
 
+def children_of(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    return []
+
+
 def a_daemon_runs():
     try:
         with LOCK.open("r+") as lock:
@@ -26,7 +32,7 @@ class Service:
     def __init__(self, program):
         self.program = program
         self.process = None
-        self.keepers = []
+        self.helpers = []
 
     def start(self):
         """Does nothing where a test has started a daemon of its own."""
@@ -47,22 +53,23 @@ class Service:
     def stop(self):
         """Its sandboxes go on."""
         if self.process:
-            self.note_keepers()
+            self.note_helpers()
             self.process.terminate()
             self.process.wait()
             self.process.stderr.close()
             self.process = None
 
-    def note_keepers(self):
-        pid = self.process.pid
-        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+    def note_helpers(self):
+        """The daemon has one helper, which forks for each launcher."""
+        first = children_of(self.process.pid)
+        for child in first + [pid for parent in first for pid in children_of(parent)]:
             with contextlib.suppress(ProcessLookupError):
-                self.keepers.append(os.pidfd_open(int(child)))
+                self.helpers.append(os.pidfd_open(child))
 
     def close(self):
-        """Keepers clear up after their launchers have gone, and the next test must not see that."""
+        """Helpers clear up after their launchers have gone, and the next test must not see that."""
         self.stop()
-        for keeper in self.keepers:
-            has_ended = select.select([keeper], [], [], 120)[0]
-            os.close(keeper)
-            assert has_ended, "a keeper outlived its test"
+        for helper in self.helpers:
+            has_ended = select.select([helper], [], [], 120)[0]
+            os.close(helper)
+            assert has_ended, "a helper outlived its test"

@@ -53,7 +53,7 @@ class StartTest(EnforcementTest):
         for process in Path("/proc").glob("[0-9]*"):
             if is_running(process.name) and (arguments := (process / "cmdline").read_bytes()):
                 self.assertNotIn(SECRET.encode(), arguments)
-                if b"keeper" in arguments:
+                if b"bpfsbx-helper" in arguments:
                     self.assertNotIn(SECRET.encode(), (process / "environ").read_bytes())
         self.assertIn(SECRET, Path(f"/proc/{sandboxed_pids()[-1]}/environ").read_text())
         self.end(inside)
@@ -151,7 +151,7 @@ class TerminalTest(EnforcementTest):
     def test_resize_interrupt_and_job_control(self):
         self.control_a_job(self.user, "")
 
-    def test_the_same_where_root_is_its_own_keeper(self):
+    def test_the_same_where_root_is_its_own_helper(self):
         self.control_a_job(ROOT, f"--user {self.user.name}")
 
     def test_continuing_the_launcher_continues_a_stopped_job(self):

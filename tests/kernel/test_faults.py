@@ -84,7 +84,7 @@ class FullHouseTest(StateTest):
 
 @one_cpu
 class DeathTest(StateTest):
-    """Root's launcher is its own keeper, so no one is left to clear up until the next run."""
+    """Root's launcher is its own helper, so no one is left to clear up until the next run."""
 
     by_root = True
 
@@ -121,8 +121,8 @@ class DeathTest(StateTest):
 
 
 @one_cpu
-class KeeperTest(EnforcementTest):
-    def test_a_keeper_ends_the_sandbox_of_its_killed_launcher(self):
+class HelperTest(EnforcementTest):
+    def test_a_helper_ends_the_sandbox_of_its_killed_launcher(self):
         for sudo in (False, True):
             process = self.start_sandboxed([], "setsid -f sleep 777; echo; read", sudo=sudo)
             process.stdout.readline()

@@ -27,7 +27,7 @@ static int add_names(struct compiled_plan *plan, const struct policy *policy, st
         compile_filters(&tree, policy, &anchor_paths);
         add_abstract_sockets(&tree, policy);
     }
-    free(tree.index);
+    tree_free(&tree);
     return result;
 }
 
