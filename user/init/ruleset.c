@@ -20,22 +20,6 @@
 #define ACCESS_NEVER (LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK)
 #define ACCESS_OF_FILES (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | ACCESS_CHANGE)
 
-int landlock_probe(struct error *error)
-{
-    int abi = (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-    if (abi >= ABI_MOVES)
-        return abi;
-    if (abi >= 0)
-        return error_set(error, EOPNOTSUPP,
-                         "this kernel's Landlock is too old; Linux 5.19 or later is needed");
-    if (errno == EOPNOTSUPP)
-        return error_set(error, EOPNOTSUPP,
-                         "Landlock is inactive; add landlock to the kernel's lsm= list");
-    if (errno == ENOSYS)
-        return error_set(error, ENOSYS, "this kernel was built without Landlock");
-    return error_errno(error, "Landlock is refused");
-}
-
 static uint64_t handled_access(int abi)
 {
     return ((ACCESS_WRITE | ACCESS_NEVER) & ~(abi < ABI_TRUNCATE ? ACCESS_TRUNCATE : 0)) |

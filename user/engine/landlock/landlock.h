@@ -14,11 +14,9 @@
 
 #include "base/account.h"
 #include "base/descriptors.h"
+#include "engine/landlock/probe.h"
 #include "log/decision.h"
 #include "policy/model.h"
-
-/* Gives the kernel's Landlock ABI, or -errno with why it will not do. Needs no privilege. */
-int landlock_probe(struct error *error);
 
 struct landlock_assessment {
     string_list
