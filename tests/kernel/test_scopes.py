@@ -253,8 +253,9 @@ class LifeTest(DaemonTest):
         """The same programs under another identity stand for a new build."""
         self.start(self.scope("ci", {"cgroup": "/ci.slice"}))
         (old,) = [path.name for path in Path("/sys/fs/bpf/bpfsbx").iterdir() if (path / "host").exists()]
-        newer = self.write(self.scratch / "bin/bpfsbx", Path(BPFSBX).read_bytes().replace(old.encode(), b"0123456789ab"), 0o755)
-        shutil.copy(BUILD / "bpfsbx-gateway", newer.parent)
+        for program in BUILD.glob("bpfsbx*"):
+            self.write(self.scratch / "bin" / program.name, program.read_bytes().replace(old.encode(), b"0123456789ab"), 0o755)
+        newer = self.scratch / "bin/bpfsbx"
         loop = self.start_outside(f"echo $$ >{self.make_cgroup('ci.slice')}/cgroup.procs; exec open_loop {self.secret} {self.write(self.work / 'file')}", user=ROOT, cwd="/")
         self.wait_for_line(verdict="deny", target=self.secret)
         Path("/sys/fs/cgroup/cgroup.procs").write_text(str(loop.pid))

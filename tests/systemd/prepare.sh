@@ -5,7 +5,7 @@ set -eu
 units=/etc/systemd/system
 
 install -D "$BPFSBX" /usr/bin/bpfsbx
-install -D "$BPFSBX_BUILD/bpfsbx-gateway" /usr/libexec/bpfsbx/bpfsbx-gateway
+install -Dt /usr/libexec/bpfsbx "$BPFSBX_BUILD"/bpfsbx-*
 install -m 644 packaging/bpfsbx.service $units
 install -Dm 644 "tests/systemd/$1.yaml" /etc/bpfsbx/host.yaml
 install -d -m 777 /srv/work

@@ -8,8 +8,8 @@
 #include "cli/check_start.h"
 #include "cli/output.h"
 #include "cli/output_rules.h"
-#include "daemon/fit.h"
 #include "engine/bpf/support.h"
+#include "host/fit.h"
 
 static const char *mode_of(const struct host_scope *scope)
 {
@@ -95,7 +95,10 @@ bool check_host_is_wanted(char **argv)
 static int check_kernel(const struct host_config *config, struct error *error)
 {
     struct error ignored;
-    if ((!config->scopes.count && landlock_probe(&ignored) > 0) || support_require_lsm(error) == 0)
+    AUTO(assessment_free) struct assessment unused = {0};
+    const struct engine_operations *landlock = engine_operations_of(KIND_LANDLOCK, false);
+    if ((!config->scopes.count && landlock->assess(NULL, false, &unused, &ignored) == 0) ||
+        support_require_lsm(error) == 0)
         return 0;
     return error_set(
         error, EOPNOTSUPP,

@@ -3,7 +3,6 @@
 
 #include "cli/options.h"
 #include "engine/engine.h"
-#include "engine/landlock/landlock.h"
 
 /* Takes --portable, which only `check` has, out of the arguments. Gives whether it was there. */
 bool check_take_portable(int *argc, char **argv);

@@ -9,7 +9,6 @@
 #include "base/tree.h"
 #include "engine/helper/helper.h"
 #include "engine/privileged/pins.h"
-#include "helper/caller_cgroup.h"
 
 static int compare_peers(const void *left, const void *right)
 {

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
 #include "engine/helper/program.h"
 #include "engine/helper/protocol.h"
@@ -58,11 +57,4 @@ void clients_renew_helper(struct clients *clients)
 {
     if (clients->is_listening)
         close_fd(&clients->helper);
-}
-
-void clients_reap(struct clients *clients)
-{
-    (void)clients;
-    while (waitpid(-1, NULL, WNOHANG) > 0)
-        continue;
 }

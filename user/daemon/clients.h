@@ -18,5 +18,3 @@ int clients_listen(struct clients *out, struct error *error);
 void clients_accept(struct clients *clients, unsigned per_user, enum engine_kind kind);
 /* Call after CONTROL_BECOME_DAEMON: only a helper that is forked later is outside the scopes. */
 void clients_renew_helper(struct clients *clients);
-/* Reaps every child of the daemon's that has ended. */
-void clients_reap(struct clients *clients);

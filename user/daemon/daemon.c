@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -94,7 +95,8 @@ static bool handle_signals(struct daemon *daemon, int signals)
         if (signal.ssi_signo == SIGHUP)
             (void)daemon_reload(daemon, NULL, &error);
     }
-    clients_reap(&daemon->clients);
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
     return true;
 }
 
@@ -212,9 +214,10 @@ static void let_go(struct daemon *daemon)
     /* Their anchors stay open to the end: the kernel stops trusting them as this process exits. */
 }
 
-int daemon_run(const char *config_path, struct error *error)
+int daemon_run(const char *config_path, const char *cli_path, struct error *error)
 {
     static struct daemon daemon = {.log = {.fd = -1}};
+    daemon.cli_path = cli_path;
     AUTO_FREE char *directory = getcwd(NULL, 0);
     daemon.config_path = *config_path == '/' || !directory ? xstrdup(config_path)
                                                            : path_join(directory, config_path);

@@ -21,6 +21,7 @@ struct scope {
 
 struct daemon {
     char *config_path;
+    const char *cli_path; /* the `bpfsbx` program, which every scope may run */
     struct host_config *config;
     host_additions additions;
     struct loaded_programs programs;
@@ -34,7 +35,7 @@ struct daemon {
 };
 
 /* Runs until it is told to stop, which leaves the scopes in force. */
-int daemon_run(const char *config_path, struct error *error);
+int daemon_run(const char *config_path, const char *cli_path, struct error *error);
 
 /* Reads the configuration and puts it in force in one step. On failure the old one stays. */
 int daemon_load(struct daemon *daemon, struct error *error);

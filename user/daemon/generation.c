@@ -1,10 +1,10 @@
 #include "daemon/generation.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 #include <sys/random.h>
 
 #include "base/cleanup.h"
+#include "engine/privileged/bpf_call.h"
 #include "engine/privileged/install.h"
 #include "engine/privileged/loader.h"
 #include "engine/privileged/pins.h"
@@ -31,7 +31,7 @@ static __u32 number_in_force(const char *build)
 {
     AUTO_CLOSE int map = programs_open_map(build, "generation");
     __u32 number = 0;
-    (void)bpf_map_lookup_elem(map, &first_entry, &number);
+    (void)map_lookup(map, &first_entry, &number);
     return number;
 }
 
@@ -40,7 +40,7 @@ struct host generation_read(const char *build)
     struct host tables[2] = {0};
     AUTO_CLOSE int map = programs_open_map(build, "hosts");
     for (__u32 i = 0; i < 2 && map_value_size(map) == sizeof(struct host); i++)
-        (void)bpf_map_lookup_elem(map, &i, &tables[i]);
+        (void)map_lookup(map, &i, &tables[i]);
     __u32 number = number_in_force(build);
     if (number)
         return tables[number & 1];
@@ -153,9 +153,9 @@ static int add_matcher(int map, const struct host *table, const struct host_matc
 {
     struct matcher_key key = key_of(table, match);
     struct matcher sum = {0};
-    (void)bpf_map_lookup_elem(map, &key, &sum);
+    (void)map_lookup(map, &key, &sum);
     sum = (struct matcher){sum.matches | bits.matches, sum.exempts | bits.exempts};
-    return bpf_map_update_elem(map, &key, &sum, BPF_ANY);
+    return map_update(map, &key, &sum, BPF_ANY);
 }
 
 static int add_matchers(int map, const struct generation *next, const struct host_config *config)
@@ -183,7 +183,7 @@ static void sweep_matcher(void *context, const void *key, const void *value)
     (void)value;
     const struct matcher_sweep *sweep = context;
     if (((const struct matcher_key *)key)->generation != sweep->kept)
-        (void)bpf_map_delete_elem(sweep->map, key);
+        (void)map_delete(sweep->map, key);
 }
 
 int generation_publish(const struct generation *next, const struct host_config *config,
@@ -206,8 +206,8 @@ int generation_publish(const struct generation *next, const struct host_config *
         return result;
     __u32 number = next->table.generation;
     if (add_matchers(matchers, next, config) != 0 ||
-        bpf_map_update_elem(hosts, &(__u32){number & 1}, &next->table, BPF_ANY) < 0 ||
-        bpf_map_update_elem(in_force, &first_entry, &number, BPF_ANY) < 0)
+        map_update(hosts, &(__u32){number & 1}, &next->table, BPF_ANY) < 0 ||
+        map_update(in_force, &first_entry, &number, BPF_ANY) < 0)
         return error_errno(error, "cannot give the scopes to the kernel");
     plan_wait_for_readers();
     return 0;
@@ -231,7 +231,7 @@ void generation_purge(const struct loaded_programs *programs)
     /* The one before it may not have been removed, and the one after not published. */
     __u32 last = number ? number : generation_read(pins_id(KIND_BPF)).generation;
     for (__u32 i = 0; i < MAX_SCOPES; i++) {
-        if (bpf_map_lookup_elem(plans, &(__u64){SCOPE_KEY(number, 1U << i)}, head) == 0)
+        if (map_lookup(plans, &(__u64){SCOPE_KEY(number, 1U << i)}, head) == 0)
             live[i] = head->serial;
         for (__u32 other = last - 1; other != last + 2; other++)
             if (other != number)

@@ -2,11 +2,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "daemon/fit.h"
 #include "daemon/generation.h"
 #include "daemon/scope.h"
 #include "daemon/upgrade.h"
 #include "engine/privileged/install.h"
+#include "host/fit.h"
 
 /* What is being prepared, by bit. A scope here may be the one that is in force. */
 struct change {
@@ -45,11 +45,12 @@ static int open_programs(struct daemon *daemon, bool has_scopes, struct error *e
         programs_close(&daemon->programs);
     daemon->programs = programs;
     daemon->has_programs = true;
-    if (programs.kind == KIND_BPF &&
-        programs_control(&programs, CONTROL_BECOME_DAEMON, &(struct control){0}) < 0)
+    if (programs.kind != KIND_BPF)
+        return 0;
+    if (programs_control(&programs, CONTROL_BECOME_DAEMON, &(struct control){0}) < 0)
         return error_set(error, ENOMEM, "cannot keep the daemon outside its own scopes");
-    if (programs.kind == KIND_BPF)
-        generation_purge(&programs);
+    clients_renew_helper(&daemon->clients);
+    generation_purge(&programs);
     return 0;
 }
 
@@ -174,7 +175,7 @@ static void complete_scopes(const struct daemon *daemon, struct host_config *con
         const struct host_scope *old = find_stand_in(daemon, scope);
         VECTOR_FOR_EACH (warning, &scope->policy.warnings)
             report("warning: %s", *warning);
-        scope_add_daemon_rules(&scope->policy);
+        scope_add_daemon_rules(&scope->policy, daemon->cli_path);
         if (!old)
             continue;
         policy_free(&scope->policy);

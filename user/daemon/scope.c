@@ -171,14 +171,17 @@ static void add_rule(struct policy *policy, const char *directory, const char *n
         };
 }
 
-void scope_add_daemon_rules(struct policy *policy)
+void scope_add_daemon_rules(struct policy *policy, const char *cli_path)
 {
     add_rule(policy, DAEMON_DIRECTORY, path_name(DAEMON_SOCKET), FILE_CONNECT);
     add_rule(policy, DAEMON_DIRECTORY, "", FILE_DENY_WRITE);
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    AUTO_FREE char *directory = path_parent(self ? self : "/");
-    add_rule(policy, "/proc/self/exe", "", FILE_READ);
-    add_rule(policy, directory, "bpfsbx-gateway", FILE_READ);
+    add_rule(policy, cli_path, "", FILE_READ);
+    /* Each by name, since the directory that holds them may hold other files too. */
+    static const char *const programs[] = {"bpfsbx-daemon", "bpfsbx-gateway", "bpfsbx-helper",
+                                           "bpfsbx-init"};
+    AUTO_FREE char *directory = path_parent(cli_path);
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+        add_rule(policy, directory, programs[i], FILE_READ);
     AUTO_FREE char *installed = path_join(directory, "../libexec/bpfsbx");
     add_rule(policy, installed, "", FILE_READ);
 }

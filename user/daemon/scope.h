@@ -23,4 +23,4 @@ void scope_close(struct scope **scope);
 void scope_clear_slot(const struct loaded_programs *programs, __u32 index);
 
 /* So that its tasks can ask for `exec`, and cannot stand in for the daemon. */
-void scope_add_daemon_rules(struct policy *policy);
+void scope_add_daemon_rules(struct policy *policy, const char *cli_path);

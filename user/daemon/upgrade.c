@@ -1,10 +1,10 @@
 #include "daemon/upgrade.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "daemon/generation.h"
+#include "engine/privileged/bpf_call.h"
 #include "engine/privileged/install.h"
 #include "engine/privileged/pins.h"
 
@@ -21,7 +21,7 @@ static string_list other_builds(int cgroup_tree)
 
 static void copy_entry(void *context, const void *key, const void *value)
 {
-    (void)bpf_map_update_elem(*(const int *)context, key, value, BPF_NOEXIST);
+    (void)map_update(*(const int *)context, key, value, BPF_NOEXIST);
 }
 
 /* What the scopes' tasks made in /tmp stays theirs. It is counted against no slot from now on. */

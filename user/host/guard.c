@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "policy/builder.h"
 #include "policy/pattern.h"
+#include "policy/read/home_paths.h"
+#include "policy/read/path_syntax.h"
 #include "policy/rule_index.h"
 
 /* A protection only takes writing away, so none is needed once nothing is writable. */
@@ -18,9 +19,6 @@ static void make_read_only(struct policy *policy)
             policy->files.items[kept++] = *rule;
     }
     policy->files.count = kept;
-    free(policy->index.buckets);
-    free(policy->index.links);
-    policy->index = (struct rule_index){0};
     rule_index_build(policy);
 }
 

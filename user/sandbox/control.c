@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "engine/privileged/pins.h"
-#include "helper/caller_cgroup.h"
 
 static socklen_t make_address(const char *text, struct sockaddr_un *address)
 {

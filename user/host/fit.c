@@ -1,4 +1,4 @@
-#include "daemon/fit.h"
+#include "host/fit.h"
 
 #include <string.h>
 
