@@ -7,6 +7,7 @@
 #include "base/name.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "policy/read/keys.h"
 
 enum option_kind {
     OPTION_POLICY, /* handed to the policy's loader */
@@ -30,25 +31,15 @@ struct option_row { /* NOLINT(clang-analyzer-optin.performance.Padding): in the 
 #define TEXT(field) OPTION_TEXT, offsetof(struct options, field)
 #define SWITCH(field) NULL, OPTION_SWITCH, offsetof(struct options, field)
 
-static const struct option_row rows[] = {
+/* The flags of policy keys are in policy/read/keys.c. They come between these two tables. */
+static const struct option_row first_rows[] = {
     {"--policy", 'p', "FILE", POLICY, "add a policy file"},
     {"--profile", 0, "NAME", POLICY, "add node, python or another of 'bpfsbx help profiles'"},
     {"--workspace", 'w', "DIR", TEXT(request.workspace),
      "the writable directory (default: this repository)"},
-    {"--read", 0, "PATH", POLICY, "allow reading, listing and executing"},
-    {"--write", 0, "PATH", POLICY, "allow changing too"},
-    {"--deny-write", 0, "PATH", POLICY, "take writing away"},
-    {"--deny", 0, "PATH", POLICY, "take everything away"},
-    {"--unprotect", 0, "NAME", POLICY, "lift a protection, such as .vscode or .git/config"},
-    {"--net", 0, "DEST", POLICY, "allow NAME[:PORT], ADDRESS[/BITS][:PORTS] or unix:PATH"},
-    {"--deny-net", 0, "DEST", POLICY, "refuse a destination, whatever allows it"},
-    {"--listen", 0, "PORT", POLICY, "let other machines reach a port"},
-    {"--env", 0, "NAME[=VALUE]", POLICY, "pass or set a variable"},
-    {"--home", 0, "KIND", POLICY, "fresh (default), kept or real"},
-    {"--timeout", 0, "TIME", POLICY, "end the command after, say, 10m"},
-    {"--memory", 0, "SIZE", POLICY, "limit memory to, say, 2G"},
-    {"--pids", 0, "COUNT", POLICY, "limit processes and threads"},
-    {"--cpus", 0, "COUNT", POLICY, "limit CPU time to, say, 0.5 or 2 CPUs"},
+};
+
+static const struct option_row last_rows[] = {
     {"--keep-fd", 0, "N", OPTION_KEEP_FD, 0, "hand the command this descriptor"},
     {"--audit", 0, SWITCH(audit), "block nothing, and log what would be denied"},
     {"--log", 0, "FILE", TEXT(request.log_path), "append decisions as JSON lines"},
@@ -62,6 +53,21 @@ static const struct option_row rows[] = {
     {"--json", 0, SWITCH(json), NULL},
     {"--help", 'h', SWITCH(help), "show this help"},
 };
+
+static VECTOR(struct option_row) rows;
+
+static void gather_rows(void)
+{
+    rows.count = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(first_rows); i++)
+        *VECTOR_PUSH(&rows) = first_rows[i];
+    for (const struct policy_key *key = policy_keys; key->section; key++)
+        if (key->flag)
+            *VECTOR_PUSH(&rows) =
+                (struct option_row){key->flag, 0, key->value_name, POLICY, key->help};
+    for (size_t i = 0; i < ARRAY_SIZE(last_rows); i++)
+        *VECTOR_PUSH(&rows) = last_rows[i];
+}
 
 static int choose_engine(const char *value, struct options *options, struct error *error)
 {
@@ -105,9 +111,9 @@ static int apply(const struct option_row *row, const char *value, struct options
 
 static int refuse_unknown(const char *word, struct error *error)
 {
-    const char *names[ARRAY_SIZE(rows) + 1] = {0};
-    for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
-        names[i] = rows[i].name + 2;
+    AUTO_FREE const char **names = xcalloc(rows.count + 1, sizeof(*names));
+    for (size_t i = 0; i < rows.count; i++)
+        names[i] = rows.items[i].name + 2;
     AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
     const char *nearest = suggest_nearest(name + strspn(name, "-"), names);
     if (nearest)
@@ -119,7 +125,7 @@ static int refuse_unknown(const char *word, struct error *error)
 static const struct option_row *find_row(const char *word, const char **attached)
 {
     size_t length = strcspn(word, "=");
-    for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+    VECTOR_FOR_EACH (row, &rows) {
         if (!strncmp(word, row->name, length) && !row->name[length]) {
             *attached = word[length] ? word + length + 1 : NULL;
             return row;
@@ -184,6 +190,7 @@ static int choose_accounts(struct options *options, struct error *error)
 
 int options_parse(int argc, char **argv, struct options *out, struct error *error)
 {
+    gather_rows();
     *out = (struct options){0};
     char **words = argv + (argc > 0);
     int result = 0;
@@ -223,7 +230,8 @@ int options_load_policy(const struct options *options, struct policy *out, struc
 
 void options_print_help(void)
 {
-    for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+    gather_rows();
+    VECTOR_FOR_EACH (row, &rows) {
         if (!row->help)
             continue;
         AUTO_FREE char *usage = xasprintf("%s %s", row->name, row->value ? row->value : "");
