@@ -2,7 +2,8 @@
 # never 0, which the first release has there.
 
 PROTOCOL_FILES := $(sort $(wildcard user/ipc/* user/*/*protocol.[ch] user/*/*/*protocol.[ch]) \
-	user/log/decision.h user/policy/model.h)
+	user/log/decision.h user/policy/model.h user/engine/kind.h user/engine/bpf/tables.h \
+	user/engine/bpf/tables.c user/engine/helper/program.h)
 GENERATED += $(BUILD)/generated/ipc_version.h
 
 $(BUILD)/generated/ipc_version.h: $(PROTOCOL_FILES)
