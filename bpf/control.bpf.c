@@ -1,4 +1,7 @@
-/* What the holder of a sandbox asks of the kernel, and what happens when it dies. */
+/*
+ * The control program, which root runs with BPF_PROG_TEST_RUN to change shared state atomically.
+ * The thread that claims a slot is its holder; when that thread exits, the slot is abandoned.
+ */
 #include "bpf/marks.h"
 #include "bpf/owned.h"
 
@@ -123,7 +126,7 @@ __noinline int abandon(__u32 thread)
     return 0;
 }
 
-/* For where the program that notices a death is not loaded. A freed task keeps its last flags. */
+/* The landlock engine does not load notice_dead_holder. A freed task keeps its PF_EXITING. */
 static long abandon_if_dead(__u32 index, void *unused)
 {
     const struct slot *slot = bpf_map_lookup_elem(&slots, &index);
@@ -295,13 +298,13 @@ int control(struct control *control)
     }
 }
 
-/* This runs before the holder's descriptors close, so no anchor is ever trusted once loose. */
+/* This runs before exit closes the holder's descriptors, so no freed inode is ever an anchor. */
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(notice_dead_holder)
 {
     __u32 thread = (__u32)bpf_get_current_pid_tgid();
     abandon(thread);
-    /* Closing a scope as an abandoned sandbox is closed would lock the host's users out. */
+    /* An abandoned sandbox refuses everything. A scope that did so would lock the users out. */
     if (globals.daemon_thread == thread) {
         globals.daemon_thread = 0;
         bpf_loop(MAX_SCOPES, loosen_scope, NULL, 0);

@@ -16,14 +16,14 @@ static long read_field(const char *path, const char *label)
     return found ? strtol(found + strlen(label), NULL, 10) : -1;
 }
 
-/* A plan is the caller's to write, so it must never bind a setuid program such as sudo. */
-static bool is_callers_own_for_good(const struct ucred *peer, long pid)
+/* The caller writes the plan, so the plan must never bind a setuid program such as sudo. */
+static bool is_callers_unprivileged_child(const struct ucred *peer, long pid)
 {
     AUTO_FREE char *path = xasprintf("/proc/%ld/status", pid);
     AUTO_FREE char *ids =
         xasprintf("\nUid:\t%u\t%u\t%u\t%u\nGid:\t%u\t%u\t%u\t%u\n", peer->uid, peer->uid, peer->uid,
                   peer->uid, peer->gid, peer->gid, peer->gid, peer->gid);
-    /* In this order, since the flag is what keeps the ids from changing afterwards. */
+    /* The ids are read last, since no_new_privs is what keeps them from changing afterwards. */
     AUTO_BUFFER struct buffer status = {0};
     return read_field(path, "\nNoNewPrivs:") == 1 && read_field(path, "\nThreads:") == 1 &&
            read_field(path, "\nPPid:") == peer->pid &&
@@ -35,7 +35,7 @@ pid_t admit_check(int process, const struct ucred *caller,
 {
     AUTO_FREE char *information = xasprintf("/proc/self/fdinfo/%d", process);
     long pid = read_field(information, "\nPid:");
-    if (pid <= 0 || !is_callers_own_for_good(caller, pid))
+    if (pid <= 0 || !is_callers_unprivileged_child(caller, pid))
         return error_set(error, EPERM,
                          "the command's process is not the caller's child, with the caller's ids "
                          "and no way to gain others");

@@ -108,7 +108,7 @@ static bool has_program(const struct programs *programs, __u32 id)
     return false;
 }
 
-/* Such as systemd's IPAddressDeny= and DeviceAllow=. Gives 1 if so, 0 if not, or -errno. */
+/* 1 if `from` has a program that `to` lacks, as for systemd's IPAddressDeny=. Or 0, or -errno. */
 static int would_lose_programs(int from, int to)
 {
     for (size_t i = 0; i < ARRAY_SIZE(cgroup_types); i++) {

@@ -1,19 +1,19 @@
-/* What binds a caller through its cgroup, and so must bind a sandbox that it asks for. */
+/* A command leaves its caller's cgroup for the sandbox's, and must escape no limit by that. */
 #pragma once
 
 #include "engine/privileged/resources.h"
 
 struct caller_cgroup {
     char *cgroup; /* the caller's, within the cgroup2 tree */
+    /* If the caller is in a sandbox, that sandbox, as struct slot_record has it. Else empty. */
     char outer_cgroup[sizeof(((struct slot_record *)NULL)->outer_cgroup)];
     uint64_t limits[LIMIT_COUNT]; /* the tightest above the caller, once carried over; 0 for none */
 };
 
 int caller_cgroup_read(pid_t pid, struct caller_cgroup *out, struct error *error);
 void caller_cgroup_free(struct caller_cgroup *caller_cgroup);
-/* Whether the process is in the cgroup that the bounds were taken from. */
+/* Whether the process is in the cgroup that the caller was in. */
 bool caller_cgroup_holds(const struct caller_cgroup *caller_cgroup, pid_t pid);
-/* Gives the sandbox the caller's limits. Fails if the caller's cgroup has programs that it lacks.
- */
+/* Gives the sandbox the caller's limits. Fails if it would escape the cgroup's BPF programs. */
 int caller_cgroup_carry_over(struct caller_cgroup *caller_cgroup, struct resources *resources,
                              struct error *error);

@@ -140,7 +140,7 @@ static int pin_all(struct programs *programs, int cgroup, const char *directory,
     return pin(loaded.control, directory, "", "control", error);
 }
 
-/* An upgrade leaves an old build's programs for as long as they have sandboxes, and no longer. */
+/* Removes other builds' programs that have no sandbox or scope, and any remains of this one's. */
 static int clear_idle_builds(int cgroup_tree, const char *own, struct error *error)
 {
     AUTO(string_list_free) string_list ids = {0};

@@ -41,7 +41,7 @@ static int malformed(struct error *error)
     return error_set(error, EPROTO, "the helper got a request that it does not understand");
 }
 
-/* It is removed at the end with the user's rights, so it must be a new name of the usual form. */
+/* The helper removes this directory at the end, so it must not name anything that exists. */
 static bool is_new_run_directory(const char *path)
 {
     const char *name = path + strlen(RUN_DIRECTORY_PREFIX);

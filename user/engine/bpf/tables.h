@@ -33,11 +33,11 @@ struct table {
 };
 
 struct compiled_plan {
-    /* All but its identity, the serials in keys, and the addresses, which installing fills in. */
+    /* Installing fills in its identity and the kernel addresses, and the serial in each key. */
     struct plan head;
     struct table tables[TABLE_COUNT];
     size_t anchor_count;
-    int anchor_fds[MAX_ANCHORS];
+    int anchor_fds[MAX_ANCHORS]; /* for head.anchors, in the same order */
 };
 
 /* What a command inherits, and so may open again by any name, such as /dev/stdout. */

@@ -43,10 +43,10 @@ struct helper_methods {
 struct helper {
     const struct helper_methods *methods;
     struct helper_listener listener;
-    enum engine_kind kind;
-    bool is_new;    /* the programs were loaded for this sandbox */
-    bool is_proven; /* a process in the sandbox has seen the hooks refuse the canary */
-    int fd;         /* readable when there is something to drain */
+    enum engine_kind kind; /* never KIND_AUTO */
+    bool is_new;           /* the programs were loaded for this sandbox */
+    bool is_proven;        /* a process in the sandbox has seen the hooks refuse the canary */
+    int fd;                /* readable when there is something to drain */
 };
 
 /* Takes the first way that works: as root, through the daemon, through sudo. */

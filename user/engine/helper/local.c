@@ -1,3 +1,4 @@
+/* Root's launcher is its own helper, which spares each start an exec(2). */
 #include <linux/sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -43,7 +44,7 @@ static int local_make_user_namespace(struct helper *helper, int *fd, struct erro
     return 0;
 }
 
-/* Being born in the cgroup spares the grace period that a move into it waits for. */
+/* CLONE_INTO_CGROUP avoids the RCU grace period that a write to cgroup.procs waits for. */
 static pid_t local_fork(struct helper *helper, struct inherited_files *files,
                         bool wants_pid_namespace, struct error *error)
 {

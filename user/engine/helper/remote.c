@@ -1,3 +1,4 @@
+/* The launcher's side of a connection to bpfsbx-helper. */
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -121,6 +122,7 @@ static pid_t remote_fork(struct helper *helper, struct inherited_files *files,
     if (pid < 0)
         return error_errno(error, "cannot start a process");
     char byte = 0;
+    /* The helper admits only a process that has no_new_privs, so the child sets that and waits. */
     if (pid == 0) {
         close_fd(&go);
         if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || write(wait_for_go, &byte, 1) != 1 ||

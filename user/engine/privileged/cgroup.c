@@ -13,7 +13,7 @@
 enum {
     CPU_PERIOD_US = 100000,
     MIN_CPU_QUOTA_US = 1000,
-    /* A task stuck in the kernel outlasts any wait. Its sandbox is left to a later run. */
+    /* A task in uninterruptible sleep may never die, so a later run clears its sandbox away. */
     KILL_WAIT_MS = 100,
     KILL_WAITS = 300,
 };
@@ -89,7 +89,7 @@ int cgroup_kill(int cgroup)
 {
     AUTO_CLOSE int events = openat(cgroup, "cgroup.events", O_RDONLY | O_CLOEXEC);
     for (int waits = 0; waits < KILL_WAITS; waits++) {
-        /* Again each time: on some kernels a task forked during the kill survives it. */
+        /* Written on each round: on some kernels a task forked during the kill survives it. */
         (void)file_write_at(cgroup, "cgroup.kill", "1");
         char text[128] = "";
         if (events < 0 || pread(events, text, sizeof(text) - 1, 0) < 0)

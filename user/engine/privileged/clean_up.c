@@ -21,19 +21,19 @@ struct ipc_object {
     int id;
 };
 
-struct leftovers {
+struct clean_up {
     const struct loaded_programs *programs; /* NULL in a launcher */
     uint32_t slot;
     uint32_t serial;
-    struct statx_timestamp began; /* when the run directory was made, or 0 */
-    bool has_entries;
-    VECTOR(struct owned_key) keys;
-    VECTOR(struct ipc_object) ipc;
+    struct statx_timestamp began;  /* when the run directory was made, or 0 */
+    bool has_entries;              /* the sandbox made something in a shared directory */
+    VECTOR(struct owned_key) keys; /* of its records in the `owned` map */
+    VECTOR(struct ipc_object) ipc; /* the System V objects that it made */
 };
 
 static void collect_record(void *context, const void *key, const void *value)
 {
-    struct leftovers *found = context;
+    struct clean_up *found = context;
     const struct owned *record = value;
     if (record->serial != found->serial)
         return;
@@ -47,7 +47,7 @@ static void collect_record(void *context, const void *key, const void *value)
 }
 
 /* 0, -ENOENT if there is no such record, or another -errno. */
-static int find_record(const struct leftovers *found, int parent, const char *name,
+static int find_record(const struct clean_up *found, int parent, const char *name,
                        uint32_t foreign_to, struct owned *record)
 {
     AUTO_CLOSE int fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -66,10 +66,10 @@ static bool is_older(const struct statx *status, struct statx_timestamp time)
            (born.tv_sec != time.tv_sec ? born.tv_sec < time.tv_sec : born.tv_nsec < time.tv_nsec);
 }
 
-/* Any doubt keeps the entry. */
+/* Whether the entry may have come from outside the sandbox. In doubt it is, and so is kept. */
 static bool is_foreign(const void *context, int parent, const char *name)
 {
-    const struct leftovers *found = context;
+    const struct clean_up *found = context;
     struct statx status;
     if (statx(parent, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_NLINK | STATX_BTIME, &status))
         return errno != ENOENT;
@@ -91,7 +91,7 @@ static bool is_foreign(const void *context, int parent, const char *name)
            (is_last_name || !(mark.flags & OWNED_LINKED));
 }
 
-static void remove_tree(const struct leftovers *found, const char *path)
+static void remove_tree(const struct clean_up *found, const char *path)
 {
     int result = tree_remove_unless(AT_FDCWD, path, is_foreign, found);
     if (result < 0)
@@ -99,7 +99,7 @@ static void remove_tree(const struct leftovers *found, const char *path)
 }
 
 /* The kernel knows the entries by inode, since a name can pass to someone else. */
-static void remove_entries(const struct leftovers *found, const char *directory)
+static void remove_entries(const struct clean_up *found, const char *directory)
 {
     /* Under any other mode, the kernel has not marked what came from outside. */
     struct stat status;
@@ -125,10 +125,10 @@ static struct statx_timestamp birth_of(const char *path)
 
 void clean_up_run_directory(const char *path)
 {
-    remove_tree(&(struct leftovers){.began = birth_of(path)}, path);
+    remove_tree(&(struct clean_up){.began = birth_of(path)}, path);
 }
 
-/* A record gets its object's id when the slot's holder looks at the object. */
+/* The IPC hooks write an object's id into its record when the slot's holder calls *_STAT on it. */
 static void touch_ipc_objects(void)
 {
     union {
@@ -157,7 +157,7 @@ static void remove_ipc(const struct ipc_object *object)
         (void)msgctl(object->id, IPC_RMID, NULL);
 }
 
-static void remove_as_user(const struct slot_record *record, const struct leftovers *found)
+static void remove_as_user(const struct slot_record *record, const struct clean_up *found)
 {
     struct account user = {
         .uid = record->uid, .gid = record->gid, .name = "of the sandbox", .is_self = !record->uid};
@@ -174,7 +174,7 @@ static void remove_as_user(const struct slot_record *record, const struct leftov
     account_resume(&user);
 }
 
-static void collect_records(struct leftovers *found)
+static void collect_records(struct clean_up *found)
 {
     map_visit(found->programs->maps[MAP_OWNED], sizeof(struct owned_key), sizeof(struct owned),
               collect_record, found);
@@ -182,15 +182,15 @@ static void collect_records(struct leftovers *found)
 
 void clean_up_slot(const struct loaded_programs *programs, __u32 index, const struct slot *slot)
 {
-    struct leftovers found = {.programs = programs,
-                              .slot = index,
-                              .serial = slot->serial,
-                              .began = birth_of(slot->record.run_directory)};
+    struct clean_up found = {.programs = programs,
+                             .slot = index,
+                             .serial = slot->serial,
+                             .began = birth_of(slot->record.run_directory)};
     if (slot->owned) {
         touch_ipc_objects();
         collect_records(&found);
     }
-    /* A scope has none, and nothing of its own is temporary. */
+    /* A scope has no run directory, and what its tasks make is never removed. */
     if (*slot->record.run_directory)
         remove_as_user(&slot->record, &found);
     struct slot now;

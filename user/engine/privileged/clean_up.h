@@ -5,7 +5,7 @@
 
 /*
  * Needs root, and the thread that holds the slot. Files and IPC objects go with the rights of the
- * sandbox's user. Reports what will not go.
+ * sandbox's user. Reports what cannot be removed.
  */
 void clean_up_slot(const struct loaded_programs *programs, __u32 index, const struct slot *slot);
 /* For a launcher whose helper has another /tmp. It can tell others' files only by their age. */

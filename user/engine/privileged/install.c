@@ -33,7 +33,7 @@ static bool index_anchors(struct plan *head, size_t count, uint32_t seed)
     return true;
 }
 
-/* One inode under two paths is indexed once, so the first anchor carries the restrictions. */
+/* Two anchors with one inode share one index entry, so the first gets the tighter restriction. */
 static void merge_aliases(struct plan *head, size_t last)
 {
     const struct anchor *alias = &head->anchors[last];
@@ -50,7 +50,7 @@ static int bind_objects(const struct loaded_programs *programs, struct compiled_
 {
     struct plan *head = &plan->head;
     struct object_identity object;
-    /* Whoever sent the plan wrote these, and only the kernel may name an address. */
+    /* The launcher wrote these fields, and a kernel address must come only from the kernel. */
     memset(head->inherited, 0, sizeof(head->inherited));
     memset(head->inherited_rights, 0, sizeof(head->inherited_rights));
     memset(head->anchors + plan->anchor_count, 0,
@@ -95,7 +95,7 @@ static int write_entries(int map, const struct table_shape *shape, const struct 
 
 static void delete_entries(int map, const struct table_shape *shape, const struct table *table)
 {
-    /* A batch stops at a key that is not there. */
+    /* BPF_MAP_DELETE_BATCH stops at a missing key, so the loop steps over that key. */
     for (size_t done = 0; done < table->count; done++) {
         __u32 count = (__u32)(table->count - done);
         (void)map_delete_batch(map, (char *)table->keys + done * shape->key_size, &count);
@@ -129,7 +129,7 @@ int plan_install(const struct loaded_programs *programs, struct compiled_plan *p
     int result = bind_objects(programs, plan);
     for (size_t kind = 0; result == 0 && kind < TABLE_COUNT; kind++)
         result = write_entries(programs->maps[kind], &table_shapes[kind], &plan->tables[kind]);
-    /* The head goes last, since it is what makes the rest count. */
+    /* The head goes last: hooks find a plan by its head, so they never see half of one. */
     struct table_shape head_shape = {.key_size = sizeof(plan->head.key),
                                      .value_size = sizeof(plan->head)};
     struct table head = {.keys = &plan->head.key, .values = &plan->head, .count = 1};
@@ -201,7 +201,7 @@ void plan_forget(const struct loaded_programs *programs, uint64_t key)
     (void)map_delete(programs->maps[MAP_PLANS], &key);
 }
 
-/* A change to a map of maps returns only once every program that was running has finished. */
+/* Updating a map of maps waits for an RCU grace period, by when every running hook has ended. */
 void plan_wait_for_readers(void)
 {
     AUTO_CLOSE int inner = map_create_single(-1);

@@ -13,7 +13,7 @@ int plan_install(const struct loaded_programs *programs, struct compiled_plan *p
                  struct error *error);
 void plan_uninstall(const struct loaded_programs *programs, const struct compiled_plan *plan);
 
-/* For plans whose holder died: the first removes a head, the second searches for all the rest. */
+/* For plans whose holder died. plan_forget removes a head; plan_purge scans the other maps. */
 typedef bool serial_test(const void *context, uint32_t serial);
 void plan_forget(const struct loaded_programs *programs, uint64_t key);
 void plan_purge(const struct loaded_programs *programs, serial_test *is_dead, const void *context);

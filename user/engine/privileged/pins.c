@@ -58,7 +58,7 @@ int pins_lock(struct error *error)
     return take_fd(&fd);
 }
 
-/* In one step, so that whoever took the name cannot take it again. */
+/* RENAME_EXCHANGE never leaves the name free, so the user who took it cannot take it again. */
 static int replace_pins_root(struct error *error)
 {
     char own[] = PINS_ROOT "-XXXXXX";
@@ -117,7 +117,7 @@ int pins_remove(int cgroup_tree, const char *id, struct error *error)
     AUTO_FREE char *host = xasprintf(PINS_ROOT "/%s/" HOST_PINS, id);
     if (access(host, F_OK) == 0)
         return error_set(error, EBUSY, "host scopes are in force");
-    /* One step both proves that there is no sandbox and keeps a new one from starting. */
+    /* rmdir(2) fails while there is a sandbox, and once it succeeds no sandbox can start. */
     AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", id);
     if (unlinkat(cgroup_tree, cgroup, AT_REMOVEDIR) < 0 && errno != ENOENT)
         return error_errno(error, "cannot remove the cgroup %s", cgroup);

@@ -8,12 +8,11 @@
 #include "engine/privileged/programs.h"
 
 #define PINS_ROOT "/sys/fs/bpf/bpfsbx"
-/* Within a build's pins: the network programs at the root cgroup. Present while there are scopes.
- */
+/* The folder, in a build's pins, of the root cgroup's programs. It exists only with scopes. */
 #define HOST_PINS "host"
 #define CGROUP_PREFIX "bpfsbx-"
 
-/* This build's identity, and after it the engine's. */
+/* Names a build's pins and cgroup: the BPF object's hash, with "-net" for the landlock engine. */
 const char *pins_id(enum engine_kind kind);
 
 /* A process's cgroup within the cgroup2 tree, or NULL. */

@@ -45,7 +45,7 @@ bool programs_open_loaded(enum engine_kind kind, struct loaded_programs *program
     return false;
 }
 
-/* It spares each later run the cost of finding out again. Pins do not outlast a boot. */
+/* This directory records that BPF-LSM failed, so that no run tries it again before a reboot. */
 static char *fallback_marker(void)
 {
     return xasprintf(PINS_ROOT "/%s/bpf-lsm-is-unavailable", pins_id(KIND_LANDLOCK));

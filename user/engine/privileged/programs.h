@@ -22,12 +22,13 @@ enum programs_map {
 
 struct loaded_programs {
     enum engine_kind kind;
-    bool is_new; /* this call loaded it */
+    bool is_new; /* programs_open had to load them */
     int cgroup;  /* the directory that holds the sandboxes' cgroups */
     int control; /* the control program */
     int maps[MAP_COUNT];
 };
 
+/* KIND_AUTO gives the bpf engine's programs if they work, and else the landlock engine's. */
 int programs_open(enum engine_kind wanted, struct loaded_programs *out, struct error *error);
 /* Loads nothing. False if this build is not loaded. */
 bool programs_open_loaded(enum engine_kind kind, struct loaded_programs *programs, int cgroup_tree);

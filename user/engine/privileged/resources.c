@@ -15,7 +15,7 @@ static char *cgroup_name(const struct slot_record *record, __u32 serial)
     return xasprintf("%s%u", record->outer_cgroup, serial);
 }
 
-/* Ends the tasks of a slot that this process holds. If they will not go, it is left for later. */
+/* Ends the tasks and removes the files of a held slot. If a task survives, abandons the slot. */
 static bool empty_slot(const struct loaded_programs *programs, __u32 index, struct slot *slot)
 {
     int result = programs_read_slot(programs, index, slot);
@@ -123,7 +123,7 @@ int resources_limit(struct resources *resources, enum cgroup_limit kind, uint64_
     return cgroup_limit(resources->programs.cgroup, resources->cgroup, kind, value, error);
 }
 
-/* Tells the kernel what the sandbox holds, with the plan that is to come, which may be NULL. */
+/* Records how many map entries the sandbox needs, with `next` if given, and checks the limits. */
 static int reserve(const struct resources *resources, const struct compiled_plan *next,
                    struct error *error)
 {
@@ -151,6 +151,7 @@ static int install(struct resources *resources, struct compiled_plan *plan, __u6
                    struct error *error)
 {
     struct plan *head = &plan->head;
+    /* The launcher wrote the head, so every field that says whom it binds is overwritten. */
     head->key = key;
     head->serial = serial;
     head->id = resources->id;

@@ -16,7 +16,7 @@ enum {
     PLACING_PAUSE_US = 50
 };
 
-/* 0 for none. On 6.1 even a look-up from user space would wait for a grace period. */
+/* 0 if the slot has no ring. On 6.1, BPF_MAP_LOOKUP_ELEM would wait for an RCU grace period. */
 static __u32 ring_id(const struct loaded_programs *programs, __u32 slot)
 {
     struct control arguments = {.slot = slot};
@@ -30,7 +30,7 @@ static void reap_placer(struct ring *ring, int options)
         ring->placer = 0;
 }
 
-/* The update works at once but returns only after a grace period, which a child sits out. */
+/* The update takes effect at once but returns only after a grace period, so a child makes it. */
 static int place(const struct loaded_programs *programs, __u32 slot, struct ring *ring)
 {
     int rings = programs->maps[MAP_RINGS];

@@ -9,7 +9,7 @@
 
 enum {
     RING_BYTES = 256 << 10,
-    RING_GATHER_MS = 5, /* a reader's rest, so that a busy task does not wake it for each event */
+    RING_GATHER_MS = 5, /* a reader pauses this long, so as not to wake for every event */
 };
 
 /* The event has `size` bytes, its text included. */
@@ -26,7 +26,7 @@ struct ring {
 
 int ring_open(const struct loaded_programs *programs, __u32 slot, __u32 serial, struct ring *out,
               struct error *error);
-/* Hands over waiting events, though not without end. Gives whether more may be waiting. */
+/* Hands over a bounded number of events. Gives whether more may be waiting. */
 bool ring_drain(struct ring *ring, event_fn *on_event, void *context);
 /* How many events found the ring full since the last call. */
 uint64_t ring_take_lost(const struct loaded_programs *programs, __u32 slot);

@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 
-/* The effective uid decides the owner. Root's capabilities pass the switches that bar users. */
+/* unshare(2) makes the effective uid the owner. Keeping root's capabilities passes the sysctls. */
 static void hold_namespace(int link, uid_t uid, gid_t gid)
 {
     int code = 0;
@@ -64,7 +64,7 @@ int landlock_make_user_namespace(uid_t uid, gid_t gid, struct error *error)
     }
     close_fd(&far);
     int fd = take_namespace(holder, near, uid, gid);
-    /* The owner may have stopped it, so it is not left to end by itself. */
+    /* The namespace's owner may have sent the child SIGSTOP, so it might never exit by itself. */
     (void)kill(holder, SIGKILL);
     (void)TEMP_FAILURE_RETRY(waitpid(holder, NULL, 0));
     return fd < 0 ? error_set(error, -fd, "cannot make a user namespace: %s; run bpfsbx as root",

@@ -16,8 +16,7 @@ enum {
     STACK_BYTES = 16 << 10
 };
 
-/* It shares the owner's memory, errno included, so until that dies it makes no call that can fail.
- */
+/* This shares errno with the launcher, so while that lives it makes no call that can fail. */
 static int watch(void *argument)
 {
     const struct watchdog *watchdog = argument;
