@@ -71,7 +71,7 @@ struct file_rule *builder_add_base(struct policy_builder *builder, uint32_t effe
     struct file_rule *rule = VECTOR_PUSH(&builder->policy.files);
     *rule = (struct file_rule){
         .effects = effects,
-        .pattern = {.path = xstrdup(path), .name = name ? xstrdup(name) : NULL},
+        .pattern = {.path = xstrdup(path), .name = xstrdup_or_null(name)},
         .origin = origin_of_base(),
     };
     return rule;
@@ -81,7 +81,7 @@ void builder_protect_own(struct policy_builder *builder, const char *path, const
 {
     *VECTOR_PUSH(&builder->written) = (struct written_rule){
         .rule.effects = FILE_DENY_WRITE,
-        .rule.pattern = {.path = xstrdup(path), .name = name ? xstrdup(name) : NULL},
+        .rule.pattern = {.path = xstrdup(path), .name = xstrdup_or_null(name)},
         .rule.origin = origin_of_base(),
         .rule.is_absolute = true,
         .place = xstrdup(path),

@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "base/address.h"
+
 enum {
     MAPPED_PREFIX_BITS = 96,
 };
@@ -11,11 +13,7 @@ bool address_rule_covers(const struct address_rule *rule, const struct in6_addr 
 {
     if (IN6_IS_ADDR_V4MAPPED(address) && rule->prefix_length < MAPPED_PREFIX_BITS)
         return false;
-    size_t whole = rule->prefix_length / 8;
-    unsigned spare = rule->prefix_length % 8;
-    if (memcmp(rule->prefix.s6_addr, address->s6_addr, whole) != 0)
-        return false;
-    return !spare || !((rule->prefix.s6_addr[whole] ^ address->s6_addr[whole]) >> (8 - spare));
+    return address_in_range(address, &rule->prefix, rule->prefix_length);
 }
 
 struct net_verdict net_check_address(const struct policy *policy, enum net_protocol protocol,

@@ -1,66 +1,33 @@
 #include "policy/resolver.h"
 
 #include <limits.h>
-#include <search.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/path.h"
 
 enum {
     MAX_LINKS = 40, /* the kernel's own limit */
 };
 
-struct known_name {
-    char *path;
-    char *target; /* of a symlink */
-    mode_t mode;
-    uid_t owner;
-};
-
-static int compare_entries(const void *left, const void *right)
-{
-    return strcmp(((const struct known_name *)left)->path,
-                  ((const struct known_name *)right)->path);
-}
-
-static void entry_free(void *pointer)
-{
-    struct known_name *entry = pointer;
-    free(entry->path);
-    free(entry->target);
-    free(entry);
-}
-
-static void entry_fill(struct known_name *entry)
+static struct known_name examine(const char *path)
 {
     struct stat status;
-    if (lstat(entry->path, &status) < 0)
-        return;
-    if (S_ISLNK(status.st_mode)) {
-        char target[PATH_MAX];
-        ssize_t length = readlink(entry->path, target, sizeof(target));
-        if (length <= 0)
-            return;
-        entry->target = xstrndup(target, (size_t)length);
-    }
-    entry->mode = status.st_mode;
-    entry->owner = status.st_uid;
+    char target[PATH_MAX];
+    ssize_t length = 0;
+    if (lstat(path, &status) < 0 ||
+        (S_ISLNK(status.st_mode) && (length = readlink(path, target, sizeof(target))) <= 0))
+        return (struct known_name){0};
+    return (struct known_name){length ? xstrndup(target, (size_t)length) : NULL, status.st_mode,
+                               status.st_uid};
 }
 
+/* The result is valid until the next look-up. */
 static const struct known_name *look_up(struct resolver *resolver, const char *path)
 {
-    struct known_name key = {.path = (char *)path};
-    struct known_name **known =
-        (struct known_name **)tfind(&key, &resolver->entries, compare_entries);
-    if (known)
-        return *known;
-    struct known_name *entry = xcalloc(1, sizeof(*entry));
-    entry->path = xstrdup(path);
-    entry_fill(entry);
-    if (!tsearch(entry, &resolver->entries, compare_entries))
-        abort();
-    return entry;
+    uint32_t number = hash_table_add(&resolver->paths, path, strlen(path));
+    if (number > resolver->names.count)
+        *VECTOR_PUSH(&resolver->names) = examine(path);
+    return &resolver->names.items[number - 1];
 }
 
 struct walk {
@@ -108,7 +75,7 @@ struct resolved resolver_follow(struct resolver *resolver, const char *path)
         path += length + (path[length] == '/');
         if (!link)
             continue;
-        string_list_add(&result.links, link->path);
+        string_list_add(&result.links, walk.done.data);
         result.is_loop = result.links.count > MAX_LINKS;
         if (result.is_loop)
             break;
@@ -134,7 +101,7 @@ struct resolved resolver_follow(struct resolver *resolver, const char *path)
 struct resolved resolver_follow_from(struct resolver *resolver, const char *directory,
                                      const char *path)
 {
-    AUTO_FREE char *whole = path[0] == '/' ? xstrdup(path) : path_join(directory, path);
+    AUTO_FREE char *whole = path_from(directory, path);
     return resolver_follow(resolver, whole);
 }
 
@@ -153,5 +120,9 @@ void resolved_free(struct resolved *resolved)
 
 void resolver_free(struct resolver *resolver)
 {
-    tdestroy(TAKE_PTR(resolver->entries), entry_free);
+    VECTOR_FOR_EACH (name, &resolver->names)
+        free(name->target);
+    free(resolver->names.items);
+    hash_table_free(&resolver->paths);
+    *resolver = (struct resolver){0};
 }

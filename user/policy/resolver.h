@@ -4,12 +4,20 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
+#include "base/hash_table.h"
+
+/* What lstat(2) and readlink(2) said of a path. All zeroes if it does not exist. */
+struct known_name {
+    char *target; /* of a symlink */
+    mode_t mode;
+    uid_t owner;
+};
 
 /* All zeroes is a new resolver. */
 struct resolver {
-    void *entries;
-    size_t work; /* the bytes of all the paths that were looked up */
+    struct hash_table paths;
+    VECTOR(struct known_name) names; /* one for each of the paths */
+    size_t work;                     /* the bytes of all the paths that were looked up */
 };
 
 struct resolved {
@@ -20,7 +28,7 @@ struct resolved {
     string_list links; /* where the symlinks on the way lie */
 };
 
-#define AUTO_RESOLVED __attribute__((cleanup(resolved_free)))
+#define AUTO_RESOLVED AUTO(resolved_free)
 
 /* The path is absolute. */
 struct resolved resolver_follow(struct resolver *resolver, const char *path);

@@ -47,19 +47,12 @@ int home_add_private(struct policy_builder *builder, struct error *error)
                                           : result;
 }
 
-static bool is_kept(const struct policy *policy, const char *path)
-{
-    VECTOR_FOR_EACH (directory, &policy->kept_directories)
-        if (!strcmp(*directory, path))
-            return true;
-    return false;
-}
-
 static bool some_grant_reaches(const struct policy *policy, const char *root)
 {
     VECTOR_FOR_EACH (rule, &policy->files) {
         const struct path_pattern *pattern = &rule->pattern;
-        if (!(rule->effects & FILE_READ) || is_kept(policy, pattern->path))
+        if (!(rule->effects & FILE_READ) ||
+            string_list_has(&policy->kept_directories, pattern->path))
             continue;
         if (pattern_covers(pattern, root) || path_covers(root, pattern->path) ||
             (pattern->any_depth && path_covers(pattern->path, root)))

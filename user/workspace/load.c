@@ -1,7 +1,5 @@
 #include "workspace/load.h"
 
-#include <string.h>
-
 #include "base/path.h"
 #include "policy/read/home_paths.h"
 #include "policy/read/net_denials.h"
@@ -60,13 +58,9 @@ static int add_file_rules(struct policy_builder *builder, struct error *error)
 
 static void protect_host_files(struct policy_builder *builder, const struct policy_host *host)
 {
-    VECTOR_FOR_EACH (input, &host->inputs) {
-        bool is_done = false;
-        VECTOR_FOR_EACH (source, &builder->policy.sources)
-            is_done |= !strcmp(*source, *input);
-        if (!is_done)
+    VECTOR_FOR_EACH (input, &host->inputs)
+        if (!string_list_has(&builder->policy.sources, *input))
             builder_protect_own(builder, *input, NULL);
-    }
     VECTOR_FOR_EACH (output, &host->outputs) {
         AUTO_FREE char *directory = path_parent(*output);
         AUTO_FREE char *siblings = xasprintf("%s.*", path_name(*output));

@@ -44,9 +44,8 @@ static char *find_missing_parent(struct policy_builder *builder, const struct fi
         missing = directory;
         directory = path_parent(missing);
     }
-    VECTOR_FOR_EACH (temp, &builder->temp_directories)
-        if (!strcmp(*temp, directory))
-            return NULL;
+    if (string_list_has(&builder->temp_directories, directory))
+        return NULL;
     return missing && !writable_find(builder, missing) ? TAKE_PTR(missing) : NULL;
 }
 
@@ -88,14 +87,13 @@ static void warn_of_missing_restrictions(struct policy_builder *builder, const u
 
 static bool has_matching_entry(const char *directory, const char *glob)
 {
-    DIR *entries = opendir(directory);
+    AUTO_CLOSEDIR DIR *entries = opendir(directory);
     if (!entries)
         return false;
     const struct dirent *entry = readdir(entries);
     while (entry && (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
                      !glob_matches(glob, entry->d_name, strlen(entry->d_name))))
         entry = readdir(entries);
-    closedir(entries);
     return entry != NULL;
 }
 

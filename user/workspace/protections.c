@@ -44,10 +44,8 @@ void workspace_protect_entries(struct policy_builder *builder, unsigned protecti
 
 static void add_directory(struct search *search, const char *path)
 {
-    VECTOR_FOR_EACH (known, &search->directories)
-        if (!strcmp(*known, path))
-            return;
-    string_list_add(&search->directories, path);
+    if (!string_list_has(&search->directories, path))
+        string_list_add(&search->directories, path);
 }
 
 static void protect_link(struct search *search, const char *link)

@@ -9,7 +9,7 @@ void writable_add(struct policy_builder *builder, const char *path, const char *
                   bool any_depth)
 {
     *VECTOR_PUSH(&builder->writable) =
-        (struct path_pattern){xstrdup(path), name ? xstrdup(name) : NULL, any_depth};
+        (struct path_pattern){xstrdup(path), xstrdup_or_null(name), any_depth};
     builder->is_writable_sorted = false;
 }
 

@@ -1,6 +1,5 @@
 #include "policy/read/keys.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/suggest.h"
@@ -81,11 +80,7 @@ static int apply_destination(struct policy_builder *builder, const struct key_va
                              struct error *error)
 {
     bool deny = value->key->detail == FILE_DENY;
-    const char *start = value->text + strspn(value->text, " \t");
-    size_t length = strlen(start);
-    while (length && isspace((unsigned char)start[length - 1]))
-        length--;
-    AUTO_FREE char *word = xstrndup(start, length);
+    AUTO_FREE char *word = text_trim(value->text, strlen(value->text));
     if (deny && (word_means_all(word) || !strcmp(word, "*"))) {
         if (!builder->deny_all_origin)
             builder->deny_all_origin = xstrdup(value->source->origin);

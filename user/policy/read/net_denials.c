@@ -1,15 +1,8 @@
 #include "policy/read/net_denials.h"
 
-#include <fcntl.h>
-
 #include "base/address.h"
-#include "base/file.h"
 #include "base/hosts.h"
 #include "policy/net_verdict.h"
-
-enum {
-    MAX_HOSTS_BYTES = 64 << 20,
-};
 
 static bool grants_port(const struct address_rule *rule, uint16_t port)
 {
@@ -75,19 +68,13 @@ static void deny_address(struct policy_builder *builder, const struct name_rule 
 static void deny_listed_addresses(struct policy_builder *builder, const struct name_rule *denial,
                                   const host_list *hosts)
 {
-    VECTOR(struct in6_addr) done = {0};
+    AUTO(hash_table_free) struct hash_table done = {0};
     VECTOR_FOR_EACH (host, hosts) {
-        if (!name_rule_matches(denial, host->name))
-            continue;
-        bool is_done = false;
-        VECTOR_FOR_EACH (address, &done)
-            is_done |= IN6_ARE_ADDR_EQUAL(address, &host->address);
-        if (is_done)
-            continue;
-        *VECTOR_PUSH(&done) = host->address;
-        deny_address(builder, denial, hosts, host);
+        size_t known = done.entries.count;
+        if (name_rule_matches(denial, host->name) &&
+            hash_table_add(&done, &host->address, sizeof(host->address)) > known)
+            deny_address(builder, denial, hosts, host);
     }
-    free(done.items);
 }
 
 static void warn_of_numbers(struct policy_builder *builder, const struct name_rule *denial)
@@ -206,10 +193,8 @@ void net_denials_complete(struct policy_builder *builder)
     warn_of_proxy(builder);
     if (!net_denies_names_among_addresses(&builder->policy))
         return;
-    AUTO_BUFFER struct buffer text = {0};
     AUTO(host_list_free) host_list hosts = {0};
-    if (file_read_at(AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES, &text) == 0)
-        hosts_parse(buffer_text(&text), &hosts);
+    hosts_read(&hosts);
     VECTOR_FOR_EACH (rule, &builder->policy.names) {
         if (!rule->deny)
             continue;

@@ -32,7 +32,7 @@ int path_parse_literal(const struct policy_builder *builder, const char *directo
                          "the whole path, or give the scope \"workspace: DIR\"");
     if (text[0] != '/' && !directory)
         return error_set(error, ENOENT, "the current directory is gone; write the whole path");
-    *out = text[0] == '/' ? xstrdup(text) : path_join(directory, text);
+    *out = path_from(directory, text);
     return 0;
 }
 

@@ -36,20 +36,15 @@ bool profile_is_used(const struct policy_builder *builder, const char *name)
     return profile_find(name, &number, &ignored) && (builder->profiles_read & (1U << number));
 }
 
-static char *copy_or_null(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 static char *value_of(struct policy_builder *builder, char *placeholder)
 {
     const char *home = builder->policy.real_home;
     if (!strcmp(placeholder, "cache"))
-        return builder->request->host ? NULL : copy_or_null(home_kept_cache(builder));
+        return builder->request->host ? NULL : xstrdup_or_null(home_kept_cache(builder));
     if (!strcmp(placeholder, "scope-home"))
-        return builder->request->host ? copy_or_null(home) : NULL;
+        return builder->request->host ? xstrdup_or_null(home) : NULL;
     if (!strcmp(placeholder, "home"))
-        return copy_or_null(home);
+        return xstrdup_or_null(home);
 
     char *fallback = strstr(placeholder, ":-~/");
     if (fallback)

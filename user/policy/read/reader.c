@@ -30,8 +30,7 @@ static int blame(const struct node *from, int result, struct error *error)
 
 static bool exists_in(const char *directory, const char *name)
 {
-    AUTO_FREE char *path =
-        *directory && name[0] != '/' ? path_join(directory, name) : xstrdup(name);
+    AUTO_FREE char *path = path_from(directory, name);
     return access(path, F_OK) == 0;
 }
 
@@ -111,7 +110,7 @@ static void protect_file(struct policy_builder *builder, const char *path,
     const char *directory = builder->current_directory ? builder->current_directory : "/";
     if (!S_ISREG(status->st_mode) || !status->st_nlink)
         return;
-    AUTO_FREE char *whole = path[0] == '/' ? xstrdup(path) : path_join(directory, path);
+    AUTO_FREE char *whole = path_from(directory, path);
     string_list_add(&builder->policy.sources, whole);
     builder_protect_own(builder, whole, NULL);
 }

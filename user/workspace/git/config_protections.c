@@ -91,10 +91,10 @@ static enum value_kind kind_of(const char *key)
     return VALUE_OTHER;
 }
 
-void git_protect_hooks(struct survey *survey, const char *path)
+void git_protect_hooks(struct git_scan *scan, const char *path)
 {
-    struct policy_builder *builder = survey->builder;
-    if (!survey_is_first(survey, "hooks", path))
+    struct policy_builder *builder = scan->builder;
+    if (!git_scan_is_first(scan, "hooks", path))
         return;
     AUTO_RESOLVED struct resolved hooks = resolver_follow(&builder->resolver, path);
     if (path_covers(hooks.path, builder->policy.workspace)) {
@@ -110,9 +110,9 @@ void git_protect_hooks(struct survey *survey, const char *path)
         workspace_protect(builder, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, "..");
     if (!S_ISDIR(hooks.mode))
         return;
-    AUTO(string_list_free) string_list links = survey_list(survey, hooks.path, S_IFLNK);
+    AUTO(string_list_free) string_list links = git_scan_list(scan, hooks.path, S_IFLNK);
     VECTOR_FOR_EACH (link, &links)
-        if (survey_may_visit(survey))
+        if (git_scan_may_visit(scan))
             workspace_protect(builder, PROTECT_GIT_HOOKS, FILE_DENY_WRITE, hooks.path, *link);
 }
 
@@ -134,10 +134,10 @@ static bool is_installed_dependency(struct policy_builder *builder, const char *
 }
 
 /* A script that is missing could be made, but the word may also be no file's name at all. */
-static void protect_script(struct survey *survey, const char *path, bool must_exist)
+static void protect_script(struct git_scan *scan, const char *path, bool must_exist)
 {
-    struct policy_builder *builder = survey->builder;
-    if (!survey_is_first(survey, must_exist ? "existing script" : "script", path))
+    struct policy_builder *builder = scan->builder;
+    if (!git_scan_is_first(scan, must_exist ? "existing script" : "script", path))
         return;
     AUTO_RESOLVED struct resolved script = resolver_follow(&builder->resolver, path);
     if ((!S_ISREG(script.mode) && (script.mode || must_exist)) ||
@@ -169,75 +169,75 @@ static string_list paths_of(const char *value, enum value_kind kind)
     return paths;
 }
 
-void git_protect_programs(struct survey *survey, const git_settings *programs, const char *worktree)
+void git_protect_programs(struct git_scan *scan, const git_settings *programs, const char *worktree)
 {
     VECTOR_FOR_EACH (setting, programs) {
-        if (survey->is_cut_short)
+        if (scan->is_cut_short)
             return;
         enum value_kind kind = kind_of(setting->key);
         AUTO_FREE char *path =
-            git_literal_path(setting->value, worktree, survey->builder->policy.real_home);
+            git_literal_path(setting->value, worktree, scan->builder->policy.real_home);
         if (!path)
             continue;
         /* Nobody calls an alias where its script is missing, and `bun test` names no file. */
         if (kind == VALUE_HOOKS)
-            git_protect_hooks(survey, path);
+            git_protect_hooks(scan, path);
         else
-            protect_script(survey, path, kind == VALUE_ALIAS || !strpbrk(setting->value, "./"));
+            protect_script(scan, path, kind == VALUE_ALIAS || !strpbrk(setting->value, "./"));
     }
 }
 
 /* An include counts whatever its condition, which a task could make true by changing branch. */
-static void protect_settings(struct survey *survey, const git_settings *settings,
+static void protect_settings(struct git_scan *scan, const git_settings *settings,
                              const char *directory, git_settings *programs)
 {
     VECTOR_FOR_EACH (setting, settings) {
         if (git_setting_is_include(setting)) {
             AUTO_FREE char *path =
-                git_literal_path(setting->value, directory, survey->builder->policy.real_home);
+                git_literal_path(setting->value, directory, scan->builder->policy.real_home);
             if (path)
-                git_protect_config(survey, path, programs);
+                git_protect_config(scan, path, programs);
         }
         enum value_kind kind = kind_of(setting->key);
         if (kind == VALUE_OTHER)
             continue;
-        survey->bytes += strlen(setting->value) * COMMAND_COST;
-        if (!survey_may_visit(survey))
+        scan->bytes += strlen(setting->value) * COMMAND_COST;
+        if (!git_scan_may_visit(scan))
             return;
         AUTO(string_list_free) string_list paths = paths_of(setting->value, kind);
         VECTOR_FOR_EACH (path, &paths)
-            if (survey_may_visit(survey))
+            if (git_scan_may_visit(scan))
                 git_settings_add(programs, setting->key, *path);
     }
 }
 
-void git_protect_config(struct survey *survey, const char *path, git_settings *programs)
+void git_protect_config(struct git_scan *scan, const char *path, git_settings *programs)
 {
-    struct policy_builder *builder = survey->builder;
-    if (!survey_may_visit(survey))
+    struct policy_builder *builder = scan->builder;
+    if (!git_scan_may_visit(scan))
         return;
     AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, path);
     /* GIT_CONFIG_GLOBAL is often /dev/null. */
     if (!S_ISCHR(file.mode) && writable_reaches(builder, &file) &&
-        survey_is_first(survey, "config", path))
+        git_scan_is_first(scan, "config", path))
         workspace_protect(builder, PROTECT_GIT_CONFIG, FILE_DENY_WRITE, "/", path);
     if (!file.mode)
         return;
     AUTO_FREE char *parent = path_parent(path);
     AUTO_GIT_SETTINGS git_settings settings = {0};
-    survey_read_config(survey, path, &settings);
-    survey->depth++;
-    protect_settings(survey, &settings, parent, programs);
-    survey->depth--;
+    git_scan_read_config(scan, path, &settings);
+    scan->depth++;
+    protect_settings(scan, &settings, parent, programs);
+    scan->depth--;
 }
 
-void git_protect_user_config(struct survey *survey)
+void git_protect_user_config(struct git_scan *scan)
 {
-    AUTO(string_list_free) string_list files = git_user_files(survey->builder, true);
+    AUTO(string_list_free) string_list files = git_user_files(scan->builder, true);
     VECTOR_FOR_EACH (file, &files)
-        git_protect_config(survey, *file, &survey->user_programs);
+        git_protect_config(scan, *file, &scan->user_programs);
     AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_user_environment(survey->builder, &settings);
-    protect_settings(survey, &settings, NULL, &survey->user_programs);
-    git_protect_programs(survey, &survey->user_programs, NULL);
+    git_user_environment(scan->builder, &settings);
+    protect_settings(scan, &settings, NULL, &scan->user_programs);
+    git_protect_programs(scan, &scan->user_programs, NULL);
 }

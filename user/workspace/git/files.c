@@ -141,13 +141,20 @@ size_t git_config_read(const char *path, git_settings *out)
     return result == -EFBIG || out->count >= GIT_MAX_SETTINGS ? GIT_MAX_CONFIG_BYTES : text.length;
 }
 
+const struct git_setting *git_config_find(const git_settings *settings, const char *key,
+                                          const char *subsection)
+{
+    const struct git_setting *last = NULL;
+    VECTOR_FOR_EACH (setting, settings)
+        if (!strcmp(setting->key, key) && !strcmp(setting->subsection, subsection))
+            last = setting;
+    return last;
+}
+
 const char *git_config_get(const git_settings *settings, const char *key)
 {
-    const char *value = NULL;
-    VECTOR_FOR_EACH (setting, settings)
-        if (!*setting->subsection && !strcmp(setting->key, key))
-            value = setting->value;
-    return value;
+    const struct git_setting *setting = git_config_find(settings, key, "");
+    return setting ? setting->value : NULL;
 }
 
 bool git_setting_is_include(const struct git_setting *setting)
@@ -188,11 +195,6 @@ const char *git_without_optional(const char *value)
     return value + (text_starts_with(value, prefix) ? strlen(prefix) : 0);
 }
 
-char *git_config_path(const char *value, const char *directory, const char *home)
-{
-    return git_literal_path(git_without_optional(value), directory, home);
-}
-
 void git_settings_free(git_settings *settings)
 {
     VECTOR_FOR_EACH (setting, settings) {
@@ -221,6 +223,24 @@ struct resolved git_follow_pointer(struct resolver *resolver, const char *direct
     AUTO_FREE char *target = git_read_line(directory, name, prefix);
     return target && *target ? resolver_follow_from(resolver, directory, target)
                              : (struct resolved){0};
+}
+
+struct resolved git_configured_worktree(struct resolver *resolver, const char *gitdir)
+{
+    AUTO_FREE char *config = path_join(gitdir, "config");
+    AUTO_GIT_SETTINGS git_settings settings = {0};
+    git_config_read(config, &settings);
+    const char *worktree = git_config_get(&settings, "core.worktree");
+    return worktree ? resolver_follow_from(resolver, gitdir, worktree) : (struct resolved){0};
+}
+
+bool git_is_linked_worktree(struct resolver *resolver, const char *top, const char *gitdir,
+                            const char *common)
+{
+    AUTO_FREE char *place = xasprintf("%s/worktrees/%s", common, path_name(gitdir));
+    AUTO_FREE char *pointer = path_join(top, ".git");
+    AUTO_RESOLVED struct resolved back = git_follow_pointer(resolver, gitdir, "gitdir", "");
+    return !strcmp(gitdir, place) && back.path && !strcmp(back.path, pointer);
 }
 
 struct resolved git_find_gitdir(struct resolver *resolver, const char *top)

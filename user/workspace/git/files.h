@@ -33,6 +33,9 @@ void git_config_parse(const char *text, git_settings *out);
 void git_settings_add(git_settings *settings, const char *name, const char *value);
 /* The reverse: the whole name of a key in a subsection, which may be "". */
 char *git_setting_name(const char *key, const char *subsection);
+/* The last setting of a key in this subsection, or NULL. */
+const struct git_setting *git_config_find(const git_settings *settings, const char *key,
+                                          const char *subsection);
 /* The last value of a key outside any subsection, or NULL. */
 const char *git_config_get(const git_settings *settings, const char *key);
 /* Whether the setting names another file to read, perhaps on a condition. */
@@ -45,8 +48,6 @@ char *git_expand_home(const char *path, const char *home);
 char *git_literal_path(const char *value, const char *directory, const char *home);
 /* Skips the ":(optional)" that a path may start with, unless it is an include's. */
 const char *git_without_optional(const char *value);
-/* Both of those. */
-char *git_config_path(const char *value, const char *directory, const char *home);
 void git_settings_free(git_settings *settings);
 
 /* As file_read_at, but -ENOENT for anything other than a regular file. */
@@ -56,5 +57,10 @@ char *git_read_line(const char *directory, const char *name, const char *prefix)
 /* Where a one-line file leads, after its prefix. The path is NULL if it is no such file. */
 struct resolved git_follow_pointer(struct resolver *resolver, const char *directory,
                                    const char *name, const char *prefix);
+/* Where core.worktree leads, as in a submodule. The path is NULL if it is not set. */
+struct resolved git_configured_worktree(struct resolver *resolver, const char *gitdir);
+/* Whether gitdir lies in the `worktrees` of the common directory, and points back to the top. */
+bool git_is_linked_worktree(struct resolver *resolver, const char *top, const char *gitdir,
+                            const char *common);
 /* A worktree's git directory. The path is NULL if .git is neither a directory nor a pointer. */
 struct resolved git_find_gitdir(struct resolver *resolver, const char *top);

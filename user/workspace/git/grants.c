@@ -63,12 +63,8 @@ static bool grant_worktree(struct policy_builder *builder, const struct resolved
     struct resolver *resolver = &builder->resolver;
     AUTO_RESOLVED struct resolved common =
         git_follow_pointer(resolver, gitdir->path, "commondir", "");
-    AUTO_RESOLVED struct resolved back = git_follow_pointer(resolver, gitdir->path, "gitdir", "");
-    if (!common.path || !back.path || !is_repository(builder, &common))
-        return false;
-    AUTO_FREE char *pointer = path_join(builder->policy.workspace, ".git");
-    AUTO_FREE char *place = xasprintf("%s/worktrees/%s", common.path, path_name(gitdir->path));
-    if (strcmp(back.path, pointer) != 0 || strcmp(gitdir->path, place) != 0)
+    if (!common.path || !is_repository(builder, &common) ||
+        !git_is_linked_worktree(resolver, builder->policy.workspace, gitdir->path, common.path))
         return false;
     grant_write(builder, gitdir->path, "");
     grant_common(builder, common.path);
@@ -77,15 +73,9 @@ static bool grant_worktree(struct policy_builder *builder, const struct resolved
 
 static bool grant_submodule(struct policy_builder *builder, const struct resolved *gitdir)
 {
-    AUTO_FREE char *config = path_join(gitdir->path, "config");
-    AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_config_read(config, &settings);
-    const char *worktree = git_config_get(&settings, "core.worktree");
-    if (!worktree || !is_repository(builder, gitdir))
-        return false;
-    AUTO_RESOLVED struct resolved back =
-        resolver_follow_from(&builder->resolver, gitdir->path, worktree);
-    if (strcmp(back.path, builder->policy.workspace) != 0 || !writable_trusts_links(builder, &back))
+    AUTO_RESOLVED struct resolved back = git_configured_worktree(&builder->resolver, gitdir->path);
+    if (!back.path || !is_repository(builder, gitdir) ||
+        strcmp(back.path, builder->policy.workspace) != 0 || !writable_trusts_links(builder, &back))
         return false;
     grant_write(builder, gitdir->path, "");
     return true;

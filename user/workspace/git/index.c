@@ -1,4 +1,4 @@
-/* The format is in git's gitformat-index(5). */
+/* The format is in git's gitformat-index(5). Anything malformed sets a cursor's `overrun`. */
 #include "workspace/git/index.h"
 
 #include <fcntl.h>
@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 
 enum {
     MAX_GITLINKS = 10000,
@@ -18,15 +19,8 @@ enum {
     HEADER_BYTES = 12,
 };
 
-/* Taking more than is left sets is_bad, and gives zeroes from then on. */
-struct bytes {
-    const uint8_t *at;
-    size_t left;
-    bool is_bad;
-};
-
 struct entries {
-    struct bytes rest;
+    struct cursor rest;
     size_t hash_size;
     uint64_t version;
     uint64_t left;
@@ -39,7 +33,7 @@ struct entries {
 
 /* An EWAH bitmap, read one bit at a time. */
 struct bitmap {
-    struct bytes words;
+    struct cursor words;
     uint64_t run_words;
     uint64_t literal_words;
     uint64_t run;
@@ -47,36 +41,23 @@ struct bitmap {
     unsigned position;
 };
 
-static struct bytes take(struct bytes *bytes, uint64_t count)
+static uint64_t take_word(struct cursor *cursor)
 {
-    bytes->is_bad |= count > bytes->left;
-    if (bytes->is_bad)
-        return (struct bytes){.is_bad = true};
-    bytes->at += count;
-    bytes->left -= count;
-    return (struct bytes){.at = bytes->at - count, .left = count};
+    uint64_t high = cursor_number(cursor, 4);
+    return high << 32 | cursor_number(cursor, 4);
 }
 
-static uint64_t take_number(struct bytes *bytes, size_t size)
-{
-    struct bytes digits = take(bytes, size);
-    uint64_t number = 0;
-    for (size_t i = 0; i < digits.left; i++)
-        number = number << 8 | digits.at[i];
-    return number;
-}
-
-static bool is_signature(struct bytes bytes, const char *signature)
+static bool is_signature(struct cursor bytes, const char *signature)
 {
     return bytes.left == 4 && !memcmp(bytes.at, signature, 4);
 }
 
-static uint64_t take_varint(struct bytes *bytes)
+static uint64_t take_varint(struct cursor *bytes)
 {
-    uint64_t byte = take_number(bytes, 1);
+    uint64_t byte = cursor_number(bytes, 1);
     uint64_t number = byte & 0x7f;
     while (byte & 0x80 && number < PATH_MAX) {
-        byte = take_number(bytes, 1);
+        byte = cursor_number(bytes, 1);
         number = (number + 1) << 7 | (byte & 0x7f);
     }
     return number;
@@ -85,25 +66,25 @@ static uint64_t take_varint(struct bytes *bytes)
 /* False at the end, and at a bad entry. */
 static bool take_entry(struct entries *entries)
 {
-    struct bytes *rest = &entries->rest;
-    if (!entries->left || rest->is_bad)
+    struct cursor *rest = &entries->rest;
+    if (!entries->left || rest->overrun)
         return false;
     entries->left--;
     size_t before = rest->left;
-    take(rest, 24);
-    entries->is_gitlink = (take_number(rest, 4) & S_IFMT) == MODE_GITLINK;
-    take(rest, 12 + entries->hash_size);
-    uint64_t flags = take_number(rest, 2);
-    take(rest, flags & FLAG_EXTENDED ? 2 : 0);
+    cursor_take(rest, 24);
+    entries->is_gitlink = (cursor_number(rest, 4) & S_IFMT) == MODE_GITLINK;
+    cursor_take(rest, 12 + entries->hash_size);
+    uint64_t flags = cursor_number(rest, 2);
+    cursor_take(rest, flags & FLAG_EXTENDED ? 2 : 0);
     uint64_t dropped = entries->version == 4 ? take_varint(rest) : entries->length;
     size_t added = strnlen((const char *)rest->at, rest->left);
     size_t kept = entries->length - dropped;
     size_t length = kept + added;
-    rest->is_bad |= dropped > entries->length || length >= PATH_MAX ||
-                    (flags & FLAG_NAME_LENGTH) != MIN(length, FLAG_NAME_LENGTH);
-    struct bytes name = take(rest, added + 1);
-    take(rest, entries->version == 4 ? 0 : (rest->left - before) % 8);
-    if (name.is_bad || rest->is_bad)
+    rest->overrun |= dropped > entries->length || length >= PATH_MAX ||
+                     (flags & FLAG_NAME_LENGTH) != MIN(length, FLAG_NAME_LENGTH);
+    struct cursor name = cursor_take(rest, added + 1);
+    cursor_take(rest, entries->version == 4 ? 0 : (rest->left - before) % 8);
+    if (name.overrun || rest->overrun)
         return false;
     memcpy(entries->name + kept, name.at, name.left);
     entries->kept = kept;
@@ -111,22 +92,22 @@ static bool take_entry(struct entries *entries)
     return true;
 }
 
-static struct entries entries_of(struct bytes file, size_t hash_size)
+static struct entries entries_of(struct cursor file, size_t hash_size)
 {
     struct entries entries = {.hash_size = hash_size};
-    entries.rest = take(&file, file.left - hash_size);
-    entries.rest.is_bad |= !is_signature(take(&entries.rest, 4), "DIRC");
-    entries.version = take_number(&entries.rest, 4);
-    entries.left = take_number(&entries.rest, 4);
-    entries.rest.is_bad |= entries.version < 2 || entries.version > 4;
+    entries.rest = cursor_take(&file, file.left - hash_size);
+    entries.rest.overrun |= !is_signature(cursor_take(&entries.rest, 4), "DIRC");
+    entries.version = cursor_number(&entries.rest, 4);
+    entries.left = cursor_number(&entries.rest, 4);
+    entries.rest.overrun |= entries.version < 2 || entries.version > 4;
     return entries;
 }
 
-static struct bitmap take_bitmap(struct bytes *bytes)
+static struct bitmap take_bitmap(struct cursor *bytes)
 {
-    take(bytes, 4);
-    struct bitmap bitmap = {.words = take(bytes, take_number(bytes, 4) * 8)};
-    take(bytes, 4);
+    cursor_take(bytes, 4);
+    struct bitmap bitmap = {.words = cursor_take(bytes, (size_t)cursor_number(bytes, 4) * 8)};
+    cursor_take(bytes, 4);
     return bitmap;
 }
 
@@ -134,7 +115,7 @@ static bool take_bit(struct bitmap *bitmap)
 {
     unsigned bit = bitmap->position++ % 64;
     while (!bit && !bitmap->run_words && !bitmap->literal_words && bitmap->words.left) {
-        uint64_t marker = take_number(&bitmap->words, 8);
+        uint64_t marker = take_word(&bitmap->words);
         bitmap->run = marker & 1 ? UINT64_MAX : 0;
         bitmap->run_words = marker >> 1 & UINT32_MAX;
         bitmap->literal_words = marker >> 33;
@@ -144,56 +125,56 @@ static bool take_bit(struct bitmap *bitmap)
         bitmap->word = bitmap->run;
     } else if (!bit) {
         bitmap->literal_words--;
-        bitmap->word = take_number(&bitmap->words, 8);
+        bitmap->word = take_word(&bitmap->words);
     }
     return bitmap->word >> bit & 1;
 }
 
 /* Git's threads start at this table's offsets, so it must lead to the same entries. */
-static bool offsets_agree(struct bytes table, struct bytes file, size_t hash_size)
+static bool offsets_agree(struct cursor table, struct cursor file, size_t hash_size)
 {
     struct entries entries = entries_of(file, hash_size);
-    take(&table, 4);
-    while (table.left && !table.is_bad) {
-        if (take_number(&table, 4) != (uint64_t)(entries.rest.at - file.at))
+    cursor_take(&table, 4);
+    while (table.left && !table.overrun) {
+        if (cursor_number(&table, 4) != (uint64_t)(entries.rest.at - file.at))
             return false;
-        uint64_t count = take_number(&table, 4);
+        uint64_t count = cursor_number(&table, 4);
         for (uint64_t i = 0; i < count; i++)
             if (!take_entry(&entries) || (!i && entries.kept))
                 return false;
     }
-    return !table.is_bad && !entries.left;
+    return !table.overrun && !entries.left;
 }
 
 /* Likewise for where the extensions start, which git looks up from the file's end. */
-static bool end_agrees(struct bytes file, struct bytes extensions, size_t hash_size)
+static bool end_agrees(struct cursor file, struct cursor extensions, size_t hash_size)
 {
     const uint8_t *start = file.at;
-    take(&file, file.left - 2 * hash_size - 12);
-    if (!is_signature(take(&file, 4), "EOIE"))
+    cursor_take(&file, file.left - 2 * hash_size - 12);
+    if (!is_signature(cursor_take(&file, 4), "EOIE"))
         return true;
-    take(&file, 4);
-    return take_number(&file, 4) == (uint64_t)(extensions.at - start);
+    cursor_take(&file, 4);
+    return cursor_number(&file, 4) == (uint64_t)(extensions.at - start);
 }
 
 /* Gives the extension of a split index, if there is one. */
-static int check_extensions(struct bytes file, struct bytes rest, size_t hash_size,
-                            struct bytes *link)
+static int check_extensions(struct cursor file, struct cursor rest, size_t hash_size,
+                            struct cursor *link)
 {
-    rest.is_bad = rest.is_bad || !end_agrees(file, rest, hash_size);
+    rest.overrun = rest.overrun || !end_agrees(file, rest, hash_size);
     bool has_offsets = false;
-    while (rest.left && !rest.is_bad) {
-        struct bytes signature = take(&rest, 4);
-        struct bytes body = take(&rest, take_number(&rest, 4));
+    while (rest.left && !rest.overrun) {
+        struct cursor signature = cursor_take(&rest, 4);
+        struct cursor body = cursor_take(&rest, cursor_number(&rest, 4));
         if (is_signature(signature, "link")) {
-            rest.is_bad |= link->at != NULL;
+            rest.overrun |= link->at != NULL;
             *link = body;
         } else if (is_signature(signature, "IEOT")) {
-            rest.is_bad |= has_offsets || !offsets_agree(body, file, hash_size);
+            rest.overrun |= has_offsets || !offsets_agree(body, file, hash_size);
             has_offsets = true;
         }
     }
-    return rest.is_bad ? -EBADMSG : 0;
+    return rest.overrun ? -EBADMSG : 0;
 }
 
 static int add_gitlink(struct git_index *index, const char *name)
@@ -205,7 +186,7 @@ static int add_gitlink(struct git_index *index, const char *name)
 }
 
 /* A copy, since a mapping of a file that someone shortens ends the process. */
-static int load(struct git_index *index, int fd, uint8_t **data, struct bytes *file)
+static int load(struct git_index *index, int fd, uint8_t **data, struct cursor *file)
 {
     struct stat status;
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size < HEADER_BYTES)
@@ -215,17 +196,17 @@ static int load(struct git_index *index, int fd, uint8_t **data, struct bytes *f
         return -EFBIG;
     *index->budget -= size;
     *data = xreallocarray(NULL, size, 1);
-    *file = (struct bytes){.at = *data, .left = size};
+    *file = (struct cursor){.at = *data, .left = size};
     return pread(fd, *data, size, 0) == status.st_size ? 0 : -EIO;
 }
 
 /* The first of the index's own entries have no name: each replaces one of the shared index. */
-static int add_shared(struct git_index *index, struct bytes link, struct entries *own)
+static int add_shared(struct git_index *index, struct cursor link, struct entries *own)
 {
     AUTO_BUFFER struct buffer path = {0};
     buffer_printf(&path, "%s/sharedindex.", index->gitdir);
     for (size_t i = 0; i < index->hash_size; i++) {
-        uint64_t byte = take_number(&link, 1);
+        uint64_t byte = cursor_number(&link, 1);
         index->is_split |= byte != 0;
         buffer_printf(&path, "%02x", (unsigned)byte);
     }
@@ -233,7 +214,7 @@ static int add_shared(struct git_index *index, struct bytes link, struct entries
         return 0;
     AUTO_CLOSE int fd = open(buffer_text(&path), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     AUTO_FREE uint8_t *data = NULL;
-    struct bytes file;
+    struct cursor file;
     int result = load(index, fd, &data, &file);
     if (result)
         return result;
@@ -246,14 +227,14 @@ static int add_shared(struct git_index *index, struct bytes link, struct entries
         if (!take_bit(&deleted) && is_gitlink)
             result = add_gitlink(index, shared.name);
     }
-    struct bytes unused = {0};
+    struct cursor unused = {0};
     return result ? result : check_extensions(file, shared.rest, index->hash_size, &unused);
 }
 
 int git_index_read(struct git_index *index, int fd)
 {
     AUTO_FREE uint8_t *data = NULL;
-    struct bytes file;
+    struct cursor file;
     int result = load(index, fd, &data, &file);
     if (result)
         return result;
@@ -261,7 +242,7 @@ int git_index_read(struct git_index *index, int fd)
     while (!result && take_entry(&entries))
         if (entries.is_gitlink && entries.length)
             result = add_gitlink(index, entries.name);
-    struct bytes link = {0};
+    struct cursor link = {0};
     if (result || (result = check_extensions(file, entries.rest, index->hash_size, &link)))
         return result;
     entries = entries_of(file, index->hash_size);

@@ -48,41 +48,19 @@ char *repository_find(struct policy_builder *builder, const char *start)
     return find_top(builder, start, false);
 }
 
-static bool is_submodule(struct resolver *resolver, const char *top, const char *gitdir,
-                         const char *outer_gitdir)
-{
-    AUTO_FREE char *modules = path_join(outer_gitdir, "modules");
-    if (!path_covers(modules, gitdir))
-        return false;
-    AUTO_FREE char *config = path_join(gitdir, "config");
-    AUTO_GIT_SETTINGS git_settings settings = {0};
-    git_config_read(config, &settings);
-    const char *worktree = git_config_get(&settings, "core.worktree");
-    if (!worktree)
-        return false;
-    AUTO_RESOLVED struct resolved back = resolver_follow_from(resolver, gitdir, worktree);
-    return !strcmp(back.path, top);
-}
-
-static bool is_linked_worktree(struct resolver *resolver, const char *top, const char *gitdir,
-                               const char *outer_gitdir)
-{
-    AUTO_RESOLVED struct resolved common =
-        git_follow_pointer(resolver, outer_gitdir, "commondir", "");
-    AUTO_FREE char *place =
-        xasprintf("%s/worktrees/%s", common.path ? common.path : outer_gitdir, path_name(gitdir));
-    AUTO_FREE char *pointer = path_join(top, ".git");
-    AUTO_RESOLVED struct resolved back = git_follow_pointer(resolver, gitdir, "gitdir", "");
-    return !strcmp(gitdir, place) && back.path && !strcmp(back.path, pointer);
-}
-
+/* Whether top is a submodule or a linked worktree of the outer repository. */
 static bool belongs_to(struct resolver *resolver, const char *top, const char *outer)
 {
     AUTO_RESOLVED struct resolved own = git_find_gitdir(resolver, top);
     AUTO_RESOLVED struct resolved other = git_find_gitdir(resolver, outer);
-    return own.path && other.path &&
-           (is_submodule(resolver, top, own.path, other.path) ||
-            is_linked_worktree(resolver, top, own.path, other.path));
+    if (!own.path || !other.path)
+        return false;
+    AUTO_FREE char *modules = path_join(other.path, "modules");
+    AUTO_RESOLVED struct resolved back = git_configured_worktree(resolver, own.path);
+    AUTO_RESOLVED struct resolved common =
+        git_follow_pointer(resolver, other.path, "commondir", "");
+    return (path_covers(modules, own.path) && back.path && !strcmp(back.path, top)) ||
+           git_is_linked_worktree(resolver, top, own.path, common.path ? common.path : other.path);
 }
 
 int repository_check_nesting(struct policy_builder *builder, struct error *error)

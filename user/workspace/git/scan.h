@@ -1,25 +1,27 @@
-/* The search for what git would later run; private to the git_*protections.c files. */
+/* The state of the search for what to protect. It is bounded, since a task may have made the files.
+ */
 #pragma once
 
 #include "policy/builder.h"
 #include "workspace/git/files.h"
 
-struct survey {
+struct git_scan {
     struct policy_builder *builder;
-    void *seen; /* a tsearch tree of what has been dealt with */
-    size_t depth;
-    size_t visits;
-    size_t bytes;      /* of text that was read or compared */
-    size_t first_work; /* the resolver's, when the search began */
-    bool is_cut_short;
-    git_settings user_programs; /* the user's own settings that name one */
+    struct hash_table seen;     /* "KIND PATH" for each object that has been handled */
+    size_t depth;               /* of nested repositories and includes */
+    size_t visits;              /* of files and directories */
+    size_t bytes;               /* of text that was read or compared */
+    size_t first_work;          /* the resolver's `work` when the scan began */
+    bool is_cut_short;          /* a limit was passed, so the protections are incomplete */
+    git_settings user_programs; /* the user's own settings that name a program */
 };
 
-/* Counts a step. False once the search has grown too large. */
-bool survey_may_visit(struct survey *survey);
-/* Counts a step too, if it is the first with this kind of object at this path. */
-bool survey_is_first(struct survey *survey, const char *kind, const char *path);
-void survey_read_config(struct survey *survey, const char *path, git_settings *out);
-/* The names of a directory's entries of one type. */
-string_list survey_list(struct survey *survey, const char *directory, mode_t type);
-void survey_free(struct survey *survey);
+/* Counts a visit. False once the scan is cut short. */
+bool git_scan_may_visit(struct git_scan *scan);
+/* The same, but also false if this kind of object has been seen at this path before. */
+bool git_scan_is_first(struct git_scan *scan, const char *kind, const char *path);
+/* Calls git_config_read, and counts the bytes. */
+void git_scan_read_config(struct git_scan *scan, const char *path, git_settings *out);
+/* The names of a directory's entries of one type, such as S_IFDIR. Each counts as a visit. */
+string_list git_scan_list(struct git_scan *scan, const char *directory, mode_t type);
+void git_scan_free(struct git_scan *scan);

@@ -180,12 +180,9 @@ static const char *read_word(const char *at, struct buffer *word)
 
 static void scan_command(struct scan *outer, const char *text)
 {
-    struct scan scan = {outer->out,
-                        outer->takes_arguments,
-                        outer->depth + 1,
-                        ROLE_PROGRAM,
-                        NULL,
-                        outer->directory ? xstrdup(outer->directory) : NULL};
+    struct scan scan = {
+        outer->out, outer->takes_arguments,           outer->depth + 1, ROLE_PROGRAM,
+        NULL,       xstrdup_or_null(outer->directory)};
     for (const char *at = text; scan.depth <= MAX_SHELLS && *(at += strspn(at, " \t"));) {
         bool is_redirection = strchr("<>", *at) != NULL;
         const char *start = at + (is_redirection ? strspn(at, "<>& \t") : 0);

@@ -107,7 +107,7 @@ static void take_settings(struct reading *reading, git_settings *settings, const
             read_include(reading, setting, file, is_users);
         } else if (reading->out->count < GIT_MAX_SETTINGS) {
             setting->is_local = !is_users;
-            setting->file = file ? xstrdup(file) : NULL;
+            setting->file = xstrdup_or_null(file);
             *VECTOR_PUSH(reading->out) = *setting;
             *setting = (struct git_setting){0};
         }

@@ -52,9 +52,7 @@ static char *follow(const char *directory, const char *name, const char *prefix,
                     const char *otherwise)
 {
     AUTO_FREE char *target = git_read_line(directory, name, prefix);
-    if (target && target[0] == '/')
-        return TAKE_PTR(target);
-    return path_join(directory, target ? target : otherwise);
+    return path_from(directory, target ? target : otherwise);
 }
 
 static int open_index(const struct watched *repository, struct stat *status)

@@ -86,11 +86,10 @@ static const char *open_patterns(struct policy_builder *builder, const struct re
 static void carry_patterns(struct policy_builder *builder, const git_settings *settings,
                            const char *key, const char *usual, struct buffer *out)
 {
-    const struct git_setting *last = NULL;
-    VECTOR_FOR_EACH (setting, settings)
-        last = !*setting->subsection && !strcmp(setting->key, key) ? setting : last;
+    const struct git_setting *last = git_config_find(settings, key, "");
     struct policy *policy = &builder->policy;
-    AUTO_FREE char *path = last ? git_config_path(last->value, policy->workspace, policy->real_home)
+    AUTO_FREE char *path = last ? git_literal_path(git_without_optional(last->value),
+                                                   policy->workspace, policy->real_home)
                                 : profile_expand(builder, usual);
     if (!path)
         return;
@@ -199,12 +198,6 @@ static void place(struct policy_builder *builder, const git_settings *settings,
     buffer_add_text(&file->content, buffer_text(content));
 }
 
-static char *copy_value(const git_settings *settings, const char *key)
-{
-    const char *value = git_config_get(settings, key);
-    return value ? xstrdup(value) : NULL;
-}
-
 /* Git in the sandbox reads the repository's own settings itself. */
 static void drop_local_and_denied(struct policy_builder *builder, git_settings *settings)
 {
@@ -245,7 +238,7 @@ void carry_git(struct policy_builder *builder)
                    &content);
     place(builder, &settings, &content);
     if (builder->policy.home_mode == HOME_REAL || !carry_shows_real(builder, ".gitconfig")) {
-        builder->policy.git_user_name = copy_value(&settings, "user.name");
-        builder->policy.git_user_email = copy_value(&settings, "user.email");
+        builder->policy.git_user_name = xstrdup_or_null(git_config_get(&settings, "user.name"));
+        builder->policy.git_user_email = xstrdup_or_null(git_config_get(&settings, "user.email"));
     }
 }

@@ -1,7 +1,6 @@
 /* Where git in the sandbox would silently commit something else than git outside. */
 #include <string.h>
 
-#include "base/hash_table.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/file_verdict.h"
@@ -75,16 +74,6 @@ void carry_git_check_includes(struct policy_builder *builder, const git_settings
         warn_of_lost_overrides(builder, settings);
 }
 
-static const struct git_setting *find_last(const git_settings *settings, const char *key,
-                                           const char *filter)
-{
-    const struct git_setting *last = NULL;
-    VECTOR_FOR_EACH (setting, settings)
-        if (!strcmp(setting->key, key) && !strcmp(setting->subsection, filter))
-            last = setting;
-    return last;
-}
-
 /* What `git lfs install` writes. It holds no secret, and needs no network. */
 static bool is_lfs_clean(const struct git_setting *setting)
 {
@@ -94,7 +83,7 @@ static bool is_lfs_clean(const struct git_setting *setting)
 
 static bool is_required(const git_settings *settings, const char *filter)
 {
-    const struct git_setting *required = find_last(settings, "filter.required", filter);
+    const struct git_setting *required = git_config_find(settings, "filter.required", filter);
     return required && (required->is_bare || git_is_true(required->value));
 }
 
@@ -136,8 +125,8 @@ void carry_git_check_filters(struct policy_builder *builder, const git_settings 
             ++count > MAX_FILTERS)
             continue;
         /* Git prefers `process` to `clean`. */
-        const struct git_setting *clean = find_last(settings, "filter.clean", filter);
-        const struct git_setting *process = find_last(settings, "filter.process", filter);
+        const struct git_setting *clean = git_config_find(settings, "filter.clean", filter);
+        const struct git_setting *process = git_config_find(settings, "filter.process", filter);
         if (setting != (process ? process : clean) || is_lfs_clean(clean) ||
             (clean && clean->is_local) || is_read_inside(builder, setting->file) ||
             !workspace_uses_filter(builder, filter))

@@ -1,7 +1,7 @@
 /* Filters the formats that have one setting to a line. */
-#include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "workspace/settings/carry.h"
 
 struct dialect {
@@ -12,15 +12,6 @@ struct dialect {
     bool has_continuations; /* a line that is indented further continues the value */
 };
 
-static char *trimmed(const char *text, size_t length)
-{
-    for (; length && isspace((unsigned char)*text); length--)
-        text++;
-    while (length && isspace((unsigned char)text[length - 1]))
-        length--;
-    return xstrndup(text, length);
-}
-
 /* Takes the text up to one of the ends, or else what is between quotes. */
 static char *take_field(const struct dialect *dialect, const char **at, const char *ends)
 {
@@ -30,7 +21,7 @@ static char *take_field(const struct dialect *dialect, const char **at, const ch
     const char *rest = close ? close + 1 : start;
     *at = rest + strcspn(rest, ends);
     return close ? xstrndup(start + 1, (size_t)(close - start - 1))
-                 : trimmed(start, (size_t)(*at - start));
+                 : text_trim(start, (size_t)(*at - start));
 }
 
 static bool is_blank(const char *line)
@@ -41,7 +32,7 @@ static bool is_blank(const char *line)
 static char *take_line(const char **text)
 {
     size_t length = strcspn(*text, "\r\n");
-    char *line = trimmed(*text, length);
+    char *line = text_trim(*text, length);
     *text += length + ((*text)[length] != '\0');
     return line;
 }

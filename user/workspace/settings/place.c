@@ -30,15 +30,13 @@ bool carry_shows_real(const struct policy_builder *builder, const char *name)
 struct home_file *carry_add_file(struct policy_builder *builder, const char *directory,
                                  const char *name, const char *source)
 {
-    const struct policy *policy = &builder->policy;
     struct home_file *file = VECTOR_PUSH(&builder->policy.home_files);
     *file = (struct home_file){
         .directory = xstrdup(directory),
         .name = xstrdup(name),
-        .source = source ? xstrdup(source) : NULL,
+        .source = xstrdup_or_null(source),
+        .is_kept = string_list_has(&builder->policy.kept_directories, directory),
     };
-    VECTOR_FOR_EACH (kept, &policy->kept_directories)
-        file->is_kept |= !strcmp(*kept, directory);
     return file;
 }
 

@@ -1,5 +1,4 @@
 /* Filters Maven's XML. Attributes and comments are dropped, and entities stay as written. */
-#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -34,12 +33,10 @@ static bool take_text(const char **at, struct buffer *text)
     }
 }
 
-static void filter_leaf(const struct carrier *carrier, const char *name, struct buffer *text,
+static void filter_leaf(const struct carrier *carrier, const char *name, const struct buffer *text,
                         struct buffer *out)
 {
-    while (text->length && isspace((unsigned char)text->data[text->length - 1]))
-        buffer_truncate(text, text->length - 1);
-    const char *value = buffer_text(text) + strspn(buffer_text(text), " \t\r\n");
+    AUTO_FREE char *value = text_trim(buffer_text(text), text->length);
     const char *kept = *value ? carry_value(carrier, name, value) : NULL;
     if (kept)
         buffer_add_text(out, kept);
