@@ -29,7 +29,7 @@ class Schema(PolicyTest):
         for path in SOURCE.glob("policy/**/*.yaml"):
             VALIDATOR.validate(yaml.safe_load(path.read_text()))
 
-    def test_both_judge_shapes_alike(self):
+    def test_both_accept_the_same_shapes(self):
         for is_valid, texts in {
             True: ["files:", "extends: node", "home: kept", "files: {read: a, write: [b]}",
                    "files: {deny: {path: a, except: a/b}}", "env: {set: {A: 1, B: true, C: ''}}",

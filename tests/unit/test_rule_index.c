@@ -65,11 +65,11 @@ static void test_it_changes_no_verdict_and_no_deciding_rule(void **state)
             AUTO_FREE char *path = random_path(&seed);
             enum file_op op = below(&seed, FILE_OP_CONNECT + 1);
             struct file_facts facts = {.path = path, .is_own = below(&seed, 2)};
-            struct file_verdict fast_path = file_check(&policy, op, &facts);
-            struct file_verdict slow = file_check(&unindexed, op, &facts);
-            assert_int_equal(fast_path.error, slow.error);
-            assert_ptr_equal(fast_path.rule, slow.rule);
-            allowed += !fast_path.error;
+            struct file_verdict indexed = file_check(&policy, op, &facts);
+            struct file_verdict plain = file_check(&unindexed, op, &facts);
+            assert_int_equal(indexed.error, plain.error);
+            assert_ptr_equal(indexed.rule, plain.rule);
+            allowed += !indexed.error;
         }
     }
     assert_in_range(allowed, POLICIES * PATHS / 20, POLICIES * PATHS / 2);

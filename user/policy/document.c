@@ -59,7 +59,7 @@ static const char *syntax_advice(const char *context, const char *problem)
     return "check the indentation and the space after each colon, and " QUOTE_ADVICE;
 }
 
-/* libyaml often stumbles a line or more after the cause, so the lines before it are searched. */
+/* libyaml often reports an error a line or more after its cause, so earlier lines are searched. */
 static const char *pasted_text_advice(const struct parse *parse)
 {
     AUTO_FREE char *text = xstrndup(parse->bytes, parse->length);

@@ -1,5 +1,4 @@
-/* A YAML or JSON text as a tree that knows its lines. Aliases, tags and repeated keys are refused.
- */
+/* YAML or JSON as a tree with line numbers. Aliases, tags and repeated keys are refused. */
 #pragma once
 
 #include <errno.h>
@@ -28,7 +27,7 @@ struct node {
     bool is_plain;                /* text without quotes */
     bool is_folded;               /* such text over several lines, or in a | or > block */
     char *text;                   /* NULL for a list or a map */
-    VECTOR(struct node) children; /* a map's keys and values take turns */
+    VECTOR(struct node) children; /* for a map: key, value, key, value... */
     const char *file;             /* borrowed from the caller of document_parse */
     size_t line;
     size_t column;
@@ -48,13 +47,13 @@ int node_blame(const struct node *node, int result, struct error *error);
 bool node_is_empty(const struct node *node);
 /* The value under a key, or NULL. */
 const struct node *node_get(const struct node *map, const char *key);
-/* Wants a map, or nothing, with only these keys. They end with NULL; NULL itself allows any. */
+/* Requires a map or an empty node. The allowed keys end with NULL, and a NULL list allows any. */
 int node_expect_map(const struct node *node, const char *what, const char *const *keys,
                     struct error *error);
-/* Wants one value that is not empty. */
+/* Requires one value that is not empty. */
 int node_expect_text(const struct node *node, const char *what, struct error *error);
 
-/* Wants "version: 1" in a document's root. */
+/* Requires "version: 1" in a document's root. */
 int node_expect_version(const struct node *root, const char *what, struct error *error);
 
 /* A list's items. A single value counts as a list of one, and an empty one as none. */

@@ -1,4 +1,4 @@
-/* The verdict on one access to this machine as it is now, with the words that `why` prints. */
+/* What `why` prints: the verdict on one access, given the files as they are now. */
 #pragma once
 
 #include "base/error.h"
@@ -8,8 +8,8 @@ struct explanation {
     bool allowed;
     char *target;     /* as the log would name it */
     const char *rule; /* the origin; borrowed from the policy */
-    char *reason;
-    char *remedy; /* NULL if it is allowed, or if nothing helps */
+    char *reason;     /* the deciding rule in words */
+    char *remedy;     /* NULL if it is allowed, or if nothing helps */
 };
 
 /* The operation is read, write or exec. Writing to what does not exist is checked as making it. */

@@ -14,7 +14,7 @@ static char *reason_for(const struct net_verdict *verdict)
     return xstrdup(verdict->origin ? "network.deny" : "no rule allows it");
 }
 
-/* The grant is what --net would take. */
+/* `grant` is the value of --net that would allow the target. */
 static void explain_verdict(struct net_verdict verdict, const char *target, const char *grant,
                             struct explanation *out)
 {

@@ -22,7 +22,7 @@ static bool exists(const char *path)
     return lstat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
 }
 
-/* What is there before a task starts is never its own. */
+/* In a FILE_SHARED directory, an entry is the task's own only if it does not exist yet. */
 static bool would_be_own(const struct policy *policy, const char *path)
 {
     VECTOR_FOR_EACH (rule, &policy->files) {
@@ -35,7 +35,7 @@ static bool would_be_own(const struct policy *policy, const char *path)
     return false;
 }
 
-/* What is missing counts as public: the task is then told that it is missing, not refused. */
+/* A missing file counts as public, because open(2) then gives ENOENT and not EACCES. */
 static bool others_have(const char *path, mode_t right)
 {
     struct stat status;
@@ -115,7 +115,7 @@ static int resolve(const struct policy *policy, const char *path, struct resolve
     return 0;
 }
 
-/* The kernel hides these whatever the rules say, since arguments often hold secrets. */
+/* The engine hides /proc/PID/cmdline whatever the rules say, since arguments often hold secrets. */
 static bool is_command_line(const char *path)
 {
     const char *below = path_below("/proc", path);

@@ -23,8 +23,8 @@ static char *lift(const struct file_rule *rule)
                             : origin_remedy(&rule->origin);
 }
 
-/* The kernel decides these by whose process it is, whatever the rules say. */
-static bool is_beyond_rules(enum file_op op, const char *path)
+/* No rule allows a change in /proc, or opens the /proc/PID of a process outside the sandbox. */
+static bool is_decided_without_rules(enum file_op op, const char *path)
 {
     const char *below = path_below("/proc", path);
     return below && ((op != FILE_OP_READ && op != FILE_OP_EXEC) || isdigit((unsigned char)*below));
@@ -69,7 +69,7 @@ char *file_remedy(const struct policy *policy, enum file_op op, const struct fil
         return NULL;
     if (verdict->rule && (verdict->rule->effects & FILE_RESTRICTIONS))
         return lift(verdict->rule);
-    if (is_beyond_rules(op, object->path))
+    if (is_decided_without_rules(op, object->path))
         return NULL;
     if (object->type == FILE_TYPE_DEVICE &&
         (op == FILE_OP_CREATE || !path_covers("/dev", object->path)))

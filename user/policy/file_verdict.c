@@ -41,7 +41,7 @@ static uint32_t effects_of_rule(const struct file_rule *rule, const char *path, 
     return is_own && (rule->effects & FILE_SHARED) ? inherited | OWN_ENTRY_EFFECTS : inherited;
 }
 
-/* The last absolute rule is named, since lifting another would change nothing; else the first. */
+/* Which rule a verdict names: the last absolute one, which no flag can lift, or else the first. */
 static bool outranks(const struct file_rule *rule, const struct file_rule *other)
 {
     if (rule->is_absolute != other->is_absolute)
@@ -114,8 +114,8 @@ static struct file_verdict check_name_change(const struct effects *effects)
     return verdict;
 }
 
-/* The rule whose own path leads through this one, and would be led astray if it changed. */
-static const struct file_rule *find_guard(const struct policy *policy, const char *path)
+/* A restriction or shared directory at or below the path. A symlink or rename(2) would evade it. */
+static const struct file_rule *find_rule_beneath(const struct policy *policy, const char *path)
 {
     VECTOR_FOR_EACH (rule, &policy->files) {
         if (!(rule->effects & (FILE_RESTRICTIONS | FILE_SHARED)))
@@ -137,9 +137,9 @@ static struct file_verdict check_create(const struct policy *policy, const struc
         return verdict;
     if (object->type == FILE_TYPE_DEVICE)
         return refuse(EACCES, NULL);
-    const struct file_rule *guard =
-        object->type == FILE_TYPE_SYMLINK ? find_guard(policy, object->path) : NULL;
-    return guard ? refuse(EACCES, guard) : verdict;
+    const struct file_rule *beneath =
+        object->type == FILE_TYPE_SYMLINK ? find_rule_beneath(policy, object->path) : NULL;
+    return beneath ? refuse(EACCES, beneath) : verdict;
 }
 
 static struct file_verdict check_in_place(const struct policy *policy,
@@ -203,11 +203,11 @@ static bool rule_tells_apart(const struct file_rule *rule, const char *from, con
 static struct file_verdict check_directory_move(const struct policy *policy,
                                                 const struct file_facts *from, const char *to)
 {
-    const struct file_rule *guard = find_guard(policy, from->path);
-    if (!guard)
-        guard = find_guard(policy, to);
-    if (guard)
-        return refuse(EXDEV, guard);
+    const struct file_rule *beneath = find_rule_beneath(policy, from->path);
+    if (!beneath)
+        beneath = find_rule_beneath(policy, to);
+    if (beneath)
+        return refuse(EXDEV, beneath);
     VECTOR_FOR_EACH (rule, &policy->files)
         if (rule_tells_apart(rule, from->path, to))
             return refuse(EXDEV, rule);

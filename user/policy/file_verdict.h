@@ -1,9 +1,9 @@
-/* The reference for what the kernel decides about files. A pure function of its arguments. */
+/* The file evaluator, which both engines must agree with. It makes no system call. */
 #pragma once
 
 #include "policy/model.h"
 
-/* Both ends of a move have these, so a pattern that grants no more cannot tell them apart. */
+/* rename(2) needs these at both ends, so a pattern that grants no more cannot stop a move. */
 #define FILE_HELD_BY_ANY_MOVE (FILE_READ | FILE_WRITE)
 
 enum file_op {
@@ -51,7 +51,7 @@ struct file_verdict file_check_link(const struct policy *policy, const struct fi
  */
 char *file_remedy(const struct policy *policy, enum file_op op, const struct file_facts *object,
                   const struct file_verdict *verdict);
-/* The same for a directory's move that was refused with EXDEV. Copying always serves. */
+/* The same for a directory's move that was refused with EXDEV. Copying is always a remedy. */
 char *file_move_remedy(const struct file_verdict *verdict);
 /* Why a change was refused, where the verdict's rule does not say it; else NULL. */
 const char *file_reason(const struct policy *policy, enum file_op op,

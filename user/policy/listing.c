@@ -25,7 +25,7 @@ const char *listing_file_action(uint32_t effects)
     return "device";
 }
 
-/* Takes the target. */
+/* Takes ownership of the target. */
 static struct listed_rule *add(rule_listing *listing, const char *section, const char *action,
                                char *target, const struct origin *origin)
 {

@@ -14,7 +14,7 @@ struct policy_flag {
 struct policy_host {
     char *directory;     /* the configuration's, where a relative workspace starts */
     string_list inputs;  /* files that no task may change */
-    string_list outputs; /* likewise, with their NAME.* siblings */
+    string_list outputs; /* files that the daemon writes; NAME.* beside each is protected too */
 };
 
 struct policy_request {
@@ -23,9 +23,9 @@ struct policy_request {
     const char *log_path;             /* NULL for none */
     const struct account *user;       /* who runs the command */
     const char *run_directory;        /* will hold "home" and "tmp"; need not exist yet */
-    bool skip_warnings;               /* but for those about restrictions, which are cheap */
-    bool is_quiet;                    /* skips those too, but for a misread restriction */
-    bool has_users_environment; /* trust HOME and the like although user is not this process's */
+    bool skip_warnings;               /* leaves out WARN_CHECK, whose checks take time */
+    bool is_quiet;                    /* with skip_warnings, leaves out WARN_EXEC too */
+    bool has_users_environment;       /* trust HOME and the like even if `user` is another user */
     /*
      * Set for a host scope, which has no private directories, no workspace unless one is given,
      * and nothing from this process's environment. Its user has no name unless it matches one.

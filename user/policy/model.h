@@ -19,23 +19,24 @@ enum {
 /* A FILE_FIXED rule on this name in a grant's root keeps a symlink from replacing that root. */
 #define POLICY_ANCHOR_NAME ".bpfsbx-anchor"
 
+/* Where a rule comes from. */
 struct origin {
     char *text;   /* the log's "rule": FILE:LINE, profile:NAME, the flag, or "default" */
     bool is_base; /* part of the base, not something that the user asked for */
 };
 
 enum file_effect {
-    /* These hold where the pattern matches and for everything beneath. */
+    /* These apply to what the pattern matches, and to everything beneath it. */
     FILE_READ = 1 << 0,        /* read, list and execute */
     FILE_WRITE = 1 << 1,       /* always comes with FILE_READ */
     FILE_READ_PUBLIC = 1 << 2, /* read what any user of the machine could */
     FILE_HIDE = 1 << 3,        /* cancels FILE_READ_PUBLIC, and nothing else */
-    FILE_DEVICE_READ = 1 << 4, /* device nodes open by these two alone */
+    FILE_DEVICE_READ = 1 << 4, /* only these two open a device node */
     FILE_DEVICE_WRITE = 1 << 5,
-    FILE_CONNECT = 1 << 6, /* reach an outside unix socket */
-    FILE_DENY_WRITE = 1 << 7,
+    FILE_CONNECT = 1 << 6,    /* connect(2) to a unix socket outside the sandbox */
+    FILE_DENY_WRITE = 1 << 7, /* these two beat every grant */
     FILE_DENY = 1 << 8,
-    /* These hold only where the pattern matches. */
+    /* These apply only to what the pattern matches. */
     FILE_LIST = 1 << 9,    /* open this directory */
     FILE_SHARED = 1 << 10, /* the task may make entries here, and use those that it made */
     FILE_FIXED = 1 << 11,  /* this name cannot be made, removed or replaced */
@@ -44,11 +45,11 @@ enum file_effect {
 #define FILE_RESTRICTIONS (FILE_DENY_WRITE | FILE_DENY | FILE_FIXED)
 #define FILE_NOT_INHERITED (FILE_LIST | FILE_SHARED | FILE_FIXED)
 
-/* The object at path itself, or with a name: its entries, or with any_depth its descendants. */
+/* Without a name it matches `path` itself. With one it matches entries of that directory. */
 struct path_pattern {
-    char *path; /* absolute, with no symlink, dot part or trailing slash; need not exist */
-    char *name; /* NULL, or a name in which '*' is any run of bytes, a leading dot included */
-    bool any_depth;
+    char *path;     /* absolute, with no symlink, dot part or trailing slash; need not exist */
+    char *name;     /* NULL, or a name in which '*' is any run of bytes, a leading dot included */
+    bool any_depth; /* the name may match at any depth below `path` */
 };
 
 struct file_rule {    /* NOLINT(clang-analyzer-optin.performance.Padding) */
@@ -62,16 +63,16 @@ struct file_rule {    /* NOLINT(clang-analyzer-optin.performance.Padding) */
 
 struct rule_link {
     uint32_t hash; /* of the rule's path */
-    uint32_t next;
+    uint32_t next; /* the next rule in the same list, or 0 */
 };
 
-/* Lists of file rules, which are counted from 1. All zeroes is an index of none. */
+/* Linked lists of file rules, numbered from 1; see rule_index.h. All zeroes is an empty index. */
 struct rule_index {
-    uint32_t count; /* the rules after these are not in it */
-    uint32_t with_except;
-    uint32_t bucket_count;
-    uint32_t *buckets;
-    struct rule_link *links;
+    uint32_t count;          /* the rules after these are not in it */
+    uint32_t with_except;    /* the first rule that has an `except`; those are in no bucket */
+    uint32_t bucket_count;   /* a power of two */
+    uint32_t *buckets;       /* the first rule of each */
+    struct rule_link *links; /* by rule number */
 };
 
 enum net_protocol {
@@ -83,7 +84,7 @@ struct address_rule {
     struct in6_addr prefix; /* IPv4 is held v4-mapped; an IPv6 range never covers IPv4 */
     uint8_t prefix_length;  /* of 128 */
     uint8_t protocols;      /* enum net_protocol */
-    uint16_t first_port;
+    uint16_t first_port;    /* 0 if the rule names no port; last_port is then 65535 */
     uint16_t last_port;
     bool deny;
     struct origin origin;
@@ -100,7 +101,7 @@ struct name_rule {
     uint16_t port;   /* 0, in a deny only: every port */
     bool plain_http; /* written as an http:// URL, so Host must be the name */
     bool deny;
-    VECTOR(struct request_rule) requests; /* any at all make the rule inspected */
+    VECTOR(struct request_rule) requests; /* if there are any, the gateway allows only these */
     char *credential;                     /* a credential's name, or NULL */
     struct origin origin;
 };
@@ -112,15 +113,17 @@ struct abstract_rule {
     struct origin origin;
 };
 
+/* Ports on which other machines may reach the task. */
 struct listen_rule {
     uint16_t first_port;
     uint16_t last_port;
     struct origin origin;
 };
 
+/* A secret that the gateway adds to requests. The task sees only a placeholder. */
 struct credential {
     char *name;
-    char *variable; /* gets the placeholder, and is the source unless there is a file */
+    char *variable; /* holds the placeholder inside; outside, the secret if there is no file */
     char *file;     /* absolute, or NULL */
     char *header;   /* lower case */
     char *format;   /* holds "{}" once, or is "basic" */
@@ -142,9 +145,9 @@ struct limits {
 };
 
 enum home_mode {
-    HOME_FRESH,
-    HOME_KEPT,
-    HOME_REAL,
+    HOME_FRESH, /* a new directory for each run */
+    HOME_KEPT,  /* a directory for each workspace, kept between runs */
+    HOME_REAL,  /* the user's own, closed but for what is granted */
 };
 
 /* A symlink that a private home gets. */
@@ -157,11 +160,11 @@ struct home_link {
 struct home_file {
     char *directory;       /* the private home, the kept cache or the run's own directory */
     char *name;            /* relative to it */
-    char *source;          /* where a link that a grant once put here would lead, or NULL */
+    char *source;          /* the user's file, which an earlier run may have linked here; or NULL */
     struct buffer content; /* if empty, what an earlier run wrote is removed */
     bool is_kept;          /* the directory lasts, so an earlier task may have changed the file */
     bool is_link;          /* the source is granted, and a symlink to it stands here */
-    bool is_seed;          /* it is there for the task to change */
+    bool is_seed;          /* the task is meant to change it, so that gets no warning */
 };
 
 /* One of the user's settings, and what becomes of it. */
@@ -180,8 +183,8 @@ struct registry {
 };
 
 struct policy {
-    char *workspace; /* NULL only in a host scope */
-    char *real_home; /* NULL if the user has none */
+    char *workspace; /* resolved; NULL only in a host scope */
+    char *real_home; /* resolved; NULL if the user has none */
     enum home_mode home_mode;
     char *home;                   /* the command's HOME */
     char *temp;                   /* the command's TMPDIR */
@@ -194,7 +197,7 @@ struct policy {
 
     VECTOR(struct file_rule) files;
     struct rule_index index;
-    string_list protection_names; /* what the rules borrow, in a policy that came in a message */
+    string_list protection_names; /* owns the rules' `protection`, in a policy from a message */
     VECTOR(struct address_rule) addresses;
     VECTOR(struct name_rule) names;
     VECTOR(struct abstract_rule) abstract_sockets;
@@ -204,16 +207,16 @@ struct policy {
     struct limits limits;
     bool allow_linked_writes; /* `unprotect: hard-links` */
     uint32_t unprotected;     /* a bit for each protection that is lifted */
-    char *git_user_name;      /* for a private home's .gitconfig; NULL if the user has none */
+    char *git_user_name;      /* what carries over, for `check`; NULL if nothing does */
     char *git_user_email;
 
-    string_list git_worktrees; /* those whose repositories are protected */
+    string_list git_worktrees; /* the worktrees whose repositories are protected */
     string_list sources;       /* the policy files that were read: absolute, not resolved */
-    string_list warnings;
+    string_list warnings;      /* for the caller to print */
 };
 
 void pattern_free(struct path_pattern *pattern);
 void file_rule_free(struct file_rule *rule);
-/* Keeps only the first so many of each. */
+/* Shortens policy.settings and policy.registries to these counts. */
 void policy_truncate_settings(struct policy *policy, size_t settings, size_t registries);
 void policy_free(struct policy *policy);

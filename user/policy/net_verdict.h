@@ -1,4 +1,4 @@
-/* The reference for what is decided about destinations. */
+/* The network evaluator, which both engines and the gateway must agree with. A denial wins. */
 #pragma once
 
 #include "policy/model.h"

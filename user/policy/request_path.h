@@ -7,7 +7,7 @@
 /* Decodes each valid %XX. out holds length bytes and may be text itself. Gives the new length. */
 size_t percent_decode(const char *text, size_t length, char *out);
 
-/* NULL, or why no rule may allow this path: some server would take it for another. */
+/* Why no rule may allow this path, which some server would misread. NULL if it is fine. */
 const char *request_path_problem(const char *path, size_t length);
 /* True only if the path matches both as sent and decoded. It starts with '/' and has no query. */
 bool request_path_matches(const char *pattern, const char *path, size_t length);

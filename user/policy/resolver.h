@@ -25,7 +25,7 @@ struct resolved {
     mode_t mode; /* 0 if it does not exist or cannot be seen */
     uid_t owner;
     bool is_loop;      /* then path is the symlink at which the walk gave up */
-    string_list links; /* where the symlinks on the way lie */
+    string_list links; /* the path of each symlink that was followed */
 };
 
 #define AUTO_RESOLVED AUTO(resolved_free)
@@ -35,7 +35,7 @@ struct resolved resolver_follow(struct resolver *resolver, const char *path);
 /* A relative path starts at the directory. */
 struct resolved resolver_follow_from(struct resolver *resolver, const char *directory,
                                      const char *path);
-/* Of a name in a resolved directory, without following it. 0 if there is none. */
+/* The lstat(2) mode of a name in a resolved directory. 0 if there is no such entry. */
 mode_t resolver_mode_of(struct resolver *resolver, const char *directory, const char *name);
 void resolved_free(struct resolved *resolved);
 void resolver_free(struct resolver *resolver);

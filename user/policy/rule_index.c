@@ -1,6 +1,9 @@
 #include "policy/rule_index.h"
 
-/* The hash of "/". It is fed a byte at a time, so one pass gives that of each directory above. */
+/*
+ * FNV-1a's start, which stands for "/". It takes a byte at a time, so one pass over a path hashes
+ * all its ancestors. base/hash_table.h would hash each afresh, in time quadratic in the depth.
+ */
 #define ROOT_HASH 0x811c9dc5U
 
 static uint32_t hash_step(uint32_t hash, char byte)

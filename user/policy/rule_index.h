@@ -1,4 +1,4 @@
-/* Finds the file rules that may bear on a path, at a cost that does not grow with the policy. */
+/* Finds the file rules that may apply to a path, at a cost that does not grow with the policy. */
 #pragma once
 
 #include "policy/model.h"

@@ -77,7 +77,7 @@ bool base_is_too_wide(const struct policy_builder *builder, const char *path)
     VECTOR_FOR_EACH (temp, &builder->temp_directories)
         if (path_covers(path, *temp))
             return true;
-    /* HOME may have been changed, and the account's home is no less private for that. */
+    /* The account's home is private even when HOME names another directory. */
     const char *homes[] = {builder->policy.real_home, builder->request->user->home, "/home"};
     for (size_t i = 0; i < ARRAY_SIZE(homes); i++)
         if (homes[i] && path_covers(path, homes[i]))

@@ -43,7 +43,7 @@ static int resolve_grant(struct policy_builder *builder, struct written_rule *wr
                          const struct resolved *target, struct error *error)
 {
     int result = writable_check_links(builder, target, error);
-    /* A cache is made at its first use. */
+    /* A profile's missing write grant stays, since a tool creates its cache at first use. */
     bool is_absent = !target->mode && !(written->rule.effects & FILE_WRITE);
     if (written->is_profile && (result || is_absent || base_is_too_wide(builder, target->path)))
         return 0;
@@ -65,7 +65,7 @@ static int resolve_grant(struct policy_builder *builder, struct written_rule *wr
     return 0;
 }
 
-/* Following a link that a task could have left would let it choose what is exempt. */
+/* A symlink that a task can change is not followed, or the task could choose what is exempt. */
 static void resolve_exception(struct policy_builder *builder, const struct file_rule *rule,
                               struct path_pattern *except)
 {
@@ -124,7 +124,7 @@ static bool is_open_as(int fd, const struct stat *file)
            status.st_ino == file->st_ino;
 }
 
-/* The command's own output is its to write, even if the log goes there too. */
+/* The log's file stays writable if it is also the command's standard output or error. */
 static void protect_log_descriptor(struct policy_builder *builder, const char *path)
 {
     struct stat status;

@@ -61,7 +61,7 @@ static bool some_grant_reaches(const struct policy *policy, const char *root)
     return false;
 }
 
-/* Other workspaces' homes and caches hold what their next run will trust. */
+/* The next run in another workspace trusts its kept home and cache, so no grant may open them. */
 static int close_kept_root(struct policy_builder *builder, enum kept_kind kind, struct error *error)
 {
     struct policy *policy = &builder->policy;

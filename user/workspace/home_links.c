@@ -39,7 +39,7 @@ static int rank(char character)
     return character == '/' ? 1 : 2 * (unsigned char)character;
 }
 
-/* Puts what lies beneath a name straight after it. */
+/* Sorts "/" first, so that the names beneath a directory come directly after it. */
 static int compare_links(const void *left, const void *right)
 {
     const char *a = ((const struct home_link *)left)->name;
@@ -49,7 +49,7 @@ static int compare_links(const void *left, const void *right)
     return rank(*a) - rank(*b);
 }
 
-/* A link beneath another would be made in the real home. */
+/* symlink(2) beneath another link would follow that link, and write into the real home. */
 void home_finish_links(struct policy_builder *builder)
 {
     struct policy *policy = &builder->policy;

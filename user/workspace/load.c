@@ -20,7 +20,7 @@
 #include "workspace/workspace.h"
 #include "workspace/writable.h"
 
-/* All that is writable must be known before any symlink is trusted. */
+/* Every write grant must be known before any symlink is trusted. */
 static int add_writable_places(struct policy_builder *builder, struct error *error)
 {
     const char *workspace = builder->policy.workspace;
@@ -49,7 +49,7 @@ static int add_file_rules(struct policy_builder *builder, struct error *error)
         repository_keep_top(builder);
         result = git_add_protections(builder, error);
     }
-    /* A scope's tasks make kept homes themselves, when they run exec. */
+    /* A host scope leaves the kept directories open, since its tasks need them to run exec. */
     if (result || builder->request->host || (result = home_close_kept(builder, error)))
         return result;
     /* Last, since what carries over depends on what the task may read. */

@@ -141,7 +141,7 @@ static bool leaves_open(struct policy_builder *builder, const user_rules *rules,
     return !is_for_tools(builder, path) || has_matching_entry(path, restriction->pattern.name);
 }
 
-/* A flag's path and a file's start at different places, so the grant's own words may not do. */
+/* The grant's path as written if it means the same at `origin`, and otherwise its resolved path. */
 static char *spell_grant(struct policy_builder *builder, const struct user_rule *grant,
                          const char *origin)
 {

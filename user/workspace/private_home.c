@@ -58,7 +58,7 @@ int home_prepare(const struct policy *policy, const char *run_directory, struct 
     int result = make_kept_directories(policy, error);
     if (result)
         return result;
-    /* First, so that an earlier run's copy makes way for the link to a file that is granted. */
+    /* This removes an earlier run's copy of a file that is now granted, so that its link fits. */
     home_files_write(policy);
     return add_links(policy, error);
 }

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "policy/model.h"
 
-/* Makes them, with the process's present rights, and furnishes the private home. */
+/* Creates them with the process's present rights, and adds the private home's files and links. */
 int home_prepare(const struct policy *policy, const char *run_directory, struct error *error);
-/* Adds what is missing for a policy that has grown. */
+/* After a reload, adds the kept directories and links that the new policy needs. */
 int home_populate(const struct policy *policy, struct error *error);

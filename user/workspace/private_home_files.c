@@ -48,7 +48,7 @@ static void remove_file(int top, const char *name)
     }
 }
 
-/* Another run of this workspace may be reading the file. No content removes it. */
+/* Uses rename(2), since another run may be reading the file. Empty content removes the file. */
 static int replace(int top, const char *name, const struct buffer *content)
 {
     if (!content->length) {
@@ -58,11 +58,11 @@ static int replace(int top, const char *name, const struct buffer *content)
     AUTO_CLOSE int parent = open_parent(top, name, true);
     if (parent < 0)
         return -errno;
-    AUTO_FREE char *builder = xasprintf(".bpfsbx-new.%d", getpid());
-    int result = create(parent, builder, content);
-    if (result != -EEXIST && (result || renameat(parent, builder, parent, path_name(name)) < 0)) {
+    AUTO_FREE char *temporary = xasprintf(".bpfsbx-new.%d", getpid());
+    int result = create(parent, temporary, content);
+    if (result != -EEXIST && (result || renameat(parent, temporary, parent, path_name(name)) < 0)) {
         result = result ? result : -errno;
-        (void)unlinkat(parent, builder, 0);
+        (void)unlinkat(parent, temporary, 0);
     }
     return result;
 }
@@ -82,7 +82,7 @@ static bool are_equal(const struct buffer *one, const struct buffer *other)
            !memcmp(buffer_text(one), buffer_text(other), one->length);
 }
 
-/* A grant of the user's own file needs a link to it, and the link must not outlast the grant. */
+/* Creates the symlink to the user's own file while that is granted, and removes it otherwise. */
 static void update_link(int top, const struct home_file *file)
 {
     AUTO_CLOSE int parent = open_parent(top, file->name, file->is_link);
@@ -97,7 +97,7 @@ static void update_link(int top, const struct home_file *file)
         (void)unlinkat(parent, name, 0);
 }
 
-/* -EEXIST if a task's file is in the way of settings that it has not seen. */
+/* -EEXIST if a task has changed the file, and so keeps newer settings from being written. */
 static int update(int top, const struct home_file *file)
 {
     AUTO_FREE char *copy_name = path_join(COPIES, file->name);

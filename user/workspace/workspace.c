@@ -23,7 +23,7 @@ static int choose_default(struct policy_builder *builder, struct error *error)
     return 0;
 }
 
-/* A repository was likely some earlier run's workspace, so its symlinks prove nothing. */
+/* A repository may have been an earlier run's workspace, so a task may have made its symlinks. */
 static int check_workspace_links(struct policy_builder *builder, const struct resolved *workspace,
                                  struct error *error)
 {
@@ -49,7 +49,7 @@ int workspace_choose(struct policy_builder *builder, struct error *error)
     if (result)
         return result;
     AUTO_RESOLVED struct resolved workspace = resolver_follow(&builder->resolver, path);
-    /* A failure here would keep every scope from loading, so host_guard.c checks a scope's. */
+    /* A failure here would keep every scope from loading, so host/guard.c checks a scope's. */
     if (builder->request->host) {
         builder->policy.workspace = TAKE_PTR(workspace.path);
         return 0;

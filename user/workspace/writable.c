@@ -64,9 +64,9 @@ bool writable_reaches(struct policy_builder *builder, const struct resolved *res
     return writable_find(builder, resolved->path);
 }
 
-/* The tree that holds the link but not the target, or NULL. */
-static const char *find_tree_left(struct policy_builder *builder, const char *link,
-                                  const char *target)
+/* The writable or temporary directory that holds the link but not its target, or NULL. */
+static const char *find_escaped_tree(struct policy_builder *builder, const char *link,
+                                     const char *target)
 {
     const struct path_pattern *tree = writable_find(builder, link);
     if (tree && !pattern_covers(tree, target))
@@ -84,7 +84,7 @@ int writable_check_links(struct policy_builder *builder, const struct resolved *
         return error_set(error, ELOOP, "the symlink %s is part of a loop; mend or remove it",
                          resolved->path);
     VECTOR_FOR_EACH (link, &resolved->links) {
-        const char *tree = find_tree_left(builder, *link, resolved->path);
+        const char *tree = find_escaped_tree(builder, *link, resolved->path);
         if (tree)
             return error_set(error, EACCES,
                              "the symlink %s leads out of %s, where an earlier run may have left "

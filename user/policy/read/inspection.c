@@ -25,7 +25,7 @@ static int read_requests(const struct reader *reader, const struct node *list,
         int result = node_expect_text(item, "a request", reader->error);
         if (result)
             return result;
-        /* The first is counted with its host. */
+        /* The first request was counted as a rule together with its host. */
         if ((i && (result = builder_count_rule(reader->builder, reader->error))) ||
             (result = request_parse(item->text, VECTOR_PUSH(&rule->requests), reader->error)))
             return node_blame(item, result, reader->error);

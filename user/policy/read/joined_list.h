@@ -1,4 +1,4 @@
-/* Several items written as one value, such as ".env, secrets". */
+/* Recognises several items that were written as one value, such as ".env, secrets". */
 #pragma once
 
 #include "base/alloc.h"

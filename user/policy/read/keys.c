@@ -88,7 +88,7 @@ static int apply_destination(struct policy_builder *builder, const struct key_va
     }
     size_t index = builder->written.count;
     int result = net_rules_add(builder, value->source, value->text, deny, error);
-    /* A path with no text gets no second warning. */
+    /* Dropping the text keeps warn_of_written_paths from warning of the same list again. */
     if (!result && warn_of_destination(builder, value->source->origin, word, deny) &&
         builder->written.count > index)
         free(TAKE_PTR(builder->written.items[index].text));
@@ -135,10 +135,14 @@ static int apply_cpus(struct policy_builder *builder, const struct key_value *va
 }
 
 const struct policy_section policy_sections[] = {
-    {"home", .is_exec_only = true},        {"files", .is_exec_only = false},
-    {"env", .is_exec_only = true},         {"network", .is_exec_only = false},
-    {"credentials", .is_exec_only = true}, /* its keys are the user's names; see inspection.c */
-    {"limits", .is_exec_only = true},      {0},
+    {"home", .is_exec_only = true},
+    {"files", .is_exec_only = false},
+    {"env", .is_exec_only = true},
+    {"network", .is_exec_only = false},
+    /* It has no rows below, since its keys are the user's own names. See inspection.c. */
+    {"credentials", .is_exec_only = true},
+    {"limits", .is_exec_only = true},
+    {0},
 };
 
 /* In the order of --help. */

@@ -64,7 +64,7 @@ static void deny_address(struct policy_builder *builder, const struct name_rule 
     };
 }
 
-/* A program finds these addresses without asking DNS. */
+/* A program finds an address in /etc/hosts without DNS, so the gateway never sees the name. */
 static void deny_listed_addresses(struct policy_builder *builder, const struct name_rule *denial,
                                   const host_list *hosts)
 {
@@ -77,7 +77,7 @@ static void deny_listed_addresses(struct policy_builder *builder, const struct n
     }
 }
 
-static void warn_of_numbers(struct policy_builder *builder, const struct name_rule *denial)
+static void warn_of_address_grants(struct policy_builder *builder, const struct name_rule *denial)
 {
     VECTOR_FOR_EACH (rule, &builder->policy.addresses) {
         if (!grants_port(rule, denial->port) || is_loopback_only(rule))
@@ -115,9 +115,9 @@ static void warn_of_proxy(struct policy_builder *builder)
     }
 }
 
-/* Gives the rule the denial's origin, and the list its own. */
-static void take_over(const struct policy_builder *builder, struct origin *origin,
-                      string_list *grants)
+/* Moves the rule's origin to `grants`, and replaces it with that of "all". */
+static void replace_origin(const struct policy_builder *builder, struct origin *origin,
+                           string_list *grants)
 {
     *VECTOR_PUSH(grants) = origin->text;
     origin->text = xstrdup(builder->deny_all_origin);
@@ -136,21 +136,21 @@ static void deny_destinations(struct policy_builder *builder, string_list *grant
         rule->requests.count = 0;
         free(TAKE_PTR(rule->credential));
         rule->deny = true;
-        take_over(builder, &rule->origin, grants);
+        replace_origin(builder, &rule->origin, grants);
     }
     VECTOR_FOR_EACH (rule, &builder->policy.addresses) {
         if (!rule->deny)
-            take_over(builder, &rule->origin, grants);
+            replace_origin(builder, &rule->origin, grants);
         rule->deny = true;
     }
     VECTOR_FOR_EACH (rule, &builder->policy.abstract_sockets) {
         if (!rule->deny)
-            take_over(builder, &rule->origin, grants);
+            replace_origin(builder, &rule->origin, grants);
         rule->deny = true;
     }
 }
 
-/* Denying a socket's path would close the files there too, and a listener has no denial. */
+/* FILE_DENY on a socket's path would deny files too, and `listen` has no denial. */
 static void drop_sockets_and_listeners(struct policy *policy, string_list *grants)
 {
     size_t kept = 0;
@@ -199,6 +199,6 @@ void net_denials_complete(struct policy_builder *builder)
         if (!rule->deny)
             continue;
         deny_listed_addresses(builder, rule, &hosts);
-        warn_of_numbers(builder, rule);
+        warn_of_address_grants(builder, rule);
     }
 }

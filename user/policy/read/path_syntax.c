@@ -64,7 +64,7 @@ static bool ends_with_any_depth(const char *text)
     return !strcmp(path_name(text), "**");
 }
 
-/* The directory holds a *, or the name is a dot part. */
+/* Called when the directory holds a "*", or the name is "." or "..". */
 static int refuse_inner_star(const char *directory, const char *name, struct error *error)
 {
     size_t length = strcspn(directory, "*");

@@ -9,7 +9,7 @@
 static const struct profile profiles[] = {
 #include "profiles.inc"
 };
-_Static_assert(ARRAY_SIZE(profiles) <= 32, "a draft has one bit for each profile");
+_Static_assert(ARRAY_SIZE(profiles) <= 32, "profiles_read has one bit for each profile");
 
 const char *profile_name(size_t number)
 {

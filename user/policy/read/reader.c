@@ -137,7 +137,7 @@ static int read_bytes(const char *path, struct buffer *bytes, struct error *erro
 static int add_file(struct policy_builder *builder, const char *path, size_t depth,
                     const struct node *from, struct error *error)
 {
-    /* Looked at before it is opened: a FIFO that was read once would block for ever. */
+    /* stat(2) comes first, because open(2) would block for ever on a FIFO that was already read. */
     struct stat status;
     if (stat(path, &status) < 0)
         return blame(from, error_errno(error, "cannot read the policy %s", path), error);

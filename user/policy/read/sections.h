@@ -27,7 +27,7 @@ int sections_read(const struct reader *reader, const struct node *root);
 /* For the `read` column of keys.c. */
 typedef int key_reader(const struct reader *reader, const struct policy_key *key,
                        const struct node *node);
-/* Wants text, and hands it to key_apply. */
+/* Requires text, and hands it to key_apply. */
 key_reader section_read_text;
 /* Also explains that a grant takes no `except`. */
 key_reader section_read_grant;
@@ -35,5 +35,5 @@ key_reader section_read_grant;
 key_reader section_read_restriction;
 /* Also takes {host: H, requests: R, credential: C}. */
 key_reader section_read_destination;
-/* Wants a map of variables to values. */
+/* Requires a map of variables to values. */
 key_reader section_read_variables;

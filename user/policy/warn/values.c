@@ -6,7 +6,7 @@
 #include "policy/read/joined_list.h"
 #include "policy/variable.h"
 
-/* The words are each between spaces. */
+/* `words` has a space before and after each word. Case is ignored. */
 static bool is_one_of(const char *text, const char *words)
 {
     AUTO_FREE char *framed = xasprintf(" %s ", text);
@@ -115,7 +115,7 @@ static void warn_of_passed(struct policy_builder *builder, const struct env_rule
                      origin, rule->name);
 }
 
-/* As in --env A=1,B=2. In GODEBUG=a=1,b=2 and MAKEFLAGS="-s V=1" the first item tells otherwise. */
+/* True for the value in --env A=1,B=2, but not in GODEBUG=a=1,b=2 or MAKEFLAGS="-s V=1". */
 static bool holds_assignments(const char *value)
 {
     AUTO(string_list_free)

@@ -61,8 +61,8 @@ static bool glob_matches_text(const char *glob, const char *text)
 }
 
 /* The user's grant that opens this path, or a part of it. NULL if none does, or a denial wins. */
-static const struct file_rule *find_opening(const struct policy *policy, const char *path,
-                                            enum file_op op)
+static const struct file_rule *find_user_grant(const struct policy *policy, const char *path,
+                                               enum file_op op)
 {
     uint32_t needed = op == FILE_OP_READ ? FILE_READ : FILE_WRITE;
     VECTOR_FOR_EACH (rule, &policy->files) {
@@ -100,21 +100,22 @@ static void warn_of_credentials(struct policy_builder *builder)
         AUTO_RESOLVED struct resolved place =
             resolver_follow_from(&builder->resolver, policy->real_home, credential_paths[i]);
         const struct file_rule *grant =
-            place.mode ? find_opening(policy, place.path, FILE_OP_READ) : NULL;
+            place.mode ? find_user_grant(policy, place.path, FILE_OP_READ) : NULL;
         if (grant && !credential_path_match(grant->pattern.path).length)
             builder_warn(builder, WARN_CHECK, "%s: opens %s, which holds credentials",
                          name_of(grant), place.path);
     }
 }
 
-/* One that is missing counts too: the task could make it. */
+/* A start-up file that is missing counts too, because the task could create it. */
 static void warn_of_startup_files(struct policy_builder *builder)
 {
     const struct file_rule *last = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(startup_paths) && builder->policy.real_home; i++) {
         AUTO_RESOLVED struct resolved place =
             resolver_follow_from(&builder->resolver, builder->policy.real_home, startup_paths[i]);
-        const struct file_rule *grant = find_opening(&builder->policy, place.path, FILE_OP_WRITE);
+        const struct file_rule *grant =
+            find_user_grant(&builder->policy, place.path, FILE_OP_WRITE);
         if (!grant || grant == last)
             continue;
         builder_warn(builder, WARN_CHECK,
@@ -134,7 +135,7 @@ static void warn_of_search_path(struct policy_builder *builder)
             continue;
         AUTO_RESOLVED struct resolved directory = resolver_follow(&builder->resolver, entry);
         const struct file_rule *grant =
-            find_opening(&builder->policy, directory.path, FILE_OP_WRITE);
+            find_user_grant(&builder->policy, directory.path, FILE_OP_WRITE);
         if (grant)
             builder_warn(builder, WARN_CHECK,
                          "%s: makes %s writable, which is on PATH; what the task leaves "

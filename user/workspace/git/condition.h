@@ -3,7 +3,7 @@
 
 #include "policy/resolver.h"
 
-/* What the conditions ask about. */
+/* The facts that a condition is tested against. */
 struct git_context {
     struct resolver *resolver;
     const char *home;      /* resolved, or NULL */

@@ -133,7 +133,7 @@ static bool is_installed_dependency(struct policy_builder *builder, const char *
     return false;
 }
 
-/* A script that is missing could be made, but the word may also be no file's name at all. */
+/* A missing script is protected too, since a task could create it, unless must_exist is set. */
 static void protect_script(struct git_scan *scan, const char *path, bool must_exist)
 {
     struct policy_builder *builder = scan->builder;
@@ -179,7 +179,7 @@ void git_protect_programs(struct git_scan *scan, const git_settings *programs, c
             git_literal_path(setting->value, worktree, scan->builder->policy.real_home);
         if (!path)
             continue;
-        /* Nobody calls an alias where its script is missing, and `bun test` names no file. */
+        /* An alias's script, or a bare word as in `bun test`, counts only if the file exists. */
         if (kind == VALUE_HOOKS)
             git_protect_hooks(scan, path);
         else

@@ -1,5 +1,4 @@
-/* Reads git's own files without running git. They may be hostile: nothing blocks or grows
- * unbounded. */
+/* Reads git's files without running git. A task may have made them, so every read is bounded. */
 #pragma once
 
 #include "base/buffer.h"

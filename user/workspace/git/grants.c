@@ -52,7 +52,7 @@ static void grant_common(struct policy_builder *builder, const char *common)
     AUTO_FREE char *info = path_join(common, "info");
     if (S_ISDIR(resolver_mode_of(&builder->resolver, common, "info")))
         grant_write(builder, info, "refs*");
-    /* Their protections then decide, so that `unprotect` works here as in the main worktree. */
+    /* The protections deny these again, so that `unprotect` works here as in the main worktree. */
     grant_write(builder, common, "hooks");
     grant_write(builder, common, "config");
     grant_write(builder, common, "config.lock");
@@ -88,7 +88,7 @@ void git_add_grants(struct policy_builder *builder)
         return;
     AUTO_RESOLVED struct resolved gitdir =
         git_follow_pointer(&builder->resolver, workspace, ".git", "gitdir: ");
-    /* One that a task can write needs no grant, and its word counts for nothing. */
+    /* A git directory that a task can write needs no grant, and its pointers cannot be trusted. */
     if (!gitdir.path || writable_find(builder, gitdir.path))
         return;
     if (!is_users_gitdir(builder, &gitdir) ||

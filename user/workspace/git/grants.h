@@ -1,6 +1,6 @@
 /*
- * What a linked worktree or a submodule needs of a git directory that lies outside the workspace.
- * The workspace's pointer may be forged, so only a directory that points back is believed.
+ * Grants what a linked worktree or a submodule needs of its git directory outside the workspace.
+ * A task may have forged the workspace's .git file, so the directory must point back to it.
  */
 #pragma once
 

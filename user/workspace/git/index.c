@@ -26,7 +26,7 @@ struct entries {
     uint64_t left;
     /* Of the entry last taken. */
     bool is_gitlink;
-    size_t kept; /* bytes of the name before it */
+    size_t kept; /* bytes that its name shares with the previous one, in version 4 */
     size_t length;
     char name[PATH_MAX];
 };
@@ -130,7 +130,7 @@ static bool take_bit(struct bitmap *bitmap)
     return bitmap->word >> bit & 1;
 }
 
-/* Git's threads start at this table's offsets, so it must lead to the same entries. */
+/* Git's threads read entries from the offsets in IEOT, so those must match a sequential read. */
 static bool offsets_agree(struct cursor table, struct cursor file, size_t hash_size)
 {
     struct entries entries = entries_of(file, hash_size);
@@ -146,7 +146,7 @@ static bool offsets_agree(struct cursor table, struct cursor file, size_t hash_s
     return !table.overrun && !entries.left;
 }
 
-/* Likewise for where the extensions start, which git looks up from the file's end. */
+/* Git finds the extensions through EOIE at the file's end, so that offset must match too. */
 static bool end_agrees(struct cursor file, struct cursor extensions, size_t hash_size)
 {
     const uint8_t *start = file.at;
@@ -157,7 +157,7 @@ static bool end_agrees(struct cursor file, struct cursor extensions, size_t hash
     return cursor_number(&file, 4) == (uint64_t)(extensions.at - start);
 }
 
-/* Gives the extension of a split index, if there is one. */
+/* Sets `link` to the "link" extension of a split index, if there is one. */
 static int check_extensions(struct cursor file, struct cursor rest, size_t hash_size,
                             struct cursor *link)
 {
@@ -185,7 +185,7 @@ static int add_gitlink(struct git_index *index, const char *name)
     return 0;
 }
 
-/* A copy, since a mapping of a file that someone shortens ends the process. */
+/* Uses pread(2), because a mapping would raise SIGBUS if a task truncated the file. */
 static int load(struct git_index *index, int fd, uint8_t **data, struct cursor *file)
 {
     struct stat status;

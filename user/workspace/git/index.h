@@ -7,9 +7,10 @@
 
 struct git_index {
     const char *gitdir; /* holds the shared part of a split index */
-    size_t hash_size;
-    size_t *budget; /* the bytes that may still be read */
+    size_t hash_size;   /* 20 for SHA-1, 32 for SHA-256 */
+    size_t *budget;     /* the bytes that may still be read */
 
+    /* The results. */
     string_list gitlinks; /* relative to the worktree */
     bool is_split;
 };

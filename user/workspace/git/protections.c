@@ -58,7 +58,7 @@ static void protect_modules(struct git_scan *scan, const char *folder, bool exis
     scan->depth--;
 }
 
-/* A relative path in the shared configuration starts at each of them. */
+/* A relative path in the shared configuration names a different program in each worktree. */
 static void protect_linked_worktrees(struct git_scan *scan, const char *common,
                                      const git_settings *programs)
 {
@@ -120,7 +120,7 @@ static void protect_gitdir(struct git_scan *scan, const char *gitdir, const char
     scan->depth--;
 }
 
-/* Also those not checked out yet: git enters whatever repository it finds at such a path. */
+/* Submodules that are not checked out count too, since git enters any repository there. */
 static void protect_listed_submodules(struct git_scan *scan, const char *worktree)
 {
     AUTO_FREE char *list = path_join(worktree, ".gitmodules");
@@ -180,7 +180,7 @@ int git_add_protections(struct policy_builder *builder, struct error *error)
     git_protect_user_config(&scan);
     protect_worktree(&scan, builder->policy.workspace);
     bool is_too_many = scan.is_cut_short || builder->policy.files.count - before > POLICY_MAX_RULES;
-    /* What one task made must close its own scope, and not keep every scope from loading. */
+    /* One task's files must not keep every host scope from loading, so only its own is narrowed. */
     if (is_too_many && builder->request->host) {
         while (builder->policy.files.count > before)
             file_rule_free(&builder->policy.files.items[--builder->policy.files.count]);

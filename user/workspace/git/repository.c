@@ -12,7 +12,7 @@ static bool is_top(struct resolver *resolver, const char *directory)
     if (!resolver_mode_of(resolver, directory, ".git"))
         return false;
     AUTO_RESOLVED struct resolved gitdir = git_find_gitdir(resolver, directory);
-    /* A task can remove HEAD, but must not unmake the repository by that. The others stay. */
+    /* A task can remove HEAD, so the protected config and commondir also mark a repository. */
     return gitdir.path && (resolver_mode_of(resolver, gitdir.path, "HEAD") ||
                            resolver_mode_of(resolver, gitdir.path, "config") ||
                            resolver_mode_of(resolver, gitdir.path, "commondir"));

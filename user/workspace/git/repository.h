@@ -1,4 +1,4 @@
-/* Finds the repository that gives the default workspace. An earlier task may have made one. */
+/* Finds the repository that is the default workspace, allowing that a task may have made one. */
 #pragma once
 
 #include "policy/builder.h"

@@ -10,7 +10,7 @@
 #include "workspace/git/index.h"
 
 enum {
-    /* Every start pays for these bytes. A larger index is read only if the run changes it. */
+    /* Every start reads up to this much. A larger index is read only if the run changes it. */
     START_BYTES = 512 << 10,
     FINISH_BYTES = 512 << 20,
     MAX_HELD = 32,
@@ -22,7 +22,7 @@ struct watched {
     char *worktree;
     char *gitdir;
     struct stat status; /* of the index at the start */
-    int held;           /* that index, if it was not read; git replaces it by a rename */
+    int held;           /* that index, if too large to read; it survives git's rename(2) */
     bool is_split;
     string_list gitlinks;  /* at the start */
     string_list populated; /* those of them that held a repository; sorted */
@@ -86,7 +86,7 @@ static int read_index(struct git_watch *watch, struct watched *repository, int f
 static bool holds_repository(const struct watched *repository, const char *gitlink)
 {
     AUTO_FREE char *path = xasprintf("%s/%s/.git", repository->worktree, gitlink);
-    /* Git uses relative paths, and so reaches deeper. */
+    /* Git uses relative paths, so it can reach a directory whose absolute path is too long. */
     return access(path, F_OK) == 0 || errno == ENAMETOOLONG;
 }
 
@@ -130,7 +130,7 @@ static int64_t nanoseconds(struct timespec time)
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-/* Git's ordinary work changes a directory, so only a file's time tells. */
+/* Directories are ignored, because git's ordinary work changes their ctime. */
 static bool file_changed(const struct git_watch *watch, const char *directory, const char *name)
 {
     AUTO_FREE char *path = path_join(directory, name);

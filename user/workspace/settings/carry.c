@@ -83,7 +83,7 @@ static void note_granted(const struct carrier *carrier, const struct carry_sourc
     carry_keep(carrier, "*", "granted whole");
 }
 
-static bool is_diverted(const struct policy *policy, const char *variable)
+static bool policy_sets_variable(const struct policy *policy, const char *variable)
 {
     VECTOR_FOR_EACH (rule, &policy->env)
         if (variable && rule->value && !strcasecmp(rule->name, variable))
@@ -107,7 +107,7 @@ static void carry_file(struct policy_builder *builder, const struct carry_source
     bool needs_variable = exists && shows_real && !is_granted && !is_in_cache;
 
     struct carrier carrier = {builder, source->tool, path, NULL};
-    if (is_diverted(policy, source->variable))
+    if (policy_sets_variable(policy, source->variable))
         carrier.obstacle = "a variable that the policy sets names another file";
     else if (needs_variable && (!source->variable || source->is_variable_final))
         carrier.obstacle = "the tool sees your own file, which is closed";
@@ -126,7 +126,7 @@ static void carry_file(struct policy_builder *builder, const struct carry_source
         file = carry_add_file(builder, policy->home, source->name, shows_real ? NULL : real.path);
     if (needs_variable && !carrier.obstacle) {
         file = carry_add_named_file(builder, source->variable);
-        /* Even with nothing to carry, it keeps the tool off the closed file. */
+        /* The file is written even if empty, so that the tool does not open the user's own. */
         buffer_add_char(&content, '\n');
     }
     if (!file)
@@ -135,7 +135,7 @@ static void carry_file(struct policy_builder *builder, const struct carry_source
     buffer_add(&file->content, buffer_text(&content), content.length);
 }
 
-/* Like PATH, these are the caller's, whoever runs the command. */
+/* As with PATH, the values come from the caller's environment, even with --user. */
 static void carry_variables(struct policy_builder *builder)
 {
     const struct carrier carrier = {builder, "environment", "the environment", NULL};
@@ -144,7 +144,8 @@ static void carry_variables(struct policy_builder *builder)
         if (!equals)
             continue;
         AUTO_FREE char *name = xstrndup(*assignment, (size_t)(equals - *assignment));
-        if (carry_kind_of(carrier.tool, name) == CARRY_UNKNOWN || carry_is_ruled(builder, name))
+        if (carry_kind_of(carrier.tool, name) == CARRY_UNKNOWN ||
+            carry_task_gets_variable(builder, name))
             continue;
         const char *value = carry_value(&carrier, name, equals + 1);
         if (value)
@@ -158,10 +159,10 @@ static void carry_all(struct policy_builder *builder)
     for (const struct carry_source *source = carry_sources; source->tool; source++)
         carry_file(builder, source);
     carry_variables(builder);
-    carry_help_tools(builder);
+    carry_support_tools(builder);
 }
 
-/* With --user the process has the caller's rights, which that user's symlinks must not borrow. */
+/* With --user, it reads with that user's rights, so that no symlink can expose root's files. */
 int carry_settings(struct policy_builder *builder, struct error *error)
 {
     const struct account *user = builder->request->user;

@@ -82,11 +82,11 @@ bool carry_shows_real(const struct policy_builder *builder, const char *name);
 /* The file has no content yet, and is valid until the next is added. */
 struct home_file *carry_add_file(struct policy_builder *builder, const char *directory,
                                  const char *name, const char *source);
-/* Adds a file beside the private home, where only the variable leads. */
+/* Adds a file beside the private home, and sets the variable to its path. */
 struct home_file *carry_add_named_file(struct policy_builder *builder, const char *variable);
 /* Whether the policy gives the task this variable. */
-bool carry_is_ruled(const struct policy_builder *builder, const char *name);
-/* Does nothing if it does. */
+bool carry_task_gets_variable(const struct policy_builder *builder, const char *name);
+/* Sets a variable for the task, unless the policy already gives it one of that name. */
 void carry_set_variable(struct policy_builder *builder, const char *name, const char *value);
 
 /* lines.c, toml.c, xml.c and yaml.c */
@@ -107,4 +107,4 @@ const char *carry_git_filter_command(struct policy_builder *builder, const git_s
                                      const struct git_setting *setting);
 
 /* tools.c: what single tools need besides their settings. */
-void carry_help_tools(struct policy_builder *builder);
+void carry_support_tools(struct policy_builder *builder);

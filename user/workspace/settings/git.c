@@ -10,7 +10,7 @@
 #include "workspace/writable.h"
 
 enum {
-    MAX_LOOKAHEAD = 256, /* a repeat that is further off is written twice, which git takes too */
+    MAX_LOOKAHEAD = 256, /* a key that is repeated further on is written twice, which git accepts */
 };
 
 static void write_quoted(const char *text, struct buffer *out)
@@ -145,7 +145,7 @@ static void carry_setting(struct policy_builder *builder, const git_settings *se
         write_setting(setting->key, subsection, setting->is_bare ? NULL : value, out);
 }
 
-/* Whether a setting comes from elsewhere after the last one of the user's .gitconfig began. */
+/* Whether a setting from another file follows one from the user's .gitconfig. */
 static bool is_gitconfig_overridden(const git_settings *settings, const char *gitconfig)
 {
     bool has_begun = false;

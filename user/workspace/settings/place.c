@@ -49,7 +49,7 @@ struct home_file *carry_add_named_file(struct policy_builder *builder, const cha
     return carry_add_file(builder, run_directory, name, NULL);
 }
 
-bool carry_is_ruled(const struct policy_builder *builder, const char *name)
+bool carry_task_gets_variable(const struct policy_builder *builder, const char *name)
 {
     VECTOR_FOR_EACH (rule, &builder->policy.env)
         if (glob_matches(rule->name, name, strlen(name)) && (rule->value || getenv(name)))
@@ -62,7 +62,7 @@ bool carry_is_ruled(const struct policy_builder *builder, const char *name)
 
 void carry_set_variable(struct policy_builder *builder, const char *name, const char *value)
 {
-    if (carry_is_ruled(builder, name))
+    if (carry_task_gets_variable(builder, name))
         return;
     *VECTOR_PUSH(&builder->policy.env) =
         (struct env_rule){xstrdup(name), xstrdup(value), origin_of_base()};

@@ -24,8 +24,7 @@ static bool take(struct toml *toml, char character)
     return is_there;
 }
 
-/* Starts at the opening quote, and gives what is between the quotes with its escapes as they are.
- */
+/* Starts at the opening quote. Gives the text between the quotes, with its escapes unchanged. */
 static char *take_string(struct toml *toml, char quote[4])
 {
     const char *start = toml->at;

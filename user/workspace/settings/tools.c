@@ -21,7 +21,7 @@ enum {
     MAX_HOOK_REPOSITORIES = 256,
 };
 
-/* It only spares Yarn an error: the kernel keeps the files closed whatever a program does. */
+/* This only spares Yarn an error. The sandbox denies the files whatever a program does. */
 static const char yarn_preload[] =
     "// Yarn reads the settings of each directory above the project, and stops at a closed file.\n"
     "// Those in the real home read as empty here; Yarn finds their copies in the private one.\n"
@@ -59,14 +59,14 @@ static bool yarn_would_stop(struct policy_builder *builder)
             !has_any(builder, policy->workspace, others, false));
 }
 
-static void help_yarn(struct policy_builder *builder)
+static void support_yarn(struct policy_builder *builder)
 {
     struct policy *policy = &builder->policy;
     const char *given = getenv("NODE_OPTIONS");
     VECTOR_FOR_EACH (rule, &policy->env)
         if (rule->value && !strcmp(rule->name, "NODE_OPTIONS"))
             given = rule->value;
-    /* The script of a sandbox around this one is closed in here, and node would fail on it. */
+    /* An enclosing sandbox's script is not readable in this one, and node would fail on it. */
     const char *outer = given && getenv("BPFSBX_YARN_HOME") ? strstr(given, "/" YARN_SCRIPT) : NULL;
     AUTO_BUFFER struct buffer options = {0};
     if (yarn_would_stop(builder)) {
@@ -95,7 +95,7 @@ static struct resolved find_directory(struct policy_builder *builder, const char
     return (struct resolved){0};
 }
 
-static void help_mise(struct policy_builder *builder)
+static void support_mise(struct policy_builder *builder)
 {
     AUTO_RESOLVED struct resolved data =
         find_directory(builder, "${MISE_DATA_DIR:-~/.local/share/mise}");
@@ -158,7 +158,7 @@ static bool grant_hook_clone(struct policy_builder *builder, const char *clone)
 }
 
 /* Its cache also holds patches with other projects' unstaged work, so only the hooks are opened. */
-static void help_pre_commit(struct policy_builder *builder)
+static void support_pre_commit(struct policy_builder *builder)
 {
     static const char name[] = ".cache/pre-commit/db.db";
     AUTO_RESOLVED struct resolved cache =
@@ -196,13 +196,13 @@ static void help_pre_commit(struct policy_builder *builder)
     carry_keep(&carrier, "*", "the installed hooks");
 }
 
-void carry_help_tools(struct policy_builder *builder)
+void carry_support_tools(struct policy_builder *builder)
 {
     if (profile_is_used(builder, "node"))
-        help_yarn(builder);
+        support_yarn(builder);
     /* Only the language profiles use the kept cache, and both tools serve every language. */
     if (builder->kept_cache) {
-        help_mise(builder);
-        help_pre_commit(builder);
+        support_mise(builder);
+        support_pre_commit(builder);
     }
 }

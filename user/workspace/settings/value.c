@@ -114,7 +114,7 @@ static bool names_given_variable(const struct policy_builder *builder, const cha
     if (!text_starts_with(value, "${") || !text_ends_with(value, "}"))
         return false;
     AUTO_FREE char *name = xstrndup(value + 2, strlen(value) - 3);
-    return carry_is_ruled(builder, name);
+    return carry_task_gets_variable(builder, name);
 }
 
 /* The variable of "${NAME}", Yarn's "${NAME:-DEFAULT}" or Maven's "${env.NAME}". */
@@ -142,7 +142,7 @@ static char *expand_address(const struct carrier *carrier, const char *value)
     AUTO_FREE char *name = referenced_name(carrier, value);
     AUTO_RESOLVED struct resolved file = resolver_follow(&builder->resolver, carrier->source);
     const char *address = builder_getenv(builder, name);
-    if (!address || carry_is_ruled(builder, name) || writable_reaches(builder, &file) ||
+    if (!address || carry_task_gets_variable(builder, name) || writable_reaches(builder, &file) ||
         strpbrk(address, " \t\r\n\"'<&") ||
         (!text_starts_with(address, "https://") && !text_starts_with(address, "http://")))
         return xstrdup(value);
@@ -155,7 +155,7 @@ static bool needs_missing_variable(const struct carrier *carrier, const char *ad
     for (; (address = strstr(address, "${")); address++) {
         AUTO_FREE char *name = referenced_name(carrier, address);
         bool uses_default = address[strcspn(address, "-}")] == '-' && *name && !getenv(name);
-        if (!uses_default && !carry_is_ruled(carrier->builder, name))
+        if (!uses_default && !carry_task_gets_variable(carrier->builder, name))
             return true;
     }
     return false;
@@ -199,7 +199,7 @@ const char *carry_value(const struct carrier *carrier, const char *name, const c
         return NULL;
     if (kind == CARRY_SECRET && names_given_variable(carrier->builder, value))
         kind = CARRY_PLAIN;
-    /* A filter writes the name as it is. */
+    /* A format's filter writes the name unchanged, so one that holds a credential stays behind. */
     AUTO_FREE char *clean_name = carry_without_tokens(name, CARRY_PLAIN);
     if (!clean_name || strcmp(clean_name, name) != 0)
         kind = CARRY_SECRET;
