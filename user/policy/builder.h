@@ -92,8 +92,3 @@ void builder_protect_own(struct policy_builder *builder, const char *path, const
 /* Adds FILE_FIXED for each symlink on the way to a restricted path, so no task can redirect it. */
 void builder_fix_links(struct policy_builder *builder, const struct resolved *resolved,
                        const struct file_rule *restriction);
-
-/* For host/guard.c, until it includes their own headers. */
-void home_find_real(struct policy_builder *builder);
-int path_parse_literal(const struct policy_builder *builder, const char *directory,
-                       const char *text, char **out, struct error *error);
