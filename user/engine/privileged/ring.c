@@ -76,7 +76,11 @@ static void unmap(struct ring *ring)
 static void *map_pages(int fd, size_t bytes, int protection, off_t offset)
 {
     void *pages = mmap(NULL, bytes, protection, MAP_SHARED, fd, offset);
-    return pages == MAP_FAILED ? NULL : pages;
+    if (pages == MAP_FAILED)
+        return NULL;
+    /* The daemon's unprivileged children must not be able to move the reader's position. */
+    (void)madvise(pages, bytes, MADV_DONTFORK);
+    return pages;
 }
 
 static bool map_if_used(struct ring *ring)
