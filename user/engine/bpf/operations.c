@@ -14,6 +14,9 @@ static int assess(const struct policy *policy, bool audit, struct assessment *ou
 static int update(struct engine *engine, const struct policy *policy,
                   const struct gateway_routing *routing, struct error *error)
 {
+    /* The first command's canary must meet the first plan, which learns the launcher from it. */
+    if (!engine->helper->is_proven)
+        return error_set(error, EAGAIN, "a sandbox cannot be reloaded before its first command");
     return engine_install_plan(engine, policy, routing, NULL, error);
 }
 
