@@ -101,34 +101,34 @@ static int write_entry(int map, const uint8_t *key)
     return 0;
 }
 
-int map_update_batch(int fd, const void *keys, const void *values, __u32 *count)
+int map_update_batch(int map, const void *keys, const void *values, __u32 *count)
 {
-    int map = fd - FIRST_MAP;
-    if (map == MAP_PLANS)
+    int table = map - FIRST_MAP;
+    if (table == MAP_PLANS)
         check_head(values);
     __u32 wanted = *count;
     for (*count = 0; *count < wanted; ++*count) {
-        int result = write_entry(map, (const uint8_t *)keys + *count * key_size_of(map));
+        int result = write_entry(table, (const uint8_t *)keys + *count * key_size_of(table));
         if (result < 0)
             return result;
     }
     return 0;
 }
 
-int map_delete(int fd, const void *key)
+int map_delete(int map, const void *key)
 {
-    check_key(fd - FIRST_MAP, key);
-    struct entry *entry = find_entry(fd - FIRST_MAP, key);
+    check_key(map - FIRST_MAP, key);
+    struct entry *entry = find_entry(map - FIRST_MAP, key);
     if (entry)
         *entry = kernel.entries[--kernel.entry_count];
     return entry ? 0 : -ENOENT;
 }
 
-int map_delete_batch(int fd, const void *keys, __u32 *count)
+int map_delete_batch(int map, const void *keys, __u32 *count)
 {
     __u32 wanted = *count;
     for (*count = 0; *count < wanted; ++*count)
-        if (map_delete(fd, (const char *)keys + *count * key_size_of(fd - FIRST_MAP)) < 0)
+        if (map_delete(map, (const char *)keys + *count * key_size_of(map - FIRST_MAP)) < 0)
             return -ENOENT;
     return 0;
 }
