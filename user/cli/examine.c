@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "engine/bpf/support.h"
 #include "engine/helper/helper.h"
+#include "engine/helper/program.h"
 #include "engine/landlock/landlock.h"
 #include "engine/privileged/cgroup.h"
 #include "engine/privileged/pins.h"
@@ -125,6 +126,8 @@ struct examination examine_machine(void)
     AUTO_CLOSE int daemon = helper_connect_to_daemon();
 
     bool can_run = examine_privilege(&found, daemon >= 0, sudo);
+    /* support_try_lsm has already reported a missing helper. */
+    can_run &= helper_program_open(&(struct error){""}) >= 0;
     can_run &= expect(&found, "btf", access("/sys/kernel/btf/vmlinux", F_OK) == 0, "present",
                       "the kernel does not describe its types",
                       "Use a kernel built with CONFIG_DEBUG_INFO_BTF.");
