@@ -25,7 +25,8 @@ struct policy_request {
     const char *run_directory;        /* will hold "home" and "tmp"; need not exist yet */
     bool skip_warnings;               /* leaves out WARN_CHECK, whose checks take time */
     bool is_quiet;                    /* with skip_warnings, leaves out WARN_EXEC too */
-    bool has_users_environment;       /* trust HOME and the like even if `user` is another user */
+    bool is_brief; /* one warning for all missing restricted paths, as with skip_warnings */
+    bool has_users_environment; /* trust HOME and the like even if `user` is another user */
     /*
      * Set for a host scope, which has no private directories, no workspace unless one is given,
      * and nothing from this process's environment. Its user has no name unless it matches one.

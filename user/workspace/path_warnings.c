@@ -67,7 +67,7 @@ static void warn_of_missing_grant(struct policy_builder *builder, const struct f
 /* A policy may deny many dotfiles that this machine lacks, so exec gives them one line. */
 static void warn_of_missing_restrictions(struct policy_builder *builder, const user_rules *missing)
 {
-    if (missing->count < 2 || !builder->request->skip_warnings) {
+    if (missing->count < 2 || !(builder->request->skip_warnings || builder->request->is_brief)) {
         VECTOR_FOR_EACH (each, missing)
             builder_warn(builder, WARN_EXEC,
                          "%s: nothing is at %s; the rule holds once there is, but check the "
