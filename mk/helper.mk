@@ -1,11 +1,10 @@
 # bpfsbx-helper: all the code that a user without root can reach as root. It is linked from this
 # list and not from the archive, so a call into any other file fails the build.
 
-PROBE_SOURCE := $(if $(wildcard user/engine/landlock/probe.c),engine/landlock/probe.c,init/ruleset.c)
 HELPER_SOURCES := $(call sources_in,helper) $(addprefix user/, \
 	$(addprefix engine/privileged/,bpf_call.c cgroup.c clean_up.c install.c loader.c pins.c \
 		programs.c resources.c ring.c user_namespace.c) \
-	engine/bpf/support.c engine/bpf/tables.c engine/helper/program.c $(PROBE_SOURCE) \
+	engine/bpf/support.c engine/bpf/tables.c engine/helper/program.c engine/landlock/probe.c \
 	ipc/fields.c ipc/message.c \
 	$(addprefix base/,account.c alloc.c buffer.c error.c file.c mounts.c path.c sibling.c text.c \
 		tree.c))
@@ -20,7 +19,7 @@ $(BUILD)/bpfsbx-helper: $(call objects_of,$(HELPER_SOURCES))
 	$(LINK) $(if $(filter yes,$(STATIC_LIBS)),$(HELPER_ARCHIVES),-lbpf -lcap)
 
 # For tests/kernel/test_helper.py. Like bpfsbx, it finds the helper beside itself.
-$(BUILD)/run-each: $(call objects_of,tests/engine/run_each.c user/cli/options.c $(if $(wildcard user/init/main.c),,$(call sources_in,init))) $(LIBRARY)
+$(BUILD)/run-each: $(call objects_of,tests/engine/run_each.c user/cli/options.c) $(LIBRARY)
 	$(LINK) $(BPFSBX_LIBS)
 
 guest-programs: $(BUILD)/run-each

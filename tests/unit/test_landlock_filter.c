@@ -14,10 +14,10 @@
 
 #define CALL(name, ...) (&(struct seccomp_data){.nr = SYS_##name, .args = {__VA_ARGS__}})
 
-static const struct landlock old = {.options.abi = ABI_MOVES, .mediates_sockets = true};
-static const struct landlock new = {.options.abi = ABI_UNIX_PATHS};
+static const struct init old = {.options.abi = ABI_MOVES, .mediates_sockets = true};
+static const struct init new = {.options.abi = ABI_UNIX_PATHS};
 
-static enum call_action action_for(const struct landlock *sandbox, const struct seccomp_data *call)
+static enum call_action action_for(const struct init *sandbox, const struct seccomp_data *call)
 {
     const struct call_rule *rule = filter_find_rule(sandbox, call);
     return rule ? rule->action : CALL_ALLOW;

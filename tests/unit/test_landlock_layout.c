@@ -12,7 +12,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "engine/landlock/abi.h"
-#include "engine/landlock/landlock.h"
+#include "engine/landlock/assess.h"
 #include "engine/landlock/layout.h"
 
 #define WRITABLE (FILE_READ | FILE_WRITE)
@@ -65,8 +65,8 @@ static void assert_guards(const struct policy *policy, const char *expected)
 
 static void assert_unenforceable(const struct policy *policy, const char *expected_origins)
 {
-    AUTO(landlock_assessment_free)
-    struct landlock_assessment assessment = landlock_assess(policy, ABI_MOVES, false);
+    AUTO(assessment_free)
+    struct assessment assessment = landlock_assess(policy, ABI_MOVES, false);
     AUTO_BUFFER struct buffer found = {0};
     VECTOR_FOR_EACH (line, &assessment.unenforceable)
         buffer_add(&found, *line, strcspn(*line, "("));
@@ -169,8 +169,8 @@ static void test_audit_holds_no_rule_and_says_so(void **state)
     (void)state;
     AUTO(policy_free) struct policy policy = {0};
     add(&policy, WRITABLE, "w", "*.log");
-    AUTO(landlock_assessment_free)
-    struct landlock_assessment assessment = landlock_assess(&policy, ABI_MOVES, true);
+    AUTO(assessment_free)
+    struct assessment assessment = landlock_assess(&policy, ABI_MOVES, true);
     assert_int_equal(assessment.unenforceable.count, 0);
     assert_int_equal(assessment.gaps.count, 1);
     assert_non_null(strstr(assessment.gaps.items[0], "only TCP and UDP are audited"));

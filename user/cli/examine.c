@@ -5,9 +5,10 @@
 
 #include "base/file.h"
 #include "engine/bpf/support.h"
+#include "engine/engine.h"
 #include "engine/helper/helper.h"
 #include "engine/helper/program.h"
-#include "engine/landlock/landlock.h"
+#include "engine/landlock/probe.h"
 #include "engine/privileged/cgroup.h"
 #include "engine/privileged/pins.h"
 
@@ -141,7 +142,10 @@ struct examination examine_machine(void)
         found.engine = "bpf";
     } else if (can_run && abi > 0) {
         found.engine = "landlock";
-        struct landlock_assessment assessment = landlock_assess(NULL, abi, false);
+        struct assessment assessment = {0};
+        struct error ignored;
+        (void)engine_operations_of(KIND_LANDLOCK, false)
+            ->assess(NULL, false, &assessment, &ignored);
         found.gaps = assessment.gaps;
         string_list_free(&assessment.unenforceable);
     }

@@ -41,7 +41,7 @@ struct blocking_call blocking_call_begin(struct caller *caller, int socket, int 
         .caller = caller, .ticks_left = -1, .timeout_error = timeout_error};
     if ((flags & MSG_DONTWAIT) || (fcntl(socket, F_GETFL) & O_NONBLOCK))
         return blocking_call;
-    (void)broker_add_thread();
+    (void)broker_add_thread(caller->broker);
     blocking_call.ticks_left = ticks_allowed(socket);
     struct sigevent tick = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
     tick._sigev_un._tid = gettid();

@@ -19,12 +19,13 @@ enum {
     MAX_IDLE_THREADS = 2
 };
 
-/* Init is a process of its own, with one listener. */
-static struct {
-    const struct landlock *sandbox;
+/* The threads for one listener. The last to leave closes it and frees this. */
+struct broker {
+    const struct init *sandbox;
     int listener;
+    atomic_int threads;
     atomic_int idle_threads;
-} pool;
+};
 
 static long refuse(const struct caller *caller, const struct call_rule *rule)
 {
@@ -62,7 +63,7 @@ static long signal_group(const struct caller *caller)
 
 static long perform(struct caller *caller)
 {
-    const struct call_rule *rule = filter_find_rule(pool.sandbox, &caller->call.data);
+    const struct call_rule *rule = filter_find_rule(caller->sandbox, &caller->call.data);
     int result = rule ? caller_open(caller) : -ENOSYS;
     if (result < 0)
         return result;
@@ -73,83 +74,100 @@ static long perform(struct caller *caller)
         return sockets_use(caller);
     case CALL_SIGNAL_GROUP:
         return signal_group(caller);
+    case CALL_SHARE_DESCRIPTORS:
+        caller_note_shared_descriptors();
+        return CALLER_CONTINUE;
     default:
         return refuse(caller, rule);
     }
 }
 
-static bool receive(struct caller *caller)
+static bool receive(struct broker *broker, struct caller *caller)
 {
-    *caller = (struct caller){.sandbox = pool.sandbox, .listener = pool.listener, .pidfd = -1};
-    return ioctl(pool.listener, SECCOMP_IOCTL_NOTIF_RECV, &caller->call) == 0;
+    *caller = (struct caller){
+        .sandbox = broker->sandbox, .broker = broker, .listener = broker->listener, .pidfd = -1};
+    return ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_RECV, &caller->call) == 0;
 }
 
 static void answer(struct caller *caller, long result)
 {
-    struct seccomp_notif_resp response = {.id = caller->call.id,
-                                          .val = result < 0 ? 0 : result,
-                                          .error = result < 0 ? (int)result : 0};
-    (void)TEMP_FAILURE_RETRY(ioctl(pool.listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
+    struct seccomp_notif_resp response = {.id = caller->call.id};
+    if (result == CALLER_CONTINUE)
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (result < 0)
+        response.error = (int)result;
+    else
+        response.val = result;
+    (void)TEMP_FAILURE_RETRY(ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
     close_fd(&caller->pidfd);
 }
 
-static bool has_no_users(void)
+static bool has_no_users(const struct broker *broker)
 {
-    struct pollfd state = {.fd = pool.listener};
+    struct pollfd state = {.fd = broker->listener};
     return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP);
 }
 
-static void *serve(void *unused);
+/* False if this thread is not needed any more. */
+static bool serve_one(struct broker *broker)
+{
+    struct caller caller;
+    if (!receive(broker, &caller))
+        return !has_no_users(broker);
+    broker->idle_threads--;
+    answer(&caller, perform(&caller));
+    for (int idle = broker->idle_threads; idle < MAX_IDLE_THREADS;)
+        if (atomic_compare_exchange_weak(&broker->idle_threads, &idle, idle + 1))
+            return true;
+    return false;
+}
 
-bool broker_add_thread(void)
+static void *serve(void *context)
+{
+    struct broker *broker = context;
+    /* Each thread takes on its callers' directories and umasks. */
+    if (capabilities_limit_thread(BROKER_CAPABILITIES) < 0 || unshare(CLONE_FS) < 0)
+        _exit(EXIT_REFUSED);
+    while (serve_one(broker))
+        continue;
+    if (--broker->threads == 0) {
+        close_fd(&broker->listener);
+        free(broker);
+    }
+    return NULL;
+}
+
+bool broker_add_thread(struct broker *broker)
 {
     pthread_t thread;
-    if (pool.idle_threads > 0)
+    if (broker->idle_threads > 0)
         return true;
-    pool.idle_threads++;
-    if (pthread_create(&thread, NULL, serve, NULL) == 0)
-        return pthread_detach(thread) == 0;
-    pool.idle_threads--;
-    return false;
-}
-
-static void *serve(void *unused)
-{
-    /* Each thread takes on its callers' directories and umasks. */
-    if (capabilities_make_effective(BROKER_CAPABILITIES) < 0 || unshare(CLONE_FS) < 0)
-        _exit(EXIT_REFUSED);
-    for (;;) {
-        struct caller caller;
-        if (!receive(&caller)) {
-            if (has_no_users())
-                return unused;
-            continue;
-        }
-        pool.idle_threads--;
-        answer(&caller, perform(&caller));
-        for (int idle = pool.idle_threads;;) {
-            if (idle >= MAX_IDLE_THREADS)
-                return unused;
-            if (atomic_compare_exchange_weak(&pool.idle_threads, &idle, idle + 1))
-                break;
-        }
+    broker->threads++;
+    broker->idle_threads++;
+    if (pthread_create(&thread, NULL, serve, broker) == 0) {
+        (void)pthread_detach(thread);
+        return true;
     }
-}
-
-bool broker_start(const struct landlock *sandbox, int listener)
-{
-    pool.sandbox = sandbox;
-    pool.listener = listener;
-    return broker_add_thread();
-}
-
-bool broker_serve(const struct landlock *sandbox, int listener)
-{
-    if (broker_start(sandbox, listener))
-        return true;
-    /* The sandbox has all the tasks that it may have. This thread must never wait for one. */
-    struct caller caller;
-    if (receive(&caller))
-        answer(&caller, -EAGAIN);
+    broker->threads--;
+    broker->idle_threads--;
     return false;
+}
+
+void broker_start(const struct init *sandbox, int *listener)
+{
+    struct broker *broker = xcalloc(1, sizeof(*broker));
+    *broker = (struct broker){.sandbox = sandbox, .listener = *listener};
+    if (broker_add_thread(broker))
+        *listener = -1;
+    else
+        free(broker);
+}
+
+void broker_serve(const struct init *sandbox, int *listener)
+{
+    broker_start(sandbox, listener);
+    /* The sandbox has all the tasks that it may have, and the main thread must not block. */
+    struct caller caller;
+    if (*listener >= 0 && receive(&(struct broker){.listener = *listener}, &caller))
+        answer(&caller, -EAGAIN);
 }

@@ -1,11 +1,13 @@
-/* Answering the system calls that the filter holds back. No call is ever let continue. */
+/* Threads that answer the system calls which one command's seccomp filter sends to init. */
 #pragma once
 
-#include "engine/landlock/state.h"
+#include "init/state.h"
 
-/* True if threads serve the listener from now on. */
-bool broker_start(const struct landlock *sandbox, int listener);
-/* For a readable listener. True if threads serve it from now on, false if one call was answered. */
-bool broker_serve(const struct landlock *sandbox, int listener);
-/* For a thread that is about to wait: sees to it that another takes the next call. */
-bool broker_add_thread(void);
+struct broker;
+
+/* Starts a thread, which takes the listener. If no thread can be made, *listener stays as it is. */
+void broker_start(const struct init *sandbox, int *listener);
+/* The same for a readable listener, but without a thread the waiting call fails with EAGAIN. */
+void broker_serve(const struct init *sandbox, int *listener);
+/* For a thread that is about to block: makes sure that another takes the next call. */
+bool broker_add_thread(struct broker *broker);

@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 
 #include "base/file.h"
-#include "engine/landlock/notes.h"
+#include "init/launcher.h"
 
 enum {
     /* The kernel's ERESTARTSYS: restart or EINTR, as the signal's handler asks. */
@@ -100,6 +100,19 @@ int caller_copy_fd(const struct caller *caller, int fd)
     return copy < 0 ? -errno : copy;
 }
 
+static atomic_bool has_shared_descriptors;
+
+void caller_note_shared_descriptors(void)
+{
+    has_shared_descriptors = true;
+}
+
+/* In this order: a thread that has exited may have called clone(2) just before. */
+bool caller_is_alone(const struct caller *caller)
+{
+    return read_field(caller, "\nThreads:", 10) == 1 && !has_shared_descriptors;
+}
+
 int caller_open_directory(const struct caller *caller)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/cwd", caller->thread);
@@ -148,5 +161,5 @@ void caller_log(const struct caller *caller, struct decision decision)
     decision.comm = name;
     decision.pid = (uint32_t)caller->process;
     decision.rule = decision.rule ? decision.rule : "default";
-    notes_send_decision(caller->sandbox, &decision);
+    launcher_send_decision(caller->sandbox, &decision);
 }

@@ -1,13 +1,18 @@
 /* A thread that waits in a system call for init's answer. Functions give -errno. */
 #pragma once
 
+#include <limits.h>
 #include <linux/seccomp.h>
 #include <sys/uio.h>
 
-#include "engine/landlock/state.h"
+#include "init/state.h"
+
+/* In place of a call's result: the kernel is to run the call as the task made it. */
+#define CALLER_CONTINUE LONG_MIN
 
 struct caller {
-    const struct landlock *sandbox;
+    const struct init *sandbox;
+    struct broker *broker;
     int listener;
     struct seccomp_notif call;
     pid_t thread;
@@ -25,6 +30,10 @@ int caller_write(const struct caller *caller, uint64_t address, const void *byte
 int caller_gather(const struct caller *caller, const struct iovec *pieces, size_t count,
                   size_t offset, void *out, size_t size);
 int caller_copy_fd(const struct caller *caller, int fd);
+/* Records that some task is about to share its descriptor table with another process. */
+void caller_note_shared_descriptors(void);
+/* Whether no other task can change the caller's descriptors while it waits. */
+bool caller_is_alone(const struct caller *caller);
 int caller_open_directory(const struct caller *caller);
 mode_t caller_umask(const struct caller *caller);
 /* 0, or what its call should return because a signal has come for it. */

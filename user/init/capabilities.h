@@ -1,4 +1,4 @@
-/* Whose ids and which capabilities init works with. -1 and errno on failure. */
+/* The ids and capabilities that init works with. Each function gives -1 and errno on failure. */
 #pragma once
 
 #include <linux/capability.h>
@@ -6,16 +6,22 @@
 
 #include "base/account.h"
 
-#define RIGHT(capability) (1U << (capability))
-/* To read a task's memory and descriptors, and no more than the task itself may do. */
-#define BROKER_CAPABILITIES RIGHT(CAP_SYS_PTRACE)
-/* To mount, and to reach protected names whatever modes the task has set. */
+#define CAPABILITY(name) (1U << CAP_##name)
+/*
+ * All that a broker thread has. Without it, process_vm_readv(2) and pidfd_getfd(2) fail under Yama,
+ * and on a task that is not dumpable.
+ */
+#define BROKER_CAPABILITIES CAPABILITY(SYS_PTRACE)
+/*
+ * All that the main thread has once the mounts are built. It covers replaced paths with new mounts,
+ * and sets protected names aside whatever modes the task has set. It makes no call for a task.
+ */
 #define INIT_CAPABILITIES                                                                          \
-    (BROKER_CAPABILITIES | RIGHT(CAP_SYS_ADMIN) | RIGHT(CAP_DAC_OVERRIDE) | RIGHT(CAP_FOWNER))
+    (BROKER_CAPABILITIES | CAPABILITY(SYS_ADMIN) | CAPABILITY(DAC_OVERRIDE) | CAPABILITY(FOWNER))
 
-/* Meets files as the user, which network file systems need, and keeps every capability. */
+/* Takes the user's file system ids, which network file systems need, and keeps every capability. */
 int capabilities_keep_as_user(const struct account *user);
-/* For good: the user's ids, and INIT_CAPABILITIES. */
+/* Permanently takes the user's ids, no_new_privs and INIT_CAPABILITIES. */
 int capabilities_reduce(const struct account *user);
-/* Which of INIT_CAPABILITIES are in effect for this thread. */
-int capabilities_make_effective(uint32_t effective);
+/* Permanently leaves the calling thread only these, as permitted and effective. */
+int capabilities_limit_thread(uint32_t kept);

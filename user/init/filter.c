@@ -22,7 +22,7 @@
 
 typedef VECTOR(struct sock_filter) program;
 
-static bool applies(const struct landlock *sandbox, const struct call_rule *rule)
+static bool applies(const struct init *sandbox, const struct call_rule *rule)
 {
     switch (rule->condition) {
     case WHEN_MEDIATING:
@@ -55,7 +55,7 @@ static bool matches(const struct call_rule *rule, const struct seccomp_data *cal
     return rule->number == call->nr;
 }
 
-const struct call_rule *filter_find_rule(const struct landlock *sandbox,
+const struct call_rule *filter_find_rule(const struct init *sandbox,
                                          const struct seccomp_data *call)
 {
     for (size_t i = 0; i < filter_rule_count; i++)
@@ -75,7 +75,7 @@ static void emit_jump(program *steps, uint16_t kind, uint32_t value, size_t yes,
         (struct sock_filter){BPF_JMP | BPF_K | kind, (uint8_t)yes, (uint8_t)no, value};
 }
 
-static uint32_t result_of(const struct landlock *sandbox, const struct call_rule *rule)
+static uint32_t result_of(const struct init *sandbox, const struct call_rule *rule)
 {
     if (rule->action == CALL_ALLOW ||
         (rule->action == CALL_MAKE_SOCKET && !sandbox->mediates_sockets))
@@ -89,7 +89,7 @@ static size_t length_of(const struct call_test *test)
 }
 
 /* A test that fails goes on to the next rule. */
-static void emit_rule(program *steps, const struct landlock *sandbox, const struct call_rule *rule)
+static void emit_rule(program *steps, const struct init *sandbox, const struct call_rule *rule)
 {
     size_t left = 1;
     for (size_t i = 0; i < count_tests(rule); i++)
@@ -107,7 +107,7 @@ static void emit_rule(program *steps, const struct landlock *sandbox, const stru
 }
 
 /* Emits the rules for one call, which stand together. */
-static void emit_call(program *steps, const struct landlock *sandbox, const struct call_rule *first)
+static void emit_call(program *steps, const struct init *sandbox, const struct call_rule *first)
 {
     size_t jump = steps->count;
     emit_jump(steps, BPF_JEQ, (uint32_t)first->number, 0, 0);
@@ -121,7 +121,7 @@ static void emit_call(program *steps, const struct landlock *sandbox, const stru
 
 /* A binary search, since the kernel runs the filter for every call number when it installs it. */
 // NOLINTNEXTLINE(misc-no-recursion): halves the calls each time
-static void emit_search(program *steps, const struct landlock *sandbox,
+static void emit_search(program *steps, const struct init *sandbox,
                         const struct call_rule *const *calls, size_t count)
 {
     if (count == 1) {
@@ -142,7 +142,7 @@ static int compare_calls(const void *left, const void *right)
            (*(const struct call_rule *const *)right)->number;
 }
 
-static program compile(const struct landlock *sandbox)
+static program compile(const struct init *sandbox)
 {
     AUTO_FREE const struct call_rule **calls = xcalloc(filter_rule_count, sizeof(*calls));
     size_t count = 0;
@@ -162,7 +162,7 @@ static program compile(const struct landlock *sandbox)
     return steps;
 }
 
-int filter_install(const struct landlock *sandbox, struct error *error)
+int filter_install(const struct init *sandbox, struct error *error)
 {
     program steps = compile(sandbox);
     AUTO_FREE struct sock_filter *owned = steps.items;

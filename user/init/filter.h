@@ -3,7 +3,7 @@
 
 #include <linux/seccomp.h>
 
-#include "engine/landlock/state.h"
+#include "init/state.h"
 
 enum call_action {
     CALL_REFUSE, /* by init, so that it is logged */
@@ -12,6 +12,7 @@ enum call_action {
     CALL_MAKE_SOCKET,
     CALL_USE_SOCKET,
     CALL_SIGNAL_GROUP,
+    CALL_SHARE_DESCRIPTORS,
 };
 
 enum call_condition {
@@ -40,9 +41,9 @@ struct call_rule {
 };
 
 /* Gives the listener, or -errno. */
-int filter_install(const struct landlock *sandbox, struct error *error);
+int filter_install(const struct init *sandbox, struct error *error);
 /* The rule that decides a call. */
-const struct call_rule *filter_find_rule(const struct landlock *sandbox,
+const struct call_rule *filter_find_rule(const struct init *sandbox,
                                          const struct seccomp_data *call);
 /* The first match decides. A call that matches none is allowed. */
 extern const struct call_rule filter_rules[];

@@ -45,6 +45,8 @@ const struct call_rule filter_rules[] = {
     /* Its flags are in memory, where a filter cannot see CLONE_INTO_CGROUP. */
     ACT(clone3, CALL_ABSENT),
     REFUSE(clone, EPERM, "user namespace", .tests = {HAS(LOW(0), CLONE_NEWUSER)}),
+    ACT(clone, CALL_SHARE_DESCRIPTORS, .condition = WHEN_MEDIATING,
+        .tests = {MASKED(0, CLONE_FILES | CLONE_THREAD, CLONE_FILES)}),
     REFUSE(unshare, EPERM, "user namespace", .tests = {HAS(LOW(0), CLONE_NEWUSER)}),
     REFUSE(setns, EPERM, "user namespace"),
     REFUSE(mount, EPERM, "mount"),

@@ -5,8 +5,8 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "init/aside.h"
-#include "init/bind_mount.h"
+#include "engine/landlock/bind_mount.h"
+#include "init/launcher.h"
 #include "init/view.h"
 
 enum {
@@ -32,7 +32,7 @@ static int pin_name(int directory, const char *name)
  * mounts go on the covered, read-only copy of the grant, so the task meets no mount boundary that
  * would make it fail to move its other files.
  */
-static int pin_path(const struct landlock *sandbox, const char *path)
+static int pin_path(const struct init *sandbox, const char *path)
 {
     VECTOR_FOR_EACH (root, &sandbox->write_roots) {
         const char *below = path_below(root->path, path);
@@ -51,7 +51,7 @@ static int pin_path(const struct landlock *sandbox, const char *path)
     return 0;
 }
 
-static int cover(const struct landlock *sandbox, const struct guard *guard, int fd,
+static int cover(const struct init *sandbox, const struct guard *guard, int fd,
                  struct guard_state *state)
 {
     struct statx status;
@@ -74,15 +74,15 @@ static int cover(const struct landlock *sandbox, const struct guard *guard, int 
 }
 
 /* Gives 1 if nothing is at the path. */
-static int hold(const struct landlock *sandbox, const struct guard *guard,
-                struct guard_state *state, struct error *error)
+static int hold(const struct init *sandbox, const struct guard *guard, struct guard_state *state,
+                struct error *error)
 {
     AUTO_CLOSE int fd = bind_mount_open(AT_FDCWD, guard->path);
     if (fd >= 0 && cover(sandbox, guard, fd, state) == 0)
         return 0;
     if (fd < 0 && errno == EACCES) {
         /* What keeps us out keeps the task out too, unless it can change the mode. */
-        AUTO_CLOSE int locked = aside_find_locked(sandbox, guard->path, S_IXUSR);
+        AUTO_CLOSE int locked = aside_find_locked(&sandbox->layout, guard->path, S_IXUSR);
         return locked < 0 ? 0
                           : error_set(error, EACCES,
                                       "cannot protect %s: a directory above it cannot be searched; "
@@ -96,10 +96,10 @@ static int hold(const struct landlock *sandbox, const struct guard *guard,
 
 static bool is_protected_name(const struct guard *guard)
 {
-    return guard->rule->protection && guard->kind != GUARD_ENTRIES;
+    return guard->protection && guard->kind != GUARD_ENTRIES;
 }
 
-int guards_apply(const struct landlock *sandbox, struct guards *out, struct error *error)
+int guards_apply(const struct init *sandbox, struct guards *out, struct error *error)
 {
     const struct layout *layout = &sandbox->layout;
     *out = (struct guards){sandbox, xcalloc(layout->guards.count + 1, sizeof(*out->states))};
@@ -124,7 +124,7 @@ int guards_apply(const struct landlock *sandbox, struct guards *out, struct erro
 
 int guards_restore(struct guards *guards, uint64_t now_ms, struct error *error)
 {
-    const struct landlock *sandbox = guards->sandbox;
+    const struct init *sandbox = guards->sandbox;
     for (size_t i = 0; i < sandbox->layout.guards.count; i++) {
         const struct guard *guard = &sandbox->layout.guards.items[i];
         struct guard_state *state = &guards->states[i];
@@ -138,5 +138,5 @@ int guards_restore(struct guards *guards, uint64_t now_ms, struct error *error)
         else if (now_ms - state->missing_since >= REPLACEMENT_MS)
             sandbox->shared->must_stay_absent[i] = is_protected_name(guard);
     }
-    return aside_sweep(sandbox, error);
+    return launcher_sweep(sandbox, error);
 }

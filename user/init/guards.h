@@ -1,7 +1,7 @@
 /* Putting the guards in place, and keeping them there while the host changes its files. */
 #pragma once
 
-#include "engine/landlock/state.h"
+#include "init/state.h"
 
 struct guard_state {
     uint64_t mount_id;      /* of what covers the path */
@@ -9,10 +9,10 @@ struct guard_state {
 };
 
 struct guards {
-    const struct landlock *sandbox;
+    const struct init *sandbox;
     struct guard_state *states;
 };
 
-int guards_apply(const struct landlock *sandbox, struct guards *out, struct error *error);
+int guards_apply(const struct init *sandbox, struct guards *out, struct error *error);
 /* Covers what has lost its cover, and sets aside what should not be there. */
 int guards_restore(struct guards *guards, uint64_t now_ms, struct error *error);

@@ -11,7 +11,7 @@ enum {
 
 void patrol_start(struct patrol *patrol)
 {
-    const struct landlock *sandbox = patrol->guards.sandbox;
+    const struct init *sandbox = patrol->guards.sandbox;
     patrol->files = regrant_find_files(sandbox);
     VECTOR_FOR_EACH (guard, &sandbox->layout.guards)
         watch_add_way_to(&patrol->watches, guard->path, guard->kind == GUARD_ENTRIES);

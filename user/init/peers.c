@@ -8,23 +8,12 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "init/bind_mount.h"
+#include "engine/landlock/bind_mount.h"
 #include "init/owned.h"
 #include "policy/file_verdict.h"
 #include "policy/net_verdict.h"
 
 #define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
-
-bool peers_are_named(const struct policy *policy)
-{
-    VECTOR_FOR_EACH (rule, &policy->files)
-        if (rule->effects & FILE_CONNECT)
-            return true;
-    VECTOR_FOR_EACH (rule, &policy->abstract_sockets)
-        if (!rule->deny)
-            return true;
-    return false;
-}
 
 int peer_read(const struct caller *caller, uint64_t address, uint64_t length, struct peer *out)
 {

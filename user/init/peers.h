@@ -23,8 +23,6 @@ struct peer {
     int file; /* the socket file that was checked, to which the address now leads; or -1 */
 };
 
-/* Whether the policy names any outside unix socket that the task may reach. */
-bool peers_are_named(const struct policy *policy);
 int peer_read(const struct caller *caller, uint64_t address, uint64_t length, struct peer *out);
 /* 0 if the socket may connect or send there. Logs the decision. */
 int peer_check(const struct caller *caller, const struct task_socket *socket, enum op op,

@@ -5,10 +5,10 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "init/bind_mount.h"
+#include "engine/landlock/bind_mount.h"
 #include "policy/file_verdict.h"
 
-granted_file_list regrant_find_files(const struct landlock *sandbox)
+granted_file_list regrant_find_files(const struct init *sandbox)
 {
     granted_file_list files = {0};
     VECTOR_FOR_EACH (grant, &sandbox->layout.grants) {
@@ -35,7 +35,7 @@ static bool was_replaced(const struct granted_file *file, int fd)
 }
 
 /* Mounts the new file in a private directory, and covers its name with a symlink to there. */
-static void regrant(const struct landlock *sandbox, struct granted_file *file, int fd)
+static void regrant(const struct init *sandbox, struct granted_file *file, int fd)
 {
     if (file->copy && umount2(file->copy, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
         (void)unlink(file->copy);
@@ -52,7 +52,7 @@ static void regrant(const struct landlock *sandbox, struct granted_file *file, i
         (void)bind_mount(sandbox->store, link, MOUNT_ATTR_RDONLY, fd);
 }
 
-void regrant_files(const struct landlock *sandbox, granted_file_list *files)
+void regrant_files(const struct init *sandbox, granted_file_list *files)
 {
     VECTOR_FOR_EACH (file, files) {
         AUTO_CLOSE int fd = bind_mount_open(AT_FDCWD, file->path);

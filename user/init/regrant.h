@@ -1,7 +1,7 @@
 /* A Landlock rule sticks to an inode, and editors save a file by replacing it. */
 #pragma once
 
-#include "engine/landlock/state.h"
+#include "init/state.h"
 
 struct granted_file {
     const char *path;
@@ -12,6 +12,6 @@ struct granted_file {
 typedef VECTOR(struct granted_file) granted_file_list;
 
 /* The files that are readable by a grant of their own alone. */
-granted_file_list regrant_find_files(const struct landlock *sandbox);
+granted_file_list regrant_find_files(const struct init *sandbox);
 /* Makes each readable again if it was replaced. What fails stays closed. */
-void regrant_files(const struct landlock *sandbox, granted_file_list *files);
+void regrant_files(const struct init *sandbox, granted_file_list *files);

@@ -26,7 +26,7 @@ static uint64_t handled_access(int abi)
            (abi < ABI_UNIX_PATHS ? 0 : ACCESS_RESOLVE_UNIX);
 }
 
-static int allow(const struct landlock *sandbox, int fd, uint64_t access)
+static int allow(const struct init *sandbox, int fd, uint64_t access)
 {
     struct stat status;
     if (fstat(fd, &status) < 0)
@@ -40,8 +40,8 @@ static int allow(const struct landlock *sandbox, int fd, uint64_t access)
                         0);
 }
 
-static int allow_path(const struct landlock *sandbox, int directory, const char *path,
-                      uint64_t access, struct error *error)
+static int allow_path(const struct init *sandbox, int directory, const char *path, uint64_t access,
+                      struct error *error)
 {
     AUTO_CLOSE int fd = tree_open(directory, path, O_PATH, 0);
     if (fd < 0 ? !view_is_out_of_reach(errno) : allow(sandbox, fd, access) < 0)
@@ -61,10 +61,10 @@ static uint64_t access_of(const struct policy *policy, const struct grant *grant
 }
 
 /* For /dev/stdout and its like. Pipes and sockets need no rule, and take none. */
-static void allow_streams(const struct landlock *sandbox)
+static void allow_streams(const struct init *sandbox, const struct streams *streams)
 {
-    for (size_t i = 0; i < sandbox->options.fds.count; i++) {
-        int fd = sandbox->options.fds.items[i];
+    for (size_t i = 0; i < streams->count; i++) {
+        int fd = streams->fds[i];
         int flags = fcntl(fd, F_GETFL);
         if (flags < 0 || (flags & O_PATH))
             continue;
@@ -74,7 +74,7 @@ static void allow_streams(const struct landlock *sandbox)
     }
 }
 
-static int allow_own_places(const struct landlock *sandbox, struct error *error)
+static int allow_own_places(const struct init *sandbox, struct error *error)
 {
     static const struct {
         const char *path;
@@ -95,7 +95,7 @@ static int allow_own_places(const struct landlock *sandbox, struct error *error)
     return result;
 }
 
-int ruleset_build(struct landlock *sandbox, struct error *error)
+int ruleset_build(struct init *sandbox, struct error *error)
 {
     int abi = sandbox->options.abi;
     struct ruleset_attributes handled = {
@@ -110,12 +110,12 @@ int ruleset_build(struct landlock *sandbox, struct error *error)
         if (result == 0)
             result = allow_path(sandbox, AT_FDCWD, grant->path,
                                 access_of(sandbox->options.policy, grant), error);
-    allow_streams(sandbox);
     return result;
 }
 
-int ruleset_enforce(const struct landlock *sandbox, struct error *error)
+int ruleset_enforce(const struct init *sandbox, const struct streams *streams, struct error *error)
 {
+    allow_streams(sandbox, streams);
     if (syscall(SYS_landlock_restrict_self, sandbox->ruleset, 0) < 0)
         return error_errno(error, "cannot apply the Landlock ruleset");
     /* No policy allows this, and without Landlock the answer would be EPERM. */

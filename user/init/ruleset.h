@@ -1,8 +1,9 @@
 /* The Landlock ruleset: the grants, and what this kernel can scope. */
 #pragma once
 
-#include "engine/landlock/state.h"
+#include "init/streams.h"
 
-/* In the sandbox's own view of the files, before the guards cover any. */
-int ruleset_build(struct landlock *sandbox, struct error *error);
-int ruleset_enforce(const struct landlock *sandbox, struct error *error);
+/* Sets sandbox->ruleset, from the grants as the sandbox's own mounts show them. */
+int ruleset_build(struct init *sandbox, struct error *error);
+/* In a command's process: adds rules for its streams, and proves that Landlock then refuses. */
+int ruleset_enforce(const struct init *sandbox, const struct streams *streams, struct error *error);

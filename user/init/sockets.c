@@ -66,6 +66,27 @@ static int describe(struct task_socket *socket)
                : 0;
 }
 
+static bool is_unix_connection(const struct task_socket *socket)
+{
+    return socket->family == AF_UNIX &&
+           (socket->type == SOCK_STREAM || socket->type == SOCK_SEQPACKET);
+}
+
+/*
+ * A send on a unix connection goes to its one peer, so nothing in the task's memory needs a check.
+ * If no other task can swap the descriptor either, the kernel may run the call, and the receiver's
+ * SCM_CREDENTIALS then name the task. Init could name it only with CAP_SYS_ADMIN.
+ */
+static bool may_send_itself(const struct caller *caller)
+{
+    if (!caller_is_alone(caller))
+        return false;
+    /* Only a copy that is taken after that check is sure to be the socket that the kernel uses. */
+    AUTO_CLOSE int fd = caller_copy_fd(caller, (int)caller->call.data.args[0]);
+    struct task_socket socket = {.fd = fd};
+    return fd >= 0 && describe(&socket) == 0 && is_unix_connection(&socket);
+}
+
 long sockets_use(struct caller *caller)
 {
     const struct seccomp_data *call = &caller->call.data;
@@ -77,7 +98,9 @@ long sockets_use(struct caller *caller)
     if (call->nr == SYS_listen)
         return listen_for(caller, &socket);
     if (call->nr != SYS_connect && call->nr != SYS_bind)
-        return sockets_send(caller, &socket);
+        return is_unix_connection(&socket) && may_send_itself(caller)
+                   ? CALLER_CONTINUE
+                   : sockets_send(caller, &socket);
     AUTO(peer_release) struct peer peer;
     if ((result = peer_read(caller, call->args[1], call->args[2], &peer)) < 0)
         return result;

@@ -6,7 +6,6 @@
 
 #include "base/buffer.h"
 #include "init/blocking_call.h"
-#include "init/capabilities.h"
 #include "init/sockets.h"
 
 enum {
@@ -15,7 +14,7 @@ enum {
     MAX_CONTROL_BYTES = 1 << 17,
 };
 
-struct message {
+struct outgoing {
     struct peer peer;
     struct iovec *pieces; /* addresses in the task */
     size_t piece_count;
@@ -24,7 +23,7 @@ struct message {
     VECTOR(int) fds;
 };
 
-static void message_free(struct message *message)
+static void outgoing_free(struct outgoing *message)
 {
     peer_release(&message->peer);
     free(message->pieces);
@@ -34,7 +33,8 @@ static void message_free(struct message *message)
     free(message->fds.items);
 }
 
-static void add_control(struct message *message, int level, int type, const void *data, size_t size)
+static void add_control(struct outgoing *message, int level, int type, const void *data,
+                        size_t size)
 {
     static const char padding[sizeof(size_t)];
     struct cmsghdr header = {.cmsg_len = CMSG_LEN(size), .cmsg_level = level, .cmsg_type = type};
@@ -43,7 +43,7 @@ static void add_control(struct message *message, int level, int type, const void
     buffer_add(&message->control, padding, CMSG_ALIGN(size) - size);
 }
 
-static int translate_fds(const struct caller *caller, struct message *message, int *fds,
+static int translate_fds(const struct caller *caller, struct outgoing *message, int *fds,
                          size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -56,7 +56,7 @@ static int translate_fds(const struct caller *caller, struct message *message, i
 
 /* Written anew, so that the kernel cannot find a descriptor's number where we saw none. */
 static int read_control(const struct caller *caller, const struct msghdr *header,
-                        struct message *message)
+                        struct outgoing *message)
 {
     size_t total = header->msg_controllen;
     if (total > MAX_CONTROL_BYTES)
@@ -78,7 +78,7 @@ static int read_control(const struct caller *caller, const struct msghdr *header
     return result;
 }
 
-static int read_message(const struct caller *caller, uint64_t address, struct message *message)
+static int read_message(const struct caller *caller, uint64_t address, struct outgoing *message)
 {
     struct msghdr header;
     int result = caller_read(caller, address, &header, sizeof(header));
@@ -98,7 +98,7 @@ static int read_message(const struct caller *caller, uint64_t address, struct me
 }
 
 static int check(const struct caller *caller, const struct task_socket *socket, int flags,
-                 struct message *message)
+                 struct outgoing *message)
 {
     bool is_plain =
         socket->family == AF_UNIX || ((socket->family == AF_INET || socket->family == AF_INET6) &&
@@ -110,29 +110,8 @@ static int check(const struct caller *caller, const struct task_socket *socket, 
     return is_plain && !is_addressed ? 0 : peer_check(caller, socket, OP_SEND, &message->peer);
 }
 
-/* Naming the task as the sender takes a capability, which the kernel asks nothing else of here. */
-static long transmit(const struct task_socket *socket, const struct msghdr *header, int flags)
-{
-    bool is_local = socket->family == AF_UNIX;
-    if (is_local && capabilities_make_effective(BROKER_CAPABILITIES | RIGHT(CAP_SYS_ADMIN)) < 0)
-        return -errno;
-    ssize_t sent = sendmsg(socket->fd, header, flags | MSG_NOSIGNAL);
-    long result = sent < 0 ? -errno : sent;
-    if (is_local && capabilities_make_effective(BROKER_CAPABILITIES) < 0)
-        _exit(EXIT_REFUSED);
-    return result;
-}
-
-static void name_sender(const struct caller *caller, const struct task_socket *socket,
-                        struct message *message)
-{
-    struct ucred sender = {.pid = caller->process, .uid = getuid(), .gid = getgid()};
-    if (socket->family == AF_UNIX)
-        add_control(message, SOL_SOCKET, SCM_CREDENTIALS, &sender, sizeof(sender));
-}
-
 static long send_piece(struct caller *caller, const struct task_socket *socket, int flags,
-                       struct message *message, size_t offset, size_t size)
+                       struct outgoing *message, size_t offset, size_t size)
 {
     AUTO_FREE char *bytes = xreallocarray(NULL, size + 1, 1);
     int result = caller_gather(caller, message->pieces, message->piece_count, offset, bytes, size);
@@ -142,12 +121,15 @@ static long send_piece(struct caller *caller, const struct task_socket *socket, 
                             .msg_iovlen = 1,
                             .msg_control = message->control.data,
                             .msg_controllen = message->control.length};
-    return result < 0 ? result : transmit(socket, &header, flags);
+    if (result < 0)
+        return result;
+    ssize_t sent = sendmsg(socket->fd, &header, flags | MSG_NOSIGNAL);
+    return sent < 0 ? -errno : sent;
 }
 
 /* Gives how much went. A stream that may block takes all, unless a signal comes. */
 static long send_whole(struct caller *caller, const struct task_socket *socket, int flags,
-                       struct message *message)
+                       struct outgoing *message)
 {
     AUTO(blocking_call_end)
     struct blocking_call blocking_call = blocking_call_begin(caller, socket->fd, flags, EAGAIN);
@@ -162,7 +144,6 @@ static long send_whole(struct caller *caller, const struct task_socket *socket, 
                 return (long)done;
             flags &= ~MSG_FASTOPEN;
             buffer_truncate(&message->control, 0);
-            name_sender(caller, socket, message);
         }
         if (result == -EINTR || (result >= 0 && (size_t)result < size))
             result = blocking_call_check(&blocking_call);
@@ -174,7 +155,7 @@ static long send_whole(struct caller *caller, const struct task_socket *socket, 
 }
 
 static long deliver(struct caller *caller, const struct task_socket *socket, int flags,
-                    struct message *message)
+                    struct outgoing *message)
 {
     for (size_t i = 0; i < message->piece_count; i++) {
         size_t room = INT_MAX - message->length;
@@ -186,7 +167,6 @@ static long deliver(struct caller *caller, const struct task_socket *socket, int
     if (flags & MSG_ZEROCOPY)
         return -ENOBUFS;
     long result = check(caller, socket, flags, message);
-    name_sender(caller, socket, message);
     if (result == 0)
         result = send_whole(caller, socket, flags, message);
     if (result == -EPIPE && socket->type == SOCK_STREAM && !(flags & MSG_NOSIGNAL))
@@ -197,7 +177,7 @@ static long deliver(struct caller *caller, const struct task_socket *socket, int
 static long send_message(struct caller *caller, const struct task_socket *socket, uint64_t address,
                          int flags)
 {
-    AUTO(message_free) struct message message = {.peer.file = -1};
+    AUTO(outgoing_free) struct outgoing message = {.peer.file = -1};
     int result = read_message(caller, address, &message);
     return result < 0 ? result : deliver(caller, socket, flags, &message);
 }
@@ -226,8 +206,8 @@ long sockets_send(struct caller *caller, const struct task_socket *socket)
         return send_messages(caller, socket);
     if (caller->call.data.nr == SYS_sendmsg)
         return send_message(caller, socket, arguments[1], (int)arguments[2]);
-    AUTO(message_free)
-    struct message message = {.pieces = xcalloc(1, sizeof(struct iovec)), .piece_count = 1};
+    AUTO(outgoing_free)
+    struct outgoing message = {.pieces = xcalloc(1, sizeof(struct iovec)), .piece_count = 1};
     message.pieces[0] = (struct iovec){(void *)(uintptr_t)arguments[1], arguments[2]};
     int result = peer_read(caller, arguments[4], arguments[5], &message.peer);
     return result < 0 ? result : deliver(caller, socket, (int)arguments[3], &message);

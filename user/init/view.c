@@ -5,8 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "engine/landlock/streams.h"
-#include "init/bind_mount.h"
+#include "engine/landlock/bind_mount.h"
 #include "init/ruleset.h"
 
 #define DEVICE_EFFECTS (FILE_DEVICE_READ | FILE_DEVICE_WRITE)
@@ -52,7 +51,7 @@ static int copy_write_grants(const struct layout *layout, writable_list *out, st
     return 0;
 }
 
-static int attach_write_grants(struct landlock *sandbox, writable_list *list, struct error *error)
+static int attach_write_grants(struct init *sandbox, writable_list *list, struct error *error)
 {
     VECTOR_FOR_EACH (item, list) {
         /* A look-up starts at the root as it was, whatever has been mounted on it. */
@@ -83,7 +82,28 @@ static int open_devices(const struct layout *layout, struct error *error)
     return 0;
 }
 
-static int shield_host(struct landlock *sandbox, struct error *error)
+static void keep_host_place(struct init *sandbox, const char *path)
+{
+    int fd = bind_mount_open(AT_FDCWD, path);
+    if (fd >= 0)
+        *VECTOR_PUSH(&sandbox->host_others) = (struct covered){path, fd};
+}
+
+/* A command's input may lie under a mount that comes later, and streams_reopen must reach it. */
+static void keep_host_places(struct init *sandbox)
+{
+    const struct layout *layout = &sandbox->layout;
+    keep_host_place(sandbox, "/proc");
+    keep_host_place(sandbox, "/dev/pts");
+    if (layout->disowned_etc >= 0)
+        keep_host_place(sandbox, "/etc");
+    VECTOR_FOR_EACH (guard, &layout->guards)
+        if (guard->kind == GUARD_MASK && !path_covers("/proc", guard->path) &&
+            !(layout_effects_over(layout, guard->path) & FILE_WRITE))
+            keep_host_place(sandbox, guard->path);
+}
+
+static int shield_host(struct init *sandbox, struct error *error)
 {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_errno(error, "cannot part the sandbox's mounts from the host's");
@@ -94,19 +114,16 @@ static int shield_host(struct landlock *sandbox, struct error *error)
     struct mount_attr shield = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV};
     if (mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &shield, sizeof(shield)) < 0)
         return error_errno(error, "cannot make the sandbox's mounts read-only");
-    streams_reopen(sandbox, S_IFREG);
+    keep_host_places(sandbox);
     AUTO_CLOSE int etc = sandbox->layout.disowned_etc < 0 ? -1 : bind_mount_open(AT_FDCWD, "/etc");
     if (sandbox->layout.disowned_etc >= 0 &&
         bind_mount_attach(sandbox->layout.disowned_etc, etc) < 0)
         return error_errno(error, "cannot mount /etc");
     result = attach_write_grants(sandbox, &writables, error);
-    if (result == 0)
-        result = open_devices(&sandbox->layout, error);
-    streams_reopen(sandbox, S_IFCHR);
-    return result;
+    return result < 0 ? result : open_devices(&sandbox->layout, error);
 }
 
-int view_build(struct landlock *sandbox, const char *current, struct error *error)
+int view_build(struct init *sandbox, const char *current, struct error *error)
 {
     int result = shield_host(sandbox, error);
     if (result == 0)

@@ -1,13 +1,12 @@
 /* The places that a sandbox gets anew. */
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/statvfs.h>
 
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "init/bind_mount.h"
+#include "engine/landlock/bind_mount.h"
 #include "init/view.h"
 
 #define PLAIN (MS_NOSUID | MS_NODEV)
@@ -17,7 +16,7 @@ enum {
 };
 
 /* The store lies where the new /proc will cover it. */
-static int make_store(struct landlock *sandbox)
+static int make_store(struct init *sandbox)
 {
     if (mount("bpfsbx", "/proc", "tmpfs", PLAIN, "mode=700") < 0)
         return -1;
@@ -28,7 +27,7 @@ static int make_store(struct landlock *sandbox)
 }
 
 /* Landlock asks for a rule on the queues' file system even where no path shows it. */
-static int mount_queues(const struct landlock *sandbox)
+static int mount_queues(const struct init *sandbox)
 {
     if (mount("mqueue", "/dev/mqueue", "mqueue", PLAIN, NULL) == 0 || errno == ENODEV)
         return 0;
@@ -38,7 +37,7 @@ static int mount_queues(const struct landlock *sandbox)
                                                                                                 : 0;
 }
 
-static int mount_processes(const struct landlock *sandbox, unsigned long host_flags)
+static int mount_processes(const struct init *sandbox, unsigned long host_flags)
 {
     /* A user namespace may not change how access times are kept. */
     unsigned long flags = PLAIN | MS_NOEXEC | (host_flags & ST_NODIRATIME ? MS_NODIRATIME : 0) |
@@ -51,20 +50,6 @@ static int mount_processes(const struct landlock *sandbox, unsigned long host_fl
         return -1;
     AUTO_CLOSE int keys = bind_mount_open(AT_FDCWD, "/proc/keys");
     return keys < 0 ? 0 : bind_mount(sandbox->store, STORE_FILE_MASK, MOUNT_ATTR_RDONLY, keys);
-}
-
-/* The caller's terminal is about to lose its name. ttyname finds it again as /dev/console. */
-static void keep_terminal_named(void)
-{
-    char name[PATH_MAX];
-    for (int fd = 0; fd < STDIO_COUNT; fd++) {
-        if (ttyname_r(fd, name, sizeof(name)) != 0 || !path_covers("/dev/pts", name))
-            continue;
-        AUTO_CLOSE int console = bind_mount_open(AT_FDCWD, "/dev/console");
-        if (console >= 0)
-            (void)bind_mount_device(AT_FDCWD, name, console);
-        return;
-    }
 }
 
 static int mount_terminals(void)
@@ -115,7 +100,7 @@ static int carry_grants_over(const struct layout *layout, const struct covered *
     return 0;
 }
 
-static int make_private(struct landlock *sandbox, const char *path, const char *current,
+static int make_private(struct init *sandbox, const char *path, const char *current,
                         struct error *error)
 {
     struct covered host = {path, tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0)};
@@ -133,10 +118,9 @@ static int make_private(struct landlock *sandbox, const char *path, const char *
     return result;
 }
 
-int view_add_own_places(struct landlock *sandbox, const char *current, struct error *error)
+int view_add_own_places(struct init *sandbox, const char *current, struct error *error)
 {
     struct statvfs host_processes;
-    keep_terminal_named();
     if (statvfs("/proc", &host_processes) < 0 || make_store(sandbox) < 0)
         return error_errno(error, "cannot mount a tmpfs for the sandbox");
     if (mount_queues(sandbox) < 0 || mount_terminals() < 0)

@@ -1,8 +1,8 @@
+#include "engine/landlock/assess.h"
+
 #include "base/cleanup.h"
 #include "engine/landlock/abi.h"
-#include "engine/landlock/landlock.h"
 #include "engine/landlock/layout.h"
-#include "init/peers.h"
 
 /* docs/engines.md has a row for each name. */
 static const char *const lasting_gaps[] = {
@@ -23,13 +23,26 @@ static const char *const lasting_gaps[] = {
     "32-bit: programs that make 32-bit system calls do not run",
 };
 
+bool landlock_needs_socket_broker(const struct policy *policy, int abi)
+{
+    if (abi < ABI_UNIX_PATHS || !policy)
+        return abi < ABI_UNIX_PATHS;
+    VECTOR_FOR_EACH (rule, &policy->files)
+        if (rule->effects & FILE_CONNECT)
+            return true;
+    VECTOR_FOR_EACH (rule, &policy->abstract_sockets)
+        if (!rule->deny)
+            return true;
+    return false;
+}
+
 static void add_gaps(string_list *gaps, const struct policy *policy, int abi)
 {
     for (size_t i = 0; i < ARRAY_SIZE(lasting_gaps); i++)
         string_list_add(gaps, lasting_gaps[i]);
-    if (abi < ABI_UNIX_PATHS || (policy && peers_are_named(policy)))
-        string_list_add(gaps, "socket-calls: a helper connects and sends for the task, so the log "
-                              "and SO_PEERCRED show the helper's pid");
+    if (landlock_needs_socket_broker(policy, abi))
+        string_list_add(gaps, "socket-calls: init connects and sends for the task, so the log, "
+                              "SO_PEERCRED and SCM_CREDENTIALS can show its pid");
     else
         string_list_add(gaps, "unix-log: refused unix sockets are not logged, and a network socket "
                               "that is passed in over one keeps its reach");
@@ -38,9 +51,9 @@ static void add_gaps(string_list *gaps, const struct policy *policy, int abi)
                               "foreground job");
 }
 
-struct landlock_assessment landlock_assess(const struct policy *policy, int abi, bool audit)
+struct assessment landlock_assess(const struct policy *policy, int abi, bool audit)
 {
-    struct landlock_assessment assessment = {0};
+    struct assessment assessment = {0};
     if (audit) {
         string_list_add(&assessment.gaps, "audit: only TCP and UDP are audited; files, unix "
                                           "sockets and processes are not");
@@ -57,10 +70,4 @@ struct landlock_assessment landlock_assess(const struct policy *policy, int abi,
     assessment.unenforceable = layout.unenforceable;
     layout.unenforceable = (string_list){0};
     return assessment;
-}
-
-void landlock_assessment_free(struct landlock_assessment *assessment)
-{
-    string_list_free(&assessment->unenforceable);
-    string_list_free(&assessment->gaps);
 }

@@ -22,7 +22,8 @@ enum guard_kind {
 struct guard {
     char *path;
     enum guard_kind kind;
-    const struct file_rule *rule;
+    const char *protection; /* its rule's name for `unprotect`, or NULL */
+    const char *origin;     /* its rule's, for the log */
 };
 
 /* Both lists are sorted so that all that lies beneath a path comes straight after it. */

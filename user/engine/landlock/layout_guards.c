@@ -12,7 +12,8 @@
 static void add_guard(struct layout *layout, const struct file_rule *rule, enum guard_kind kind,
                       const char *path)
 {
-    *VECTOR_PUSH(&layout->guards) = (struct guard){xstrdup(path), kind, rule};
+    *VECTOR_PUSH(&layout->guards) =
+        (struct guard){xstrdup(path), kind, rule->protection, rule->origin.text};
 }
 
 static uint32_t effects_taken_by(const struct file_rule *rule)

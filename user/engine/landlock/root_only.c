@@ -6,8 +6,8 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "engine/landlock/landlock.h"
-#include "init/bind_mount.h"
+#include "engine/landlock/bind_mount.h"
+#include "engine/privileged/user_namespace.h"
 
 /* These trees are too large to search. The other such files in /proc ask for a capability. */
 static const char *const kernel_files[] = {

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "engine/landlock/landlock.h"
+#include "engine/landlock/probe.h"
 #include "engine/privileged/bpf_call.h"
 #include "engine/privileged/loader.h"
 #include "engine/privileged/pins.h"

@@ -1,4 +1,4 @@
-#include "init/bind_mount.h"
+#include "engine/landlock/bind_mount.h"
 
 #include <fcntl.h>
 

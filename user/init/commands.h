@@ -1,0 +1,26 @@
+/* The commands that init has started for the launcher. */
+#pragma once
+
+#include "init/streams.h"
+
+struct command {
+    struct command_status status;
+    bool is_status_unsent; /* the socket to the launcher was full */
+    pid_t pid;             /* 0 once it is reaped */
+    unsigned continues;    /* the SIGCONTs that were passed on */
+    int handshake;         /* -1 once its process has handed over the listener */
+    int listener;          /* -1 until then, and once broker threads have it or it has no users */
+    bool has_console;      /* its terminal is /dev/console */
+    reopened_input_list inputs;
+};
+
+typedef VECTOR(struct command) command_list;
+
+/* Serves an INIT_START or an INIT_SIGNAL. False if the message is neither. */
+bool commands_serve(struct init *sandbox, command_list *commands, struct message *message);
+/* Reaps every child, and notes the status of those that are commands. */
+void commands_reap(command_list *commands);
+/* For a readable handshake. */
+void commands_take_listener(const struct init *sandbox, struct command *command);
+/* Sends new statuses, and forgets finished commands. False if the socket has no room. */
+bool commands_report(command_list *commands);
