@@ -31,6 +31,7 @@ uint64_t tree_hash(const struct name_tree *tree, const char *name, size_t length
     return hash;
 }
 
+/* base/hash_table.h would copy each key and hash it again, which makes a start slower. */
 static uint32_t *find_cell(const struct name_tree *tree, const struct node_key *key)
 {
     const struct node_key *keys = tree->plan->tables[TABLE_NODES].keys;
