@@ -62,17 +62,28 @@ int message_flush(int socket, struct buffer *queue)
     return result;
 }
 
-int message_send(int socket, uint16_t type, const struct buffer *body, const int *fds,
-                 size_t fd_count)
+static int send_one(int socket, uint16_t type, uint16_t version, const struct buffer *body,
+                    const int *fds, size_t fd_count)
 {
     if (fd_count > MESSAGE_MAX_FDS || (body && body->length > MESSAGE_MAX_BYTES))
         return -EMSGSIZE;
     AUTO_BUFFER struct buffer bytes = {0};
-    size_t mark = message_begin(&bytes, type);
+    size_t mark = begin(&bytes, type, version);
     if (body)
         buffer_add(&bytes, body->data, body->length);
     message_end(&bytes, mark);
     return send_all(socket, &bytes, fds, fd_count);
+}
+
+int message_send(int socket, uint16_t type, const struct buffer *body, const int *fds,
+                 size_t fd_count)
+{
+    return send_one(socket, type, IPC_VERSION, body, fds, fd_count);
+}
+
+int message_send_unversioned(int socket, uint16_t type, const struct buffer *body)
+{
+    return send_one(socket, type, 0, body, NULL, 0);
 }
 
 static void close_descriptors(struct message *message)
@@ -115,12 +126,15 @@ static int receive_header(int socket, struct header *header, struct message *mes
     return in.msg_flags & MSG_CTRUNC ? -EMSGSIZE : check_header(header);
 }
 
-int message_receive(int socket, struct message *message)
+static int receive(int socket, bool takes_any, struct message *message)
 {
     close_descriptors(message);
     buffer_truncate(&message->body, 0);
     struct header header;
     int result = receive_header(socket, &header, message);
+    message->is_other_version = takes_any && result == -EPROTONOSUPPORT;
+    if (message->is_other_version && header.length <= MESSAGE_MAX_BYTES)
+        result = 0;
     if (result < 0)
         return result;
     message->type = header.type;
@@ -135,6 +149,16 @@ int message_receive(int socket, struct message *message)
         buffer_add(&message->body, chunk, (size_t)length);
     }
     return 0;
+}
+
+int message_receive(int socket, struct message *message)
+{
+    return receive(socket, false, message);
+}
+
+int message_receive_any(int socket, struct message *message)
+{
+    return receive(socket, true, message);
 }
 
 int message_next(struct cursor *received, uint16_t *type, struct cursor *body)

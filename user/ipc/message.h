@@ -28,6 +28,7 @@ enum {
 /* All zeroes is empty. It owns the descriptors until they are taken with take_fd. */
 struct message {
     uint16_t type;
+    bool is_other_version; /* only after message_receive_any */
     struct buffer body;
     int fds[MESSAGE_MAX_FDS];
     size_t fd_count;
@@ -44,6 +45,11 @@ int message_send(int socket, uint16_t type, const struct buffer *body, const int
 /* Waits for one message, which replaces what `message` held. */
 int message_receive(int socket, struct message *message);
 void message_free(struct message *message);
+
+/* For messages whose form never changes. They go with version 0, as the first release's do. */
+int message_send_unversioned(int socket, uint16_t type, const struct buffer *body);
+/* As message_receive, but it takes a message of any version. */
+int message_receive_any(int socket, struct message *message);
 
 /* Sends the error's text if result is not 0, and else the body and the descriptor, if any. */
 void message_reply(int socket, int result, const struct error *error, const struct buffer *body,

@@ -2,6 +2,7 @@
 #include "base/exit_status.h"
 #include "engine/privileged/clean_up.h"
 #include "ipc/message.h"
+#include "sandbox/control.h"
 #include "sandbox/notices.h"
 
 /* A shell whose child was killed exits with the status that the child would have had. */
@@ -72,7 +73,7 @@ int sandbox_close(struct sandbox *sandbox, struct exit_event end)
         end.status = EXIT_HAD_DENIALS;
     event_sink_end(&sandbox->sink, &end);
     if (sandbox->killer >= 0)
-        message_reply(sandbox->killer, 0, NULL, NULL, -1);
+        control_reply_unversioned(sandbox->killer, 0, "");
     if (!sandbox->options->quiet)
         summarize(sandbox, &end, fails_for_denials, is_new);
     sandbox_free(sandbox);
