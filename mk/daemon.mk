@@ -3,7 +3,7 @@
 LIBEXEC_PROGRAMS += $(BUILD)/bpfsbx-daemon
 
 $(BUILD)/bpfsbx-daemon: $(call objects_of,$(call sources_in,daemon)) $(LIBRARY)
-	$(LINK) -lyaml -ljansson -lcap
+	$(LINK) -lyaml -ljansson -lcap -lseccomp
 
 # The first release's program, for tests/kernel/test_upgrade.py. This needs the git history.
 FIRST_RELEASE := 6347e66

@@ -31,7 +31,7 @@ enum wait {
 };
 
 /* systemd's readiness protocol is one datagram, which is not worth a library. */
-static void notify(const char *state)
+void daemon_notify(const char *state)
 {
     const char *name = getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -236,7 +236,7 @@ int daemon_run(const char *config_path, const char *cli_path, struct error *erro
     for (size_t i = 0; i < MAX_SCOPES; i++)
         if (daemon.scopes[i])
             (void)scope_drain(&daemon.programs, daemon.scopes[i]);
-    notify("READY=1");
+    daemon_notify("READY=1");
     report("ready, with %zu scope%s", daemon.config->scopes.count,
            daemon.config->scopes.count == 1 ? "" : "s");
     serve(&daemon, signals);

@@ -6,6 +6,9 @@
 #include "host/config.h"
 #include "sandbox/event_sink.h"
 
+/* Exempt from every scope, so that the daemon can start again. Only root can make such a unit. */
+#define DAEMON_UNIT "bpfsbx.service"
+
 /* A scope that is in force. */
 struct scope {
     const struct host_scope *config;
@@ -50,3 +53,5 @@ void daemon_notice_unload(struct daemon *daemon);
 /* Serves one request on the control socket. */
 void daemon_answer(struct daemon *daemon);
 void daemon_write_metrics(struct daemon *daemon);
+/* As sd_notify(3). */
+void daemon_notify(const char *state);

@@ -4,14 +4,12 @@
 #include <sys/random.h>
 
 #include "base/cleanup.h"
+#include "daemon/daemon.h"
 #include "engine/privileged/bpf_call.h"
 #include "engine/privileged/install.h"
 #include "engine/privileged/loader.h"
 #include "engine/privileged/pins.h"
 #include "sandbox/gateway/link.h"
-
-/* It must be able to start again under any scope, and only root can make a unit of this name. */
-#define DAEMON_UNIT "bpfsbx.service"
 
 _Static_assert((int)HOST_MAX_SCOPES == (int)MAX_SCOPES &&
                    (int)HOST_MAX_CGROUP_PARTS <= (int)MAX_CGROUP_LEVELS,
@@ -27,25 +25,35 @@ static int open_own(const char *map)
     return programs_open_map(pins_id(KIND_BPF), map);
 }
 
-static __u32 number_in_force(const char *build)
+/* Gives 0 or -errno, and sets errno. */
+static int read_entry(const char *build, const char *name, __u32 key, void *out, size_t size)
 {
-    AUTO_CLOSE int map = programs_open_map(build, "generation");
-    __u32 number = 0;
-    (void)map_lookup(map, &first_entry, &number);
-    return number;
+    AUTO_CLOSE int map = programs_open_map(build, name);
+    if (map < 0)
+        return map;
+    return map_value_size(map) == size ? map_lookup(map, &key, out) : -(errno = EPROTO);
 }
 
-struct host generation_read(const char *build)
+int generation_number(const char *build, __u32 *out, struct error *error)
 {
+    if (read_entry(build, "generation", first_entry, out, sizeof(*out)) < 0)
+        return error_errno(error, "cannot tell which scopes build %s has in force", build);
+    return 0;
+}
+
+int generation_read(const char *build, struct host *out, struct error *error)
+{
+    __u32 number = 0;
+    int result = generation_number(build, &number, error);
+    if (result < 0)
+        return result;
     struct host tables[2] = {0};
-    AUTO_CLOSE int map = programs_open_map(build, "hosts");
-    for (__u32 i = 0; i < 2 && map_value_size(map) == sizeof(struct host); i++)
-        (void)map_lookup(map, &i, &tables[i]);
-    __u32 number = number_in_force(build);
-    if (number)
-        return tables[number & 1];
-    return (struct host){.generation =
-                             tables[tables[1].generation > tables[0].generation].generation};
+    for (__u32 i = 0; i < 2; i++)
+        if (read_entry(build, "hosts", i, &tables[i], sizeof(struct host)) < 0)
+            return error_errno(error, "cannot read the scopes of build %s", build);
+    __u32 last = tables[tables[1].generation > tables[0].generation].generation;
+    *out = number ? tables[number & 1] : (struct host){.generation = last};
+    return 0;
 }
 
 /* As hash_name_word in the kernel: whole words, then the one with the NUL. */
@@ -198,11 +206,13 @@ int generation_publish(const struct generation *next, const struct host_config *
     AUTO_CLOSE int matchers = open_own("matchers");
     AUTO_CLOSE int hosts = open_own("hosts");
     AUTO_CLOSE int in_force = open_own("generation");
-    struct matcher_sweep sweep = {matchers, number_in_force(build)};
+    struct matcher_sweep sweep = {.map = matchers};
+    int result = generation_number(build, &sweep.kept, error);
+    if (result < 0)
+        return result;
     map_visit(matchers, sizeof(struct matcher_key), sizeof(struct matcher), sweep_matcher, &sweep);
 
-    int result = loader_attach_to_host(error);
-    if (result < 0)
+    if ((result = loader_attach_to_host(error)) < 0)
         return result;
     __u32 number = next->table.generation;
     if (add_matchers(matchers, next, config) != 0 ||
@@ -225,11 +235,16 @@ static bool is_stale_serial(const void *context, uint32_t serial)
 void generation_purge(const struct loaded_programs *programs)
 {
     int plans = programs->maps[MAP_PLANS];
-    __u32 number = number_in_force(pins_id(KIND_BPF));
+    struct host table;
+    struct error ignored;
+    /* Without the table, the plans in force could not be told from the others. */
+    if (generation_read(pins_id(KIND_BPF), &table, &ignored) < 0)
+        return;
+    __u32 last = table.generation;
+    __u32 number = table.active ? last : 0;
     uint32_t live[MAX_SCOPES] = {0};
     AUTO_FREE struct plan *head = xcalloc(1, sizeof(*head));
     /* The one before it may not have been removed, and the one after not published. */
-    __u32 last = number ? number : generation_read(pins_id(KIND_BPF)).generation;
     for (__u32 i = 0; i < MAX_SCOPES; i++) {
         if (map_lookup(plans, &(__u64){SCOPE_KEY(number, 1U << i)}, head) == 0)
             live[i] = head->serial;

@@ -9,8 +9,10 @@ struct generation {
     __u32 indexes[MAX_SCOPES]; /* of each scope's bit, in the configuration's order */
 };
 
+/* The number of the generation that a build has in force, or 0. */
+int generation_number(const char *build, __u32 *out, struct error *error);
 /* The table that a build has in force. Without one, it has no scopes and the last number used. */
-struct host generation_read(const char *build);
+int generation_read(const char *build, struct host *out, struct error *error);
 /* A scope that keeps its match keeps its bit, and so its members. */
 struct generation generation_plan(const struct host *previous, const struct host_config *config);
 /* The enforced scopes that this one's gateway must answer to, for tasks that they bind too. */

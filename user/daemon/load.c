@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 
 #include "daemon/generation.h"
+#include "daemon/loader.h"
 #include "daemon/scope.h"
 #include "daemon/upgrade.h"
 #include "engine/privileged/install.h"
-#include "host/fit.h"
 
 /* What is being prepared, by bit. A scope here may be the one that is in force. */
 struct change {
@@ -114,7 +114,9 @@ static int apply(struct daemon *daemon, const struct host_config *config, struct
     int result = open_programs(daemon, config->scopes.count, error);
     if (result < 0 || daemon->programs.kind != KIND_BPF)
         return result;
-    struct host previous = upgrade_inherit();
+    struct host previous;
+    if ((result = upgrade_inherit(&previous, error)) < 0)
+        return result;
     struct change change = {.next = generation_plan(&previous, config)};
     for (size_t i = 0; result == 0 && i < config->scopes.count; i++)
         result = prepare_scope(daemon, &change, &config->scopes.items[i], i, error);
@@ -197,7 +199,7 @@ static void settle_stand_ins(const struct daemon *daemon, struct host_config *co
 int daemon_load(struct daemon *daemon, struct error *error)
 {
     AUTO(free_config) struct host_config *config = xcalloc(1, sizeof(*config));
-    int result = fit_load_config(daemon->config_path, &daemon->additions, config, error);
+    int result = loader_load_config(daemon, config, error);
     if (result < 0)
         return result;
     /* Any user can fill a disk, and the scopes matter more than their log. */

@@ -22,7 +22,7 @@ enum {
 struct reading {
     struct policy_host host;
     uid_list trusted;
-    const host_additions *additions;
+    struct host_load_options options;
 };
 
 static void reading_free(struct reading *reading)
@@ -144,16 +144,8 @@ static int load_each_policy(const struct node *list, const struct reading *readi
     int result = 0;
     for (size_t i = 0; i < config->scopes.count && !result; i++)
         result = host_scope_load_policy(node_item(list, i), &reading->host, &reading->trusted,
-                                        reading->additions, &config->scopes.items[i], error);
+                                        &reading->options, &config->scopes.items[i], error);
     return result;
-}
-
-static bool is_listed(const string_list *list, const char *text)
-{
-    VECTOR_FOR_EACH (item, list)
-        if (!strcmp(*item, text))
-            return true;
-    return false;
 }
 
 /* No scope may change another's policy either, and only loading tells which files those are. */
@@ -166,7 +158,7 @@ static int load_policies(const struct node *list, struct reading *reading,
         return result;
     VECTOR_FOR_EACH (scope, &config->scopes)
         VECTOR_FOR_EACH (source, &scope->policy.sources)
-            if (!is_listed(&host->inputs, *source))
+            if (!string_list_has(&host->inputs, *source))
                 string_list_add(&host->inputs, *source);
     return load_each_policy(list, reading, config, error);
 }
@@ -191,10 +183,12 @@ static int read_file(const char *path, struct reading *reading, struct node *roo
     return document_parse(path, buffer_text(&bytes), bytes.length, root, error);
 }
 
-int host_config_load(const char *path, const host_additions *additions, struct host_config *out,
-                     struct error *error)
+int host_config_load(const char *path, const struct host_load_options *options,
+                     struct host_config *out, struct error *error)
 {
-    AUTO(reading_free) struct reading reading = {.additions = additions};
+    AUTO(reading_free) struct reading reading = {0};
+    if (options)
+        reading.options = *options;
     AUTO(node_free) struct node root = {0};
     AUTO(host_config_free)
     struct host_config config = {

@@ -4,6 +4,8 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "host/trust.h"
+#include "policy/load_request.h"
 #include "policy/model.h"
 
 enum {
@@ -43,6 +45,7 @@ struct host_scope {
     enum scope_state state;
     char *fault;          /* why it is not whole */
     bool keeps_old_rules; /* a reload found it unreadable */
+    bool loader_failed;   /* it is closed for that, and is not tried again until a reload */
 };
 
 struct host_config {
@@ -64,9 +67,26 @@ struct host_addition {
 
 typedef VECTOR(struct host_addition) host_additions;
 
-/* The additions may be NULL. */
-int host_config_load(const char *path, const host_additions *additions, struct host_config *out,
-                     struct error *error);
+/* All that loading one scope's policy takes. */
+struct host_policy_request {
+    struct policy_request policy;
+    const char *file;        /* the scope's `policy`, which is also the first flag, or NULL */
+    const uid_list *trusted; /* the users whose files and symlinks count as root's */
+};
+
+/* All zeroes loads the configuration as written, in this process. */
+struct host_load_options {
+    host_additions additions; /* borrowed */
+    bool is_brief;            /* as in struct policy_request */
+    /* Runs in place of host_guard_load, the only step that reads what others can write. */
+    int (*load)(void *context, const struct host_policy_request *request, struct host_scope *scope,
+                struct error *error);
+    void *context;
+};
+
+/* The options may be NULL. */
+int host_config_load(const char *path, const struct host_load_options *options,
+                     struct host_config *out, struct error *error);
 void host_config_free(struct host_config *config);
 
 /* The key that writes this kind: all, user, cgroup or unit. */

@@ -115,11 +115,11 @@ static int fit_table(struct host_config *config, struct need *needs, size_t tabl
     return 0;
 }
 
-int fit_load_config(const char *path, const host_additions *additions, struct host_config *out,
-                    struct error *error)
+int fit_load_config(const char *path, const struct host_load_options *options,
+                    struct host_config *out, struct error *error)
 {
     struct need needs[MAX_SCOPES] = {0};
-    int result = host_config_load(path, additions, out, error);
+    int result = host_config_load(path, options, out, error);
     for (size_t i = 0; result == 0 && i < out->scopes.count; i++)
         result = measure(&out->scopes.items[i], &needs[i], error);
     for (size_t table = 0; result == 0 && table < TABLE_COUNT; table++)

@@ -84,19 +84,19 @@ static void check_workspace(struct host_scope *scope, const char *path)
         host_scope_narrow(scope, SCOPE_READ_ONLY, cause);
 }
 
-int host_guard_load(const struct policy_request *request, bool has_file, const uid_list *trusted,
-                    struct host_scope *scope, struct error *error)
+int host_guard_load(const struct host_policy_request *request, struct host_scope *scope,
+                    struct error *error)
 {
     policy_free(&scope->policy);
     free(TAKE_PTR(scope->fault));
     scope->state = SCOPE_WHOLE;
-    AUTO_FREE char *workspace = make_absolute(request, request->workspace);
-    AUTO_FREE char *file = make_absolute(request, has_file ? request->flags.items[0].value : NULL);
-    int result = policy_load(request, &scope->policy, error);
-    AUTO_FREE char *link = workspace ? host_find_foreign_link(trusted, workspace) : NULL;
+    AUTO_FREE char *workspace = make_absolute(&request->policy, request->policy.workspace);
+    AUTO_FREE char *file = make_absolute(&request->policy, request->file);
+    int result = policy_load(&request->policy, &scope->policy, error);
+    AUTO_FREE char *link = workspace ? host_find_foreign_link(request->trusted, workspace) : NULL;
     if (link)
         close_for_link(scope, link);
-    else if (result && file && host_path_is_foreign(trusted, file))
+    else if (result && file && host_path_is_foreign(request->trusted, file))
         host_scope_narrow(scope, SCOPE_UNREADABLE, error->text);
     else if (result)
         return result;

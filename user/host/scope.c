@@ -104,7 +104,7 @@ static int find_account(const struct host_match *match, struct account *out, str
 }
 
 int host_scope_load_policy(const struct node *map, const struct policy_host *host,
-                           const uid_list *trusted, const host_additions *additions,
+                           const uid_list *trusted, const struct host_load_options *options,
                            struct host_scope *scope, struct error *error)
 {
     const struct node *workspace = node_get(map, "workspace");
@@ -122,15 +122,17 @@ int host_scope_load_policy(const struct node *map, const struct policy_host *hos
     struct policy_request request = {
         .workspace = workspace ? workspace->text : NULL,
         .user = &user,
+        .is_brief = options->is_brief,
         .host = host,
     };
     if (path)
         *VECTOR_PUSH(&request.flags) = (struct policy_flag){"--policy", path};
-    for (size_t i = 0; additions && i < additions->count; i++)
-        if (!strcmp(additions->items[i].scope, scope->name))
-            *VECTOR_PUSH(&request.flags) =
-                (struct policy_flag){additions->items[i].name, additions->items[i].value};
-    result = host_guard_load(&request, path != NULL, trusted, scope, error);
+    VECTOR_FOR_EACH (addition, &options->additions)
+        if (!strcmp(addition->scope, scope->name))
+            *VECTOR_PUSH(&request.flags) = (struct policy_flag){addition->name, addition->value};
+    struct host_policy_request whole = {request, path, trusted};
+    result = options->load ? options->load(options->context, &whole, scope, error)
+                           : host_guard_load(&whole, scope, error);
     free(request.flags.items);
     if (!result && binds_logins(scope))
         *VECTOR_PUSH(&scope->policy.warnings) =

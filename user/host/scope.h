@@ -1,4 +1,4 @@
-/* One scope of the host configuration; private to user/policy. */
+/* One scope of the host configuration; private to user/host. */
 #pragma once
 
 #include "host/config.h"
@@ -9,6 +9,6 @@
 /* All but the policy. */
 int host_scope_read(const struct node *map, struct host_scope *scope, struct error *error);
 int host_scope_load_policy(const struct node *map, const struct policy_host *host,
-                           const uid_list *trusted, const host_additions *additions,
+                           const uid_list *trusted, const struct host_load_options *options,
                            struct host_scope *scope, struct error *error);
 void host_scope_free(struct host_scope *scope);
