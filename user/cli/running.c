@@ -33,7 +33,8 @@ static int send_words(int socket, enum control_message type, const string_list *
     AUTO_BUFFER struct buffer body = {0};
     VECTOR_FOR_EACH (word, words)
         buffer_add(&body, *word, strlen(*word) + 1);
-    return message_send(socket, (uint16_t)type, &body, NULL, 0);
+    return control_is_unversioned(type) ? message_send_unversioned(socket, (uint16_t)type, &body)
+                                        : message_send(socket, (uint16_t)type, &body, NULL, 0);
 }
 
 /* With a limit in seconds, the whole reply must be there once it starts, as a launcher's is. */
@@ -46,16 +47,25 @@ static int ask(int socket, enum control_message type, const string_list *words, 
         (void)fcntl(socket, F_SETFL, O_NONBLOCK);
     }
     if (result == 0)
-        result = message_receive(socket, reply);
+        result = message_receive_any(socket, reply);
     if (result == -EAGAIN)
         return error_set(error, EAGAIN, "it does not answer; it may be stopped");
     if (result < 0)
         return error_set(error, EPERM, "it has ended, or is not yours to control from here");
+    if (reply->is_other_version && !control_is_unversioned(type))
+        return error_set(error, EPROTONOSUPPORT,
+                         "the sandbox or daemon " CONTROL_OTHER_RELEASE
+                         ". Start it again with this one");
     return message_take_result(reply, error);
 }
 
+static void note_other_release(const char *name)
+{
+    report("%s " CONTROL_OTHER_RELEASE, strcmp(name, CONTROL_DAEMON) ? name : "the daemon");
+}
+
 /* Sets *out to the peer's own account of itself, or to NULL if that is no JSON. */
-static int ask_description(int socket, const struct peer *peer, json_t **out)
+static int ask_description(int socket, const struct peer *peer, bool notes_release, json_t **out)
 {
     AUTO(message_free) struct message reply = {0};
     AUTO(string_list_free) string_list words = {0};
@@ -63,6 +73,8 @@ static int ask_description(int socket, const struct peer *peer, json_t **out)
     struct error error;
     int result = ask(socket, MESSAGE_DESCRIBE, &words, peer_is_daemon(peer) ? 0 : CONTROL_SECONDS,
                      &reply, &error);
+    if (result == 0 && notes_release && !control_is_own_release(&reply))
+        note_other_release(peer->name);
     *out = result < 0 ? NULL : json_loads(buffer_text(&reply.body), 0, NULL);
     return result;
 }
@@ -107,7 +119,7 @@ static void add_rows(json_t *all, int socket, const struct peer *peer)
 {
     struct ucred server = socket_peer(socket);
     json_t *told;
-    int result = ask_description(socket, peer, &told);
+    int result = ask_description(socket, peer, true, &told);
     /* A launcher stops when its command does, and then only its socket tells of it. */
     if (result == -EAGAIN && !peer_is_daemon(peer) && (geteuid() == 0 || server.uid == geteuid()))
         told = json_pack("[{ss}]", "mode", "stopped");
@@ -146,7 +158,7 @@ static bool has_scope(const struct peers *peers, const struct peer *daemon, cons
     if (socket >= 0) {
         /* A daemon that is busy must not be taken for one without this scope. */
         socket_set_timeout(socket, 0);
-        (void)ask_description(socket, daemon, &list);
+        (void)ask_description(socket, daemon, false, &list);
     }
     bool found = false;
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -234,12 +246,15 @@ int running_ask(enum control_message type, const string_list *words, struct erro
     socket_set_timeout(socket, 0);
     AUTO(message_free) struct message reply = {0};
     result = ask(socket, type, words, is_forced ? KILL_SECONDS : 0, &reply, error);
+    if (result == 0 && type == MESSAGE_KILL && !control_is_own_release(&reply))
+        note_other_release(name);
     if (is_forced && (result = peers_kill_sandbox(&peers, server.pid)) < 0)
         error_format(error, "cannot end its tasks: %s", strerror(-result));
     if (result < 0 && strcmp(name, CONTROL_DAEMON) != 0)
         error_format(error, "%s: %s", name, error->text);
     AUTO(string_list_free) string_list warnings = {0};
-    if (result == 0 && server.uid == 0 && message_read_words(&reply, &warnings))
+    if (result == 0 && type == MESSAGE_RELOAD && server.uid == 0 &&
+        message_read_words(&reply, &warnings))
         VECTOR_FOR_EACH (warning, &warnings)
             report("warning: %s", *warning);
     return result < 0 ? result : take_fd(&socket);

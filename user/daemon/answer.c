@@ -70,6 +70,10 @@ void daemon_answer(struct daemon *daemon)
     }
     struct error error;
     int result = serve(daemon, &request, &error);
+    if (request.type == MESSAGE_KILL) {
+        control_reply_unversioned(request.socket, result, error.text);
+        return;
+    }
     AUTO(string_list_free) string_list faults = host_config_faults(daemon->config);
     AUTO_BUFFER struct buffer warnings = {0};
     for (size_t i = 0; request.type == MESSAGE_RELOAD && i < faults.count; i++)

@@ -47,7 +47,13 @@ bool control_accept(int listener, uid_t owner, struct control_request *out)
     socket_set_timeout(client, CONTROL_SECONDS);
     AUTO(message_free) struct message message = {0};
     *out = (struct control_request){.socket = -1};
-    if (message_receive(client, &message) < 0 || !message_read_words(&message, &out->words))
+    if (message_receive_any(client, &message) < 0)
+        return false;
+    if (message.is_other_version && !control_is_unversioned(message.type)) {
+        message_refuse_version(client, "the sandbox or daemon " CONTROL_OTHER_RELEASE);
+        return false;
+    }
+    if (!message_read_words(&message, &out->words))
         return false;
     out->type = message.type;
     out->socket = take_fd(&client);
@@ -63,9 +69,7 @@ void control_request_free(struct control_request *request)
 void control_reply_json(const struct control_request *request, json_t *value)
 {
     AUTO_FREE char *text = json_dumps(value, JSON_COMPACT);
-    AUTO_BUFFER struct buffer body = {0};
-    buffer_add_text(&body, text ? text : "[]");
-    message_reply(request->socket, 0, NULL, &body, -1);
+    control_reply_unversioned(request->socket, 0, text ? text : "[]");
     json_decref(value);
 }
 

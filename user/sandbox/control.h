@@ -13,6 +13,9 @@
 
 #define CONTROL_PREFIX "bpfsbx/"
 
+#define CONTROL_OTHER_RELEASE                                                                      \
+    "runs another release of bpfsbx; only ps and kill work across releases"
+
 enum {
     CONTROL_SECONDS = 2
 };
@@ -26,7 +29,10 @@ struct control_request {
     string_list words; /* the name that it is about, then options and their values */
 };
 
-/* False if no one is waiting, or someone other than root and `owner`, or a task in a sandbox. */
+/*
+ * False if no one is waiting, or someone other than root and `owner`, or a task in a sandbox. Also
+ * false, after telling the client why, for a versioned request of another release.
+ */
 bool control_accept(int listener, uid_t owner, struct control_request *out);
 void control_request_free(struct control_request *request);
 /* Takes the value's reference. */

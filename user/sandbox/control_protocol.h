@@ -6,11 +6,28 @@
 
 /* Each holds a name and then any options, with a NUL after every word. Each gets one reply. */
 enum control_message {
-    MESSAGE_DESCRIBE = MESSAGE_FIRST_TYPE, /* the reply holds a JSON array */
-    MESSAGE_KILL,
-    MESSAGE_RELOAD, /* the reply holds any warnings, each with a NUL after it */
-    MESSAGE_FOLLOW, /* the log's lines follow the reply */
+    /*
+     * Scripts rely on ps and kill across an upgrade, so these two and their replies never change,
+     * and go unversioned. A successful reply holds a text, a NUL and the sender's version. The
+     * first release sends only the text, and reads no further than the NUL.
+     */
+    MESSAGE_DESCRIBE = 7, /* the text is a JSON array */
+    MESSAGE_KILL = 8,     /* the text is empty */
+
+    MESSAGE_RELOAD =
+        MESSAGE_FIRST_TYPE, /* the reply holds any warnings, each with a NUL after it */
+    MESSAGE_FOLLOW,         /* the log's lines follow the reply */
 };
+
+static inline bool control_is_unversioned(unsigned type)
+{
+    return type == MESSAGE_DESCRIBE || type == MESSAGE_KILL;
+}
+
+/* Answers one of those two. The text is an error's if the result is not 0. */
+void control_reply_unversioned(int socket, int result, const char *text);
+/* Whether such a reply, after message_take_result, came from this release. */
+bool control_is_own_release(const struct message *reply);
 
 /* False unless there is at least one word. */
 bool message_read_words(const struct message *message, string_list *out);
