@@ -118,7 +118,7 @@ class ScopeLoadingTest(DaemonTest):
 @one_cpu
 class FilterQueryTest(DaemonTest):
     def test_filters_that_cannot_be_listed_refuse_the_sandbox(self):
-        """The keeper has room for 64 programs of a kind, so the query for 66 fails."""
+        """The helper has room for 64 programs of a kind, so the query for 66 fails."""
         self.start()
         cgroup, root = self.make_cgroup("outer/inner"), self.task(ROOT)
         script = f"echo $$ >{cgroup}/cgroup.procs; exec setpriv --reuid {PLAIN.uid} {BPFSBX} exec --engine {ENGINE} -- echo ran"

@@ -43,7 +43,7 @@ static int list_sockets(struct peers *peers, struct error *error)
     for (char *rest = table.data; rest;) {
         const char *line = strsep(&rest, "\n");
         const char *address = strstr(line, " @" CONTROL_PREFIX);
-        /* The flags of a listener; its connections show the same name. */
+        /* These flags mark a listener. Its connections are listed under the same name. */
         if (address && strstr(line, " 00010000 0001 "))
             add_peer(peers, address + 2);
     }

@@ -7,15 +7,15 @@
 #include "sandbox/control.h"
 
 struct peer {
-    char *address;
-    const char *name; /* a valid one or CONTROL_DAEMON; points into the address */
-    pid_t claimed_pid;
+    char *address;     /* the abstract socket's name */
+    const char *name;  /* a valid one or CONTROL_DAEMON; points into the address */
+    pid_t claimed_pid; /* from the address, which anyone can choose */
 };
 
 /* A process with a child in a sandbox that it is not in itself. */
 struct sandbox_parent {
     pid_t pid;
-    char *cgroup;
+    char *cgroup; /* the sandbox's */
 };
 
 struct peers {

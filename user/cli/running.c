@@ -37,7 +37,7 @@ static int send_words(int socket, enum control_message type, const string_list *
                                         : message_send(socket, (uint16_t)type, &body, NULL, 0);
 }
 
-/* With a limit in seconds, the whole reply must be there once it starts, as a launcher's is. */
+/* With a limit in seconds, the reply must arrive in one piece, so no peer can stretch the wait. */
 static int ask(int socket, enum control_message type, const string_list *words, int limit,
                struct message *reply, struct error *error)
 {
@@ -64,7 +64,7 @@ static void note_other_release(const char *name)
     report("%s " CONTROL_OTHER_RELEASE, strcmp(name, CONTROL_DAEMON) ? name : "the daemon");
 }
 
-/* Sets *out to the peer's own account of itself, or to NULL if that is no JSON. */
+/* Sets *out to the peer's unverified description of itself, or to NULL if that is not JSON. */
 static int ask_description(int socket, const struct peer *peer, bool notes_release, json_t **out)
 {
     AUTO(message_free) struct message reply = {0};
@@ -87,8 +87,7 @@ static json_t *user_name_of(uid_t uid)
     return json_of_text(account_find(number, &account, &ignored) == 0 ? account.name : number);
 }
 
-/* The name, kind, pid and user are the kernel's word. Only root's launcher may name another user.
- */
+/* The pid and user come from SO_PEERCRED. Only root's launcher may name another user. */
 static json_t *describe_sandbox(const struct peer *peer, struct ucred server, const json_t *told)
 {
     static const struct {
@@ -120,7 +119,7 @@ static void add_rows(json_t *all, int socket, const struct peer *peer)
     struct ucred server = socket_peer(socket);
     json_t *told;
     int result = ask_description(socket, peer, true, &told);
-    /* A launcher stops when its command does, and then only its socket tells of it. */
+    /* A launcher stops when its command is stopped, and then cannot answer. */
     if (result == -EAGAIN && !peer_is_daemon(peer) && (geteuid() == 0 || server.uid == geteuid()))
         told = json_pack("[{ss}]", "mode", "stopped");
     if (peer_is_daemon(peer))

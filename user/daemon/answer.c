@@ -7,10 +7,8 @@
 
 static char *describe_match(const struct host_match *match)
 {
-    static const char *const kinds[] = {
-        [MATCH_USER] = "user", [MATCH_CGROUP] = "cgroup", [MATCH_UNIT] = "unit"};
     return match->kind == MATCH_ALL ? xstrdup("all")
-                                    : xasprintf("%s %s", kinds[match->kind], match->text);
+                                    : xasprintf("%s %s", host_match_key(match->kind), match->text);
 }
 
 static json_t *describe(const struct daemon *daemon)

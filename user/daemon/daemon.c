@@ -54,7 +54,7 @@ static int take_lock(struct error *error)
     AUTO_CLOSE int lock = open(DAEMON_LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (lock < 0)
         return error_errno(error, "cannot open the lock in " DAEMON_DIRECTORY);
-    /* Unlike flock, this kind of lock does not pass to a child. */
+    /* Unlike flock(2), lockf(3) is not inherited by children, which may outlive the daemon. */
     if (lockf(lock, F_TLOCK, 0) < 0)
         return error_set(
             error, EBUSY,
@@ -84,7 +84,7 @@ static int watch_signals(void)
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* Gives whether to go on. */
+/* Gives false if the daemon is to stop. Reaps every child that has ended. */
 static bool handle_signals(struct daemon *daemon, int signals)
 {
     struct signalfd_siginfo signal;
@@ -100,7 +100,7 @@ static bool handle_signals(struct daemon *daemon, int signals)
     return true;
 }
 
-/* Gives how long the logs can wait. */
+/* Also rotates the log. Gives the milliseconds until the next flush is due, or -1. */
 static int flush_logs(struct daemon *daemon)
 {
     int wait_ms = -1;
@@ -114,7 +114,7 @@ static int flush_logs(struct daemon *daemon)
         log_file_open(config->log_path, &log, &error) < 0)
         return wait_ms;
     daemon_switch_log(daemon, log);
-    /* So that each file tells `learn` what its decisions belong to. */
+    /* `learn` needs each scope's start line in every file. */
     for (size_t i = 0; i < MAX_SCOPES; i++)
         if (daemon->scopes[i])
             scope_announce(daemon->scopes[i]);
@@ -133,7 +133,7 @@ static void list_scope_waits(const struct daemon *daemon, struct pollfd *waits, 
     }
 }
 
-/* Gives whether to let events gather now. */
+/* Gives true if it emptied the rings, which then rest for RING_GATHER_MS. */
 static bool serve_scopes(struct daemon *daemon, const struct pollfd *waits)
 {
     bool had_events = false;
@@ -148,7 +148,7 @@ static bool serve_scopes(struct daemon *daemon, const struct pollfd *waits)
     return had_events && !has_more;
 }
 
-/* Only a kernel that lacks the setting is known not to have this value. */
+/* A setting that exists and cannot be read counts as having the value. */
 static bool may_have_setting(const char *path, char value)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -156,8 +156,10 @@ static bool may_have_setting(const char *path, char value)
     return result == 0 ? *buffer_text(&text) == value : result != -ENOENT;
 }
 
-/* The Landlock engine hands its caller a user namespace, so it is the last resort where they are
- * off. */
+/*
+ * The landlock engine gives its caller a user namespace. Where scopes are in force, or the machine
+ * denies users such namespaces, callers get the bpf engine if it is loaded.
+ */
 static bool allows_only_bpf(const struct daemon *daemon)
 {
     return daemon->config->scopes.count ||
@@ -201,7 +203,8 @@ static void serve(struct daemon *daemon, int signals)
     }
 }
 
-static void let_go(struct daemon *daemon)
+/* The anchors stay open until exit, when the kernel stops using them. */
+static void end_logs(struct daemon *daemon)
 {
     for (size_t i = 0; i < MAX_SCOPES; i++) {
         if (!daemon->scopes[i])
@@ -211,7 +214,6 @@ static void let_go(struct daemon *daemon)
     }
     if (daemon->config->scopes.count)
         report("the scopes stay in force; 'bpfsbx unload --force' lifts them");
-    /* Their anchors stay open to the end: the kernel stops trusting them as this process exits. */
 }
 
 int daemon_run(const char *config_path, const char *cli_path, struct error *error)
@@ -222,7 +224,7 @@ int daemon_run(const char *config_path, const char *cli_path, struct error *erro
     daemon.config_path = *config_path == '/' || !directory ? xstrdup(config_path)
                                                            : path_join(directory, config_path);
     AUTO_CLOSE int signals = watch_signals();
-    /* Held until the process is gone, so that the next daemon starts after the exit was noticed. */
+    /* The lock is never closed, so the next daemon starts only after this one has exited. */
     int result = take_lock(error);
     if (result < 0)
         return result;
@@ -240,6 +242,6 @@ int daemon_run(const char *config_path, const char *cli_path, struct error *erro
     report("ready, with %zu scope%s", daemon.config->scopes.count,
            daemon.config->scopes.count == 1 ? "" : "s");
     serve(&daemon, signals);
-    let_go(&daemon);
+    end_logs(&daemon);
     return 0;
 }

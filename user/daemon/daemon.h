@@ -1,4 +1,4 @@
-/* The daemon: host scopes, and helpers for users without root. */
+/* The daemon. It keeps the host scopes in force, and passes users' `exec` to bpfsbx-helper. */
 #pragma once
 
 #include "daemon/clients.h"
@@ -11,30 +11,30 @@
 
 /* A scope that is in force. */
 struct scope {
-    const struct host_scope *config;
-    uint64_t identity;
-    __u32 index;    /* of its bit */
-    __u32 partners; /* the scopes that bind its second gateway */
+    const struct host_scope *config; /* points into the daemon's configuration */
+    uint64_t identity;               /* a hash of its name and match, as in struct host */
+    __u32 index;                     /* its bit in the kernel's masks of scopes */
+    __u32 partners;                  /* the other scopes that apply to its second gateway */
     time_t started;
-    struct ring ring;
-    struct event_sink sink;
-    char *name;
-    struct compiled_plan *plan;
+    struct ring ring;           /* its events from the kernel */
+    struct event_sink sink;     /* its log and its gateways */
+    char *name;                 /* a copy, since the logger outlives a configuration */
+    struct compiled_plan *plan; /* the installed one, whose anchors must stay open */
 };
 
 struct daemon {
-    char *config_path;
-    const char *cli_path; /* the `bpfsbx` program, which every scope may run */
-    struct host_config *config;
-    host_additions additions;
+    char *config_path;          /* absolute */
+    const char *cli_path;       /* the `bpfsbx` program, which every scope may run */
+    struct host_config *config; /* the one in force; NULL until the first load has succeeded */
+    host_additions additions;   /* the rules that `bpfsbx reload NAME` has added */
     struct loaded_programs programs;
-    bool has_programs;
-    struct scope *scopes[MAX_SCOPES]; /* by bit */
+    bool has_programs;                /* false before the first load, and after `bpfsbx unload` */
+    struct scope *scopes[MAX_SCOPES]; /* by index; NULL where there is none */
     struct log_file log;
     struct clients clients;
-    int control;
-    uint64_t reloads[2];   /* failed, succeeded */
-    struct buffer metrics; /* as last written */
+    int control;           /* the listener for ps, kill, reload and log */
+    uint64_t reloads[2];   /* how many failed, and how many succeeded */
+    struct buffer metrics; /* the text that was last written */
 };
 
 /* Runs until it is told to stop, which leaves the scopes in force. */
@@ -42,9 +42,9 @@ int daemon_run(const char *config_path, const char *cli_path, struct error *erro
 
 /* Reads the configuration and puts it in force in one step. On failure the old one stays. */
 int daemon_load(struct daemon *daemon, struct error *error);
-/* The same, counted and logged. `words` is a scope's name and options for it, or NULL. */
+/* As daemon_load, but counted and logged. `words` is a scope's name and options for it, or NULL. */
 int daemon_reload(struct daemon *daemon, const string_list *words, struct error *error);
-/* Takes the file, and closes the old one without losing a line. */
+/* Has every scope write to this file, which it takes, and closes the old one. No line is lost. */
 void daemon_switch_log(struct daemon *daemon, struct log_file log);
 /* Puts the present configuration in force again if a gateway has died. */
 void daemon_restart_gateways(struct daemon *daemon);

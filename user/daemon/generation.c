@@ -15,7 +15,7 @@ _Static_assert((int)HOST_MAX_SCOPES == (int)MAX_SCOPES &&
                    (int)HOST_MAX_CGROUP_PARTS <= (int)MAX_CGROUP_LEVELS,
                "the kernel can hold what a configuration may say");
 
-/* Of a scope's identity; the rest comes from its name. */
+/* The bits of a scope's identity that come from its match. The rest come from its name. */
 #define MATCH_PART (UINT64_MAX << 24)
 
 static const __u32 first_entry = 0;
@@ -56,7 +56,7 @@ int generation_read(const char *build, struct host *out, struct error *error)
     return 0;
 }
 
-/* As hash_name_word in the kernel: whole words, then the one with the NUL. */
+/* Must agree with hash_name_word in bpf/scopes.bpf.c, which also hashes the word with the NUL. */
 static uint64_t hash_name(uint64_t hash, const char *name, size_t length)
 {
     for (size_t at = 0; at <= length; at += sizeof(uint64_t)) {
@@ -92,7 +92,7 @@ static uint64_t identity_of(const struct host_scope *scope)
            (hash_name(0, scope->name, strlen(scope->name)) & ~MATCH_PART);
 }
 
-/* An audit of everything gets no gateway: the host's resolver would be sent back to it. */
+/* An audit of everything gets no gateway, since the host resolver's queries would loop into it. */
 static bool has_gateway(const struct host_scope *scope)
 {
     return scope->audit ? scope->match.kind != MATCH_ALL : gateway_is_needed(&scope->policy, false);
@@ -131,14 +131,14 @@ struct generation generation_plan(const struct host *previous, const struct host
     (void)!getrandom(&next.table.seed, sizeof(next.table.seed), GRND_INSECURE);
     const struct host_scope *scopes = config->scopes.items;
     bool is_placed[MAX_SCOPES] = {false};
-    /* First those that kept their name, then those that were only renamed. */
+    /* Unchanged scopes get their old bits first, and then those that were only renamed. */
     static const uint64_t parts[] = {UINT64_MAX, MATCH_PART};
     for (size_t part = 0; part < ARRAY_SIZE(parts); part++)
         for (size_t i = 0; i < config->scopes.count; i++)
             if (!is_placed[i])
                 is_placed[i] = place_as_before(&next, i, &scopes[i], previous, parts[part]);
     for (size_t i = 0; i < config->scopes.count; i++) {
-        /* A bit that is just being given up is the last resort: its ring still holds events. */
+        /* A removed scope's bit is reused only if no other is free, since its ring holds events. */
         __u32 taken = next.table.active | previous->active;
         if (!is_placed[i])
             place(&next, i, &scopes[i], (__u32)__builtin_ctz(~(~taken ? taken : next.table.active)),
@@ -244,7 +244,7 @@ void generation_purge(const struct loaded_programs *programs)
     __u32 number = table.active ? last : 0;
     uint32_t live[MAX_SCOPES] = {0};
     AUTO_FREE struct plan *head = xcalloc(1, sizeof(*head));
-    /* The one before it may not have been removed, and the one after not published. */
+    /* A dead daemon may have left the previous generation's plans, or the next one's. */
     for (__u32 i = 0; i < MAX_SCOPES; i++) {
         if (map_lookup(plans, &(__u64){SCOPE_KEY(number, 1U << i)}, head) == 0)
             live[i] = head->serial;

@@ -5,20 +5,20 @@
 #include "host/config.h"
 
 struct generation {
-    struct host table;
-    __u32 indexes[MAX_SCOPES]; /* of each scope's bit, in the configuration's order */
+    struct host table;         /* as the kernel reads it */
+    __u32 indexes[MAX_SCOPES]; /* each scope's bit number, in the configuration's order */
 };
 
 /* The number of the generation that a build has in force, or 0. */
 int generation_number(const char *build, __u32 *out, struct error *error);
 /* The table that a build has in force. Without one, it has no scopes and the last number used. */
 int generation_read(const char *build, struct host *out, struct error *error);
-/* A scope that keeps its match keeps its bit, and so its members. */
+/* Assigns the bits. A scope whose match is unchanged keeps its bit, and so its tasks. */
 struct generation generation_plan(const struct host *previous, const struct host_config *config);
-/* The enforced scopes that this one's gateway must answer to, for tasks that they bind too. */
+/* The other enforced scopes that this one's gateway must obey, for tasks that are in both. */
 __u32 generation_partners(const struct generation *next, size_t scope);
 
-/* Returns once no hook reads the generation before it. */
+/* Puts it in force, and returns once no hook reads the generation before it. */
 int generation_publish(const struct generation *next, const struct host_config *config,
                        struct error *error);
 /* Removes the plans of every generation but the one in force, which a dead daemon left. */

@@ -1,4 +1,7 @@
-/* Putting a configuration in force: prepare everything, publish in one store, then tidy up. */
+/*
+ * Putting a configuration in force. The daemon installs every new plan beside the old, switches to
+ * them with one write to a map, and then removes the old ones.
+ */
 #include <string.h>
 #include <sys/stat.h>
 
@@ -8,7 +11,7 @@
 #include "daemon/upgrade.h"
 #include "engine/privileged/install.h"
 
-/* What is being prepared, by bit. A scope here may be the one that is in force. */
+/* The next generation's scopes, by index. A scope that goes on is shared with daemon->scopes. */
 struct change {
     struct generation next;
     struct scope *scopes[MAX_SCOPES];
@@ -159,8 +162,9 @@ void daemon_switch_log(struct daemon *daemon, struct log_file log)
     daemon->log = log;
 }
 
-/* The scope in force whose rules stand in for a policy that no longer loads, or NULL. */
-static struct host_scope *find_stand_in(const struct daemon *daemon, const struct host_scope *scope)
+/* If this scope's policy did not load, gives the scope in force whose rules it keeps, or NULL. */
+static struct host_scope *find_kept_scope(const struct daemon *daemon,
+                                          const struct host_scope *scope)
 {
     if (!daemon->config || scope->state != SCOPE_UNREADABLE)
         return NULL;
@@ -170,11 +174,11 @@ static struct host_scope *find_stand_in(const struct daemon *daemon, const struc
     return NULL;
 }
 
-/* Until one of the two configurations is dropped, both hold a stand-in's policy. */
+/* A policy that is kept belongs to both configurations until unshare_policies. */
 static void complete_scopes(const struct daemon *daemon, struct host_config *config)
 {
     VECTOR_FOR_EACH (scope, &config->scopes) {
-        const struct host_scope *old = find_stand_in(daemon, scope);
+        const struct host_scope *old = find_kept_scope(daemon, scope);
         VECTOR_FOR_EACH (warning, &scope->policy.warnings)
             report("warning: %s", *warning);
         scope_add_daemon_rules(&scope->policy, daemon->cli_path);
@@ -186,11 +190,12 @@ static void complete_scopes(const struct daemon *daemon, struct host_config *con
     }
 }
 
-static void settle_stand_ins(const struct daemon *daemon, struct host_config *config,
+/* Takes each kept policy out of the configuration that is about to be freed. */
+static void unshare_policies(const struct daemon *daemon, struct host_config *config,
                              bool is_in_force)
 {
     VECTOR_FOR_EACH (scope, &config->scopes) {
-        struct host_scope *old = find_stand_in(daemon, scope);
+        struct host_scope *old = find_kept_scope(daemon, scope);
         if (old)
             (is_in_force ? old : scope)->policy = (struct policy){0};
     }
@@ -211,7 +216,7 @@ int daemon_load(struct daemon *daemon, struct error *error)
     daemon_switch_log(daemon, log);
 
     result = apply(daemon, config, error);
-    settle_stand_ins(daemon, config, result == 0);
+    unshare_policies(daemon, config, result == 0);
     if (result == 0) {
         AUTO(string_list_free) string_list faults = host_config_faults(config);
         VECTOR_FOR_EACH (fault, &faults)
@@ -240,7 +245,7 @@ static void drop_additions(host_additions *additions, size_t kept)
     }
 }
 
-/* Of the scope with this name, or of any if it is NULL. */
+/* Fails if the named scope's policy did not load, or any scope's if the name is NULL. */
 static int check_policies_were_read(const struct host_config *config, const char *name,
                                     struct error *error)
 {

@@ -15,7 +15,7 @@ int log_file_open(const char *path, struct log_file *out, struct error *error)
         return 0;
     AUTO_FREE char *directory = path_parent(path);
     AUTO_CLOSE int made = tree_make(AT_FDCWD, directory, 0750);
-    /* Whoever can write the directory must not aim root at another file, or stall it on a FIFO. */
+    /* Another user may have put a symlink or a FIFO there, to redirect or block root's open(2). */
     int guards = text_starts_with(path, "/dev/std") ? 0 : O_NOFOLLOW | O_NONBLOCK;
     out->fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | guards, 0640);
     return out->fd < 0 ? error_errno(error, "cannot open the log %s", path) : 0;

@@ -1,5 +1,4 @@
-/* Prometheus metrics, as a file for node_exporter's textfile collector: the daemon opens no port.
- */
+/* Prometheus metrics, in a file for node_exporter's textfile collector, so that no port is open. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>

@@ -54,7 +54,7 @@ static int start_gateway(const struct loaded_programs *programs, const struct ho
     return result;
 }
 
-/* A gateway lives on through a reload where it can, since tasks keep the addresses that it gave. */
+/* A reload keeps a gateway where it can, since tasks cache the addresses in its DNS answers. */
 static int update_gateways(const struct loaded_programs *programs, struct scope *scope,
                            const struct host_scope *config, const struct host *table,
                            __u32 partners, struct error *error)

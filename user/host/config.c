@@ -33,7 +33,7 @@ static void reading_free(struct reading *reading)
     free(reading->trusted.items);
 }
 
-/* What another user has put at an output's path, or NULL. The standard streams are our own. */
+/* The symlink or special file that another user has put on an output's path, or NULL. */
 static char *find_obstacle(const uid_list *trusted, const char *path)
 {
     if (text_starts_with(path, "/dev/std"))

@@ -23,7 +23,7 @@ enum host_match_kind {
 
 struct host_match {
     enum host_match_kind kind;
-    uid_t uid;
+    uid_t uid; /* only for MATCH_USER */
     /* A cgroup's path ("/a/b", never the root), a unit's name with its suffix, or a user's name. */
     char *text;
 };
@@ -31,7 +31,7 @@ struct host_match {
 /* How much of its policy a scope has, given what tasks and other users did to its files. */
 enum scope_state {
     SCOPE_WHOLE,
-    SCOPE_READ_ONLY,
+    SCOPE_READ_ONLY,  /* no rule allows writing */
     SCOPE_CLOSED,     /* no rule allows anything */
     SCOPE_UNREADABLE, /* closed too, since a policy that another user controls does not load */
 };
@@ -40,19 +40,19 @@ struct host_scope {
     char *name;
     struct host_match match;
     VECTOR(struct host_match) exempt; /* never MATCH_ALL */
-    bool audit;
+    bool audit;                       /* denials are logged and not enforced */
     struct policy policy; /* home and temp are NULL, and so is workspace unless one was given */
     enum scope_state state;
     char *fault;          /* why it is not whole */
-    bool keeps_old_rules; /* a reload found it unreadable */
+    bool keeps_old_rules; /* a reload found it unreadable, so its last rules stay in force */
     bool loader_failed;   /* it is closed for that, and is not tried again until a reload */
 };
 
 struct host_config {
-    char *log_path; /* absolute, or NULL */
-    uint64_t log_max_bytes;
-    unsigned log_keep;
-    char *metrics_path; /* a Prometheus text file: absolute, or NULL */
+    char *log_path;         /* absolute, or NULL */
+    uint64_t log_max_bytes; /* the size at which the log is rotated */
+    unsigned log_keep;      /* how many rotated logs are kept */
+    char *metrics_path;     /* a Prometheus text file: absolute, or NULL */
     unsigned sandboxes_per_user;
     VECTOR(struct host_scope) scopes;
     string_list warnings; /* those that are not about one scope */
@@ -60,8 +60,8 @@ struct host_config {
 
 /* An option that `reload` gave for one scope. */
 struct host_addition {
-    char *scope;
-    char *name;
+    char *scope; /* the scope's name */
+    char *name;  /* the option's, such as "--read" */
     char *value;
 };
 

@@ -13,8 +13,8 @@ enum {
 };
 
 struct need {
-    struct plan_size all;
-    struct plan_size fixed; /* for the rules that no task has a hand in */
+    struct plan_size all;   /* table entries for all of a scope's rules */
+    struct plan_size fixed; /* for those that no task can influence */
 };
 
 static bool is_deep(const char *path)
@@ -68,7 +68,7 @@ static size_t room_for_one_copy(size_t table)
     return table_shapes[table].room / 2;
 }
 
-/* The scope to narrow so that the table has room, or -1. One within its even share never is. */
+/* The scope to narrow so that the table has room, or -1. One within an equal share is spared. */
 static int find_largest(const struct host_config *config, const struct need *needs, size_t table)
 {
     bool is_full = count_all(config, needs, table) > room_for_one_copy(table);

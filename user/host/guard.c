@@ -50,7 +50,7 @@ static char *make_absolute(const struct policy_request *request, const char *tex
     return path;
 }
 
-/* A task that runs as root leaves links that are root's. */
+/* A symlink's owner proves nothing where the scope may write, since a task may run as root. */
 static char *find_writable_link(const struct policy *policy, const struct resolved *workspace)
 {
     VECTOR_FOR_EACH (link, &workspace->links)

@@ -6,7 +6,7 @@
 #include "policy/document.h"
 #include "workspace/load.h"
 
-/* All but the policy. */
+/* Reads every key but `workspace` and `policy`. */
 int host_scope_read(const struct node *map, struct host_scope *scope, struct error *error);
 int host_scope_load_policy(const struct node *map, const struct policy_host *host,
                            const uid_list *trusted, const struct host_load_options *options,

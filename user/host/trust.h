@@ -1,4 +1,4 @@
-/* Which of the paths that a host configuration names are in other users' hands. */
+/* Which of the paths that a host configuration names can be replaced by other users. */
 #pragma once
 
 #include <stdbool.h>

@@ -20,7 +20,7 @@ static socklen_t make_address(const char *text, struct sockaddr_un *address)
 int control_listen(const char *name, struct error *error)
 {
     AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    /* The time keeps anyone from taking the name beforehand. */
+    /* The nanoseconds keep another process from binding the name first. */
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     AUTO_FREE char *text = xasprintf(CONTROL_PREFIX "%d.%ld/%s", getpid(), now.tv_nsec, name);
@@ -31,7 +31,7 @@ int control_listen(const char *name, struct error *error)
     return take_fd(&listener);
 }
 
-/* The kernel programs refuse these too, but not in audit mode, nor on the Landlock engine. */
+/* The bpf engine also refuses such a task's connect(2), but not in audit mode. */
 static bool is_in_sandbox(pid_t pid)
 {
     AUTO_FREE char *cgroup = cgroup_of_process(pid);
