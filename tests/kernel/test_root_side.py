@@ -54,6 +54,20 @@ class ScopeLoadingTest(DaemonTest):
             (self.mkdir(hostile / ".git/hooks") / str(n)).symlink_to(f"../../m{n}" + "/d" * 1900)
         self.assert_only_agents_are_narrowed(hostile)
 
+    def test_a_table_that_cannot_be_read_is_not_taken_for_no_scopes(self):
+        self.start(self.scope("ci", {"cgroup": "/ci.slice"}))
+        task = self.task_in("ci.slice")
+        self.assert_confined(task)
+        Path("/sys/fs/cgroup/cgroup.procs").write_text(str(task.process.pid))
+        (pin,) = Path("/sys/fs/bpf/bpfsbx").glob("*/host/../hosts")
+        aside = pin.rename(pin.with_name("aside"))
+        result = self.run_as(ROOT, [BPFSBX, "reload"])
+        aside.rename(pin)
+        self.assertEqual(result.returncode, 125, result)
+        self.assertIn("cannot read the scopes", result.stderr)
+        self.assert_confined(task)
+        self.assert_free(self.task(ROOT))
+
     def test_another_users_symlink_fifo_and_policy(self):
         os.mkfifo(fifo := self.mkdir(self.log.parent) / "fifo")
         (link := self.scratch / "link").symlink_to(self.secret.parent)

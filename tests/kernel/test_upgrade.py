@@ -66,6 +66,10 @@ class FirstReleaseTest(DaemonTest):
         self.assertIn(OTHER_RELEASE, self.run_as(ROOT, [BPFSBX, "reload"]).stderr)
 
         self.stop(signal.SIGTERM)
+        aside = (old_build / "marks").rename(old_build / "aside")
+        refused = self.run_as(ROOT, [BPFSBX, "daemon", "--config", self.config])
+        aside.rename(old_build / "marks")
+        self.assertIn("Its scopes stay in force", refused.stderr)
         self.start(*scopes)
         self.assertFalse((old_build / "host").exists())
         self.log.write_text("")
