@@ -235,7 +235,7 @@ static bool is_stale_serial(const void *context, uint32_t serial)
 void generation_purge(const struct loaded_programs *programs)
 {
     int plans = programs->maps[MAP_PLANS];
-    struct host table;
+    struct host table = {0};
     struct error ignored;
     /* Without the table, the plans in force could not be told from the others. */
     if (generation_read(pins_id(KIND_BPF), &table, &ignored) < 0)
