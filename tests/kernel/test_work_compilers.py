@@ -44,7 +44,11 @@ class CTest(WorkloadTest):
         self.copy_this_project("user", "bpf", "vmlinux", "policy", "mk", "tools")
         script = """
             made="build/bpfsbx-gateway build/bpf/programs.o"
-            make -sj2 CFLAGS=-O0 GENERATED=build/generated/gateway_filter.inc BPF_OBJECTS=build/bpf/mounts.bpf.o $made >&2
+            generated=$(echo build/generated/{gateway_filter.inc,ipc_version.h})
+            shared=$(echo user/{base,ipc}/*.c user/{log,policy,sandbox/gateway}/protocol.c \\
+                user/policy/{model,net_verdict,request_path}.c)
+            make -sj2 CFLAGS=-O0 GENERATED="$generated" LIBRARY_SOURCES="$shared" \\
+                BPF_OBJECTS=build/bpf/mounts.bpf.o $made >&2
             sha256sum $made
         """
         self.assert_same([], script, "  build/bpfsbx-gateway")

@@ -198,6 +198,8 @@ static void test_probes_are_few_and_never_credentials(void **state)
     assert_true(is_harmless_probe(OP_READ, "/tmp/hsperfdata_dev"));
     assert_true(
         is_harmless_probe(OP_CREATE, "/usr/lib/python3/__pycache__/a.cpython-311.pyc.1403"));
+    assert_true(is_harmless_probe(OP_READ, "/opt"));
+    assert_false(is_harmless_probe(OP_READ, "/opt/sdk"));
     assert_false(is_harmless_probe(OP_CONNECT, "unix:/run/docker.sock"));
     assert_false(is_harmless_probe(OP_READ, "/etc/ssh/ssh_host_ed25519_key"));
     assert_false(is_harmless_probe(OP_WRITE, "/etc/ssh/ssh_config"));

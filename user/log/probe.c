@@ -33,6 +33,9 @@ static const char *const read_in_proc[] = {
 /* The JVM's counters, in a directory that a JVM outside may have made. It does without. */
 static const char *const read_in_tmp[] = {"hsperfdata_*"};
 
+/* clang lists it at every start, in search of other toolchains. */
+#define LISTED_BY_CLANG "/opt"
+
 /* The JVM sets this for itself as it starts. */
 static const char *const written_in_proc[] = {"[0-9]*/coredump_filter"};
 
@@ -67,7 +70,7 @@ bool is_harmless_probe(enum op op, const char *target)
     case OP_READ:
         return IS_LISTED(target, "/proc/", read_in_proc) ||
                IS_LISTED(target, "/etc/", read_in_etc) || IS_LISTED(target, "/run/", read_in_run) ||
-               IS_LISTED(target, "/tmp/", read_in_tmp);
+               IS_LISTED(target, "/tmp/", read_in_tmp) || !strcmp(target, LISTED_BY_CLANG);
     case OP_WRITE:
         return IS_LISTED(target, "/proc/", written_in_proc) || is_library_bytecode(target);
     case OP_CREATE:
