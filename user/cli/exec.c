@@ -51,7 +51,7 @@ static int run_exec(int argc, char **argv)
     options.request.is_quiet = options.quiet;
     AUTO_FREE char *made_up = xasprintf("sbx-%.8s", run_directory + strlen(RUN_DIRECTORY_PREFIX));
     struct inherited_fds fds;
-    const struct sandbox_options sandbox_options = {
+    struct sandbox_options sandbox_options = {
         .policy = &policy,
         .request = &options.request,
         .engine = options.engine,
@@ -69,6 +69,7 @@ static int run_exec(int argc, char **argv)
         sandbox_refuse(&sandbox_options, &error);
         return EXIT_REFUSED;
     }
+    sandbox_options.explain = options_explain_reads(&options, &policy);
     VECTOR_FOR_EACH (warning, &policy.warnings)
         report("warning: %s", *warning);
     struct sandbox *sandbox = sandbox_open(&sandbox_options);

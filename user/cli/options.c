@@ -41,6 +41,7 @@ static const struct option_row first_rows[] = {
 
 static const struct option_row last_rows[] = {
     {"--keep-fd", 0, "N", OPTION_KEEP_FD, 0, "hand the command this descriptor"},
+    {"--explain", 0, SWITCH(explain), "report refused reads too, where that costs time"},
     {"--audit", 0, SWITCH(audit), "block nothing, and log what would be denied"},
     {"--log", 0, "FILE", TEXT(request.log_path), "append decisions as JSON lines"},
     {"--log-allowed", 0, SWITCH(log_allowed), "log allowed decisions too"},
@@ -226,6 +227,13 @@ int options_load_policy(const struct options *options, struct policy *out, struc
         result = policy_load(&request, out, error);
     account_resume(&options->caller);
     return result;
+}
+
+/* A log, a count of denials or a list of allowed reads would be untrue if reads went unseen. */
+bool options_explain_reads(const struct options *options, const struct policy *policy)
+{
+    return options->explain || options->audit || policy->log_path || options->log_allowed ||
+           options->fail_on_denial;
 }
 
 void options_print_help(void)

@@ -11,6 +11,7 @@ struct options {
     const char *name;              /* NULL for a made-up one */
     string_list kept_fds;          /* the values of --keep-fd */
     enum engine_kind engine;
+    bool explain;
     bool audit;
     bool log_allowed;
     bool best_effort;
@@ -26,6 +27,8 @@ int options_parse(int argc, char **argv, struct options *out, struct error *erro
 void options_free(struct options *options);
 /* Loads the policy with the caller's rights. */
 int options_load_policy(const struct options *options, struct policy *out, struct error *error);
+/* Whether --explain was given, or something that implies it. */
+bool options_explain_reads(const struct options *options, const struct policy *policy);
 /* The shared options' lines for --help. */
 void options_print_help(void);
 /* 1 to 63 of A-Z, a-z, 0-9, dot, dash and underscore. */

@@ -23,6 +23,7 @@ struct sandbox_options {
     const struct account *user;   /* who runs the commands */
     const char *name;
     bool audit;
+    bool explain; /* refused reads must be reported, even where that costs time */
     bool log_allowed;
     bool best_effort;
     bool fail_on_denial;
