@@ -3,7 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "engine/landlock/layout.h"
+#include "engine/bpf/plan.h"
+#include "engine/landlock/mode.h"
 #include "engine/spawn.h"
 #include "ipc/message.h"
 
@@ -12,32 +13,32 @@ enum {
 };
 
 enum init_message {
-    /* To init. SETUP comes first, and gets a reply once the mounts are in place. */
+    /* To init. SETUP comes first, with the memfd that holds the shared_state. */
     INIT_SETUP = MESSAGE_FIRST_TYPE,
+    INIT_UPDATE, /* new rules, with a socket that init closes once they are in force */
     INIT_START,  /* struct command_start, with enum start_fd */
     INIT_SIGNAL, /* struct command_signal */
     /* To the launcher. */
-    INIT_STATUS,    /* struct command_status */
-    INIT_DECISION,  /* a decision, as in log/protocol.h */
-    INIT_SET_ASIDE, /* the same, and the user is told at once */
-    INIT_FAILURE,   /* a text: why init ends the sandbox */
+    INIT_STATUS,   /* struct command_status */
+    INIT_DECISION, /* a decision, as in log/protocol.h */
+    INIT_FAILURE,  /* a text: why init ends the sandbox */
 };
 
 /* A mapping that both share, for what must outlast a full socket and a SIGKILL of init. */
 struct shared_state {
     atomic_ullong lost_decisions; /* those for which the socket had no room */
-    pid_t init;                   /* set by clone(2) if the launcher's child is not itself init */
-    bool is_sweep_owed;           /* a task may have run since init last called aside_sweep */
-    bool must_stay_absent[];      /* for each guard: whatever appears there is set aside */
 };
 
 struct init_options {
-    const struct policy *policy; /* init gets only the rules for files and abstract sockets */
-    const struct account *user;  /* and only the ids */
-    int abi;                     /* Landlock's */
+    struct landlock_mode mode;
     bool log_allowed;
-    int shared;         /* a memfd that holds the shared_state */
-    int user_namespace; /* for init to enter, or -1 if the launcher is root */
+    const char *run_directory;
+};
+
+/* Init gets the rules for files and the network, and nothing else of the policy. */
+struct init_rules {
+    struct policy policy;
+    struct gateway_routing routing;
 };
 
 struct command_start {
@@ -65,11 +66,14 @@ struct command_status {
     unsigned continues; /* the SIGCONTs that init had passed on to it by then */
 };
 
-int init_send_setup(int socket, const struct init_options *options, const struct layout *layout);
-/* What it reads is never freed. False if the message is malformed. */
-bool init_read_setup(struct message *message, struct init_options *options, struct layout *layout);
+void init_write_options(struct buffer *body, const struct init_options *options);
+void init_read_options(struct cursor *body, struct init_options *out);
+void init_write_rules(struct buffer *body, const struct policy *policy,
+                      const struct gateway_routing *routing);
+/* What it reads is never freed. */
+const struct init_rules *init_read_rules(struct cursor *body);
 /* Gives NULL and errno on failure. */
-struct shared_state *init_map_shared(int fd, const struct layout *layout);
+struct shared_state *init_map_shared(int fd);
 
 /* All but the descriptors. */
 void init_write_request(struct buffer *bytes, const struct spawn_request *request);
