@@ -13,7 +13,7 @@ import tempfile
 import urllib.parse
 from pathlib import Path
 
-from harness import CHECKOUT, SandboxTest, one_cpu
+from harness import CHECKOUT, IN_GUEST, SandboxTest, one_cpu
 
 sys.path.append(str(CHECKOUT / "tests/gateway"))
 from mocks import FAR, RESOLVER, Certificates, Internet, Resolver, Server, Web, describe
@@ -27,7 +27,8 @@ TOKEN = "made-up-token-4be1"
 class EgressTest(SandboxTest):
     @classmethod
     def setUpClass(cls):
-        subprocess.run(["modprobe", "veth"], check=True)
+        if IN_GUEST:
+            subprocess.run(["modprobe", "veth"], check=True)
         cls.internet = Internet([LINK_LOCAL, PRIVATE])
         cls.addClassCleanup(cls.internet.close)
         folder = cls.enterClassContext(tempfile.TemporaryDirectory(dir="/usr/local/share"))

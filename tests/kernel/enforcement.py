@@ -1,5 +1,6 @@
 """Tests of what a sandbox refuses: each refusal has its errno, its effect and its control."""
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -8,12 +9,11 @@ import socket
 import time
 from pathlib import Path
 
-from harness import SandboxTest, by_engine, helper
+from harness import ENGINE, IN_CONTAINER, SandboxTest, helper
 from probe import Probe, family_of
 
 REMOTE_NAMESPACE = "remote"
-# The errno for changing what is not writable. The landlock engine uses read-only mounts.
-NOT_WRITABLE = by_engine(bpf="EACCES", landlock="EROFS")
+NOT_WRITABLE = "EACCES"
 
 
 def snapshot(top):
@@ -50,8 +50,24 @@ def sandbox_cgroups():
     return [path for path in Path("/sys/fs/cgroup").glob("bpfsbx-*/*") if path.is_dir()]
 
 
+def status_of(pid):
+    """The fields of /proc/PID/status, or none if it has ended."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()
+        return dict(line.split(":\t", 1) for line in lines if ":\t" in line)
+    return {}
+
+
 def sandboxed_pids():
-    return [int(pid) for group in sandbox_cgroups() for pid in (group / "cgroup.procs").open()]
+    """The living tasks of every sandbox. The landlock engine's are known by their seccomp filter."""
+    if ENGINE == "bpf":
+        return [int(pid) for group in sandbox_cgroups() for pid in (group / "cgroup.procs").open()]
+    inherited = int(status_of("self")["Seccomp_filters"]) + IN_CONTAINER
+    found = {int(pid): status_of(pid) for pid in os.listdir("/proc") if pid.isdigit()}
+    return [
+        pid for pid, status in found.items()
+        if int(status.get("Seccomp_filters", 0)) > inherited and status["State"][0] != "Z" and not status["Name"].startswith("bpfsbx")
+    ]  # fmt: skip
 
 
 def outcome(result):

@@ -1,4 +1,4 @@
-"""What every guest test starts from. See docs/testing.md."""
+"""What every kernel test starts from. See docs/testing.md."""
 
 import json
 import os
@@ -12,16 +12,16 @@ import unittest
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from marks import each_kernel, one_cpu, only_on, runs, slow, slow_on  # For the tests to import.
-from service import Service
+import container
 
-if os.environ.get("BPFSBX_GUEST") != "1":
-    raise SystemExit("These tests change the machine they run on. Use `make test-kernel`.")
+# The tests import the marks and the setting from here.
+from marks import each_kernel, guest_only, native, one_cpu, only_if, only_on, runs, sampled, slow, slow_on
+from service import Service
+from setting import CAN_COPY_FDS, ENGINE, HAS_NAMESPACES, IN_CONTAINER, IN_GUEST, IS_LOGGED, SETTING
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BPFSBX_BUILD"])
 BPFSBX = str(BUILD / "bpfsbx")
-ENGINE = os.environ.get("BPFSBX_TEST_ENGINE", "bpf")
 SECRET = "made-up-private-key-7f3a9c"
 TIMEOUT = 120
 USER_PATH = f"{BUILD}:{BUILD}/tests:/usr/local/bin:/usr/bin:/bin"
@@ -32,8 +32,15 @@ def by_engine(*, bpf, landlock):
     return {"bpf": bpf, "landlock": landlock}[ENGINE]
 
 
-# Whether refused file operations, signals and ptrace reach the log and the summary (gap file-log).
-FILES_ARE_LOGGED = by_engine(bpf=True, landlock=False)
+FILES_ARE_LOGGED = True
+
+
+def require_guest(what):
+    assert IN_GUEST, f"{what} would change this machine, so the test must be marked @guest_only"
+
+
+class NeedsLog(Exception):
+    """Ends a test that reads a log which it did not ask for, in the setting that gives none."""
 
 
 def helper(name):
@@ -42,8 +49,10 @@ def helper(name):
 
 
 def drop_caches():
-    os.sync()
-    Path("/proc/sys/vm/drop_caches").write_text("3")
+    """Outside a guest the caches are not ours to drop, and the test goes on with warm ones."""
+    if IN_GUEST:
+        os.sync()
+        Path("/proc/sys/vm/drop_caches").write_text("3")
 
 
 def read_log(path):
@@ -56,6 +65,7 @@ class User:
     name: str
     uid: int
     home: Path
+    is_privileged: bool = False
 
     @classmethod
     def add(cls, name, uid, sudo=False):
@@ -69,14 +79,20 @@ class User:
             kept = Path(path).read_text().splitlines(keepends=True)
             kept = [line for line in kept if not line.startswith(f"{name}:")]
             Path(path).write_text("".join(kept) + entry)
-        if sudo:
-            Path("/etc/sudoers.d", name).write_text(f"{name} ALL=(ALL:ALL) NOPASSWD: ALL\n")
-            Path("/etc/sudoers.d", name).chmod(0o440)
-        return cls(name, uid, Path("/home", name))
+        user = cls(name, uid, Path("/home", name))
+        if sudo and IN_GUEST:
+            user.add_to_sudoers()
+        return user
+
+    def add_to_sudoers(self):
+        file = Path("/etc/sudoers.d", self.name)
+        file.write_text(f"{self.name} ALL=(ALL:ALL) NOPASSWD: ALL\n")
+        file.chmod(0o440)
+        return file
 
 
-ROOT = User("root", 0, Path("/root"))
-DEV = User.add("dev", 4000, sudo=True)
+ROOT = User("root", 0, Path("/root"), is_privileged=True)
+DEV = User("root", 0, ROOT.home) if SETTING == "container-root" else User.add("dev", 4000, sudo=ENGINE == "bpf")
 
 
 @dataclass
@@ -84,14 +100,20 @@ class Result:
     returncode: int
     stdout: str
     stderr: str
-    log: list = field(default_factory=list)
+    events: list | None = field(default_factory=list)
+
+    @property
+    def log(self):
+        if self.events is None:
+            raise NeedsLog
+        return self.events
 
     @property
     def denials(self):
         return [event for event in self.log if event.get("verdict") in ("deny", "would-deny")]
 
     def __str__(self):
-        denials = "".join(f"{json.dumps(event)}\n" for event in self.denials[:30])
+        denials = "".join(f"{json.dumps(event)}\n" for event in self.denials[:30]) if self.events else ""
         return (
             f"status {self.returncode}\n--- stdout\n{self.stdout[-3000:]}"
             f"--- stderr\n{self.stderr[-3000:]}--- denials\n{denials}"
@@ -101,6 +123,13 @@ class Result:
 def argv(command):
     """A string is a bash script; anything else is a list of arguments."""
     return ["bash", "-c", command] if isinstance(command, str) else [str(w) for w in command]
+
+
+def empty(folder):
+    """Spares the checkout, which may be in root's home."""
+    for entry in os.scandir(folder):
+        if not CHECKOUT.is_relative_to(entry.path):
+            (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry)
 
 
 def end(process):
@@ -113,7 +142,7 @@ def end(process):
 
 
 class SandboxTest(unittest.TestCase):
-    """Each test gets a new home for `dev`, who may use sudo. It holds `key` and `workspace`.
+    """Each test gets a new home for `dev`, who may use sudo on the bpf engine. It holds `key` and `workspace`.
     `scratch` is a folder of dev's outside the home, which no default rule covers."""
 
     user = DEV
@@ -122,7 +151,7 @@ class SandboxTest(unittest.TestCase):
 
     def setUp(self):
         self.home = self.mkdir(self.user.home)
-        self.addCleanup(shutil.rmtree, self.home)
+        self.addCleanup(empty if self.home == ROOT.home else shutil.rmtree, self.home)
         self.workspace = self.mkdir(self.home / "project")
         self.key = self.write(self.home / ".ssh/id_ed25519", SECRET, mode=0o600)
         self.scratch = Path(tempfile.mkdtemp(dir="/home", prefix="scratch-"))
@@ -132,6 +161,16 @@ class SandboxTest(unittest.TestCase):
         self.logs_made = 0
         self.service = Service(BPFSBX)
         self.addCleanup(self.service.close)
+
+    @property
+    def has_namespaces(self):
+        """Root gets them in every setting."""
+        return HAS_NAMESPACES or (ENGINE == "landlock" and self.by_root)
+
+    def allow_sudo(self):
+        require_guest("sudo")
+        if ENGINE == "landlock":
+            self.addCleanup(self.user.add_to_sudoers().unlink, missing_ok=True)
 
     # Fixtures. A relative path starts at the workspace, and what is made belongs to the user.
 
@@ -173,6 +212,7 @@ class SandboxTest(unittest.TestCase):
             return self.mount_overlay(path)
         if kind == "tmpfs":
             return self.mount_with(["-t", "tmpfs", "-o", "mode=755", "tmpfs"], path)
+        require_guest("a loop device")
         with tempfile.NamedTemporaryFile(dir="/run") as image:
             image.truncate(320 << 20)
             self.as_root([f"mkfs.{kind}", "-q", image.name])
@@ -204,7 +244,9 @@ class SandboxTest(unittest.TestCase):
         user = user or self.user
         login = {"HOME": user.home, "USER": user.name, "LOGNAME": user.name, "LANG": "C.UTF-8"}
         login["PATH"] = f"{USER_PATH}:/usr/sbin:/sbin" if user == ROOT else USER_PATH
-        if user != ROOT:
+        if user != ROOT and IN_CONTAINER:
+            popen["preexec_fn"] = container.imitate(user.uid, popen.get("preexec_fn"))
+        elif user != ROOT:
             popen = {"user": user.uid, "group": user.uid, "extra_groups": [], **popen}
         process = subprocess.Popen(
             argv(command),
@@ -219,33 +261,35 @@ class SandboxTest(unittest.TestCase):
         for stream in (process.stdin, process.stdout, process.stderr):
             if stream:
                 os.fchmod(stream.fileno(), 0o666)
-        process.log_path = None
+        process.log_path, process.is_unlogged = None, False
         return process
 
     def start_sandboxed(self, flags, command, sudo=False, by_root=False, user=None, **options):
-        """The user types `bpfsbx exec`, and the daemon gives the keeper. With `sudo` no daemon
-        runs. With `by_root`, root types it, with --user. `flags` is a list, or a string to split."""
+        """The user types `bpfsbx exec`. For the bpf engine a daemon runs, unless `sudo` is given.
+        With `by_root`, root types it, with --user. `flags` is a list, or a string to split."""
         user = user or self.user
         by_root = by_root or self.by_root or user == ROOT
         flags = shlex.split(flags) if isinstance(flags, str) else [str(flag) for flag in flags]
         if "--engine" not in flags:
             flags += ["--engine", ENGINE]
-        if "--log" not in flags:
+        if "--log" not in flags and IS_LOGGED:
             flags += ["--log", str(self.next_log(user))]
         if by_root:
             flags += ["--user", user.name]
             options["env"] = {"PATH": USER_PATH, **(options.get("env") or {})}
         elif sudo:
             self.service.stop()
-        else:
+        elif ENGINE == "bpf":
             self.start_service()
         line = [BPFSBX, "exec", *flags, "--", *argv(command)]
         process = self.start_outside(line, user=ROOT if by_root else user, **options)
-        log = flags[flags.index("--log") + 1]
-        process.log_path = Path(options.get("cwd") or self.workspace, log)
+        process.is_unlogged = "--log" not in flags
+        if not process.is_unlogged:
+            process.log_path = Path(options.get("cwd") or self.workspace, flags[flags.index("--log") + 1])
         return process
 
     def start_service(self):
+        require_guest("the daemon")
         self.service.start()
 
     def next_log(self, user):
@@ -263,7 +307,7 @@ class SandboxTest(unittest.TestCase):
             raise self.failureException(f"{late}\n{late.stdout!r}\n{late.stderr!r}") from None
         logged = process.log_path and process.log_path.is_file()
         log = read_log(process.log_path) if logged else []
-        return Result(process.returncode, stdout or "", stderr or "", log)
+        return Result(process.returncode, stdout or "", stderr or "", None if process.is_unlogged else log)
 
     def run_outside(self, command, input=None, timeout=TIMEOUT, **options):
         return self.finish(self.start_outside(command, **options), input, timeout)
@@ -282,7 +326,10 @@ class SandboxTest(unittest.TestCase):
         return result
 
     def assert_logged(self, result, expected=True, /, **fields):
-        """Some line of the log has these fields, or none has if that is `expected`."""
+        """Some line of the log has these fields, or none has if that is `expected`.
+        The `unlogged` setting leaves this check to the others."""
+        if result.events is None:
+            return result
         wanted = {k: str(v) if isinstance(v, Path) else v for k, v in fields.items()}
         found = any(wanted.items() <= event.items() for event in result.log)
         self.assertEqual(found, expected, f"whether a log line has {wanted}\n{result}")

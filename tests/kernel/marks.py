@@ -1,4 +1,4 @@
-"""Marks for tests and their classes, and how they decide which guest runs a test."""
+"""Marks for tests and their classes, and how they decide where a test runs."""
 
 from dataclasses import dataclass
 
@@ -25,6 +25,11 @@ def only_on(engine, reason):
     return marking("only_on", (engine, reason))
 
 
+def only_if(condition, reason):
+    """Applies where the setting allows, as with HAS_NAMESPACES. Elsewhere it is as for only_on."""
+    return (lambda test: test) if condition else marking("ruled_out", reason)
+
+
 def slow_on(*engines):
     """On these engines it is left to `make test-full`."""
     assert set(engines) <= set(ENGINES), engines
@@ -42,6 +47,12 @@ slow = slow_on(*ENGINES)
 one_cpu = marking("one_cpu", True)
 # It meets hooks or Landlock rights that differ between kernels, so `make test` repeats it on each.
 each_kernel = marking("each_kernel", True)
+# Neither its control nor its failure can change the machine, so it may run outside a guest too.
+native = marking("native", True)
+# The default. It is for a method of a class that is marked @native.
+guest_only = marking("native", False)
+# `make test` repeats this native test in the landlock engine's guests, whose kernels are older.
+sampled = marking("sampled", True)
 
 
 @dataclass(frozen=True)
@@ -54,13 +65,17 @@ class Share:
     full: bool
 
     def has(self, test):
-        is_slow = self.engine in (mark_of(test, "slow_on") or ())
-        if bool(mark_of(test, "one_cpu")) != self.one_cpu or (is_slow and not self.full):
+        slow = is_slow(self.engine, test)
+        if bool(mark_of(test, "one_cpu")) != self.one_cpu or (slow and not self.full):
             return False
-        return self.main or bool(mark_of(test, "each_kernel")) or (self.full and not is_slow)
+        return self.main or bool(mark_of(test, "each_kernel")) or (self.full and not slow)
+
+
+def is_slow(engine, test):
+    return engine in (mark_of(test, "slow_on") or ())
 
 
 def why_not_on(engine, test):
-    """The reason why the test does not apply to the engine, or None."""
+    """The reason why the test does not apply to the engine in this setting, or None."""
     only, reason = mark_of(test, "only_on") or (engine, None)
-    return None if only == engine else reason
+    return mark_of(test, "ruled_out") if only == engine else reason

@@ -1,4 +1,4 @@
-"""Runs the tests of this folder, inside a guest. tools/test-kernel starts it."""
+"""Runs the tests of this folder, in a guest or under tools/native. tools/test-kernel starts it."""
 
 import argparse
 import os
@@ -6,8 +6,9 @@ import sys
 import time
 import unittest
 
-from harness import ENGINE
-from marks import ORDER, Share, mark_of, why_not_on
+from harness import NeedsLog
+from marks import ORDER, Share, is_slow, mark_of, why_not_on
+from setting import ENGINE, IN_GUEST, prepare_guest
 
 NOTED_SECONDS = float(os.environ.get("NOTED_SECONDS", 3))
 
@@ -17,18 +18,20 @@ class Report(unittest.TestResult):
         super().__init__()
         self.passed = 0
         self.failed = set()
+        self.unfinished = set()
 
     def startTest(self, test):
         super().startTest(test)
         self.started = time.monotonic()
         # The console is shown when a guest hangs or panics, and then names the test.
-        with open("/dev/kmsg", "w") as console:
-            console.write(f"<3>{test.id()}\n")
+        if IN_GUEST:
+            with open("/dev/kmsg", "w") as console:
+                console.write(f"<3>{test.id()}\n")
 
     def stopTest(self, test):
         super().stopTest(test)
         seconds = time.monotonic() - self.started
-        self.passed += test.id() not in self.failed
+        self.passed += test.id() not in self.failed | self.unfinished
         if seconds >= NOTED_SECONDS:
             print(f"{seconds:5.1f}s {test.id()}")
 
@@ -37,7 +40,10 @@ class Report(unittest.TestResult):
         print(f"FAILED {test.id()}\n{detail}")
 
     def addError(self, test, error):
-        self.fail(test, self._exc_info_to_string(error, test))
+        if error[0] is NeedsLog:
+            self.unfinished.add(getattr(test, "test_case", test).id())
+        else:
+            self.fail(test, self._exc_info_to_string(error, test))
 
     addFailure = addExpectedFailure = addError
 
@@ -57,11 +63,24 @@ def each_test(suite):
         yield from each_test(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
+def is_import_error(test):
+    return type(test).__module__ == "unittest.loader"
+
+
+def why_not_here(test):
+    if IN_GUEST or is_import_error(test) or mark_of(test, "native"):
+        return why_not_on(ENGINE, test)
+    return why_not_on(ENGINE, test) or "it is not marked @native, so it needs a guest"
+
+
 def is_chosen(test, options):
-    if type(test).__module__ == "unittest.loader":
-        return True  # It stands for a module that could not be imported.
     if options.names:
-        return any(name in test.id() for name in options.names)
+        module = test.id().rpartition(".")[2] if is_import_error(test) else None
+        return any(name in test.id() or name.partition(".")[0] == module for name in options.names)
+    if is_import_error(test):
+        return True
+    if not IN_GUEST:
+        return mark_of(test, "native") and (options.full or not is_slow(ENGINE, test))
     return Share(ENGINE, options.one_cpu, not options.second, options.full).has(test)
 
 
@@ -79,20 +98,22 @@ def parse_arguments():
 
 def main():
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
-    with open("/proc/sys/kernel/printk_devkmsg", "w") as limit:
-        limit.write("on\n")
+    if IN_GUEST:
+        prepare_guest()
     options = parse_arguments()
     found = unittest.defaultTestLoader.discover(os.path.dirname(os.path.abspath(__file__)))
     chosen = [test for test in each_test(found) if is_chosen(test, options)]
     chosen.sort(key=lambda test: ORDER.index(mark_of(test, "runs")))
     for test in chosen:
-        if reason := why_not_on(ENGINE, test):
+        if reason := why_not_here(test):
             print(f"does not apply: {test.id()} ({reason})")
     report = Report()
-    unittest.TestSuite(test for test in chosen if not why_not_on(ENGINE, test)).run(report)
+    unittest.TestSuite(test for test in chosen if not why_not_here(test)).run(report)
     unmatched = [name for name in options.names if not any(name in t.id() for t in chosen)]
     for name in unmatched:
         print(f"no test's name holds {name}")
+    for name in sorted(report.unfinished - report.failed):
+        print(f"does not apply: {name} (it reads the log)")
     for name in sorted(report.failed):
         print(f"failed: {name}")
     print(f"{report.passed} passed, {len(report.failed)} failed")

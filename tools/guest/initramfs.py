@@ -71,6 +71,11 @@ def toolchains() -> dict[str, Path]:
     return found
 
 
+def programs_in(build: Path) -> list[Path]:
+    found = [path for pattern in ("*", "tests/*", "bench/*") for path in build.glob(pattern)]
+    return [path for path in found if path.is_file() and os.access(path, os.X_OK)]
+
+
 def job_script(job: Job, kernel: Kernel, end_mark: str) -> str:
     """Shell text that the guest's scripts read."""
     environment = [f"PATH={GUEST_PATH}", "HOME=/root", "USER=root", "LOGNAME=root", "LANG=C.UTF-8"]
@@ -113,8 +118,6 @@ def build(job: Job, kernel: Kernel, end_mark: str) -> bytes:
     for module in kernel.boot_modules.iterdir():
         archive.file(f"modules/{module.name}", module.read_bytes())
     archive.folder("build/tests")
-    for pattern in ("*", "tests/*", "bench/*"):
-        for program in job.build.glob(pattern):
-            if program.is_file() and os.access(program, os.X_OK):
-                archive.file(f"build/{program.relative_to(job.build)}", program.read_bytes())
+    for program in programs_in(job.build):
+        archive.file(f"build/{program.relative_to(job.build)}", program.read_bytes())
     return archive.finish()

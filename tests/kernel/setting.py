@@ -1,0 +1,31 @@
+"""Where the tests run, and what the user has there. See docs/testing.md."""
+
+import os
+from pathlib import Path
+
+IN_GUEST = os.environ.get("BPFSBX_GUEST") == "1"
+if not IN_GUEST and os.environ.get("BPFSBX_NATIVE") != "1":
+    raise SystemExit("These tests change the machine they run on. Use `make test-native` or `make test-kernel`.")
+
+SETTING = os.environ.get("BPFSBX_TEST_SETTING", "bpf")
+assert SETTING in ("bpf", "userns", "unlogged", "no-userns", "container", "container-root"), SETTING
+assert IN_GUEST or SETTING != "bpf", "the bpf engine is tested only in guests"
+
+ENGINE = "bpf" if SETTING == "bpf" else "landlock"
+IN_CONTAINER = SETTING in ("container", "container-root")
+# The user's sandboxes have their own pids, IPC objects, /proc, terminals and temporary directories.
+HAS_NAMESPACES = SETTING in ("userns", "unlogged")
+# pidfd_getfd(2) works, which Docker's default profile refuses.
+CAN_COPY_FDS = not IN_CONTAINER
+# The harness gives each run a log. That implies --explain, so that refused reads are reported too.
+IS_LOGGED = SETTING != "unlogged"
+
+
+def prepare_guest():
+    """Like Ubuntu: a process may trace only its descendants, and has no use of user namespaces."""
+    assert IN_GUEST
+    Path("/proc/sys/kernel/printk_devkmsg").write_text("on\n")
+    if ENGINE == "landlock":
+        Path("/proc/sys/kernel/yama/ptrace_scope").write_text("1")
+    if SETTING == "no-userns":
+        Path("/proc/sys/user/max_user_namespaces").write_text("0")
