@@ -18,13 +18,12 @@ typedef long call_handler(struct caller *caller);
 
 /* There is one filter for each combination of these. */
 enum call_condition {
-    WHEN_FILE_READS = 1 << 0,      /* opens for reading go to the broker... */
-    WHEN_DIRECTORY_READS = 1 << 1, /* ...even with O_DIRECTORY */
-    WHEN_NO_NAMESPACES = 1 << 2,
-    WHEN_GATEWAY = 1 << 3,
-    WHEN_NO_FD_COPIES = 1 << 4,
-    WHEN_NO_BROKER = 1 << 5, /* not for rules: it selects the filters that use their `error` */
-    CALL_CONDITION_SETS = 1 << 6,
+    WHEN_READS = 1 << 0, /* opens for reading go to the broker */
+    WHEN_NO_NAMESPACES = 1 << 1,
+    WHEN_GATEWAY = 1 << 2,
+    WHEN_NO_FD_COPIES = 1 << 3,
+    WHEN_NO_BROKER = 1 << 4, /* not for rules: it selects the filters that use their `error` */
+    CALL_CONDITION_SETS = 1 << 5,
 };
 
 enum call_comparison {

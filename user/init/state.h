@@ -11,6 +11,7 @@ struct init {
     /* Replaced whole by an update. The old ones are never freed, since a call may still use them. */
     const struct init_rules *_Atomic rules;
     struct shared_state *shared;
+    int ruleset;              /* Landlock's, for commands; -1 before the first and in audit mode */
     unsigned conditions;      /* enum call_condition */
     bool holds_dumps;         /* the limit on core dumps is 1, and tasks may not change it */
     struct rlimit file_limit; /* the caller's, which commands get back */

@@ -3,19 +3,21 @@
 
 #include <stdbool.h>
 
-/* Which opens for reading go to the broker. Landlock alone judges the others. */
-enum brokered_reads {
-    READS_NONE,
-    READS_OF_FILES, /* all but those with O_DIRECTORY */
-    READS_ALL,
-};
-
 struct landlock_mode {
     int abi;             /* Landlock's */
     bool has_broker;     /* false with --best-effort where the process has a seccomp listener */
-    bool has_namespaces; /* its own pids, IPC objects, /proc, terminals and temporary directories */
+    bool has_namespaces; /* its own pids, IPC objects and /proc */
     bool can_copy_fds;   /* pidfd_getfd(2) works, which Docker's default profile refuses */
     bool has_gateway;    /* at the start; an update may bring one later */
     bool audit;          /* no Landlock and no namespaces: the broker logs and refuses nothing */
-    enum brokered_reads reads;
+    bool brokers_reads;  /* else Landlock alone judges an open for reading */
 };
+
+/*
+ * Landlock cannot tell a task's entries in /tmp from those of others, so without the broker it
+ * needs directories of its own there. With the broker, the task sees the machine's.
+ */
+static inline bool landlock_has_private_temp(const struct landlock_mode *mode)
+{
+    return mode->has_namespaces && !mode->brokers_reads;
+}

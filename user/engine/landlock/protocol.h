@@ -8,14 +8,21 @@
 #include "engine/spawn.h"
 #include "ipc/message.h"
 
+/* The descriptors that init starts with, beside the launcher's stderr. */
 enum {
-    INIT_SOCKET = 3 /* init's end. When the launcher shuts its own, init ends the sandbox */
+    INIT_SOCKET = 3, /* init's end. When the launcher shuts its own, init ends the sandbox */
+    INIT_TEMP = 4,   /* O_PATH: the run directory's parent, which a private /tmp may hide */
+    INIT_QUEUES = 5, /* a mount of the IPC namespace's message queues; closed if there is none */
+};
+
+enum {
+    INIT_BROKER_THREADS = 2 /* the fewest, which a limit on tasks must leave room for */
 };
 
 enum init_message {
     /* To init. SETUP comes first, with the memfd that holds the shared_state. */
     INIT_SETUP = MESSAGE_FIRST_TYPE,
-    INIT_UPDATE, /* new rules, with a socket that init closes once they are in force */
+    INIT_UPDATE, /* new rules, with a socket for the reply that they are in force */
     INIT_START,  /* struct command_start, with enum start_fd */
     INIT_SIGNAL, /* struct command_signal */
     /* To the launcher. */
@@ -27,11 +34,13 @@ enum init_message {
 /* A mapping that both share, for what must outlast a full socket and a SIGKILL of init. */
 struct shared_state {
     atomic_ullong lost_decisions; /* those for which the socket had no room */
+    atomic_bool has_finished;     /* init has ended every task and removed what they left */
 };
 
 struct init_options {
     struct landlock_mode mode;
     bool log_allowed;
+    bool has_task_limit; /* so init starts its threads before any task can use the limit up */
     const char *run_directory;
 };
 
