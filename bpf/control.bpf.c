@@ -53,8 +53,6 @@ static __always_inline int hold(__u32 index, struct slot *slot, __u32 otherwise)
 {
     __u32 thread = (__u32)bpf_get_current_pid_tgid();
     __u64 task = bpf_get_current_task();
-    slot->holder_start = READ(struct task_struct, task, start_time);
-    slot->holder_thread = thread;
     slot->holder = task;
     if (bpf_map_update_elem(&holders, &thread, &index, BPF_NOEXIST) == 0)
         return 0;
@@ -123,22 +121,6 @@ __noinline int abandon(__u32 thread)
     __sync_fetch_and_add(&globals.abandoned, 1);
     slot->holder = 0;
     slot->state = SLOT_ABANDONED;
-    return 0;
-}
-
-/* The landlock engine does not load notice_dead_holder. A freed task keeps its PF_EXITING. */
-static long abandon_if_dead(__u32 index, void *unused)
-{
-    const struct slot *slot = bpf_map_lookup_elem(&slots, &index);
-    __u64 task = slot ? slot->holder : 0;
-    if (!task)
-        return 0;
-    __u32 thread = slot->holder_thread;
-    __u64 start = slot->holder_start;
-    bool is_alive = READ(struct task_struct, task, start_time) == start &&
-                    !(READ(struct task_struct, task, flags) & PF_EXITING);
-    if (!is_alive && *(volatile __u64 *)&slot->holder == task)
-        abandon(thread);
     return 0;
 }
 
@@ -266,9 +248,6 @@ int control(struct control *control)
         if (slot->state != SLOT_FREE)
             __sync_fetch_and_sub(&globals.sandboxes, 1);
         slot->state = SLOT_FREE;
-        return 0;
-    case CONTROL_FIND_DEAD:
-        bpf_loop(globals.slots_ever_held, abandon_if_dead, NULL, 0);
         return 0;
     case CONTROL_TAKE_LOST:
         control->number = __sync_lock_test_and_set(&slot->lost, 0);

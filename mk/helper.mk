@@ -3,8 +3,9 @@
 
 HELPER_SOURCES := $(call sources_in,helper) $(addprefix user/, \
 	$(addprefix engine/privileged/,bpf_call.c cgroup.c clean_up.c install.c loader.c pins.c \
-		programs.c resources.c ring.c user_namespace.c) \
-	engine/bpf/support.c engine/bpf/tables.c engine/helper/program.c engine/landlock/probe.c \
+		programs.c resources.c ring.c) \
+	engine/bpf/support.c engine/bpf/tables.c engine/helper/program.c \
+	engine/limits/cgroup.c engine/limits/place.c \
 	ipc/fields.c ipc/message.c \
 	$(addprefix base/,account.c alloc.c buffer.c error.c file.c mounts.c path.c sibling.c text.c \
 		tree.c))

@@ -13,7 +13,6 @@ enum control_command {
     CONTROL_BIND,         /* slot, fd: its cgroup -> number */
     CONTROL_ABANDON,      /* leave the held slot for a later run to clear */
     CONTROL_RELEASE,      /* slot */
-    CONTROL_FIND_DEAD,    /* abandon the slots of holders that died unnoticed */
     CONTROL_TAKE_LOST,    /* slot -> number */
     CONTROL_NEXT_SERIAL,  /* -> serial */
     CONTROL_BEGIN_RELOAD, /* slot -> serial */

@@ -30,8 +30,6 @@ struct slot {
     __u64 lost;                 /* events that did not fit in the ring */
     __u64 owned;                /* its records in the `owned` map */
     __u64 holder;               /* the address of the holder's task, or 0 */
-    __u64 holder_start;         /* that task's start time, in case the address is reused */
-    __u32 holder_thread;        /* that task's thread id */
     __u32 reloads[2];           /* the serials of the last two replacement plans, newest first */
     __u32 entries[PLAN_TABLES]; /* what it has reserved in each shared map */
     /* These two are true while they equal `serial`, so the next sandbox starts without them. */

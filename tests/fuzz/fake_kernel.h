@@ -13,6 +13,7 @@
 #include "engine/privileged/clean_up.h"
 #include "engine/privileged/resources.h"
 #include "helper/admit.h"
+#include "helper/limits.h"
 
 enum {
     OWN_SLOT = 3,
@@ -158,10 +159,10 @@ int programs_control(const struct loaded_programs *programs, enum control_comman
     return 0;
 }
 
-int programs_open(enum engine_kind wanted, struct loaded_programs *out, struct error *error)
+int programs_open(struct loaded_programs *out, struct error *error)
 {
-    (void)wanted, (void)error;
-    *out = (struct loaded_programs){.kind = KIND_BPF, .cgroup = -1, .control = -1};
+    (void)error;
+    *out = (struct loaded_programs){.cgroup = -1, .control = -1};
     for (int map = 0; map < MAP_COUNT; map++)
         out->maps[map] = FIRST_MAP + map;
     return 0;
@@ -183,7 +184,7 @@ int programs_identify(const struct loaded_programs *programs, int fd, struct obj
 /* clang-format off */
 int map_create_single(int inner) { return -1; }
 int map_lookup_batch(int map, const void *from, void *next, void *keys, void *values, __u32 *count) { return -EINVAL; }
-pid_t admit_check(int process, const struct ucred *caller, const struct caller_cgroup *caller_cgroup, struct error *error) { return getpid(); }
+pid_t admit_check(int process, const struct ucred *caller, const struct caller_cgroup *caller_cgroup, bool gets_plan, struct error *error) { return getpid(); }
 int admit_move(int process, pid_t pid, int cgroup, struct error *error) { return 0; }
 int map_update(int map, const void *key, const void *value, __u64 flags) { return 0; }
 void programs_close(struct loaded_programs *programs) {}
@@ -193,7 +194,8 @@ int programs_read_slot(const struct loaded_programs *programs, __u32 index, stru
 int cgroup_make(int parent, const char *name, struct error *error) { return open("/dev/null", O_RDONLY | O_CLOEXEC); }
 const char *cgroup_controller(enum cgroup_limit kind) { return "pids"; }
 int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value, struct error *error) { return 0; }
-uint64_t cgroup_count(int cgroup, const char *file, const char *counter) { return 0; }
+struct limit_counts cgroup_count_limits(int cgroup) { return (struct limit_counts){0}; }
+int limits_confine(int process, const struct ucred *caller, bool keeps_filters, const struct limit_values *values, struct limit_cgroup *out, struct error *error) { return 0; }
 int cgroup_destroy(int parent, const char *name) { return 0; }
 int ring_open(const struct loaded_programs *programs, __u32 slot, __u32 serial, struct ring *out, struct error *error) { return 0; }
 bool ring_drain(struct ring *ring, event_fn *on_event, void *context) { return false; }

@@ -47,10 +47,9 @@ static void take_object(struct input *input, void *object, size_t size)
 
 static void send_open(int socket, struct input *input)
 {
-    struct open_request request = {.kind = take_byte(input) % 4,
-                                   .run_directory = RUN_DIRECTORY_PREFIX "made-up"};
+    struct open_request request = {.run_directory = RUN_DIRECTORY_PREFIX "made-up"};
     take_object(input, request.name, sizeof(request.name));
-    strncpy(request.build, pins_id(KIND_BPF), sizeof(request.build) - 1);
+    strncpy(request.build, pins_id(), sizeof(request.build) - 1);
     (void)message_send_struct(socket, HELPER_OPEN, &request, sizeof(request), NULL, 0);
 }
 

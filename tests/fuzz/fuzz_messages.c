@@ -58,13 +58,12 @@ static void set_up(void)
 static void check_open(const struct message *message)
 {
     struct slot_record record = {0};
-    enum engine_kind kind;
     struct error error = {""};
-    if (message_read_open(message, &record, &kind, &error) < 0) {
+    if (message_read_open(message, &record, &error) < 0) {
         assert(*error.text);
         return;
     }
-    assert(kind <= KIND_LANDLOCK && memchr(record.name, 0, sizeof(record.name)));
+    assert(memchr(record.name, 0, sizeof(record.name)));
     assert(memchr(record.run_directory, 0, sizeof(record.run_directory)));
     assert(!record.uid && !record.gid && !*record.outer_cgroup);
 }
@@ -170,7 +169,7 @@ static void make_stream(enum form form, const uint8_t *data, size_t size, struct
     static const struct plan head;
     struct open_request request = {0};
     AUTO_BUFFER struct buffer body = {0};
-    strncpy(request.build, pins_id(KIND_BPF), sizeof(request.build) - 1);
+    strncpy(request.build, pins_id(), sizeof(request.build) - 1);
     if (form == FORM_AFTER_BUILD)
         buffer_add(&body, request.build, sizeof(request.build));
     if (form == FORM_AFTER_HEAD)

@@ -91,14 +91,10 @@ bool check_host_is_wanted(char **argv)
     return is_wanted;
 }
 
-/* The daemon needs the bpf engine for scopes, and either engine to serve `exec`. */
+/* Without scopes, a daemon is still of use for the landlock engine's limits. */
 static int check_kernel(const struct host_config *config, struct error *error)
 {
-    struct error ignored;
-    AUTO(assessment_free) struct assessment unused = {0};
-    const struct engine_operations *landlock = engine_operations_of(KIND_LANDLOCK, false);
-    if ((!config->scopes.count && landlock->assess(NULL, false, &unused, &ignored) == 0) ||
-        support_require_lsm(error) == 0)
+    if (!config->scopes.count || support_require_lsm(error) == 0)
         return 0;
     return error_set(
         error, EOPNOTSUPP,

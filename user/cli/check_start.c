@@ -32,29 +32,26 @@ static int check_environment(const struct options *options, const struct policy 
     return gateway_gather_proxy(&gateway, &settings.proxy, error);
 }
 
-static bool needs_bpf_engine(const struct options *options, const struct policy *policy)
+/* The engine that KIND_AUTO would give, as far as that shows with nothing started. */
+static enum engine_kind foresee_engine(void)
 {
+    bool is_root = account_is_privileged() && programs_may_load();
+    AUTO_CLOSE int daemon = is_root ? -1 : helper_connect_to_daemon();
+    if ((!is_root && daemon < 0) || support_is_ruled_out())
+        return KIND_LANDLOCK;
+    enum lsm_state state = support_foresee_lsm();
     struct error ignored;
-    AUTO(assessment_free) struct assessment assessment = {0};
-    (void)engine_operations_of(KIND_LANDLOCK, options->audit)
-        ->assess(policy, options->audit, &assessment, &ignored);
-    return assessment.unenforceable.count && !options->best_effort;
+    bool may_work = state == LSM_UNTRIED && (!is_root || support_require_lsm(&ignored) == 0);
+    return state == LSM_WORKS || may_work ? KIND_BPF : KIND_LANDLOCK;
 }
 
-/* The engine that KIND_AUTO would give, or bpf where that cannot be told. */
-static enum engine_kind foresee_engine(const struct options *options, const struct policy *policy)
+static int check_size(enum engine_kind kind, const struct trial_options *trial, struct error *error)
 {
-    enum lsm_state state = support_foresee_lsm();
-    if (state != LSM_UNTRIED)
-        return state == LSM_WORKS ? KIND_BPF : KIND_LANDLOCK;
-    if (!needs_bpf_engine(options, policy))
-        return KIND_BPF;
-    struct error ignored;
-    if (account_is_privileged())
-        return support_require_lsm(&ignored) == 0 ? KIND_BPF : KIND_LANDLOCK;
-    report("exec will refuse this policy unless BPF-LSM works here, which 'sudo bpfsbx doctor' "
-           "finds out; 'check --engine landlock' lists the rules that need it");
-    return KIND_BPF;
+    if (kind != KIND_BPF)
+        return trial_route(trial, error);
+    struct plan_size size;
+    int result = trial_compile(trial, &size, error);
+    return result < 0 ? result : plan_check_size(&size, error);
 }
 
 int check_start(const struct options *options, const struct policy *policy, bool is_portable,
@@ -66,19 +63,15 @@ int check_start(const struct options *options, const struct policy *policy, bool
                          error->text);
     enum engine_kind kind = options->engine;
     if (kind == KIND_AUTO)
-        kind = is_portable ? KIND_BPF : foresee_engine(options, policy);
-    const struct engine_operations *engine = engine_operations_of(kind, options->audit);
+        kind = is_portable ? KIND_BPF : foresee_engine();
+    const struct engine_operations *engine = engine_operations_of(kind);
     if ((result = engine->assess(policy, options->audit, out, error)) < 0)
         return result;
     if (out->unenforceable.count && !options->best_effort && options->engine == KIND_AUTO)
-        report("BPF-LSM does not work here, so exec gets the landlock "
-               "engine. " SUPPORT_PORTABLE_ADVICE);
+        report("exec gets the landlock engine here; 'bpfsbx doctor' says "
+               "why. " SUPPORT_PORTABLE_ADVICE);
 
-    struct trial_options trial = {
-        .policy = policy, .audit = options->audit, .network_only = !engine->checks_files_in_bpf};
-    struct plan_size size;
-    result = trial_compile(&trial, &size, error);
-    if (result < 0 || (result = plan_check_size(&size, error)) < 0)
+    if ((result = check_size(kind, &(struct trial_options){policy, options->audit}, error)) < 0)
         return result;
     return is_portable ? 0 : check_environment(options, policy, error);
 }

@@ -113,7 +113,8 @@ static void note_lsm(struct examination *found, enum lsm_state state)
 static int examine_landlock(struct examination *found)
 {
     struct error error = {""};
-    int abi = landlock_probe(&error);
+    struct landlock_support support = {0};
+    int abi = landlock_probe(&support, &error) < 0 ? 0 : support.abi;
     AUTO_FREE char *version = xasprintf("ABI %d", abi);
     expect(found, "landlock", abi > 0, version, error.text, NULL);
     return abi;
@@ -144,8 +145,7 @@ struct examination examine_machine(void)
         found.engine = "landlock";
         struct assessment assessment = {0};
         struct error ignored;
-        (void)engine_operations_of(KIND_LANDLOCK, false)
-            ->assess(NULL, false, &assessment, &ignored);
+        (void)engine_operations_of(KIND_LANDLOCK)->assess(NULL, false, &assessment, &ignored);
         found.gaps = assessment.gaps;
         string_list_free(&assessment.unenforceable);
     }

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "cli/command.h"
+#include "engine/bpf/support.h"
 #include "engine/privileged/pins.h"
 #include "engine/privileged/resources.h"
 
@@ -15,13 +16,11 @@ static const char help[] =
 
 static void clear_abandoned(int cgroup_tree)
 {
-    for (enum engine_kind kind = KIND_BPF; kind <= KIND_LANDLOCK; kind++) {
-        struct loaded_programs programs;
-        if (!programs_open_loaded(kind, &programs, cgroup_tree))
-            continue;
-        resources_clear_abandoned(&programs);
-        programs_close(&programs);
-    }
+    struct loaded_programs programs;
+    if (!programs_open_loaded(&programs, cgroup_tree))
+        return;
+    resources_clear_abandoned(&programs);
+    programs_close(&programs);
 }
 
 static int unload(bool force, struct error *error)
@@ -32,6 +31,7 @@ static int unload(bool force, struct error *error)
     AUTO_CLOSE int lock = cgroup_tree < 0 ? -1 : pins_lock(error);
     if (lock < 0)
         return -1;
+    support_forget_failure();
     clear_abandoned(cgroup_tree);
 
     AUTO(string_list_free) string_list ids = {0};

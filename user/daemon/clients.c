@@ -38,10 +38,10 @@ static int pass(const struct clients *clients, int caller, const struct client_q
     return message_send_struct(clients->helper, HELPER_CLIENT, quota, sizeof(*quota), &caller, 1);
 }
 
-void clients_accept(struct clients *clients, unsigned per_user, enum engine_kind kind)
+void clients_accept(struct clients *clients, unsigned per_user)
 {
     AUTO_CLOSE int caller = accept4(clients->listener, NULL, NULL, SOCK_CLOEXEC);
-    const struct client_quota quota = {.sandboxes_per_user = per_user, .kind = kind};
+    const struct client_quota quota = {.sandboxes_per_user = per_user};
     int result = caller < 0 ? 0 : pass(clients, caller, &quota);
     /* A new helper counts from zero, so one that is merely behind is not replaced. */
     bool is_gone = result == -ECONNRESET || clients->helper < 0;

@@ -4,7 +4,6 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "engine/privileged/programs.h"
 
 struct clients {
     bool is_listening;
@@ -15,6 +14,6 @@ struct clients {
 /* Also starts the helper. The daemon's directory must exist. */
 int clients_listen(struct clients *out, struct error *error);
 /* Passes one waiting caller to the helper, which is started again if it has died. */
-void clients_accept(struct clients *clients, unsigned per_user, enum engine_kind kind);
+void clients_accept(struct clients *clients, unsigned per_user);
 /* Call after CONTROL_BECOME_DAEMON: only a helper that is forked later is outside the scopes. */
 void clients_renew_helper(struct clients *clients);

@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "daemon/scope.h"
 #include "sandbox/control.h"
@@ -148,32 +147,6 @@ static bool serve_scopes(struct daemon *daemon, const struct pollfd *waits)
     return had_events && !has_more;
 }
 
-/* A setting that exists and cannot be read counts as having the value. */
-static bool may_have_setting(const char *path, char value)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    int result = file_read_at(AT_FDCWD, path, 64, &text);
-    return result == 0 ? *buffer_text(&text) == value : result != -ENOENT;
-}
-
-/*
- * The landlock engine gives its caller a user namespace. Where scopes are in force, or the machine
- * denies users such namespaces, callers get the bpf engine if it is loaded.
- */
-static bool allows_only_bpf(const struct daemon *daemon)
-{
-    return daemon->config->scopes.count ||
-           (daemon->programs.kind == KIND_BPF &&
-            (may_have_setting("/proc/sys/kernel/unprivileged_userns_clone", '0') ||
-             may_have_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1')));
-}
-
-static void accept_caller(struct daemon *daemon)
-{
-    clients_accept(&daemon->clients, daemon->config->sandboxes_per_user,
-                   allows_only_bpf(daemon) ? KIND_BPF : KIND_AUTO);
-}
-
 static void serve(struct daemon *daemon, int signals)
 {
     uint64_t next_tick = 0;
@@ -195,7 +168,7 @@ static void serve(struct daemon *daemon, int signals)
                                 is_gathering ? RING_GATHER_MS : clock_until(next_tick)));
         is_gathering = serve_scopes(daemon, waits + FIRST_SCOPE);
         if (waits[CALLERS].revents)
-            accept_caller(daemon);
+            clients_accept(&daemon->clients, daemon->config->sandboxes_per_user);
         if (waits[CONTROL].revents)
             daemon_answer(daemon);
         if (waits[SIGNALS].revents && !handle_signals(daemon, signals))

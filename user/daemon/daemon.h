@@ -28,7 +28,7 @@ struct daemon {
     struct host_config *config; /* the one in force; NULL until the first load has succeeded */
     host_additions additions;   /* the rules that `bpfsbx reload NAME` has added */
     struct loaded_programs programs;
-    bool has_programs;                /* false before the first load, and after `bpfsbx unload` */
+    bool has_programs;                /* false where they do not load, and after `bpfsbx unload` */
     struct scope *scopes[MAX_SCOPES]; /* by index; NULL where there is none */
     struct log_file log;
     struct clients clients;

@@ -22,7 +22,7 @@ static const __u32 first_entry = 0;
 
 static int open_own(const char *map)
 {
-    return programs_open_map(pins_id(KIND_BPF), map);
+    return programs_open_map(pins_id(), map);
 }
 
 /* Gives 0 or -errno, and sets errno. */
@@ -197,7 +197,7 @@ static void sweep_matcher(void *context, const void *key, const void *value)
 int generation_publish(const struct generation *next, const struct host_config *config,
                        struct error *error)
 {
-    const char *build = pins_id(KIND_BPF);
+    const char *build = pins_id();
     if (!next->table.active) {
         pins_drop_scopes(build);
         plan_wait_for_readers();
@@ -238,7 +238,7 @@ void generation_purge(const struct loaded_programs *programs)
     struct host table = {0};
     struct error ignored;
     /* Without the table, the plans in force could not be told from the others. */
-    if (generation_read(pins_id(KIND_BPF), &table, &ignored) < 0)
+    if (generation_read(pins_id(), &table, &ignored) < 0)
         return;
     __u32 last = table.generation;
     __u32 number = table.active ? last : 0;

@@ -36,20 +36,20 @@ void daemon_notice_unload(struct daemon *daemon)
 static int open_programs(struct daemon *daemon, bool has_scopes, struct error *error)
 {
     daemon_notice_unload(daemon);
-    if (daemon->has_programs && (daemon->programs.kind == KIND_BPF || !has_scopes))
+    if (daemon->has_programs)
         return 0;
     struct loaded_programs programs;
-    int result = programs_open(has_scopes ? KIND_BPF : KIND_AUTO, &programs, error);
+    int result = programs_open(&programs, error);
+    if (result < 0 && has_scopes)
+        return error_set(error, -result, "host scopes need the bpf engine: %s", error->text);
+    if (result == -EOPNOTSUPP) {
+        report("callers get only resource limits from this daemon, since %s", error->text);
+        return 0;
+    }
     if (result < 0)
-        return has_scopes
-                   ? error_set(error, -result, "host scopes need the bpf engine: %s", error->text)
-                   : result;
-    if (daemon->has_programs)
-        programs_close(&daemon->programs);
+        return result;
     daemon->programs = programs;
     daemon->has_programs = true;
-    if (programs.kind != KIND_BPF)
-        return 0;
     if (programs_control(&programs, CONTROL_BECOME_DAEMON, &(struct control){0}) < 0)
         return error_set(error, ENOMEM, "cannot keep the daemon outside its own scopes");
     clients_renew_helper(&daemon->clients);
@@ -115,7 +115,7 @@ static void commit(struct daemon *daemon, struct change *change, __u32 was_activ
 static int apply(struct daemon *daemon, const struct host_config *config, struct error *error)
 {
     int result = open_programs(daemon, config->scopes.count, error);
-    if (result < 0 || daemon->programs.kind != KIND_BPF)
+    if (result < 0 || !daemon->has_programs)
         return result;
     struct host previous;
     if ((result = upgrade_inherit(&previous, error)) < 0)

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "daemon/generation.h"
 #include "engine/privileged/bpf_call.h"
 #include "engine/privileged/install.h"
@@ -14,7 +13,7 @@ static string_list other_builds(int cgroup_tree)
     string_list others = {0};
     pins_list(cgroup_tree, &all);
     VECTOR_FOR_EACH (id, &all)
-        if (!text_starts_with(*id, pins_id(KIND_BPF)))
+        if (strcmp(*id, pins_id()) != 0)
             string_list_add(&others, *id);
     return others;
 }
@@ -46,7 +45,7 @@ static int copy_map(const char *build, const char *name, size_t key_size, size_t
                     map_visitor *visit)
 {
     AUTO_CLOSE int from = programs_open_map(build, name);
-    AUTO_CLOSE int to = programs_open_map(pins_id(KIND_BPF), name);
+    AUTO_CLOSE int to = programs_open_map(pins_id(), name);
     if (from < 0 || to < 0)
         return from < 0 ? from : to;
     if (map_value_size(from) != value_size)
@@ -76,7 +75,7 @@ static int take_over(const char *build, struct host *table, struct error *error)
 
 int upgrade_inherit(struct host *out, struct error *error)
 {
-    int result = generation_read(pins_id(KIND_BPF), out, error);
+    int result = generation_read(pins_id(), out, error);
     if (result < 0 || out->active)
         return result;
     struct error ignored;

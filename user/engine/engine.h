@@ -9,6 +9,7 @@
 #include "engine/bpf/decode.h"
 #include "engine/helper/helper.h"
 #include "engine/kind.h"
+#include "engine/route.h"
 #include "engine/spawn.h"
 
 /* How well an engine holds a policy on this kernel. */
@@ -32,7 +33,9 @@ struct engine_options {
     const char *name;
     const char *run_directory; /* holds the private HOME and TMPDIR, and is removed at the end */
     bool audit;
+    bool explain; /* refused reads must be reported, even where that costs time */
     bool log_allowed;
+    bool best_effort;
     struct engine_listener listener;
 };
 
@@ -49,7 +52,9 @@ enum {
 struct engine {
     const struct engine_operations *operations;
     struct engine_options options;
-    struct helper *helper;         /* the privileged side: the cgroup and the BPF programs */
+    struct helper *helper;   /* the bpf engine's privileged side; NULL on the landlock engine */
+    struct limiter *limiter; /* holds the limits where there is no helper; NULL without limits */
+    pid_t first_process;     /* with no helper, `create` sets it: the ancestor of all commands */
     int wait_fds[ENGINE_WAIT_FDS]; /* readable when next_event has work; -1 where there is none */
     unsigned own_tasks;     /* the engine's in the cgroup, which a limit must leave room for */
     VECTOR(pid_t) children; /* the commands that the launcher itself is to wait for */
@@ -59,8 +64,7 @@ struct engine {
 /* Those that can fail give -errno and fill in the error. */
 struct engine_operations {
     const char *name;
-    bool checks_files_in_bpf; /* so the plan has the file rules, and each refusal is logged */
-    bool updates_files;       /* else `update` takes only new TCP and UDP rules */
+    bool updates_files; /* else `update` takes new file rules only in audit mode */
 
     /* Needs no privilege and no engine. With a NULL policy, gives the gaps of every run. */
     int (*assess)(const struct policy *policy, bool audit, struct assessment *out,
@@ -83,13 +87,27 @@ struct engine_operations {
     /* Replaces the rules in one step. On failure the old ones stay. The policy must last. */
     int (*update)(struct engine *engine, const struct policy *policy,
                   const struct gateway_routing *routing, struct error *error);
-    /* Ends all that runs, reports the last decisions, and closes the helper. */
+    /*
+     * Ends all that runs, reports the last decisions and removes the run directory, even if
+     * `create` failed or was never called. Only an engine with a helper has counts to give.
+     */
     struct limit_counts (*destroy)(struct engine *engine);
 };
 
-/* Gets a helper, which settles KIND_AUTO. Nothing is enforced until `create`. */
+/*
+ * Settles KIND_AUTO, and gets whatever privilege the engine or the limits need, so sudo may ask for
+ * a password here. Nothing is enforced until `create`.
+ */
 int engine_open(enum engine_kind wanted, const struct engine_options *options, struct engine *out,
                 struct error *error);
+/*
+ * Applies the first policy's limits, between `create` and the first command. Each that cannot be
+ * enforced here is added to the list, with the reason.
+ */
+int engine_limit(struct engine *engine, string_list *unenforceable, struct error *error);
+/* Calls `destroy`, and removes the limits' cgroup. */
+struct limit_counts engine_close(struct engine *engine);
+
 /* Not for KIND_AUTO. */
-const struct engine_operations *engine_operations_of(enum engine_kind kind, bool audit);
+const struct engine_operations *engine_operations_of(enum engine_kind kind);
 void assessment_free(struct assessment *assessment);

@@ -1,7 +1,7 @@
 #pragma once
 
 enum engine_kind {
-    KIND_AUTO,     /* bpf where BPF-LSM is proven to work, and landlock elsewhere */
-    KIND_BPF,      /* BPF programs check everything */
-    KIND_LANDLOCK, /* they check only the network, and attach to no hook of the whole machine */
+    KIND_AUTO,     /* bpf where it is proven to work without sudo, and landlock elsewhere */
+    KIND_BPF,      /* BPF programs check everything, and root must load them */
+    KIND_LANDLOCK, /* Landlock and a seccomp broker do, with no privilege */
 };

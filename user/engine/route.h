@@ -9,7 +9,10 @@
 
 #include <netinet/in.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+#include "bpf/shared/network.h"
 
 #define ROUTE_NAME_NETWORK 0xc6120000u /* 198.18.0.0/17 */
 #define ROUTE_NAME_PREFIX_LENGTH 17
@@ -32,6 +35,13 @@ struct route {
     uint16_t port;
     uint32_t base;
     uint32_t mask;
+};
+
+/* Where connections to names and DNS queries are sent. All zeroes where there is no gateway. */
+struct gateway_routing {
+    const struct route *routes;
+    size_t route_count;
+    struct listening_ports gateways[2];
 };
 
 static inline uint32_t route_offset(uint32_t slot, uint32_t index)

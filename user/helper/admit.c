@@ -16,8 +16,11 @@ static long read_field(const char *path, const char *label)
     return found ? strtol(found + strlen(label), NULL, 10) : -1;
 }
 
-/* The caller writes the plan, so the plan must never bind a setuid program such as sudo. */
-static bool is_callers_unprivileged_child(const struct ucred *peer, long pid)
+/*
+ * The caller writes the plan, so the plan must never bind a setuid program such as sudo, and each
+ * thread has its own no_new_privs. Limits alone are no more than setrlimit(2) lets a user impose.
+ */
+static bool is_callers_unprivileged_child(const struct ucred *peer, long pid, bool gets_plan)
 {
     AUTO_FREE char *path = xasprintf("/proc/%ld/status", pid);
     AUTO_FREE char *ids =
@@ -25,17 +28,18 @@ static bool is_callers_unprivileged_child(const struct ucred *peer, long pid)
                   peer->uid, peer->gid, peer->gid, peer->gid, peer->gid);
     /* The ids are read last, since no_new_privs is what keeps them from changing afterwards. */
     AUTO_BUFFER struct buffer status = {0};
-    return read_field(path, "\nNoNewPrivs:") == 1 && read_field(path, "\nThreads:") == 1 &&
+    return read_field(path, "\nNoNewPrivs:") == 1 &&
+           (!gets_plan || read_field(path, "\nThreads:") == 1) &&
            read_field(path, "\nPPid:") == peer->pid &&
            file_read_at(AT_FDCWD, path, 1 << 20, &status) == 0 && strstr(buffer_text(&status), ids);
 }
 
 pid_t admit_check(int process, const struct ucred *caller,
-                  const struct caller_cgroup *caller_cgroup, struct error *error)
+                  const struct caller_cgroup *caller_cgroup, bool gets_plan, struct error *error)
 {
     AUTO_FREE char *information = xasprintf("/proc/self/fdinfo/%d", process);
     long pid = read_field(information, "\nPid:");
-    if (pid <= 0 || !is_callers_unprivileged_child(caller, pid))
+    if (pid <= 0 || !is_callers_unprivileged_child(caller, pid, gets_plan))
         return error_set(error, EPERM,
                          "the command's process is not the caller's child, with the caller's ids "
                          "and no way to gain others");

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "engine/limits/place.h"
 #include "engine/privileged/pins.h"
 
 enum {
@@ -39,7 +39,7 @@ int caller_cgroup_read(pid_t pid, struct caller_cgroup *out, struct error *error
         return error_set(error, ESRCH, "cannot find the caller's cgroup");
     if (!text_starts_with(out->cgroup, "/" CGROUP_PREFIX))
         return 0;
-    AUTO_FREE char *tree = xasprintf("/" CGROUP_PREFIX "%s", pins_id(KIND_BPF));
+    AUTO_FREE char *tree = xasprintf("/" CGROUP_PREFIX "%s", pins_id());
     const char *outer = path_below(tree, out->cgroup);
     if (!outer || !*outer)
         return error_set(error, EOPNOTSUPP,
@@ -62,26 +62,6 @@ bool caller_cgroup_holds(const struct caller_cgroup *caller_cgroup, pid_t pid)
 {
     AUTO_FREE char *cgroup = cgroup_of_process(pid);
     return cgroup && !strcmp(cgroup, caller_cgroup->cgroup);
-}
-
-/* Lowers *tightest to the cgroup's limit. A missing file is no limit, and "max" reads as 0. */
-static int read_limit(int tree, const char *cgroup, enum cgroup_limit kind, uint64_t *tightest,
-                      struct error *error)
-{
-    AUTO_FREE char *path = xasprintf(".%s/%s.max", cgroup, cgroup_controller(kind));
-    AUTO_BUFFER struct buffer text = {0};
-    int result = file_read_at(tree, path, 4096, &text);
-    if (result < 0 && result != -ENOENT)
-        return error_set(error, -result, "cannot read the caller's limit %s: %s", path + 1,
-                         strerror(-result));
-    char *rest;
-    uint64_t value = strtoull(buffer_text(&text), &rest, 10);
-    uint64_t period = strtoull(rest, NULL, 10);
-    if (kind == LIMIT_MILLICPUS && period)
-        value = (value * 1000 + period - 1) / period;
-    if (value && (!*tightest || value < *tightest))
-        *tightest = value;
-    return 0;
 }
 
 struct programs {
@@ -126,18 +106,14 @@ static int would_lose_programs(int from, int to)
     return 0;
 }
 
-int caller_cgroup_carry_over(struct caller_cgroup *caller_cgroup, struct resources *resources,
-                             struct error *error)
+int caller_cgroup_check_filters(const struct caller_cgroup *caller_cgroup, int tree,
+                                int destination, struct error *error)
 {
-    if (resources->outer)
-        return 0;
-    AUTO_CLOSE int tree =
-        openat(resources->programs.cgroup, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_FREE char *relative = xasprintf(".%s", caller_cgroup->cgroup);
     AUTO_CLOSE int caller = openat(tree, relative, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (caller < 0)
         return error_errno(error, "cannot open the caller's cgroup");
-    int result = would_lose_programs(caller, resources->cgroup);
+    int result = would_lose_programs(caller, destination);
     if (result < 0)
         return error_set(error, -result,
                          "cannot tell whether the cgroup %s has BPF filters that a sandbox would "
@@ -149,17 +125,22 @@ int caller_cgroup_carry_over(struct caller_cgroup *caller_cgroup, struct resourc
                          "the cgroup %s has BPF filters, such as systemd's IPAddressDeny= or "
                          "DeviceAllow=, that a sandbox would escape",
                          caller_cgroup->cgroup);
-
-    for (enum cgroup_limit kind = 0; kind < LIMIT_COUNT; kind++) {
-        uint64_t *tightest = &caller_cgroup->limits[kind];
-        AUTO_FREE char *cgroup = xstrdup(caller_cgroup->cgroup);
-        for (char *end = cgroup + strlen(cgroup); end; end = strrchr(cgroup, '/')) {
-            *end = '\0';
-            if ((result = read_limit(tree, cgroup, kind, tightest, error)) < 0)
-                return result;
-        }
-        if (*tightest && (result = resources_limit(resources, kind, *tightest, error)) < 0)
-            return result;
-    }
     return 0;
+}
+
+int caller_cgroup_carry_over(struct caller_cgroup *caller_cgroup, struct resources *resources,
+                             struct error *error)
+{
+    if (resources->outer)
+        return 0;
+    AUTO_CLOSE int tree =
+        openat(resources->programs.cgroup, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct limit_values *limits = &caller_cgroup->limits;
+    int result = caller_cgroup_check_filters(caller_cgroup, tree, resources->cgroup, error);
+    if (result == 0)
+        result = limit_bounds_read(tree, caller_cgroup->cgroup, NULL, limits, error);
+    for (enum cgroup_limit kind = 0; result == 0 && kind < LIMIT_COUNT; kind++)
+        if (limits->of[kind])
+            result = resources_limit(resources, kind, limits->of[kind], error);
+    return result;
 }

@@ -114,7 +114,7 @@ static bool hooks_are_inert(const struct programs *programs)
 {
     struct globals globals = {0};
     (void)map_lookup(bpf_map__fd(programs->maps.data_globals), &(__u32){0}, &globals);
-    return bpf_program__autoload(programs->progs.bpf_call) && !globals.hooks_have_run;
+    return !globals.hooks_have_run;
 }
 
 static int pin_all(struct programs *programs, int cgroup, const char *directory,
@@ -146,10 +146,7 @@ static int clear_idle_builds(int cgroup_tree, const char *own, struct error *err
     AUTO(string_list_free) string_list ids = {0};
     pins_list(cgroup_tree, &ids);
     VECTOR_FOR_EACH (id, &ids) {
-        bool is_own = !strcmp(*id, own);
-        if (!is_own && text_starts_with(*id, pins_id(KIND_BPF)))
-            continue;
-        if (pins_remove(cgroup_tree, *id, error) < 0 && is_own)
+        if (pins_remove(cgroup_tree, *id, error) < 0 && !strcmp(*id, own))
             return error_set(error, EBUSY, "%s; 'bpfsbx unload --force' ends what runs there",
                              error->text);
     }
@@ -200,23 +197,21 @@ static struct programs *open_programs(struct error *error)
     return programs;
 }
 
-int load_programs(enum engine_kind kind, struct error *error)
+int load_programs(struct error *error)
 {
     AUTO_CLOSE int cgroup_tree = cgroup_tree_open(error);
     if (cgroup_tree < 0)
         return cgroup_tree;
-    int result = lsm_check(kind, error);
+    int result = lsm_check(error);
     AUTO(destroy_programs) struct programs *programs = result < 0 ? NULL : open_programs(error);
     if (!programs)
         return -EOPNOTSUPP;
     bpf_program__set_autoload(programs->progs.socket_post_create, false);
-    if (kind == KIND_LANDLOCK)
-        choose_network_programs(programs);
-    else if ((result = fit_to_kernel(programs, error)) < 0)
+    if ((result = fit_to_kernel(programs, error)) < 0)
         return result;
     if ((result = programs__load(programs)) < 0)
         return lsm_explain_load(-result, first_complaint, error);
-    return install(programs, pins_id(kind), cgroup_tree, error);
+    return install(programs, pins_id(), cgroup_tree, error);
 }
 
 static int share_maps(struct programs *programs, struct error *error)
@@ -225,7 +220,7 @@ static int share_maps(struct programs *programs, struct error *error)
     bpf_object__for_each_map (map, programs->obj) {
         if (!pin_name(map))
             continue;
-        AUTO_CLOSE int fd = programs_open_map(pins_id(KIND_BPF), pin_name(map));
+        AUTO_CLOSE int fd = programs_open_map(pins_id(), pin_name(map));
         if (fd < 0 || bpf_map__reuse_fd(map, fd) < 0)
             return error_errno(error, "cannot open the map %s", pin_name(map));
     }
@@ -234,7 +229,7 @@ static int share_maps(struct programs *programs, struct error *error)
 
 int load_host_programs(struct error *error)
 {
-    AUTO_FREE char *directory = xasprintf(PINS_ROOT "/%s/" HOST_PINS, pins_id(KIND_BPF));
+    AUTO_FREE char *directory = xasprintf(PINS_ROOT "/%s/" HOST_PINS, pins_id());
     AUTO_FREE char *unfinished = xasprintf("%s-unfinished", directory);
     AUTO_CLOSE int root = cgroup_tree_open(error);
     AUTO(destroy_programs) struct programs *programs = root < 0 ? NULL : open_programs(error);

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "engine/kind.h"
 
 /* The process that started this one holds the pins' lock. Leaves nothing behind if it fails. */
-int load_programs(enum engine_kind kind, struct error *error);
+int load_programs(struct error *error);
 /* Loads the network programs a second time, for the root cgroup, which only scopes need. */
 int load_host_programs(struct error *error);

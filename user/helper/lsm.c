@@ -65,7 +65,7 @@ enum lsm_state lsm_try(void)
 
 int lsm_require(struct error *error)
 {
-    int result = lsm_check(KIND_BPF, error);
+    int result = lsm_check(error);
     if (result < 0)
         return result;
     __u32 hook = find_trial_hook();
@@ -82,11 +82,11 @@ int lsm_require(struct error *error)
     return 0;
 }
 
-int lsm_check(enum engine_kind kind, struct error *error)
+int lsm_check(struct error *error)
 {
     if (access("/sys/kernel/btf/vmlinux", F_OK) < 0)
         return error_set(error, EOPNOTSUPP, "this kernel has no BTF; " KERNEL_NEEDED);
-    if (kind != KIND_BPF || !support_is_known_inactive())
+    if (!support_is_known_inactive())
         return 0;
     if (!find_trial_hook())
         return lsm_explain_missing(error);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "engine/bpf/support.h"
-#include "engine/kind.h"
 
 /* Reads only the kernel's BTF, and gives LSM_UNTRIED or LSM_NOT_BUILT. */
 enum lsm_state lsm_find(void);
@@ -11,7 +10,7 @@ enum lsm_state lsm_try(void);
 int lsm_require(struct error *error);
 
 /* Fails if what the kernel tells of itself already rules the engine out. */
-int lsm_check(enum engine_kind kind, struct error *error);
+int lsm_check(struct error *error);
 int lsm_explain_missing(struct error *error);
 /* For when programs did not load. `details` is libbpf's first warning. */
 int lsm_explain_load(int code, const char *details, struct error *error);

@@ -81,14 +81,6 @@ static int other_build(struct error *error)
     return error_set(error, ENOEXEC, HELPER_PROGRAM " " HELPER_MISMATCH);
 }
 
-static int load(const char *id, struct error *error)
-{
-    for (enum engine_kind kind = KIND_BPF; kind <= KIND_LANDLOCK; kind++)
-        if (!strcmp(id, pins_id(kind)))
-            return load_programs(kind, error);
-    return other_build(error);
-}
-
 static int run(const char *command, const char *argument, struct error *error)
 {
     if (!strcmp(command, HELPER_COMMAND_DAEMON))
@@ -96,9 +88,9 @@ static int run(const char *command, const char *argument, struct error *error)
     if (!strcmp(command, HELPER_COMMAND_SUDO))
         return serve_sudo(argument, error);
     if (!strcmp(command, HELPER_COMMAND_LOAD))
-        return load(argument, error);
+        return strcmp(argument, pins_id()) ? other_build(error) : load_programs(error);
     if (!strcmp(command, HELPER_COMMAND_ATTACH))
-        return strcmp(argument, pins_id(KIND_BPF)) ? other_build(error) : load_host_programs(error);
+        return strcmp(argument, pins_id()) ? other_build(error) : load_host_programs(error);
     if (!strcmp(command, HELPER_COMMAND_FIND_LSM))
         return (int)lsm_find();
     if (!strcmp(command, HELPER_COMMAND_TRY_LSM))

@@ -4,23 +4,32 @@
 
 #include "engine/privileged/pins.h"
 
+#define MAX_LIMIT (1ULL << 46)
+
 int message_read_open(const struct message *message, struct slot_record *record,
-                      enum engine_kind *kind, struct error *error)
+                      struct error *error)
 {
     const struct open_request *request = (const void *)message->body.data;
-    if (request->kind > KIND_LANDLOCK ||
-        strncmp(request->build, pins_id(KIND_BPF), sizeof(request->build)) != 0)
+    if (strncmp(request->build, pins_id(), sizeof(request->build)) != 0)
         return error_set(error, EPROTONOSUPPORT, OTHER_VERSION);
     memcpy(record->name, request->name, sizeof(record->name) - 1);
     memcpy(record->run_directory, request->run_directory, sizeof(record->run_directory) - 1);
-    *kind = request->kind;
     return 0;
 }
 
 bool message_read_limit(const struct message *message, struct limit_request *out)
 {
     memcpy(out, message->body.data, sizeof(*out));
-    return out->kind < LIMIT_COUNT && out->value && out->value < 1ULL << 46;
+    return out->kind < LIMIT_COUNT && out->value && out->value < MAX_LIMIT;
+}
+
+bool message_read_limits(const struct message *message, struct limit_values *out)
+{
+    memcpy(out, message->body.data, sizeof(*out));
+    for (size_t kind = 0; kind < LIMIT_COUNT; kind++)
+        if (out->of[kind] >= MAX_LIMIT)
+            return false;
+    return true;
 }
 
 static bool counts_match_length(const struct packed_plan *packed, size_t body_length)

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "engine/helper/protocol.h"
-#include "engine/kind.h"
 
 /* Fills in the record's name and run directory. -EPROTONOSUPPORT for another build's request. */
 int message_read_open(const struct message *message, struct slot_record *record,
-                      enum engine_kind *kind, struct error *error);
+                      struct error *error);
 bool message_read_limit(const struct message *message, struct limit_request *out);
+bool message_read_limits(const struct message *message, struct limit_values *out);
 /* NULL if malformed. It checks only the form: plan_install confines a plan to its own sandbox. */
 struct compiled_plan *message_take_plan(struct message *message);
 /* Leaves the pidfd in the message. */

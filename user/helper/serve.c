@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "engine/privileged/user_namespace.h"
 #include "helper/admit.h"
+#include "helper/limits.h"
 #include "helper/protocol.h"
 
 enum {
@@ -16,11 +16,13 @@ enum {
 /* A connection goes through these in order. Each is a bit, so that a request can allow several. */
 enum state {
     STATE_NEW = 1 << 0,
-    STATE_OPEN = 1 << 1,    /* there is a cgroup */
-    STATE_READY = 1 << 2,   /* and a plan */
-    STATE_RUNNING = 1 << 3, /* and a command has been admitted */
-    STATE_ENDED = 1 << 4,
+    STATE_OPEN = 1 << 1,     /* there is a cgroup */
+    STATE_READY = 1 << 2,    /* and a plan */
+    STATE_RUNNING = 1 << 3,  /* and a command has been admitted */
+    STATE_LIMITING = 1 << 4, /* in place of those three: there is a cgroup with limits alone */
+    STATE_ENDED = 1 << 5,
     HAS_SANDBOX = STATE_OPEN | STATE_READY | STATE_RUNNING,
+    HAS_CGROUP = HAS_SANDBOX | STATE_LIMITING,
 };
 
 struct service {
@@ -29,10 +31,10 @@ struct service {
     const struct client_quota *quota; /* NULL through sudo */
     enum state state;
     struct resources resources;
+    struct limit_cgroup limit_cgroup;
     struct caller_cgroup caller_cgroup;
     struct message request;
     struct buffer result; /* the body of the reply to `request` */
-    int result_fd;        /* and its descriptor, or -1 */
     struct buffer queue;  /* events that are about to be sent */
 };
 
@@ -50,32 +52,18 @@ static bool is_new_run_directory(const char *path)
            lstat(path, &status) < 0 && errno == ENOENT;
 }
 
-static int choose_kind(const struct service *service, enum engine_kind *kind, struct error *error)
-{
-    bool is_fixed = service->quota && service->quota->kind == KIND_BPF;
-    if ((is_fixed || *service->caller_cgroup.outer_cgroup) && *kind == KIND_LANDLOCK)
-        return error_set(error, EOPNOTSUPP,
-                         "the daemon gives only the bpf engine here: there are host scopes, this "
-                         "is a nested sandbox, or user namespaces are switched off");
-    if (is_fixed || *service->caller_cgroup.outer_cgroup)
-        *kind = KIND_BPF;
-    return 0;
-}
-
 static int serve_open(struct service *service, struct error *error)
 {
     struct slot_record record = {.uid = service->peer.uid, .gid = service->peer.gid};
-    enum engine_kind kind;
-    int result = message_read_open(&service->request, &record, &kind, error);
+    int result = message_read_open(&service->request, &record, error);
     if (result < 0)
         return result;
     if (!is_new_run_directory(record.run_directory))
         return malformed(error);
-    if ((result = caller_cgroup_read(service->peer.pid, &service->caller_cgroup, error)) < 0 ||
-        (result = choose_kind(service, &kind, error)) < 0)
+    if ((result = caller_cgroup_read(service->peer.pid, &service->caller_cgroup, error)) < 0)
         return result;
     memcpy(record.outer_cgroup, service->caller_cgroup.outer_cgroup, sizeof(record.outer_cgroup));
-    if ((result = resources_open(kind, &record, &service->resources, error)) < 0)
+    if ((result = resources_open(&record, &service->resources, error)) < 0)
         return result;
     /* Whoever may use sudo could have left their cgroup anyway. */
     if (service->quota && (result = caller_cgroup_carry_over(&service->caller_cgroup,
@@ -85,18 +73,7 @@ static int serve_open(struct service *service, struct error *error)
     }
     service->resources.has_quota = service->quota != NULL;
     service->state = STATE_OPEN;
-    struct open_reply reply = {service->resources.programs.kind,
-                               service->resources.programs.is_new};
-    buffer_add(&service->result, &reply, sizeof(reply));
     return 0;
-}
-
-static int serve_user_namespace(struct service *service, struct error *error)
-{
-    if (service->resources.programs.kind != KIND_LANDLOCK)
-        return malformed(error);
-    service->result_fd = landlock_make_user_namespace(service->peer.uid, service->peer.gid, error);
-    return service->result_fd < 0 ? service->result_fd : 0;
 }
 
 static int serve_limit(struct service *service, struct error *error)
@@ -104,11 +81,21 @@ static int serve_limit(struct service *service, struct error *error)
     struct limit_request request;
     if (!message_read_limit(&service->request, &request))
         return malformed(error);
-    uint64_t bound = service->quota ? service->caller_cgroup.limits[request.kind] : 0;
+    uint64_t bound = service->quota ? service->caller_cgroup.limits.of[request.kind] : 0;
     if (bound && request.value >= bound)
         return 0;
     return resources_limit(&service->resources, (enum cgroup_limit)request.kind, request.value,
                            error);
+}
+
+static int serve_limit_process(struct service *service, struct error *error)
+{
+    struct limit_values values;
+    if (!message_read_limits(&service->request, &values))
+        return malformed(error);
+    service->state = STATE_LIMITING;
+    return limits_confine(service->request.fds[0], &service->peer, service->quota != NULL, &values,
+                          &service->limit_cgroup, error);
 }
 
 static int serve_install(struct service *service, struct error *error)
@@ -123,7 +110,7 @@ static int serve_install(struct service *service, struct error *error)
 static int serve_admit(struct service *service, struct error *error)
 {
     int process = service->request.fds[0];
-    pid_t pid = admit_check(process, &service->peer, &service->caller_cgroup, error);
+    pid_t pid = admit_check(process, &service->peer, &service->caller_cgroup, true, error);
     if (pid < 0)
         return pid;
     AUTO(inherited_files_close)
@@ -159,9 +146,8 @@ static bool forward_events(struct service *service)
     return has_more;
 }
 
-static int serve_end(struct service *service, struct error *error)
+static struct limit_counts end_sandbox(struct service *service)
 {
-    (void)error;
     struct limit_counts counts = resources_end(&service->resources);
     while (forward_events(service))
         continue;
@@ -170,6 +156,15 @@ static int serve_end(struct service *service, struct error *error)
         programs_read_slot(&service->resources.programs, service->resources.slot, &slot) == 0 &&
         access(slot.record.run_directory, F_OK) < 0;
     resources_close(&service->resources);
+    return counts;
+}
+
+static int serve_end(struct service *service, struct error *error)
+{
+    (void)error;
+    struct limit_counts counts = service->state == STATE_LIMITING
+                                     ? limit_cgroup_remove(&service->limit_cgroup)
+                                     : end_sandbox(service);
     service->state = STATE_ENDED;
     buffer_add(&service->result, &counts, sizeof(counts));
     return 0;
@@ -196,9 +191,9 @@ static const struct request {
     {HELPER_OPEN,           STATE_NEW,                   SIZE_OF(open_request),  NONE,                   serve_open},
     {HELPER_LIMIT,          HAS_SANDBOX,                 SIZE_OF(limit_request), NONE,                   serve_limit},
     {HELPER_INSTALL,        HAS_SANDBOX,                 AT_LEAST(packed_plan),  {0, MAX_ANCHORS},       serve_install},
-    {HELPER_USER_NAMESPACE, STATE_OPEN | STATE_READY,    NONE,                   NONE,                   serve_user_namespace},
     {HELPER_ADMIT,          STATE_READY | STATE_RUNNING, SIZE_OF(admit_request), {1, 1 + MAX_INHERITED}, serve_admit},
-    {HELPER_END,            HAS_SANDBOX,                 NONE,                   NONE,                   serve_end},
+    {HELPER_LIMIT_PROCESS,  STATE_NEW,                   SIZE_OF(limit_values),  {1, 1},                 serve_limit_process},
+    {HELPER_END,            HAS_CGROUP,                  NONE,                   NONE,                   serve_end},
 };
 /* clang-format on */
 
@@ -233,10 +228,9 @@ static bool serve_request(struct service *service)
     const struct request *request = find_request(&service->request);
     int result = request && request->states & service->state ? request->serve(service, &error)
                                                              : malformed(&error);
-    message_reply(service->socket, result, &error, &service->result, service->result_fd);
+    message_reply(service->socket, result, &error, &service->result, -1);
     buffer_truncate(&service->result, 0);
-    close_fd(&service->result_fd);
-    return service->state & HAS_SANDBOX && result != -EPROTO;
+    return service->state & HAS_CGROUP && result != -EPROTO;
 }
 
 void serve_launcher(int socket, const struct client_quota *quota)
@@ -245,7 +239,7 @@ void serve_launcher(int socket, const struct client_quota *quota)
                               .peer = socket_peer(socket),
                               .quota = quota,
                               .state = STATE_NEW,
-                              .result_fd = -1};
+                              .resources = {.ring = {.fd = -1}}};
     socket_set_timeout(socket, REQUEST_SECONDS);
     bool goes_on = service.peer.pid > 0 && serve_request(&service);
     /* A launcher that was stopped with its command may stay so for long. */
@@ -259,7 +253,7 @@ void serve_launcher(int socket, const struct client_quota *quota)
             goes_on = serve_request(&service);
     }
     /* A launcher that was cut off finds this reply waiting when it sends HELPER_END. */
-    if (service.state & HAS_SANDBOX)
+    if (service.state & HAS_CGROUP)
         message_reply(socket, serve_end(&service, NULL), NULL, &service.result, -1);
     caller_cgroup_free(&service.caller_cgroup);
     buffer_free(&service.result);

@@ -15,7 +15,7 @@ static bool was_out_of_memory(const struct exit_event *end, const struct limit_c
 static void end_tasks(struct sandbox *sandbox, struct exit_event *end)
 {
     const struct sandbox_options *options = sandbox->options;
-    struct limit_counts counts = sandbox->engine.operations->destroy(&sandbox->engine);
+    struct limit_counts counts = engine_close(&sandbox->engine);
     report_release_terminal();
     if (end->reason == REASON_TIMEOUT)
         report("the command reached its time limit and was ended");
@@ -36,15 +36,13 @@ static void end_tasks(struct sandbox *sandbox, struct exit_event *end)
 }
 
 static void summarize(const struct sandbox *sandbox, const struct exit_event *end,
-                      bool fails_for_denials, bool is_new)
+                      bool fails_for_denials)
 {
     if (end->reason == REASON_EXITED && end->status && !fails_for_denials)
         notices_of_privileges(sandbox);
     logger_print_summary(sandbox->sink.logger);
     if (fails_for_denials)
         report("the command succeeded; the status is %d for --fail-on-denial", end->status);
-    else if (!sandbox->engine.operations->checks_files_in_bpf && end->reason != REASON_ERROR)
-        notices_of_unlogged_files(sandbox, is_new, end->status);
 }
 
 static void sandbox_free(struct sandbox *sandbox)
@@ -64,7 +62,6 @@ static void sandbox_free(struct sandbox *sandbox)
 
 int sandbox_close(struct sandbox *sandbox, struct exit_event end)
 {
-    bool is_new = sandbox->engine.helper->is_new;
     close_fd(&sandbox->control);
     end_tasks(sandbox, &end);
     bool fails_for_denials =
@@ -75,7 +72,7 @@ int sandbox_close(struct sandbox *sandbox, struct exit_event end)
     if (sandbox->killer >= 0)
         control_reply_unversioned(sandbox->killer, 0, "");
     if (!sandbox->options->quiet)
-        summarize(sandbox, &end, fails_for_denials, is_new);
+        summarize(sandbox, &end, fails_for_denials);
     sandbox_free(sandbox);
     return end.status;
 }

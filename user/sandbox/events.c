@@ -19,7 +19,7 @@ static int wait_and_serve(struct sandbox *sandbox, int timeout_ms, struct error 
     struct helper *helper = sandbox->engine.helper;
     struct pollfd waits[WAIT_COUNT] = {
         [SIGNALS] = {.fd = sandbox->signals},
-        [HELPER] = {.fd = sandbox->is_gathering ? -1 : helper->fd},
+        [HELPER] = {.fd = helper && !sandbox->is_gathering ? helper->fd : -1},
         [GATEWAY] = {.fd = event_sink_gateway_fd(&sandbox->sink, 0)},
         [CONTROL] = {.fd = sandbox->control},
     };
@@ -34,7 +34,7 @@ static int wait_and_serve(struct sandbox *sandbox, int timeout_ms, struct error 
 
     if (waits[GATEWAY].revents)
         event_sink_drain_gateways(&sandbox->sink);
-    int result = waits[HELPER].revents ? helper->methods->drain(helper) : 0;
+    int result = helper && waits[HELPER].revents ? helper->methods->drain(helper) : 0;
     sandbox->is_gathering = waits[HELPER].revents && result == 0;
     if (result < 0)
         return error_set(error, -result,

@@ -64,18 +64,3 @@ void notices_of_repository(struct sandbox *sandbox)
             &(struct warning_event){"nested-repository", warning->target, warning->message});
     }
 }
-
-/* Only where it can matter, since agents read all that a command prints. */
-void notices_of_unlogged_files(const struct sandbox *sandbox, bool is_new, int status)
-{
-    const struct sandbox_options *options = sandbox->options;
-    if (options->audit)
-        report("files were not audited: the landlock engine sees only the network. 'bpfsbx doctor' "
-               "shows how to get the bpf engine");
-    else if (options->fail_on_denial && !status)
-        report("--fail-on-denial counted no files: the landlock engine refuses them without "
-               "logging them. 'bpfsbx doctor' shows how to get the bpf engine");
-    else if (status || (is_new && options->engine == KIND_AUTO))
-        report("this ran on the landlock engine, which refuses files without logging them. 'bpfsbx "
-               "doctor' shows how to get the bpf engine");
-}

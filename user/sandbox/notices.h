@@ -14,6 +14,3 @@ void notices_of_limits(const struct sandbox *sandbox, const struct limit_counts 
 void notices_watch_repository(struct sandbox *sandbox);
 /* Once every task has ended: reports and logs each repository that entered git's index. */
 void notices_of_repository(struct sandbox *sandbox);
-
-/* For an engine that logs no files. `is_new` is set for the first sandbox since the boot. */
-void notices_of_unlogged_files(const struct sandbox *sandbox, bool is_new, int status);

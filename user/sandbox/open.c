@@ -89,20 +89,11 @@ static int prepare_home(const struct sandbox_options *options, struct error *err
 
 static int apply_limits(struct sandbox *sandbox, struct error *error)
 {
-    const struct limits *limits = &sandbox->options->policy->limits;
-    struct helper *helper = sandbox->engine.helper;
-    const uint64_t values[LIMIT_COUNT] = {
-        [LIMIT_MEMORY] = limits->memory_bytes,
-        [LIMIT_PIDS] = limits->pids ? limits->pids + sandbox->engine.own_tasks : 0,
-        [LIMIT_MILLICPUS] = limits->millicpus};
-    for (enum cgroup_limit kind = 0; kind < LIMIT_COUNT; kind++) {
-        int result = values[kind] ? helper->methods->limit(helper, kind, values[kind], error) : 0;
-        if (result == -EOPNOTSUPP)
-            result = accept_gap(sandbox, error->text, error);
-        if (result < 0)
-            return result;
-    }
-    return 0;
+    AUTO(string_list_free) string_list unenforceable = {0};
+    int result = engine_limit(&sandbox->engine, &unenforceable, error);
+    for (size_t i = 0; result == 0 && i < unenforceable.count; i++)
+        result = accept_gap(sandbox, unenforceable.items[i], error);
+    return result;
 }
 
 static int prepare(struct sandbox *sandbox, struct error *error)
@@ -140,7 +131,9 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
                                           .name = options->name,
                                           .run_directory = options->request->run_directory,
                                           .audit = options->audit,
+                                          .explain = options->explain,
                                           .log_allowed = options->log_allowed,
+                                          .best_effort = options->best_effort,
                                           .listener = event_sink_listener(&sandbox->sink)};
     /* Signals are not blocked yet, so that Ctrl-C ends a password prompt of sudo's. */
     if (engine_open(options->engine, &engine, &sandbox->engine, &error) < 0) {

@@ -75,11 +75,20 @@ static void add_pattern(struct buffer *out, uint32_t effects, const struct path_
     buffer_printf(out, "%u %s%c", effects, text, 0);
 }
 
+/* A `unix:` rule is kept among the file rules, and one that denies is like any other denial. */
+static bool is_network_rule(const struct file_rule *rule)
+{
+    struct stat status;
+    return rule->effects == FILE_CONNECT ||
+           (rule->effects == FILE_DENY && !rule->pattern.name &&
+            lstat(rule->pattern.path, &status) == 0 && S_ISSOCK(status.st_mode));
+}
+
 static void add_file_rules(struct buffer *out, const struct policy *policy)
 {
     buffer_add(out, &policy->unprotected, sizeof(policy->unprotected));
     VECTOR_FOR_EACH (rule, &policy->files) {
-        if (rule->origin.is_base)
+        if (rule->origin.is_base || is_network_rule(rule))
             continue;
         add_pattern(out, rule->effects, &rule->pattern);
         VECTOR_FOR_EACH (except, &rule->except)
@@ -88,8 +97,6 @@ static void add_file_rules(struct buffer *out, const struct policy *policy)
     /* A file that the task can change would let it widen its own sandbox at the next reload. */
     VECTOR_FOR_EACH (source, &policy->sources)
         buffer_printf(out, "%s%c", *source, 0);
-    VECTOR_FOR_EACH (rule, &policy->abstract_sockets)
-        buffer_printf(out, "%d %s%c", rule->deny, rule->name, 0);
 }
 
 static bool differ(void (*add)(struct buffer *, const struct policy *), const struct policy *one,
@@ -111,10 +118,11 @@ static int check_applicable(const struct sandbox *sandbox, const struct policy *
         return error_set(error, EINVAL,
                          "the home, variables, credentials, limits and a first "
                          "inspected host are set at the start, and need a new sandbox");
-    if (!sandbox->engine.operations->updates_files && differ(add_file_rules, first, policy))
+    if (!sandbox->engine.operations->updates_files && !sandbox->options->audit &&
+        differ(add_file_rules, first, policy))
         return error_set(
             error, EOPNOTSUPP,
-            "the landlock engine can take no new policy file, and change only TCP and UDP rules, "
+            "the landlock engine can take no new policy file, and change only network rules, "
             "in a running sandbox");
     return 0;
 }
@@ -150,7 +158,9 @@ static int switch_to(struct sandbox *sandbox, const struct policy *policy, struc
     if (result < 0)
         return result;
     /* The kernel's waiting events name their rules by place in the old policy. */
-    (void)sandbox->engine.helper->methods->drain(sandbox->engine.helper);
+    struct helper *helper = sandbox->engine.helper;
+    if (helper)
+        (void)helper->methods->drain(helper);
     result = sandbox_update_gateway(sandbox, policy, error);
     struct gateway_routing routing = event_sink_routing(&sandbox->sink);
     if (result == 0)

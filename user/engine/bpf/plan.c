@@ -41,7 +41,7 @@ static int fill(struct compiled_plan *plan, const struct plan_options *options,
     head->flags = (options->audit ? PLAN_AUDIT : 0) |
                   (options->log_allowed ? PLAN_LOG_ALLOWED : 0) |
                   (options->policy->allow_linked_writes ? PLAN_LINKED_WRITES : 0);
-    int result = options->network_only ? 0 : add_names(plan, options->policy, error);
+    int result = add_names(plan, options->policy, error);
     if (result < 0)
         return result;
     compile_network(plan, options);

@@ -1,25 +1,15 @@
 /* Compiling a policy into a plan. It needs no privilege, and is no part of bpfsbx-helper. */
 #pragma once
 
-#include "base/descriptors.h"
 #include "base/error.h"
 #include "engine/bpf/tables.h"
 #include "engine/route.h"
 #include "policy/model.h"
 
-/* Where connections to names and DNS queries are sent. All zeroes where there is no gateway. */
-struct gateway_routing {
-    const struct route *routes;
-    size_t route_count;
-    struct listening_ports gateways[2];
-};
-
 struct plan_options {
     const struct policy *policy;
     bool audit;
     bool log_allowed;
-    bool network_only;
-    const struct inherited_fds *fds; /* unused */
     struct gateway_routing routing;
 };
 

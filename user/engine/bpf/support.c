@@ -8,6 +8,9 @@
 #include "engine/helper/program.h"
 #include "engine/privileged/pins.h"
 
+/* A symlink, whose text names the build and the boot. */
+#define FAILURE_NOTE "/run/bpfsbx.no-bpf-lsm"
+
 #define INACTIVE_FIX                                                                               \
     "boot with %s (GRUB_CMDLINE_LINUX in /etc/default/grub, then update-grub; on WSL2, "           \
     "kernelCommandLine in .wslconfig)"
@@ -44,8 +47,38 @@ static bool is_loaded(void)
 {
     struct error ignored;
     AUTO_CLOSE int tree = cgroup_tree_open(&ignored);
-    AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", pins_id(KIND_BPF));
+    AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", pins_id());
     return tree >= 0 && faccessat(tree, cgroup, F_OK, 0) == 0;
+}
+
+static char *describe_build_and_boot(void)
+{
+    AUTO_BUFFER struct buffer boot = {0};
+    (void)file_read_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, &boot);
+    return xasprintf("%s-%.36s", pins_id(), buffer_text(&boot));
+}
+
+bool support_is_ruled_out(void)
+{
+    if (is_loaded())
+        return false;
+    char noted[64] = "";
+    if (readlink(FAILURE_NOTE, noted, sizeof(noted) - 1) < 0)
+        return support_is_known_inactive();
+    AUTO_FREE char *present = describe_build_and_boot();
+    return !strcmp(noted, present) || support_is_known_inactive();
+}
+
+void support_note_failure(void)
+{
+    AUTO_FREE char *present = describe_build_and_boot();
+    support_forget_failure();
+    (void)!symlink(present, FAILURE_NOTE);
+}
+
+void support_forget_failure(void)
+{
+    (void)unlink(FAILURE_NOTE);
 }
 
 static enum lsm_state ask_helper(const char *command)

@@ -29,6 +29,12 @@ int support_require_lsm(struct error *error);
 /* The lsm= argument that would make the bpf module active. */
 char *support_lsm_argument(void);
 
+/* Whether the programs are known not to work on this boot. It costs only a few system calls. */
+bool support_is_ruled_out(void);
+/* For root: records that they did not load, so that `--engine auto` does not try at each start. */
+void support_note_failure(void);
+void support_forget_failure(void);
+
 /* The kernel's list of security modules, or NULL where securityfs is not mounted. */
 char *support_active_modules(void);
 bool support_is_known_inactive(void);

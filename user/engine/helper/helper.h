@@ -1,5 +1,5 @@
 /*
- * How a launcher gets the privileged part of a sandbox. Root calls engine/privileged/ itself
+ * How a launcher gets the privileged part of the bpf engine. Root calls engine/privileged/ itself
  * (local.c). Anyone else stays unprivileged and asks bpfsbx-helper (remote.c), which sees only the
  * compiled plan, and never a policy, a log or an environment.
  */
@@ -25,15 +25,11 @@ struct helper_methods {
                  struct error *error);
     /* Takes the plan. A second one replaces the first. */
     int (*install)(struct helper *helper, struct compiled_plan *plan, struct error *error);
-    /* For the Landlock engine. Sets *fd to -1 where the launcher needs none. */
-    int (*make_user_namespace)(struct helper *helper, int *fd, struct error *error);
     /*
-     * Like fork. The child is in the sandbox before this returns in it. Only a launcher that needs
-     * no user namespace gets a pid namespace this way. The files replace those of any earlier
-     * command, and the caller still calls inherited_files_close.
+     * Like fork. The child is in the sandbox before this returns in it. The files replace those of
+     * any earlier command, and the caller still calls inherited_files_close.
      */
-    pid_t (*fork)(struct helper *helper, struct inherited_files *files, bool wants_pid_namespace,
-                  struct error *error);
+    pid_t (*fork)(struct helper *helper, struct inherited_files *files, struct error *error);
     /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the helper is gone. */
     int (*drain)(struct helper *helper);
     /* Ends all that runs, passes on the last events, removes the sandbox and frees the helper. */
@@ -43,20 +39,19 @@ struct helper_methods {
 struct helper {
     const struct helper_methods *methods;
     struct helper_listener listener;
-    enum engine_kind kind; /* never KIND_AUTO */
-    bool is_new;           /* the programs were loaded for this sandbox */
-    bool is_proven;        /* a process in the sandbox has seen the hooks refuse the canary */
-    int fd;                /* readable when there is something to drain */
+    bool is_proven; /* a process in the sandbox has seen the hooks refuse the canary */
+    int fd;         /* readable when there is something to drain */
 };
 
 /* Takes the first way that works: as root, through the daemon, through sudo. */
-int helper_open(enum engine_kind kind, const struct slot_record *record, struct helper **out,
-                struct error *error);
-int helper_open_local(enum engine_kind kind, const struct slot_record *record, struct helper **out,
-                      struct error *error);
+int helper_open(const struct slot_record *record, struct helper **out, struct error *error);
+/* Never calls sudo, and fails at little cost where the bpf engine cannot be had. */
+int helper_open_if_ready(const struct slot_record *record, struct helper **out,
+                         struct error *error);
+int helper_open_local(const struct slot_record *record, struct helper **out, struct error *error);
 /* Takes the socket. */
-int helper_open_remote(int socket, enum engine_kind kind, const struct slot_record *record,
-                       struct helper **out, struct error *error);
+int helper_open_remote(int socket, const struct slot_record *record, struct helper **out,
+                       struct error *error);
 
 /* Starts a helper through sudo. Gives the socket to it, or -errno. */
 int helper_start_with_sudo(struct error *error);

@@ -36,34 +36,21 @@ static int local_install(struct helper *helper, struct compiled_plan *plan, stru
     return resources_install(resources_of(helper), plan, error);
 }
 
-static int local_make_user_namespace(struct helper *helper, int *fd, struct error *error)
-{
-    (void)helper;
-    (void)error;
-    *fd = -1;
-    return 0;
-}
-
 /* CLONE_INTO_CGROUP avoids the RCU grace period that a write to cgroup.procs waits for. */
-static pid_t local_fork(struct helper *helper, struct inherited_files *files,
-                        bool wants_pid_namespace, struct error *error)
+static pid_t local_fork(struct helper *helper, struct inherited_files *files, struct error *error)
 {
-    struct clone_args arguments = {.flags =
-                                       CLONE_INTO_CGROUP | (wants_pid_namespace ? CLONE_NEWPID : 0),
+    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP,
                                    .exit_signal = SIGCHLD,
                                    .cgroup = (__u64)resources_of(helper)->cgroup};
     int result = resources_limit_core_dumps(resources_of(helper), 0, error);
     if (result == 0)
         result = resources_set_inherited(resources_of(helper), files, error);
-    /* A pid namespace ends with its first process, which dies with the launcher. */
-    if (result == 0 && !wants_pid_namespace && !watchdog_of(helper)->pid)
+    if (result == 0 && !watchdog_of(helper)->pid)
         result = watchdog_start(watchdog_of(helper), resources_of(helper)->cgroup, error);
     if (result < 0)
         return result;
     pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
-    return pid < 0 ? error_errno(error, "cannot start a process in the sandbox%s",
-                                 wants_pid_namespace ? ", with a pid namespace" : "")
-                   : pid;
+    return pid < 0 ? error_errno(error, "cannot start a process in the sandbox") : pid;
 }
 
 static int local_drain(struct helper *helper)
@@ -87,20 +74,15 @@ static struct limit_counts local_close(struct helper *helper)
     return outcome;
 }
 
-int helper_open_local(enum engine_kind kind, const struct slot_record *record, struct helper **out,
-                      struct error *error)
+int helper_open_local(const struct slot_record *record, struct helper **out, struct error *error)
 {
-    static const struct helper_methods methods = {
-        local_limit, local_install, local_make_user_namespace,
-        local_fork,  local_drain,   local_close};
+    static const struct helper_methods methods = {local_limit, local_install, local_fork,
+                                                  local_drain, local_close};
     AUTO_FREE struct local_helper *helper = xcalloc(1, sizeof(*helper));
-    int result = resources_open(kind, record, &helper->resources, error);
+    int result = resources_open(record, &helper->resources, error);
     if (result < 0)
         return result;
-    helper->base = (struct helper){.methods = &methods,
-                                   .kind = helper->resources.programs.kind,
-                                   .is_new = helper->resources.programs.is_new,
-                                   .fd = helper->resources.ring.fd};
+    helper->base = (struct helper){.methods = &methods, .fd = helper->resources.ring.fd};
     *out = &TAKE_PTR(helper)->base;
     return 0;
 }

@@ -11,10 +11,10 @@
 
 enum helper_message {
     /* A launcher's requests. Each gets one MESSAGE_REPLY. */
-    HELPER_OPEN = MESSAGE_FIRST_TYPE, /* struct open_request; the reply is a struct open_reply */
+    HELPER_OPEN = MESSAGE_FIRST_TYPE, /* struct open_request */
     HELPER_LIMIT,                     /* struct limit_request */
     HELPER_INSTALL,                   /* struct packed_plan */
-    HELPER_USER_NAMESPACE,            /* the reply carries its descriptor */
+    HELPER_LIMIT_PROCESS,             /* struct limit_values and a pidfd, in place of HELPER_OPEN */
     HELPER_ADMIT,                     /* struct admit_request */
     HELPER_END, /* the reply is a struct limit_counts, and comes after the last event */
     /* To a launcher, at any time. */
@@ -25,15 +25,9 @@ enum helper_message {
 };
 
 struct open_request {
-    char build[32]; /* pins_id(KIND_BPF): the version in the header does not cover bpf/ */
+    char build[32]; /* pins_id(): the version in the header does not cover bpf/ */
     char name[64];
     char run_directory[64]; /* starts with RUN_DIRECTORY_PREFIX, and must not exist yet */
-    uint32_t kind;          /* enum engine_kind */
-};
-
-struct open_reply {
-    uint32_t kind;   /* enum engine_kind, never KIND_AUTO */
-    uint32_t is_new; /* the programs were loaded for this sandbox */
 };
 
 enum cgroup_limit {
@@ -46,6 +40,10 @@ enum cgroup_limit {
 struct limit_request {
     uint64_t kind;  /* enum cgroup_limit */
     uint64_t value; /* above 0 */
+};
+
+struct limit_values {
+    uint64_t of[LIMIT_COUNT]; /* by enum cgroup_limit; 0 for none */
 };
 
 /* Each table's keys and then its values follow it. The descriptors are the anchors'. */
@@ -67,7 +65,6 @@ struct limit_counts {
 
 struct client_quota {
     uint32_t sandboxes_per_user;
-    uint32_t kind; /* KIND_BPF if the client may have no other engine, else KIND_AUTO */
 };
 
 _Static_assert((int)MAX_ANCHORS <= MESSAGE_MAX_FDS && (int)MAX_INHERITED < MESSAGE_MAX_FDS,

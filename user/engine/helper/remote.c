@@ -68,17 +68,6 @@ static void read_result(struct helper *helper, void *out, size_t size)
         memcpy(out, body->data, size);
 }
 
-static int remote_make_user_namespace(struct helper *helper, int *fd, struct error *error)
-{
-    int result = ask(helper, HELPER_USER_NAMESPACE, NULL, 0, error);
-    if (result < 0)
-        return result;
-    if (message_of(helper)->fd_count != 1)
-        return error_set(error, EPROTO, "the helper sent no user namespace");
-    *fd = take_fd(&message_of(helper)->fds[0]);
-    return 0;
-}
-
 static int remote_limit(struct helper *helper, enum cgroup_limit kind, uint64_t value,
                         struct error *error)
 {
@@ -109,10 +98,8 @@ static int admit(struct helper *helper, pid_t pid, const struct inherited_files 
 }
 
 /* As the launcher's own child, the command keeps the caller's terminal, session and limits. */
-static pid_t remote_fork(struct helper *helper, struct inherited_files *files,
-                         bool wants_pid_namespace, struct error *error)
+static pid_t remote_fork(struct helper *helper, struct inherited_files *files, struct error *error)
 {
-    (void)wants_pid_namespace;
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return error_errno(error, "cannot make a socket pair");
@@ -172,16 +159,15 @@ static struct limit_counts remote_close(struct helper *helper)
     return outcome;
 }
 
-int helper_open_remote(int socket, enum engine_kind kind, const struct slot_record *record,
-                       struct helper **out, struct error *error)
+int helper_open_remote(int socket, const struct slot_record *record, struct helper **out,
+                       struct error *error)
 {
-    static const struct helper_methods methods = {
-        remote_limit, remote_install, remote_make_user_namespace,
-        remote_fork,  remote_drain,   remote_close};
+    static const struct helper_methods methods = {remote_limit, remote_install, remote_fork,
+                                                  remote_drain, remote_close};
     struct remote_helper *remote = xcalloc(1, sizeof(*remote));
     remote->base = (struct helper){.methods = &methods, .fd = socket};
-    struct open_request request = {.kind = kind};
-    (void)snprintf(request.build, sizeof(request.build), "%s", pins_id(KIND_BPF));
+    struct open_request request = {0};
+    (void)snprintf(request.build, sizeof(request.build), "%s", pins_id());
     memcpy(request.name, record->name, sizeof(request.name));
     memcpy(request.run_directory, record->run_directory, sizeof(request.run_directory));
     int result = ask(&remote->base, HELPER_OPEN, &request, sizeof(request), error);
@@ -189,10 +175,6 @@ int helper_open_remote(int socket, enum engine_kind kind, const struct slot_reco
         remote_free(&remote->base);
         return result;
     }
-    struct open_reply reply = {0};
-    read_result(&remote->base, &reply, sizeof(reply));
-    remote->base.kind = reply.kind;
-    remote->base.is_new = reply.is_new;
     *out = &remote->base;
     return 0;
 }

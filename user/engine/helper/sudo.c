@@ -38,8 +38,7 @@ static int run_sudo(char *word, bool may_ask, struct error *error)
         failure = posix_spawn(&pid, places[i], &streams, NULL, arguments, environment);
     posix_spawn_file_actions_destroy(&streams);
     if (failure)
-        return error_set(error, failure, "a sandbox needs root, and sudo cannot be run: %s",
-                         strerror(failure));
+        return error_set(error, failure, "sudo cannot be run: %s", strerror(failure));
     int status;
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFEXITED(status)
                ? WEXITSTATUS(status)
@@ -67,9 +66,7 @@ int helper_start_with_sudo(struct error *error)
         return error_errno(error, "cannot listen for the privileged part");
     int result = run_sudo(address.sun_path + 1, true, error);
     if (result > 0)
-        return error_set(error, EPERM,
-                         "a sandbox needs root, and sudo did not give it; run as root, or as a "
-                         "user who may use sudo, or have root start 'bpfsbx daemon'");
+        return error_set(error, EPERM, "sudo did not give it");
     if (result < 0)
         return result;
     for (;;) {

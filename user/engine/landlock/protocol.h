@@ -3,10 +3,11 @@
 
 #include <stdatomic.h>
 
-#include "engine/bpf/plan.h"
 #include "engine/landlock/mode.h"
+#include "engine/route.h"
 #include "engine/spawn.h"
 #include "ipc/message.h"
+#include "policy/model.h"
 
 /* The descriptors that init starts with, beside the launcher's stderr. */
 enum {

@@ -29,9 +29,10 @@ int cgroup_make(int parent, const char *name, struct error *error)
     return fd;
 }
 
-static int set_limit(int parent, int cgroup, const char *controller, const char *value,
+static int set_limit(int parent, int cgroup, enum cgroup_limit kind, const char *value,
                      struct error *error)
 {
+    const char *controller = cgroup_controller(kind);
     AUTO_FREE char *file = xasprintf("%s.max", controller);
     AUTO_FREE char *enable = xasprintf("+%s", controller);
     if (faccessat(cgroup, file, F_OK, 0) < 0) {
@@ -40,7 +41,7 @@ static int set_limit(int parent, int cgroup, const char *controller, const char 
             return error_set(error, EOPNOTSUPP,
                              "the %s limit cannot be enforced: cgroup2's %s controller is not "
                              "available here",
-                             strcmp(controller, "cpu") ? controller : "cpus", controller);
+                             cgroup_limit_name(kind), controller);
     }
     int result = file_write_at(cgroup, file, value);
     return result < 0 ? error_set(error, -result, "cannot set %s to %s: %s", file, value,
@@ -55,6 +56,11 @@ const char *cgroup_controller(enum cgroup_limit kind)
     return controllers[kind];
 }
 
+const char *cgroup_limit_name(enum cgroup_limit kind)
+{
+    return kind == LIMIT_MILLICPUS ? "cpus" : cgroup_controller(kind);
+}
+
 int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value,
                  struct error *error)
 {
@@ -63,7 +69,7 @@ int cgroup_limit(int parent, int cgroup, enum cgroup_limit kind, uint64_t value,
     AUTO_FREE char *text = kind == LIMIT_MILLICPUS
                                ? xasprintf("%" PRIu64 " %" PRIu64, value * period / 1000, period)
                                : xasprintf("%" PRIu64, value);
-    int result = set_limit(parent, cgroup, cgroup_controller(kind), text, error);
+    int result = set_limit(parent, cgroup, kind, text, error);
     /* The file is absent where the kernel does not count swap. */
     if (result == 0 && kind == LIMIT_MEMORY)
         (void)file_write_at(cgroup, "memory.swap.max", "0");
@@ -83,6 +89,12 @@ uint64_t cgroup_count(int cgroup, const char *file, const char *counter)
     AUTO_BUFFER struct buffer text = {0};
     (void)file_read_at(cgroup, file, 4096, &text);
     return find_counter(buffer_text(&text), counter);
+}
+
+struct limit_counts cgroup_count_limits(int cgroup)
+{
+    return (struct limit_counts){.memory_kills = cgroup_count(cgroup, "memory.events", "oom_kill"),
+                                 .refused_forks = cgroup_count(cgroup, "pids.events", "max")};
 }
 
 int cgroup_kill(int cgroup)

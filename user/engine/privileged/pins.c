@@ -19,9 +19,9 @@
 #define BPF_FILE_SYSTEM "/sys/fs/bpf"
 #define LOCK_PATH "/run/bpfsbx.lock"
 
-const char *pins_id(enum engine_kind kind)
+const char *pins_id(void)
 {
-    return kind == KIND_LANDLOCK ? PROGRAMS_ID "-net" : PROGRAMS_ID;
+    return PROGRAMS_ID;
 }
 
 static bool has_type(const char *path, unsigned long magic)

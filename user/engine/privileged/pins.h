@@ -12,8 +12,8 @@
 #define HOST_PINS "host"
 #define CGROUP_PREFIX "bpfsbx-"
 
-/* Names a build's pins and cgroup: the BPF object's hash, with "-net" for the landlock engine. */
-const char *pins_id(enum engine_kind kind);
+/* Names a build's pins and cgroup: the BPF object's hash. */
+const char *pins_id(void);
 
 /* A process's cgroup within the cgroup2 tree, or NULL. */
 char *cgroup_of_process(pid_t pid);

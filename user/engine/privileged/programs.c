@@ -1,10 +1,13 @@
 #include "engine/privileged/programs.h"
 
 #include <fcntl.h>
+#include <linux/bpf.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "engine/landlock/probe.h"
+#include "engine/bpf/support.h"
 #include "engine/privileged/bpf_call.h"
 #include "engine/privileged/loader.h"
 #include "engine/privileged/pins.h"
@@ -23,10 +26,10 @@ int programs_open_map(const char *id, const char *name)
 }
 
 /* False if anything is missing, or the cgroup is not the one that the programs know. */
-bool programs_open_loaded(enum engine_kind kind, struct loaded_programs *programs, int cgroup_tree)
+bool programs_open_loaded(struct loaded_programs *programs, int cgroup_tree)
 {
-    const char *id = pins_id(kind);
-    *programs = (struct loaded_programs){.kind = kind};
+    const char *id = pins_id();
+    *programs = (struct loaded_programs){0};
     AUTO_FREE char *cgroup = xasprintf(CGROUP_PREFIX "%s", id);
     programs->control = programs_open_map(id, "control");
     programs->cgroup = openat(cgroup_tree, cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -45,63 +48,38 @@ bool programs_open_loaded(enum engine_kind kind, struct loaded_programs *program
     return false;
 }
 
-/* This directory records that BPF-LSM failed, so that no run tries it again before a reboot. */
-static char *fallback_marker(void)
+bool programs_may_load(void)
 {
-    return xasprintf(PINS_ROOT "/%s/bpf-lsm-is-unavailable", pins_id(KIND_LANDLOCK));
+    /* The kernel checks the caller's capabilities before it finds the instructions missing. */
+    union bpf_attr request;
+    memset(&request, 0, sizeof(request));
+    request.prog_type = BPF_PROG_TYPE_LSM;
+    request.insn_cnt = 1;
+    request.license = (uintptr_t) "GPL";
+    return syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof(request)) < 0 && errno != EPERM &&
+           errno != EACCES && errno != ENOSYS;
 }
 
-static bool open_wanted(enum engine_kind wanted, struct loaded_programs *out, int cgroup_tree)
-{
-    if (wanted != KIND_AUTO)
-        return programs_open_loaded(wanted, out, cgroup_tree);
-    if (programs_open_loaded(KIND_BPF, out, cgroup_tree))
-        return true;
-    AUTO_FREE char *marker = fallback_marker();
-    return access(marker, F_OK) == 0 && programs_open_loaded(KIND_LANDLOCK, out, cgroup_tree);
-}
-
-static int load(enum engine_kind kind, struct loaded_programs *out, int cgroup_tree,
-                struct error *error)
-{
-    if (programs_open_loaded(kind, out, cgroup_tree))
-        return 0;
-    int result = loader_load(kind, error);
-    if (result == 0 && !programs_open_loaded(kind, out, cgroup_tree))
-        return error_set(error, ENOENT, "the programs pinned in " PINS_ROOT " have vanished");
-    return result;
-}
-
-static int fall_back(struct loaded_programs *out, int cgroup_tree, struct error *error)
-{
-    struct error second;
-    if (landlock_probe(&second) < 0 || load(KIND_LANDLOCK, out, cgroup_tree, &second) < 0)
-        return error_set(error, EOPNOTSUPP, "%s. The landlock engine cannot stand in: %s",
-                         error->text, second.text);
-    AUTO_FREE char *marker = fallback_marker();
-    (void)mkdir(marker, 0700);
-    return 0;
-}
-
-int programs_open(enum engine_kind wanted, struct loaded_programs *out, struct error *error)
+int programs_open(struct loaded_programs *out, struct error *error)
 {
     AUTO_CLOSE int cgroup_tree = cgroup_tree_open(error);
     if (cgroup_tree < 0)
         return cgroup_tree;
-    if (open_wanted(wanted, out, cgroup_tree))
+    if (programs_open_loaded(out, cgroup_tree))
         return 0;
 
     AUTO_CLOSE int lock = pins_lock(error);
     if (lock < 0)
         return lock;
-    if (open_wanted(wanted, out, cgroup_tree))
+    if (programs_open_loaded(out, cgroup_tree))
         return 0;
     /* The helper inherits the lock, so it is held until loading ends even if this process dies. */
     (void)fcntl(lock, F_SETFD, 0);
-    int result = load(wanted == KIND_AUTO ? KIND_BPF : wanted, out, cgroup_tree, error);
-    if (result == -EOPNOTSUPP && wanted == KIND_AUTO)
-        result = fall_back(out, cgroup_tree, error);
-    out->is_new = true;
+    int result = loader_load(error);
+    if (result == -EOPNOTSUPP && programs_may_load())
+        support_note_failure();
+    if (result == 0 && !programs_open_loaded(out, cgroup_tree))
+        return error_set(error, ENOENT, "the programs pinned in " PINS_ROOT " have vanished");
     return result;
 }
 

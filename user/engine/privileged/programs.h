@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "bpf/shared.h"
-#include "engine/kind.h"
 
 enum programs_map {
     MAP_NODES,
@@ -21,17 +20,17 @@ enum programs_map {
 };
 
 struct loaded_programs {
-    enum engine_kind kind;
-    bool is_new; /* programs_open had to load them */
     int cgroup;  /* the directory that holds the sandboxes' cgroups */
     int control; /* the control program */
     int maps[MAP_COUNT];
 };
 
-/* KIND_AUTO gives the bpf engine's programs if they work, and else the landlock engine's. */
-int programs_open(enum engine_kind wanted, struct loaded_programs *out, struct error *error);
+/* False if the kernel refuses this process every LSM program, as in a container. Loads none. */
+bool programs_may_load(void);
+/* -EOPNOTSUPP if they do not work on this kernel. */
+int programs_open(struct loaded_programs *out, struct error *error);
 /* Loads nothing. False if this build is not loaded. */
-bool programs_open_loaded(enum engine_kind kind, struct loaded_programs *programs, int cgroup_tree);
+bool programs_open_loaded(struct loaded_programs *programs, int cgroup_tree);
 void programs_close(struct loaded_programs *programs);
 
 /* A map that is not among those above. A descriptor or -errno. */

@@ -57,8 +57,6 @@ static void clear_adopted(const struct loaded_programs *programs, __u32 index)
 
 void resources_clear_abandoned(const struct loaded_programs *programs)
 {
-    if (programs->kind == KIND_LANDLOCK)
-        (void)programs_control(programs, CONTROL_FIND_DEAD, &(struct control){0});
     struct globals globals;
     for (__u32 index = 0; index < MAX_SANDBOXES && programs_read_globals(programs, &globals) == 0 &&
                           globals.abandoned;
@@ -86,11 +84,11 @@ static int make_cgroup(struct resources *resources, const struct slot_record *re
                       : 0;
 }
 
-int resources_open(enum engine_kind kind, const struct slot_record *record,
-                   struct resources *resources, struct error *error)
+int resources_open(const struct slot_record *record, struct resources *resources,
+                   struct error *error)
 {
     *resources = (struct resources){.cgroup = -1, .ring = {.fd = -1}};
-    int result = programs_open(kind, &resources->programs, error);
+    int result = programs_open(&resources->programs, error);
     if (result < 0)
         return result;
     resources_clear_abandoned(&resources->programs);
@@ -251,10 +249,8 @@ int resources_install(struct resources *resources, struct compiled_plan *plan, s
 struct limit_counts resources_end(struct resources *resources)
 {
     struct limit_counts outcome = {0};
-    if (resources->is_limited) {
-        outcome.memory_kills = cgroup_count(resources->cgroup, "memory.events", "oom_kill");
-        outcome.refused_forks = cgroup_count(resources->cgroup, "pids.events", "max");
-    }
+    if (resources->is_limited)
+        outcome = cgroup_count_limits(resources->cgroup);
     (void)cgroup_destroy(resources->programs.cgroup, resources->cgroup_name);
     return outcome;
 }

@@ -24,8 +24,8 @@ struct resources {
 };
 
 /* Also clears away abandoned sandboxes. */
-int resources_open(enum engine_kind kind, const struct slot_record *record,
-                   struct resources *resources, struct error *error);
+int resources_open(const struct slot_record *record, struct resources *resources,
+                   struct error *error);
 int resources_limit(struct resources *resources, enum cgroup_limit kind, uint64_t value,
                     struct error *error);
 /* Takes the plan, whether it succeeds or not. A second plan replaces the first in one step. */

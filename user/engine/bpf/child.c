@@ -1,11 +1,11 @@
-/* Starting a process in the sandbox's cgroup, and commands that are the launcher's children. */
+#include "engine/bpf/child.h"
+
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "engine/operations.h"
 #include "ipc/message.h"
 
 /* In place of an exit status: the BPF programs are attached and refuse nothing. */
@@ -14,10 +14,10 @@ enum {
 };
 
 /* Hooks can attach and do nothing, so they must first refuse an open and a connect. */
-static bool hooks_refuse(bool checks_files)
+static bool hooks_refuse(void)
 {
-    AUTO_CLOSE int root = checks_files ? open("/", O_RDONLY | O_CLOEXEC) : -1;
-    if (checks_files && (root >= 0 || errno != CANARY_ERRNO))
+    AUTO_CLOSE int root = open("/", O_RDONLY | O_CLOEXEC);
+    if (root >= 0 || errno != CANARY_ERRNO)
         return false;
     /* Connecting a UDP socket sends nothing. */
     struct sockaddr_in canary = {
@@ -44,50 +44,6 @@ static void open_inherited(const struct inherited_fds *fds, struct inherited_fil
     }
 }
 
-pid_t child_start(struct engine *engine, const struct spawn_request *request, child_main *run,
-                  bool wants_pid_namespace, int *status, struct error *error)
-{
-    *status = EXIT_REFUSED;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(error, "cannot make a socket pair");
-    AUTO_CLOSE int from_child = ends[0];
-    AUTO_CLOSE int to_launcher = ends[1];
-    pid_t launcher = getpid();
-    struct helper *helper = engine->helper;
-    bool checks_files = engine->operations->checks_files_in_bpf;
-    AUTO(inherited_files_close) struct inherited_files files = {0};
-    if (checks_files)
-        open_inherited(request->fds, &files);
-    pid_t pid = helper->methods->fork(helper, &files, wants_pid_namespace, error);
-    if (pid < 0)
-        return pid;
-    if (pid == 0) {
-        *error->text = '\0';
-        int failure = helper->is_proven || hooks_refuse(checks_files)
-                          ? run(engine, request, launcher, error)
-                          : HOOKS_ARE_INERT;
-        /* The reply's code is that status, not an errno. */
-        message_reply(to_launcher, -failure, error, NULL, -1);
-        _exit(failure);
-    }
-
-    /* exec(2) closes the child's end, so no message means success. */
-    close_fd(&to_launcher);
-    AUTO(message_free) struct message reply = {0};
-    if (message_receive(from_child, &reply) < 0) {
-        helper->is_proven = true;
-        return pid;
-    }
-    (void)waitpid(pid, NULL, 0);
-    int failure = -message_take_result(&reply, error);
-    if (failure == HOOKS_ARE_INERT)
-        return support_explain_inert(error);
-    helper->is_proven = true;
-    *status = failure;
-    return -ENOEXEC;
-}
-
 static int become_command(struct engine *engine, const struct spawn_request *request,
                           pid_t launcher, struct error *error)
 {
@@ -104,10 +60,44 @@ static int become_command(struct engine *engine, const struct spawn_request *req
 int child_enter(struct engine *engine, const struct spawn_request *request, int *status,
                 struct error *error)
 {
-    pid_t pid = child_start(engine, request, become_command, false, status, error);
-    if (pid > 0)
+    *status = EXIT_REFUSED;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(error, "cannot make a socket pair");
+    AUTO_CLOSE int from_child = ends[0];
+    AUTO_CLOSE int to_launcher = ends[1];
+    pid_t launcher = getpid();
+    struct helper *helper = engine->helper;
+    AUTO(inherited_files_close) struct inherited_files files = {0};
+    open_inherited(request->fds, &files);
+    pid_t pid = helper->methods->fork(helper, &files, error);
+    if (pid < 0)
+        return pid;
+    if (pid == 0) {
+        *error->text = '\0';
+        int failure = helper->is_proven || hooks_refuse()
+                          ? become_command(engine, request, launcher, error)
+                          : HOOKS_ARE_INERT;
+        /* The reply's code is that status, not an errno. */
+        message_reply(to_launcher, -failure, error, NULL, -1);
+        _exit(failure);
+    }
+
+    /* exec(2) closes the child's end, so no message means success. */
+    close_fd(&to_launcher);
+    AUTO(message_free) struct message reply = {0};
+    if (message_receive(from_child, &reply) < 0) {
+        helper->is_proven = true;
         *VECTOR_PUSH(&engine->children) = pid;
-    return pid;
+        return pid;
+    }
+    (void)waitpid(pid, NULL, 0);
+    int failure = -message_take_result(&reply, error);
+    if (failure == HOOKS_ARE_INERT)
+        return support_explain_inert(error);
+    helper->is_proven = true;
+    *status = failure;
+    return -ENOEXEC;
 }
 
 void child_signal(struct engine *engine, int id, int number)
@@ -130,11 +120,4 @@ int child_next_event(struct engine *engine, struct command_event *out, struct er
         return 1;
     }
     return 0;
-}
-
-struct limit_counts child_destroy(struct engine *engine)
-{
-    free(engine->children.items);
-    free(engine->state);
-    return engine->helper->methods->close(engine->helper);
 }
