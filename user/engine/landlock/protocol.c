@@ -5,114 +5,54 @@
 #include "policy/protocol.h"
 #include "policy/rule_index.h"
 
-static void write_user(struct buffer *body, const struct account *user)
+/* Structs go as they are: both ends are of one build, as each message's version shows. */
+
+void init_write_options(struct buffer *body, const struct init_options *options)
 {
-    field_add_number(body, user->uid);
-    field_add_number(body, user->gid);
-    field_add_number(body, user->is_self);
-    field_add_number(body, (uint32_t)user->group_count);
-    for (size_t i = 0; i < user->group_count; i++)
-        field_add_number(body, user->groups[i]);
+    buffer_add(body, &options->mode, sizeof(options->mode));
+    field_add_number(body, options->log_allowed);
+    field_add_number(body, options->has_task_limit);
+    field_add_text(body, options->run_directory);
 }
 
-static const struct account *read_user(struct cursor *body)
+void init_read_options(struct cursor *body, struct init_options *out)
 {
-    struct account *user = xcalloc(1, sizeof(*user));
-    user->uid = field_number(body);
-    user->gid = field_number(body);
-    user->is_self = field_number(body);
-    VECTOR(gid_t) groups = {0};
+    field_bytes(body, &out->mode, sizeof(out->mode));
+    out->log_allowed = field_number(body);
+    out->has_task_limit = field_number(body);
+    out->run_directory = field_copy_text(body);
+}
+
+void init_write_rules(struct buffer *body, const struct policy *policy,
+                      const struct gateway_routing *routing)
+{
+    policy_write_file_rules(body, policy);
+    policy_write_network_rules(body, policy);
+    buffer_add(body, routing->gateways, sizeof(routing->gateways));
+    field_add_number(body, (uint32_t)routing->route_count);
+    for (size_t i = 0; i < routing->route_count; i++)
+        buffer_add(body, &routing->routes[i], sizeof(routing->routes[i]));
+}
+
+const struct init_rules *init_read_rules(struct cursor *body)
+{
+    struct init_rules *rules = xcalloc(1, sizeof(*rules));
+    policy_read_file_rules(body, &rules->policy);
+    policy_read_network_rules(body, &rules->policy);
+    rule_index_build(&rules->policy);
+    field_bytes(body, rules->routing.gateways, sizeof(rules->routing.gateways));
+    VECTOR(struct route) routes = {0};
     FIELD_REPEAT (body)
-        *VECTOR_PUSH(&groups) = field_number(body);
-    user->groups = groups.items;
-    user->group_count = groups.count;
-    return user;
+        field_bytes(body, VECTOR_PUSH(&routes), sizeof(struct route));
+    rules->routing.routes = routes.items;
+    rules->routing.route_count = routes.count;
+    return rules;
 }
 
-static void write_layout(struct buffer *body, const struct layout *layout)
+struct shared_state *init_map_shared(int fd)
 {
-    field_add_number(body, (uint32_t)layout->grants.count);
-    VECTOR_FOR_EACH (grant, &layout->grants) {
-        field_add_text(body, grant->path);
-        field_add_number(body, grant->effects);
-    }
-    field_add_number(body, (uint32_t)layout->guards.count);
-    VECTOR_FOR_EACH (guard, &layout->guards) {
-        field_add_text(body, guard->path);
-        field_add_number(body, guard->kind);
-        field_add_text(body, guard->protection);
-        field_add_text(body, guard->origin);
-    }
-    field_add_number(body, (uint32_t)layout->private_directories.count);
-    VECTOR_FOR_EACH (path, &layout->private_directories)
-        field_add_text(body, *path);
-}
-
-/* The texts point into the body. */
-static void read_layout(struct cursor *body, struct layout *layout)
-{
-    FIELD_REPEAT (body) {
-        struct grant *grant = VECTOR_PUSH(&layout->grants);
-        grant->path = (char *)field_text(body);
-        grant->effects = field_number(body);
-    }
-    FIELD_REPEAT (body) {
-        struct guard *guard = VECTOR_PUSH(&layout->guards);
-        guard->path = (char *)field_text(body);
-        guard->kind = field_number(body);
-        guard->protection = field_optional_text(body);
-        guard->origin = field_text(body);
-    }
-    FIELD_REPEAT (body)
-        *VECTOR_PUSH(&layout->private_directories) = (char *)field_text(body);
-}
-
-int init_send_setup(int socket, const struct init_options *options, const struct layout *layout)
-{
-    AUTO_BUFFER struct buffer body = {0};
-    const int wanted[] = {options->shared, options->user_namespace, layout->disowned_etc};
-    int fds[ARRAY_SIZE(wanted)];
-    size_t count = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-        field_add_number(&body, wanted[i] >= 0);
-        if (wanted[i] >= 0)
-            fds[count++] = wanted[i];
-    }
-    field_add_number(&body, (uint32_t)options->abi);
-    field_add_number(&body, options->log_allowed);
-    field_add_wide_number(&body, options->policy->limits.pids);
-    policy_write_file_rules(&body, options->policy);
-    policy_write_network_rules(
-        &body, &(struct policy){.abstract_sockets = options->policy->abstract_sockets});
-    write_user(&body, options->user);
-    write_layout(&body, layout);
-    return message_send(socket, INIT_SETUP, &body, fds, count);
-}
-
-bool init_read_setup(struct message *message, struct init_options *options, struct layout *layout)
-{
-    struct cursor body = fields_open(&message->body);
-    int *wanted[] = {&options->shared, &options->user_namespace, &layout->disowned_etc};
-    size_t count = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
-        *wanted[i] = field_number(&body) ? message->fds[count++] : -1;
-    options->abi = (int)field_number(&body);
-    options->log_allowed = field_number(&body);
-    struct policy *policy = xcalloc(1, sizeof(*policy));
-    policy->limits.pids = field_wide_number(&body);
-    policy_read_file_rules(&body, policy);
-    policy_read_network_rules(&body, policy);
-    rule_index_build(policy);
-    layout->policy = options->policy = policy;
-    layout->user = options->user = read_user(&body);
-    read_layout(&body, layout);
-    return message->type == INIT_SETUP && count == message->fd_count && !body.overrun;
-}
-
-struct shared_state *init_map_shared(int fd, const struct layout *layout)
-{
-    void *shared = mmap(NULL, sizeof(struct shared_state) + layout->guards.count,
-                        PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *shared =
+        mmap(NULL, sizeof(struct shared_state), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     return shared == MAP_FAILED ? NULL : shared;
 }
 
