@@ -37,11 +37,20 @@ struct route {
     uint32_t mask;
 };
 
+/*
+ * Any local program can reach the gateway's ports. A gateway that has a ticket serves only the
+ * sockets that send it first, which the broker does for the task. All zeroes is no ticket.
+ */
+struct gateway_ticket {
+    uint8_t bytes[16];
+};
+
 /* Where connections to names and DNS queries are sent. All zeroes where there is no gateway. */
 struct gateway_routing {
     const struct route *routes;
     size_t route_count;
     struct listening_ports gateways[2];
+    struct gateway_ticket ticket; /* the first gateway's */
 };
 
 static inline uint32_t route_offset(uint32_t slot, uint32_t index)

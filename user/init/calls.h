@@ -22,14 +22,17 @@ enum call_condition {
     WHEN_NO_NAMESPACES = 1 << 1,
     WHEN_GATEWAY = 1 << 2,
     WHEN_NO_FD_COPIES = 1 << 3,
-    WHEN_NO_BROKER = 1 << 4, /* not for rules: it selects the filters that use their `error` */
-    CALL_CONDITION_SETS = 1 << 5,
+    WHEN_ARRIVALS = 1 << 4,
+    /* Not for rules: it selects the filters that use their `error`. It implies NO_FD_COPIES. */
+    WHEN_NO_BROKER = 1 << 5,
+    CALL_CONDITION_SETS = 1 << 6,
 };
 
 enum call_comparison {
     COMPARE_NOTHING, /* ends the list */
     COMPARE_MASKED,  /* (argument & mask) == value */
     COMPARE_DIFFERS, /* argument != value, on all 64 bits */
+    COMPARE_ABOVE,   /* argument > value, unsigned, on all 64 bits */
 };
 
 struct call_test {
@@ -50,6 +53,10 @@ struct call_test {
     {                                                                                              \
         COMPARE_DIFFERS, (index), 0, (unwanted)                                                    \
     }
+#define ARG_ABOVE(index, most)                                                                     \
+    {                                                                                              \
+        COMPARE_ABOVE, (index), 0, (most)                                                          \
+    }
 
 /* A call that matches no rule runs untouched. Of those that match, the first decides. */
 struct call_rule {
@@ -57,6 +64,7 @@ struct call_rule {
     int error;             /* the filter's own answer where there is no handler or no broker */
     call_handler *handler; /* rules for one call all have one, or none has */
     unsigned when;         /* the conditions that must all hold */
+    unsigned unless;       /* the conditions of which none may hold */
     struct call_test tests[2];
     const void *data; /* for the handler */
 };

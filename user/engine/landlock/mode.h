@@ -9,6 +9,7 @@ struct landlock_mode {
     bool has_namespaces; /* its own pids, IPC objects and /proc */
     bool can_copy_fds;   /* pidfd_getfd(2) works, which Docker's default profile refuses */
     bool has_gateway;    /* at the start; an update may bring one later */
+    bool sees_arrivals;  /* accept(2) goes to the broker: in audit mode, and with `listen` rules */
     bool audit;          /* no Landlock and no namespaces: the broker logs and refuses nothing */
     bool brokers_reads;  /* else Landlock alone judges an open for reading */
 };

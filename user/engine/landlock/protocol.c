@@ -29,6 +29,7 @@ void init_write_rules(struct buffer *body, const struct policy *policy,
     policy_write_file_rules(body, policy);
     policy_write_network_rules(body, policy);
     buffer_add(body, routing->gateways, sizeof(routing->gateways));
+    buffer_add(body, &routing->ticket, sizeof(routing->ticket));
     field_add_number(body, (uint32_t)routing->route_count);
     for (size_t i = 0; i < routing->route_count; i++)
         buffer_add(body, &routing->routes[i], sizeof(routing->routes[i]));
@@ -41,6 +42,7 @@ const struct init_rules *init_read_rules(struct cursor *body)
     policy_read_network_rules(body, &rules->policy);
     rule_index_build(&rules->policy);
     field_bytes(body, rules->routing.gateways, sizeof(rules->routing.gateways));
+    field_bytes(body, &rules->routing.ticket, sizeof(rules->routing.ticket));
     VECTOR(struct route) routes = {0};
     FIELD_REPEAT (body)
         field_bytes(body, VECTOR_PUSH(&routes), sizeof(struct route));
