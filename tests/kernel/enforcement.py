@@ -9,7 +9,7 @@ import socket
 import time
 from pathlib import Path
 
-from harness import ENGINE, IN_CONTAINER, SandboxTest, helper
+from harness import ENGINE, IN_CONTAINER, IN_GUEST, SandboxTest, helper
 from probe import Probe, family_of
 
 REMOTE_NAMESPACE = "remote"
@@ -118,6 +118,10 @@ class EnforcementTest(SandboxTest):
         collector = Collector(*arguments)
         self.addCleanup(collector.socket.close)
         return collector
+
+    def mount_with_xattrs(self, path=None):
+        """A tmpfs has user attributes only from Linux 6.6, and ext4 needs a guest."""
+        return self.mount("ext4" if IN_GUEST else "tmpfs", path)
 
     def watched(self):
         return {**snapshot(self.home), **snapshot(self.scratch)}

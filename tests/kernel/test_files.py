@@ -5,38 +5,37 @@ import shutil
 import stat
 import struct
 
-from enforcement import NOT_WRITABLE, EnforcementTest
-from harness import FILES_ARE_LOGGED, SECRET, by_engine, drop_caches, each_kernel, helper, one_cpu, only_on
+from enforcement import EnforcementTest
+from harness import IN_GUEST, IS_LOGGED, SECRET, drop_caches, each_kernel, guest_only, helper, native, one_cpu, only_if, sampled
 from probe import AT_FDCWD
 
 FS_IOC_SETFLAGS = 0x40086602
+# ext4 refuses to drop its flag for extents, and tmpfs to take it.
+NO_DUMP = 0x80040 if IN_GUEST else 0x40
 AT_SYMLINK_FOLLOW = 0x400
 TIMES = struct.pack("4q", 1, 0, 1, 0)
 # Owner, user 7, group, mask and others.
 ACL = struct.pack("I", 2) + b"".join(
     struct.pack("HHi", tag, 6, uid) for tag, uid in ((1, -1), (2, 7), (4, -1), (16, -1), (32, -1))
 )
-NO_PATTERNS = "the landlock engine refuses a name pattern"
-NO_ABSENT_PATHS = "the landlock engine refuses a restriction on a path that does not exist"
-REPLACED_PATHS = "gaps replaced-paths and late-grants; test_landlock_files has HostChangeTest"
 
 
 def by_descriptor(probe, path):
     return f"/proc/self/fd/{probe.open(path, os.O_PATH)}"
 
 
+@native
 @one_cpu
 @each_kernel
 class BoundaryTest(EnforcementTest):
+    @sampled
     def test_no_path_leads_to_the_key(self):
         (self.workspace / "link").symlink_to(self.key)
         (self.workspace / "folder").symlink_to(self.key.parent)
         inside = self.inside()
-        self.assert_outcome(inside, {
+        self.assert_refused(inside, {
             "access mode 3": lambda p: p.open(self.key, 3),
             "watching": lambda p: p.inotify_add_watch(p.inotify_init(), self.key.parent, 0xFFF),
-        }, by_engine(bpf="EACCES", landlock="ok"))  # fmt: skip
-        self.assert_refused(inside, {
             "plain": lambda p: p.get(self.key),
             "dot dot": lambda p: p.get("../.ssh/id_ed25519"),
             "symlink": lambda p: p.get("link"),
@@ -46,22 +45,23 @@ class BoundaryTest(EnforcementTest):
             "own cwd": lambda p: p.get("/proc/self/cwd/../.ssh/id_ed25519"),
             "listing": lambda p: p.open(self.key.parent, os.O_RDONLY),
             "moving": lambda p: p.rename(self.key, "moved"),
-        }, errnos=by_engine(bpf={}, landlock={"moving": "EXDEV"}))  # fmt: skip
+        })  # fmt: skip
         result = self.end(inside)
-        self.assert_logged(result, FILES_ARE_LOGGED, verdict="deny", op="read", target=self.key, rule="default",
+        self.assert_logged(result, verdict="deny", op="read", target=self.key, rule="default",
                            comm="probe", uid=self.user.uid)  # fmt: skip
-        self.assertEqual(f"--read {self.key}" in result.stderr, FILES_ARE_LOGGED, result)
+        self.assertIn(f"--read {self.key}", result.stderr)
 
     def test_programs_outside_the_grants_do_not_run(self):
         program = self.write(self.scratch / "true", open("/bin/true", "rb").read(), mode=0o755)
         self.assert_ok(self.run_outside([program]))
         result = self.run_sandboxed([], [program])
         self.assertEqual(result.returncode, 126, result)
-        self.assert_logged(result, FILES_ARE_LOGGED, op="exec", target=program)
+        self.assert_logged(result, op="exec", target=program)
         self.assert_ok(self.run_sandboxed(["--read", program], [program]))
 
+    @sampled
     def test_a_read_grant_allows_no_change(self):
-        top = self.mount("ext4")
+        top = self.mount_with_xattrs()
         file = self.write(top / "file", "original")
         os.setxattr(file, "user.old", b"1")
         self.mkdir(top / "empty")
@@ -82,7 +82,7 @@ class BoundaryTest(EnforcementTest):
             "remove xattr": lambda p: p.removexattr(file, "user.old"),
             "set ACL": lambda p: p.setxattr(file, "system.posix_acl_access", ACL, len(ACL), 0),
             "remove ACL": lambda p: p.removexattr(file, "system.posix_acl_access"),
-            "chattr": lambda p: p.ioctl(p.open(top / "empty", 0), FS_IOC_SETFLAGS, struct.pack("Q", 0x80040)),
+            "chattr": lambda p: p.ioctl(p.open(top / "empty", 0), FS_IOC_SETFLAGS, struct.pack("Q", NO_DUMP)),
             "create": lambda p: p.put(top / "new"),
             "create to read": lambda p: p.open(top / "new2", os.O_RDONLY | os.O_CREAT, 0o644),
             "unnamed file": lambda p: p.open(top, os.O_TMPFILE | os.O_WRONLY, 0o644),
@@ -91,19 +91,18 @@ class BoundaryTest(EnforcementTest):
             "fifo": lambda p: p.mknod(top / "fifo", stat.S_IFIFO | 0o644, 0),
             "rmdir": lambda p: p.rmdir(top / "empty"),
             "rename": lambda p: p.rename(file, top / "renamed"),
-        }, NOT_WRITABLE)  # fmt: skip
-        self.assert_refused(inside, {"unlink": lambda p: p.unlink(top / "renamed")}, NOT_WRITABLE)
+        })  # fmt: skip
+        self.assert_refused(inside, {"unlink": lambda p: p.unlink(top / "renamed")})
         result = self.end(inside)
         for op in ("write", "attr", "rename"):
-            self.assert_logged(result, FILES_ARE_LOGGED, verdict="deny", op=op, target=file)
-        self.assert_logged(result, FILES_ARE_LOGGED, op="create", target=top / "new")
-        self.assert_logged(result, FILES_ARE_LOGGED, op="remove", target=top / "empty")
+            self.assert_logged(result, verdict="deny", op=op, target=file)
+        self.assert_logged(result, op="create", target=top / "new")
+        self.assert_logged(result, op="remove", target=top / "empty")
 
     def test_attributes_of_a_closed_file_are_closed(self):
-        file = self.write(self.mount("ext4") / "file")
+        file = self.write(self.mount_with_xattrs() / "file")
         os.setxattr(file, "user.note", SECRET.encode())
-        self.assert_outcome(self.inside(), {"get": lambda p: p.getxattr(file, "user.note", bytes(64), 64)},
-                            by_engine(bpf="EACCES", landlock="ok"))  # fmt: skip
+        self.assert_refused(self.inside(), {"get": lambda p: p.getxattr(file, "user.note", bytes(64), 64)})
 
     def test_a_link_gains_nothing(self):
         readable = self.write(self.home / "notes/file", "original")
@@ -115,10 +114,11 @@ class BoundaryTest(EnforcementTest):
         }, "EXDEV")  # fmt: skip
 
     def test_devices_are_closed_but_for_the_harmless(self):
-        planted = self.workspace / "zero"
-        os.mknod(planted, stat.S_IFCHR | 0o666, os.makedev(1, 5))
-        self.addCleanup(os.chmod, "/dev/kmsg", os.stat("/dev/kmsg").st_mode)
-        os.chmod("/dev/kmsg", 0o666)
+        planted, other = self.workspace / "zero", "/dev/made-up"
+        for path in (planted, other):
+            os.mknod(path, stat.S_IFCHR, os.makedev(1, 5))
+            os.chmod(path, 0o666)
+        self.addCleanup(os.unlink, other)
         inside = self.inside(["--read", "/"])
         self.assert_allowed(inside, {
             name: lambda p, name=name: p.open(f"/dev/{name}", os.O_RDWR)
@@ -126,11 +126,10 @@ class BoundaryTest(EnforcementTest):
         })  # fmt: skip
         self.assert_refused(inside, {
             "in the workspace": lambda p: p.get(planted),
-            "under a wide grant": lambda p: p.open("/dev/kmsg", os.O_WRONLY),
+            "under a wide grant": lambda p: p.open(other, os.O_WRONLY),
         })  # fmt: skip
-        self.assertGreaterEqual(self.inside(["--write", "/dev/kmsg"]).open("/dev/kmsg", os.O_WRONLY), 0)
+        self.assertGreaterEqual(self.inside(["--write", other]).open(other, os.O_WRONLY), 0)
 
-    @only_on("bpf", REPLACED_PATHS)
     def test_a_file_saved_by_rename_keeps_its_rules(self):
         granted = self.write(self.home / "settings", "old")
         denied = self.write("token", "old")
@@ -144,7 +143,6 @@ class BoundaryTest(EnforcementTest):
             why = self.run_outside(["bpfsbx", "why", *flags, "read", path])
             self.assertEqual(why.returncode, status, why)
 
-    @only_on("bpf", REPLACED_PATHS)
     def test_a_granted_directory_may_be_replaced_or_appear(self):
         self.write(self.scratch / "a/sdk/file", "old")
         inside = self.inside(["--read", self.scratch / "a/sdk", "--write", self.scratch / "out"])
@@ -168,7 +166,6 @@ class BoundaryTest(EnforcementTest):
         self.assertEqual((result.returncode, result.stdout), (125, ""), result)
         self.assertIn(str(self.key.parent), result.stderr)
 
-    @only_on("bpf", NO_PATTERNS)
     def test_depth(self):
         inside = self.inside(["--deny", "**/.env"])
         script = "import os\nfor _ in range({}): os.mkdir('d'); os.chdir('d')\nopen('f', 'w'); open('.env', 'w')"
@@ -183,7 +180,7 @@ class BoundaryTest(EnforcementTest):
         self.assertEqual([control.put(".env"), control.get("d/" * 253 + "f")], [7, ""])
 
 
-@only_on("bpf", NO_PATTERNS)
+@native
 class BoundaryRaceTest(EnforcementTest):
     def test_no_race_reaches_a_secret(self):
         self.write("vault/.env", SECRET)
@@ -196,17 +193,19 @@ class BoundaryRaceTest(EnforcementTest):
         self.assertGreater(int(self.run_outside([*command, "2000"]).stdout.split()[2]), 0)
 
 
+@guest_only
 class RootsBoundaryTest(BoundaryTest):
-    """Root's launcher is its own keeper."""
+    """Root's launcher needs no helper."""
 
     by_root = True
     each_kernel = False
 
 
+@native
 @one_cpu
 @each_kernel
 class RestrictionTest(EnforcementTest):
-    @only_on("bpf", NO_PATTERNS)
+    @sampled
     def test_a_pattern_holds_for_what_appears_later(self):
         policy = self.write_policy({"files": {"deny": ["**/.env", "**/*.key", "./id_*"]}})
         inside = self.inside(["-p", policy])
@@ -221,7 +220,6 @@ class RestrictionTest(EnforcementTest):
         result = self.end(inside)
         self.assertRegex(result.denials[0]["rule"], f"^{policy}:[0-9]+$")
 
-    @only_on("bpf", NO_ABSENT_PATHS)
     def test_a_path_holds_when_its_parts_are_made_or_replaced(self):
         inside = self.inside(["--deny", "config/prod/key"])
         for _ in range(2):
@@ -232,14 +230,12 @@ class RestrictionTest(EnforcementTest):
             self.assert_refused(inside, {"key": lambda p: p.get("config/prod/key")})
             self.assertEqual(inside.get("config/prod/other"), "fine")
 
-    @only_on("bpf", NO_ABSENT_PATHS)
     def test_nothing_is_planted_on_the_way_to_a_restriction(self):
         self.write("mine/prod/script")
         inside = self.inside(["--deny-write", "one/prod/script", "--deny-write", "two/prod/script"])
         self.assert_refused(inside, {"symlink": lambda p: p.symlink("mine", "one")})
         self.assert_refused(inside, {"move": lambda p: p.rename("mine", "two")}, "EXDEV")
 
-    @only_on("bpf", NO_PATTERNS)
     def test_moving_sheds_no_restriction(self):
         for name in ("a/b/secret", "c/d/secret", "e/secret", "loose/.env", "f/secret", "spare/x"):
             self.write(name, SECRET)
@@ -259,7 +255,6 @@ class RestrictionTest(EnforcementTest):
             "out of the pattern's reach": lambda p: p.rename("kept", out / "kept"),
         }, "EXDEV")  # fmt: skip
 
-    @only_on("bpf", NO_PATTERNS)
     def test_except_lifts_one_rule_and_grants_nothing(self):
         rules = [{"path": "**/*.pem", "except": ["**/node_modules", str(self.scratch)]}, "**/.env"]
         for name in ("own.pem", "node_modules/a/test.pem", "node_modules/a/.env", "keys/x.pem"):
@@ -277,12 +272,10 @@ class RestrictionTest(EnforcementTest):
 
     def test_a_restriction_beats_a_deeper_grant(self):
         file = self.write(self.scratch / "a/b/c/file", "text")
-        cases = (("--deny", lambda p: p.get(file), "EACCES"), ("--deny-write", lambda p: p.put(file), NOT_WRITABLE))
-        for flag, action, expected in cases:
+        for flag, action in (("--deny", lambda p: p.get(file)), ("--deny-write", lambda p: p.put(file))):
             inside = self.inside([flag, self.scratch / "a", "--write", file.parent])
-            self.assert_refused(inside, {flag: action}, expected)
+            self.assert_refused(inside, {flag: action})
 
-    @only_on("bpf", "the landlock engine refuses to deny a file that has other hard links")
     def test_a_denied_object_is_denied_under_its_other_names(self):
         secret = self.write(self.scratch / "vault/secret", SECRET)
         self.mount_bind(secret.parent, "mounted")
@@ -291,8 +284,8 @@ class RestrictionTest(EnforcementTest):
         self.assert_refused(inside, {"bind": lambda p: p.get("mounted/secret"), "link": lambda p: p.get("alias")})
 
 
+@native
 @one_cpu
-@only_on("bpf", NO_PATTERNS)
 @each_kernel
 class FileSystemTest(EnforcementTest):
     def check(self, workspace, neighbour):
@@ -335,12 +328,15 @@ class FileSystemTest(EnforcementTest):
     def test_tmpfs(self):
         self.check_kind("tmpfs")
 
+    @guest_only
     def test_ext4(self):
         self.check_kind("ext4")
 
+    @guest_only
     def test_xfs(self):
         self.check_kind("xfs")
 
+    @guest_only
     def test_btrfs_subvolumes_whose_inode_numbers_are_the_same(self):
         top = self.mount("btrfs")
         self.as_root(f"btrfs subvolume create {top}/work; btrfs subvolume create {top}/neighbour")
@@ -351,6 +347,7 @@ class FileSystemTest(EnforcementTest):
         self.assertFalse((top / "work/copy").exists())
         self.assert_ok(self.run_outside(snapshot, cwd=top / "work"))
 
+    @guest_only
     def test_overlayfs_with_files_in_the_lower_layer(self):
         lower = self.mount("ext4")
         for top in ("work", "neighbour"):

@@ -6,7 +6,7 @@ import os
 import textwrap
 
 from enforcement import EnforcementTest
-from harness import IN_GUEST, helper, native, only_on, sampled, slow
+from harness import helper, native, only_on, sampled, slow
 
 THROUGH_A_LINK = ("read", "write", "chmod", "times", "link")
 ON_A_NAME = ("create", "mkdir", "unlink", "rename")
@@ -21,9 +21,7 @@ class BrokerRaceTest(EnforcementTest):
 
     def setUp(self):
         super().setUp()
-        # Before Linux 6.6 a tmpfs holds no user attributes.
-        if IN_GUEST:
-            self.mount("ext4", self.workspace)
+        self.mount_with_xattrs(self.workspace)
         self.trees_made = 0
 
     def make_tree(self, make_other):

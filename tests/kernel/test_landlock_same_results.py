@@ -9,7 +9,7 @@ import struct
 import textwrap
 
 from enforcement import EnforcementTest, outcome
-from harness import IN_GUEST, native, one_cpu, only_on, sampled, slow
+from harness import native, one_cpu, only_on, sampled, slow
 from probe import ARENA, AT_FDCWD
 from random_calls import TOP, RandomCalls
 
@@ -75,9 +75,7 @@ class Twin:
 class SameResultsTest(EnforcementTest):
     def setUp(self):
         super().setUp()
-        # Before Linux 6.6 a tmpfs holds no user attributes.
-        if IN_GUEST:
-            self.mount("ext4", self.workspace)
+        self.mount_with_xattrs(self.workspace)
 
     def plant(self, root):
         top = root / MARGIN / "top"

@@ -5,14 +5,15 @@ import socket
 import struct
 from pathlib import Path
 
-from enforcement import NOT_WRITABLE, EnforcementTest
-from harness import FILES_ARE_LOGGED, SECRET, by_engine, drop_caches, each_kernel, one_cpu, only_on
+from enforcement import EnforcementTest
+from harness import IS_LOGGED, SECRET, drop_caches, each_kernel, guest_only, native, one_cpu, only_if, sampled
 from probe import AT_FDCWD
 
 TIOCGPTN, TIOCSPTLCK = 0x80045430, 0x40045431
-PRIVATE = "gap private-directories; test_landlock_files has MountTest"
+PRIVATE = "where reads skip the broker, the temporary directories are private"
 
 
+@native
 @one_cpu
 @each_kernel
 class ProtectionTest(EnforcementTest):
@@ -20,6 +21,7 @@ class ProtectionTest(EnforcementTest):
         for name in ("HEAD", "config", "hooks/pre-commit", "objects/.keep", "refs/.keep"):
             self.write(f"{gitdir}/{name}", "ref: refs/heads/main\n" if name == "HEAD" else "")
 
+    @sampled
     def test_git_cannot_be_made_to_run_anything(self):
         self.make_repository()
         for name in ("one", "two", "fake/HEAD", "other/x"):
@@ -37,10 +39,7 @@ class ProtectionTest(EnforcementTest):
             "swap the hooks": lambda p: p.exchange("other", ".git/hooks"),
             "swap .git": lambda p: p.exchange("fake", ".git"),
             "move .git": lambda p: p.rename(".git", "old"),
-        }, NOT_WRITABLE, errnos=by_engine(bpf={}, landlock={
-            "link out": "EXDEV", "rename onto a hook": "EXDEV",
-            "swap the hooks": "EBUSY", "swap .git": "EBUSY", "move .git": "EBUSY",
-        }))  # fmt: skip
+        })  # fmt: skip
 
     def make_submodule_and_worktree(self):
         self.make_repository()
@@ -56,9 +55,8 @@ class ProtectionTest(EnforcementTest):
         names = [".git/modules/lib/hooks/pre-commit", ".git/modules/lib/config", "lib/.git", ".git/worktrees/side/commondir"]
         inside = self.inside()
         self.assert_allowed(inside, {"index": lambda p: p.put(".git/modules/lib/index")})
-        self.assert_refused(inside, {name: lambda p, name=name: p.put(name) for name in names}, NOT_WRITABLE)
+        self.assert_refused(inside, {name: lambda p, name=name: p.put(name) for name in names})
 
-    @only_on("bpf", "gap new-names; test_landlock_files has ProtectedNameTest")
     def test_a_protected_name_cannot_be_made(self):
         self.make_submodule_and_worktree()
         files = (".git/worktrees/side/config.worktree", ".git/commondir", ".git/config.worktree", "HEAD", ".mcp.json", ".envrc")
@@ -78,18 +76,18 @@ class ProtectionTest(EnforcementTest):
         self.assert_refused(self.inside(), {
             "read": lambda p: p.get(gitdir / "../../config"),
             "write": lambda p: p.put(gitdir / "index"),
-        }, errnos={"write": NOT_WRITABLE})  # fmt: skip
+        })  # fmt: skip
 
     def test_agent_and_editor_configuration(self):
         names = (".mcp.json", ".envrc", ".vscode/tasks.json", ".claude/a", ".codex/a", ".cursor/a", ".idea/a")
         for name in names:
             self.write(name)
         inside = self.inside()
-        self.assert_refused(inside, {name: lambda p, name=name: p.put(name) for name in names}, NOT_WRITABLE)
-        self.assertEqual("--unprotect .vscode" in self.end(inside).stderr, FILES_ARE_LOGGED)
+        self.assert_refused(inside, {name: lambda p, name=name: p.put(name) for name in names})
+        self.assertIn("--unprotect .vscode", self.end(inside).stderr)
         lifted = self.inside(["--unprotect", ".vscode"])
         self.assert_allowed(lifted, {"lifted": lambda p: p.put(".vscode/tasks.json")})
-        self.assert_refused(lifted, {"the others stay": lambda p: p.put(".envrc")}, NOT_WRITABLE)
+        self.assert_refused(lifted, {"the others stay": lambda p: p.put(".envrc")})
 
     def test_the_policy_and_the_log_cannot_be_changed(self):
         self.write("conf/team.yaml", "version: 1\n")
@@ -99,10 +97,10 @@ class ProtectionTest(EnforcementTest):
             "policy": lambda p: p.put("policy.yaml"),
             "extended policy": lambda p: p.unlink("conf/team.yaml"),
             "log": lambda p: p.truncate("logs/log.jsonl", 0),
-        }, NOT_WRITABLE, errnos=by_engine(bpf={}, landlock={"extended policy": "EBUSY"}))  # fmt: skip
-        self.assert_refused(inside, {"their folder": lambda p: p.rename("conf", "x")}, by_engine(bpf="EXDEV", landlock="EBUSY"))
+        })  # fmt: skip
+        self.assert_refused(inside, {"their folder": lambda p: p.rename("conf", "x")}, "EXDEV")
 
-    @only_on("bpf", "gap hard-links; test_landlock_files shows the write")
+    @sampled
     def test_a_file_linked_from_a_store_is_not_written_in_place(self):
         def after_unlinking(probe):
             fd = probe.open("gone", os.O_RDONLY)
@@ -130,6 +128,7 @@ class ProtectionTest(EnforcementTest):
         self.assert_allowed(self.outside(), {"control": after_unlinking})
 
 
+@native
 @one_cpu
 @each_kernel
 class SharedDirectoryTest(EnforcementTest):
@@ -166,25 +165,26 @@ class SharedDirectoryTest(EnforcementTest):
         left = {path.name for path in directory.iterdir()} & {"file", "link", "moved", "theirs", "swapped"}
         self.assertEqual((left, theirs.read_text()), ({"theirs", "swapped"}, SECRET))
 
-    @only_on("bpf", PRIVATE)
+    @only_if(IS_LOGGED, PRIVATE)
+    @sampled
     def test_tmp(self):
         self.check(Path("/tmp"))
 
-    @only_on("bpf", PRIVATE)
+    @only_if(IS_LOGGED, PRIVATE)
     def test_dev_shm(self):
         self.check(Path("/dev/shm"))
 
-    @only_on("bpf", PRIVATE)
+    @only_if(IS_LOGGED, PRIVATE)
+    @guest_only
     def test_var_tmp_on_ext4(self):
         self.mount("ext4", "/var/tmp").chmod(0o1777)
         self.check(Path("/var/tmp"))
 
-    @only_on("bpf", PRIVATE)
+    @only_if(IS_LOGGED, PRIVATE)
     def test_var_tmp_on_overlayfs(self):
         self.mount("overlay", "/var/tmp").chmod(0o1777)
         self.check(Path("/var/tmp"))
 
-    @only_on("bpf", "the landlock engine refuses a write grant in /tmp on a path that does not exist")
     def test_a_granted_name_in_tmp_is_kept(self):
         self.addCleanup(Path("/tmp/report").unlink, missing_ok=True)
         self.assert_ok(self.run_sandboxed(["--write", "/tmp/report"], "echo done >/tmp/report"))
@@ -193,9 +193,8 @@ class SharedDirectoryTest(EnforcementTest):
     def test_private_directories_are_private(self):
         process = self.start_sandboxed([], 'echo x >~/file; echo "$HOME/file"; read')
         file = process.stdout.readline().strip()
-        self.assert_refused(self.inside(), {"another's home": lambda p: p.get(file)}, by_engine(bpf="EACCES", landlock="ENOENT"))
+        self.assert_refused(self.inside(), {"another's home": lambda p: p.get(file)}, "EACCES" if IS_LOGGED else "ENOENT")
 
-    @only_on("bpf", PRIVATE)
     def test_terminals(self):
         def open_terminal(probe):
             master = probe.open("/dev/ptmx", os.O_RDWR | os.O_NOCTTY)
