@@ -4,8 +4,9 @@ import os
 import shutil
 import stat
 import struct
+from pathlib import Path
 
-from enforcement import EnforcementTest
+from enforcement import EnforcementTest, snapshot
 from harness import IN_GUEST, IS_LOGGED, SECRET, drop_caches, each_kernel, guest_only, helper, native, one_cpu, only_if, sampled
 from probe import AT_FDCWD
 
@@ -165,6 +166,24 @@ class BoundaryTest(EnforcementTest):
         result = self.run_sandboxed(["--write", "./out"], ["cat", self.key])
         self.assertEqual((result.returncode, result.stdout), (125, ""), result)
         self.assertIn(str(self.key.parent), result.stderr)
+
+    def test_nothing_appears_in_the_workspace_or_the_hosts_mounts(self):
+        self.write(".git/HEAD", "ref: refs/heads/main\n")
+        self.write("token", SECRET)
+        self.as_root("mount --make-rshared /")
+        self.addCleanup(self.as_root, "mount --make-rprivate /")
+        before = snapshot(self.home), Path("/proc/self/mountinfo").read_text()
+        inside = self.inside(["--deny-write", "token"])
+        self.assertEqual((snapshot(self.home), Path("/proc/self/mountinfo").read_text()), before)
+        self.assert_refused(inside, {"write": lambda p: p.put("token")})
+
+    def test_only_what_anyone_may_read_is_open_in_etc(self):
+        early, late = Path("/etc/made-up-early"), Path("/etc/made-up-late")
+        self.addCleanup(self.write(early, SECRET, mode=0o600).unlink)
+        inside = self.inside()
+        self.addCleanup(self.write(late, SECRET, mode=0o600).unlink)
+        self.assert_allowed(inside, {"public": lambda p: p.get("/etc/passwd")})
+        self.assert_refused(inside, {path.name: lambda p, path=path: p.get(path) for path in (early, late)})
 
     def test_depth(self):
         inside = self.inside(["--deny", "**/.env"])

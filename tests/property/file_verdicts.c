@@ -1,7 +1,7 @@
 /*
- * file_verdicts BPFSBX DIRECTORY SEED ROUNDS OPERATIONS: makes random trees, policies and
- * operations, and checks that the kernel's verdict on each is the evaluator's. It runs itself in
- * the sandbox, as "file_verdicts perform", to carry the operations out.
+ * file_verdicts BPFSBX DIRECTORY SEED ROUNDS OPERATIONS ENGINE FLAG: makes random trees, policies
+ * and operations, and checks that the engine's verdict on each is the evaluator's. FLAG is one more
+ * for exec. It runs itself in the sandbox, as "file_verdicts perform", to carry the operations out.
  */
 #include <fcntl.h>
 #include <ftw.h>
@@ -258,7 +258,7 @@ static bool agree(const struct round *round, long count)
         if (file_write_all(round->to_task, &operation, sizeof(operation)) == 0)
             (void)!read(round->from_task, &actual, sizeof(actual));
         if ((actual == EACCES || actual == EXDEV || actual < 0 ? actual : 0) != expected) {
-            printf("action %d on %s %s: the evaluator says %d, the kernel %d\n", operation.action,
+            printf("action %d on %s %s: the evaluator says %d, the engine %d\n", operation.action,
                    operation.path, operation.other, expected, actual);
             return false;
         }
@@ -315,8 +315,8 @@ static bool play(char **argv, const struct account *user)
         puts(error.text);
         return false;
     }
-    pid_t pid = start_task(&round, (char *[]){argv[1], "exec", "-q", "--engine", "bpf", "-w",
-                                              workspace, "-p", file, "--read", argv[0], "--",
+    pid_t pid = start_task(&round, (char *[]){argv[1], "exec", "-q", "--engine", argv[6], argv[7],
+                                              "-w", workspace, "-p", file, "--read", argv[0], "--",
                                               argv[0], "perform", NULL});
     bool agreed = agree(&round, strtol(argv[5], NULL, 10));
     close(round.to_task);
@@ -328,7 +328,7 @@ static bool play(char **argv, const struct account *user)
 
 int main(int argc, char **argv)
 {
-    if (argc != 6)
+    if (argc != 8)
         return argc == 2 ? serve() : 2;
     AUTO(account_free) struct account user = {0};
     struct error error;
