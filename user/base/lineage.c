@@ -1,0 +1,119 @@
+#include "base/lineage.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+
+enum {
+    /* Fields of /proc/PID/stat, counted from the one after the name. */
+    PARENT_FIELD = 2,
+    START_FIELD = 20,
+    PAUSE_MICROSECONDS = 500,
+};
+
+bool lineage_read(pid_t task, struct lineage *out)
+{
+    char text[1024];
+    (void)snprintf(text, sizeof(text), "/proc/%d/stat", task);
+    AUTO_CLOSE int fd = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
+    /* The task chooses its name, which may hold spaces and brackets. */
+    const char *field = length > 0 ? memrchr(text, ')', (size_t)length) : NULL;
+    if (!field)
+        return false;
+    text[length] = '\0';
+    for (int number = 1; number <= START_FIELD; number++) {
+        if (!(field = strchr(field + 1, ' ')))
+            return false;
+        if (number == PARENT_FIELD)
+            out->parent = (pid_t)strtol(field, NULL, 10);
+    }
+    out->start_ticks = strtoull(field, NULL, 10);
+    return true;
+}
+
+pid_t lineage_find_child(pid_t task)
+{
+    pid_t self = getpid();
+    struct lineage current;
+    if (!lineage_read(task, &current))
+        return 0;
+    for (pid_t at = task; current.parent > 0;) {
+        pid_t parent = current.parent;
+        struct lineage above;
+        if (parent == self)
+            return at;
+        /* A younger process has only taken over the id of a parent that has ended. */
+        if (lineage_read(parent, &above) && above.start_ticks <= current.start_ticks) {
+            at = parent;
+            current = above;
+        } else if (lineage_read(at, &current)) {
+            if (current.parent == parent)
+                return 0;
+        } else if (!lineage_read(at = task, &current)) {
+            return 0;
+        }
+    }
+    return 0;
+}
+
+pid_list lineage_list_processes(void)
+{
+    pid_list list = {0};
+    AUTO_CLOSEDIR DIR *directory = opendir("/proc");
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0)
+            *VECTOR_PUSH(&list) = pid;
+    }
+    return list;
+}
+
+void pid_list_free(pid_list *list)
+{
+    free(list->items);
+    *list = (pid_list){0};
+}
+
+/* Adds the chosen children to `children`. */
+static void kill_once(lineage_child_test *is_chosen, pid_list *children)
+{
+    AUTO(pid_list_free) pid_list all = lineage_list_processes();
+    /* The newest first, since a process that forks and exits in a loop is soon gone. */
+    for (size_t i = all.count; i--;) {
+        pid_t pid = all.items[i];
+        /* Opened before the check, so that the signal cannot reach a later holder of the id. */
+        AUTO_CLOSE int process = pidfd_open(pid, 0);
+        pid_t child = lineage_find_child(pid);
+        if (!child || !is_chosen(child))
+            continue;
+        if (child == pid) {
+            (void)kill(pid, SIGKILL);
+            *VECTOR_PUSH(children) = pid;
+        } else {
+            (void)pidfd_send_signal(process, SIGKILL, NULL, 0);
+        }
+    }
+}
+
+void lineage_kill(lineage_child_test *is_chosen)
+{
+    /* Any descendant that lives has an ancestor among the children, if only an unreaped one. */
+    for (siginfo_t any; waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;) {
+        AUTO(pid_list_free) pid_list children = {0};
+        /* Zombies count against a limit on tasks, so survivors of the first pass cannot refill. */
+        kill_once(is_chosen, &children);
+        kill_once(is_chosen, &children);
+        if (!children.count)
+            return;
+        bool has_reaped = false;
+        VECTOR_FOR_EACH (child, &children)
+            has_reaped |= waitpid(*child, NULL, WNOHANG | __WALL) > 0;
+        if (!has_reaped)
+            (void)usleep(PAUSE_MICROSECONDS);
+    }
+}
