@@ -15,11 +15,11 @@ UNIT_PROGRAMS := $(UNIT_NAMES:%=$(BUILD)/unit/test_%)
 FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/fuzz_%)
 
 # The suite NAME has the target test-NAME, whose recipe starts with $(TALLY).
-NATIVE_SUITES := cli gateway $(UNIT_NAMES:%=unit-%) $(FUZZ_NAMES:%=seeds-%)
-test: SUITES = kernel $(NATIVE_SUITES)
-test-full: SUITES = kernel-full $(SYSTEMD_SUITES) gateway-slow registries $(NATIVE_SUITES)
+QUICK_SUITES := cli gateway $(UNIT_NAMES:%=unit-%) $(FUZZ_NAMES:%=seeds-%)
+test: SUITES = kernel native $(QUICK_SUITES)
+test-full: SUITES = kernel-full native-full $(SYSTEMD_SUITES) gateway-slow registries $(QUICK_SUITES)
 
-.PHONY: test test-full test-unit test-seeds $(NATIVE_SUITES:%=test-%) $(FUZZ_NAMES:%=fuzz-%)
+.PHONY: test test-full test-unit test-seeds $(QUICK_SUITES:%=test-%) $(FUZZ_NAMES:%=fuzz-%)
 
 # The guests take longest, so their programs are built first. Then one make schedules the suites,
 # and any targets in ALSO.

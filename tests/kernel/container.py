@@ -1,4 +1,4 @@
-"""What Docker leaves to a process that has no capabilities."""
+"""What Docker leaves to a process that has no capabilities: as an OCI configuration, and imitated."""
 
 import ctypes
 import errno
@@ -25,9 +25,62 @@ RULES = [
     ("socket", errno.EPERM, (0xFFFFFFFF, socket.AF_VSOCK)),
     ("clone3", errno.ENOSYS, None),
 ]
+MASKED = "/proc/acpi /proc/kcore /proc/keys /proc/timer_list /proc/scsi /sys/firmware".split()
+READ_ONLY = "/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger".split()
+MOUNTS = {
+    "/proc": ("proc", "nosuid,noexec,nodev"),
+    "/dev": ("tmpfs", "nosuid,mode=755"),
+    "/dev/pts": ("devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5"),
+    "/dev/shm": ("tmpfs", "nosuid,noexec,nodev,mode=1777"),
+    "/dev/mqueue": ("mqueue", "nosuid,noexec,nodev"),
+    "/sys": ("sysfs", "nosuid,noexec,nodev,ro"),
+    "/sys/fs/cgroup": ("cgroup", "nosuid,noexec,nodev,ro"),
+    "/run": ("tmpfs", "mode=755"),
+    "/tmp": ("tmpfs", "mode=1777"),
+    "/var/tmp": ("tmpfs", "mode=1777"),
+}
 PR_CAPBSET_DROP = 24
 LIBC = ctypes.CDLL(None)
 CAPABILITIES = range(int(Path("/proc/sys/kernel/cap_last_cap").read_text()) + 1)
+
+
+def oci_process(uid, arguments, cwd, env):
+    return {
+        "user": {"uid": uid, "gid": uid},
+        "args": arguments,
+        "cwd": str(cwd),
+        "env": [f"{name}={value}" for name, value in env.items()],
+        "capabilities": dict.fromkeys(("bounding", "effective", "permitted", "inheritable", "ambient"), []),
+        "noNewPrivileges": True,
+    }
+
+
+def oci_seccomp(also_refused):
+    calls = []
+    for name, error, first in [*RULES, *((name, errno.EPERM, None) for name in also_refused)]:
+        tests = [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": first[0], "valueTwo": first[1]}] if first else []
+        calls.append({"names": [name], "action": "SCMP_ACT_ERRNO", "errnoRet": error, "args": tests})
+    architectures = ["SCMP_ARCH_X86_64", "SCMP_ARCH_X86", "SCMP_ARCH_X32"]
+    return {"defaultAction": "SCMP_ACT_ALLOW", "architectures": architectures, "syscalls": calls}
+
+
+def oci_config(root, process, also_refused=()):
+    """As `docker run --cap-drop all --security-opt no-new-privileges --network host`."""
+    return {
+        "ociVersion": "1.0.2",
+        "root": {"path": str(root)},
+        "process": process,
+        "mounts": [
+            {"destination": path, "type": kind, "source": kind, "options": options.split(",")}
+            for path, (kind, options) in MOUNTS.items()
+        ],
+        "linux": {
+            "namespaces": [{"type": kind} for kind in ("pid", "mount", "ipc", "uts", "cgroup")],
+            "maskedPaths": MASKED,
+            "readonlyPaths": READ_ONLY,
+            "seccomp": oci_seccomp(also_refused),
+        },
+    }
 
 
 @functools.cache

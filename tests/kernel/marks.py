@@ -51,23 +51,26 @@ each_kernel = marking("each_kernel", True)
 native = marking("native", True)
 # The default. It is for a method of a class that is marked @native.
 guest_only = marking("native", False)
-# `make test` repeats this native test in the landlock engine's guests, whose kernels are older.
+# `make test` repeats this native test in the container settings and the landlock engine's guests.
 sampled = marking("sampled", True)
 
 
 @dataclass(frozen=True)
 class Share:
-    """One guest's tests. Of the guests with as many processors, exactly one is `main`."""
+    """The tests of one guest or native run. Of the guests with as many processors, one is `main`."""
 
     engine: str
-    one_cpu: bool
+    cpus: int | None  # None takes the tests for any number.
     main: bool
     full: bool
+    sample: bool  # Native runs have the other native tests.
 
     def has(self, test):
         slow = is_slow(self.engine, test)
-        if bool(mark_of(test, "one_cpu")) != self.one_cpu or (slow and not self.full):
+        if self.cpus not in (None, 1 if mark_of(test, "one_cpu") else 2) or (slow and not self.full):
             return False
+        if self.sample and mark_of(test, "native"):
+            return bool(mark_of(test, "sampled"))
         return self.main or bool(mark_of(test, "each_kernel")) or (self.full and not slow)
 
 

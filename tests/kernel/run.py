@@ -7,8 +7,8 @@ import time
 import unittest
 
 from harness import NeedsLog
-from marks import ORDER, Share, is_slow, mark_of, why_not_on
-from setting import ENGINE, IN_GUEST, prepare_guest
+from marks import ORDER, Share, mark_of, why_not_on
+from setting import ENGINE, IN_GUEST, ONLY_NATIVE_TESTS, prepare_guest
 
 NOTED_SECONDS = float(os.environ.get("NOTED_SECONDS", 3))
 
@@ -68,9 +68,9 @@ def is_import_error(test):
 
 
 def why_not_here(test):
-    if IN_GUEST or is_import_error(test) or mark_of(test, "native"):
-        return why_not_on(ENGINE, test)
-    return why_not_on(ENGINE, test) or "it is not marked @native, so it needs a guest"
+    if ONLY_NATIVE_TESTS and not is_import_error(test) and not mark_of(test, "native"):
+        return why_not_on(ENGINE, test) or "it is not marked @native, so it needs root in a guest"
+    return why_not_on(ENGINE, test)
 
 
 def is_chosen(test, options):
@@ -79,19 +79,20 @@ def is_chosen(test, options):
         return any(name in test.id() or name.partition(".")[0] == module for name in options.names)
     if is_import_error(test):
         return True
-    if not IN_GUEST:
-        return mark_of(test, "native") and (options.full or not is_slow(ENGINE, test))
-    return Share(ENGINE, options.one_cpu, not options.second, options.full).has(test)
+    if ONLY_NATIVE_TESTS and not mark_of(test, "native"):
+        return False
+    return Share(ENGINE, options.cpus, not options.second, options.full, options.sample).has(test)
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     for flag, meaning in {
         "--full": "include the slow tests",
-        "--one-cpu": "run the tests that are so marked, and not the others",
+        "--sample": "of the native tests, run only those marked @sampled",
         "--second": "run only what is repeated on a second kernel",
     }.items():
         parser.add_argument(flag, action="store_true", help=meaning)
+    parser.add_argument("--cpus", type=int, choices=(1, 2), help="run only the @one_cpu tests, or only the others")
     parser.add_argument("names", nargs="*", help="parts of module.Class.method, slow or not")
     return parser.parse_args()
 

@@ -1,6 +1,7 @@
 """Where the tests run, and what the user has there. See docs/testing.md."""
 
 import os
+import subprocess
 from pathlib import Path
 
 IN_GUEST = os.environ.get("BPFSBX_GUEST") == "1"
@@ -13,7 +14,9 @@ assert IN_GUEST or SETTING != "bpf", "the bpf engine is tested only in guests"
 
 ENGINE = "bpf" if SETTING == "bpf" else "landlock"
 IN_CONTAINER = SETTING in ("container", "container-root")
-# The user's sandboxes have their own pids, IPC objects, /proc, terminals and temporary directories.
+# The other tests need sudo, the daemon or a machine that they may change.
+ONLY_NATIVE_TESTS = IN_CONTAINER or not IN_GUEST
+# The user's sandboxes have their own pids, IPC objects and /proc.
 HAS_NAMESPACES = SETTING in ("userns", "unlogged")
 # pidfd_getfd(2) works, which Docker's default profile refuses.
 CAN_COPY_FDS = not IN_CONTAINER
@@ -22,10 +25,12 @@ IS_LOGGED = SETTING != "unlogged"
 
 
 def prepare_guest():
-    """Like Ubuntu: a process may trace only its descendants, and has no use of user namespaces."""
+    """As on Ubuntu, a process in the landlock engine's guests may trace only its descendants."""
     assert IN_GUEST
     Path("/proc/sys/kernel/printk_devkmsg").write_text("on\n")
     if ENGINE == "landlock":
         Path("/proc/sys/kernel/yama/ptrace_scope").write_text("1")
     if SETTING == "no-userns":
         Path("/proc/sys/user/max_user_namespaces").write_text("0")
+    if IN_CONTAINER:
+        subprocess.run(["mount", "-o", "remount,bind,ro", "/sys/fs/cgroup"], check=True)
