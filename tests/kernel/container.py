@@ -64,15 +64,16 @@ def oci_seccomp(also_refused):
     return {"defaultAction": "SCMP_ACT_ALLOW", "architectures": architectures, "syscalls": calls}
 
 
-def oci_config(root, process, also_refused=()):
+def oci_config(root, volumes, process, also_refused=()):
     """As `docker run --cap-drop all --security-opt no-new-privileges --network host`."""
     return {
         "ociVersion": "1.0.2",
         "root": {"path": str(root)},
         "process": process,
         "mounts": [
-            {"destination": path, "type": kind, "source": kind, "options": options.split(",")}
-            for path, (kind, options) in MOUNTS.items()
+            *({"destination": path, "type": kind, "source": kind, "options": options.split(",")}
+              for path, (kind, options) in MOUNTS.items()),
+            *({"destination": path, "type": "bind", "source": path, "options": ["rbind"]} for path in volumes),
         ],
         "linux": {
             "namespaces": [{"type": kind} for kind in ("pid", "mount", "ipc", "uts", "cgroup")],

@@ -84,6 +84,11 @@ class User:
             user.add_to_sudoers()
         return user
 
+    @property
+    def login(self):
+        path = f"{USER_PATH}:/usr/sbin:/sbin" if self.is_privileged else USER_PATH
+        return {"HOME": self.home, "USER": self.name, "LOGNAME": self.name, "LANG": "C.UTF-8", "PATH": path}
+
     def add_to_sudoers(self):
         file = Path("/etc/sudoers.d", self.name)
         file.write_text(f"{self.name} ALL=(ALL:ALL) NOPASSWD: ALL\n")
@@ -92,7 +97,8 @@ class User:
 
 
 ROOT = User("root", 0, Path("/root"), is_privileged=True)
-DEV = User("root", 0, ROOT.home) if SETTING == "container-root" else User.add("dev", 4000, sudo=ENGINE == "bpf")
+CONTAINER_ROOT = User("root", 0, ROOT.home)
+DEV = CONTAINER_ROOT if SETTING == "container-root" else User.add("dev", 4000, sudo=ENGINE == "bpf")
 
 
 @dataclass
@@ -242,8 +248,6 @@ class SandboxTest(unittest.TestCase):
     def start_outside(self, command, user=None, cwd=None, env=None, **popen):
         """Returns a Popen with text pipes, which is killed when the test ends."""
         user = user or self.user
-        login = {"HOME": user.home, "USER": user.name, "LOGNAME": user.name, "LANG": "C.UTF-8"}
-        login["PATH"] = f"{USER_PATH}:/usr/sbin:/sbin" if user == ROOT else USER_PATH
         if user != ROOT and IN_CONTAINER:
             popen["preexec_fn"] = container.imitate(user.uid, popen.get("preexec_fn"))
         elif user != ROOT:
@@ -251,7 +255,7 @@ class SandboxTest(unittest.TestCase):
         process = subprocess.Popen(
             argv(command),
             cwd=cwd or self.workspace,
-            env={name: str(value) for name, value in {**login, **(env or {})}.items()},
+            env={name: str(value) for name, value in {**user.login, **(env or {})}.items()},
             errors="backslashreplace",
             start_new_session=True,
             **{**dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), **popen},

@@ -20,7 +20,7 @@ NUMBERS = dict(
     listen=50, getsockname=51, getpeername=52, setsockopt=54, fork=57, kill=62, semget=64,
     semctl=66, msgget=68, msgsnd=69, msgctl=71, fcntl=72, truncate=76, ftruncate=77, chdir=80,
     rename=82, mkdir=83, rmdir=84, link=86, unlink=87, symlink=88, chmod=90, fchmod=91, chown=92,
-    ptrace=101, syslog=103, setresuid=117, mknod=133, setpriority=141, setrlimit=160, chroot=161, mount=165,
+    ptrace=101, syslog=103, setresuid=117, mknod=133, setpriority=141, prctl=157, setrlimit=160, chroot=161, mount=165,
     umount2=166, init_module=175, setxattr=188, getxattr=191, removexattr=197,
     sched_setaffinity=203, mq_open=240, mq_unlink=241, kexec_load=246, add_key=248,
     request_key=249, keyctl=250, ioprio_set=251, inotify_init=253, inotify_add_watch=254,
