@@ -3,14 +3,12 @@
 import json
 import os
 import signal
-import socket
-import struct
 
 from crun import CrunTest
 from egress import API, FILES, TOKEN
 from enforcement import wait_for
 from harness import BPFSBX, CONTAINER_ROOT, SECRET, SETTING, only_if
-from mocks import FAR, OTHER
+from mocks import FAR, OTHER, OWN
 
 IN_ONE_SETTING = only_if(SETTING == "no-userns", "it makes its own container, in the landlock engine's usual guests")
 
@@ -18,6 +16,11 @@ IN_ONE_SETTING = only_if(SETTING == "no-userns", "it makes its own container, in
 class Cases:
     def bpfsbx(self, *words):
         return self.run_outside([BPFSBX, *words])
+
+    def call_from_afar(self, port, seconds):
+        client = self.enterContext(self.internet.bind(FAR, 0))
+        client.settimeout(seconds)
+        return client if client.connect_ex((OWN, port)) == 0 else None
 
     def test_the_container_has_no_privilege(self):
         script = """
@@ -56,20 +59,20 @@ class Cases:
     def test_addresses_unix_sockets_and_listen(self):
         allowed, other = self.collector(("127.0.0.1", 0)), self.collector(("127.0.0.1", 0))
         granted, closed = self.collector(self.scratch / "granted"), self.collector(self.scratch / "closed")
-        inside = self.inside(["--net", f"127.0.0.1:{allowed.port}", "--net", f"unix:{granted.address}", "--listen", "0.0.0.0:3000"])
+        inside = self.inside(["--net", f"127.0.0.1:{allowed.port}", "--net", f"unix:{granted.address}", "--listen", "3000"])
         outside = self.outside()
         self.assert_reachable(inside, allowed, lambda p: p.dial(allowed.address))
         self.assert_unreachable(inside, other, lambda p: p.dial(other.address), control=outside)
         self.assert_reachable(inside, granted, lambda p: p.dial(granted.address))
         self.assert_unreachable(inside, closed, lambda p: p.dial(closed.address), "EACCES", outside)
 
-        fd, _ = inside.serve(("0.0.0.0", 3000))
-        with socket.create_connection(("127.0.0.1", 3000)) as client:
+        listed, _ = inside.serve(("0.0.0.0", 3000))
+        with self.call_from_afar(3000, 10) as client:
             client.sendall(b"hello")
-            self.assertEqual(inside.receive(inside.accept(fd, 0, 0)), "hello")
-            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        bind = lambda p: p.at_address("bind", p.socket(socket.AF_INET, socket.SOCK_STREAM, 0), ("0.0.0.0", 3001))
-        self.assert_refused(inside, {"another port": bind}, "EPERM", outside)
+        self.assertEqual(inside.receive(inside.accept(listed)), "hello")
+        inside.serve(("0.0.0.0", 3001)), outside.serve(("0.0.0.0", 3002))
+        self.assertIsNone(self.call_from_afar(3001, 0.5))
+        self.assertIsNotNone(self.call_from_afar(3002, 10))
         self.assertIn(f":{other.port}", self.end(inside).stderr)
 
     def test_names_inspection_and_credentials_need_no_proxy_variable(self):

@@ -1,6 +1,6 @@
 """What a task leaves for a git that later runs outside the sandbox."""
 
-from harness import SandboxTest, one_cpu
+from harness import SandboxTest, native, one_cpu
 
 NEST = """
     mkdir -p "$1/.git/objects" "$1/.git/refs"
@@ -10,6 +10,7 @@ NEST = """
 COMMIT = "1" * 40
 
 
+@native
 @one_cpu
 class GitOutsideTest(SandboxTest):
     def setUp(self):

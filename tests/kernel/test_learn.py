@@ -5,11 +5,10 @@ import shutil
 import socket
 from pathlib import Path
 
-from harness import BPFSBX, SECRET, USER_PATH, only_on, slow
+from harness import BPFSBX, SECRET, USER_PATH, slow
 from workload import TIMEOUT, WorkloadTest
 
 
-@only_on("bpf", "gap audit: files are not audited")
 class LearnTest(WorkloadTest):
     def assert_learned(self, script, expected, **options):
         """The script runs twice, and prints `expected` each time. Returns the policy."""

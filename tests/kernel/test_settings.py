@@ -2,7 +2,7 @@
 
 import os
 
-from harness import BPFSBX, ROOT, SECRET, SandboxTest, one_cpu, only_on, slow
+from harness import BPFSBX, ROOT, SECRET, SandboxTest, guest_only, native, one_cpu, only_on, slow
 from scopes import DaemonTest
 
 GITCONFIG = """
@@ -11,6 +11,7 @@ GITCONFIG = """
 """
 
 
+@native
 @one_cpu
 class Settings(SandboxTest):
     def git_works_as_outside(self, *all_flags):
@@ -50,6 +51,7 @@ class Settings(SandboxTest):
         self.assertEqual(run("cat ~/.npmrc", "three.example").stdout, "own\n")
         self.assertEqual(self.key.read_text(), SECRET)
 
+    @guest_only
     def test_root_reads_them_with_the_users_rights(self):
         roots = self.write(self.scratch / "npmrc", "registry=https://roots.example/\n", mode=0o640)
         (self.home / ".npmrc").symlink_to(roots)

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from harness import CHECKOUT, USER_PATH, drop_caches, slow, slow_on
+from harness import CHECKOUT, USER_PATH, drop_caches, slow
 from workload import WorkloadTest
 
 JAVA = """
@@ -28,7 +28,6 @@ class CTest(WorkloadTest):
         for folder in folders:
             self.copy(CHECKOUT / folder, folder)
 
-    @slow_on("landlock")
     def test_make_builds_part_of_this_project(self):
         self.copy_this_project("user/base")
         self.write("main.c", '#include "base/alloc.h"\nint main(void) { return 0; }\n')
@@ -102,7 +101,7 @@ class ProfileTest(WorkloadTest):
         control = self.prepare("javac Main.java; java Main", timeout=900)
         self.assertEqual(control.stdout, "/tmp\nkept\n")
         # The control left this fixed name, which a sandbox may use only if it made it.
-        shutil.rmtree("/tmp/hsperfdata_dev")
+        shutil.rmtree(f"/tmp/hsperfdata_{self.user.name}")
         self.run_java_across_a_cache_drop()
         self.run_java_across_a_cache_drop()
 

@@ -1,5 +1,6 @@
 """Everyday git under the default policy."""
 
+from harness import sampled
 from workload import WorkloadTest
 
 # With the dates fixed, equal hashes show equal trees, names and addresses.
@@ -19,6 +20,7 @@ class GitTest(WorkloadTest):
         self.write(path / "README", "text\n")
         self.prepare("git init -qb main; git add -A; git commit -qm first", cwd=path)
 
+    @sampled
     def test_commit(self):
         self.init(self.workspace)
         self.assert_same([], FIXED_DATES + COMMIT, COMMITTED)

@@ -5,7 +5,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from harness import BPFSBX, CHECKOUT, ROOT, USER_PATH, only_on, slow, slow_on
+from harness import BPFSBX, CHECKOUT, ROOT, USER_PATH, only_on, slow
 from workload import WorkloadTest
 
 DEBIAN_PACKAGES = Path("/usr/share/nodejs")
@@ -60,14 +60,12 @@ class NodeTest(WorkloadTest):
         self.give(self.workspace)
         self.write_package(dependencies={"greet": "file:greet.tgz"}, scripts={"test": "greet"})
 
-    @slow_on("landlock")
     def test_tape_suite(self):
         self.install_tape()
         self.write_package(scripts={"test": "node test.js"})
         self.write_files({"test.js": SUITE})
         self.assert_same([], "npm test", "# pass  3")
 
-    @slow_on("landlock")
     def test_node_from_nvm_through_sudo_in_a_monorepo(self):
         prefix = self.home / ".nvm/versions/node/v20.0.0"
         node = self.write(prefix / "bin/node")

@@ -2,11 +2,11 @@
 
 import zipfile
 
-from harness import slow, slow_on
+from harness import slow
 from workload import WorkloadTest
 
 SUITE = """
-    import getpass, mimetypes, os, sqlite3, subprocess, tempfile, unittest
+    import getpass, mimetypes, os, pwd, sqlite3, subprocess, tempfile, unittest
 
     class Suite(unittest.TestCase):
         def test_database_in_a_temporary_folder(self):
@@ -17,7 +17,7 @@ SUITE = """
 
         def test_system_files(self):
             self.assertEqual(mimetypes.guess_type("a.html")[0], "text/html")
-            self.assertEqual(getpass.getuser(), "dev")
+            self.assertEqual(pwd.getpwuid(os.getuid()).pw_name, getpass.getuser())
 
         def test_child_and_nameless_file(self):
             with tempfile.TemporaryFile() as output:
@@ -43,12 +43,10 @@ MULTIPROCESSING = """
 
 
 class PythonTest(WorkloadTest):
-    @slow_on("landlock")
     def test_unittest(self):
         self.write_files({"test_suite.py": SUITE})
         self.assert_same([], f"/usr/bin/python3 {UNITTEST}", "Ran 3 tests\n\nOK")
 
-    @slow_on("landlock")
     def test_multiprocessing_pool_and_manager(self):
         self.write_files({"main.py": MULTIPROCESSING})
         self.assert_same([], "/usr/bin/python3 main.py", "[1, 2, 3]\n42\n")

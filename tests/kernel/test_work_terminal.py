@@ -1,10 +1,11 @@
 """Tools that make a terminal of their own, or trace their own child."""
 
-from harness import slow_on
+from harness import sampled
 from workload import WorkloadTest
 
 
 class TerminalTest(WorkloadTest):
+    @sampled
     def test_script_records_a_session(self):
         script = """
             script -qec 'test -t 0 && echo on a terminal >/dev/tty' session </dev/null
@@ -12,7 +13,6 @@ class TerminalTest(WorkloadTest):
         """
         self.assert_same([], script, "on a terminal\n1\n")
 
-    @slow_on("landlock")
     def test_gdb_debugs_its_own_child(self):
         script = """
             gdb -batch -nx -readnever -ex starti -ex 'set $rbx = 42' -ex 'print $rbx' \\

@@ -3,11 +3,12 @@
 import shutil
 import textwrap
 
-from harness import SandboxTest, one_cpu
+from harness import SandboxTest, native, one_cpu
 
 TIMEOUT = 1800
 
 
+@native
 @one_cpu
 class WorkloadTest(SandboxTest):
     def setUp(self):
