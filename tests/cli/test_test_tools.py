@@ -1,5 +1,6 @@
 """tools/test-kernel and tools/tally never take a run that tested nothing for a success."""
 
+import re
 import subprocess
 import tempfile
 import unittest
@@ -20,12 +21,12 @@ class ToolTest(unittest.TestCase):
 
 
 class TestKernelTest(ToolTest):
-    def with_guests(self, script):
-        """The script stands in for tools/vm, in each of the six guests."""
+    def with_guests(self, script, *flags):
+        """The script stands in for tools/vm, in each guest. `make test` has six."""
         vm = self.folder / "vm"
         vm.write_text(f"#!/bin/sh\n{script}\n")
         vm.chmod(0o755)
-        return self.ending("test-kernel", "--vm", vm)
+        return self.ending("test-kernel", "--vm", vm, *flags)
 
     def test_the_guests_add_up(self):
         self.assertEqual(self.with_guests("echo 3 passed, 0 failed"), (0, "18 passed, 0 failed"))
@@ -41,6 +42,13 @@ class TestKernelTest(ToolTest):
 
     def test_so_is_a_guest_that_breaks_after_its_total(self):
         self.assertEqual(self.with_guests("echo 3 passed, 0 failed; exit 125"), (1, "18 passed, 6 failed"))
+
+    def test_a_full_run_has_each_setting_and_only_the_bpf_engine_has_its_module(self):
+        self.with_guests(f'echo "$*" >>{self.folder}/guests; echo 1 passed, 0 failed', "--full")
+        guests = (self.folder / "guests").read_text().splitlines()
+        found = {(re.search(r"SETTING=(\S+)", line)[1], "--lsm=landlock,yama" in line) for line in guests}
+        without_module = ("userns", "unlogged", "no-userns", "container", "container-root")
+        self.assertEqual(found, {("bpf", False), *((setting, True) for setting in without_module)})
 
 
 class TallyTest(ToolTest):
