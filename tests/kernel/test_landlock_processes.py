@@ -121,7 +121,7 @@ class InitTest(EnforcementTest):
     def test_init_holds_none_of_the_launchers_secrets(self):
         secrets = {name: f"made-up-{name.lower()}-5d1e" for name in ("KEPT_OUT", "PASSED", "CREDENTIAL", "IN_POLICY")}
         policy = self.write_policy({
-            "network": {"allow": [{"host": "api.example.com", "credential": "api"}]},
+            "network": {"allow": [{"host": "api.example.com", "requests": ["GET /**"], "credential": "api"}]},
             "credentials": {"api": {"env": "CREDENTIAL"}},
         })  # fmt: skip
         flags = ["-p", policy, "--env", "PASSED", "--env", f"SET={secrets['IN_POLICY']}"]
