@@ -22,6 +22,8 @@ HAS_NAMESPACES = SETTING in ("userns", "unlogged")
 CAN_COPY_FDS = not IN_CONTAINER
 # The harness gives each run a log. That implies --explain, so that refused reads are reported too.
 IS_LOGGED = SETTING != "unlogged"
+# Where Landlock alone judges reads, /tmp, /var/tmp and /dev/shm are the sandbox's own.
+HAS_PRIVATE_TEMP = HAS_NAMESPACES and not IS_LOGGED
 
 
 def prepare_guest():

@@ -5,18 +5,20 @@ import shutil
 from pathlib import Path
 
 from enforcement import EnforcementTest
-from harness import by_engine, drop_caches, helper, one_cpu, only_on, slow
+from harness import HAS_NAMESPACES, HAS_PRIVATE_TEMP, drop_caches, guest_only, helper, native, one_cpu, only_if, only_on, sampled, slow
 from probe import AT_FDCWD, Probe
 
 AT_SYMLINK_FOLLOW = 0x400
 IPC_RMID = 0
 MAX_MARKS = 28672
+shares_temp = only_if(not HAS_PRIVATE_TEMP, "no program outside sees a private /tmp")
 
 
 def contents(top):
     return {str(path.relative_to(top)): path.read_text() for path in top.rglob("*") if path.is_file()}
 
 
+@native
 @one_cpu
 class CleanUpTest(EnforcementTest):
     def setUp(self):
@@ -46,11 +48,11 @@ class CleanUpTest(EnforcementTest):
         for name in ("mixed/own", "own/own", "replaced", "rewritten", "renamed"):
             self.assertEqual(inside.put(top / name, "task"), 4)
 
+    @sampled
     def test_what_a_program_outside_adds_is_kept(self):
         inside = self.inside()
         self.fill(inside, self.top)
-        # The landlock engine's /tmp is private, so the name is still free outside.
-        self.assertEqual(self.top.exists(), by_engine(bpf=True, landlock=False))
+        self.assertEqual(self.top.exists(), not HAS_PRIVATE_TEMP)
         for name in ("added", "mixed/added", "theirs/deep/added", "rewritten"):
             self.write(self.top / name, "user")
         self.write(self.top / "new", "user").rename(self.top / "replaced")
@@ -62,6 +64,7 @@ class CleanUpTest(EnforcementTest):
         self.assertFalse((self.top / "own").exists())
 
     @slow
+    @guest_only
     def test_the_same_on_other_file_systems(self):
         for kind in ("ext4", "xfs", "btrfs", "overlay"):
             with self.subTest(kind):
@@ -70,7 +73,7 @@ class CleanUpTest(EnforcementTest):
                 self.test_what_a_program_outside_adds_is_kept()
 
     @slow
-    @only_on("bpf", "no program outside sees the landlock engine's /tmp")
+    @only_on("bpf", "the landlock engine has no such limit")
     def test_past_the_limit_on_marks_everything_is_kept(self):
         inside, tmpdir = self.inside_with_tmpdir()
         self.fill(inside, self.top)
@@ -87,11 +90,11 @@ class CleanUpTest(EnforcementTest):
         older.rename(tmpdir / "a/mixed/older")
         self.write(tmpdir / "newer", "user")
         result = self.end(inside)
-        # The landlock engine can go only by a file's age.
-        kept = by_engine(bpf=["tmp/a/mixed/older", "tmp/newer"], landlock=["tmp/a/mixed/older"])
+        kept = ["tmp/a/mixed/older", "tmp/newer"]
         self.assertEqual(contents(tmpdir.parent), dict.fromkeys(kept, "user"))
         self.assertIn(f"kept {tmpdir.parent}", result.stderr)
 
+    @shares_temp
     def test_what_the_task_moves_in_is_kept(self):
         work = self.workspace_in_tmp()
         alone = self.temporary("/tmp/alone")
@@ -109,13 +112,13 @@ class CleanUpTest(EnforcementTest):
             "the last link": lambda p: p.link("last", self.top / "last") or p.unlink("last"),
         }
         for name, move in moves.items():
-            self.assert_errno(move(inside), by_engine(bpf="ok", landlock="EXDEV"), name)
-        self.assert_errno(inside.rename(self.top / "folder/out", self.top / "out"), by_engine(bpf="ok", landlock="ENOENT"))
+            self.assert_errno(move(inside), "ok", name)
+        self.assert_errno(inside.rename(self.top / "folder/out", self.top / "out"), "ok")
         self.end(inside)
         moved = dict.fromkeys(("file", "folder/file", "out", "replaced", "last"), "user")
-        self.assertEqual(contents(self.top), by_engine(bpf=moved, landlock={}))
-        self.assertEqual(alone.exists(), by_engine(bpf=True, landlock=False))
-        self.assertEqual(contents(work), by_engine(bpf={"linked": "user", "swapped": "task"}, landlock=dict.fromkeys(names, "user")))
+        self.assertEqual(contents(self.top), moved)
+        self.assertTrue(alone.exists())
+        self.assertEqual(contents(work), {"linked": "user", "swapped": "task"})
 
     def test_the_tasks_own_moves_and_links_leave_nothing(self):
         inside, tmpdir = self.inside_with_tmpdir()
@@ -132,7 +135,7 @@ class CleanUpTest(EnforcementTest):
         self.assertEqual(self.end(inside).stderr, "")
         self.assertEqual([path for path in (self.top, moved, tmpdir.parent) if path.exists()], [])
 
-    @only_on("bpf", "no program outside sees the landlock engine's /tmp")
+    @shares_temp
     def test_entries_that_others_renamed_linked_mounted_or_used_are_kept(self):
         draft, saved, work = self.temporary("/tmp/draft"), self.temporary("/tmp/saved"), self.workspace_in_tmp()
         inside = self.inside()
@@ -148,7 +151,7 @@ class CleanUpTest(EnforcementTest):
         self.assertEqual(contents(self.top), dict.fromkeys(("linked", "own/linked", "mixed/second"), "user"))
         self.assertEqual(saved.read_text(), "task")
 
-    @only_on("bpf", "the landlock engine's /tmp ends with its tasks")
+    @only_on("bpf", "on the landlock engine init clears up at once")
     def test_clearing_up_after_a_dead_holder_keeps_the_same(self):
         inside = self.inside(by_root=True)
         self.fill(inside, self.top)
@@ -159,6 +162,8 @@ class CleanUpTest(EnforcementTest):
         self.assert_ok(self.run_sandboxed([], ["true"]))
         self.assertEqual(contents(self.top), {"before": "user", "mixed/after": "user"})
 
+    @guest_only
+    @only_if(not HAS_NAMESPACES, "the sandbox has ids of its own")
     def test_an_ipc_id_that_passed_to_someone_else_is_kept(self):
         inside, outside = self.inside(), self.outside()
         number = inside.semget(0, 1, 0o600)

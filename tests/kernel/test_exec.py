@@ -10,7 +10,7 @@ import termios
 from pathlib import Path
 
 from enforcement import EnforcementTest, is_running, sandbox_cgroups, sandboxed_pids, wait_for
-from harness import BPFSBX, ENGINE, ROOT, SECRET, USER_PATH, User, by_engine, each_kernel, one_cpu, slow
+from harness import BPFSBX, ENGINE, IN_CONTAINER, ROOT, SECRET, USER_PATH, User, by_engine, each_kernel, guest_only, native, one_cpu, only_if, only_on, sampled, slow
 
 # Through the daemon, through sudo, and by root for the user.
 LAUNCHES = ({}, {"sudo": True}, {"by_root": True})
@@ -20,8 +20,10 @@ def variables(result):
     return dict(line.split("=", 1) for line in result.stdout.splitlines())
 
 
+@native
 @one_cpu
 class StartTest(EnforcementTest):
+    @sampled
     @each_kernel
     def test_user_capabilities_and_descriptors(self):
         for launch in (*LAUNCHES, {"user": ROOT}):
@@ -41,7 +43,7 @@ class StartTest(EnforcementTest):
         flags = ["--env", "DEBUG", "--env", "NODE_*", "--env", "SET=a=b c", "--name", "tests"]
         for launch in LAUNCHES:
             found = variables(self.run_sandboxed(flags, ["env"], env=given, **launch))
-            expected = {**given, "SET": "a=b c", "BPFSBX_SANDBOX": "tests", "USER": "dev"}
+            expected = {**given, "SET": "a=b c", "BPFSBX_SANDBOX": "tests", "USER": self.user.name}
             del expected["TOKEN"]
             self.assertLessEqual(expected.items(), found.items())
             self.assertNotIn(SECRET, found.values())
@@ -58,7 +60,10 @@ class StartTest(EnforcementTest):
         self.assertIn(SECRET, Path(f"/proc/{sandboxed_pids()[-1]}/environ").read_text())
         self.end(inside)
 
+    @guest_only
+    @only_if(not IN_CONTAINER, "a container has no sudo")
     def test_under_sudo_it_runs_as_the_caller_and_opens_files_as_the_caller(self):
+        self.allow_sudo()
         exec_ = ["sudo", BPFSBX, "exec"]
         self.assertEqual(self.run_outside([*exec_, "--", "id", "-un"]).stdout, "dev\n")
         closed = Path("/root/policy.yaml")
@@ -70,6 +75,7 @@ class StartTest(EnforcementTest):
             self.assertEqual((result.returncode, result.stdout), (125, ""), result)
         self.assertEqual(closed.read_text(), "version: 1\n")
 
+    @only_on("bpf", "the landlock engine needs no sudo")
     def test_a_user_without_sudo_is_refused(self):
         result = self.run_sandboxed([], ["echo", "ran"], user=User.add("plain", 4001), sudo=True, cwd=self.scratch)
         self.assertEqual((result.returncode, result.stdout), (125, ""), result)
@@ -83,6 +89,7 @@ class StartTest(EnforcementTest):
         result = self.run_sandboxed(["-p", self.write_policy({"home": "real"})], "echo ~; cat ~/.ssh/*")
         self.assertEqual(result.stdout, f"{self.home}\n")
 
+    @sampled
     def test_descendants_stay_confined_and_end_with_the_command(self):
         script = f"""
             setsid -f bash -c 'cat {self.key} >copy; : >tried; exec sleep 777' 2>/dev/null >/dev/null
@@ -124,6 +131,7 @@ class StartTest(EnforcementTest):
         self.assertEqual((result.stdout, output.read_text()), ("a\nb\nc\n",) * 2)
 
 
+@native
 @one_cpu
 class RootsStartTest(EnforcementTest):
     by_root = True
@@ -137,6 +145,7 @@ def is_stopped(pid):
     return "(stopped)" in Path(f"/proc/{pid}/status").read_text()
 
 
+@native
 @one_cpu
 class TerminalTest(EnforcementTest):
     def expect(self, text):
@@ -148,6 +157,7 @@ class TerminalTest(EnforcementTest):
     def type(self, text):
         os.write(self.master, text.encode())
 
+    @sampled
     def test_resize_interrupt_and_job_control(self):
         self.control_a_job(self.user, "")
 

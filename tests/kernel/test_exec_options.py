@@ -9,7 +9,7 @@ import termios
 import tty
 
 from enforcement import EnforcementTest
-from harness import BPFSBX, ENGINE, ROOT, SECRET, by_engine, helper, one_cpu
+from harness import BPFSBX, ENGINE, IN_CONTAINER, ROOT, SECRET, by_engine, guest_only, helper, native, one_cpu, only_if
 
 
 def pipe_holding(test, text):
@@ -21,6 +21,7 @@ def pipe_holding(test, text):
     return reader
 
 
+@native
 @one_cpu
 class KeptDescriptorTest(EnforcementTest):
     def test_process_substitution(self):
@@ -50,7 +51,7 @@ class KeptDescriptorTest(EnforcementTest):
             self.assertEqual(inside.get(f"/dev/fd/{fds[0]}"), SECRET)
             self.assertEqual(inside.put(f"/dev/fd/{fds[1]}", "two", os.O_WRONLY | os.O_APPEND), 3)
             self.assert_refused(inside, {"writing the input": lambda p: p.put(f"/dev/fd/{fds[0]}", SECRET)},
-                                by_engine(bpf="EACCES", landlock="EROFS"), self.outside(pass_fds=fds))  # fmt: skip
+                                control=self.outside(pass_fds=fds))  # fmt: skip
             self.end(inside)
             self.assertEqual((output.read_text(), key.tell()), ("onetwo", len(SECRET)))
 
@@ -74,6 +75,7 @@ class KeptDescriptorTest(EnforcementTest):
         self.assertIn(by_engine(bpf="Permission denied", landlock="drop its --keep-fd"), result.stderr)
 
 
+@native
 @one_cpu
 class EndTest(EnforcementTest):
     def assert_end(self, result, status, reason, error=""):
@@ -91,12 +93,17 @@ class EndTest(EnforcementTest):
         self.assert_end(self.run_sandboxed([], ["sh", "-c", "exit 143"]), 143, "exited")
         self.assert_end(self.run_sandboxed([], ["sh", "-c", "kill -TERM $$"]), 143, "signal")
         self.assert_end(self.run_sandboxed([], ["no-such"]), 127, "error", "no-such: command not found")
-        hog = ["dd", "if=/dev/zero", "of=/dev/null", "bs=16M", "count=1"]
-        self.assert_end(self.run_sandboxed(["--memory", "8M"], hog), 137, "memory")
 
         process = self.start_waiting(["--name", "waiting"])
         self.as_root([BPFSBX, "kill", "waiting"])
         self.assert_end(self.finish(process), 137, "killed")
+
+    @guest_only
+    @only_if(not IN_CONTAINER, "a container's cgroup tree is read-only")
+    def test_the_exit_event_names_the_memory_limit(self):
+        self.allow_sudo()
+        hog = ["dd", "if=/dev/zero", "of=/dev/null", "bs=16M", "count=1"]
+        self.assert_end(self.run_sandboxed(["--memory", "8M"], hog), 137, "memory")
 
     def test_a_stopped_launcher_keeps_the_time_limit(self):
         process = self.start_waiting(["--timeout", "2s"])
@@ -114,16 +121,17 @@ class EndTest(EnforcementTest):
                 self.assert_errno(inside.dial(collector.address), "ok" if flags else "EPERM")
             result = self.finish(inside.process)
             self.assert_end(result, status, "exited")
-            self.assertEqual("--fail-on-denial" in result.stderr, denies or ENGINE == "landlock", result)
+            self.assertEqual("--fail-on-denial" in result.stderr, denies, result)
 
     def test_fail_on_denial_with_a_file_keeps_the_commands_own_failure(self):
         self.assertEqual(self.run_outside(["cat", self.key]).stdout, SECRET)
-        result = self.run_sandboxed(["--fail-on-denial"], ["sh", "-c", f"cat {self.key}; :"])
-        self.assertEqual((result.returncode, result.stdout), (by_engine(bpf=123, landlock=0), ""), result)
-        self.assertIn(by_engine(bpf="the status is 123", landlock="counted no files"), result.stderr)
+        result = self.run_sandboxed(["--fail-on-denial", "--explain"], ["sh", "-c", f"cat {self.key}; :"])
+        self.assertEqual((result.returncode, result.stdout), (123, ""), result)
+        self.assertIn("the status is 123", result.stderr)
         self.assertEqual(self.run_sandboxed(["--fail-on-denial"], ["cat", self.key]).returncode, 1)
 
 
+@native
 @one_cpu
 class MessageTest(EnforcementTest):
     def test_a_program_that_the_policy_refuses_gets_its_remedy(self):

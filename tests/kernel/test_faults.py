@@ -10,17 +10,23 @@ import struct
 import time
 from pathlib import Path
 
-from enforcement import EnforcementTest, is_running, outcome, sandbox_cgroups, sandboxed_pids, wait_for
-from harness import BPFSBX, FILES_ARE_LOGGED, ROOT, SECRET, by_engine, one_cpu, only_on, runs, slow_on
+from enforcement import EnforcementTest, is_running, outcome, sandbox_cgroups, sandboxed_pids, status_of, wait_for
+from harness import BPFSBX, ENGINE, ROOT, SECRET, native, one_cpu, only_on, runs, sampled
 from probe import ARENA
 
 PINS = Path("/sys/fs/bpf/bpfsbx")
 BPF_MAP_GET_NEXT_KEY, BPF_OBJ_GET = 4, 7
+NO_PROGRAMS = "the landlock engine loads nothing into the kernel"
 MAX_SANDBOXES, SLOT_FREE, SLOT_HELD = 2048, 0, 1
 
 
 class StateTest(EnforcementTest):
     def assert_nothing_left(self):
+        if ENGINE == "landlock":
+            wait_for(lambda: not any(status_of(pid).get("Name", "").startswith("bpfsbx") and is_running(pid)
+                                     for pid in os.listdir("/proc") if pid.isdigit()))  # fmt: skip
+            self.assertEqual((sandboxed_pids(), list(Path("/tmp").glob("bpfsbx.*"))), ([], []))
+            return
         self.assertEqual((sandbox_cgroups(), list(Path("/tmp").glob("bpfsbx.*"))), ([], []))
         (pins,) = PINS.iterdir()
         root = self.outside(user=ROOT)
@@ -30,9 +36,9 @@ class StateTest(EnforcementTest):
             self.assertEqual(outcome(first_key), "ENOENT", name)
 
 
+@only_on("bpf", NO_PROGRAMS)
 class LoadingTest(StateTest):
     @runs("first")
-    @slow_on("landlock")
     def test_fifty_at_once_on_a_cold_machine(self):
         self.as_root([BPFSBX, "unload", "--force"])
         self.assertEqual((PINS.exists(), list(Path("/sys/fs/cgroup").glob("bpfsbx-*"))), (False, []))
@@ -51,7 +57,7 @@ class LoadingTest(StateTest):
     def test_hooks_that_do_nothing_stop_the_run(self):
         self.assert_ok(self.run_sandboxed([], ["true"]))
         self.addCleanup(self.as_root, [BPFSBX, "unload"])
-        for name in by_engine(bpf=("link_connect4", "link_file_open"), landlock=("link_connect4",)):
+        for name in ("link_connect4", "link_file_open"):
             pin = next(PINS.glob(f"*/{name}"))
             pin.unlink()
             result = wait_for(lambda: (r := self.run_sandboxed([], ["echo", "ran"])).returncode == 125 and r)
@@ -59,6 +65,7 @@ class LoadingTest(StateTest):
             self.assertIn("refuse nothing", result.stderr)
 
 
+@only_on("bpf", NO_PROGRAMS)
 @one_cpu
 class FullHouseTest(StateTest):
     def set_other_slots(self, state):
@@ -82,17 +89,18 @@ class FullHouseTest(StateTest):
         self.assert_ok(self.run_sandboxed([], ["true"]))
 
 
+@native
 @one_cpu
 class DeathTest(StateTest):
-    """Root's launcher is its own helper, so no one is left to clear up until the next run."""
+    """On the bpf engine root's launcher is its own helper, so no one is left to clear up until the next run."""
 
-    by_root = True
+    by_root = ENGINE == "bpf"
 
     def test_tasks_of_a_killed_launcher_are_dead_or_confined(self):
         os.mkfifo(self.workspace / "go")
         self.give(self.workspace / "go")
         script = f"(exec 3<>go 4>copy; : >/tmp/left; echo; read <&3; read line <{self.key}; echo $line >&4) & wait"
-        process = self.start_sandboxed([*by_engine(bpf=["--deny", "**/*.key"], landlock=[]), "--net", "192.0.2.1"], script)
+        process = self.start_sandboxed(["--deny", "**/*.key", "--net", "192.0.2.1:443"], script)
         process.stdout.readline()
         pids = sandboxed_pids()
         process.kill()
@@ -102,8 +110,8 @@ class DeathTest(StateTest):
             wait_for(lambda: not any(map(is_running, pids)))
         self.assertNotIn(SECRET, (self.workspace / "copy").read_text())
         self.assert_ok(self.run_sandboxed([], ["true"]))
-        self.assertFalse(Path("/tmp/left").exists())
         self.assert_nothing_left()
+        self.assertFalse(Path("/tmp/left").exists())
 
     def test_a_kill_at_any_moment(self):
         self.assert_ok(self.run_sandboxed([], ["true"]))
@@ -120,6 +128,7 @@ class DeathTest(StateTest):
         self.assert_nothing_left()
 
 
+@only_on("bpf", "the landlock engine has no helper")
 @one_cpu
 class HelperTest(EnforcementTest):
     def test_a_helper_ends_the_sandbox_of_its_killed_launcher(self):
@@ -131,15 +140,17 @@ class HelperTest(EnforcementTest):
             wait_for(lambda: not sandbox_cgroups() and not list(Path("/tmp").glob("bpfsbx.*")))
 
 
+@native
 @one_cpu
 class LogTest(EnforcementTest):
+    @sampled
     def test_the_lines_of_a_run(self):
         odd = self.write(self.scratch / os.fsdecode(b'a"\n\x1b[2J\xff'))
         result = self.run_sandboxed(["--name", "tests"], ["cat", self.key, self.key, odd])
         self.assertEqual([result.log[0]["event"], result.log[-1]["event"]], ["start", "exit"])
         self.assert_logged(result, v=1, sandbox="tests", event="start", mode="enforce")
         self.assert_logged(result, event="exit", status=1)
-        self.assertEqual(sum(e.get("count", 1) for e in result.denials), by_engine(bpf=3, landlock=0))
+        self.assertEqual(sum(e.get("count", 1) for e in result.denials), 3)
         self.assertNotIn("\x1b", result.stderr.partition("bpfsbx:")[2])
         self.assertNotIn("bpfsbx", self.run_sandboxed(["-q"], ["cat", self.key]).stderr)
 
@@ -149,10 +160,10 @@ class LogTest(EnforcementTest):
         inside = self.inside(["--log-allowed", "--net", f"localhost:{server.port}"])
         self.assertEqual((inside.get(file), inside.dial(server.address)), ("", 4))
         result = self.end(inside)
-        self.assert_logged(result, FILES_ARE_LOGGED, verdict="allow", op="read", target=file)
+        self.assert_logged(result, verdict="allow", op="read", target=file)
         self.assert_logged(result, verdict="allow", op="connect", target=f"127.0.0.1:{server.port}")
 
-    @only_on("bpf", "gap audit")
+    @only_on("bpf", "the landlock engine does not see write(2)")
     def test_audit_knows_a_socket_of_any_kind_for_its_own(self):
         self.as_root("modprobe af_alg")
         with socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET) as loose:
@@ -171,11 +182,11 @@ class LogTest(EnforcementTest):
         environment = Path(f"/proc/{sandboxed_pids()[-1]}/environ").read_text().split("\0")
         self.assertLessEqual({f"TOKEN={SECRET}", f"HOME={self.home}"}, set(environment))
         result = self.end(inside)
-        self.assert_logged(result, FILES_ARE_LOGGED, verdict="would-deny", op="read", target=self.key)
+        self.assert_logged(result, verdict="would-deny", op="read", target=self.key)
         self.assert_logged(result, verdict="would-deny", op="connect", target=f"127.0.0.1:{server.port}")
         self.assertEqual({event["verdict"] for event in result.denials}, {"would-deny"})
 
-    @only_on("bpf", "gap file-log; test_landlock_processes loses socket events instead")
+    @only_on("bpf", "the landlock engine has no ring; see test_landlock_processes.DeathTest")
     def test_a_full_ring_changes_no_verdict_and_is_counted(self):
         deep = self.write(self.scratch.joinpath(*["d" * 250] * 12, "secret"), SECRET)
         noisy, quiet = self.inside(by_root=True), self.inside(by_root=True)
