@@ -1,73 +1,103 @@
 #include "engine/landlock/assess.h"
 
-#include "base/cleanup.h"
-#include "engine/landlock/abi.h"
-#include "engine/landlock/layout.h"
+#include "engine/landlock/assess_network.h"
+#include "engine/landlock/coverage.h"
+#include "engine/landlock/private_temp.h"
+#include "policy/pattern.h"
 
 /* docs/engines.md has a row for each name. */
-static const char *const lasting_gaps[] = {
-    "file-log: refused file operations, signals and ptrace are not logged",
-    "new-names: a protected name that does not exist yet, such as .git/commondir, can be made; it "
-    "is then set aside, whoever made it",
-    "replaced-paths: a restricted path that the host replaces is open until it is covered again; "
-    "a granted directory or writable file that it replaces is closed, and its later mounts are "
-    "not seen",
-    "hard-links: writes to files that are hard-linked from elsewhere are not stopped",
-    "system-files: apart from the known secrets, the user's own rights decide what is readable in "
-    "/proc and /sys, and for any user but root in /etc",
-    "metadata: the extended attributes of closed files can be read, and closed directories can be "
-    "watched for names",
-    "streams: a file or terminal given as a standard stream can have its attributes changed",
-    "private-directories: /tmp, /var/tmp, /dev/shm, /dev/pts and process ids are the sandbox's "
-    "own, and / cannot be listed",
+static const char *const broker_gaps[] = {
+    "interrupted-calls: a signal whose handler lacks SA_RESTART can make a call that goes to the "
+    "broker fail with EINTR",
+    "socket-calls: init connects and sends for the task, so SO_PEERCRED and SCM_CREDENTIALS show "
+    "its pid",
+    "arrivals: a TCP port is opened or closed to other machines at listen(2), and refused senders "
+    "are not logged",
     "32-bit: programs that make 32-bit system calls do not run",
 };
 
-bool landlock_needs_socket_broker(const struct policy *policy, int abi)
+static const char *const enforcement_gaps[] = {
+    "namespaces: where the caller may have them, process ids and IPC objects are the sandbox's "
+    "own, so a pid in a lock file such as .git/gc.pid looks dead, and other users' files look "
+    "like nobody's",
+    "unbrokered-reads: where Landlock alone judges reads, which --explain turns off, refused "
+    "reads are not logged, /tmp, /var/tmp and /dev/shm are the sandbox's own, / and /dev cannot "
+    "be listed, and apart from the known secrets the user's rights decide in /etc, /proc and /sys",
+    "replaced-grants: Landlock's rule stays with the inode, so a granted directory that is made "
+    "anew can be closed",
+};
+
+static const char *why_reads_need_broker(const struct policy *policy, const struct file_rule *rule)
 {
-    if (abi < ABI_UNIX_PATHS || !policy)
-        return abi < ABI_UNIX_PATHS;
-    VECTOR_FOR_EACH (rule, &policy->files)
-        if (rule->effects & FILE_CONNECT)
-            return true;
-    VECTOR_FOR_EACH (rule, &policy->abstract_sockets)
-        if (!rule->deny)
+    const char *why = coverage_of_reads(policy, rule);
+    if (!why && private_temp_breaks(policy, rule))
+        return "a private temporary directory would hide it";
+    return why;
+}
+
+bool landlock_must_broker_reads(const struct engine_options *options)
+{
+    /* Uid 0 owns the files in /etc, /proc and /sys that others may not read. */
+    if (options->explain || options->audit || options->log_allowed || options->user->uid == 0)
+        return true;
+    VECTOR_FOR_EACH (rule, &options->policy->files)
+        if (why_reads_need_broker(options->policy, rule))
             return true;
     return false;
 }
 
-static void add_gaps(string_list *gaps, const struct policy *policy, int abi)
+static void add_protections(const string_list *names, string_list *unenforceable)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(lasting_gaps); i++)
-        string_list_add(gaps, lasting_gaps[i]);
-    if (landlock_needs_socket_broker(policy, abi))
-        string_list_add(gaps, "socket-calls: init connects and sends for the task, so the log, "
-                              "SO_PEERCRED and SCM_CREDENTIALS can show its pid");
-    else
-        string_list_add(gaps, "unix-log: refused unix sockets are not logged, and a network socket "
-                              "that is passed in over one keeps its reach");
-    if (abi < ABI_SCOPES)
-        string_list_add(gaps, "terminal-signals: the task can have its terminal signal the "
-                              "foreground job");
+    AUTO_BUFFER struct buffer text = {0};
+    VECTOR_FOR_EACH (name, names)
+        buffer_printf(&text, "%s%s", text.length ? ", " : "the protections of ", *name);
+    if (text.length)
+        *VECTOR_PUSH(unenforceable) = buffer_take(&text);
 }
 
-struct assessment landlock_assess(const struct policy *policy, int abi, bool audit)
+/* The base has many rules for each protection, so those are listed by its name. */
+static void assess_files_without_broker(const struct policy *policy, string_list *unenforceable)
+{
+    AUTO(string_list_free) string_list protections = {0};
+    if (!policy->allow_linked_writes)
+        string_list_add(&protections, PROTECTION_HARD_LINKS);
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        const char *why = coverage_of_changes(policy, rule);
+        if (!why && !(why = why_reads_need_broker(policy, rule)))
+            continue;
+        if (rule->protection && !string_list_has(&protections, rule->protection))
+            string_list_add(&protections, rule->protection);
+        if (rule->protection || (rule->origin.is_base && rule->effects == FILE_FIXED))
+            continue;
+        AUTO_FREE char *pattern = pattern_format(&rule->pattern);
+        *VECTOR_PUSH(unenforceable) = xasprintf("%s (%s): %s", rule->origin.text, pattern, why);
+    }
+    add_protections(&protections, unenforceable);
+}
+
+struct assessment landlock_assess(const struct policy *policy,
+                                  const struct landlock_support *support, bool audit)
 {
     struct assessment assessment = {0};
-    if (audit) {
-        string_list_add(&assessment.gaps, "audit: only TCP and UDP are audited; files, unix "
-                                          "sockets and processes are not");
-        return assessment;
+    for (size_t i = 0; support->has_broker && i < ARRAY_SIZE(broker_gaps); i++)
+        string_list_add(&assessment.gaps, broker_gaps[i]);
+    for (size_t i = 0; !audit && i < ARRAY_SIZE(enforcement_gaps); i++)
+        string_list_add(&assessment.gaps, enforcement_gaps[i]);
+    if (!support->has_broker) {
+        *VECTOR_PUSH(&assessment.unenforceable) =
+            xasprintf("the broker cannot run, because %s", support->why_no_broker.text);
+        string_list_add(&assessment.gaps,
+                        "no-broker: nothing is logged, the network is closed, and without "
+                        "namespaces the user's rights decide what is readable in /etc and /proc");
     }
-    add_gaps(&assessment.gaps, policy, abi);
-    if (!policy)
-        return assessment;
-    AUTO(layout_free) struct layout layout;
-    layout_build(policy, NULL, &layout);
-    if (layout.has_absent_grants)
-        string_list_add(&assessment.gaps, "late-grants: a grant on a path that does not exist yet "
-                                          "opens it only for reading, and only if it is a file");
-    assessment.unenforceable = layout.unenforceable;
-    layout.unenforceable = (string_list){0};
+    if (policy && !support->has_broker)
+        assess_files_without_broker(policy, &assessment.unenforceable);
+    if (policy && !audit)
+        landlock_assess_network(
+            policy,
+            &(struct landlock_mode){.has_broker = support->has_broker,
+                                    .can_copy_fds = support->can_copy_fds,
+                                    .sees_arrivals = landlock_sees_arrivals(policy, audit)},
+            &assessment.unenforceable);
     return assessment;
 }

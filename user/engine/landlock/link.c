@@ -1,5 +1,7 @@
 #include "engine/landlock/link.h"
 
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "log/protocol.h"
@@ -15,13 +17,6 @@ struct running_command *link_find_command(struct init_link *link, int id)
         if (command->id == id)
             return command;
     return NULL;
-}
-
-void link_report_set_aside(const void *context, struct decision *decision)
-{
-    const struct engine_listener *listener = ((const struct init_link *)context)->listener;
-    report("%s is protected, and %s", decision->target, decision->reason);
-    listener->on_decision(listener->context, decision);
 }
 
 static void note_status(struct init_link *link, struct cursor *body)
@@ -45,8 +40,6 @@ static int handle(struct init_link *link, uint16_t type, struct cursor *body, st
         note_status(link, body);
     else if (type == INIT_DECISION && decision_read(body, &decision))
         link->listener->on_decision(link->listener->context, &decision);
-    else if (type == INIT_SET_ASIDE && decision_read(body, &decision))
-        link_report_set_aside(link, &decision);
     else
         return error_set(error, ECANCELED, "%s, so the command is ended",
                          type == INIT_FAILURE ? field_text(body) : "init sent a malformed message");
@@ -76,4 +69,44 @@ int link_receive(struct init_link *link, struct error *error)
     if (lost)
         link->listener->on_lost(link->listener->context, lost);
     return result;
+}
+
+/* Takes the result of sending the request. */
+static int await_reply(int result, int socket, struct error *error)
+{
+    AUTO(message_free) struct message reply = {0};
+    if (result == 0)
+        result = message_receive(socket, &reply);
+    if (result == -EPROTONOSUPPORT)
+        return error_set(error, -result, "bpfsbx-init and bpfsbx are of different builds");
+    if (result < 0)
+        return error_set(error, -result, "bpfsbx-init does not answer: %s", strerror(-result));
+    return message_take_result(&reply, error);
+}
+
+int link_set_up(const struct init_link *link, const struct buffer *body, int shared,
+                struct error *error)
+{
+    return await_reply(message_send(link->socket, INIT_SETUP, body, &shared, 1), link->socket,
+                       error);
+}
+
+int link_update(const struct init_link *link, const struct buffer *body, struct error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(error, "cannot make a socket pair");
+    AUTO_CLOSE int replies = ends[0];
+    int result = message_send(link->socket, INIT_UPDATE, body, &ends[1], 1);
+    close_fd(&ends[1]);
+    return await_reply(result, replies, error);
+}
+
+void link_close(struct init_link *link)
+{
+    close_fd(&link->socket);
+    if (link->shared)
+        (void)munmap(link->shared, sizeof(*link->shared));
+    buffer_free(&link->received);
+    free(link->commands.items);
 }

@@ -28,5 +28,8 @@ struct running_command *link_find_command(struct init_link *link, int id);
  * may wait, 0 if not, or -errno if init has failed.
  */
 int link_receive(struct init_link *link, struct error *error);
-/* Tells the user and the log. The context is the link. */
-void link_report_set_aside(const void *context, struct decision *decision);
+/* Each sends its message, and waits until init has put the rules in force. */
+int link_set_up(const struct init_link *link, const struct buffer *body, int shared,
+                struct error *error);
+int link_update(const struct init_link *link, const struct buffer *body, struct error *error);
+void link_close(struct init_link *link);

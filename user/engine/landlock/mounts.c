@@ -1,135 +1,124 @@
-/* The places that a sandbox gets anew. */
+#include "engine/landlock/mounts.h"
+
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "base/cleanup.h"
 #include "base/path.h"
 #include "base/tree.h"
 #include "engine/landlock/bind_mount.h"
-#include "init/view.h"
+#include "engine/landlock/private_temp.h"
+#include "policy/file_verdict.h"
+#include "policy/pattern.h"
 
-#define PLAIN (MS_NOSUID | MS_NODEV)
+#define FILE_MASK "file"
+#define DIRECTORY_MASK "directory"
 
-enum {
-    PASSAGE_MODE = 0111
-};
-
-/* The store lies where the new /proc will cover it. */
-static int make_store(struct init *sandbox)
+/* One tmpfs holds the masks and the temporary directories. The new /proc then covers it. */
+static int make_store(void)
 {
-    if (mount("bpfsbx", "/proc", "tmpfs", PLAIN, "mode=700") < 0)
+    if (mount("bpfsbx", "/proc", "tmpfs", MS_NOSUID | MS_NODEV, "mode=700") < 0)
         return -1;
-    sandbox->store = bind_mount_open(AT_FDCWD, "/proc");
-    if (sandbox->store < 0 || mkdirat(sandbox->store, STORE_DIRECTORY_MASK, 0) < 0)
+    AUTO_CLOSE int store = open("/proc", O_PATH | O_CLOEXEC);
+    if (store < 0 || mkdirat(store, DIRECTORY_MASK, 0) < 0 ||
+        mknodat(store, FILE_MASK, S_IFREG, 0) < 0)
         return -1;
-    return mknodat(sandbox->store, STORE_FILE_MASK, S_IFREG, 0);
+    return take_fd(&store);
 }
 
-/* Landlock asks for a rule on the queues' file system even where no path shows it. */
-static int mount_queues(const struct init *sandbox)
-{
-    if (mount("mqueue", "/dev/mqueue", "mqueue", PLAIN, NULL) == 0 || errno == ENODEV)
-        return 0;
-    if (errno != ENOENT || mkdirat(sandbox->store, STORE_QUEUES, 0700) < 0)
-        return -1;
-    return mount("mqueue", "/proc/" STORE_QUEUES, "mqueue", PLAIN, NULL) < 0 && errno != ENODEV ? -1
-                                                                                                : 0;
-}
-
-static int mount_processes(const struct init *sandbox, unsigned long host_flags)
+static int mount_processes(unsigned long host_flags)
 {
     /* A user namespace may not change how access times are kept. */
-    unsigned long flags = PLAIN | MS_NOEXEC | (host_flags & ST_NODIRATIME ? MS_NODIRATIME : 0) |
+    unsigned long times = (host_flags & ST_NODIRATIME ? MS_NODIRATIME : 0) |
                           (host_flags & ST_NOATIME    ? MS_NOATIME
                            : host_flags & ST_RELATIME ? MS_RELATIME
                                                       : MS_STRICTATIME);
-    /* Uid 0 owns the kernel's settings there, and could change even their modes for everyone. */
-    if (mount("proc", "/proc", "proc", flags | (sandbox->options.user->uid ? 0 : MS_RDONLY), NULL) <
-        0)
+    return mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC | times, NULL);
+}
+
+/* Landlock asks for a rule on the queues' file system even where no path shows it. */
+static int mount_queues(int *queues)
+{
+    AUTO_CLOSE int context = fsopen("mqueue", FSOPEN_CLOEXEC);
+    if (context < 0)
+        return errno == ENODEV ? 0 : -1;
+    if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0 ||
+        (*queues = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)) < 0)
         return -1;
-    AUTO_CLOSE int keys = bind_mount_open(AT_FDCWD, "/proc/keys");
-    return keys < 0 ? 0 : bind_mount(sandbox->store, STORE_FILE_MASK, MOUNT_ATTR_RDONLY, keys);
+    AUTO_CLOSE int place = tree_open(AT_FDCWD, "/dev/mqueue", O_PATH | O_DIRECTORY, 0);
+    return place < 0 ? 0 : bind_mount_attach(*queues, place);
 }
 
-static int mount_terminals(void)
+/* Only what the user could open needs a mask. A symlink's target has rules of its own. */
+static int mask(int store, const char *path, const struct account *user, struct error *error)
 {
-    if (mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=600") < 0)
-        return errno == ENOENT ? 0 : -1;
-    AUTO_CLOSE int master = bind_mount_open(AT_FDCWD, "/dev/ptmx");
-    return master < 0 ? 0 : bind_mount(AT_FDCWD, "/dev/pts/ptmx", 0, master);
-}
-
-/* Makes something at the path for a mount to cover, in directories that lead only there. */
-static int make_place(int top, const char *below, bool is_directory)
-{
-    if (is_directory)
-        return tree_make(top, below, PASSAGE_MODE);
-    AUTO_FREE char *above = path_parent(below);
-    AUTO_CLOSE int parent = tree_make(top, *above ? above : ".", PASSAGE_MODE);
-    if (parent < 0 || mknodat(parent, path_name(below), S_IFREG, 0) < 0)
-        return -1;
-    return bind_mount_open(parent, path_name(below));
-}
-
-static int carry_over(int host, int own, const char *below)
-{
-    AUTO_CLOSE int source = bind_mount_open(host, below);
+    AUTO_CLOSE int place = tree_open(AT_FDCWD, path, O_PATH, 0);
     struct stat status;
-    if (source < 0 || fstat(source, &status) < 0)
-        return view_is_out_of_reach(errno) ? 0 : -1;
-    /* The private directory's rights reach all within it, and no mount stops a write to a pipe. */
-    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+    if (place < 0)
+        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES
+                   ? 0
+                   : error_errno(error, "cannot open %s", path);
+    if (fstat(place, &status) < 0)
+        return error_errno(error, "cannot examine %s", path);
+    bool is_directory = S_ISDIR(status.st_mode);
+    /* access(2) goes by the real uid, and in a user namespace leaves our capabilities out. */
+    if (user->is_self && access(path, is_directory ? X_OK : R_OK) < 0 && errno == EACCES)
         return 0;
-    AUTO_CLOSE int place = make_place(own, below, S_ISDIR(status.st_mode));
-    return place < 0 || (bind_mount(source, "", 0, place) < 0 && errno != ENOENT) ? -1 : 0;
-}
-
-static int carry_grants_over(const struct layout *layout, const struct covered *host, int own,
-                             struct error *error)
-{
-    const char *last = NULL;
-    VECTOR_FOR_EACH (grant, &layout->grants) {
-        const char *below = path_below(host->path, grant->path);
-        if (!below || !*below || (last && path_covers(last, grant->path)))
-            continue;
-        last = grant->path;
-        if (carry_over(host->fd, own, below) < 0)
-            return error_errno(error, "cannot mount %s", grant->path);
-    }
+    if (bind_mount(store, is_directory ? DIRECTORY_MASK : FILE_MASK, place, true) < 0)
+        return error_errno(error, "cannot mask %s", path);
     return 0;
 }
 
-static int make_private(struct init *sandbox, const char *path, const char *current,
-                        struct error *error)
+static void find_hidden(const struct policy *policy, string_list *out)
 {
-    struct covered host = {path, tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0)};
-    if (host.fd < 0)
-        return view_is_out_of_reach(errno) ? 0 : error_errno(error, "cannot open %s", path);
-    *VECTOR_PUSH(&sandbox->host_temps) = host;
-    AUTO_FREE char *name = xasprintf("temp%zu", sandbox->host_temps.count);
-    AUTO_CLOSE int own =
-        mkdirat(sandbox->store, name, 01777) < 0 ? -1 : bind_mount_copy(sandbox->store, name, 0);
-    if (own < 0 || bind_mount_attach(own, host.fd) < 0)
-        return error_errno(error, "cannot make a private %s", path);
-    int result = carry_grants_over(&sandbox->layout, &host, own, error);
-    const char *below = path_below(path, current);
-    AUTO_CLOSE int start = below && *below ? tree_make(own, below, PASSAGE_MODE) : -1;
+    AUTO(string_list_free) string_list names = {0};
+    const char *listed = "";
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        const struct path_pattern *pattern = &rule->pattern;
+        if (!(rule->effects & FILE_HIDE))
+            continue;
+        if (!pattern->name) {
+            string_list_add(out, pattern->path);
+            continue;
+        }
+        if (strcmp(listed, pattern->path) != 0) {
+            string_list_free(&names);
+            (void)tree_list(AT_FDCWD, listed = pattern->path, &names);
+        }
+        VECTOR_FOR_EACH (name, &names)
+            if (glob_matches(pattern->name, *name, strlen(*name)))
+                *VECTOR_PUSH(out) = path_join(pattern->path, *name);
+    }
+}
+
+static int mask_hidden(const struct policy *policy, const struct account *user, int store,
+                       struct error *error)
+{
+    AUTO(string_list_free) string_list hidden = {0};
+    find_hidden(policy, &hidden);
+    int result = mask(store, "/proc/keys", user, error);
+    VECTOR_FOR_EACH (path, &hidden)
+        if (result == 0 &&
+            file_check(policy, FILE_OP_READ, &(struct file_facts){.path = *path}).error)
+            result = mask(store, *path, user, error);
     return result;
 }
 
-int view_add_own_places(struct init *sandbox, const char *current, struct error *error)
+int mounts_make(const struct policy *policy, const struct account *user, int *queues,
+                struct error *error)
 {
-    struct statvfs host_processes;
-    if (statvfs("/proc", &host_processes) < 0 || make_store(sandbox) < 0)
-        return error_errno(error, "cannot mount a tmpfs for the sandbox");
-    if (mount_queues(sandbox) < 0 || mount_terminals() < 0)
-        return error_errno(error, "cannot mount /dev/mqueue and /dev/pts for the sandbox");
-    if (mount_processes(sandbox, host_processes.f_flag) < 0)
-        return error_errno(error, "cannot mount /proc for the sandbox");
-    int result = 0;
-    VECTOR_FOR_EACH (path, &sandbox->layout.private_directories)
-        if (result == 0)
-            result = make_private(sandbox, *path, current, error);
-    return result;
+    struct statvfs host;
+    if (statvfs("/proc", &host) < 0)
+        return error_errno(error, "cannot examine /proc");
+    AUTO_CLOSE int store = policy ? make_store() : -1;
+    if (policy && store < 0)
+        return error_errno(error, "cannot mount a tmpfs");
+    if (mount_processes(host.f_flag) < 0)
+        return error_errno(error, "cannot mount a new /proc");
+    if (mount_queues(queues) < 0)
+        return error_errno(error, "cannot mount the message queues");
+    int result = policy ? mask_hidden(policy, user, store, error) : 0;
+    return policy && result == 0 ? private_temp_mount(policy, user, store, error) : result;
 }

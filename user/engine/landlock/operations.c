@@ -1,51 +1,44 @@
-/* The landlock engine: BPF programs hold the network rules, and init sets up all the rest. */
+/* The landlock engine's table. The launcher starts init, and init does all the rest. */
 #include "engine/operations.h"
 
+#include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "engine/landlock/aside.h"
+#include "base/tree.h"
 #include "engine/landlock/assess.h"
-#include "engine/landlock/probe.h"
+#include "engine/landlock/assess_network.h"
+#include "engine/landlock/orphans.h"
 #include "engine/landlock/start.h"
 
 enum {
-    OWN_TASKS = 2,       /* init, and one broker thread */
-    INIT_EXIT_MS = 5000, /* for init to end the sandbox, before the helper kills it */
+    INIT_EXIT_MS = 60000 /* for init to end the tasks and remove their files, before it is killed */
 };
 
 static int assess(const struct policy *policy, bool audit, struct assessment *out,
                   struct error *error)
 {
-    int abi = landlock_probe(error);
-    if (abi < 0)
-        return abi;
-    *out = landlock_assess(policy, abi, audit);
+    struct landlock_support support;
+    int result = landlock_probe_quickly(&support, error);
+    if (result < 0)
+        return result;
+    if (audit && !support.has_broker)
+        return error_set(error, EOPNOTSUPP,
+                         "an audit needs the broker, which cannot run because %s",
+                         support.why_no_broker.text);
+    *out = landlock_assess(policy, &support, audit);
     return 0;
-}
-
-static int update(struct engine *engine, const struct policy *policy,
-                  const struct gateway_routing *routing, struct error *error)
-{
-    return engine_install_plan(engine, policy, routing, NULL, error);
-}
-
-static int create_for_audit(struct engine *engine, const struct gateway_routing *routing,
-                            struct error *error)
-{
-    return update(engine, engine->options.policy, routing, error);
 }
 
 static int create(struct engine *engine, const struct gateway_routing *routing, struct error *error)
 {
     struct landlock_state *state = engine->state = xcalloc(1, sizeof(*state));
     state->link = (struct init_link){.listener = &engine->options.listener, .socket = -1};
-    int result = update(engine, engine->options.policy, routing, error);
-    if (result == 0)
-        result = landlock_start_init(engine, error);
-    engine->own_tasks = OWN_TASKS;
+    int result = landlock_start_init(engine, routing, error);
+    engine->first_process = state->init;
+    engine->own_tasks = 1 + INIT_BROKER_THREADS;
     engine->wait_fds[0] = state->link.socket;
     return result;
 }
@@ -68,10 +61,39 @@ static void send_signal(struct engine *engine, int id, int number)
         continue_init(state);
 }
 
+static int update(struct engine *engine, const struct policy *policy,
+                  const struct gateway_routing *routing, struct error *error)
+{
+    const struct landlock_state *state = engine->state;
+    int result = landlock_check_update(engine->options.policy, policy, &state->mode, error);
+    if (result < 0)
+        return result;
+    /* The base reads its file rules off the workspace, which a task has had its hands on. */
+    struct policy rules = *policy;
+    if (!state->mode.audit)
+        rules.files = engine->options.policy->files;
+    AUTO_BUFFER struct buffer body = {0};
+    init_write_rules(&body, &rules, routing);
+    continue_init(state);
+    return link_update(&state->link, &body, error);
+}
+
 static void reap_init(struct landlock_state *state, int flags)
 {
-    if (state->init && waitpid(state->init, &state->init_status, flags) > 0)
-        state->init = 0;
+    if (!state->init || waitpid(state->init, &state->init_status, flags) <= 0)
+        return;
+    state->init = 0;
+    if (!state->link.shared->has_finished)
+        orphans_kill();
+}
+
+static int explain_death(int status, struct error *error)
+{
+    if (WIFSIGNALED(status))
+        return error_set(error, ECHILD, "bpfsbx-init was killed by SIG%s, so the command is ended",
+                         sigabbrev_np(WTERMSIG(status)) ?: "RT");
+    return error_set(error, ECHILD, "bpfsbx-init exited with status %d, so the command is ended",
+                     WEXITSTATUS(status));
 }
 
 static int next_event(struct engine *engine, struct command_event *out, struct error *error)
@@ -89,11 +111,7 @@ static int next_event(struct engine *engine, struct command_event *out, struct e
     if (result < 0)
         return result;
     VECTOR_FOR_EACH (command, &link->commands) {
-        bool has_ended = command->has_event && !WIFSTOPPED(command->wait_status);
-        /* The kernel kills every task of a pid namespace along with its init. */
-        if (!has_ended && !state->init)
-            command->wait_status = state->init_status;
-        else if (!command->has_event)
+        if (!command->has_event || (!state->init && WIFSTOPPED(command->wait_status)))
             continue;
         *out = (struct command_event){command->id, command->wait_status};
         command->has_event = false;
@@ -101,7 +119,7 @@ static int next_event(struct engine *engine, struct command_event *out, struct e
             *command = link->commands.items[--link->commands.count];
         return 1;
     }
-    return state->init ? 0 : error_set(error, ECHILD, "the sandbox's init process has ended");
+    return state->init ? 0 : explain_death(state->init_status, error);
 }
 
 static void drain(struct init_link *link)
@@ -112,8 +130,8 @@ static void drain(struct init_link *link)
             report("%s", error.text);
 }
 
-/* At the end of its input, init kills what the commands have left, sweeps and exits. */
-static void let_init_finish(struct landlock_state *state)
+/* At the end of its input, init kills every task, removes what they left and exits. */
+static void end_init(struct landlock_state *state)
 {
     struct pollfd wait = {.fd = state->link.socket, .events = POLLIN};
     (void)shutdown(wait.fd, SHUT_WR);
@@ -122,42 +140,34 @@ static void let_init_finish(struct landlock_state *state)
     while (!state->link.has_closed && clock_now_ms() < deadline_ms &&
            poll(&wait, 1, clock_until(deadline_ms)) > 0)
         drain(&state->link);
-    reap_init(state, state->link.has_closed ? 0 : WNOHANG);
+    if (!state->link.has_closed)
+        (void)kill(state->init, SIGKILL);
+    reap_init(state, 0);
+    drain(&state->link);
 }
 
-/* Once no task is left: sets aside any protected name that a killed init did not. */
-static void finish(struct landlock_state *state)
+static void remove_run_directory(const struct engine_options *options)
 {
-    struct shared_state *shared = state->link.shared;
-    const struct account *user = state->layout.user;
-    struct sweep job = {&state->layout, shared->must_stay_absent, link_report_set_aside,
-                        &state->link};
     struct error error;
-    drain(&state->link);
-    if (shared->is_sweep_owed) {
-        if (account_assume(user, &error) < 0 || aside_sweep(&job, &error) < 0)
-            report("%s", error.text);
-        account_resume(user);
-    }
-    (void)munmap(shared, sizeof(*shared) + state->layout.guards.count);
+    int result = account_assume(options->user, &error);
+    if (result == 0)
+        result = tree_remove(AT_FDCWD, options->run_directory);
+    account_resume(options->user);
+    if (result < 0)
+        report("cannot remove %s: %s", options->run_directory, strerror(-result));
 }
 
 static struct limit_counts destroy(struct engine *engine)
 {
-    AUTO_FREE struct landlock_state *state = engine->state;
-    if (state && state->init && !state->link.commands.count)
-        let_init_finish(state);
-    struct limit_counts counts = engine->helper->methods->close(engine->helper);
-    if (!state)
-        return counts;
-    reap_init(state, WNOHANG);
-    if (state->link.shared)
-        finish(state);
-    close_fd(&state->link.socket);
-    buffer_free(&state->link.received);
-    free(state->link.commands.items);
-    layout_free(&state->layout);
-    return counts;
+    AUTO_FREE struct landlock_state *state = TAKE_PTR(engine->state);
+    struct shared_state *shared = state ? state->link.shared : NULL;
+    if (state && state->init)
+        end_init(state);
+    if (!shared || !shared->has_finished)
+        remove_run_directory(&engine->options);
+    if (state)
+        link_close(&state->link);
+    return (struct limit_counts){0};
 }
 
 const struct engine_operations landlock_operations = {
@@ -169,16 +179,4 @@ const struct engine_operations landlock_operations = {
     .next_event = next_event,
     .update = update,
     .destroy = destroy,
-};
-
-const struct engine_operations landlock_audit_operations = {
-    .name = "landlock",
-    .updates_files = true,
-    .assess = assess,
-    .create = create_for_audit,
-    .enter = child_enter,
-    .signal = child_signal,
-    .next_event = child_next_event,
-    .update = update,
-    .destroy = child_destroy,
 };

@@ -21,7 +21,8 @@ enum {
 };
 
 enum init_message {
-    /* To init. SETUP comes first, with the memfd that holds the shared_state. */
+    /* To init. SETUP comes first: options, then rules, with the shared_state's memfd. Init replies.
+     */
     INIT_SETUP = MESSAGE_FIRST_TYPE,
     INIT_UPDATE, /* new rules, with a socket for the reply that they are in force */
     INIT_START,  /* struct command_start, with enum start_fd */

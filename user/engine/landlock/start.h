@@ -5,16 +5,16 @@
 
 /* The launcher's record of one sandbox, in engine->state. */
 struct landlock_state {
-    struct layout layout;
+    struct landlock_mode mode;
     struct init_link link;
-    int init_end;    /* of the socket, until init has it */
     pid_t init;      /* the launcher's child; 0 before it starts and once it is reaped */
     int init_status; /* as waitpid(2) gave it */
     int last_id;     /* of a command */
 };
 
-/* Returns once init has built the mounts. */
-int landlock_start_init(struct engine *engine, struct error *error);
+/* Chooses the mode, and returns once init runs and has been sent the rules. */
+int landlock_start_init(struct engine *engine, const struct gateway_routing *routing,
+                        struct error *error);
 /* The engine's `enter`. */
 int landlock_start_command(struct engine *engine, const struct spawn_request *request, int *status,
                            struct error *error);
