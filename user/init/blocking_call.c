@@ -1,11 +1,10 @@
 #include "init/blocking_call.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include "init/broker.h"
+#include "base/clock.h"
 
 enum {
     TICK_MS = 20,
@@ -25,24 +24,14 @@ static void let_ticks_in(int how)
     (void)pthread_sigmask(how, &only, NULL);
 }
 
-static int64_t ticks_allowed(int socket)
-{
-    struct timeval limit = {0};
-    socklen_t size = sizeof(limit);
-    (void)getsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, &size);
-    return limit.tv_sec || limit.tv_usec ? (limit.tv_sec * 1000 + limit.tv_usec / 1000) / TICK_MS
-                                         : -1;
-}
-
-struct blocking_call blocking_call_begin(struct caller *caller, int socket, int flags,
+struct blocking_call blocking_call_begin(struct caller *caller, uint64_t timeout_ms,
                                          int timeout_error)
 {
     struct blocking_call blocking_call = {
-        .caller = caller, .ticks_left = -1, .timeout_error = timeout_error};
-    if ((flags & MSG_DONTWAIT) || (fcntl(socket, F_GETFL) & O_NONBLOCK))
-        return blocking_call;
-    (void)broker_add_thread(caller->broker);
-    blocking_call.ticks_left = ticks_allowed(socket);
+        .caller = caller,
+        .deadline_ms = timeout_ms ? clock_now_ms() + timeout_ms : 0,
+        .timeout_error = timeout_error,
+    };
     struct sigevent tick = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
     tick._sigev_un._tid = gettid();
     struct timespec period = {.tv_nsec = TICK_MS * 1000000L};
@@ -57,14 +46,18 @@ struct blocking_call blocking_call_begin(struct caller *caller, int socket, int 
 
 int blocking_call_check(struct blocking_call *blocking_call)
 {
-    return blocking_call->ticks_left-- == 0 ? -blocking_call->timeout_error
-                                            : caller_interruption(blocking_call->caller);
+    if (blocking_call->deadline_ms && clock_until(blocking_call->deadline_ms) == 0)
+        return -blocking_call->timeout_error;
+    return blocking_call->caller ? caller_interruption(blocking_call->caller) : 0;
 }
 
 void blocking_call_end(struct blocking_call *blocking_call)
 {
     if (!blocking_call->has_timer)
         return;
+    int saved = errno;
     (void)timer_delete(blocking_call->timer);
     let_ticks_in(SIG_BLOCK);
+    blocking_call->has_timer = false;
+    errno = saved;
 }

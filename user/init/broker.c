@@ -1,22 +1,25 @@
+/*
+ * Any call can block, on a FIFO or a slow file system. So a thread that takes a call first makes
+ * sure that another waits for the next one.
+ */
 #include "init/broker.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
+#include <semaphore.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
-#include "base/buffer.h"
-#include "base/socket_kind.h"
-#include "base/tree.h"
-#include "init/capabilities.h"
-#include "init/filter.h"
-#include "init/sockets.h"
+#include "base/cleanup.h"
+#include "init/caller.h"
+
+/* Since Linux 6.6: the task and the broker hand one processor back and forth. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define NOTIF_SYNC_WAKE_UP 1UL
 
 enum {
-    MAX_IDLE_THREADS = 2
+    MAX_PARKED_THREADS = 16,
+    STACK_BYTES = 512 << 10,
 };
 
 /* The threads for one listener. The last to leave closes it and frees this. */
@@ -24,72 +27,31 @@ struct broker {
     const struct init *sandbox;
     int listener;
     atomic_int threads;
-    atomic_int idle_threads;
+    atomic_int receivers; /* those that wait for a call, or are on their way to */
+    atomic_int parked;    /* those that wait on `work`, since a call wakes every receiver */
+    sem_t work;
 };
 
-static long refuse(const struct caller *caller, const struct call_rule *rule)
+static pthread_mutex_t directory_lock = PTHREAD_MUTEX_INITIALIZER;
+static __thread bool has_own_directory;
+static __thread bool holds_directory_lock;
+
+void broker_claim_directory(void)
 {
-    const __u64 *arguments = caller->call.data.args;
-    bool is_socket = rule->number == SYS_socket || rule->number == SYS_socketpair;
-    AUTO_BUFFER struct buffer target = {0};
-    if (is_socket)
-        socket_kind_describe(&target, (uint32_t)arguments[0], (uint32_t)arguments[1] & 0xf,
-                             (uint32_t)arguments[2]);
-    else if (rule->target)
-        buffer_add_text(&target, rule->target);
-    else
-        buffer_printf(&target, "ioctl %#x", (uint32_t)arguments[1]);
-    caller_log(caller, (struct decision){.verdict = VERDICT_DENY,
-                                         .op = is_socket ? OP_SOCKET : OP_SYSTEM,
-                                         .target = buffer_text(&target),
-                                         .is_probe = rule->is_probe});
-    return -rule->error;
+    if (has_own_directory || holds_directory_lock)
+        return;
+    pthread_mutex_lock(&directory_lock);
+    holds_directory_lock = true;
 }
 
-/* kill(0, ...), for those members of the group that are in the sandbox. */
-static long signal_group(const struct caller *caller)
+static void release_directory(void)
 {
-    int number = (int)caller->call.data.args[1];
-    pid_t group = getpgid(caller->process);
-    AUTO(string_list_free) string_list names = {0};
-    int result = tree_list(AT_FDCWD, "/proc", &names);
-    VECTOR_FOR_EACH (name, &names) {
-        pid_t pid = (pid_t)strtol(*name, NULL, 10);
-        if (pid > 1 && getpgid(pid) == group && kill(pid, number) < 0 && errno == EINVAL)
-            return -EINVAL;
-    }
-    return result;
+    if (holds_directory_lock)
+        pthread_mutex_unlock(&directory_lock);
+    holds_directory_lock = false;
 }
 
-static long perform(struct caller *caller)
-{
-    const struct call_rule *rule = filter_find_rule(caller->sandbox, &caller->call.data);
-    int result = rule ? caller_open(caller) : -ENOSYS;
-    if (result < 0)
-        return result;
-    switch (rule->action) {
-    case CALL_MAKE_SOCKET:
-        return sockets_make(caller);
-    case CALL_USE_SOCKET:
-        return sockets_use(caller);
-    case CALL_SIGNAL_GROUP:
-        return signal_group(caller);
-    case CALL_SHARE_DESCRIPTORS:
-        caller_note_shared_descriptors();
-        return CALLER_CONTINUE;
-    default:
-        return refuse(caller, rule);
-    }
-}
-
-static bool receive(struct broker *broker, struct caller *caller)
-{
-    *caller = (struct caller){
-        .sandbox = broker->sandbox, .broker = broker, .listener = broker->listener, .pidfd = -1};
-    return ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_RECV, &caller->call) == 0;
-}
-
-static void answer(struct caller *caller, long result)
+static void answer(const struct caller *caller, long result)
 {
     struct seccomp_notif_resp response = {.id = caller->call.id};
     if (result == CALLER_CONTINUE)
@@ -99,10 +61,55 @@ static void answer(struct caller *caller, long result)
     else
         response.val = result;
     (void)TEMP_FAILURE_RETRY(ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
-    close_fd(&caller->pidfd);
 }
 
-static bool has_no_users(const struct broker *broker)
+/* Adds `step` to the count unless that stands at `bound`. */
+static bool count_unless(atomic_int *count, int step, int bound)
+{
+    for (int now = *count; now != bound;)
+        if (atomic_compare_exchange_weak(count, &now, now + step))
+            return true;
+    return false;
+}
+
+static void *serve(void *context);
+
+static bool add_receiver(struct broker *broker)
+{
+    broker->receivers++;
+    if (count_unless(&broker->parked, -1, 0))
+        return sem_post(&broker->work) == 0;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    broker->threads++;
+    bool has_started = pthread_create(&(pthread_t){0}, &attributes, serve, broker) == 0;
+    pthread_attr_destroy(&attributes);
+    if (!has_started) {
+        broker->threads--;
+        broker->receivers--;
+    }
+    return has_started;
+}
+
+/* False if this thread is not needed any more. */
+static bool rejoin(struct broker *broker)
+{
+    if (++broker->receivers <= INIT_BROKER_THREADS)
+        return true;
+    broker->receivers--;
+    /* A parked thread would use up the task's share of a limit. */
+    int most = broker->sandbox->options.has_task_limit ? 0 : MAX_PARKED_THREADS;
+    if (broker->receivers == 0) {
+        broker->receivers++;
+        return true;
+    }
+    return count_unless(&broker->parked, 1, most) &&
+           TEMP_FAILURE_RETRY(sem_wait(&broker->work)) == 0;
+}
+
+static bool has_no_tasks(const struct broker *broker)
 {
     struct pollfd state = {.fd = broker->listener};
     return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP);
@@ -111,63 +118,49 @@ static bool has_no_users(const struct broker *broker)
 /* False if this thread is not needed any more. */
 static bool serve_one(struct broker *broker)
 {
-    struct caller caller;
-    if (!receive(broker, &caller))
-        return !has_no_users(broker);
-    broker->idle_threads--;
-    answer(&caller, perform(&caller));
-    for (int idle = broker->idle_threads; idle < MAX_IDLE_THREADS;)
-        if (atomic_compare_exchange_weak(&broker->idle_threads, &idle, idle + 1))
+    struct caller caller = {.sandbox = broker->sandbox, .listener = broker->listener};
+    if (ioctl(caller.listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.call) < 0) {
+        if (!has_no_tasks(broker))
             return true;
-    return false;
+        if (count_unless(&broker->parked, -1, 0))
+            (void)sem_post(&broker->work);
+        return false;
+    }
+    if (--broker->receivers == 0)
+        (void)add_receiver(broker);
+    caller.thread = (pid_t)caller.call.pid;
+    caller.rules = broker->sandbox->rules;
+    caller.rule = calls_find(broker->sandbox->conditions, &caller.call.data);
+    long result = caller.rule ? caller.rule->handler(&caller) : -ENOSYS;
+    release_directory();
+    if (result != CALLER_ANSWERED)
+        answer(&caller, result);
+    return rejoin(broker);
+}
+
+static void leave(struct broker *broker)
+{
+    if (--broker->threads)
+        return;
+    close(broker->listener);
+    free(broker);
 }
 
 static void *serve(void *context)
 {
-    struct broker *broker = context;
-    /* Each thread takes on its callers' directories and umasks. */
-    if (capabilities_limit_thread(BROKER_CAPABILITIES) < 0 || unshare(CLONE_FS) < 0)
-        _exit(EXIT_REFUSED);
-    while (serve_one(broker))
+    has_own_directory = unshare(CLONE_FS) == 0;
+    while (serve_one(context))
         continue;
-    if (--broker->threads == 0) {
-        close_fd(&broker->listener);
-        free(broker);
-    }
+    leave(context);
     return NULL;
 }
 
-bool broker_add_thread(struct broker *broker)
-{
-    pthread_t thread;
-    if (broker->idle_threads > 0)
-        return true;
-    broker->threads++;
-    broker->idle_threads++;
-    if (pthread_create(&thread, NULL, serve, broker) == 0) {
-        (void)pthread_detach(thread);
-        return true;
-    }
-    broker->threads--;
-    broker->idle_threads--;
-    return false;
-}
-
-void broker_start(const struct init *sandbox, int *listener)
+void broker_start(const struct init *sandbox, int listener)
 {
     struct broker *broker = xcalloc(1, sizeof(*broker));
-    *broker = (struct broker){.sandbox = sandbox, .listener = *listener};
-    if (broker_add_thread(broker))
-        *listener = -1;
-    else
-        free(broker);
-}
-
-void broker_serve(const struct init *sandbox, int *listener)
-{
-    broker_start(sandbox, listener);
-    /* The sandbox has all the tasks that it may have, and the main thread must not block. */
-    struct caller caller;
-    if (*listener >= 0 && receive(&(struct broker){.listener = *listener}, &caller))
-        answer(&caller, -EAGAIN);
+    *broker = (struct broker){.sandbox = sandbox, .listener = listener, .threads = 1};
+    (void)sem_init(&broker->work, 0, 0);
+    (void)ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+    (void)add_receiver(broker);
+    leave(broker);
 }

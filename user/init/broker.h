@@ -3,11 +3,10 @@
 
 #include "init/state.h"
 
-struct broker;
-
-/* Starts a thread, which takes the listener. If no thread can be made, *listener stays as it is. */
-void broker_start(const struct init *sandbox, int *listener);
-/* The same for a readable listener, but without a thread the waiting call fails with EAGAIN. */
-void broker_serve(const struct init *sandbox, int *listener);
-/* For a thread that is about to block: makes sure that another takes the next call. */
-bool broker_add_thread(struct broker *broker);
+/* Takes the listener. If no thread can be made it closes it, and so every such call fails. */
+void broker_start(const struct init *sandbox, int listener);
+/*
+ * For a handler that is about to change its umask or directory. Where unshare(2) is refused the
+ * threads share those, and this keeps the others from them until the handler returns.
+ */
+void broker_claim_directory(void);

@@ -1,38 +1,49 @@
 #include "init/caller.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
-#include <sys/prctl.h>
+#include <sys/stat.h>
 
+#include "base/cleanup.h"
 #include "base/file.h"
+#include "init/broker.h"
 #include "init/launcher.h"
 
 enum {
     /* The kernel's ERESTARTSYS: restart or EINTR, as the signal's handler asks. */
     RESTART_IF_WANTED = 512,
     MAX_STATUS_BYTES = 1 << 20,
+    SMALLEST_PAGE = 4096,
+    OPEN_THREAD = O_EXCL, /* PIDFD_THREAD, since Linux 6.9 */
 };
+
+int caller_open_entry(const struct caller *caller, const char *name, int flags)
+{
+    char path[64];
+    (void)snprintf(path, sizeof(path), "%d/%s", caller->thread, name);
+    int fd = openat(caller->sandbox->proc, path, flags | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
 
 static void read_entry(const struct caller *caller, const char *name, struct buffer *out)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/%s", caller->thread, name);
-    (void)file_read_at(AT_FDCWD, path, MAX_STATUS_BYTES, out);
+    AUTO_CLOSE int fd = caller_open_entry(caller, name, O_RDONLY);
+    (void)file_read_fd(fd, MAX_STATUS_BYTES, out);
 }
 
-static uint64_t field_of(const struct buffer *status, const char *label, int base)
+static uint64_t field_of(const char *status, const char *label, int base)
 {
-    const char *line = strstr(buffer_text(status), label);
+    const char *line = strstr(status, label);
     return line ? strtoull(line + strlen(label), NULL, base) : 0;
 }
 
-static uint64_t read_field(const struct caller *caller, const char *label, int base)
+uint64_t caller_status_field(const struct caller *caller, const char *label, int base)
 {
     AUTO_BUFFER struct buffer status = {0};
     read_entry(caller, "status", &status);
-    return field_of(&status, label, base);
+    return field_of(buffer_text(&status), label, base);
 }
 
 bool caller_is_waiting(const struct caller *caller)
@@ -40,22 +51,56 @@ bool caller_is_waiting(const struct caller *caller)
     return ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &caller->call.id) == 0;
 }
 
-int caller_open(struct caller *caller)
+pid_t caller_process(const struct caller *caller)
 {
-    caller->process = caller->thread = (pid_t)caller->call.pid;
-    caller->pidfd = pidfd_open(caller->process, 0);
-    if (caller->pidfd < 0) {
-        caller->process = (pid_t)read_field(caller, "\nTgid:", 10);
-        caller->pidfd = pidfd_open(caller->process, 0);
-    }
-    if (caller->pidfd < 0)
-        return -errno;
-    return caller_is_waiting(caller) ? 0 : -ESRCH;
+    /* Signal 0 is much cheaper than /proc, and finds a thread only in its own group. */
+    if (tgkill(caller->thread, caller->thread, 0) == 0)
+        return caller->thread;
+    return (pid_t)caller_status_field(caller, "\nTgid:", 10);
 }
 
 static struct iovec remote_piece(uint64_t address, size_t size)
 {
     return (struct iovec){(void *)(uintptr_t)address, size};
+}
+
+/* Docker before version 23 refuses process_vm_readv(2) and its twin, and leaves /proc/PID/mem. */
+static int copy_through_proc(const struct caller *caller, bool writes, struct iovec local,
+                             const struct iovec *pieces, size_t count)
+{
+    AUTO_CLOSE int memory = caller_open_entry(caller, "mem", writes ? O_WRONLY : O_RDONLY);
+    if (memory < 0)
+        return memory;
+    for (size_t done = 0; done < local.iov_len; pieces++, count--) {
+        if (!count)
+            return -EFAULT;
+        size_t left = local.iov_len - done;
+        size_t size = pieces->iov_len < left ? pieces->iov_len : left;
+        char *bytes = (char *)local.iov_base + done;
+        off_t at = (off_t)(uintptr_t)pieces->iov_base;
+        if ((writes ? pwrite(memory, bytes, size, at) : pread(memory, bytes, size, at)) !=
+            (ssize_t)size)
+            return -EFAULT;
+        done += size;
+    }
+    return 0;
+}
+
+static int copy(const struct caller *caller, bool writes, struct iovec local,
+                const struct iovec *pieces, size_t count)
+{
+    ssize_t done = (writes ? process_vm_writev : process_vm_readv)(caller->thread, &local, 1,
+                                                                   pieces, count, 0);
+    if (done < 0 && errno == EPERM)
+        return copy_through_proc(caller, writes, local, pieces, count);
+    return done == (ssize_t)local.iov_len ? 0 : -EFAULT;
+}
+
+static int copy_in(const struct caller *caller, struct iovec local, const struct iovec *pieces,
+                   size_t count)
+{
+    int result = copy(caller, false, local, pieces, count);
+    return result < 0 || caller_is_waiting(caller) ? result : -ESRCH;
 }
 
 int caller_gather(const struct caller *caller, const struct iovec *pieces, size_t count,
@@ -70,16 +115,27 @@ int caller_gather(const struct caller *caller, const struct iovec *pieces, size_
     AUTO_FREE struct iovec *rest = xcalloc(count, sizeof(*rest));
     memcpy(rest, pieces, count * sizeof(*rest));
     rest[0] = remote_piece((uintptr_t)pieces->iov_base + offset, pieces->iov_len - offset);
-    if (process_vm_readv(caller->thread, &(struct iovec){out, size}, 1, rest, count, 0) !=
-        (ssize_t)size)
-        return -EFAULT;
-    return caller_is_waiting(caller) ? 0 : -ESRCH;
+    return copy_in(caller, (struct iovec){out, size}, rest, count);
 }
 
 int caller_read(const struct caller *caller, uint64_t address, void *out, size_t size)
 {
     struct iovec whole = remote_piece(address, size);
-    return caller_gather(caller, &whole, 1, 0, out, size);
+    return size ? copy_in(caller, (struct iovec){out, size}, &whole, 1) : 0;
+}
+
+/* A page at a time, since the one after the text's end may not be mapped. */
+int caller_read_text(const struct caller *caller, uint64_t address, char *out, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        size_t step = SMALLEST_PAGE - (address + done) % SMALLEST_PAGE;
+        step = step < size - done ? step : size - done;
+        int result = caller_read(caller, address + done, out + done, step);
+        if (result < 0 || memchr(out + done, '\0', step))
+            return result;
+        done += step;
+    }
+    return -ENAMETOOLONG;
 }
 
 int caller_write(const struct caller *caller, uint64_t address, const void *bytes, size_t size)
@@ -88,53 +144,61 @@ int caller_write(const struct caller *caller, uint64_t address, const void *byte
     /* The id could by now be one of our own threads'. */
     if (!caller_is_waiting(caller))
         return -ESRCH;
-    return process_vm_writev(caller->thread, &(struct iovec){(void *)bytes, size}, 1, &remote, 1,
-                             0) == (ssize_t)size
-               ? 0
-               : -EFAULT;
+    return size ? copy(caller, true, (struct iovec){(void *)bytes, size}, &remote, 1) : 0;
 }
 
 int caller_copy_fd(const struct caller *caller, int fd)
 {
-    int copy = pidfd_getfd(caller->pidfd, fd, 0);
-    return copy < 0 ? -errno : copy;
+    AUTO_CLOSE int task = pidfd_open(caller->thread, OPEN_THREAD);
+    if (task < 0)
+        task = pidfd_open(caller_process(caller), 0);
+    AUTO_CLOSE int ours = task < 0 ? -1 : pidfd_getfd(task, fd, 0);
+    if (ours < 0)
+        return -errno;
+    return caller_is_waiting(caller) ? take_fd(&ours) : -ESRCH;
 }
 
-static atomic_bool has_shared_descriptors;
-
-void caller_note_shared_descriptors(void)
+static long add_fd(const struct caller *caller, int fd, int flags, uint32_t how)
 {
-    has_shared_descriptors = true;
+    struct seccomp_notif_addfd request = {
+        .id = caller->call.id, .flags = how, .srcfd = (uint32_t)fd, .newfd_flags = (uint32_t)flags};
+    int number = ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request);
+    close_fd(&fd);
+    return number < 0 ? -errno : number;
 }
 
-/* In this order: a thread that has exited may have called clone(2) just before. */
-bool caller_is_alone(const struct caller *caller)
+long caller_return_fd(const struct caller *caller, int fd, int flags)
 {
-    return read_field(caller, "\nThreads:", 10) == 1 && !has_shared_descriptors;
+    return add_fd(caller, fd, flags, 0);
 }
 
-int caller_open_directory(const struct caller *caller)
+long caller_answer_with_fd(const struct caller *caller, int fd, int flags)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/cwd", caller->thread);
-    int fd = open(path, O_PATH | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    long result = add_fd(caller, fd, flags, SECCOMP_ADDFD_FLAG_SEND);
+    return result < 0 ? result : CALLER_ANSWERED;
 }
 
-mode_t caller_umask(const struct caller *caller)
+void caller_adopt_umask(const struct caller *caller)
 {
-    return (mode_t)read_field(caller, "\nUmask:", 8);
+    /* It is the second line, after a name of at most 64 bytes. */
+    char status[128] = "";
+    AUTO_CLOSE int fd = caller_open_entry(caller, "status", O_RDONLY);
+    bool is_known = read(fd, status, sizeof(status) - 1) > 0;
+    broker_claim_directory();
+    (void)umask(is_known ? (mode_t)field_of(status, "\nUmask:", 8) : S_IRWXG | S_IRWXO);
 }
 
 int caller_interruption(struct caller *caller)
 {
-    AUTO_BUFFER struct buffer status = {0};
-    read_entry(caller, "status", &status);
+    AUTO_BUFFER struct buffer entry = {0};
+    read_entry(caller, "status", &entry);
     if (!caller_is_waiting(caller))
         return -ESRCH;
-    uint64_t wanted = ~field_of(&status, "\nSigBlk:", 16);
-    bool for_process = field_of(&status, "\nShdPnd:", 16) & wanted;
-    if ((field_of(&status, "\nSigPnd:", 16) & wanted) ||
-        (for_process && field_of(&status, "\nThreads:", 10) == 1))
+    const char *status = buffer_text(&entry);
+    uint64_t wanted = ~field_of(status, "\nSigBlk:", 16);
+    bool for_process = field_of(status, "\nShdPnd:", 16) & wanted;
+    if ((field_of(status, "\nSigPnd:", 16) & wanted) ||
+        (for_process && field_of(status, "\nThreads:", 10) == 1))
         return -RESTART_IF_WANTED;
     /* Had the kernel chosen another thread, that one would have taken the signal by now. */
     bool is_left_waiting = for_process && caller->has_seen_signal;
@@ -142,24 +206,24 @@ int caller_interruption(struct caller *caller)
     return is_left_waiting ? -EINTR : 0;
 }
 
-static char *name_of(const struct caller *caller)
+char *caller_name(const struct caller *caller)
 {
     AUTO_BUFFER struct buffer name = {0};
     read_entry(caller, "comm", &name);
     return xstrndup(buffer_text(&name), name.length ? name.length - 1 : 0);
 }
 
-void caller_lend_name(const struct caller *caller)
+int caller_decide(const struct caller *caller, struct decision decision, int error)
 {
-    AUTO_FREE char *name = name_of(caller);
-    (void)prctl(PR_SET_NAME, name);
-}
-
-void caller_log(const struct caller *caller, struct decision decision)
-{
-    AUTO_FREE char *name = name_of(caller);
+    if (!error && !caller->sandbox->options.log_allowed && !decision.error)
+        return 0;
+    bool is_audit = caller_mode(caller)->audit;
+    enum verdict refusal = is_audit ? VERDICT_WOULD_DENY : VERDICT_DENY;
+    AUTO_FREE char *name = caller_name(caller);
+    decision.verdict = error ? refusal : VERDICT_ALLOW;
     decision.comm = name;
-    decision.pid = (uint32_t)caller->process;
+    decision.pid = (uint32_t)caller_process(caller);
     decision.rule = decision.rule ? decision.rule : "default";
     launcher_send_decision(caller->sandbox, &decision);
+    return is_audit ? 0 : -error;
 }

@@ -49,6 +49,10 @@ static inline int caller_int(const struct caller *caller, unsigned index)
 bool caller_is_waiting(const struct caller *caller);
 /* The id of its thread group. */
 pid_t caller_process(const struct caller *caller);
+/* Its command name, as the log has it. */
+char *caller_name(const struct caller *caller);
+/* Opens a file of its directory in /proc, such as "cwd". */
+int caller_open_entry(const struct caller *caller, const char *name, int flags);
 /* A number from /proc/PID/status, such as that after "\nThreads:". 0 if there is none. */
 uint64_t caller_status_field(const struct caller *caller, const char *label, int base);
 
@@ -67,7 +71,9 @@ int caller_copy_fd(const struct caller *caller, int fd);
  * is then the last. `flags` is 0 or O_CLOEXEC.
  */
 long caller_return_fd(const struct caller *caller, int fd, int flags);
-/* Gives this thread the caller's umask. Each broker thread has its own, and its own directory. */
+/* The same, and faster, but the task runs on before fd is closed. Gives CALLER_ANSWERED. */
+long caller_answer_with_fd(const struct caller *caller, int fd, int flags);
+/* Gives this thread the caller's umask, and a directory of its own, until the handler returns. */
 void caller_adopt_umask(const struct caller *caller);
 
 /* 0, or what its call should return because a signal has come for it. */

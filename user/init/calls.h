@@ -88,5 +88,6 @@ extern const struct call_table system_calls;  /* processes/: what no policy allo
 extern const struct call_table *const call_tables[];
 
 unsigned calls_conditions(const struct landlock_mode *mode);
+bool calls_rule_applies(const struct call_rule *rule, unsigned conditions);
 /* NULL if the filter for these conditions would not have sent the call. */
 const struct call_rule *calls_find(unsigned conditions, const struct seccomp_data *call);

@@ -1,30 +1,27 @@
 #include "init/launcher.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include "log/protocol.h"
 
 enum {
-    WAIT_LIMIT_MS = 100
+    WAIT_LIMIT_MS = 250
 };
-
-static void send_decision(const struct init *sandbox, uint16_t type, struct decision *decision)
-{
-    AUTO_BUFFER struct buffer body = {0};
-    decision_write(&body, decision);
-    if (!init_try_send(INIT_SOCKET, type, body.data, body.length))
-        sandbox->shared->lost_decisions++;
-}
 
 void launcher_send_decision(const struct init *sandbox, struct decision *decision)
 {
+    /* After one wait in vain, calls go at full speed until the launcher reads again. */
+    static atomic_bool is_stalled;
     clock_gettime(CLOCK_REALTIME, &decision->time);
-    decision->uid = sandbox->options.user->uid;
+    decision->uid = getuid();
+    AUTO_BUFFER struct buffer body = {0};
+    decision_write(&body, decision);
     /* POLLOUT needs three quarters of the buffer free, which leaves room for other messages. */
     struct pollfd room = {.fd = INIT_SOCKET, .events = POLLOUT};
-    if (poll(&room, 1, sandbox->shared->lost_decisions ? 0 : WAIT_LIMIT_MS) > 0)
-        send_decision(sandbox, INIT_DECISION, decision);
-    else
+    bool has_room = TEMP_FAILURE_RETRY(poll(&room, 1, is_stalled ? 0 : WAIT_LIMIT_MS)) > 0;
+    is_stalled = !has_room;
+    if (!has_room || !init_try_send(INIT_SOCKET, INIT_DECISION, body.data, body.length))
         sandbox->shared->lost_decisions++;
 }
 
@@ -33,16 +30,4 @@ void launcher_send_failure(const struct error *error)
     AUTO_BUFFER struct buffer body = {0};
     field_add_text(&body, error->text);
     (void)init_try_send(INIT_SOCKET, INIT_FAILURE, body.data, body.length);
-}
-
-static void send_set_aside(const void *context, struct decision *decision)
-{
-    send_decision(context, INIT_SET_ASIDE, decision);
-}
-
-int launcher_sweep(const struct init *sandbox, struct error *error)
-{
-    return aside_sweep(&(struct sweep){&sandbox->layout, sandbox->shared->must_stay_absent,
-                                       send_set_aside, sandbox},
-                       error);
 }
