@@ -1,73 +1,43 @@
 #include "init/commands.h"
 
-#include <fcntl.h>
-#include <sys/pidfd.h>
 #include <sys/wait.h>
 
-#include "engine/landlock/bind_mount.h"
 #include "init/broker.h"
 #include "init/confine.h"
+#include "init/files/files.h"
+#include "init/ruleset.h"
 
-/* The host's /dev/pts is covered, so ttyname(3) finds the command's terminal as /dev/console. */
-static int name_terminal(const struct init *sandbox, const command_list *commands,
-                         const struct streams *streams, struct error *error)
+/* Not before the first command, because both Landlock domains must include its streams. */
+static int prepare(struct init *sandbox, const struct streams *streams, struct error *error)
 {
-    AUTO_CLOSE int terminal = streams_find_terminal(sandbox, streams);
-    AUTO_CLOSE int console = terminal < 0 ? -1 : bind_mount_open(AT_FDCWD, "/dev/console");
-    struct stat wanted;
-    struct stat named;
-    if (console < 0 || fstat(terminal, &wanted) < 0 || fstat(console, &named) < 0)
+    static bool is_prepared;
+    if (is_prepared)
         return 0;
-    if (wanted.st_dev == named.st_dev && wanted.st_ino == named.st_ino)
-        return 1;
-    VECTOR_FOR_EACH (other, commands)
-        if (other->pid && other->has_console)
-            return error_set(error, EBUSY,
-                             "another command in this sandbox has another terminal, and the "
-                             "landlock engine can name only one; redirect the standard streams");
-    return bind_mount_device(terminal, "", console) == 0;
-}
-
-/* A network socket from outside could be passed to any task, so all must be brokered or none. */
-static int choose_brokering(struct init *sandbox, const struct streams *streams,
-                            struct error *error)
-{
-    if (sandbox->mediates_sockets || !streams_hold_network_socket(streams))
-        return 0;
-    if (sandbox->ruleset < 0)
-        return error_set(error, EINVAL,
-                         "the landlock engine can confine an inherited network socket only if the "
-                         "sandbox's first command had one too; use a pipe or a new sandbox");
-    sandbox->mediates_sockets = true;
-    return 0;
+    files_prepare(sandbox);
+    int result = sandbox->options.mode.audit ? 0 : ruleset_prepare(sandbox, streams, error);
+    is_prepared = result == 0;
+    return result;
 }
 
 static int start(struct init *sandbox, command_list *commands, int id, struct command_fds *fds,
                  struct error *error)
 {
-    int result = streams_check(&fds->streams, error);
-    if (result < 0 || (result = choose_brokering(sandbox, &fds->streams, error)) < 0 ||
-        (result = name_terminal(sandbox, commands, &fds->streams, error)) < 0)
+    int result = streams_admit(sandbox, &fds->streams, error);
+    if (result < 0 || (result = prepare(sandbox, &fds->streams, error)) < 0)
         return result;
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(error, "cannot start the command's process");
-    AUTO_CLOSE int handshake = ends[0];
-    AUTO_CLOSE int far_end = fds->handshake = ends[1];
-    struct command command = {.status.id = id, .listener = -1, .has_console = result};
-    streams_reopen(sandbox, &fds->streams, &command.inputs);
-    if ((command.pid = fork()) < 0) {
-        result = error_errno(error, "cannot start the command's process");
-        streams_pass_back_offsets(&command.inputs);
-        return result;
-    }
+    AUTO_CLOSE int handover = ends[0];
+    AUTO_CLOSE int far_end = fds->handover = ends[1];
+    struct command command = {.status.id = id, .pid = fork()};
+    if (command.pid < 0)
+        return error_errno(error, "cannot start the command's process");
     if (command.pid == 0) {
-        close_fd(&handshake);
+        close_fd(&handover);
         confine_and_exec(sandbox, fds);
     }
-    /* That process adds rules for its own streams, which no later command should have. */
-    close_fd(&sandbox->ruleset);
-    command.handshake = take_fd(&handshake);
+    command.handover = take_fd(&handover);
     *VECTOR_PUSH(commands) = command;
     return 0;
 }
@@ -119,26 +89,17 @@ void commands_reap(command_list *commands)
             command->status.wait_status = status;
             command->status.continues = command->continues;
             command->is_status_unsent = true;
-            if (WIFEXITED(status) || WIFSIGNALED(status)) {
+            if (WIFEXITED(status) || WIFSIGNALED(status))
                 command->pid = 0;
-                streams_pass_back_offsets(&command->inputs);
-            }
         }
 }
 
 void commands_take_listener(const struct init *sandbox, struct command *command)
 {
-    int number;
-    if (read(command->handshake, &number, sizeof(number)) == sizeof(number)) {
-        AUTO_CLOSE int process = pidfd_open(command->pid, 0);
-        command->listener = process < 0 ? -1 : pidfd_getfd(process, number, 0);
-        int code = command->listener < 0 ? errno : 0;
-        /* Under a limit on tasks, the broker's thread takes its place before the command can. */
-        if (!code && sandbox->options.policy->limits.pids)
-            broker_start(sandbox, &command->listener);
-        (void)send(command->handshake, &code, sizeof(code), MSG_NOSIGNAL);
-    }
-    close_fd(&command->handshake);
+    AUTO(message_free) struct message message = {0};
+    if (message_receive(command->handover, &message) == 0 && message.fd_count == 1)
+        broker_start(sandbox, take_fd(&message.fds[0]));
+    close_fd(&command->handover);
 }
 
 bool commands_report(command_list *commands)
@@ -151,7 +112,7 @@ bool commands_report(command_list *commands)
             command->is_status_unsent = false;
         if (command->is_status_unsent)
             has_room = false;
-        else if (!command->pid && command->handshake < 0 && command->listener < 0)
+        else if (!command->pid && command->handover < 0)
             *command = commands->items[--commands->count];
     }
     return has_room;

@@ -8,10 +8,7 @@ struct command {
     bool is_status_unsent; /* the socket to the launcher was full */
     pid_t pid;             /* 0 once it is reaped */
     unsigned continues;    /* the SIGCONTs that were passed on */
-    int handshake;         /* -1 once its process has handed over the listener */
-    int listener;          /* -1 until then, and once broker threads have it or it has no users */
-    bool has_console;      /* its terminal is /dev/console */
-    reopened_input_list inputs;
+    int handover;          /* -1 once its process has sent the seccomp listener */
 };
 
 typedef VECTOR(struct command) command_list;
@@ -20,7 +17,7 @@ typedef VECTOR(struct command) command_list;
 bool commands_serve(struct init *sandbox, command_list *commands, struct message *message);
 /* Reaps every child, and notes the status of those that are commands. */
 void commands_reap(command_list *commands);
-/* For a readable handshake. */
+/* For a readable `handover`. */
 void commands_take_listener(const struct init *sandbox, struct command *command);
 /* Sends new statuses, and forgets finished commands. False if the socket has no room. */
 bool commands_report(command_list *commands);

@@ -1,43 +1,23 @@
 #include "init/confine.h"
 
 #include <string.h>
-#include <sys/prctl.h>
 
 #include "base/file.h"
-#include "init/capabilities.h"
 #include "init/filter.h"
 #include "init/ruleset.h"
 
-/* The filter may send sendmsg(2) to the broker, so init takes the listener with pidfd_getfd(2). */
-static int hand_over(int handshake, int listener, struct error *error)
+static int confine(const struct init *sandbox, int handover, struct error *error)
 {
-    int code = ECHILD;
-    if (write(handshake, &listener, sizeof(listener)) > 0)
-        (void)TEMP_FAILURE_RETRY(read(handshake, &code, sizeof(code)));
-    errno = code;
-    return code ? error_errno(error, "cannot supervise the command's system calls") : 0;
-}
-
-static int confine(struct init *sandbox, const struct command_fds *fds, struct error *error)
-{
-    int result = sandbox->ruleset < 0 ? ruleset_build(sandbox, error) : 0;
-    if (result < 0)
-        return result;
-    if (capabilities_limit_thread(0) < 0)
-        return error_errno(error, "cannot drop capabilities");
-    if ((result = ruleset_enforce(sandbox, &fds->streams, error)) < 0)
-        return result;
-    /* Until exec this memory belongs to the host's user namespace, where init has no capability. */
-    if (sandbox->options.user_namespace >= 0)
-        (void)prctl(PR_SET_DUMPABLE, 1);
-    AUTO_CLOSE int listener = filter_install(sandbox, error);
-    return listener < 0 ? listener : hand_over(fds->handshake, listener, error);
+    if (sandbox->group && setpgid(0, sandbox->group) < 0)
+        return error_errno(error, "cannot join the caller's process group");
+    int result = sandbox->options.mode.audit ? 0 : ruleset_enforce(sandbox->ruleset, error);
+    return result < 0 ? result : filter_install(sandbox, handover, error);
 }
 
 /* Gives the status for bpfsbx to exit with. */
 static int run(struct init *sandbox, struct command_fds *fds, struct error *error)
 {
-    if (confine(sandbox, fds, error) < 0)
+    if (confine(sandbox, fds->handover, error) < 0)
         return EXIT_REFUSED;
     struct inherited_fds inherited = {.count = fds->streams.count};
     memcpy(inherited.items, fds->streams.numbers, inherited.count * sizeof(int));

@@ -6,11 +6,11 @@
 struct command_fds {
     int request;   /* START_REQUEST */
     int result;    /* START_RESULT */
-    int handshake; /* takes the number of the seccomp listener to init, and brings back an errno */
+    int handover; /* takes the seccomp listener to init */
     struct streams streams;
 };
 
-/* Drops every capability, applies Landlock and seccomp, and runs the command. */
+/* Applies Landlock and seccomp, and runs the command. */
 _Noreturn void confine_and_exec(struct init *sandbox, struct command_fds *fds);
 /* Tells the launcher why a command did not start. */
 void confine_report_failure(int result, int status, const struct error *error);

@@ -1,7 +1,6 @@
-/* Init's main thread, once the mounts are built. */
+/* Init's main thread: it serves the launcher and reaps tasks, and at the end clears up. */
 #pragma once
 
-#include "init/patrol.h"
+#include "init/state.h"
 
-/* Serves the launcher and keeps the guards in place. At the end it kills every task, and exits. */
-_Noreturn void loop_run(struct init *sandbox, struct patrol *patrol);
+_Noreturn void loop_run(struct init *sandbox);

@@ -1,9 +1,11 @@
-/* The Landlock ruleset: the grants, and what this kernel can scope. */
+/*
+ * The two Landlock domains. Init's bounds what a fault in the broker could open. The commands' lies
+ * inside it, and has no right to change anything, since the broker makes every change for them.
+ */
 #pragma once
 
 #include "init/streams.h"
 
-/* Sets sandbox->ruleset, from the grants as the sandbox's own mounts show them. */
-int ruleset_build(struct init *sandbox, struct error *error);
-/* In a command's process: adds rules for its streams, and proves that Landlock then refuses. */
-int ruleset_enforce(const struct init *sandbox, const struct streams *streams, struct error *error);
+/* Confines init, which must have no other thread yet, and sets the sandbox's `ruleset`. */
+int ruleset_prepare(struct init *sandbox, const struct streams *streams, struct error *error);
+int ruleset_enforce(int ruleset, struct error *error);

@@ -13,6 +13,7 @@ struct init {
     struct shared_state *shared;
     int proc;    /* O_PATH: /proc */
     int own_fds; /* O_PATH: init's /proc/self/fd */
+    int queues;  /* INIT_QUEUES, or -1 */
     pid_t group; /* the launcher's process group, for commands to join; 0 if init is in it too */
     int ruleset;              /* Landlock's, for commands; -1 before the first and in audit mode */
     unsigned conditions;      /* enum call_condition */
