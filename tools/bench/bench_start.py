@@ -1,11 +1,8 @@
 """Running `true` in a sandbox, from start to exit."""
 
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Callable
 
-from rig import AS_DEV, BPFSBX, IS_GUEST, MEASURE, ROOT, SECRET, WORKSPACE, Rig
+from rig import AS_DEV, BPFSBX, IS_GUEST, WORKSPACE, Rig
 from rows import Figure, Peers, Row
 
 RUNS = "9"
@@ -43,26 +40,6 @@ def through_daemon(rig: Rig, bubblewrap: Figure) -> Row:
     return Row("Warm exec, through the daemon", ours, "bubblewrap", bubblewrap, *HOOKS_BOUNDS)
 
 
-def outside_the_rig() -> Row:
-    """With the machine's own /etc, /tmp and PATH, in a new repository."""
-    sandbox = [f"{ROOT}{BPFSBX}", "exec", "--engine=landlock", "--user=nobody", "--quiet", "--"]
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as workspace:
-
-        def run(*command: str) -> str:
-            return subprocess.check_output(command, cwd=workspace, text=True)
-
-        def sample(*steps: str) -> list[int]:
-            return [int(n) for n in run("./measure", *steps).split()]
-
-        shutil.copy(f"{ROOT}{MEASURE}", workspace)
-        run("git", "init", "--quiet")
-        run("chown", "-R", "nobody", ".")
-        run("setpriv", "--reuid=nobody", "./measure", "readable", f"{ROOT}{SECRET}")
-        run(*sandbox, "./measure", "refused", f"{ROOT}{SECRET}")
-        ours, theirs = take_turns(sample, sandbox)
-    return Row("Warm exec, landlock, the machine's root", ours, "bubblewrap", theirs, *OTHER_BOUNDS)
-
-
 def measure(rig: Rig, peers: Peers) -> list[Row]:
     has_hooks = rig.settings.engine == "bpf"
     bubblewrap = peers["bubblewrap"]
@@ -84,7 +61,6 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
         warm("Warm exec, a name rule", ["--net", "api.example.test"], *OTHER_BOUNDS),
         warm("Warm exec, an inspected rule", ["-p", inspected], None, None),
         Row("Warm exec, landlock", peers["landlock"], "bubblewrap", bubblewrap, *OTHER_BOUNDS),
-        *([] if has_hooks else [outside_the_rig()]),
         *([through_daemon(rig, bubblewrap)] if IS_GUEST else []),
         Row("Cold exec -- true", cold),
     ]

@@ -1,0 +1,127 @@
+"""The landlock engine as an ordinary user meets it: no root, and the machine's own files."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import workloads
+from bench_start import BUBBLEWRAP, take_turns
+from rig import Rig
+from rows import Figure, Peers, Row
+
+# In the benchmark's own /run, since the user may be unable to reach the build folder.
+TOP = Path("/run/rootless")
+HOME = TOP / "home"
+SECRET = HOME / ".ssh/id_ed25519"
+MEASURE = str(TOP / "bin/measure")
+AS_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+DEFAULT = [str(TOP / "bin/bpfsbx"), "exec", "--quiet", "--"]
+STRICT = [*DEFAULT[:-1], "--profile", "strict", "--"]
+START_BOUNDS = (1, 0.6)
+ROUNDS = 7
+
+Bounds = tuple[float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    script: str
+    default: Bounds
+    brokered: Bounds = (None, None)
+    reset: str = ":"
+
+
+WORK = [
+    Work("A C build", "make -s -j2 -C c", (1.05, 1.02), (1.35, 1.15), "rm -f c/user/*/*.o"),
+    Work("git status", "git status --short", (1.05, 1.02), (1.3, 1.1)),
+    Work("grep -r", "! grep -r absent tree", (1.05, 1.02)),
+    Work("npm ci, warm cache", workloads.NPM_CI, (1.25, 1.1), reset="rm -rf js/node_modules"),
+    Work("tar x", "tar -xf tree.tar -C out", (2, 1.3), reset="rm -rf out && mkdir out"),
+]
+
+
+def run(workspace: Path, *command: str) -> str:
+    env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(HOME), "LANG": "C.UTF-8"}
+    return subprocess.check_output([*AS_USER, *command], cwd=workspace, env=env, text=True)
+
+
+def sample(workspace: Path, under: list[str], *steps: str) -> list[int]:
+    return [int(n) for n in run(workspace, *under, MEASURE, *steps).split()]
+
+
+@contextmanager
+def home_on_disk(data: Path) -> Iterator[None]:
+    """Programs in TOP/bin, and a home with an empty repository and a full one."""
+    stored = data / "rootless"
+    shutil.rmtree(stored, ignore_errors=True)
+    for folder in (stored / "bin", stored / "home/.ssh", stored / "home/empty", TOP):
+        folder.mkdir(parents=True)
+    subprocess.run(["mount", "--bind", stored, TOP], check=True)
+    try:
+        build = Path(os.environ["BPFSBX_BUILD"])
+        for program in [*build.glob("bpfsbx*"), build / "bench/measure"]:
+            shutil.copy(program, TOP / "bin")
+        SECRET.write_text("made up")
+        workloads.write_all(HOME / "full")
+        subprocess.run(["chown", "-R", "nobody:nogroup", HOME], check=True)
+        run(HOME / "empty", "git", "init", "--quiet")
+        run(HOME / "full", "sh", "-ec", workloads.PREPARE)
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", TOP], check=True)
+        shutil.rmtree(stored)
+
+
+def prove(workspace: Path) -> None:
+    """Each refuses what the user may read, and only the default has a /tmp of its own."""
+    sample(workspace, [], "readable", str(SECRET))
+    for sandbox in (DEFAULT, STRICT):
+        sample(workspace, sandbox, "refused", str(SECRET))
+    outside, default, strict = (
+        run(workspace, *under, "stat", "--format=%d", "/tmp") for under in ([], DEFAULT, STRICT)
+    )
+    if default == outside or strict != outside:
+        raise SystemExit("bench: an ordinary user gets no namespaces here, or the modes are wrong")
+
+
+def time_start(work: str, workspace: Path, sandbox: list[str]) -> Row:
+    ours, theirs = take_turns(lambda *steps: sample(workspace, [], *steps), sandbox)
+    return Row(f"Start without root, {work}", ours, "bubblewrap", theirs, *START_BOUNDS)
+
+
+def time_work(work: Work, workspace: Path) -> list[Row]:
+    """From within each sandbox, so that its start is left out. They take turns."""
+    bubblewrap = [*BUBBLEWRAP, "--tmpfs", "/tmp", "--bind", str(HOME), str(HOME)]
+    ways = {"bare": [], "default": DEFAULT, "brokered": STRICT, "bubblewrap": bubblewrap}
+    samples: dict[str, list[int]] = {name: [] for name in ways}
+    for _ in range(ROUNDS):
+        for name, under in ways.items():
+            run(workspace, "sh", "-ec", f"{work.reset}; sync --file-system .")
+            samples[name] += sample(workspace, under, "run", "1", "/bin/sh", "-c", work.script)
+    took = {name: Figure.of(each) for name, each in samples.items()}
+    beside = ("Unsandboxed", took["bare"])
+    return [
+        Row(f"{work.name}, default policy", took["default"], *beside, *work.default),
+        Row(f"{work.name}, reads through the broker", took["brokered"], *beside, *work.brokered),
+        Row(f"{work.name}, in bubblewrap", took["bubblewrap"], *beside),
+    ]
+
+
+def before(_: Rig) -> Peers:
+    return {}
+
+
+def measure(rig: Rig, _: Peers) -> Iterator[Row]:
+    empty, full = HOME / "empty", HOME / "full"
+    with home_on_disk(rig.settings.data):
+        prove(full)
+        yield time_start("an empty repository", empty, DEFAULT)
+        yield time_start(f"{workloads.FILES:,} files", full, DEFAULT)
+        yield time_start(f"{workloads.FILES:,} files, strict", full, STRICT)
+        for work in WORK:
+            yield from time_work(work, full)
