@@ -9,6 +9,7 @@
 #include "base/tree.h"
 #include "engine/helper/helper.h"
 #include "engine/privileged/pins.h"
+#include "sandbox/init_tree.h"
 
 static int compare_peers(const void *left, const void *right)
 {
@@ -52,30 +53,20 @@ static int list_sockets(struct peers *peers, struct error *error)
     return 0;
 }
 
-/* The number in a column of a line of /proc/PID/status, or -1. */
-static long read_status(pid_t pid, const char *label, int column)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
-    AUTO_BUFFER struct buffer text = {0};
-    (void)file_read_at(AT_FDCWD, path, 1 << 20, &text);
-    char *rest = strstr(buffer_text(&text), label);
-    long number = -1;
-    if (rest)
-        rest += strlen(label);
-    for (int i = 0; rest && i <= column; i++)
-        number = strtol(rest, &rest, 10);
-    return number;
-}
-
 static void add_parent_of(struct peers *peers, pid_t pid)
 {
-    AUTO_FREE char *cgroup = pid > 0 ? cgroup_of_process(pid) : NULL;
+    struct process_status child;
+    if (pid <= 0 || !process_status_read(pid, &child) || !child.parent)
+        return;
+    if (child.is_init && !init_tree_holds(child.parent))
+        *VECTOR_PUSH(&peers->parents) = (struct sandbox_parent){.pid = child.parent, .init = pid};
+    AUTO_FREE char *cgroup = cgroup_of_process(pid);
     if (!cgroup || !text_starts_with(cgroup, "/" CGROUP_PREFIX))
         return;
-    pid_t parent = (pid_t)read_status(pid, "\nPPid:", 0);
-    AUTO_FREE char *parents = cgroup_of_process(parent);
-    if (parent > 0 && (!parents || strcmp(parents, cgroup) != 0))
-        *VECTOR_PUSH(&peers->parents) = (struct sandbox_parent){parent, TAKE_PTR(cgroup)};
+    AUTO_FREE char *parents = cgroup_of_process(child.parent);
+    if (!parents || strcmp(parents, cgroup) != 0)
+        *VECTOR_PUSH(&peers->parents) =
+            (struct sandbox_parent){.pid = child.parent, .cgroup = TAKE_PTR(cgroup)};
 }
 
 static pid_t find_daemon(void)
@@ -135,25 +126,31 @@ int peers_connect(const struct peers *peers, const struct peer *peer)
     if (!may_stand_for(peers, peer, server.pid) || (peer_is_daemon(peer) && server.uid != 0))
         return -ESRCH;
     /* A socket can outlive the process that made it, whose pid then passes to another. */
-    if (geteuid() == 0 && server.uid != 0 && read_status(server.pid, "\nUid:", 1) != server.uid)
+    struct process_status now;
+    if (geteuid() == 0 && server.uid != 0 &&
+        (!process_status_read(server.pid, &now) || now.uid != server.uid))
         return -ESRCH;
     return take_fd(&client);
 }
 
-int peers_kill_sandbox(const struct peers *peers, pid_t launcher)
+static int kill_cgroup(const char *path)
 {
     struct error ignored;
     AUTO_CLOSE int tree = cgroup_tree_open(&ignored);
-    int result = tree < 0 ? tree : 0;
-    VECTOR_FOR_EACH (parent, &peers->parents) {
-        if (result < 0 || parent->pid != launcher)
-            continue;
-        AUTO_CLOSE int cgroup =
-            openat(tree, parent->cgroup + 1, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (cgroup >= 0)
-            result = cgroup_kill(cgroup);
-        else if (errno != ENOENT)
-            result = -errno;
-    }
+    if (tree < 0)
+        return tree;
+    AUTO_CLOSE int cgroup = openat(tree, path + 1, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (cgroup < 0)
+        return errno == ENOENT ? 0 : -errno;
+    return cgroup_kill(cgroup);
+}
+
+int peers_kill_sandbox(const struct peers *peers, struct ucred launcher)
+{
+    int result = 0;
+    VECTOR_FOR_EACH (parent, &peers->parents)
+        if (result == 0 && parent->pid == launcher.pid)
+            result = parent->cgroup ? kill_cgroup(parent->cgroup)
+                                    : init_tree_kill(parent->init, launcher.uid);
     return result;
 }

@@ -1,6 +1,6 @@
 /*
  * The client's side of control sockets. Anyone can listen under such a name, so a peer counts only
- * if the kernel shows it to hold the daemon's lock, or to be the parent of a sandbox's command.
+ * if the kernel shows it to hold the daemon's lock, or to be the parent of a sandbox's process.
  */
 #pragma once
 
@@ -15,7 +15,8 @@ struct peer {
 /* A process with a child in a sandbox that it is not in itself. */
 struct sandbox_parent {
     pid_t pid;
-    char *cgroup; /* the sandbox's */
+    char *cgroup; /* the sandbox's, on the bpf engine; else NULL */
+    pid_t init;   /* that child, on the landlock engine; else 0 */
 };
 
 struct peers {
@@ -33,4 +34,4 @@ bool peer_is_daemon(const struct peer *peer);
  */
 int peers_connect(const struct peers *peers, const struct peer *peer);
 /* Kills the tasks of a launcher's sandbox without asking it. Needs root. 0 or -errno. */
-int peers_kill_sandbox(const struct peers *peers, pid_t launcher);
+int peers_kill_sandbox(const struct peers *peers, struct ucred launcher);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/account.h"
+#include "base/lineage.h"
 #include "base/name.h"
 #include "cli/peers.h"
 #include "log/json.h"
@@ -15,8 +16,6 @@
 enum {
     KILL_SECONDS = 10 /* for another user's launcher to end its sandbox, before root does */
 };
-
-typedef VECTOR(pid_t) pid_list;
 
 /* One launcher has one sandbox, however many names it listens under. */
 static bool is_first_of(pid_list *seen, pid_t pid)
@@ -247,7 +246,7 @@ int running_ask(enum control_message type, const string_list *words, struct erro
     result = ask(socket, type, words, is_forced ? KILL_SECONDS : 0, &reply, error);
     if (result == 0 && type == MESSAGE_KILL && !control_is_own_release(&reply))
         note_other_release(name);
-    if (is_forced && (result = peers_kill_sandbox(&peers, server.pid)) < 0)
+    if (is_forced && (result = peers_kill_sandbox(&peers, server)) < 0)
         error_format(error, "cannot end its tasks: %s", strerror(-result));
     if (result < 0 && strcmp(name, CONTROL_DAEMON) != 0)
         error_format(error, "%s: %s", name, error->text);

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "engine/privileged/pins.h"
+#include "sandbox/init_tree.h"
 
 static socklen_t make_address(const char *text, struct sockaddr_un *address)
 {
@@ -31,11 +32,14 @@ int control_listen(const char *name, struct error *error)
     return take_fd(&listener);
 }
 
-/* The bpf engine also refuses such a task's connect(2), but not in audit mode. */
+/*
+ * The engines also refuse such a task's connect(2), but not in audit mode. A process has no cgroup
+ * on a machine without cgroup2, or once it is gone, which the second test then finds.
+ */
 static bool is_in_sandbox(pid_t pid)
 {
     AUTO_FREE char *cgroup = cgroup_of_process(pid);
-    return !cgroup || text_starts_with(cgroup, "/" CGROUP_PREFIX);
+    return (cgroup && text_starts_with(cgroup, "/" CGROUP_PREFIX)) || init_tree_holds(pid);
 }
 
 bool control_accept(int listener, uid_t owner, struct control_request *out)

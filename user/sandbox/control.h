@@ -1,6 +1,6 @@
 /*
  * Control sockets, through which ps, kill, reload and log reach a launcher or the daemon. Each is
- * an abstract socket "bpfsbx/PID.TIME/NAME", which the kernel programs close to confined tasks.
+ * an abstract socket "bpfsbx/PID.TIME/NAME", which both engines close to confined tasks.
  */
 #pragma once
 
