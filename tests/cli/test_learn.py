@@ -46,10 +46,6 @@ class Files(LearnTest):
         policy = self.bpfsbx("learn", "--sandbox", "s2", self.log).stdout
         self.assertEqual(("192.0.2.1" in policy, "192.0.2.2" in policy), (False, True))
 
-    def test_a_landlock_log_is_said_to_lack_files(self):
-        self.log.write_text(event("start", engine="landlock", mode="audit", command=["work"]))
-        self.assertIn("logs no files", self.bpfsbx("learn", self.log).stdout)
-
     def test_an_empty_log_gives_the_base(self):
         self.learn(decision("connect", "unix:/run/nscd/socket"), reads("/proc/1/cmdline"))
         self.assertEqual(self.policy.read_text().splitlines()[1:], ["version: 1"])

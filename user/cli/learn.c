@@ -28,9 +28,6 @@ static int learn(char **logs, const char *sandbox, struct error *error)
         result = observations_read_log(observations, *logs, error);
     if (result == 0)
         result = observations_write_policy(observations, &policy, error);
-    if (observations->lacks_files)
-        buffer_add_text(&policy, "# The landlock engine logs no files, so add what the work reads "
-                                 "and writes yourself.\n");
     observations_free(observations);
     if (result == 0 && (result = file_write_all(STDOUT_FILENO, policy.data, policy.length)) < 0)
         error_format(error, "cannot write the policy: %s", strerror(-result));

@@ -118,8 +118,6 @@ static void add_record(void *context, struct record *record)
         observations->lost += record->count;
     if (record->kind != RECORD_START)
         return;
-    const char *engine = record_text(record, "engine");
-    observations->lacks_files |= engine && !strcmp(engine, "landlock");
     const json_t *command = json_object_get(record->json, "command");
     observations->has_host_scope |= json_is_array(command) && !json_array_size(command);
     places_add_sandbox(&observations->places, record->sandbox, record_text(record, "workspace"),

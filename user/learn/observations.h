@@ -24,7 +24,6 @@ struct observations {
     struct text_set log_paths; /* the logs themselves, which are never granted for writing */
     bool has_host_scope;       /* a log came from a host scope, whose policy cannot have `home` */
     bool was_enforced;         /* something was denied, so the command may have stopped early */
-    bool lacks_files;          /* a run was on the landlock engine */
     uint64_t lost;
 
     struct text_set profiles; /* the built-in profiles to extend */
