@@ -38,9 +38,13 @@ static void print_texts(const char *title, const string_list *texts)
 }
 
 static void print_text(const struct options *options, const struct policy *policy,
-                       const struct assessment *assessment)
+                       const struct outlook *outlook)
 {
     output_line("workspace  %s", policy->workspace);
+    if (outlook->engine == KIND_LANDLOCK)
+        output_line("engine     landlock, %s", engine_describe_path(&outlook->landlock));
+    else
+        output_line("engine     bpf");
     output_line("user       %s", options->user.name);
     output_line("home       %s (%s)", policy->home, home_modes[policy->home_mode]);
     if (policy->log_path)
@@ -48,8 +52,8 @@ static void print_text(const struct options *options, const struct policy *polic
     print_limits(&policy->limits);
     output_rules(policy);
     check_settings_print(policy);
-    print_texts("gaps of the landlock engine", &assessment->gaps);
-    print_texts("rules that it cannot enforce", &assessment->unenforceable);
+    print_texts("gaps of the landlock engine", &outlook->assessment.gaps);
+    print_texts("rules that it cannot enforce", &outlook->assessment.unenforceable);
 }
 
 static json_t *limit_as_json(uint64_t limit)
@@ -58,7 +62,7 @@ static json_t *limit_as_json(uint64_t limit)
 }
 
 static void print_json(const struct options *options, const struct policy *policy,
-                       const struct assessment *assessment)
+                       const struct outlook *outlook)
 {
     json_t *links = json_object();
     VECTOR_FOR_EACH (link, &policy->home_links) {
@@ -74,6 +78,9 @@ static void print_json(const struct options *options, const struct policy *polic
 
     json_t *all = json_object();
     json_object_set_new(all, "workspace", json_of_text(policy->workspace));
+    json_object_set_new(all, "engine", json_string(engine_operations_of(outlook->engine)->name));
+    json_object_set_new(all, "namespaces", json_boolean(outlook->landlock.has_namespaces));
+    json_object_set_new(all, "broker", json_boolean(outlook->landlock.has_broker));
     json_object_set_new(all, "user", json_of_text(options->user.name));
     json_object_set_new(all, "home", json_string(home_modes[policy->home_mode]));
     json_object_set_new(all, "home_path", json_of_text(policy->home));
@@ -85,8 +92,9 @@ static void print_json(const struct options *options, const struct policy *polic
     json_object_set_new(all, "limits", limits);
     json_object_set_new(all, "rules", output_json_rules(policy));
     json_object_set_new(all, "warnings", output_json_texts(&policy->warnings));
-    json_object_set_new(all, "gaps", output_json_texts(&assessment->gaps));
-    json_object_set_new(all, "unenforceable", output_json_texts(&assessment->unenforceable));
+    json_object_set_new(all, "gaps", output_json_texts(&outlook->assessment.gaps));
+    json_object_set_new(all, "unenforceable",
+                        output_json_texts(&outlook->assessment.unenforceable));
     output_json(all);
 }
 
@@ -107,12 +115,12 @@ static int check(const struct options *options, bool is_portable, struct error *
                          options->operands[0]);
     AUTO(policy_free) struct policy policy = {0};
     int result = options_load_policy(options, &policy, error);
-    AUTO(assessment_free) struct assessment assessment = {0};
-    if (result || (result = check_start(options, &policy, is_portable, &assessment, error)))
+    AUTO(outlook_free) struct outlook outlook = {0};
+    if (result || (result = check_start(options, &policy, is_portable, &outlook, error)))
         return result;
-    (options->json ? print_json : print_text)(options, &policy, &assessment);
+    (options->json ? print_json : print_text)(options, &policy, &outlook);
     (void)fflush(stdout);
-    if (assessment.unenforceable.count && !options->best_effort)
+    if (outlook.assessment.unenforceable.count && !options->best_effort)
         return error_set(error, ENOTSUP,
                          "exec would refuse: the landlock engine cannot enforce every rule; change "
                          "those listed, or add --best-effort");

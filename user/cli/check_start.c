@@ -4,6 +4,7 @@
 
 #include "engine/bpf/support.h"
 #include "sandbox/gateway/settings.h"
+#include "sandbox/sandbox.h"
 #include "sandbox/trial.h"
 
 bool check_take_portable(int *argc, char **argv)
@@ -32,17 +33,11 @@ static int check_environment(const struct options *options, const struct policy 
     return gateway_gather_proxy(&gateway, &settings.proxy, error);
 }
 
-/* The engine that KIND_AUTO would give, as far as that shows with nothing started. */
-static enum engine_kind foresee_engine(void)
+static enum engine_kind foresee_engine(const struct options *options)
 {
-    bool is_root = account_is_privileged() && programs_may_load();
-    AUTO_CLOSE int daemon = is_root ? -1 : helper_connect_to_daemon();
-    if ((!is_root && daemon < 0) || support_is_ruled_out())
-        return KIND_LANDLOCK;
-    enum lsm_state state = support_foresee_lsm();
-    struct error ignored;
-    bool may_work = state == LSM_UNTRIED && (!is_root || support_require_lsm(&ignored) == 0);
-    return state == LSM_WORKS || may_work ? KIND_BPF : KIND_LANDLOCK;
+    AUTO_FREE char *run_directory = sandbox_name_run_directory();
+    return engine_foresee(&(struct engine_options){
+        .user = &options->user, .name = "check", .run_directory = run_directory});
 }
 
 static int check_size(enum engine_kind kind, const struct trial_options *trial, struct error *error)
@@ -55,23 +50,32 @@ static int check_size(enum engine_kind kind, const struct trial_options *trial, 
 }
 
 int check_start(const struct options *options, const struct policy *policy, bool is_portable,
-                struct assessment *out, struct error *error)
+                struct outlook *out, struct error *error)
 {
     int result = options->engine == KIND_BPF && !is_portable ? support_require_lsm(error) : 0;
     if (result < 0)
         return error_set(error, -result, "exec would refuse: %s. " SUPPORT_PORTABLE_ADVICE,
                          error->text);
-    enum engine_kind kind = options->engine;
-    if (kind == KIND_AUTO)
-        kind = is_portable ? KIND_BPF : foresee_engine();
-    const struct engine_operations *engine = engine_operations_of(kind);
-    if ((result = engine->assess(policy, options->audit, out, error)) < 0)
+    out->engine = options->engine;
+    if (out->engine == KIND_AUTO)
+        out->engine = is_portable ? KIND_BPF : foresee_engine(options);
+    const struct engine_operations *engine = engine_operations_of(out->engine);
+    string_list *unenforceable = &out->assessment.unenforceable;
+    if ((result = engine->assess(policy, options->audit, &out->assessment, error)) < 0 ||
+        (out->engine == KIND_LANDLOCK && (result = landlock_probe(&out->landlock, error)) < 0))
         return result;
-    if (out->unenforceable.count && !options->best_effort && options->engine == KIND_AUTO)
+    if (out->engine == KIND_LANDLOCK && !is_portable &&
+        engine_foresee_limits(policy, unenforceable))
+        report("exec will call sudo for the limits; 'bpfsbx doctor' says why");
+    if (unenforceable->count && !options->best_effort && options->engine == KIND_AUTO)
         report("exec gets the landlock engine here; 'bpfsbx doctor' says "
                "why. " SUPPORT_PORTABLE_ADVICE);
 
-    if ((result = check_size(kind, &(struct trial_options){policy, options->audit}, error)) < 0)
-        return result;
-    return is_portable ? 0 : check_environment(options, policy, error);
+    result = check_size(out->engine, &(struct trial_options){policy, options->audit}, error);
+    return result < 0 || is_portable ? result : check_environment(options, policy, error);
+}
+
+void outlook_free(struct outlook *outlook)
+{
+    assessment_free(&outlook->assessment);
 }

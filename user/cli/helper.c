@@ -1,6 +1,4 @@
-/* What a launcher or doctor runs through sudo. It only becomes bpfsbx-helper. */
-#include <string.h>
-
+/* What a launcher runs through sudo. It only becomes bpfsbx-helper. */
 #include "base/cleanup.h"
 #include "base/sibling.h"
 #include "cli/command.h"
@@ -10,13 +8,10 @@ static int run_helper(int argc, char **argv)
 {
     struct error error;
     AUTO_FREE char *program = sibling_find(HELPER_PROGRAM, &error);
-    const char *word = argc == 2 ? argv[1] : "";
-    if (program && !strcmp(word, HELPER_COMMAND_TRY_LSM))
-        execl(program, HELPER_PROGRAM, word, NULL);
-    else if (program)
-        execl(program, HELPER_PROGRAM, HELPER_COMMAND_SUDO, word, NULL);
-    if (program)
+    if (program) {
+        execl(program, HELPER_PROGRAM, HELPER_COMMAND_SUDO, argc == 2 ? argv[1] : "", NULL);
         error_format_errno(&error, "cannot run %s", program);
+    }
     report("%s", error.text);
     return EXIT_REFUSED;
 }

@@ -25,12 +25,12 @@ static int open_bpf(struct engine *engine, bool is_required, struct error *error
     return 0;
 }
 
-static struct limit_values limits_of(const struct engine *engine)
+static struct limit_values limits_of(const struct policy *policy, unsigned own_tasks)
 {
-    const struct limits *limits = &engine->options.policy->limits;
+    const struct limits *limits = &policy->limits;
     return (struct limit_values){{
         [LIMIT_MEMORY] = limits->memory_bytes,
-        [LIMIT_PIDS] = limits->pids ? limits->pids + engine->own_tasks : 0,
+        [LIMIT_PIDS] = limits->pids ? limits->pids + own_tasks : 0,
         [LIMIT_MILLICPUS] = limits->millicpus,
     }};
 }
@@ -44,7 +44,7 @@ int engine_open(enum engine_kind wanted, const struct engine_options *options, s
     if (wanted == KIND_AUTO && open_bpf(out, false, error) == 0)
         return 0;
     out->operations = &landlock_operations;
-    struct limit_values values = limits_of(out);
+    struct limit_values values = limits_of(options->policy, 0);
     if (limit_kinds_of(&values))
         out->limiter = limiter_open(limit_kinds_of(&values), options->policy, true);
     return 0;
@@ -52,7 +52,7 @@ int engine_open(enum engine_kind wanted, const struct engine_options *options, s
 
 int engine_limit(struct engine *engine, string_list *unenforceable, struct error *error)
 {
-    struct limit_values values = limits_of(engine);
+    struct limit_values values = limits_of(engine->options.policy, engine->own_tasks);
     if (engine->limiter)
         limiter_apply(engine->limiter, &values, engine->first_process, unenforceable);
     struct helper *helper = engine->helper;
@@ -71,6 +71,43 @@ struct limit_counts engine_close(struct engine *engine)
 {
     struct limit_counts counts = engine->operations->destroy(engine);
     return engine->limiter ? limiter_close(TAKE_PTR(engine->limiter)) : counts;
+}
+
+enum engine_kind engine_foresee(const struct engine_options *options)
+{
+    if (account_is_privileged() && programs_may_load()) {
+        bool works = !support_is_ruled_out() &&
+                     (support_foresee_lsm() == LSM_WORKS || support_try_lsm() == LSM_WORKS);
+        return works ? KIND_BPF : KIND_LANDLOCK;
+    }
+    struct engine engine = {.options = *options};
+    struct error ignored;
+    if (open_bpf(&engine, false, &ignored) < 0)
+        return KIND_LANDLOCK;
+    (void)engine_close(&engine);
+    return KIND_BPF;
+}
+
+bool engine_foresee_limits(const struct policy *policy, string_list *unenforceable)
+{
+    struct limit_values values = limits_of(policy, 0);
+    if (!limit_kinds_of(&values))
+        return false;
+    struct limiter *limiter = limiter_open(limit_kinds_of(&values), policy, false);
+    bool uses_sudo = limiter->would_use_sudo;
+    limiter_list(limiter, limit_kinds_of(&values) & (uses_sudo ? limiter->absent : ~limiter->kinds),
+                 unenforceable);
+    (void)limiter_close(limiter);
+    return uses_sudo;
+}
+
+const char *engine_describe_path(const struct landlock_support *support)
+{
+    if (support->has_broker)
+        return support->has_namespaces ? "with namespaces and the broker"
+                                       : "with the broker and no namespaces";
+    return support->has_namespaces ? "with namespaces and no broker"
+                                   : "with no namespaces and no broker";
 }
 
 void assessment_free(struct assessment *assessment)

@@ -1,7 +1,6 @@
 /*
  * An engine makes the kernel enforce one sandbox's policy. There are two, in bpf/ and landlock/,
- * and each fills in one table of operations. Only engine_open and engine_operations_of know which
- * is in use.
+ * and each fills in one table of operations. Only engine.c knows which is in use.
  */
 #pragma once
 
@@ -9,6 +8,7 @@
 #include "engine/bpf/decode.h"
 #include "engine/helper/helper.h"
 #include "engine/kind.h"
+#include "engine/landlock/probe.h"
 #include "engine/route.h"
 #include "engine/spawn.h"
 
@@ -107,6 +107,14 @@ int engine_open(enum engine_kind wanted, const struct engine_options *options, s
 int engine_limit(struct engine *engine, string_list *unenforceable, struct error *error);
 /* Calls `destroy`, and removes the limits' cgroup. */
 struct limit_counts engine_close(struct engine *engine);
+
+/* What KIND_AUTO would give. It asks the daemon for real, but loads no more than a trial program.
+ */
+enum engine_kind engine_foresee(const struct engine_options *options);
+/* Lists the limits that the landlock engine could not enforce. Gives whether it would call sudo. */
+bool engine_foresee_limits(const struct policy *policy, string_list *unenforceable);
+/* As in "with namespaces and the broker". */
+const char *engine_describe_path(const struct landlock_support *support);
 
 /* Not for KIND_AUTO. */
 const struct engine_operations *engine_operations_of(enum engine_kind kind);

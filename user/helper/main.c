@@ -109,7 +109,5 @@ int main(int argc, char **argv)
     int result = run(command, argc > 2 ? argv[2] : "", &error);
     if (!send_result(STDIN_FILENO, result, &error) && result < 0)
         report("%s", error.text);
-    if (result < 0)
-        return EXIT_REFUSED;
-    return strcmp(command, HELPER_COMMAND_TRY_LSM) ? 0 : HELPER_LSM_STATUS + result;
+    return result < 0 ? EXIT_REFUSED : 0;
 }

@@ -152,3 +152,8 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
     (void)sandbox_close(sandbox, (struct exit_event){EXIT_REFUSED, REASON_ERROR, error.text});
     return NULL;
 }
+
+enum engine_kind sandbox_engine(const struct sandbox *sandbox)
+{
+    return sandbox->engine.operations == engine_operations_of(KIND_BPF) ? KIND_BPF : KIND_LANDLOCK;
+}

@@ -53,6 +53,8 @@ char *sandbox_name_run_directory(void);
  * and come as events. Gives NULL once it has reported and logged a failure.
  */
 struct sandbox *sandbox_open(const struct sandbox_options *options);
+/* The one that it got, which is never KIND_AUTO. */
+enum engine_kind sandbox_engine(const struct sandbox *sandbox);
 /* Reports and logs that a sandbox cannot be opened, because it has no policy. */
 void sandbox_refuse(const struct sandbox_options *options, const struct error *error);
 

@@ -55,13 +55,8 @@ int helper_open_remote(int socket, const struct slot_record *record, struct help
 
 /* Starts a helper through sudo. Gives the socket to it, or -errno. */
 int helper_start_with_sudo(struct error *error);
-enum sudo_state {
-    SUDO_WORKS,
-    SUDO_ASKS,
-    SUDO_MISSING
-};
-/* Never asks for a password. Sets the state only if sudo works. */
-enum sudo_state helper_try_lsm_with_sudo(enum lsm_state *state);
+/* Gives its path, or NULL and the reason that it is of no use. */
+const char *helper_find_sudo(struct error *error);
 
 /* A connection to the daemon, or -errno. */
 int helper_connect_to_daemon(void);

@@ -14,11 +14,6 @@
 #define HELPER_COMMAND_TRY_LSM "try-lsm"
 #define HELPER_COMMAND_REQUIRE_LSM "require-lsm"
 
-/* sudo passes on no socket, so try-lsm also exits with this plus its enum lsm_state. */
-enum {
-    HELPER_LSM_STATUS = 40
-};
-
 /*
  * Finds the program and keeps it open, so that an upgrade cannot give a running daemon a helper of
  * another version. The descriptor is borrowed. -errno on failure.

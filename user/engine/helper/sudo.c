@@ -5,37 +5,48 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
 #include "engine/helper/helper.h"
-#include "engine/helper/program.h"
+
+const char *helper_find_sudo(struct error *error)
+{
+    /* Not from PATH, which may lead into a workspace that an earlier sandbox could write. */
+    static const char *const places[] = {"/usr/bin/sudo", "/bin/sudo", "/usr/local/bin/sudo",
+                                         "/run/wrappers/bin/sudo"};
+    if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) > 0) {
+        error_format(error, "sudo cannot give it under no_new_privs");
+        return NULL;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+        if (access(places[i], X_OK) == 0)
+            return places[i];
+    error_format(error, "sudo is not installed");
+    return NULL;
+}
 
 /* Gives its exit status, or -errno if it could not be run. */
-static int run_sudo(char *word, bool may_ask, struct error *error)
+static int run_sudo(char *word, struct error *error)
 {
+    const char *sudo = helper_find_sudo(error);
+    if (!sudo)
+        return -EPERM;
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         return error_errno(error, "cannot find bpfsbx's own program");
     /* A sudoers file may allow only bpfsbx itself, whose `keeper` command becomes the helper. */
-    char *arguments[] = {"sudo", may_ask ? "--" : "-n", self, "keeper", word, NULL};
+    char *arguments[] = {"sudo", "--", self, "keeper", word, NULL};
     /* The command's input is not sudo's to read; a password comes from the terminal itself. */
     posix_spawn_file_actions_t streams;
     posix_spawn_file_actions_init(&streams);
     posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    if (!may_ask)
-        posix_spawn_file_actions_adddup2(&streams, STDOUT_FILENO, STDERR_FILENO);
-    /* Not from PATH, which may lead into a workspace that an earlier sandbox could write. */
-    static const char *const places[] = {"/usr/bin/sudo", "/bin/sudo", "/usr/local/bin/sudo",
-                                         "/run/wrappers/bin/sudo"};
     AUTO_FREE char *terminal = xasprintf("TERM=%s", getenv("TERM") ? getenv("TERM") : "dumb");
-    char *environment[] = {terminal, NULL};
     pid_t pid = 0;
-    int failure = ENOENT;
-    for (size_t i = 0; failure == ENOENT && i < ARRAY_SIZE(places); i++)
-        failure = posix_spawn(&pid, places[i], &streams, NULL, arguments, environment);
+    int failure = posix_spawn(&pid, sudo, &streams, NULL, arguments, (char *[]){terminal, NULL});
     posix_spawn_file_actions_destroy(&streams);
     if (failure)
         return error_set(error, failure, "sudo cannot be run: %s", strerror(failure));
@@ -43,16 +54,6 @@ static int run_sudo(char *word, bool may_ask, struct error *error)
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFEXITED(status)
                ? WEXITSTATUS(status)
                : 1;
-}
-
-enum sudo_state helper_try_lsm_with_sudo(enum lsm_state *state)
-{
-    struct error ignored;
-    int status = run_sudo(HELPER_COMMAND_TRY_LSM, false, &ignored);
-    if (status < HELPER_LSM_STATUS || status > HELPER_LSM_STATUS + LSM_UNTRIED)
-        return status < 0 ? SUDO_MISSING : SUDO_ASKS;
-    *state = (enum lsm_state)(status - HELPER_LSM_STATUS);
-    return SUDO_WORKS;
 }
 
 int helper_start_with_sudo(struct error *error)
@@ -64,7 +65,7 @@ int helper_start_with_sudo(struct error *error)
     if (listener < 0 || bind(listener, (void *)&address, sizeof(sa_family_t)) < 0 ||
         listen(listener, SOMAXCONN) < 0 || getsockname(listener, (void *)&address, &size) < 0)
         return error_errno(error, "cannot listen for the privileged part");
-    int result = run_sudo(address.sun_path + 1, true, error);
+    int result = run_sudo(address.sun_path + 1, error);
     if (result > 0)
         return error_set(error, EPERM, "sudo did not give it");
     if (result < 0)

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/pidfd.h>
-#include <sys/prctl.h>
 
 #include "base/file.h"
 #include "base/mounts.h"
@@ -54,13 +53,12 @@ static void find_helper(struct limiter *limiter, bool may_use_sudo)
         limiter->way = LIMITER_DAEMON;
         return;
     }
-    struct error failure = {"sudo cannot give it under no_new_privs"};
-    if (!may_use_sudo)
-        return;
-    if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0 &&
-        (limiter->helper = helper_start_with_sudo(&failure)) >= 0)
+    struct error failure;
+    bool has_sudo = helper_find_sudo(&failure);
+    limiter->would_use_sudo = has_sudo && !may_use_sudo;
+    if (has_sudo && may_use_sudo && (limiter->helper = helper_start_with_sudo(&failure)) >= 0)
         limiter->way = LIMITER_SUDO;
-    else
+    else if (!limiter->would_use_sudo)
         error_format(&limiter->why_not, "%s, so it needs root, and %s", limiter->why_not.text,
                      failure.text);
 }
@@ -145,6 +143,17 @@ char *limiter_explain(const struct limiter *limiter, enum cgroup_limit kind)
     return xstrdup(limiter->why_not.text);
 }
 
+void limiter_list(const struct limiter *limiter, limit_kinds kinds, string_list *unenforceable)
+{
+    for (enum cgroup_limit kind = 0; kind < LIMIT_COUNT; kind++) {
+        if (!(kinds & 1U << kind))
+            continue;
+        AUTO_FREE char *reason = limiter_explain(limiter, kind);
+        *VECTOR_PUSH(unenforceable) =
+            xasprintf("the %s limit cannot be enforced: %s", cgroup_limit_name(kind), reason);
+    }
+}
+
 void limiter_apply(struct limiter *limiter, const struct limit_values *values, pid_t child,
                    string_list *unenforceable)
 {
@@ -155,13 +164,7 @@ void limiter_apply(struct limiter *limiter, const struct limit_values *values, p
         (limiter->helper >= 0 ? apply_through_helper(limiter, &possible, child, &limiter->why_not)
                               : apply_here(limiter, &possible, child, &limiter->why_not)) < 0)
         limiter->kinds = 0;
-    for (enum cgroup_limit kind = 0; kind < LIMIT_COUNT; kind++) {
-        if (!values->of[kind] || limiter->kinds & 1U << kind)
-            continue;
-        AUTO_FREE char *reason = limiter_explain(limiter, kind);
-        *VECTOR_PUSH(unenforceable) =
-            xasprintf("the %s limit cannot be enforced: %s", cgroup_limit_name(kind), reason);
-    }
+    limiter_list(limiter, limit_kinds_of(values) & ~limiter->kinds, unenforceable);
 }
 
 struct limit_counts limiter_close(struct limiter *limiter)

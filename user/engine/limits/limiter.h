@@ -17,6 +17,7 @@ struct limiter {
     limit_kinds kinds;    /* what that way can enforce */
     limit_kinds absent;   /* those whose controllers the whole tree lacks */
     struct error why_not; /* for the others */
+    bool would_use_sudo;  /* it was forbidden to, and that was the only way left */
     int tree;
     int helper; /* the socket to it, or -1 */
     struct limit_place place;
@@ -33,5 +34,7 @@ void limiter_apply(struct limiter *limiter, const struct limit_values *values, p
                    string_list *unenforceable);
 /* Why a limit that is not among `kinds` cannot be enforced. */
 char *limiter_explain(const struct limiter *limiter, enum cgroup_limit kind);
+/* Adds a line with that reason for each of these limits. */
+void limiter_list(const struct limiter *limiter, limit_kinds kinds, string_list *unenforceable);
 /* Kills what is left in the cgroup, removes it and frees the limiter. */
 struct limit_counts limiter_close(struct limiter *limiter);
