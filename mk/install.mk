@@ -1,6 +1,8 @@
 # `make install`, `make uninstall` and `make deb`.
 
 PREFIX ?= /usr/local
+# Only bash expands the tilde in PREFIX=~/.local.
+override PREFIX := $(if $(filter ~/%,$(firstword $(PREFIX))),$(subst ^~,$(HOME),^$(PREFIX)),$(PREFIX))
 ZSH_COMPLETIONS ?= share/zsh/site-functions
 
 # SOURCE:TARGET, below PREFIX. bpfsbx looks for its other programs at ../libexec/bpfsbx from itself.
@@ -8,7 +10,10 @@ install_each = $(foreach file,$(wildcard $(1)),$(file):$(2)/$(notdir $(file)))
 INSTALLED_PROGRAMS = $(BUILD)/bpfsbx:bin/bpfsbx \
 	$(foreach program,$(LIBEXEC_PROGRAMS),$(program):libexec/bpfsbx/$(notdir $(program)))
 INSTALLED_UNIT := lib/systemd/system/bpfsbx.service
+# It is not under /etc/apparmor.d, where an AppArmor older than 4 would fail on it.
+INSTALLED_PROFILE := share/bpfsbx/apparmor/bpfsbx
 INSTALLED_DATA := \
+	packaging/apparmor/bpfsbx:$(INSTALLED_PROFILE) \
 	packaging/bpfsbx.service:$(INSTALLED_UNIT) \
 	$(call install_each,packaging/man/*.1,share/man/man1) \
 	$(call install_each,packaging/man/*.5,share/man/man5) \
@@ -18,7 +23,7 @@ INSTALLED_DATA := \
 	packaging/completions/bpfsbx.bash:share/bash-completion/completions/bpfsbx \
 	packaging/completions/bpfsbx.zsh:$(ZSH_COMPLETIONS)/_bpfsbx \
 	packaging/completions/bpfsbx.fish:share/fish/vendor_completions.d/bpfsbx.fish
-OWN_FOLDERS := libexec/bpfsbx share/bpfsbx share/doc/bpfsbx/examples share/doc/bpfsbx
+OWN_FOLDERS := libexec/bpfsbx share/bpfsbx/apparmor share/bpfsbx share/doc/bpfsbx/examples share/doc/bpfsbx
 INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 
 install_all = for pair in $(2); do \
@@ -30,6 +35,7 @@ install: all
 	$(Q)$(call install_all,755,$(INSTALLED_PROGRAMS))
 	$(Q)$(call install_all,644,$(INSTALLED_DATA))
 	$(Q)sed -i 's|=/usr/bin/bpfsbx|="$(PREFIX)/bin/bpfsbx"|' "$(INSTALL_ROOT)/$(INSTALLED_UNIT)"
+	$(Q)sed -i -E 's,"/usr/(bin|libexec)/,"$(PREFIX)/\1/,' "$(INSTALL_ROOT)/$(INSTALLED_PROFILE)"
 	@echo "Installed in $(INSTALL_ROOT). Next: bpfsbx doctor"
 
 uninstall:

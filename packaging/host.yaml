@@ -1,5 +1,5 @@
 # The host configuration; see bpfsbx-host(5). With no scopes, the daemon confines nothing by itself
-# and only lets users run "bpfsbx exec" without sudo.
+# and only gives users the bpf engine and resource limits without sudo.
 #
 # After a change: bpfsbx check --config /etc/bpfsbx/host.yaml && systemctl reload bpfsbx
 version: 1
