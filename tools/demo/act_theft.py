@@ -47,17 +47,11 @@ def make_project(stage: Stage, port: int) -> Path:
     return project
 
 
-def logs_files(log: Path) -> bool:
-    return bool(json.loads(log.read_text().splitlines()[0])["engine"] == "bpf")
-
-
-def show_landlock(stage: Stage, project: Path) -> None:
-    print("  The key was denied, as it is to any command:")
-    status = stage.run(["bpfsbx", "exec", "--quiet", "--", "cat", str(stage.key)], project)
-    expect(status == 1, "the key cannot be read")
-    print("  This kernel has no working BPF-LSM, so this is the landlock engine. The bpf engine")
-    print("  would add a log line for each refused file, an audit of files, name patterns such as")
-    print("  **/.env, and host-wide scopes. To see it in a guest: make demo-guest")
+def show_key(log: Path, key: Path) -> None:
+    print("  The log names the key:")
+    for line in log.read_text().splitlines():
+        if json.loads(line).get("target") == str(key):
+            print(f"    {line}")
 
 
 def play(stage: Stage) -> None:
@@ -65,10 +59,9 @@ def play(stage: Stage) -> None:
     project = make_project(stage, collector.server_port)
 
     def expect_logged(name: str, verdict: str) -> None:
-        attempts = {f"127.0.0.1:{collector.server_port}"}
-        if logs_files(project / name):
-            attempts.add(str(stage.key))
+        attempts = {f"127.0.0.1:{collector.server_port}", str(stage.key)}
         expect(attempts <= targets_in(project / name, verdict), "the tries are logged")
+        show_key(project / name, stage.key)
 
     def npm_test(*wrapper: str) -> list[dict[str, str]]:
         expect(stage.run([*wrapper, "npm", "test"], project) == 0, "the tests pass")
@@ -89,10 +82,3 @@ def play(stage: Stage) -> None:
     uploads = npm_test("bpfsbx", "exec", "--log", "enforced.jsonl", "--")
     expect(not uploads, "the collector gets nothing")
     expect_logged("enforced.jsonl", "deny")
-    if not logs_files(project / "enforced.jsonl"):
-        show_landlock(stage, project)
-        return
-    print("  The log names the key:")
-    for line in (project / "enforced.jsonl").read_text().splitlines():
-        if json.loads(line).get("target") == str(stage.key):
-            print(f"    {line}")
