@@ -75,10 +75,10 @@ class CheckAgrees(PolicyTest):
         """Without the --portable that the other tests get."""
         return subprocess.run([BPFSBX, "check", *options], cwd=self.cwd, env=self.env, text=True, capture_output=True)
 
-    def test_a_pattern_passes_only_where_the_bpf_engine_does(self):
-        self.assertEqual(self.check_here("--engine", "landlock", "--profile", "strict").returncode, 125)
-        expected = self.check_here("--engine", "bpf").returncode
-        self.assertEqual(self.check_here("--profile", "strict").returncode, expected)
+    def test_a_pattern_passes_on_either_engine(self):
+        for engine in ("auto", "landlock"):
+            done = self.check_here("--engine", engine, "--profile", "strict")
+            self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_the_gateways_proxy_is_read(self):
         self.env["HTTPS_PROXY"] = "socks5://proxy.example"

@@ -28,6 +28,9 @@ class Install(PolicyTest):
         self.assertTrue(os.access(prefix / "libexec/bpfsbx/bpfsbx-gateway", os.X_OK))
         self.assertIn('ExecStart="/opt/my tools/bin/bpfsbx" daemon',
                       (prefix / "lib/systemd/system/bpfsbx.service").read_text())
+        profile = (prefix / "share/bpfsbx/apparmor/bpfsbx").read_text()
+        self.assertIn('profile bpfsbx "/opt/my tools/bin/bpfsbx"', profile)
+        self.assertIn('"/opt/my tools/libexec/bpfsbx/bpfsbx-helper"', profile)
         example = prefix / "share/doc/bpfsbx/examples/host.yaml"
         self.assertIn(b"none", subprocess.check_output([prefix / "bin/bpfsbx", "check", "--config", example]))
 

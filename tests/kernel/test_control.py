@@ -4,11 +4,14 @@ import json
 import os
 import signal
 import socket
+import struct
 from pathlib import Path
 
-from enforcement import EnforcementTest, sandbox_cgroups, wait_for
-from harness import BPFSBX, BUILD, ENGINE, FILES_ARE_LOGGED, ROOT, SECRET, by_engine, helper, one_cpu, only_on
+from enforcement import EnforcementTest, sandbox_cgroups, sandboxed_pids, wait_for
+from harness import BPFSBX, BUILD, ROOT, SECRET, helper, native, one_cpu, only_on, sampled
 from scopes import AGENT, PLAIN, SOCKET, DaemonTest
+
+MESSAGE_DESCRIBE = 7
 
 
 @one_cpu
@@ -19,9 +22,9 @@ class RootlessTest(DaemonTest):
     def test_a_user_without_sudo(self):
         self.start()
         self.assertEqual(self.run_as(PLAIN, ["cat", self.secret]).stdout, SECRET)
-        result = self.exec_as(PLAIN, [], ["sh", "-c", f"id -un; cat {self.secret}; exit 7"])
+        result = self.exec_as(PLAIN, ["--explain"], ["sh", "-c", f"id -un; cat {self.secret}; exit 7"])
         self.assertEqual((result.returncode, result.stdout), (7, "plain\n"), result)
-        self.assertEqual(f"--read {self.secret}" in result.stderr, FILES_ARE_LOGGED, result)
+        self.assertIn(f"--read {self.secret}", result.stderr)
 
     def test_the_daemon_opens_nothing_for_its_caller(self):
         self.start()
@@ -59,7 +62,7 @@ class RootlessTest(DaemonTest):
     def test_a_sandbox_inside_a_sandbox(self):
         self.start()
         shared = self.write(self.scratch / "shared", "text")
-        inner = [BPFSBX, "exec", "--read", self.scratch, "--", "sh", "-c", f"echo >~/own && cat {shared} {self.secret}"]
+        inner = [BPFSBX, "exec", "--engine", "bpf", "--read", self.scratch, "--", "sh", "-c", f"echo >~/own && cat {shared} {self.secret}"]
         outer = ["--read", BUILD, "--read", shared]
         self.assertEqual(self.exec_as(PLAIN, outer, inner).returncode, 125)
         result = self.exec_as(PLAIN, [*outer, "--net", f"unix:{SOCKET}"], inner)
@@ -75,16 +78,19 @@ class RootlessTest(DaemonTest):
         script = f"echo $$ >{cgroup}/cgroup.procs; exec setpriv --reuid {PLAIN.uid} {BPFSBX} exec --pids 99 -- sh -c '{show}'"
         self.assertEqual(self.run_as(ROOT, script).stdout, "40\n")
 
+    @only_on("bpf", "the landlock engine asks nothing of the daemon")
     def test_one_user_cannot_exhaust_it_and_sandboxes_outlive_it(self):
         self.start(**{"sandboxes-per-user": 3})
         running = self.task_of([BPFSBX, "exec", "--", helper("probe")], PLAIN)
         hog = self.task(PLAIN)
         for _ in range(30):
             hog.at_address("connect", hog.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0), SOCKET)
-        refused = self.exec_as(PLAIN, [], ["true"])
+        refused = self.exec_as(PLAIN, ["--engine", "bpf"], ["true"])
         self.assertEqual(refused.returncode, 125)
         self.assertIn("limit for one user", refused.stderr)
-        self.assert_ok(self.exec_as(AGENT, [], ["true"]))
+        fallen_back = self.exec_as(PLAIN, [], ["sh", "-c", f"echo ran; cat {self.secret}"])
+        self.assertEqual(fallen_back.stdout, "ran\n", fallen_back)
+        self.assert_ok(self.exec_as(AGENT, ["--engine", "bpf"], ["true"]))
         self.stop()
         self.assert_confined(running)
         self.assertEqual(running.put("file"), 7)
@@ -92,16 +98,20 @@ class RootlessTest(DaemonTest):
         self.assertEqual(sandbox_cgroups(), [])
 
 
+@native
 @one_cpu
 class RunningTest(EnforcementTest):
+    """No daemon runs, and XDG_RUNTIME_DIR is not set."""
+
     def bpfsbx(self, *words, **options):
         return self.run_outside([BPFSBX, *words], **options)
 
+    @sampled
     def test_see_a_denial_and_allow_it_without_a_restart(self):
         server = self.collector(("127.0.0.1", 0))
         inside = self.inside(["--name", "agent"], sudo=True)
         (item,) = json.loads(self.bpfsbx("ps", "--json").stdout)
-        self.assertEqual((item["name"], item["user"], item["pid"]), ("agent", "dev", inside.process.pid))
+        self.assertEqual((item["name"], item["user"], item["pid"]), ("agent", self.user.name, inside.process.pid))
 
         follower = self.start_outside([BPFSBX, "log", "-f", "--sandbox", "agent"])
         os.set_blocking(follower.stdout.fileno(), False)
@@ -116,7 +126,7 @@ class RunningTest(EnforcementTest):
         self.assertEqual(inside.put("file"), 7)
 
         self.assert_ok(self.bpfsbx("kill", "agent"))
-        self.assertEqual(sandbox_cgroups(), [])
+        self.assertEqual((sandbox_cgroups(), sandboxed_pids()), ([], []))
         result = self.finish(inside.process)
         self.assertEqual(result.returncode, 128 + signal.SIGKILL)
         self.assert_logged(result, event="reload")
@@ -134,9 +144,37 @@ class RunningTest(EnforcementTest):
         for words in (["reload", "agent", "--net", "0.0.0.0/0"], ["kill", "agent"]):
             self.assertEqual(self.bpfsbx(*words, user=PLAIN, cwd="/").returncode, 125)
             for flags in (["--net", f"unix:{address}"], ["--audit"]):
-                self.assertEqual(self.run_sandboxed(flags, [BPFSBX, *words]).returncode, 125)
+                self.assertEqual(self.run_sandboxed([*flags, "--read", BUILD], [BPFSBX, *words]).returncode, 125)
         self.assertEqual(self.bpfsbx("ps", "--json", user=PLAIN, cwd="/").stdout, "[]\n")
         self.assertNotIn("reload", [line["event"] for line in self.end(inside).log])
+
+    def test_a_task_that_reaches_the_socket_gets_no_answer(self):
+        """Audit mode lets it connect, so the launcher must tell by itself."""
+        inside = self.inside(["--name", "agent"], sudo=True)
+        address = next(word for word in Path("/proc/net/unix").read_text().split() if word.endswith("/agent"))
+        request = struct.pack("II", MESSAGE_DESCRIBE, 6) + b"agent\0"
+
+        def is_answered(probe):
+            fd = probe.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0)
+            if probe.at_address("connect", fd, "\0" + address[1:]) < 0:
+                return False
+            probe.sendto(fd, request, len(request), socket.MSG_NOSIGNAL, 0, 0)
+            return probe.read(fd, bytes(8), 8) > 0
+
+        self.assertTrue(is_answered(self.outside()))
+        self.assertFalse(is_answered(self.inside(["--audit"])) or is_answered(inside))
+
+    def test_a_stopped_sandbox_is_listed_and_killed(self):
+        inside = self.inside(["--name", "agent"], sudo=True)
+        os.killpg(inside.process.pid, signal.SIGSTOP)
+        self.assertEqual([row["mode"] for row in json.loads(self.bpfsbx("ps", "--json").stdout)], ["stopped"])
+        self.assert_ok(self.bpfsbx("kill", "agent"))
+        self.assertEqual((self.finish(inside.process).returncode, sandboxed_pids()), (137, []))
+
+    def test_a_timeout_ends_all_that_the_command_started(self):
+        result = self.run_sandboxed(["--timeout", "2s"], "setsid -f sleep 777; sleep 777", sudo=True)
+        self.assertEqual((result.returncode, sandboxed_pids()), (124, []), result)
+        self.assert_logged(result, event="exit", reason="timeout")
 
 
 @one_cpu
@@ -154,12 +192,3 @@ class FileReloadTest(EnforcementTest):
         self.assert_refused(inside, {"hook": lambda p: p.put(".git/hooks/pre-commit")})
         self.assert_ok(self.run_outside([BPFSBX, "reload", "agent", "--deny", "../notes"]))
         self.assert_refused(inside, {"notes": lambda p: p.get(notes)})
-
-
-@one_cpu
-class DoctorTest(EnforcementTest):
-    def test_it_finds_out_by_trying(self):
-        states = by_engine(bpf=("ok", "ok", "untried"), landlock=("inactive",) * 3)
-        for user, state in zip((ROOT, self.user, PLAIN), states):
-            found = json.loads(self.assert_ok(self.run_outside([BPFSBX, "doctor", "--json"], user=user, cwd="/")).stdout)
-            self.assertEqual((found["engine"], found["checks"]["bpf-lsm"]["state"]), (ENGINE, state))

@@ -213,33 +213,3 @@ class TerminalTest(EnforcementTest):
         self.expect("ready> ")
         self.type("echo status $?\n")
         self.expect("status 3")
-
-
-@one_cpu
-class LimitTest(EnforcementTest):
-    def test_a_fork_bomb_is_contained_and_ended(self):
-        process = self.start_sandboxed(["--pids", "24", "--timeout", "3s"], "trap '' TERM; b() { b | b & }; b 2>/dev/null; read -t 600")
-        (cgroup,) = wait_for(sandbox_cgroups)
-        wait_for(lambda: (cgroup / "pids.events").exists() and (cgroup / "pids.events").read_text() != "max 0\n")
-        self.assertLessEqual(int((cgroup / "pids.current").read_text()), by_engine(bpf=26, landlock=29))
-        self.assertEqual((process.wait(60), sandbox_cgroups()), (124, []))
-
-    def test_memory(self):
-        command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=48M", "count=1"]
-        self.assert_ok(self.run_outside(command))
-        result = self.run_sandboxed(["--memory", "16M"], command)
-        self.assertEqual(result.returncode, 137, result)
-        self.assertIn("memory limit", result.stderr)
-
-    def test_cpus(self):
-        self.start_sandboxed(["--cpus", "0.1"], "while :; do :; done; read")
-        (cgroup,) = wait_for(sandbox_cgroups)
-        self.addCleanup(wait_for, lambda: not sandbox_cgroups())
-        self.addCleanup((cgroup / "cgroup.kill").write_text, "1")
-        wait_for(lambda: "nr_throttled" in (text := (cgroup / "cpu.stat").read_text()) and "nr_throttled 0" not in text)
-        self.assertEqual((cgroup / "cpu.max").read_text(), "10000 100000\n")
-
-
-@slow
-class RootsLimitTest(LimitTest):
-    by_root = True

@@ -7,15 +7,13 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import BUILD, CHECKOUT, ENGINE, SECRET, SandboxTest, one_cpu, slow
+from harness import BUILD, CHECKOUT, ENGINE, SECRET, SandboxTest, native, one_cpu, only_on, slow
 
 HOST_BUILD = CHECKOUT / "build"
 DPKG_TIMEOUT = 900  # It reads the list of every file that the host has installed.
 
 
-@slow
-@one_cpu
-class InstallTest(SandboxTest):
+class InstalledTest(SandboxTest):
     def hide(self, folder):
         self.mount_with(["-t", "tmpfs", "tmpfs"], folder, give=False)
         self.assertEqual(os.listdir(folder), [])
@@ -29,6 +27,23 @@ class InstallTest(SandboxTest):
                                    "sh", "-c", f"echo made > file; cat file {self.key}"])
         self.assertEqual((result.returncode, result.stdout), (1, "made\n"), result)
 
+
+@native
+@one_cpu
+@only_on("landlock", "the bpf engine needs root")
+class HomeInstallTest(InstalledTest):
+    def test_a_user_installs_it_in_their_home(self):
+        source = self.mount_bind(CHECKOUT, self.scratch / "source")
+        self.assert_ok(self.run_outside(["make", "-C", source, "-o", "all", f"BUILD={BUILD}", "install", "PREFIX=~/.local"]))
+        self.hide(source)
+        program = self.home / ".local/bin/bpfsbx"
+        self.assert_confines(program)
+        self.assert_ok(self.run_outside([program, "doctor"]))
+
+
+@slow
+@one_cpu
+class InstallTest(InstalledTest):
     def test_the_package(self):
         package = max(HOST_BUILD.glob("bpfsbx_*.deb"), key=os.path.getmtime)
         self.as_root(["dpkg", "--no-triggers", "--install", package], timeout=DPKG_TIMEOUT)

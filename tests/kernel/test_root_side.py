@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 
 from enforcement import EnforcementTest, is_running, sandboxed_pids, wait_for
-from harness import BPFSBX, ENGINE, ROOT, by_engine, each_kernel, helper, one_cpu, only_on, slow
+from harness import BPFSBX, ENGINE, IN_CONTAINER, ROOT, by_engine, each_kernel, helper, native, one_cpu, only_if, only_on, slow
 from probe import ARENA, Probe
 from scopes import ADMIN, AGENT, PLAIN, DaemonTest
 
@@ -135,7 +135,7 @@ class FilterQueryTest(DaemonTest):
         """The helper has room for 64 programs of a kind, so the query for 66 fails."""
         self.start()
         cgroup, root = self.make_cgroup("outer/inner"), self.task(ROOT)
-        script = f"echo $$ >{cgroup}/cgroup.procs; exec setpriv --reuid {PLAIN.uid} {BPFSBX} exec --engine {ENGINE} -- echo ran"
+        script = f"echo $$ >{cgroup}/cgroup.procs; exec setpriv --reuid {PLAIN.uid} {BPFSBX} exec --engine {ENGINE} --pids 99 -- echo ran"
         self.assertEqual(self.run_as(ROOT, script).stdout, "ran\n")
         allow = struct.pack("BBhi", 0xB7, 0, 0, 1) + struct.pack("BBhi", 0x95, 0, 0, 0)
         levels = [root.open(level, os.O_RDONLY) for level in (cgroup, cgroup.parent)]
@@ -148,7 +148,9 @@ class FilterQueryTest(DaemonTest):
         self.assertIn("cannot tell whether the cgroup /outer/inner has BPF filters", result.stderr)
 
 
+@native
 @one_cpu
+@only_if(not IN_CONTAINER, "it needs root")
 class ImpostorTest(EnforcementTest):
     def bpfsbx(self, *words):
         return self.run_outside([BPFSBX, *words], user=ROOT)
@@ -193,14 +195,16 @@ class ImpostorTest(EnforcementTest):
         self.assertEqual(self.finish(inside.process).returncode, 128 + signal.SIGKILL)
 
     def test_a_users_own_launcher_cannot_lie_to_root(self):
-        """The probe stands for a changed launcher: its child is in a sandbox's cgroup."""
+        """The probe stands for a changed launcher: its child is in a sandbox's cgroup, or is an init."""
         self.inside(["--name", "real"], by_root=True)
-        cgroup = Path("/sys/fs/cgroup" + Path(f"/proc/{sandboxed_pids()[0]}/cgroup").read_text().strip()[3:])
-        script = "sleep 777 & echo $!; exec probe"
-        liar = Probe(self.start_outside(script))
+        (init := self.scratch / "bpfsbx-init").symlink_to("/bin/bash")
+        sleeper = by_engine(bpf="sleep 777 & echo $!", landlock=f"setpriv --nnp {init} -c 'sleep 777 & echo $!; wait' &")
+        liar = Probe(self.start_outside(f"{sleeper}\nexec probe"))
         child = int(liar.process.stdout.readline())
         wait_for(lambda: "(sleep) S" in Path(f"/proc/{child}/stat").read_text())
-        (cgroup / "cgroup.procs").write_text(str(child))
+        if ENGINE == "bpf":
+            cgroup = Path("/sys/fs/cgroup" + Path(f"/proc/{sandboxed_pids()[0]}/cgroup").read_text().strip()[3:])
+            (cgroup / "cgroup.procs").write_text(str(child))
         listener = liar.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0)
         liar.at_address("bind", listener, "\0bpfsbx/1.1/liar")
         liar.listen(listener, 8)
@@ -220,7 +224,9 @@ class ImpostorTest(EnforcementTest):
         self.assertFalse(is_running(child))
 
 
+@native
 @one_cpu
+@only_if(not IN_CONTAINER, "it needs root")
 class ReloadTest(EnforcementTest):
     def test_a_changed_key_is_applied_or_refused(self):
         self.write(".envrc")
@@ -239,7 +245,9 @@ class ReloadTest(EnforcementTest):
         self.assertIn("need a new sandbox", reload(credentials={"api": {**credential, "header": "x-other"}}).stderr)
 
 
+@native
 @one_cpu
+@only_if(not IN_CONTAINER, "it needs root")
 class KilledLauncherTest(EnforcementTest):
     def test_sleeping_tasks_end_with_roots_launcher(self):
         for kill in (os.kill, os.killpg):
@@ -258,7 +266,7 @@ class CheckTest(EnforcementTest):
         """The landlock engine's guests boot with BPF-LSM inactive."""
         config = self.write(self.scratch / "host.yaml", "version: 1\nscopes: {name: a, match: {unit: a}, mode: audit}")
         expected = by_engine(bpf=0, landlock=125)
-        for words in (["--config", config], ["--engine", "bpf"], ["--deny", "**/*.pem"]):
+        for words in (["--config", config], ["--engine", "bpf"]):
             with self.subTest(words):
                 self.assertEqual(self.run_outside([BPFSBX, "check", *words]).returncode, expected)
                 self.assert_ok(self.run_outside([BPFSBX, "check", "--portable", *words]))

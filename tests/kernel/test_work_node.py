@@ -5,7 +5,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from harness import BPFSBX, CHECKOUT, ROOT, USER_PATH, only_on, slow
+from harness import BPFSBX, CHECKOUT, ENGINE, USER_PATH, only_on, slow
 from workload import WorkloadTest
 
 DEBIAN_PACKAGES = Path("/usr/share/nodejs")
@@ -107,9 +107,12 @@ class NodeTest(WorkloadTest):
 class DemoTest(WorkloadTest):
     def test_demo_goes_as_its_story_says(self):
         env = {"BPFSBX": BPFSBX, "BPFSBX_GUEST": 1}
-        demo = self.run_outside([CHECKOUT / "tools/demo/run"], user=ROOT, env=env, timeout=900)
+        demo_folder = self.mount_bind(CHECKOUT / "tools", self.scratch / "tools") / "demo"
+        if ENGINE == "bpf":
+            self.start_service()
+        demo = self.run_outside([demo_folder / "run"], env=env, timeout=900)
         self.assert_ok(demo)
         bare, audited, enforced = demo.stdout.split("The collector got: ")[1:4]
         self.assertIn("made-up-ssh-key", bare)
-        self.assertIn("made-up-ssh-key", audited)
+        self.assertRegex(audited, r'(?s)made-up-ssh-key.*"verdict":"would-deny".*/\.ssh/id_ed25519')
         self.assertRegex(enforced, r'(?s)^nothing\n.*"verdict":"deny".*/\.ssh/id_ed25519')
