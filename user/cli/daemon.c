@@ -7,9 +7,9 @@
 
 static const char help[] =
     "Usage: bpfsbx daemon --config FILE\n\n"
-    "Enforce or audit the host scopes of a configuration, and serve 'bpfsbx exec' for users\n"
-    "without root. Stays in the foreground. SIGHUP reloads. The scopes outlast the daemon;\n"
-    "'bpfsbx unload --force' lifts them.\n\n"
+    "Enforce or audit the host scopes of a configuration, and give users the bpf engine\n"
+    "and limits without sudo. Stays in the foreground. SIGHUP reloads. The scopes outlast the\n"
+    "daemon; 'bpfsbx unload --force' lifts them.\n\n"
     "  --config FILE  the host configuration\n";
 
 /* Returns only on failure. The daemon needs this program's path, to let scopes run it. */
@@ -41,5 +41,5 @@ static int run_daemon(int argc, char **argv)
     return EXIT_REFUSED;
 }
 
-const struct command command_daemon = {"daemon", "Enforce host-wide, and serve exec without root",
+const struct command command_daemon = {"daemon", "Enforce host-wide, and serve the bpf engine",
                                        run_daemon};
