@@ -4,7 +4,7 @@
 
 #include "init/broker.h"
 #include "init/confine.h"
-#include "init/files/files.h"
+#include "init/files/own.h"
 #include "init/ruleset.h"
 
 /* Not before the first command, because both Landlock domains must include its streams. */
@@ -13,7 +13,7 @@ static int prepare(struct init *sandbox, const struct streams *streams, struct e
     static bool is_prepared;
     if (is_prepared)
         return 0;
-    files_prepare(sandbox);
+    own_prepare(sandbox);
     int result = sandbox->options.mode.audit ? 0 : ruleset_prepare(sandbox, streams, error);
     is_prepared = result == 0;
     return result;

@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "init/commands.h"
+#include "init/files/git_config.h"
 #include "init/files/own.h"
 #include "init/launcher.h"
 #include "init/network/network.h"
@@ -21,8 +22,11 @@ static _Noreturn void finish(const struct init *sandbox)
 {
     members_kill_all();
     ipc_remove_own();
+    git_config_release_all();
     own_remove_all(sandbox);
     sandbox->shared->has_finished = true;
+    /* The launcher need not wait while the kernel takes the namespaces down. */
+    (void)shutdown(INIT_SOCKET, SHUT_RDWR);
     /* The launcher gives this status to any command that was still running. */
     _exit(128 + SIGKILL);
 }

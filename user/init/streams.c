@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "init/files/own.h"
+#include "init/files/held.h"
 #include "init/network/network.h"
 
 int streams_admit(const struct init *sandbox, const struct streams *streams, struct error *error)
@@ -22,7 +22,7 @@ int streams_admit(const struct init *sandbox, const struct streams *streams, str
         if (result < 0)
             return result;
         if (!S_ISDIR(status.st_mode) && !S_ISSOCK(status.st_mode))
-            own_note_inherited(sandbox, fd);
+            held_note_inherited(sandbox, fd);
     }
     return 0;
 }
