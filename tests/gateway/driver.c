@@ -99,7 +99,7 @@ int main(int argc, char **argv)
         options_load_policy(&options, &policy, &error) < 0 ||
         gateway_start(&(struct gateway_options){&policy, &options.user, &options.caller, environ,
                                                 options.operands[0], options.audit,
-                                                options.log_allowed},
+                                                options.log_allowed, false},
                       &link, &error) < 0) {
         print_line(json_pack("{ss}", "failure", error.text));
         return EXIT_REFUSED;

@@ -65,6 +65,7 @@ struct engine {
 struct engine_operations {
     const char *name;
     bool updates_files; /* else `update` takes new file rules only in audit mode */
+    bool has_broker;    /* it makes the socket calls for the task */
 
     /* Needs no privilege and no engine. With a NULL policy, gives the gaps of every run. */
     int (*assess)(const struct policy *policy, bool audit, struct assessment *out,

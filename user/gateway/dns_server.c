@@ -1,6 +1,7 @@
 #include "gateway/dns_server.h"
 
 #include "base/address.h"
+#include "gateway/admission.h"
 #include "gateway/dns_answer.h"
 #include "gateway/stream.h"
 
@@ -39,7 +40,11 @@ void dns_server_read_datagram(struct gateway *gateway, int fd)
     *client = (struct datagram_client){.fd = fd, .address_length = sizeof(client->address)};
     ssize_t length =
         recvfrom(fd, query, sizeof(query), 0, &client->address.any, &client->address_length);
-    dns_answer(gateway, query, length > 0 ? (size_t)length : 0, true, send_datagram, client);
+    if (length > 0 &&
+        admission_of_datagram(gateway, fd, &client->address.any, query, (size_t)length))
+        dns_answer(gateway, query, (size_t)length, true, send_datagram, client);
+    else
+        free(client);
 }
 
 static void free_if_unused(struct stream_client *client)

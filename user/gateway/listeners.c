@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "gateway/admission.h"
 #include "gateway/channel.h"
 #include "gateway/connection.h"
 #include "gateway/dns_server.h"
@@ -34,7 +35,9 @@ void listeners_find(void)
 static bool accept_one(const struct listener *listener)
 {
     int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK);
-    if (fd >= 0) {
+    if (fd >= 0 && !admission_of_connection(listener->gateway, fd)) {
+        close(fd);
+    } else if (fd >= 0) {
         listener->adopt(listener->gateway, fd);
     } else if (errno == EMFILE || errno == ENFILE) {
         close_fd(&spare_fd);

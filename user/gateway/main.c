@@ -8,6 +8,7 @@
 
 #include "base/address.h"
 #include "base/error.h"
+#include "gateway/admission.h"
 #include "gateway/channel.h"
 #include "gateway/confine.h"
 #include "gateway/connection.h"
@@ -60,6 +61,7 @@ static void set_up(struct gateway *gateway)
         channel_fail("cannot set itself up: %s", strerror(errno));
     gateway->resolver = resolver_new(gateway->events, gateway->settings.audit);
     gateway->has_ipv4 = !has_only_ipv6();
+    admission_set_up(gateway);
     channel_watch(gateway, begin_shutdown);
     listeners_serve(gateway);
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "sandbox/broker_decision.h"
 
 int event_sink_open_log(const char *path, struct error *error)
 {
@@ -143,6 +144,8 @@ struct gateway_routing event_sink_routing(const struct event_sink *sink)
         routing.routes = gateway_routes(sink->gateways[i])->items;
         routing.route_count = gateway_routes(sink->gateways[i])->count;
     }
+    if (sink->gateways[0])
+        routing.ticket = *gateway_ticket(sink->gateways[0]);
     return routing;
 }
 
@@ -165,9 +168,17 @@ static void on_event(void *context, const struct event *event, size_t size)
         event_sink_lost(sink, 1);
 }
 
+static void on_broker_decision(void *context, const struct decision *decision)
+{
+    struct event_sink *sink = context;
+    struct decision completed = *decision;
+    broker_decision_complete(&sink->decoder, &completed);
+    event_sink_decision(sink, &completed);
+}
+
 struct engine_listener event_sink_listener(struct event_sink *sink)
 {
-    return (struct engine_listener){.on_decision = event_sink_decision,
+    return (struct engine_listener){.on_decision = on_broker_decision,
                                     .on_kernel_event = on_event,
                                     .on_lost = event_sink_lost,
                                     .context = sink};

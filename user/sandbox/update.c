@@ -144,6 +144,7 @@ int sandbox_update_gateway(struct sandbox *sandbox, const struct policy *policy,
         .directory = options->request->run_directory,
         .audit = options->audit,
         .report_allowed = options->log_allowed,
+        .has_broker = sandbox->engine.operations->has_broker,
     };
     return gateway_start(&start, gateway, error);
 }

@@ -95,6 +95,13 @@ static bool lists_processes(const struct event *event, const char *comm)
     return false;
 }
 
+void decoder_reset(struct decoder *decoder)
+{
+    free(TAKE_PTR(decoder->remedy));
+    buffer_truncate(&decoder->paths[0], 0);
+    buffer_truncate(&decoder->paths[1], 0);
+}
+
 bool decode_event(struct decoder *decoder, const struct event *event, size_t size,
                   struct decision *out)
 {
@@ -102,9 +109,7 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
         size - sizeof(*event) < (size_t)event->text_length[0] + event->text_length[1] ||
         event->op >= OP_COUNT || event->subject >= SUBJECT_COUNT || event->cause >= CAUSE_COUNT)
         return false;
-    free(TAKE_PTR(decoder->remedy));
-    buffer_truncate(&decoder->paths[0], 0);
-    buffer_truncate(&decoder->paths[1], 0);
+    decoder_reset(decoder);
     memcpy(decoder->comm, event->comm, sizeof(event->comm));
 
     enum verdict refusal = event->is_audit ? VERDICT_WOULD_DENY : VERDICT_DENY;

@@ -24,6 +24,7 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
 void decoder_free(struct decoder *decoder);
 
 /* The parts of decode_event. Each may set decoder->remedy. */
+void decoder_reset(struct decoder *decoder);
 void decode_file(struct decoder *decoder, const struct event *event, struct decision *out);
 void decode_address(struct decoder *decoder, const struct event *event, struct decision *out);
 void decode_abstract(struct decoder *decoder, const struct event *event, struct decision *out);

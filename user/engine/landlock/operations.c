@@ -172,6 +172,7 @@ static struct limit_counts destroy(struct engine *engine)
 
 const struct engine_operations landlock_operations = {
     .name = "landlock",
+    .has_broker = true,
     .assess = assess,
     .create = create,
     .enter = landlock_start_command,

@@ -1,6 +1,7 @@
 #include "sandbox/gateway/link.h"
 
 #include <string.h>
+#include <sys/random.h>
 
 #include "base/clock.h"
 #include "policy/net_verdict.h"
@@ -18,6 +19,7 @@ enum {
 struct gateway_link {
     struct gateway_process process;
     struct gateway_channel channel;
+    struct gateway_ticket ticket;
     uid_t uid;
     bool audit;
     bool inspects;           /* the gateway has a CA, as some rule listed requests at the start */
@@ -102,6 +104,9 @@ static int configure(struct gateway_link *link, const struct gateway_options *op
     AUTO_BUFFER struct buffer messages = {0};
     settings.audit = options->audit;
     settings.report_allowed = options->report_allowed;
+    if (options->has_broker && getrandom(&link->ticket, sizeof(link->ticket), 0) < 0)
+        return error_errno(error, "cannot make the gateway's ticket");
+    settings.ticket = link->ticket;
     int result = link->audit ? 0 : gather_settings(link, options, &trust, &settings, error);
     if (result < 0)
         return result;
@@ -125,7 +130,7 @@ int gateway_start(const struct gateway_options *options, struct gateway_link **o
     /* The gateway starts first, so that it loads its libraries while the launcher reads files. */
     struct gateway_process process;
     bool inspects = !options->audit && gateway_inspects(options->policy);
-    int result = gateway_process_start(options->user, !options->audit, inspects, &process, error);
+    int result = gateway_process_start(options, inspects, &process, error);
     if (result < 0)
         return result;
     struct gateway_link *link = xcalloc(1, sizeof(*link));
@@ -245,6 +250,11 @@ void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, v
 const struct gateway_ports *gateway_ports(const struct gateway_link *link)
 {
     return &link->process.ports;
+}
+
+const struct gateway_ticket *gateway_ticket(const struct gateway_link *link)
+{
+    return &link->ticket;
 }
 
 const route_list *gateway_routes(const struct gateway_link *link)

@@ -17,6 +17,7 @@ struct gateway_options {
     const char *directory;        /* exists and the command can read it; gets the CA bundles */
     bool audit;
     bool report_allowed; /* else only refusals and failures are reported */
+    bool has_broker;     /* a seccomp broker connects for the task, so it can send a ticket */
 };
 
 /* In host order. DNS is at 127.0.0.1 and ::1; the last two are 0 on a machine without IPv6. */
@@ -50,6 +51,7 @@ int gateway_reload(struct gateway_link *link, const struct policy *policy, struc
 void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, void *context);
 
 const struct gateway_ports *gateway_ports(const struct gateway_link *link);
+const struct gateway_ticket *gateway_ticket(const struct gateway_link *link);
 /* Routes rank below address rules that deny and above those that allow. Audit mode has none. */
 const route_list *gateway_routes(const struct gateway_link *link);
 /* NAME=VALUE: placeholders and CA bundles. They replace any other value that the command has. */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/sibling.h"
+#include "engine/landlock/orphans.h"
 #include "sandbox/gateway/protocol.h"
 
 #define PROGRAM_NAME "bpfsbx-gateway"
@@ -19,6 +21,7 @@ enum {
     WAIT_FOR_PIDFD = 3, /* P_PIDFD, which older libcs lack */
     PROGRAM_FD = GATEWAY_FD_END,
     LONGEST_DELAY_MS = 50,
+    TICKET_WAIT_SECONDS = 30,
 };
 
 /* Indexed by the number that each gets in the child. */
@@ -62,6 +65,19 @@ static int bind_listeners(bool relays, int *fds, struct gateway_ports *ports, st
     fds[GATEWAY_FD_DNS_TCP6] = listen_on_loopback(in6addr_loopback, SOCK_STREAM, &ports->dns_tcp6);
     if (fds[GATEWAY_FD_DNS_UDP6] < 0 || fds[GATEWAY_FD_DNS_TCP6] < 0)
         return error_errno(error, "the gateway cannot listen on [::1]");
+    return 0;
+}
+
+/* The gateway then gets a connection only once its ticket has come, and need not wait for that. */
+static int defer_accepts(const int *fds, struct error *error)
+{
+    static const int listeners[] = {GATEWAY_FD_RELAY, GATEWAY_FD_DNS_TCP4, GATEWAY_FD_DNS_TCP6};
+    for (size_t i = 0; i < ARRAY_SIZE(listeners); i++) {
+        int fd = fds[listeners[i]];
+        if (fd >= 0 && setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){TICKET_WAIT_SECONDS},
+                                  sizeof(int)) < 0)
+            return error_errno(error, "the gateway cannot listen on loopback");
+    }
     return 0;
 }
 
@@ -124,7 +140,7 @@ static _Noreturn void become_gateway(const struct account *user, bool is_urgent,
     _exit(EXIT_FAILURE);
 }
 
-int gateway_process_start(const struct account *user, bool relays, bool is_urgent,
+int gateway_process_start(const struct gateway_options *options, bool is_urgent,
                           struct gateway_process *out, struct error *error)
 {
     AUTO(close_descriptors) struct descriptors descriptors;
@@ -133,8 +149,8 @@ int gateway_process_start(const struct account *user, bool relays, bool is_urgen
     if (program < 0)
         return program;
     struct gateway_ports ports = {0};
-    int result = bind_listeners(relays, descriptors.of, &ports, error);
-    if (result < 0)
+    int result = bind_listeners(!options->audit, descriptors.of, &ports, error);
+    if (result < 0 || (options->has_broker && (result = defer_accepts(descriptors.of, error)) < 0))
         return result;
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -144,10 +160,11 @@ int gateway_process_start(const struct account *user, bool relays, bool is_urgen
 
     pid_t pid = fork();
     if (pid == 0)
-        become_gateway(user, is_urgent, program, descriptors.of);
+        become_gateway(options->user, is_urgent, program, descriptors.of);
     int pidfd = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0)
         return error_errno(error, "cannot start the gateway");
+    orphans_spare(pid);
     *out = (struct gateway_process){.pidfd = pidfd, .channel = take_fd(&channel), .ports = ports};
     return 0;
 }

@@ -17,6 +17,7 @@ void settings_write(struct buffer *out, const struct settings *settings)
     size_t mark = message_begin(out, GATEWAY_SETTINGS);
     field_add_number(out, settings->audit);
     field_add_number(out, settings->report_allowed);
+    buffer_add(out, &settings->ticket, sizeof(settings->ticket));
     field_add_text(out, settings->roots);
     field_add_text(out, settings->proxy.host);
     field_add_number(out, settings->proxy.port);
@@ -36,6 +37,7 @@ bool settings_read(struct cursor *body, struct settings *out)
 {
     out->audit = field_number(body);
     out->report_allowed = field_number(body);
+    field_bytes(body, &out->ticket, sizeof(out->ticket));
     out->roots = field_copy_optional_text(body);
     out->proxy.host = field_copy_optional_text(body);
     out->proxy.port = (uint16_t)field_number(body);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hosts.h"
+#include "engine/route.h"
 #include "ipc/message.h"
 #include "log/decision.h"
 #include "policy/model.h"
@@ -56,6 +57,7 @@ struct settings {
     bool audit;          /* answer DNS with real addresses, and relay nothing */
     bool report_allowed; /* report allowed decisions too */
     char *roots;         /* the PEM certificates to trust upstream; NULL if nothing is inspected */
+    struct gateway_ticket ticket;
     struct proxy proxy;
     VECTOR(struct secret) secrets;
 };
