@@ -3,7 +3,8 @@
 import socket
 from pathlib import Path
 
-from harness import BPFSBX, BUILD, SECRET, SandboxTest, helper, native, one_cpu, only_on, sampled
+from harness import BPFSBX, BUILD, SECRET, SandboxTest, native, one_cpu, only_on, sampled
+from test_doctor import WITH_LISTENER
 
 CAUSE = "another seccomp listener is in place"
 
@@ -13,8 +14,8 @@ CAUSE = "another seccomp listener is in place"
 @one_cpu
 class OtherListenerTest(SandboxTest):
     def run_beside_listener(self, flags, script):
-        line = [helper("with_listener"), BPFSBX, "exec", "--engine", "landlock", *flags, "--", "bash", "-c", script]
-        return self.run_outside(line)
+        line = [BPFSBX, "exec", "--engine", "landlock", *flags, "--", "bash", "-c", script]
+        return self.run_outside(["/usr/bin/python3", "-c", WITH_LISTENER, *line])
 
     def test_the_run_stops_and_names_the_cause(self):
         for flags, remedy in (([], "--best-effort"), (["--audit", "--best-effort"], "an audit needs the broker")):
