@@ -3,10 +3,8 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -44,21 +42,12 @@ static int try_listener(struct error *error)
     return error_errno(error, "a seccomp listener is refused");
 }
 
-static int try_reading_memory(struct error *error)
-{
-    char byte = 0;
-    struct iovec piece = {&byte, 1};
-    if (process_vm_readv(getpid(), &piece, 1, &piece, 1, 0) < 0)
-        return error_errno(error, "a seccomp filter refuses process_vm_readv(2)");
-    return 0;
-}
-
 /* In a child, because a filter is for good, and the one in place may kill for a refused call. */
 static int try_calls(void *context, struct error *error)
 {
     struct landlock_support *support = context;
-    int result = try_reading_memory(error);
-    if (result < 0 || (result = try_listener(error)) < 0)
+    int result = try_listener(error);
+    if (result < 0)
         return result;
     support->has_broker = true;
     int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
