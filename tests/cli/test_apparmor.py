@@ -30,5 +30,5 @@ class AppArmor(PolicyTest):
         self.assertIn("file px /** -> bpfsbx//&bpfsbx-child,", launcher)
         self.assertRegex(child, "^profile bpfsbx-child flags=")
         self.assertIn("\n  deny userns,\n  deny capability,", child)
-        self.assertEqual(re.findall(r"file (\w+)", child), ["rwlkmix"])
+        self.assertEqual(re.findall(r"(?m)^  file (\w+)", child), ["rwlkmix"])
         self.assertNotRegex(PROFILE, r"change_profile|flags=\(.*(unconfined|complain)")
