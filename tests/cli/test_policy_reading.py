@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import shutil
@@ -157,6 +158,16 @@ class Reading(PolicyTest):
             self.assertTrue(any("requests" in rule for rule in result["rules"]))
 
 
+def refuse_pidfd_getfd():
+    """As Docker's default seccomp profile does."""
+    seccomp = ctypes.CDLL("libseccomp.so.2")
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+    allow, eperm = 0x7FFF0000, 0x50001
+    context = ctypes.c_void_p(seccomp.seccomp_init(allow))
+    assert seccomp.seccomp_rule_add(context, eperm, seccomp.seccomp_syscall_resolve_name(b"pidfd_getfd"), 0) == 0
+    assert seccomp.seccomp_load(context) == 0
+
+
 class LandlockEngine(PolicyTest):
     def test_gaps_are_named(self):
         self.assertEqual(self.check()["gaps"], [])
@@ -165,11 +176,13 @@ class LandlockEngine(PolicyTest):
         self.assertIn(result["gaps"][0], self.bpfsbx("check", "--engine=landlock").stdout)
 
     def test_a_rule_beyond_it_needs_best_effort(self):
-        options = "--engine=landlock", "--deny", "**/*.pem"
-        done = self.bpfsbx("check", *options)
+        options = "--engine=landlock", "--net", "udp://192.0.2.7:123"
+        self.assertEqual(self.check(*options)["unenforceable"], [])
+        done = self.bpfsbx("check", *options, preexec_fn=refuse_pidfd_getfd)
         self.assertEqual(done.returncode, 125)
         self.assertIn("--best-effort", done.stderr)
-        self.assertIn(self.check(*options, "--best-effort")["unenforceable"][0], done.stdout)
+        (rule,) = self.check(*options, "--best-effort", preexec_fn=refuse_pidfd_getfd)["unenforceable"]
+        self.assertIn(rule, done.stdout)
 
 
 class Warnings(PolicyTest):

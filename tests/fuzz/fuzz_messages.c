@@ -68,6 +68,14 @@ static void check_open(const struct message *message)
     assert(!record.uid && !record.gid && !*record.outer_cgroup);
 }
 
+static void check_limits(const struct message *message)
+{
+    struct limit_values values;
+    /* cgroup_limit multiplies a share of the processors by a period of 100,000 microseconds. */
+    if (message_read_limits(message, &values))
+        assert(values.of[LIMIT_MILLICPUS] <= UINT64_MAX / 100000);
+}
+
 static void check_limit(const struct message *message)
 {
     struct limit_request limit;
@@ -140,6 +148,8 @@ static void check_message(struct message *message)
         check_open(message);
     if (could_be(message, HELPER_LIMIT))
         check_limit(message);
+    if (could_be(message, HELPER_LIMIT_PROCESS))
+        check_limits(message);
     check_words(message);
     check_event(&message->body);
     if (could_be(message, HELPER_ADMIT))

@@ -68,11 +68,27 @@ class ExecTest(BootedTest):
         self.assertEqual((cgroup / "pids.max").read_text(), "50\n")
         self.assertEqual(self.assert_ok(self.finish(process, "\n")).stdout, "done\n")
 
-    def test_the_landlock_engine_where_there_are_no_scopes(self):
-        self.configure()
-        self.systemctl("reload", "bpfsbx")
-        result = self.run_outside(self.exec_line(["--engine", "landlock"], f"cat {self.key}; id -u"))
-        self.assertEqual(self.assert_ok(result).stdout, f"{PLAIN.uid}\n")
+    def test_the_landlock_engine_gets_its_limits_from_the_unit(self):
+        result = self.run_outside(self.exec_line(["--engine", "landlock", "--pids", "50"], f"cat {self.key} /proc/self/cgroup; id -u"))
+        self.assertRegex(self.assert_ok(result).stdout, rf"\A0::/system.slice/bpfsbx\..*/tasks\n{PLAIN.uid}\n\Z")
+
+    def test_the_landlock_engine_gets_its_limits_from_the_users_manager(self):
+        """This job's cgroup is outside the manager's, as a login session's is."""
+        self.systemctl("stop", "bpfsbx")
+        self.addCleanup(self.systemctl, "start", "bpfsbx")
+        self.systemctl("start", f"user@{PLAIN.uid}")
+        self.addCleanup(self.systemctl, "stop", f"user@{PLAIN.uid}")
+        flags = ["--memory", "32M", "--pids", "50", "--cpus", "0.9"]
+        process = self.start_outside(self.exec_line(flags, "cat /proc/self/cgroup; read; dd if=/dev/zero of=/dev/null bs=64M count=1"))
+        line = process.stdout.readline()
+        self.assertIn(f"/user@{PLAIN.uid}.service/", line, line or process.stderr.read())
+        cgroup = Path("/sys/fs/cgroup", line.strip().removeprefix("0::/"))
+        self.assertEqual((cgroup / "cpu.max").read_text(), "90000 100000\n")
+        result = self.finish(process, "\n")
+        self.assertEqual(result.returncode, 137, result)
+        self.assertIn("memory limit", result.stderr)
+        wait_for(lambda: not cgroup.parents[1].exists())
+        self.assertRegex(self.assert_ok(self.run_outside(["/usr/bin/bpfsbx", "doctor"])).stdout, "ok +limits .*systemd")
 
 
 class ServiceTest(BootedTest):
