@@ -16,7 +16,7 @@ NUMBERS = dict(
     mkdirat=258, mknodat=259, fchownat=260, futimesat=261, newfstatat=262, unlinkat=263, renameat=264,
     symlinkat=266, fchmodat=268, openat2=437, fchmodat2=452, setxattrat=463, removexattrat=466,
     sched_setparam=142, sched_setscheduler=144, sched_setattr=314, getpriority=140, rt_sigqueueinfo=129, tkill=200,
-    tgkill=234, rt_tgsigqueueinfo=297, process_vm_writev=311, getppid=110, setpgid=109, semop=65, socketpair=53, prctl=157, msgrcv=70,
+    tgkill=234, rt_tgsigqueueinfo=297, process_vm_writev=311, getppid=110, setpgid=109, semop=65, socketpair=53, msgrcv=70,
     read=0, write=1, open=2, close=3, ioctl=16, shmget=29, shmat=30, shmctl=31, getpid=39,
     socket=41, connect=42, accept=43, sendto=44, recvfrom=45, sendmsg=46, recvmsg=47, bind=49,
     listen=50, getsockname=51, getpeername=52, setsockopt=54, fork=57, kill=62, semget=64,
