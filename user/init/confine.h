@@ -4,8 +4,8 @@
 #include "init/streams.h"
 
 struct command_fds {
-    int request;   /* START_REQUEST */
-    int result;    /* START_RESULT */
+    int request;  /* START_REQUEST */
+    int result;   /* START_RESULT */
     int handover; /* takes the seccomp listener to init */
     struct streams streams;
 };

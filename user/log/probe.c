@@ -85,3 +85,12 @@ bool is_harmless_probe(enum op op, const char *target)
         return false;
     }
 }
+
+bool is_process_lister(const char *comm)
+{
+    static const char *const listers[] = {"ps", "pgrep", "pkill", "pidof", "top"};
+    for (size_t i = 0; i < ARRAY_SIZE(listers); i++)
+        if (!strcmp(comm, listers[i]))
+            return true;
+    return false;
+}

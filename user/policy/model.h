@@ -15,6 +15,7 @@ enum {
 
 /* The name that `unprotect` takes to allow writes to files linked from elsewhere. */
 #define PROTECTION_HARD_LINKS "hard-links"
+#define PROTECTION_GIT_CONFIG ".git/config"
 
 /* A FILE_FIXED rule on this name in a grant's root keeps a symlink from replacing that root. */
 #define POLICY_ANCHOR_NAME ".bpfsbx-anchor"

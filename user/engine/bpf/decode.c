@@ -4,6 +4,8 @@
 
 #include "base/socket_kind.h"
 #include "base/text.h"
+#include "log/causes.h"
+#include "log/probe.h"
 
 _Static_assert((int)EVENT_READ == (int)OP_READ && (int)EVENT_ATTR == (int)OP_ATTR &&
                    (int)EVENT_SOCKET == (int)OP_SOCKET && (int)EVENT_SYSTEM == (int)OP_SYSTEM,
@@ -33,18 +35,18 @@ _Static_assert(ARRAY_SIZE(subject_names) == SUBJECT_COUNT, "the last subject has
 static const char *const cause_texts[] = {
     [CAUSE_RULES] = NULL,
     [CAUSE_TOO_DEEP] = "too deep to judge",
-    [CAUSE_UNREACHABLE] = "no stable path leads to it",
-    [CAUSE_KERNEL_FILES] = "it is an interface of the kernel",
-    [CAUSE_OUTSIDE_PROCESS] = "it belongs to a process outside the sandbox",
-    [CAUSE_NEVER] = "no rule allows this kind of change",
-    [CAUSE_MOVE] = "the rules for what is in it differ at the new place",
+    [CAUSE_UNREACHABLE] = CAUSE_TEXT_UNREACHABLE,
+    [CAUSE_KERNEL_FILES] = CAUSE_TEXT_KERNEL_FILES,
+    [CAUSE_OUTSIDE_PROCESS] = CAUSE_TEXT_OUTSIDE_PROCESS,
+    [CAUSE_NEVER] = CAUSE_TEXT_NEVER,
+    [CAUSE_MOVE] = CAUSE_TEXT_MOVE,
     [CAUSE_NO_LISTENER] = "nothing listens there",
 };
 _Static_assert(ARRAY_SIZE(cause_texts) == CAUSE_COUNT, "every cause has a text");
 
 /* For the refusals whose target alone does not say why. */
 static const char *const subject_reasons[SUBJECT_COUNT] = {
-    [SUBJECT_PROCESS] = "it is a process outside the sandbox",
+    [SUBJECT_PROCESS] = CAUSE_TEXT_PROCESS,
     [SUBJECT_SOCKET_KIND] = "only TCP, UDP, unix and routing sockets are allowed",
     [SUBJECT_OUTSIDE_PORT] = "a program outside the sandbox has it",
     [SUBJECT_IP_OPTIONS] = "options can route it through another host",
@@ -83,16 +85,10 @@ static void decode_other(struct buffer *target, const struct event *event)
         buffer_add_text(target, subject_names[event->subject]);
 }
 
-/* These programs read every process in /proc, and skip those that they may not see. */
 static bool lists_processes(const struct event *event, const char *comm)
 {
-    static const char *const listers[] = {"ps", "pgrep", "pkill", "pidof", "top"};
-    if (event->cause != CAUSE_OUTSIDE_PROCESS && event->op != EVENT_PTRACE)
-        return false;
-    for (size_t i = 0; i < ARRAY_SIZE(listers); i++)
-        if (!strcmp(comm, listers[i]))
-            return true;
-    return false;
+    return (event->cause == CAUSE_OUTSIDE_PROCESS || event->op == EVENT_PTRACE) &&
+           is_process_lister(comm);
 }
 
 void decoder_reset(struct decoder *decoder)

@@ -59,8 +59,8 @@ static struct finding find(const struct caller *caller, enum file_op op, const s
 static int decide_access(const struct caller *caller, enum op op, const struct finding *finding,
                          const struct lookup *file, int access)
 {
-    if (finding->verdict.error && faccessat(AT_FDCWD, descriptor_link(file->object).text, access, 0) < 0 &&
-        errno == EACCES)
+    if (finding->verdict.error &&
+        faccessat(AT_FDCWD, descriptor_link(file->object).text, access, 0) < 0 && errno == EACCES)
         return -EACCES;
     return decide(caller, op, finding, NULL);
 }

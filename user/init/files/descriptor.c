@@ -139,3 +139,8 @@ bool descriptors_share_mount(int one, int other)
            statx(other, "", AT_EMPTY_PATH, STATX_MNT_ID, &ends[1]) == 0 &&
            ends[0].stx_mnt_id == ends[1].stx_mnt_id;
 }
+
+int descriptor_chmod(const struct init *sandbox, int fd, mode_t mode)
+{
+    return fchmodat(sandbox->own_fds, descriptor_link(fd).text + strlen(OWN_FDS), mode, 0);
+}

@@ -13,6 +13,8 @@ struct descriptor_link {
 struct descriptor_link descriptor_link(int fd);
 /* Opens the object for real. Gives a descriptor or -errno. */
 int descriptor_reopen(const struct init *sandbox, int fd, int flags);
+/* As fchmod(2), which takes no O_PATH descriptor. */
+int descriptor_chmod(const struct init *sandbox, int fd, mode_t mode);
 
 /*
  * Finds the object's absolute path, or the last one if it has been removed. *out is NULL for what

@@ -18,11 +18,11 @@ enum lookup_flag {
 
 /* The descriptors are O_PATH, so what was judged is what the call then acts on. */
 struct lookup {
-    int parent;         /* with LOOKUP_PARENT; -1 if a link in /proc led straight to the object */
-    char *name;         /* the last part, with any trailing slash, for a call on `parent` */
-    int object;         /* -1 if the last part does not exist */
-    struct stat status; /* the object's, if there is one */
-    char *path;         /* absolute, with no symlink; NULL for a pipe, a socket or a memfd */
+    int parent;          /* with LOOKUP_PARENT; -1 if a link in /proc led straight to the object */
+    char *name;          /* the last part, with any trailing slash, for a call on `parent` */
+    int object;          /* -1 if the last part does not exist */
+    struct stat status;  /* the object's, if there is one */
+    char *path;          /* absolute, with no symlink; NULL for a pipe, a socket or a memfd */
     bool is_unreachable; /* its path cannot be told, so no rule can allow it */
     struct stat parent_status;
 };

@@ -16,8 +16,9 @@ struct record {
     uint64_t inode;
     int64_t birth_ns; /* tells it from an earlier file with the number; 0 if it is not known */
     uint32_t links;   /* as the file had when the record was read */
-    uint32_t own_links; /* how many it may have with none made outside; 0 if no task has linked it */
-    unsigned flags;   /* enum record_flag */
+    uint32_t
+        own_links;  /* how many it may have with none made outside; 0 if no task has linked it */
+    unsigned flags; /* enum record_flag */
 };
 
 /* The record for a name, or with "" for the descriptor. Its flags are 0 if there is none. */

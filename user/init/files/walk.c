@@ -37,7 +37,7 @@ static void walk_free(struct walk *walk)
 
 int walk_open(int directory, const char *path, int flags, uint64_t resolve)
 {
-    struct open_how how = {.flags = (uint64_t)(flags | O_PATH | O_CLOEXEC), .resolve = resolve};
+    struct open_how how = {.flags = (unsigned)(flags | O_PATH | O_CLOEXEC), .resolve = resolve};
     int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
     return fd < 0 ? -errno : fd;
 }
@@ -157,8 +157,8 @@ static int step(struct walk *walk, unsigned flags, struct lookup *out)
     bool is_last = !walk->rest[strspn(walk->rest, "/")];
     bool has_slash = *walk->rest;
     bool names_place = is_last && flags & LOOKUP_PARENT;
-    bool follows = names_place ? flags & LOOKUP_FOLLOW && !has_slash
-                               : has_slash || flags & LOOKUP_FOLLOW;
+    bool follows =
+        names_place ? flags & LOOKUP_FOLLOW && !has_slash : has_slash || flags & LOOKUP_FOLLOW;
 
     close_fd(&out->object);
     int result = open_part(walk, name, out);

@@ -9,7 +9,7 @@
 const char *const protection_names[] = {
     [PROTECT_GIT] = ".git",
     [PROTECT_GIT_HOOKS] = ".git/hooks",
-    [PROTECT_GIT_CONFIG] = ".git/config",
+    [PROTECT_GIT_CONFIG] = PROTECTION_GIT_CONFIG,
     [PROTECT_GIT_MODULES] = ".git/modules",
     [PROTECT_GIT_HEAD] = "HEAD",
     [PROTECT_HARD_LINKS] = PROTECTION_HARD_LINKS,
