@@ -7,7 +7,7 @@ import signal
 from crun import CrunTest
 from egress import API, FILES, TOKEN
 from enforcement import wait_for
-from harness import BPFSBX, CONTAINER_ROOT, SECRET, SETTING, only_if
+from harness import BPFSBX, CONTAINER_ROOT, SECRET, SETTING, only_if, slow
 from mocks import FAR, OTHER, OWN
 
 IN_ONE_SETTING = only_if(SETTING == "no-userns", "it makes its own container, in the landlock engine's usual guests")
@@ -168,3 +168,11 @@ class AsRootTest(Cases, CrunTest):
 @IN_ONE_SETTING
 class AsUserTest(Cases, CrunTest):
     pass
+
+
+@slow
+@IN_ONE_SETTING
+class OlderDockerTest(Cases, CrunTest):
+    """The profile of Docker 20.10, which Debian 12 has."""
+
+    also_refused = ("process_vm_readv", "process_vm_writev", "name_to_handle_at", "fchmodat2")
