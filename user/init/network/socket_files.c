@@ -1,10 +1,14 @@
 #include "init/network/socket_files.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "init/files/check.h"
+#include "init/files/descriptor.h"
+#include "init/files/name_lock.h"
 #include "init/files/own.h"
 
 struct socket_file {
@@ -45,7 +49,7 @@ static void set_path(struct peer *peer, const char *path)
 
 int socket_file_check(const struct caller *caller, enum op op, struct peer *peer)
 {
-    AUTO(lookup_free) struct lookup file = LOOKUP_INIT;
+    AUTO_LOOKUP struct lookup file = LOOKUP_INIT;
     int result = lookup_path(caller, AT_FDCWD, peer->local.sun_path, LOOKUP_FOLLOW, &file);
     if (result < 0)
         return result;
@@ -54,8 +58,7 @@ int socket_file_check(const struct caller *caller, enum op op, struct peer *peer
         (result = check_file(caller, op, &file)) < 0)
         return result;
     peer->file = take_fd(&file.object);
-    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", peer->file);
-    set_path(peer, link);
+    set_path(peer, descriptor_link(peer->file).text);
     return 0;
 }
 
@@ -84,22 +87,50 @@ static void claim(const struct caller *caller, const struct lookup *place,
     *VECTOR_PUSH(&own_files) = (struct socket_file){take_fd(&file), status.st_dev, status.st_ino};
 }
 
-int socket_file_bind(const struct caller *caller, const struct task_socket *socket,
-                     const struct peer *name)
+/* Whether the kernel takes the path from `start` to the same place, by no link that a task aims. */
+static bool leads_to(int start, const char *path, const struct lookup *place)
 {
-    AUTO(lookup_free) struct lookup place = LOOKUP_INIT;
-    int result = lookup_path(caller, AT_FDCWD, name->local.sun_path, LOOKUP_PARENT, &place);
+    AUTO_FREE char *directory = xasprintf("%.*s.", (int)(strlen(path) - strlen(place->name)), path);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+    AUTO_CLOSE int found = (int)syscall(SYS_openat2, start, directory, &how, sizeof(how));
+    struct stat status;
+    return fstat(found, &status) == 0 && is_same_file(&status, &place->parent_status);
+}
+
+static int bind_locked(const struct caller *caller, int socket, const struct peer *name)
+{
+    const char *path = name->local.sun_path;
+    AUTO_LOOKUP struct lookup place = LOOKUP_INIT;
+    int result = lookup_path(caller, AT_FDCWD, path, LOOKUP_PARENT, &place);
     if (result < 0 || place.object >= 0)
         return result < 0 ? result : -EADDRINUSE;
     if ((result = check_create(caller, &place, S_IFSOCK)) < 0)
         return result;
-    struct peer address = PEER_INIT;
-    set_path(&address, place.name);
+    AUTO_CLOSE int working = caller_open_entry(caller, "cwd", O_PATH);
+    struct peer last_part = PEER_INIT;
+    set_path(&last_part, place.name);
+    bool is_whole = text_ends_with(path, place.name) && leads_to(working, path, &place);
+    const struct peer *address = is_whole ? name : &last_part;
     struct timespec start;
     clock_gettime(CLOCK_REALTIME_COARSE, &start);
-    caller_adopt_umask(caller);
-    if (fchdir(place.parent) < 0 || bind(socket->fd, &address.any, address.length) < 0)
+    AUTO(own_end) const bool is_locked = own_begin(&place, NULL);
+    if (fchdir(is_whole ? working : place.parent) < 0 ||
+        bind(socket, &address->any, address->length) < 0)
         return -errno;
     claim(caller, &place, &start);
     return 0;
+}
+
+/*
+ * Programs hand on the address that getsockname(2) gives, so the kernel gets the whole path and
+ * resolves it again. No task may rename anything meanwhile.
+ */
+int socket_file_bind(const struct caller *caller, const struct task_socket *socket,
+                     const struct peer *name)
+{
+    caller_adopt_umask(caller);
+    name_lock_all();
+    int result = bind_locked(caller, socket->fd, name);
+    name_unlock_all();
+    return result;
 }
