@@ -13,7 +13,7 @@ import tempfile
 import urllib.parse
 from pathlib import Path
 
-from harness import CHECKOUT, IN_GUEST, SandboxTest, one_cpu
+from harness import CHECKOUT, IN_GUEST, SandboxTest, native, one_cpu
 
 sys.path.append(str(CHECKOUT / "tests/gateway"))
 from mocks import FAR, RESOLVER, Certificates, Internet, Resolver, Server, Web, describe
@@ -23,6 +23,7 @@ LINK_LOCAL, PRIVATE = "169.254.77.1", "10.77.0.1"
 TOKEN = "made-up-token-4be1"
 
 
+@native
 @one_cpu
 class EgressTest(SandboxTest):
     @classmethod

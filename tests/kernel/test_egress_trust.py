@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from egress import API, FILES, EgressTest
+from harness import guest_only
 
 FEDORA_ROOTS = Path("/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem")
 
@@ -22,6 +23,7 @@ class TrustTest(EgressTest):
         self.assertEqual((self.assert_ok(result).stdout, result.stderr), ("answer\n" * 2, ""))
         self.assertEqual([each.headers["X-Hop"] for each in web.requests], [None, "1"])
 
+    @guest_only
     def test_opensuses_roots_can_be_read_behind_their_link(self):
         roots, link = Path("/var/lib/ca-certificates/ca-bundle.pem"), Path("/etc/ssl/ca-bundle.pem")
         roots.parent.mkdir()
