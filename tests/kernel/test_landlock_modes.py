@@ -94,6 +94,13 @@ class PrivateTempTest(TempTest):
         self.assertEqual([file for file in files if os.path.lexists(file)], [])
         self.assert_ok(self.finish(process, "\n"))
 
+    def test_the_run_directory_is_the_real_one_and_is_removed(self):
+        process = self.start_sandboxed([], 'echo made >"$TMPDIR/file"; echo "$TMPDIR"; read')
+        temp = Path(process.stdout.readline().strip())
+        self.assertEqual((temp / "file").read_text(), "made\n")
+        self.assert_ok(self.finish(process, "\n"))
+        self.assertFalse(temp.parent.exists())
+
     def test_a_workspace_in_tmp_is_the_real_one(self):
         inner = self.mkdir(self.temp / "a/project/src")
         self.assert_private(True, ["-w", inner.parent], cwd=inner)

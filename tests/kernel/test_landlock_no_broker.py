@@ -29,7 +29,7 @@ class OtherListenerTest(SandboxTest):
     def test_best_effort_holds_the_grants_on_landlock_alone(self):
         work = 'mkdir out && echo made >"$TMPDIR/file" && mv "$TMPDIR/file" out && cat out/file'
         self.assertEqual(self.assert_ok(self.run_beside_listener(["--best-effort"], work)).stdout, "made\n")
-        for script in (f"cat {self.key}", f"touch {self.home}/new", f"chmod 644 {self.key}", f"rm {self.key}"):
+        for script in (f"cat {self.key}", f"touch {self.home}/new", f"rm {self.key}"):
             result = self.run_beside_listener(["--best-effort"], script)
             self.assertEqual(result.returncode, 1, result)
             self.assertNotIn(SECRET, result.stdout)
@@ -44,17 +44,18 @@ class OtherListenerTest(SandboxTest):
         result = self.run_beside_listener(flags, connect)
         self.assertEqual(result.returncode, 1, result)
         named = "".join(line for line in result.stderr.splitlines(True) if "not enforced" in line)
-        for part in (CAUSE, address, "**/.env", ".git"):
+        for part in (CAUSE, address, "**/.env", ".git", "modes"):
             self.assertIn(part, named)
-        for part in (self.key, self.scratch):
+        for part in (self.key, self.scratch, "/tmp/bpfsbx."):
             self.assertNotIn(str(part), named)
 
-    def test_a_nested_exec_says_why_it_stops_and_best_effort_narrows_the_outer(self):
-        shared = self.write(self.scratch / "shared", "shared")
-        outer = ["--read", self.scratch, "--read", BUILD, "--net", "unix:/run/bpfsbx/daemon.sock"]
-        result = self.run_sandboxed(outer, [BPFSBX, "exec", "--deny", ".env", "--", "echo", "ran"])
-        self.assertEqual((result.returncode, result.stdout), (125, ""), result)
-        self.assertIn(CAUSE, result.stderr)
-        inner = f"{BPFSBX} exec --best-effort --"
-        result = self.run_sandboxed(outer, f"cat {shared}; {inner} sh -c 'echo made >file; cat file {shared}'")
-        self.assertEqual((result.returncode, result.stdout), (1, "sharedmade\n"), result)
+    def test_a_nested_exec_says_why_it_cannot_run(self):
+        """The outer broker would open files past the inner ruleset, so --best-effort is no remedy."""
+        outer = ["--read", BUILD, "--net", "unix:/run/bpfsbx/daemon.sock"]
+        for flags in ([], ["--best-effort"]):
+            inner = [BPFSBX, "exec", "--deny", ".env", *flags, "--", "echo", "ran"]
+            self.assertEqual(self.run_outside(inner).stdout, "ran\n")
+            result = self.run_sandboxed(outer, inner)
+            self.assertEqual((result.returncode, result.stdout), (125, ""), result)
+            self.assertIn("give the rules to the outer sandbox", result.stderr)
+            self.assertNotIn("--best-effort", result.stderr)

@@ -1,5 +1,9 @@
 #include "engine/landlock/assess.h"
 
+#include <string.h>
+
+#include "base/path.h"
+#include "engine/landlock/abi.h"
 #include "engine/landlock/assess_network.h"
 #include "engine/landlock/coverage.h"
 #include "engine/landlock/private_temp.h"
@@ -13,6 +17,8 @@ static const char *const broker_gaps[] = {
     "its pid",
     "arrivals: a TCP port is opened or closed to other machines at listen(2), and refused senders "
     "are not logged",
+    "file-calls: init opens and changes files for the task, so a Landlock ruleset that the task "
+    "adds does not bind those calls, and opening a terminal does not make it the controlling one",
     "32-bit: programs that make 32-bit system calls do not run",
 };
 
@@ -23,6 +29,8 @@ static const char *const enforcement_gaps[] = {
     "unbrokered-reads: where Landlock alone judges reads, which --explain turns off, refused "
     "reads are not logged, /tmp, /var/tmp and /dev/shm are the sandbox's own, / and /dev cannot "
     "be listed, and apart from the known secrets the user's rights decide in /etc, /proc and /sys",
+    "racing-exec: execve(2), and in a container an inotify watch, is checked and then continued, "
+    "so a task that swaps the path meanwhile meets only Landlock",
     "replaced-grants: Landlock's rule stays with the inode, so a granted directory that is made "
     "anew can be closed",
 };
@@ -55,13 +63,24 @@ static void add_protections(const string_list *names, string_list *unenforceable
         *VECTOR_PUSH(unenforceable) = buffer_take(&text);
 }
 
+static bool is_made_at_start(const struct policy *policy, const struct file_rule *rule)
+{
+    const char *path = rule->pattern.path;
+    AUTO_FREE char *run_directory = policy->temp ? path_parent(policy->temp) : NULL;
+    return (run_directory && !strcmp(path, run_directory)) ||
+           string_list_has(&policy->kept_directories, path);
+}
+
 /* The base has many rules for each protection, so those are listed by its name. */
-static void assess_files_without_broker(const struct policy *policy, string_list *unenforceable)
+static void assess_files_without_broker(const struct policy *policy, int abi,
+                                        string_list *unenforceable)
 {
     AUTO(string_list_free) string_list protections = {0};
     if (!policy->allow_linked_writes)
         string_list_add(&protections, PROTECTION_HARD_LINKS);
     VECTOR_FOR_EACH (rule, &policy->files) {
+        if (is_made_at_start(policy, rule))
+            continue;
         const char *why = coverage_of_changes(policy, rule);
         if (!why && !(why = why_reads_need_broker(policy, rule)))
             continue;
@@ -73,6 +92,15 @@ static void assess_files_without_broker(const struct policy *policy, string_list
         *VECTOR_PUSH(unenforceable) = xasprintf("%s (%s): %s", rule->origin.text, pattern, why);
     }
     add_protections(&protections, unenforceable);
+    string_list_add(unenforceable, "the modes, times and extended attributes of files outside the "
+                                   "write grants, which Landlock does not check");
+    if (abi < ABI_TRUNCATE)
+        string_list_add(
+            unenforceable,
+            "truncate(2) outside the write grants, which Landlock checks only from Linux 6.2");
+    string_list_add(
+        unenforceable,
+        "the closing of secrets in /etc and /proc, unless the caller may have namespaces");
 }
 
 struct assessment landlock_assess(const struct policy *policy,
@@ -83,15 +111,11 @@ struct assessment landlock_assess(const struct policy *policy,
         string_list_add(&assessment.gaps, broker_gaps[i]);
     for (size_t i = 0; !audit && i < ARRAY_SIZE(enforcement_gaps); i++)
         string_list_add(&assessment.gaps, enforcement_gaps[i]);
-    if (!support->has_broker) {
+    if (!support->has_broker)
         *VECTOR_PUSH(&assessment.unenforceable) =
             xasprintf("the broker cannot run, because %s", support->why_no_broker.text);
-        string_list_add(&assessment.gaps,
-                        "no-broker: nothing is logged, the network is closed, and without "
-                        "namespaces the user's rights decide what is readable in /etc and /proc");
-    }
     if (policy && !support->has_broker)
-        assess_files_without_broker(policy, &assessment.unenforceable);
+        assess_files_without_broker(policy, support->abi, &assessment.unenforceable);
     if (policy && !audit)
         landlock_assess_network(
             policy,

@@ -15,8 +15,6 @@ enum {
 
 #define CARRIED_EFFECTS (FILE_READ | FILE_WRITE)
 
-typedef VECTOR(const char *) path_list;
-
 /* The other two shared directories are file systems of their own kinds. */
 static bool is_temp_directory(const struct file_rule *rule)
 {
@@ -78,13 +76,13 @@ static int compare_paths(const void *left, const void *right)
 }
 
 /* Sorted, so that each comes after those above it. */
-static path_list find_grants(const struct policy *policy, const char *directory)
+static string_list find_grants(const struct policy *policy, const char *directory)
 {
-    path_list paths = {0};
+    string_list paths = {0};
     VECTOR_FOR_EACH (rule, &policy->files) {
         const char *below = path_below(directory, rule->pattern.path);
         if (below && *below && needs_mount(policy, rule) && can_be_mounted(rule))
-            *VECTOR_PUSH(&paths) = rule->pattern.path;
+            string_list_add(&paths, rule->pattern.path);
     }
     if (paths.items)
         qsort(paths.items, paths.count, sizeof(*paths.items), compare_paths);
@@ -101,22 +99,28 @@ static int carry_over(int source, int own, const char *below, bool is_writable)
     return place < 0 ? -1 : bind_mount(source, "", place, !is_writable);
 }
 
+/* A temporary directory as the host has it, and the one that covers it. */
+struct temp_directory {
+    const char *path;
+    int host;
+    int own;
+};
+
 static int carry_grants_over(const struct policy *policy, const struct account *user,
-                             const char *directory, int host, int own, struct error *error)
+                             const struct temp_directory *temp, const string_list *grants,
+                             struct error *error)
 {
-    path_list paths = find_grants(policy, directory);
-    int result = 0;
-    for (size_t i = 0; result == 0 && i < paths.count; i++) {
-        const char *path = paths.items[i];
-        if (i && !strcmp(path, paths.items[i - 1]))
+    for (size_t i = 0; i < grants->count; i++) {
+        const char *path = grants->items[i];
+        if (i && !strcmp(path, grants->items[i - 1]))
             continue;
-        const char *below = path_below(directory, path);
-        AUTO_CLOSE int source = open_source(host, below, user);
-        if (carry_over(source, own, below, coverage_granted_at(policy, path) & FILE_WRITE) < 0)
-            result = error_errno(error, "cannot mount %s", path);
+        const char *below = path_below(temp->path, path);
+        AUTO_CLOSE int source = open_source(temp->host, below, user);
+        if (carry_over(source, temp->own, below, coverage_granted_at(policy, path) & FILE_WRITE) <
+            0)
+            return error_errno(error, "cannot mount %s", path);
     }
-    free(paths.items);
-    return result;
+    return 0;
 }
 
 static int make_private(const struct policy *policy, const struct account *user, int store,
@@ -125,11 +129,14 @@ static int make_private(const struct policy *policy, const struct account *user,
     AUTO_CLOSE int host = tree_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0);
     if (host < 0)
         return errno == ENOENT ? 0 : error_errno(error, "cannot open %s", directory);
+    /* Before the mount hides them. */
+    AUTO(string_list_free) string_list grants = find_grants(policy, directory);
     AUTO_CLOSE int made = tree_make(store, directory + 1, 01777);
     if (made < 0 || bind_mount(made, "", host, false) < 0)
         return error_errno(error, "cannot make a private %s", directory);
     AUTO_CLOSE int own = tree_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0);
-    int result = carry_grants_over(policy, user, directory, host, own, error);
+    int result = carry_grants_over(policy, user, &(struct temp_directory){directory, host, own},
+                                   &grants, error);
     const char *below = path_below(directory, current);
     if (result < 0 || !below)
         return result;

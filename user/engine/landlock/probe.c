@@ -28,6 +28,18 @@ static int find_abi(struct error *error)
     return error_errno(error, "Landlock is refused");
 }
 
+/* In a child, because what is tried cannot be undone, and a filter may kill for a refused call. */
+static int try_in_child(bool wants_namespaces, child_function *run, void *context,
+                        struct error *error)
+{
+    int status = 0;
+    pid_t child = namespaces_spawn(wants_namespaces, run, context, error);
+    if (child < 0)
+        return child;
+    (void)waitpid(child, &status, 0);
+    return WIFSIGNALED(status) ? error_set(error, EPERM, "a seccomp filter kills for trying") : 0;
+}
+
 static int try_listener(struct error *error)
 {
     struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
@@ -37,12 +49,11 @@ static int try_listener(struct error *error)
         return 0;
     if (errno == EBUSY)
         return error_set(error, EBUSY,
-                         "another seccomp listener is in place, such as that of an outer bpfsbx "
-                         "or of WSL2's mirrored networking");
+                         "another seccomp listener is in place, such as that "
+                         "of WSL2's mirrored networking");
     return error_errno(error, "a seccomp listener is refused");
 }
 
-/* In a child, because a filter is for good, and the one in place may kill for a refused call. */
 static int try_calls(void *context, struct error *error)
 {
     struct landlock_support *support = context;
@@ -71,21 +82,42 @@ static void probe_broker(struct landlock_support *support)
         support->has_broker = support->can_copy_fds = true;
         return;
     }
-    error_format(&support->why_no_broker,
-                 "a seccomp filter kills for a call that the broker needs");
-    pid_t child = namespaces_spawn(false, try_calls, support, &support->why_no_broker);
-    if (child > 0)
-        (void)waitpid(child, NULL, 0);
+    (void)try_in_child(false, try_calls, support, &support->why_no_broker);
+}
+
+/* A broker opens files with its own rights, so no ruleset that its task adds has any effect. */
+static int try_refusal(void *context, struct error *error)
+{
+    (void)context;
+    struct ruleset_attributes handled = {.files = LANDLOCK_ACCESS_FS_WRITE_FILE};
+    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+    if (ruleset < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        return error_errno(error, "Landlock is refused");
+    if (open("/dev/null", O_WRONLY | O_CLOEXEC) < 0)
+        return 0;
+    return error_set(error, EOPNOTSUPP,
+                     "the landlock engine cannot run inside a sandbox whose broker opens files for "
+                     "it, such as another of its own; give the rules to the outer sandbox");
+}
+
+static int probe(struct landlock_support *support, struct error *error)
+{
+    if ((support->abi = find_abi(error)) < 0)
+        return support->abi;
+    probe_broker(support);
+    return support->has_broker ? 0 : try_in_child(false, try_refusal, NULL, error);
 }
 
 int landlock_probe_quickly(struct landlock_support *out, struct error *error)
 {
     /* A start asks twice: to assess the policy, and to choose the mode. */
     static struct landlock_support known;
-    if (known.abi <= 0 && (known.abi = find_abi(error)) > 0)
-        probe_broker(&known);
+    static bool is_known;
+    int result = is_known ? 0 : probe(&known, error);
+    is_known = result == 0;
     *out = known;
-    return known.abi < 0 ? known.abi : 0;
+    return result;
 }
 
 static int try_mounts(void *context, struct error *error)
@@ -101,9 +133,6 @@ int landlock_probe(struct landlock_support *out, struct error *error)
     int result = landlock_probe_quickly(out, error);
     if (result < 0)
         return result;
-    error_format(&out->why_no_namespaces, "a seccomp filter kills for making them");
-    pid_t child = namespaces_spawn(true, try_mounts, &out->has_namespaces, &out->why_no_namespaces);
-    if (child > 0)
-        (void)waitpid(child, NULL, 0);
+    (void)try_in_child(true, try_mounts, &out->has_namespaces, &out->why_no_namespaces);
     return 0;
 }
