@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from enforcement import EnforcementTest
-from harness import HAS_NAMESPACES, HAS_PRIVATE_TEMP, drop_caches, guest_only, helper, native, one_cpu, only_if, only_on, sampled, slow
+from harness import ENGINE, HAS_NAMESPACES, HAS_PRIVATE_TEMP, drop_caches, guest_only, helper, native, one_cpu, only_if, only_on, sampled, slow
 from probe import AT_FDCWD, Probe
 
 AT_SYMLINK_FOLLOW = 0x400
@@ -60,6 +60,9 @@ class CleanUpTest(EnforcementTest):
         drop_caches()
         self.assertNotIn("cannot remove", self.end(inside).stderr)
         kept = ("added", "mixed/added", "theirs/deep/added", "rewritten", "replaced", "saved")
+        if ENGINE == "landlock" and not HAS_PRIVATE_TEMP:
+            # A named gap: the broker cannot tell who wrote to the task's file in place.
+            kept = set(kept) - {"rewritten"}
         self.assertEqual(contents(self.top), dict.fromkeys(kept, "user"))
         self.assertFalse((self.top / "own").exists())
 

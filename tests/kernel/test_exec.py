@@ -1,6 +1,7 @@
 """What the command starts with, and how exec stands in for it."""
 
 import fcntl
+import functools
 import os
 import pty
 import select
@@ -182,6 +183,21 @@ class TerminalTest(EnforcementTest):
                 process.stdout.readline()
                 self.assertFalse(is_stopped(process.pid))
             self.assertEqual(self.finish(process).returncode, 4)
+
+    def test_a_session_leader_ignores_the_suspend_key(self):
+        """As under `ssh -t`, where no shell could continue it."""
+        for start in (self.start_outside, functools.partial(self.start_sandboxed, [])):
+            self.master, terminal = pty.openpty()
+            self.addCleanup(os.close, self.master)
+            self.screen = b""
+            start(["sh", "-c", "echo started; read line; echo got $line"], stdin=terminal, stdout=terminal,
+                  preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))  # fmt: skip
+            os.close(terminal)
+            self.expect("started")
+            self.type("\x1a")
+            self.expect("^Z")
+            self.type("one\n")
+            self.expect("got one")
 
     def control_a_job(self, caller, flags):
         self.master, terminal = pty.openpty()

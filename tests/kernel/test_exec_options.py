@@ -9,7 +9,7 @@ import termios
 import tty
 
 from enforcement import EnforcementTest
-from harness import BPFSBX, ENGINE, IN_CONTAINER, ROOT, SECRET, by_engine, guest_only, helper, native, one_cpu, only_if
+from harness import BPFSBX, ENGINE, HAS_PRIVATE_TEMP, IN_CONTAINER, ROOT, SECRET, guest_only, helper, native, one_cpu, only_if
 
 
 def pipe_holding(test, text):
@@ -71,8 +71,8 @@ class KeptDescriptorTest(EnforcementTest):
         command = ["cat", f"/dev/fd/{fd}/{self.key.name}"]
         self.assertEqual(self.run_outside(command, pass_fds=[fd]).stdout, SECRET)
         result = self.run_sandboxed(["--keep-fd", fd], command, pass_fds=[fd])
-        self.assertEqual((result.returncode, result.stdout), (by_engine(bpf=1, landlock=125), ""), result)
-        self.assertIn(by_engine(bpf="Permission denied", landlock="drop its --keep-fd"), result.stderr)
+        self.assertEqual((result.returncode, result.stdout), (125 if HAS_PRIVATE_TEMP else 1, ""), result)
+        self.assertIn("add --explain" if HAS_PRIVATE_TEMP else "Permission denied", result.stderr)
 
 
 @native

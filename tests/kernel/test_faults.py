@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import random
+import shutil
 import signal
 import socket
 import struct
@@ -20,11 +21,15 @@ NO_PROGRAMS = "the landlock engine loads nothing into the kernel"
 MAX_SANDBOXES, SLOT_FREE, SLOT_HELD = 2048, 0, 1
 
 
+def have_programs_ended():
+    pids = filter(str.isdigit, os.listdir("/proc"))
+    return not any(status_of(pid).get("Name", "").startswith("bpfsbx") and is_running(pid) for pid in pids)
+
+
 class StateTest(EnforcementTest):
     def assert_nothing_left(self):
         if ENGINE == "landlock":
-            wait_for(lambda: not any(status_of(pid).get("Name", "").startswith("bpfsbx") and is_running(pid)
-                                     for pid in os.listdir("/proc") if pid.isdigit()))  # fmt: skip
+            wait_for(have_programs_ended)
             self.assertEqual((sandboxed_pids(), list(Path("/tmp").glob("bpfsbx.*"))), ([], []))
             return
         self.assertEqual((sandbox_cgroups(), list(Path("/tmp").glob("bpfsbx.*"))), ([], []))
@@ -120,11 +125,17 @@ class DeathTest(StateTest):
         span = time.monotonic() - started
         moments = random.Random(1)
         for _ in range(25):
-            process = self.start_sandboxed([], ["cat", self.key])
+            process = self.start_sandboxed([], ["sh", "-c", f": >$TMPDIR/ran; exec cat {self.key}"])
             time.sleep(moments.uniform(0, span))
             process.kill()
             self.assertEqual(self.finish(process).stdout, "")
         self.assert_ok(self.run_sandboxed([], ["true"]))
+        if ENGINE == "landlock":
+            # Until init has started, no one but the launcher knows of the run directory.
+            wait_for(have_programs_ended)
+            self.assertEqual(list(Path("/tmp").glob("bpfsbx.*/tmp/*")), [])
+            for unused in Path("/tmp").glob("bpfsbx.*"):
+                shutil.rmtree(unused)
         self.assert_nothing_left()
 
 

@@ -277,7 +277,9 @@ class DeathTest(EnforcementTest):
 
     @only_if(not HAS_NAMESPACES, "the kernel ends a pid namespace with its init")
     def test_every_served_call_fails_once_init_is_dead(self):
+        # A process group of its own, or the kernel would find it orphaned and continue the launcher.
         inside, victim = self.inside(), self.outside()
+        self.assertEqual(inside.setpgid(0, 0), 0)
         pid, init, (task,) = victim.getpid(), init_of(inside.process), sandboxed_pids()
         server = self.collector(("127.0.0.1", 0))
         self.write("file")

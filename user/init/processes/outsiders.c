@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "init/processes/members.h"
+#include "log/causes.h"
 
 enum {
     MAX_ENTRY_BYTES = 1 << 20
@@ -29,7 +30,7 @@ long outsiders_refuse(const struct caller *caller, enum op op, pid_t task, bool 
     struct decision decision = {.op = op,
                                 .target = target,
                                 .rule = "default",
-                                .reason = "it is a process outside the sandbox",
+                                .reason = CAUSE_TEXT_PROCESS,
                                 .is_probe = is_probe};
     return caller_decide(caller, decision, EPERM) < 0 ? -EPERM : CALLER_CONTINUE;
 }
