@@ -5,7 +5,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from harness import BPFSBX, CHECKOUT, ENGINE, USER_PATH, only_on, slow
+from harness import BPFSBX, CHECKOUT, ENGINE, USER_PATH, slow
 from workload import WorkloadTest
 
 DEBIAN_PACKAGES = Path("/usr/share/nodejs")
@@ -103,7 +103,6 @@ class NodeTest(WorkloadTest):
         self.assert_same("--profile node", script, "hello from greet")
 
 
-@only_on("bpf", "gap file-log: the story ends with the refused read in the log")
 class DemoTest(WorkloadTest):
     def test_demo_goes_as_its_story_says(self):
         env = {"BPFSBX": BPFSBX, "BPFSBX_GUEST": 1}
