@@ -12,7 +12,7 @@ from socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_DGRAM, SOCK_STRE
 
 from egress import API, EgressTest
 from enforcement import EnforcementTest, wait_for
-from harness import BPFSBX, CAN_COPY_FDS, helper, native, only_if, only_on, sampled
+from harness import BPFSBX, CAN_COPY_FDS, IN_CONTAINER, helper, native, only_if, only_on, sampled
 from mocks import RESOLVER
 from probe import socket_address
 
@@ -186,7 +186,8 @@ class SocketCallTest(EnforcementTest):
         inside = self.inside(["-q"])
         high = 1 << 32
         for family in [*range(3, 10), *range(11, 16), *range(17, 48), high + socket.AF_PACKET]:
-            self.assert_errno(inside.socket(family, SOCK_DGRAM, 0), "EACCES", family)
+            is_refused_by_docker = IN_CONTAINER and family == socket.AF_VSOCK
+            self.assert_errno(inside.socket(family, SOCK_DGRAM, 0), "EPERM" if is_refused_by_docker else "EACCES", family)
         for family in (AF_INET, AF_INET6, high + AF_INET):
             for kind in range(3, 11):
                 self.assert_errno(inside.socket(family, kind | socket.SOCK_CLOEXEC, 0), "EACCES", (family, kind))
@@ -328,7 +329,7 @@ class SocketGapTest(EnforcementTest):
         script = """
             import ctypes, os, signal, socket as s, struct
             libc = ctypes.CDLL(None, use_errno=True)
-            server = s.create_server(("127.0.0.1", 0)); server.setblocking(False)
+            server = s.create_server(("127.0.0.1", 0), backlog=500)
             address = struct.pack("H", s.AF_INET) + struct.pack("!H4B8x", server.getsockname()[1], 127, 0, 0, 1)
             clients = [s.socket() for _ in range(500)]
             signal.signal(signal.SIGALRM, lambda *_: None)
@@ -339,7 +340,6 @@ class SocketGapTest(EnforcementTest):
             print(set(errors) <= {0, 4}, connected == [not error for error in errors])
             signal.siginterrupt(signal.SIGALRM, False)
             signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
-            server.listen(500)
             print({libc.connect(client.fileno(), address, 16) for client in clients[100:]})
             signal.setitimer(signal.ITIMER_REAL, 0)
         """
