@@ -132,6 +132,7 @@ class StartTest(EnforcementTest):
         self.assertEqual((result.stdout, output.read_text()), ("a\nb\nc\n",) * 2)
 
 
+@only_if(not IN_CONTAINER, "no one in a container can change user")
 @native
 @one_cpu
 class RootsStartTest(EnforcementTest):

@@ -147,6 +147,7 @@ class MessageTest(EnforcementTest):
             self.assertIn(f"to allow: --read {real}\n", result.stderr)
         self.assert_ok(self.run_sandboxed(["--read", real], ["tool"], env=env))
 
+    @only_if(not IN_CONTAINER, "no set-id program works in a container")
     def test_a_snap_is_told_why_it_fails(self):
         # Like snap-confine, it works only with root's rights.
         confine = self.mkdir("bin") / "snap"

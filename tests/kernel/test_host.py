@@ -287,12 +287,22 @@ class RootTest(SettingTest):
     def root_inside(self, flags=("--write", "/")):
         return self.inside([*flags, "-w", self.scratch], user=ROOT, cwd=self.scratch)
 
+    def pin_a_map(self, root):
+        """The bpf engine's own pin, or else a made-up one."""
+        if ENGINE == "bpf":
+            return next(Path("/sys/fs/bpf/bpfsbx").glob("*/link_connect4"))
+        pin = self.mount_with(["-t", "bpf", "bpf"], Path("/sys/fs/bpf"), give=False) / "map"
+        fd = root.bpf(0, struct.pack("4I", 2, 4, 4, 1), 16)
+        self.assertEqual(root.bpf(6, struct.pack("QQ", ARENA + 16, fd) + bytes(pin) + b"\0", 16), 0)
+        return pin
+
     def test_it_cannot_leave_its_cgroup(self):
         def clone_into_root(probe):
             target = probe.open("/sys/fs/cgroup", os.O_PATH)
             return probe.clone3(struct.pack("11Q", CLONE_INTO_CGROUP, 0, 0, 0, signal.SIGCHLD, *[0] * 5, target), 88)
 
-        inside, root = self.root_inside(), self.outside(user=ROOT)
+        # The landlock engine makes a cgroup only for limits.
+        inside, root = self.root_inside(["--write", "/", "--pids", "50"]), self.outside(user=ROOT)
         (own,) = sandbox_cgroups()
         self.assert_refused(inside, {
             "cgroup.procs": lambda p: p.put("/sys/fs/cgroup/cgroup.procs", "0", os.O_WRONLY),
@@ -306,7 +316,7 @@ class RootTest(SettingTest):
 
     def test_it_cannot_change_the_kernel(self):
         inside, root = self.root_inside(), self.outside(user=ROOT)
-        pin = next(Path("/sys/fs/bpf/bpfsbx").glob("*/link_connect4"))
+        pin = self.pin_a_map(root)
         writable = ["/proc/sys/kernel/core_pattern", "/proc/sys/kernel/modprobe", "/proc/sysrq-trigger",
                     "/sys/kernel/mm/ksm/run", "/dev/mem", "/dev/kmsg"]  # fmt: skip
         self.assert_refused(inside, {
