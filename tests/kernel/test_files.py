@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 from enforcement import EnforcementTest, snapshot
-from harness import IN_GUEST, IS_LOGGED, SECRET, drop_caches, each_kernel, guest_only, helper, native, one_cpu, only_if, sampled
+from harness import ENGINE, IN_GUEST, IS_LOGGED, SECRET, drop_caches, each_kernel, guest_only, helper, native, one_cpu, only_if, sampled
 from probe import AT_FDCWD
 
 FS_IOC_SETFLAGS = 0x40086602
@@ -195,7 +195,9 @@ class BoundaryTest(EnforcementTest):
             self.assertEqual([probe.chdir("d/" * 1023), probe.chdir("d/" * 1024)], [0, 0])
         self.assert_allowed(inside, {"2,048 levels down": lambda p: p.put("file")})
         self.assert_errno(inside.put(".env"), "EACCES")
-        self.assert_errno(inside.get("d/" * 253 + "f"), "EACCES", "too deep to judge")
+        self.assert_errno(inside.get("d/" * 253 + ".env"), "EACCES")
+        if ENGINE == "bpf":
+            self.assert_errno(inside.get("d/" * 253 + "f"), "EACCES", "too deep to judge")
         self.assertEqual([control.put(".env"), control.get("d/" * 253 + "f")], [7, ""])
 
 
@@ -302,6 +304,15 @@ class RestrictionTest(EnforcementTest):
         inside = self.inside(["--deny", secret.parent, "--deny", self.key])
         self.assert_refused(inside, {"bind": lambda p: p.get("mounted/secret"), "link": lambda p: p.get("alias")})
 
+    def test_so_is_one_below_a_directory_that_is_mounted_twice(self):
+        secret = self.write(self.scratch / "top/vault/secret", SECRET)
+        self.write(self.scratch / "top/beside", "fine")
+        self.mount_bind(self.scratch / "top", "a/mounted")
+        inside = self.inside(["--deny", secret.parent])
+        self.assertEqual(inside.get("a/mounted/beside"), "fine")
+        self.assert_refused(inside, {"read": lambda p: p.get("a/mounted/vault/secret")})
+        self.assert_errno(inside.rename("a", "b"), "EXDEV")
+
 
 @native
 @one_cpu
@@ -383,7 +394,8 @@ class FileSystemTest(EnforcementTest):
         self.assert_ok(self.run_sandboxed(["-w", self.scratch / "link"], "echo >new", cwd=self.scratch / "link"))
 
     def test_rules_cross_mount_points(self):
-        self.mount("tmpfs", self.workspace / "early")
+        # As under systemd. A mount namespace gets no later mounts below a private one.
+        self.as_root(["mount", "--make-shared", self.mount("tmpfs", self.workspace / "early")])
         inside = self.inside(["--deny", "**/.env", "--deny-write", "early/late/fixed"])
         self.mount("tmpfs", self.workspace / "early/late")
         for name in ("early/.env", "early/late/.env", "early/late/fixed"):

@@ -5,6 +5,7 @@
 #include "init/broker.h"
 #include "init/confine.h"
 #include "init/files/own.h"
+#include "init/files/restricted.h"
 #include "init/ruleset.h"
 
 /* Not before the first command, because both Landlock domains must include its streams. */
@@ -14,6 +15,7 @@ static int prepare(struct init *sandbox, const struct streams *streams, struct e
     if (is_prepared)
         return 0;
     own_prepare(sandbox);
+    restricted_prepare(sandbox);
     int result = sandbox->options.mode.audit ? 0 : ruleset_prepare(sandbox, streams, error);
     is_prepared = result == 0;
     return result;

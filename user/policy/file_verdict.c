@@ -253,3 +253,9 @@ struct file_verdict file_check_link(const struct policy *policy, const struct fi
     struct file_verdict of_source = check_name_change(&effects);
     return of_source.error ? refuse(EXDEV, of_source.rule) : verdict;
 }
+
+bool file_rule_names_object(const struct file_rule *rule)
+{
+    return rule->effects & (FILE_DENY | FILE_DENY_WRITE) && !rule->origin.is_base &&
+           !rule->pattern.name && !rule->except.count;
+}

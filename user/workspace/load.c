@@ -9,6 +9,7 @@
 #include "policy/warn/overlaps.h"
 #include "policy/warn/wide_grants.h"
 #include "workspace/base_rules.h"
+#include "workspace/bind_mounts.h"
 #include "workspace/file_rules.h"
 #include "workspace/git/grants.h"
 #include "workspace/git/protections.h"
@@ -52,6 +53,7 @@ static int add_file_rules(struct policy_builder *builder, struct error *error)
     /* A host scope leaves the kept directories open, since its tasks need them to run exec. */
     if (result || builder->request->host || (result = home_close_kept(builder, error)))
         return result;
+    bind_mounts_restrict(builder);
     /* Last, since what carries over depends on what the task may read. */
     return carry_settings(builder, error);
 }

@@ -7,6 +7,7 @@
 #include "init/files/descriptor.h"
 #include "init/files/own.h"
 #include "init/files/proc.h"
+#include "init/files/restricted.h"
 #include "log/causes.h"
 
 static enum file_type type_of(mode_t mode)
@@ -89,6 +90,9 @@ struct finding finding_make(const struct caller *caller, enum file_op op, const 
         return finding;
     }
     evaluate(caller, file, &finding);
+    const struct file_rule *by_inode = finding.verdict.error ? NULL : restricted_rule_of(file);
+    if (by_inode && (by_inode->effects & FILE_DENY || !only_reads(op)))
+        finding.verdict = (struct file_verdict){.error = EACCES, .rule = by_inode};
     bool exists = file->object >= 0;
     uint64_t system = exists ? descriptor_file_system(file->object, &file->status)
                              : descriptor_file_system(file->parent, &file->parent_status);
