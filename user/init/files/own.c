@@ -150,8 +150,10 @@ void own_note_created(const struct caller *caller, const struct lookup *place, i
     unsigned flags = (is_top_entry(place) ? RECORD_ENTRY : 0) |
                      (is_temporary_place(caller, place->path) ? RECORD_TEMPORARY : 0);
     struct record file;
-    if (flags && record_read(fd < 0 ? place->parent : fd, fd < 0 ? place->name : "", &file))
-        record_change(&file, flags | (file.links ? 0 : RECORD_REMOVED), ~0U, 0);
+    if (!flags || !record_read(fd < 0 ? place->parent : fd, fd < 0 ? place->name : "", &file))
+        return;
+    record_change(&file, flags | (file.links ? 0 : RECORD_REMOVED), ~0U, 0);
+    record_add_name(&file, place->name);
 }
 
 void own_note_removed(const struct lookup *file)
@@ -166,14 +168,16 @@ void own_note_removed(const struct lookup *file)
 void own_note_moved(const struct caller *caller, const struct lookup *from, const struct lookup *to)
 {
     struct record file;
-    if ((!top_entry_length(from->path) && !top_entry_length(to->path)) ||
+    bool is_temporary = is_temporary_place(caller, to->path);
+    if ((!is_temporary && !top_entry_length(from->path) && !top_entry_length(to->path)) ||
         !record_read(from->object, "", &file))
         return;
     unsigned set = is_top_entry(to) ? RECORD_ENTRY : 0;
     /* The user may change it out there, so it is not ours to remove if it comes back. */
-    unsigned clear = is_temporary_place(caller, to->path) ? 0 : RECORD_TEMPORARY;
+    unsigned clear = is_temporary ? 0 : RECORD_TEMPORARY;
     if (set || file.flags & clear)
         record_change(&file, set, clear, 0);
+    record_add_name(&file, to->name);
 }
 
 void own_count_link(const struct lookup *file, int step)
@@ -191,8 +195,10 @@ void own_note_linked(const struct caller *caller, const struct lookup *from,
     /* A file from O_TMPFILE gets its first name. */
     unsigned kind = from->status.st_nlink ? RECORD_LINKED_IN : RECORD_TEMPORARY;
     unsigned set = (is_top_entry(to) ? RECORD_ENTRY : 0) | (is_temporary ? kind : 0);
-    if (record_read(from->object, "", &file) && (set || file.flags))
-        record_change(&file, set, is_temporary ? 0 : RECORD_TEMPORARY, 0);
+    if (!record_read(from->object, "", &file) || (!set && !file.flags))
+        return;
+    record_change(&file, set, is_temporary ? 0 : RECORD_TEMPORARY, 0);
+    record_add_name(&file, to->name);
 }
 
 static bool is_foreign(const void *context, int parent, const char *name)
@@ -201,6 +207,8 @@ static bool is_foreign(const void *context, int parent, const char *name)
     struct record file;
     if (!record_read(parent, name, &file))
         return errno != ENOENT;
+    if (record_was_renamed(&file, path_name(name)))
+        return true;
     return !(file.flags & RECORD_TEMPORARY) && !(file.flags & RECORD_LINKED_IN && file.links > 1);
 }
 

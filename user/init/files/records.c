@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <search.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -55,6 +56,7 @@ bool record_read(int directory, const char *name, struct record *out)
         !(stored->flags & RECORD_REMOVED && out->links)) {
         out->flags = stored->flags;
         out->own_links = stored->own_links;
+        memcpy(out->names, stored->names, sizeof(out->names));
     }
     pthread_mutex_unlock(&lock);
     return true;
@@ -93,4 +95,32 @@ void record_change(const struct record *file, unsigned set, unsigned clear, int 
     if (set & RECORD_REMOVED)
         note_removal(stored);
     pthread_mutex_unlock(&lock);
+}
+
+/* FNV-1a, without a trailing slash. It is never 0. */
+static uint32_t hash_name(const char *name)
+{
+    uint32_t hash = 2166136261U;
+    for (; *name && *name != '/'; name++)
+        hash = (hash ^ (unsigned char)*name) * 16777619U;
+    return hash | 1;
+}
+
+void record_add_name(const struct record *file, const char *name)
+{
+    pthread_mutex_lock(&lock);
+    struct record *stored = find(file);
+    if (stored) {
+        memmove(stored->names + 1, stored->names, sizeof(stored->names) - sizeof(*stored->names));
+        stored->names[0] = hash_name(name);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool record_was_renamed(const struct record *file, const char *name)
+{
+    for (size_t i = 0; i < RECORD_NAMES; i++)
+        if (file->names[i] == hash_name(name))
+            return false;
+    return file->names[0] != 0;
 }

@@ -11,6 +11,10 @@ enum record_flag {
     RECORD_REMOVED = 1 << 3,   /* it has no name, though a task may still have it open */
 };
 
+enum {
+    RECORD_NAMES = 4
+};
+
 struct record {
     uint64_t device;
     uint64_t inode;
@@ -19,9 +23,14 @@ struct record {
     uint32_t
         own_links;  /* how many it may have with none made outside; 0 if no task has linked it */
     unsigned flags; /* enum record_flag */
+    uint32_t names[RECORD_NAMES]; /* hashes of the latest that tasks gave it, or 0 */
 };
 
 /* The record for a name, or with "" for the descriptor. Its flags are 0 if there is none. */
 bool record_read(int directory, const char *name, struct record *out);
 /* Changes the stored record of the file that `file` was read for. */
 void record_change(const struct record *file, unsigned set, unsigned clear, int more_own_links);
+/* Notes that a task gave the file this name, if the file has a stored record. */
+void record_add_name(const struct record *file, const char *name);
+/* Whether tasks have named the file, and this name is none of theirs. */
+bool record_was_renamed(const struct record *file, const char *name);
