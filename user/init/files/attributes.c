@@ -1,6 +1,7 @@
 /* Modes, owners, times, sizes and flags. Landlock has no right for most of these. */
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/time.h>
 #include <utime.h>
@@ -103,6 +104,18 @@ long handle_utime(struct caller *caller)
                      (struct timespec[]){{.tv_sec = given.actime}, {.tv_sec = given.modtime}}, 0);
 }
 
+/* The kernel would apply init's limit, and not the one that the task has set itself. */
+static int check_size_limit(const struct caller *caller, off_t length)
+{
+    struct rlimit limit;
+    if (prlimit(caller->thread, RLIMIT_FSIZE, NULL, &limit) < 0 || (rlim_t)length <= limit.rlim_cur)
+        return 0;
+    pid_t process = caller_process(caller);
+    if (caller_is_waiting(caller))
+        (void)tgkill(process, caller->thread, SIGXFSZ);
+    return -EFBIG;
+}
+
 long handle_truncate(struct caller *caller)
 {
     off_t length = (off_t)caller_argument(caller, 2);
@@ -113,6 +126,8 @@ long handle_truncate(struct caller *caller)
     if (!S_ISREG(file.status.st_mode))
         return S_ISDIR(file.status.st_mode) ? -EISDIR : -EINVAL;
     result = check_file(caller, OP_WRITE, &file);
+    if (result == 0 && length > file.status.st_size)
+        result = check_size_limit(caller, length);
     return result < 0 ? result : result_of(truncate(descriptor_link(file.object).text, length));
 }
 

@@ -207,14 +207,24 @@ int lookup_descriptor(const struct caller *caller, int fd, struct lookup *out)
     return fd < 0 ? -EBADF : describe_descriptor(caller, fd, out);
 }
 
-/* The link to a descriptor that was opened with O_PATH has no permission bits. */
+static bool has_flag_o_path(const struct caller *caller, int fd)
+{
+    char name[32];
+    (void)snprintf(name, sizeof(name), "fdinfo/%d", fd);
+    AUTO_CLOSE int entry = caller_open_entry(caller, name, O_RDONLY);
+    char text[128] = "";
+    const char *line = read(entry, text, sizeof(text) - 1) > 0 ? strstr(text, "\nflags:") : NULL;
+    return !line || strtoul(line + strlen("\nflags:"), NULL, 8) & O_PATH;
+}
+
+/* The link has no permission bits after an open with O_PATH, or with access mode 3. */
 static bool is_open_for_io(const struct caller *caller, int fd)
 {
     char name[32];
     (void)snprintf(name, sizeof(name), "%d/fd/%d", caller->thread, fd);
     struct stat link;
     return fstatat(caller->sandbox->proc, name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
-           link.st_mode & S_IRWXU;
+           (link.st_mode & S_IRWXU || !has_flag_o_path(caller, fd));
 }
 
 int lookup_argument(const struct caller *caller, int directory, uint64_t address, unsigned flags,
