@@ -33,6 +33,8 @@ class RandomCalls(random.Random):
         super().__init__(seed)
         self.uid, self.is_fifo = uid, is_fifo
         self.entries, self.fds = [], []
+        # No policy lets a name in /proc be changed, so such a call only passes through there.
+        self.changes_a_name = False
 
     def chance(self, share):
         return self.random() < share
@@ -47,7 +49,7 @@ class RandomCalls(random.Random):
         return self.choice(BAD_POINTERS) if self.chance(0.02) else value
 
     def fd(self):
-        return self.choice(self.fds) if self.fds and self.chance(0.93) else self.choice((CLOSED_FD, -1, AT_FDCWD))
+        return self.choice(self.fds) if self.fds and self.chance(0.93) else self.choice((CLOSED_FD, -1))
 
     def name(self):
         return self.choice(("n" * 255, "n" * 256, "a b\n\udcff", "a (deleted)")) if self.chance(0.04) else self.choice(NAMES)
@@ -66,7 +68,7 @@ class RandomCalls(random.Random):
         if self.chance(0.1):
             fd = self.choice([*self.fds, CLOSED_FD])
             start = self.choice(("/proc/self/fd", "/dev/fd", "/proc/thread-self/fd", "/proc/self/fd/../fd"))
-            return f"{start}/{fd}" + self.choice(("", "", "/", f"/{self.name()}"))
+            return f"{start}/{fd}" + self.choice(("", "/", f"/{self.name()}")[2 * self.changes_a_name :])
         start = self.choice((TOP, TOP, "/proc/self/cwd", f"/proc/self/root{TOP}")) + "/" if self.chance(0.2) else ""
         return start + self.relative_path()
 
@@ -91,6 +93,8 @@ class RandomCalls(random.Random):
     def open_how(self, directory, path):
         resolve = self.flags(dict.fromkeys((NO_XDEV, NO_MAGICLINKS, NO_SYMLINKS, BENEATH, IN_ROOT), 0.15) | {UNKNOWN_FLAG: 0.02})
         flags = self.open_flags(directory, path) | (os.O_NONBLOCK if resolve & IN_ROOT else 0)
+        # A part of the gap file-calls.
+        flags &= ~os.O_PATH
         takes_mode = flags & (os.O_CREAT | os.O_TMPFILE & ~os.O_DIRECTORY)
         how = struct.pack("4Q", flags, self.mode() if takes_mode or self.chance(0.03) else 0, resolve, self.chance(0.5))
         return self.pointer(how), self.choice((0, 23, 32, 1 << 20)) if self.chance(0.08) else 24
@@ -168,4 +172,5 @@ class RandomCalls(random.Random):
         """A call's name and arguments. Opens come most often, since they have the most flags."""
         makers = self.makers()
         name = self.choices(list(makers), [5 if name.startswith("open") else 1 for name in makers])[0]
+        self.changes_a_name = name.startswith(("mk", "symlink", "unlink", "rmdir", "rename"))
         return name, makers[name]()

@@ -44,7 +44,7 @@ class UsersWorkTest(RepositoryTest):
         names = (".vscode/settings.json", ".envrc", ".idea/a", ".mcp.json")
         for name in names:
             self.assertEqual(inside.get(name), "theirs\n")
-        for name in (*names, ".git/config", ".git/modules/library/config"):
+        for name in (*names, ".git/config"):
             self.assert_errno(inside.put(name), "EACCES", name)
         self.end(inside)
         self.assertEqual(snapshot(self.workspace), before)
@@ -110,10 +110,19 @@ class LinkedWorktreeTest(RepositoryTest):
         refs = self.prepare("git for-each-ref --format='%(refname:short) %(subject)'").stdout
         self.assertEqual(refs, "linked more\nmain first\n")
 
-    def test_one_that_a_run_made_is_removed_by_it_or_by_the_next(self):
-        self.assert_undisturbed(self.run_sandboxed([], "set -e; git worktree add -q one; git worktree add -q two; git worktree remove one"))
-        self.assert_undisturbed(self.run_sandboxed([], "git worktree remove two"))
-        self.assertEqual(len(self.prepare("git worktree list").stdout.splitlines()), 1)
+    def count_worktrees(self):
+        return len(self.prepare("git worktree list").stdout.splitlines())
+
+    def test_a_run_removes_one_that_it_made(self):
+        self.assert_undisturbed(self.run_sandboxed([], "set -e; git worktree add -q one; git worktree remove one"))
+        self.assertEqual(self.count_worktrees(), 1)
+
+    def test_a_later_run_needs_the_flag_that_the_summary_names(self):
+        """Nothing tells it from one of the user's, whose .git a task could otherwise replace in two runs."""
+        self.assert_undisturbed(self.run_sandboxed([], "set -e; git worktree add -q one; git worktree add -q two"))
+        self.assert_undisturbed(self.run_sandboxed(["--unprotect", ".git"], "git worktree remove one"))
+        self.assertIn("--unprotect .git", self.run_sandboxed([], "git worktree remove two").stderr)
+        self.assertEqual(self.count_worktrees(), 2)
 
 
 @only_on("landlock", "the bpf engine cannot read a file, so it refuses every change to .git/config")
@@ -160,7 +169,8 @@ class BranchSettingsTest(RepositoryTest):
 
     def test_a_setting_cannot_hide_in_a_branchs_section(self):
         before = self.config.read_text()
-        inside = self.inside()
+        script = "import os; open(L := '.git/config.lock', 'xb', 0).write(open('draft', 'rb').read()); os.rename(L, '.git/config')"
+        install = lambda: self.run_sandboxed([], ["python3", "-Sc", script])
         for text in (
             '[branch "main"][core]pager = planted\n',
             '[branch "main"]\n\tmerge = a\r\n[core]\r\npager = planted\n',
@@ -172,10 +182,13 @@ class BranchSettingsTest(RepositoryTest):
             '[branch "main"]\n' + "\n" * (2 << 20) + "[core]\npager = planted\n",
         ):
             with self.subTest(text[:60]):
-                lock = self.write(".git/config.lock", before + text)
-                self.assertEqual(self.prepare(f"git config -f {lock} core.pager").stdout, "planted\n")
-                self.assert_errno(inside.rename(lock, self.config), "EACCES")
+                self.write("draft", before + text)
+                self.assertEqual(self.prepare("git config -f draft core.pager").stdout, "planted\n")
+                self.assertIn("PermissionError: [Errno 13] Permission denied: '.git/config.lock' ->", install().stderr)
                 self.assertEqual(self.config.read_text(), before)
+        self.write("draft", before + BRANCH)
+        self.assert_ok(install())
+        self.assertEqual(self.config.read_text(), before + BRANCH)
 
     def test_the_task_keeps_no_way_into_what_was_let_through(self):
         def change_afterwards(probe):

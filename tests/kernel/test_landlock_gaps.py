@@ -1,24 +1,27 @@
 """Each gap of the landlock engine that concerns files, and what closes it."""
 
+import fcntl
 import os
 import re
 import shutil
+import struct
+import textwrap
 from pathlib import Path
 
 from enforcement import EnforcementTest
 from harness import CHECKOUT, IS_LOGGED, SECRET, helper, native, one_cpu, only_if, only_on
+from probe import AT_FDCWD
 
 NO_GAPS = "the bpf engine has no gaps"
 
 
 @only_on("landlock", NO_GAPS)
 @native
-@one_cpu
 class GapTest(EnforcementTest):
     def test_the_start_event_names_the_gaps_and_the_manual_explains_them(self):
         start = self.assert_ok(self.run_sandboxed(["--log", self.next_log(self.user)], ["true"])).log[0]
         named = {text.partition(":")[0] for text in start["gaps"]}
-        self.assertLessEqual({"32-bit", "interrupted-calls", "replaced-grants", "unbrokered-reads"}, named)
+        self.assertLessEqual({"32-bit", "file-calls", "racing-exec", "replaced-grants", "unbrokered-reads"}, named)
         explained = set(re.findall(r"Gap `([\w-]+)`", (CHECKOUT / "docs/engines.md").read_text()))
         self.assertLessEqual(named, explained)
         self.assertLess(len(explained), 10)
@@ -26,6 +29,45 @@ class GapTest(EnforcementTest):
     def test_32_bit_calls_are_refused(self):
         self.assertGreater(int(self.run_outside([helper("other_abi")]).stdout), 0)
         self.assertEqual(self.run_sandboxed([], [helper("other_abi")]).stdout, "-38\n")
+
+    def test_file_calls_that_init_cannot_make_as_the_kernel_would(self):
+        """Gap file-calls. Programs are prepared for ENOSYS from both calls, which older kernels lack."""
+        self.write("file")
+        (self.workspace / "link").symlink_to("file")
+        how = struct.pack("3Q", os.O_PATH | os.O_NOFOLLOW, 0, 0)
+        flags_of = lambda p, fd: p.fcntl(fd, fcntl.F_GETFL) & (os.O_PATH | os.O_NOFOLLOW)
+        inside, outside = self.inside(["--explain"]), self.outside()
+        for probe, kept in ((inside, 0), (outside, os.O_PATH | os.O_NOFOLLOW)):
+            self.assertEqual(flags_of(probe, probe.open("file", os.O_NOFOLLOW)), kept & os.O_NOFOLLOW)
+            self.assertEqual(flags_of(probe, probe.openat2(AT_FDCWD, "file", how, 24)), kept)
+        self.assert_refused(inside, {"O_PATH on a symlink": lambda p: p.openat2(AT_FDCWD, "link", how, 24)}, "ENOSYS")
+        self.assert_errno(inside.removexattrat(AT_FDCWD, "file", 0, "user.a"), "ENOSYS")
+
+    def test_opening_a_terminal_does_not_make_it_the_controlling_one(self):
+        """Gap file-calls."""
+        script = """
+            import fcntl, os, termios
+            def has_terminal(): print(open("/proc/self/stat").read().split()[6] != "0", flush=True)
+            name = os.ttyname(os.openpty()[1])
+            if os.fork(): exit(os.wait()[1])
+            os.setsid(); fd = os.open(name, os.O_RDWR); has_terminal()
+            fcntl.ioctl(fd, termios.TIOCSCTTY, 0); has_terminal()
+        """
+        command = ["python3", "-Sc", textwrap.dedent(script)]
+        self.assertEqual(self.run_outside(command).stdout, "True\nTrue\n")
+        self.assertEqual(self.run_sandboxed([], command).stdout, "False\nTrue\n")
+
+    def test_a_program_that_is_swapped_after_the_check_meets_only_landlock(self):
+        """Gap racing-exec: a denied program inside a grant can be run, and one outside the grants cannot."""
+        def race(run, program, tries):
+            return int(self.assert_ok(run([helper("exec_race"), "/bin/true", program, tries])).stdout)
+
+        denied, beyond = (self.write(top / "false", Path("/bin/false").read_bytes(), 0o755) for top in (self.workspace, self.scratch))
+        sandboxed = lambda command: self.run_sandboxed(["-q", "--deny", denied], command)
+        self.assertEqual(sandboxed([denied]).returncode, 126)
+        self.assertEqual(race(sandboxed, denied, 0), 1)
+        self.assertEqual(race(sandboxed, beyond, 300), 0)
+        self.assertEqual(race(self.run_outside, beyond, 0), 1)
 
     def test_a_granted_directory_that_is_made_anew_is_closed_to_programs(self):
         """Gap replaced-grants. The broker can open a file for the task, but cannot run one for it."""

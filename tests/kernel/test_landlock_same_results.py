@@ -53,20 +53,20 @@ class Twin:
         return found and stat.S_ISFIFO(struct.unpack_from("I", self.probe.memory[-1], 24)[0])
 
     def describe_fd(self, fd):
-        """Its path, its flags, its mode, and what becomes of a write."""
+        """Its path, its flags and its mode. F_GETFL lacks O_NOFOLLOW, which is a part of the gap file-calls."""
         length = self.probe.readlink(f"/proc/self/fd/{fd}", bytes(1024), 1024)
-        path = os.fsdecode(self.probe.memory[1][:length]).replace(str(self.root), "")
+        path = os.fsdecode(self.probe.memory[1][:length]).replace(str(self.root), "").replace(MARGIN, "")
         self.probe.fstat(fd, bytes(144))
         mode = struct.unpack_from("I", self.probe.memory[0], 24)[0]
-        flags = [oct(self.probe.fcntl(fd, command)) for command in (fcntl.F_GETFL, fcntl.F_GETFD)]
-        return re.sub(r"#\d+", "#", path), *flags, oct(mode), self.probe.write(fd, "text", 4)
+        flags = [oct(self.probe.fcntl(fd, command) & ~os.O_NOFOLLOW) for command in (fcntl.F_GETFL, fcntl.F_GETFD)]
+        return re.sub(r"#\d+", "#", path), *flags, oct(mode)
 
     def observe(self, name, arguments):
         result = self.call(name, *arguments)
         if result < 0:
             return (outcome(result),)
         memory = self.probe.memory[-1] if name.endswith("getxattr") and isinstance(arguments[2], bytes) else None
-        return "ok", result, self.describe_fd(result) if name in OPENS else memory
+        return "ok", result, (*self.describe_fd(result), self.probe.write(result, "text", 4)) if name in OPENS else memory
 
 
 @only_on("landlock", BROKER)
@@ -152,8 +152,6 @@ class SameResultsTest(EnforcementTest):
         # The last path ends on the last mapped byte, or runs past it.
         at_the_edge = lambda text: (ARENA + (1 << 16) - len(text), 0o755, bytes((1 << 16) - len(text)) + text)
         chain = [("symlink", f"l{n - 1}" if n else "file", f"l{n}") for n in range(41)]
-        # A value's address comes first in struct xattr_args. At ARENA lies the path.
-        xattr_args = struct.pack("QII", ARENA, 4, 0)
         for number, flags in enumerate(POLICIES):
             twins = self.twins(number, flags)
             for expected, *call in (
@@ -176,8 +174,6 @@ class SameResultsTest(EnforcementTest):
                 *(("ok", *call) for call in chain),
                 ("ok", "truncate", "l39", 2),
                 ("ELOOP", "truncate", "l40", 1),
-                (None, "setxattrat", AT_FDCWD, "file", 0, "user.new", xattr_args, 16),
-                (None, "removexattrat", AT_FDCWD, "file", 0, "user.a"),
                 ("ok", "chdir", "dir/dir"),
                 ("ok", "chmod", "..", 0),
                 ("ok", "open", "below-a-closed-directory", create, 0o666),
@@ -188,7 +184,7 @@ class SameResultsTest(EnforcementTest):
                 ("ok", "mkdir", "../beside-it", 0o777),
             ):
                 with self.subTest(flags=flags, call=f"{call!r:.100}"):
-                    self.assertIn(expected, (self.assert_same(twins, *call)[0], None))
+                    self.assertEqual(self.assert_same(twins, *call)[0], expected)
             self.assert_same_trees(twins)
 
     def test_what_is_the_tasks_own_is_not_the_brokers(self):

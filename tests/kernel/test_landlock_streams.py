@@ -3,7 +3,7 @@
 import os
 import socket
 
-from harness import SandboxTest, native, one_cpu, only_on
+from harness import SECRET, SandboxTest, native, one_cpu, only_on
 
 
 @only_on("landlock", "the bpf engine judges each use of a descriptor, and test_exec has its tests")
@@ -18,12 +18,12 @@ class StreamTest(SandboxTest):
             self.assertEqual((file.read_text(), file.stat().st_mode & 0o777), ("one\ntwo\n", 0o644))
             self.assert_ok(self.run_outside("echo >/dev/stdin && chmod 777 /dev/stdin", stdin=stream))
 
-    def test_a_directory_is_refused_as_a_stream(self):
-        directory = os.open(self.workspace, os.O_RDONLY)
+    def test_a_directory_opens_nothing_beneath_it(self):
+        directory = os.open(self.key.parent, os.O_RDONLY)
         self.addCleanup(os.close, directory)
-        result = self.run_sandboxed([], ["echo", "ran"], stdin=directory)
-        self.assertEqual((result.returncode, result.stdout), (125, ""), result)
-        self.assertIn("is a directory", result.stderr)
+        script = f"cat /dev/stdin/{self.key.name}; touch /dev/stdin/new && echo ' made'; echo ran"
+        self.assertEqual(self.run_sandboxed([], script, stdin=directory).stdout, "ran\n")
+        self.assertEqual(self.run_outside(script, stdin=directory).stdout, f"{SECRET} made\nran\n")
 
     def test_a_socket_that_a_write_can_aim_is_refused_as_a_stream(self):
         for kind in ((socket.AF_NETLINK, socket.SOCK_DGRAM), (socket.AF_PACKET, socket.SOCK_DGRAM),

@@ -39,6 +39,7 @@ struct operation {
 
 struct round {
     const char *top;
+    bool has_landlock;
     struct policy policy;
     int to_task;
     int from_task;
@@ -144,12 +145,22 @@ static void write_policy(const char *top, const char *file)
     (void)file_write_all(fd, text.data, text.length);
 }
 
-/* What the host does, before the sandbox starts and while it runs. */
-static void grow_tree(const char *top)
+/* Landlock's rule stays with the inode, which is the landlock engine's gap replaced-grants. */
+static bool holds_landlock_rule(const struct round *round, const char *path)
 {
-    AUTO_FREE char *path = random_path(top, 1 + below(4));
+    VECTOR_FOR_EACH (rule, &round->policy.files)
+        if (round->has_landlock && rule->effects & FILE_READ &&
+            path_covers(path, rule->pattern.path))
+            return true;
+    return false;
+}
+
+/* What the host does, before the sandbox starts and while it runs. */
+static void grow_tree(const struct round *round)
+{
+    AUTO_FREE char *path = random_path(round->top, 1 + below(4));
     AUTO_FREE char *parent = path_parent(path);
-    if (!below(8))
+    if (!below(8) && !holds_landlock_rule(round, path))
         (void)tree_remove(AT_FDCWD, path);
     AUTO_CLOSE int directory = tree_make(AT_FDCWD, parent, 0755);
     if (below(2))
@@ -247,7 +258,7 @@ static bool agree(const struct round *round, long count)
 {
     for (long done = 0; done < count;) {
         if (!below(40) || !entries.count) {
-            grow_tree(round->top);
+            grow_tree(round);
             list_entries(round->top);
         }
         struct operation operation = {0};
@@ -296,14 +307,14 @@ static bool play(char **argv, const struct account *user)
     AUTO_FREE char *top = path_join(argv[2], "tree");
     AUTO_FREE char *file = path_join(argv[2], "policy.yaml");
     AUTO_FREE char *workspace = path_join(top, "work");
+    struct round round = {.top = top, .has_landlock = !strcmp(argv[6], "landlock")};
     (void)tree_remove(AT_FDCWD, top);
     close(tree_make(AT_FDCWD, workspace, 0755));
     for (int i = 0; i < 40; i++)
-        grow_tree(top);
+        grow_tree(&round);
     list_entries(top);
     write_policy(top, file);
 
-    struct round round = {.top = top};
     struct policy_flag flag = {"--policy", file};
     struct policy_request request = {.flags = {&flag, 1, 1},
                                      .workspace = workspace,
