@@ -47,13 +47,13 @@ class Cases:
             "a pattern": lambda p: p.get(secret),
             "outside the workspace": lambda p: p.put(self.scratch / "new"),
             "a hook": lambda p: p.put(".git/hooks/pre-commit"),
-            "a protected name": lambda p: p.put(".envrc"),
+            "a protected name": lambda p: p.mkdir(".vscode", 0o755),
         })  # fmt: skip
         result = self.end(inside)
         self.assert_logged(result, event="start", engine="landlock", uid=self.user.uid)
         self.assert_logged(result, verdict="deny", op="read", target=secret)
-        self.assert_logged(result, verdict="deny", op="create", target=self.workspace / ".envrc")
-        for remedy in (f"--read {self.key}", "--unprotect .envrc"):
+        self.assert_logged(result, verdict="deny", op="create", target=self.workspace / ".vscode")
+        for remedy in (f"--read {self.key}", "--unprotect .vscode"):
             self.assertIn(remedy, result.stderr)
 
     def test_addresses_unix_sockets_and_listen(self):
