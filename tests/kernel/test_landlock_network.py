@@ -1,5 +1,6 @@
 """The socket calls that the broker makes for a task: races, the kernel's own results, and the named gaps."""
 
+import ctypes
 import errno
 import re
 import signal
@@ -14,7 +15,7 @@ from egress import API, EgressTest
 from enforcement import EnforcementTest, wait_for
 from harness import BPFSBX, CAN_COPY_FDS, IN_CONTAINER, helper, native, only_if, only_on, sampled
 from mocks import RESOLVER
-from probe import socket_address
+from probe import family_of, socket_address
 
 BROKER = "the bpf engine has no broker"
 needs_datagrams = only_if(CAN_COPY_FDS, "without pidfd_getfd there are no datagram sockets")
@@ -22,6 +23,17 @@ needs_datagrams = only_if(CAN_COPY_FDS, "without pidfd_getfd there are no datagr
 
 def python(script, *arguments):
     return ["/usr/bin/python3", "-ISc", textwrap.dedent(script), *arguments]
+
+
+def refuse_socket_diag():
+    """A preexec_fn, after which netlink cannot be asked about sockets."""
+    allow, refuse, equal, netlink_sock_diag = 0x7FFF0000, 0x50000 | errno.EPROTONOSUPPORT, 4, 4
+    library = ctypes.CDLL("libseccomp.so.2")
+    library.seccomp_init.restype = ctypes.c_void_p
+    context = ctypes.c_void_p(library.seccomp_init(allow))
+    tests = struct.pack("IIQQ" * 2, 0, equal, AF_NETLINK, 0, 2, equal, netlink_sock_diag, 0)
+    assert library.seccomp_rule_add_array(context, refuse, library.seccomp_syscall_resolve_name(b"socket"), 2, tests) == 0
+    assert library.seccomp_load(context) == 0
 
 
 @native
@@ -224,6 +236,32 @@ class SocketCallTest(EnforcementTest):
             inside.unlink("shared")
             expected = "EPERM" if isinstance(address, tuple) else "EACCES"
             self.assert_unreachable(inside, self.collector(address), lambda p: p.dial(address), expected)
+
+    @needs_datagrams
+    def test_a_connected_socket_cannot_pass_for_the_owner_of_a_shared_port(self):
+        def share(probe, address):
+            fd = probe.socket(family_of(address), SOCK_DGRAM, 0)
+            probe.setsockopt(fd, socket.SOL_SOCKET, socket.SO_REUSEADDR, struct.pack("i", 1), 4)
+            return probe.at_address("bind", fd, address) or fd
+
+        inside, outside, address = self.inside(), self.outside(), ("127.0.0.1", 7005)
+        decoy, service = share(inside, address), share(outside, address)
+        self.assert_errno(share(inside, ("::", 7005)), "EADDRINUSE")
+        sender, _ = inside.serve(("127.0.0.2", 7006), SOCK_DGRAM)
+        self.assertEqual(inside.at_address("connect", decoy, ("127.0.0.1", 7006)), 0)
+        self.assert_errno(inside.send_to(sender, address), "EPERM")
+        self.assertEqual((outside.datagram(address), outside.receive(service)), (4, "sent"))
+
+    def test_own_ports_are_known_without_the_diag_modules(self):
+        inside = self.inside(preexec_fn=refuse_socket_diag)
+        for kind in (SOCK_STREAM, SOCK_DGRAM) if CAN_COPY_FDS else (SOCK_STREAM,):
+            for host, called in (("127.0.0.1", "127.0.0.1"), ("0.0.0.0", "127.0.0.1"), ("::", "::1"), ("::", "127.0.0.1")):
+                with self.subTest(kind=kind, host=host, called=called):
+                    _, (_, port) = inside.serve((host, 0), kind)
+                    self.assertEqual(inside.dial((called, port), kind), 4)
+                    server = self.collector((called, 0), kind)
+                    self.assert_unreachable(inside, server, lambda p: p.dial(server.address, kind))
+        self.assert_errno(inside.dial(("127.0.0.1", 1)), "ECONNREFUSED")
 
     def test_a_rule_reaches_a_later_socket_in_the_hosts_tmp(self):
         path = Path("/tmp/service.socket")
@@ -469,3 +507,11 @@ class GatewayTest(EgressTest):
             self.assertIn("200", self.assert_ok(self.finish(process, "\n\n")).stdout)
             self.assertRaises(BlockingIOError, asker.recv, 512, socket.MSG_DONTWAIT)
         self.assertEqual(web.accepted, 2)
+
+    def test_a_reload_brings_the_first_name(self):
+        self.web(80)
+        script = f"fetch() {{ curl -s -o /dev/null -w '%{{http_code}}\\n' http://{API}/; }}; fetch; read _; fetch"
+        process = self.start_sandboxed(["-q", "--name", "late"], script)
+        self.assertEqual(process.stdout.readline(), "000\n")
+        self.assert_ok(self.run_outside([BPFSBX, "reload", "late", "--net", f"{API}:80"]))
+        self.assertEqual(self.finish(process, "\n").stdout, "200\n")

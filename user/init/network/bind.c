@@ -6,6 +6,20 @@
 #include "init/network/listeners.h"
 #include "init/network/unix_names.h"
 
+static bool is_outsiders(const struct task_socket *socket, struct endpoint local)
+{
+    local.address = destination_address(&local.address);
+    enum listener listener = listener_at(socket->type, &local, 0);
+    return listener != LISTENER_NONE && listener != LISTENER_OWN;
+}
+
+static bool covers_ipv4(const struct task_socket *socket, const struct endpoint *local)
+{
+    int is_ipv6_only = 0;
+    (void)getsockopt(socket->fd, SOL_IPV6, IPV6_V6ONLY, &is_ipv6_only, &(socklen_t){sizeof(int)});
+    return IN6_IS_ADDR_UNSPECIFIED(&local->address) && !is_ipv6_only;
+}
+
 /* With SO_REUSEPORT or SO_REUSEADDR, a second socket could take an outside service's traffic. */
 static int check_port(const struct caller *caller, const struct task_socket *socket,
                       struct peer *name)
@@ -19,9 +33,9 @@ static int check_port(const struct caller *caller, const struct task_socket *soc
         return result;
     if (socket->stand_in >= 0)
         return destination_refuse_udp(caller, OP_LISTEN);
-    local.address = destination_address(&local.address);
-    enum listener listener = listener_at(socket->type, &local, 0);
-    if (listener == LISTENER_NONE || listener == LISTENER_OWN)
+    struct endpoint ipv4 = {address_from_ipv4(INADDR_ANY), local.port};
+    if (!is_outsiders(socket, local) &&
+        !(covers_ipv4(socket, &local) && is_outsiders(socket, ipv4)))
         return 0;
     /* Programs find a free port by trying bind(2), and most would get this error outside too. */
     AUTO_FREE char *target = xasprintf("port %u", local.port);

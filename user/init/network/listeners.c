@@ -69,7 +69,7 @@ static enum listener search_proc(int type, const struct endpoint *to)
     return search_table(is_tcp ? "/proc/self/net/tcp6" : "/proc/self/net/udp6", type, to, found);
 }
 
-enum listener listener_at(int type, const struct endpoint *to, uint16_t source_port)
+static enum listener look_up(int type, const struct endpoint *to, uint16_t source_port)
 {
     bool is_tcp = type == SOCK_STREAM;
     int protocol = is_tcp ? IPPROTO_TCP : IPPROTO_UDP;
@@ -90,4 +90,14 @@ enum listener listener_at(int type, const struct endpoint *to, uint16_t source_p
         address_in_range(&to->address, &routes, 96 + ROUTE_LOCAL_PREFIX_LENGTH))
         return LISTENER_GATEWAY;
     return !is_tcp && found.is_connected ? LISTENER_CLIENT : LISTENER_OUTSIDE;
+}
+
+/* A connected socket can share an outsider's port, which gets the packets from other addresses. */
+enum listener listener_at(int type, const struct endpoint *to, uint16_t source_port)
+{
+    enum listener listener = look_up(type, to, source_port);
+    if (listener != LISTENER_OWN || !source_port)
+        return listener;
+    listener = look_up(type, to, 0);
+    return listener == LISTENER_NONE ? LISTENER_OWN : listener;
 }
