@@ -141,6 +141,9 @@ class CleanUpTest(EnforcementTest):
     @shares_temp
     def test_entries_that_others_renamed_linked_mounted_or_used_are_kept(self):
         draft, saved, work = self.temporary("/tmp/draft"), self.temporary("/tmp/saved"), self.workspace_in_tmp()
+        # As under systemd. A mount namespace gets no later mounts below a private one.
+        self.as_root("mount --make-shared $(stat -c %m /tmp)")
+        self.addCleanup(self.as_root, "mount --make-private $(stat -c %m /tmp)")
         inside = self.inside()
         self.fill(inside, self.top)
         inside.put(draft, "task")

@@ -85,7 +85,7 @@ static int open_for_emptying(int parent, const char *name)
 static int move_to_top(struct removal *removal, int parent, const char *name)
 {
     for (;;) {
-        AUTO_FREE char *new_name = xasprintf(".deep%u", removal->moved++);
+        AUTO_FREE char *new_name = xasprintf(TREE_MOVED_PREFIX "%u", removal->moved++);
         if (renameat2(parent, name, removal->top, new_name, RENAME_NOREPLACE) == 0)
             return 0;
         if (errno != EEXIST)

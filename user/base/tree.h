@@ -6,6 +6,9 @@
 
 #include "base/alloc.h"
 
+/* A removal moves a very deep directory to the top, under a name that starts like this. */
+#define TREE_MOVED_PREFIX ".deep"
+
 /* Like openat, but fails with ELOOP at any symlink. Gives a descriptor or -1. */
 int tree_open(int directory, const char *path, int flags, mode_t mode);
 /* Makes the directory and any missing above it. Gives an O_PATH descriptor or -1. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "base/tree.h"
 #include "init/files/descriptor.h"
 #include "init/files/held.h"
@@ -207,7 +208,7 @@ static bool is_foreign(const void *context, int parent, const char *name)
     struct record file;
     if (!record_read(parent, name, &file))
         return errno != ENOENT;
-    if (record_was_renamed(&file, path_name(name)))
+    if (!text_starts_with(name, TREE_MOVED_PREFIX) && record_was_renamed(&file, path_name(name)))
         return true;
     return !(file.flags & RECORD_TEMPORARY) && !(file.flags & RECORD_LINKED_IN && file.links > 1);
 }
