@@ -14,7 +14,7 @@ AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = 0x100, 0x2
 NO_XDEV, NO_MAGICLINKS, NO_SYMLINKS, BENEATH, IN_ROOT = 1, 2, 4, 8, 16
 UTIME_NOW, UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 UNKNOWN_FLAG = 1 << 30
-BAD_POINTERS = (0, 1, ARENA - 1, 1 << 63)
+BAD_POINTERS = (0, 1, ARENA - 4096, 1 << 63)
 CLOSED_FD = 99
 OPEN_FLAGS = {
     os.O_CREAT: 0.35, os.O_EXCL: 0.15, os.O_TRUNC: 0.2, os.O_APPEND: 0.1, os.O_NOFOLLOW: 0.15, os.O_DIRECTORY: 0.1,
@@ -75,6 +75,14 @@ class RandomCalls(random.Random):
     def path(self):
         return self.pointer(self.text_path())
 
+    def new_path(self):
+        self.changes_a_name = True
+        return self.name() + self.choice("xyz") if self.chance(0.4) else self.path()
+
+    def new_at(self):
+        self.changes_a_name = True
+        return (AT_FDCWD, self.new_path()) if self.chance(0.5) else self.at()
+
     def at(self):
         if self.chance(0.6):
             return AT_FDCWD, self.path()
@@ -134,10 +142,10 @@ class RandomCalls(random.Random):
             "mkdirat": lambda: (*at(), mode()),
             "mknod": lambda: (path(), *self.node()),
             "mknodat": lambda: (*at(), *self.node()),
-            "symlink": lambda: (path(), path()),
+            "symlink": lambda: (path(), self.new_path()),
             "symlinkat": lambda: (path(), *at()),
-            "link": lambda: (path(), path()),
-            "linkat": lambda: (*at(), *at(), self.at_flags(AT_SYMLINK_FOLLOW)),
+            "link": lambda: (path(), self.new_path()),
+            "linkat": lambda: (*at(), *self.new_at(), self.at_flags(AT_SYMLINK_FOLLOW)),
             "unlink": lambda: (path(),),
             "rmdir": lambda: (path(),),
             "unlinkat": lambda: (*at(), self.flags({AT_REMOVEDIR: 0.4, UNKNOWN_FLAG: 0.05})),

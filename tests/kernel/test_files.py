@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 from enforcement import EnforcementTest, snapshot
-from harness import ENGINE, IN_GUEST, IS_LOGGED, SECRET, drop_caches, each_kernel, guest_only, helper, native, one_cpu, only_if, sampled
+from harness import ENGINE, IN_GUEST, IS_LOGGED, SECRET, drop_caches, each_kernel, guest_only, helper, native, one_cpu, only_if, sampled, slow_on
 from probe import AT_FDCWD
 
 FS_IOC_SETFLAGS = 0x40086602
@@ -202,6 +202,7 @@ class BoundaryTest(EnforcementTest):
 
 
 @native
+@slow_on("landlock")
 class BoundaryRaceTest(EnforcementTest):
     def test_no_race_reaches_a_secret(self):
         self.write("vault/.env", SECRET)

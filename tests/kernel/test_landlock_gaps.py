@@ -80,6 +80,10 @@ class GapTest(EnforcementTest):
         self.assertEqual(self.finish(process, "\n").stdout, "126\n")
         self.assert_ok(self.run_sandboxed(["--read", program.parent], [program]))
 
+    def test_the_workspace_itself_cannot_be_removed(self):
+        """Gap replaced-grants."""
+        self.assert_refused(self.inside(), {"rmdir": lambda p: p.rmdir(self.workspace)})
+
 
 @only_on("landlock", NO_GAPS)
 @only_if(not IS_LOGGED, "reads go to the broker")

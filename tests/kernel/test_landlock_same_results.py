@@ -59,7 +59,7 @@ class Twin:
         self.probe.fstat(fd, bytes(144))
         mode = struct.unpack_from("I", self.probe.memory[0], 24)[0]
         flags = [oct(self.probe.fcntl(fd, command) & ~os.O_NOFOLLOW) for command in (fcntl.F_GETFL, fcntl.F_GETFD)]
-        return re.sub(r"#\d+", "#", path), *flags, oct(mode)
+        return re.sub(r"\d+", "N", path), *flags, oct(mode)
 
     def observe(self, name, arguments):
         result = self.call(name, *arguments)

@@ -264,7 +264,9 @@ static bool agree(const struct round *round, long count)
         struct operation operation = {0};
         int expected = choose(&round->policy, &operation);
         int actual = -1;
-        if (expected < 0)
+        /* Landlock has no rule above the workspace, so the gap covers the task's rmdir too. */
+        if (expected < 0 || (round->has_landlock && operation.action == REMOVE &&
+                             !strcmp(operation.path, round->policy.workspace)))
             continue;
         if (file_write_all(round->to_task, &operation, sizeof(operation)) == 0)
             (void)!read(round->from_task, &actual, sizeof(actual));

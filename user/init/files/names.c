@@ -116,7 +116,11 @@ static int find_ends(struct lookup *from, struct lookup *to, unsigned flags)
     int result = lookup_last(from);
     if (result == 0 && from->object < 0)
         result = -ENOENT;
-    if (result == 0 && (result = lookup_last(to)) == 0) {
+    /* Both directories are searched before either name is. */
+    int of_target = lookup_last(to);
+    if (result == 0 || of_target == -EACCES)
+        result = of_target;
+    if (result == 0) {
         if (flags & RENAME_NOREPLACE && to->object >= 0)
             result = -EEXIST;
         else if (flags & RENAME_EXCHANGE && to->object < 0)
@@ -151,8 +155,11 @@ long handle_renameat2(struct caller *caller)
     AUTO_LOOKUP struct lookup from = LOOKUP_INIT;
     AUTO_LOOKUP struct lookup to = LOOKUP_INIT;
     int result = find_place(caller, 0, &from);
-    if (result < 0 || (result = find_place(caller, 2, &to)) < 0)
+    if (result < 0)
         return result;
+    /* The kernel needs to search the source's directory before it looks at the other path. */
+    if ((result = find_place(caller, 2, &to)) < 0)
+        return lookup_last(&from) == -EACCES ? -EACCES : result;
     if (lookup_ends_in_dots(&from) || lookup_ends_in_dots(&to))
         return result_of(renameat2(from.parent, from.name, to.parent, to.name, flags));
     AUTO_NAME_LOCK struct name_lock lock = name_lock(&from, &to);

@@ -133,14 +133,14 @@ static int follow(struct walk *walk, const char *name, bool is_last, struct look
 static int open_part(struct walk *walk, const char *name, struct lookup *out)
 {
     bool goes_up = !strcmp(name, "..");
-    if (goes_up && walk->depth == 0 && walk->resolve & RESOLVE_SCOPED) {
-        if (walk->resolve & RESOLVE_BENEATH)
-            return -EXDEV;
+    bool leaves_base = goes_up && walk->depth == 0 && walk->resolve & RESOLVE_SCOPED;
+    if (leaves_base)
         name = ".";
-    }
     out->object = walk_open(walk->at, name, O_NOFOLLOW, walk->resolve & RESOLVE_NO_XDEV);
     if (out->object < 0)
         return take_fd(&out->object);
+    if (leaves_base && walk->resolve & RESOLVE_BENEATH)
+        return -EXDEV;
     if (fstat(out->object, &out->status) < 0)
         return -errno;
     if (strcmp(name, ".") != 0 && !S_ISLNK(out->status.st_mode))
