@@ -131,8 +131,12 @@ int caller_read_text(const struct caller *caller, uint64_t address, char *out, s
         size_t step = SMALLEST_PAGE - (address + done) % SMALLEST_PAGE;
         step = step < size - done ? step : size - done;
         int result = caller_read(caller, address + done, out + done, step);
-        if (result < 0 || memchr(out + done, '\0', step))
+        char *end = result < 0 ? out + done : memchr(out + done, '\0', step);
+        if (end) {
+            /* What follows the text is often the task's environment. */
+            explicit_bzero(end, (size_t)(out + done + step - end));
             return result;
+        }
         done += step;
     }
     return -ENAMETOOLONG;
