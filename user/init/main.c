@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 
+#include "base/cleanup.h"
 #include "init/calls.h"
 #include "init/loop.h"
 #include "init/processes/dumps.h"
@@ -35,7 +36,11 @@ static int read_setup(struct init *sandbox, struct error *error)
 static void leave_process_group(struct init *sandbox)
 {
     pid_t group = getpgrp();
-    if (group && setpgid(0, 0) == 0)
+    /* With init in another group, a session leader's would not be orphaned, and Ctrl-Z would stop
+     * it for good. */
+    AUTO_CLOSE int terminal =
+        group == getsid(0) ? open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (group && terminal < 0 && setpgid(0, 0) == 0)
         sandbox->group = group;
 }
 
