@@ -92,6 +92,9 @@ static const struct call_rule rules[] = {
     /* It opens a library with no call that the broker could serve. */
     CALL(uselib, NULL, .error = ENOSYS),
 #endif
+    /* A task's own ruleset would not bind the broker, and the task must not believe that it does.
+     */
+    CALL(landlock_create_ruleset, NULL, .error = EOPNOTSUPP, .unless = WHEN_NO_BROKER),
     /* Its marks would show the names in any directory. Programs fall back to inotify. */
     CALL(fanotify_init, NULL, .error = EPERM),
     IOCTL(TIOCGPTPEER, handle_terminal_peer, .unless = WHEN_READS),
