@@ -84,6 +84,7 @@ struct event {
     __u32 serial;           /* the slot's serial, since a ring can outlive its sandbox */
     __u32 pid;              /* of the calling process */
     __u32 uid;              /* its real user id */
+    __u32 reaper;           /* with PLAN_STAYS, its ancestor whose parent is the spawner, or 0 */
     __u32 number;           /* see enum subject; for an incoming packet, the sender's port */
     __u32 rule;             /* anchor.rule, if an anchor restricts the file; else 0 */
     __u16 mode;             /* the file's type and permissions */

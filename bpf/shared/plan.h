@@ -18,6 +18,7 @@ enum plan_flag {
     PLAN_ABANDONED = 1 << 4,     /* its holder died and the anchors may be stale: deny all */
     PLAN_REMOVED_LINKS = 1 << 5, /* a task has removed one name of a file that has others */
     PLAN_LOOSE = 1 << 6,         /* a scope whose daemon died: ignore anchors, match by name */
+    PLAN_STAYS = 1 << 7,         /* the launcher's child is the spawner of many commands */
 };
 
 struct plan {

@@ -36,16 +36,15 @@ bool lineage_read(pid_t task, struct lineage *out)
     return true;
 }
 
-pid_t lineage_find_child(pid_t task)
+pid_t lineage_find_below(pid_t ancestor, pid_t task)
 {
-    pid_t self = getpid();
     struct lineage current;
     if (!lineage_read(task, &current))
         return 0;
     for (pid_t at = task; current.parent > 0;) {
         pid_t parent = current.parent;
         struct lineage above;
-        if (parent == self)
+        if (parent == ancestor)
             return at;
         /* A younger process has only taken over the id of a parent that has ended. */
         if (lineage_read(parent, &above) && above.start_ticks <= current.start_ticks) {
@@ -59,6 +58,11 @@ pid_t lineage_find_child(pid_t task)
         }
     }
     return 0;
+}
+
+pid_t lineage_find_child(pid_t task)
+{
+    return lineage_find_below(getpid(), task);
 }
 
 pid_list lineage_list_processes(void)
@@ -116,4 +120,16 @@ void lineage_kill(lineage_child_test *is_chosen)
         if (!has_reaped)
             (void)usleep(PAUSE_MICROSECONDS);
     }
+}
+
+size_t lineage_kill_below(pid_t ancestor)
+{
+    AUTO(pid_list_free) pid_list all = lineage_list_processes();
+    size_t count = 0;
+    for (size_t i = all.count; i--;) {
+        AUTO_CLOSE int process = pidfd_open(all.items[i], 0);
+        if (lineage_find_below(ancestor, all.items[i]))
+            count += pidfd_send_signal(process, SIGKILL, NULL, 0) == 0;
+    }
+    return count;
 }

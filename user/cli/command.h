@@ -20,6 +20,7 @@ extern const struct command command_learn;
 extern const struct command command_log;
 extern const struct command command_ps;
 extern const struct command command_reload;
+extern const struct command command_start;
 extern const struct command command_unload;
 extern const struct command command_why;
 

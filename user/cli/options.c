@@ -48,6 +48,9 @@ static const struct option_row last_rows[] = {
     {"--fail-on-denial", 0, SWITCH(fail_on_denial), "exit 123 if it succeeded despite a denial"},
     {"--user", 0, "NAME|UID", OPTION_USER, 0, "run as this user (root only)"},
     {"--name", 0, "NAME", TEXT(name), "the sandbox's name"},
+    {"--in", 0, "NAME", TEXT(in), NULL},
+    {"--idle", 0, "TIME", TEXT(idle), NULL},
+    {"--foreground", 0, SWITCH(foreground), NULL},
     {"--engine", 0, "ENGINE", OPTION_ENGINE, 0, "auto (default), bpf or landlock"},
     {"--best-effort", 0, SWITCH(best_effort), "run although some rule cannot be enforced"},
     {"--quiet", 'q', SWITCH(quiet), "print no summary of denials"},
@@ -147,6 +150,7 @@ static int take_option(char ***words, struct options *options, struct error *err
     const struct option_row *row = find_row(word, &value);
     if (!row)
         return refuse_unknown(word, error);
+    string_list_add(&options->given, row->name);
     if (!row->value)
         return value ? error_set(error, EINVAL, "%s takes no value", row->name)
                      : apply(row, "", options, error);
@@ -200,7 +204,8 @@ int options_parse(int argc, char **argv, struct options *out, struct error *erro
     out->operands = words + (*words && !strcmp(*words, "--"));
     if (!result && out->name && !options_is_sandbox_name(out->name))
         result = error_set(error, EINVAL, "\"%s\" cannot name a sandbox; " NAME_ADVICE, out->name);
-    if (!result)
+    /* Looking the user up would be a good part of the time that `exec --in` takes. */
+    if (!result && (!out->in || getuid() == 0))
         result = choose_accounts(out, error);
     if (result)
         options_free(out);
@@ -211,9 +216,19 @@ void options_free(struct options *options)
 {
     free(options->request.flags.items);
     string_list_free(&options->kept_fds);
+    string_list_free(&options->given);
     account_free(&options->caller);
     account_free(&options->user);
     *options = (struct options){0};
+}
+
+int options_refuse(const struct options *options, const char *command, const char *const *names,
+                   struct error *error)
+{
+    for (; *names; names++)
+        if (string_list_has(&options->given, *names))
+            return error_set(error, EINVAL, "%s has no %s", command, *names);
+    return 0;
 }
 
 int options_load_policy(const struct options *options, struct policy *out, struct error *error)

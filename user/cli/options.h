@@ -9,7 +9,11 @@ struct options {
     struct account caller;         /* whose rights open policies, logs and credential files */
     struct account user;           /* who runs the command */
     const char *name;              /* NULL for a made-up one */
-    string_list kept_fds;          /* the values of --keep-fd */
+    const char *in;                /* the sandbox of `exec --in`, or NULL */
+    const char *idle;              /* of `start`, like `foreground` */
+    bool foreground;
+    string_list given;    /* the long name of each option that was given */
+    string_list kept_fds; /* the values of --keep-fd */
     enum engine_kind engine;
     bool explain;
     bool audit;
@@ -25,6 +29,9 @@ struct options {
 /* argv[0] is the command's name. Options end at "--" or the first operand. */
 int options_parse(int argc, char **argv, struct options *out, struct error *error);
 void options_free(struct options *options);
+/* Fails if one of these options was given. The list ends with NULL. */
+int options_refuse(const struct options *options, const char *command, const char *const *names,
+                   struct error *error);
 /* Loads the policy with the caller's rights. */
 int options_load_policy(const struct options *options, struct policy *out, struct error *error);
 /* Whether --explain was given, or something that implies it. */

@@ -8,6 +8,7 @@
 #include "base/account.h"
 #include "base/lineage.h"
 #include "base/name.h"
+#include "base/text.h"
 #include "cli/peers.h"
 #include "log/json.h"
 
@@ -226,6 +227,47 @@ static int connect_by_name(const struct peers *peers, const char *name, struct e
     return found >= 0 ? take_fd(&found) : explain_absence(name, refusal, error);
 }
 
+bool running_has(const char *name)
+{
+    AUTO(peers_free) struct peers peers = {0};
+    struct error ignored;
+    if (peers_find(&peers, &ignored) < 0)
+        return false;
+    VECTOR_FOR_EACH (peer, &peers.listed) {
+        AUTO_CLOSE int socket = connect_if_called(&peers, peer, name, BY_NAME);
+        if (socket >= 0 && socket_peer(socket).uid == geteuid())
+            return true;
+    }
+    return false;
+}
+
+int running_enter(const char *name, struct message *welcome, struct error *error)
+{
+    AUTO_CLOSE int socket = name_is_valid(name) ? control_connect_by_name(name) : -1;
+    AUTO(peers_free) struct peers peers = {0};
+    int result = socket < 0 ? peers_find(&peers, error) : 0;
+    if (result < 0 || (socket < 0 && (result = socket = connect_by_name(&peers, name, error)) < 0))
+        return result;
+    AUTO(string_list_free) string_list words = {0};
+    string_list_add(&words, name);
+    socket_set_timeout(socket, 0);
+    if ((result = ask(socket, MESSAGE_ENTER, &words, 0, welcome, error)) < 0)
+        error_format(error, "%s: %s", name, error->text);
+    return result < 0 ? result : take_fd(&socket);
+}
+
+/* What a sandbox that stayed would have printed as it ended. */
+static void print_reports(const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    AUTO_BUFFER struct buffer printable = {0};
+    for (char *rest = copy; rest && *rest;) {
+        text_add_printable(&printable, strsep(&rest, "\n"));
+        buffer_add_char(&printable, '\n');
+    }
+    (void)fputs(buffer_text(&printable), stderr);
+}
+
 int running_ask(enum control_message type, const string_list *words, struct error *error)
 {
     const char *name = words->items[0];
@@ -246,6 +288,8 @@ int running_ask(enum control_message type, const string_list *words, struct erro
     result = ask(socket, type, words, is_forced ? KILL_SECONDS : 0, &reply, error);
     if (result == 0 && type == MESSAGE_KILL && !control_is_own_release(&reply))
         note_other_release(name);
+    if (result == 0 && type == MESSAGE_KILL)
+        print_reports(buffer_text(&reply.body));
     if (is_forced && (result = peers_kill_sandbox(&peers, server)) < 0)
         error_format(error, "cannot end its tasks: %s", strerror(-result));
     if (result < 0 && strcmp(name, CONTROL_DAEMON) != 0)

@@ -10,3 +10,7 @@ int running_list(json_t **out, struct error *error);
  * the connection once it has agreed, or -errno.
  */
 int running_ask(enum control_message type, const string_list *words, struct error *error);
+/* Whether the caller has a sandbox of this name. */
+bool running_has(const char *name);
+/* Sends MESSAGE_ENTER. Gives the connection and the reply, or -errno. */
+int running_enter(const char *name, struct message *welcome, struct error *error);

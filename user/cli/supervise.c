@@ -9,8 +9,7 @@
 #include "cli/kept_fds.h"
 
 enum {
-    GRACE_MS = 2000, /* from SIGTERM to SIGKILL at a time-out */
-    WAKE_AGAIN_MS = 100,
+    WAKE_AGAIN_MS = 100
 };
 
 struct supervisor {
@@ -84,7 +83,7 @@ static bool enforce_deadline(struct supervisor *supervisor)
     if (supervisor->has_timed_out)
         return true;
     supervisor->has_timed_out = true;
-    supervisor->deadline_ms = clock_now_ms() + GRACE_MS;
+    supervisor->deadline_ms = clock_now_ms() + SANDBOX_GRACE_MS;
     signal_command(supervisor, SIGTERM);
     signal_command(supervisor, SIGCONT);
     return false;

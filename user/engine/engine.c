@@ -1,6 +1,7 @@
 #include "engine/operations.h"
 
 #include "engine/limits/limiter.h"
+#include "engine/spawner_protocol.h"
 
 const struct engine_operations *engine_operations_of(enum engine_kind kind)
 {
@@ -52,7 +53,8 @@ int engine_open(enum engine_kind wanted, const struct engine_options *options, s
 
 int engine_limit(struct engine *engine, string_list *unenforceable, struct error *error)
 {
-    struct limit_values values = limits_of(engine->options.policy, engine->own_tasks);
+    struct limit_values values = limits_of(
+        engine->options.policy, engine->own_tasks + (engine->options.stays ? SPAWNER_TASKS : 0));
     if (engine->limiter)
         limiter_apply(engine->limiter, &values, engine->first_process, unenforceable);
     struct helper *helper = engine->helper;
@@ -65,6 +67,18 @@ int engine_limit(struct engine *engine, string_list *unenforceable, struct error
             return result;
     }
     return 0;
+}
+
+int engine_lend_streams(struct engine *engine, const struct lent_streams *streams,
+                        struct error *error)
+{
+    return engine->operations->lend ? engine->operations->lend(engine, streams, error) : 0;
+}
+
+void engine_recall_streams(struct engine *engine, uint32_t id)
+{
+    if (engine->operations->recall)
+        engine->operations->recall(engine, id);
 }
 
 struct limit_counts engine_close(struct engine *engine)

@@ -36,6 +36,7 @@ struct engine_options {
     bool explain; /* refused reads must be reported, even where that costs time */
     bool log_allowed;
     bool best_effort;
+    bool stays; /* its one command is the spawner, and decisions name the reaper above the task */
     struct engine_listener listener;
 };
 
@@ -43,6 +44,14 @@ struct engine_options {
 struct command_event {
     int id;
     int wait_status;
+};
+
+/* The descriptors of a command that the spawner is about to start. */
+struct lent_streams {
+    uint32_t id;
+    size_t count;
+    const int *fds;
+    const int *numbers; /* that they get in the command */
 };
 
 enum {
@@ -79,6 +88,11 @@ struct engine_operations {
      */
     int (*enter)(struct engine *engine, const struct spawn_request *request, int *status,
                  struct error *error);
+    /* Does for those what `enter` does for its own, until `recall`. Both may be NULL. */
+    int (*lend)(struct engine *engine, const struct lent_streams *streams, struct error *error);
+    void (*recall)(struct engine *engine, uint32_t id);
+    /* Reports the decisions that have been made so far. Call next_event afterwards. */
+    void (*flush)(struct engine *engine);
     void (*signal)(struct engine *engine, int id, int number);
     /*
      * Never blocks. Gives 1 and an event, or 0 if there is none, or -errno if the sandbox must end.
@@ -106,6 +120,9 @@ int engine_open(enum engine_kind wanted, const struct engine_options *options, s
  * enforced here is added to the list, with the reason.
  */
 int engine_limit(struct engine *engine, string_list *unenforceable, struct error *error);
+int engine_lend_streams(struct engine *engine, const struct lent_streams *streams,
+                        struct error *error);
+void engine_recall_streams(struct engine *engine, uint32_t id);
 /* Calls `destroy`, and removes the limits' cgroup. */
 struct limit_counts engine_close(struct engine *engine);
 

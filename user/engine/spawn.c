@@ -42,6 +42,10 @@ int spawn_exec(const struct spawn_request *request, struct error *error)
         error_format_errno(error, "cannot prepare the command's process");
         return EXIT_REFUSED;
     }
+    if (request->directory && chdir(request->directory) < 0) {
+        error_format_errno(error, "cannot enter %s in the sandbox", request->directory);
+        return EXIT_REFUSED;
+    }
     if (request->ignores_children)
         (void)signal(SIGCHLD, SIG_IGN);
     (void)sigprocmask(SIG_SETMASK, request->signal_mask, NULL);
@@ -57,4 +61,26 @@ int spawn_exec(const struct spawn_request *request, struct error *error)
     }
     error_format(error, "%s: command not found", name);
     return EXIT_NOT_FOUND;
+}
+
+/* The copy cannot take a number that has been installed, since each of those is in use. */
+static bool vacate(int *fd, int number)
+{
+    int copy = *fd == number ? fcntl(*fd, F_DUPFD_CLOEXEC, 0) : *fd;
+    if (copy >= 0)
+        *fd = copy;
+    return copy >= 0;
+}
+
+int spawn_install_fds(const struct inherited_fds *numbers, int *fds, int *other)
+{
+    for (size_t i = 0; i < numbers->count; i++) {
+        int number = numbers->items[i];
+        for (size_t later = i; later < numbers->count; later++)
+            if (!vacate(&fds[later], number))
+                return -1;
+        if (!vacate(other, number) || dup2(fds[i], number) < 0)
+            return -1;
+    }
+    return 0;
 }

@@ -11,10 +11,13 @@ struct spawn_request {
     char *const *arguments;   /* ends with NULL, like the next */
     char *const *environment; /* its PATH finds the program */
     const struct inherited_fds *fds;
+    const char *directory; /* NULL for the launcher's */
     const sigset_t *signal_mask;
     bool ignores_children; /* SIGCHLD is to be ignored, as it was in the caller */
 };
 
+/* Gives each of `fds` its number, and moves *other out of their way. 0, or -1 and errno. */
+int spawn_install_fds(const struct inherited_fds *numbers, int *fds, int *other);
 /* Becomes the command. Returns only if it fails, with the status for bpfsbx to exit with. */
 int spawn_exec(const struct spawn_request *request, struct error *error);
 /* As a shell does it: the first file on `search` that can be run, else the first that exists. */

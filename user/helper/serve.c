@@ -146,6 +146,14 @@ static bool forward_events(struct service *service)
     return has_more;
 }
 
+static int serve_flush(struct service *service, struct error *error)
+{
+    (void)error;
+    for (int round = 0; round < HELPER_FLUSH_ROUNDS && forward_events(service); round++)
+        continue;
+    return 0;
+}
+
 static struct limit_counts end_sandbox(struct service *service)
 {
     struct limit_counts counts = resources_end(&service->resources);
@@ -193,6 +201,7 @@ static const struct request {
     {HELPER_INSTALL,        HAS_SANDBOX,                 AT_LEAST(packed_plan),  {0, MAX_ANCHORS},       serve_install},
     {HELPER_ADMIT,          STATE_READY | STATE_RUNNING, SIZE_OF(admit_request), {1, 1 + MAX_INHERITED}, serve_admit},
     {HELPER_LIMIT_PROCESS,  STATE_NEW,                   SIZE_OF(limit_values),  {1, 1},                 serve_limit_process},
+    {HELPER_FLUSH,          STATE_RUNNING,               NONE,                   NONE,                   serve_flush},
     {HELPER_END,            HAS_CGROUP,                  NONE,                   NONE,                   serve_end},
 };
 /* clang-format on */

@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/lineage.h"
 #include "init/broker.h"
 #include "init/launcher.h"
 
@@ -227,6 +228,9 @@ int caller_decide(const struct caller *caller, struct decision decision, int err
     decision.verdict = error ? refusal : VERDICT_ALLOW;
     decision.comm = name;
     decision.pid = (uint32_t)caller_process(caller);
+    if (caller->sandbox->options.stays)
+        decision.reaper =
+            (uint32_t)lineage_find_below(lineage_find_child(caller->thread), caller->thread);
     decision.rule = decision.rule ? decision.rule : "default";
     launcher_send_decision(caller->sandbox, &decision);
     return is_audit ? 0 : -error;

@@ -4,6 +4,7 @@
 
 #include "init/broker.h"
 #include "init/confine.h"
+#include "init/files/held.h"
 #include "init/files/own.h"
 #include "init/files/restricted.h"
 #include "init/ruleset.h"
@@ -56,10 +57,24 @@ static bool serve_start(struct init *sandbox, command_list *commands, struct mes
     struct command_fds fds = {
         .request = message->fds[START_REQUEST],
         .result = message->fds[START_RESULT],
-        .streams = {count, &message->fds[START_FIRST_INHERITED], request.numbers}};
+        .streams = {count, &message->fds[START_FIRST_INHERITED], request.numbers, 0}};
     struct error error;
     if (start(sandbox, commands, request.id, &fds, &error) < 0)
         confine_report_failure(fds.result, EXIT_REFUSED, &error);
+    return true;
+}
+
+static bool serve_lend(const struct init *sandbox, struct message *message)
+{
+    struct cursor body = fields_open(&message->body);
+    struct command_start request;
+    field_bytes(&body, &request, sizeof(request));
+    size_t count = (size_t)request.count;
+    if (body.overrun || count > MAX_INHERITED_FDS || message->fd_count != 1 + count)
+        return false;
+    struct error error;
+    struct streams streams = {count, &message->fds[1], request.numbers, request.id};
+    message_reply(message->fds[0], streams_admit(sandbox, &streams, &error), &error, NULL, -1);
     return true;
 }
 
@@ -67,7 +82,15 @@ bool commands_serve(struct init *sandbox, command_list *commands, struct message
 {
     if (message->type == INIT_START)
         return serve_start(sandbox, commands, message);
+    if (message->type == INIT_LEND)
+        return serve_lend(sandbox, message);
     struct cursor body = fields_open(&message->body);
+    if (message->type == INIT_RECALL) {
+        int loan;
+        field_bytes(&body, &loan, sizeof(loan));
+        held_recall(loan);
+        return !body.overrun;
+    }
     struct command_signal signal;
     field_bytes(&body, &signal, sizeof(signal));
     if (message->type != INIT_SIGNAL || body.overrun)
@@ -110,7 +133,7 @@ bool commands_report(command_list *commands)
     for (size_t i = commands->count; i--;) {
         struct command *command = &commands->items[i];
         if (command->is_status_unsent &&
-            init_try_send(INIT_SOCKET, INIT_STATUS, &command->status, sizeof(command->status)))
+            message_try_send(INIT_SOCKET, INIT_STATUS, &command->status, sizeof(command->status)))
             command->is_status_unsent = false;
         if (command->is_status_unsent)
             has_room = false;

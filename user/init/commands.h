@@ -13,7 +13,7 @@ struct command {
 
 typedef VECTOR(struct command) command_list;
 
-/* Serves an INIT_START or an INIT_SIGNAL. False if the message is neither. */
+/* Serves a message about a command. False if it is none, or is malformed. */
 bool commands_serve(struct init *sandbox, command_list *commands, struct message *message);
 /* Reaps every child, and notes the status of those that are commands. */
 void commands_reap(command_list *commands);

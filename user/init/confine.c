@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/file.h"
+#include "engine/spawn_protocol.h"
 #include "init/filter.h"
 #include "init/ruleset.h"
 
@@ -23,11 +23,8 @@ static int run(struct init *sandbox, struct command_fds *fds, struct error *erro
     memcpy(inherited.items, fds->streams.numbers, inherited.count * sizeof(int));
     struct spawn_request request = {.fds = &inherited};
     sigset_t mask;
-    AUTO_BUFFER struct buffer bytes = {0};
-    errno = EPROTO;
-    if (lseek(fds->request, 0, SEEK_SET) < 0 || file_read_fd(fds->request, SIZE_MAX, &bytes) < 0 ||
-        !init_read_request(&bytes, &mask, &request) ||
-        streams_install(&fds->streams, &fds->result) < 0) {
+    if ((errno = -spawn_read_request(fds->request, &mask, &request)) ||
+        spawn_install_fds(&inherited, fds->streams.fds, &fds->result) < 0) {
         error_format_errno(error, "cannot prepare the command's process");
         return EXIT_REFUSED;
     }
@@ -49,5 +46,5 @@ void confine_report_failure(int result, int status, const struct error *error)
     AUTO_BUFFER struct buffer body = {0};
     buffer_add(&body, &status, sizeof(status));
     buffer_add_text(&body, error->text);
-    (void)init_try_send(result, MESSAGE_REPLY, body.data, body.length);
+    (void)message_try_send(result, MESSAGE_REPLY, body.data, body.length);
 }

@@ -21,7 +21,7 @@ void launcher_send_decision(const struct init *sandbox, struct decision *decisio
     struct pollfd room = {.fd = INIT_SOCKET, .events = POLLOUT};
     bool has_room = TEMP_FAILURE_RETRY(poll(&room, 1, is_stalled ? 0 : WAIT_LIMIT_MS)) > 0;
     is_stalled = !has_room;
-    if (!has_room || !init_try_send(INIT_SOCKET, INIT_DECISION, body.data, body.length))
+    if (!has_room || !message_try_send(INIT_SOCKET, INIT_DECISION, body.data, body.length))
         sandbox->shared->lost_decisions++;
 }
 
@@ -29,5 +29,5 @@ void launcher_send_failure(const struct error *error)
 {
     AUTO_BUFFER struct buffer body = {0};
     field_add_text(&body, error->text);
-    (void)init_try_send(INIT_SOCKET, INIT_FAILURE, body.data, body.length);
+    (void)message_try_send(INIT_SOCKET, INIT_FAILURE, body.data, body.length);
 }

@@ -22,29 +22,7 @@ int streams_admit(const struct init *sandbox, const struct streams *streams, str
         if (result < 0)
             return result;
         if (!S_ISDIR(status.st_mode) && !S_ISSOCK(status.st_mode))
-            held_note_inherited(sandbox, fd);
-    }
-    return 0;
-}
-
-/* The copy cannot take a number that has been installed, since each of those is in use. */
-static bool vacate(int *fd, int number)
-{
-    int copy = *fd == number ? fcntl(*fd, F_DUPFD_CLOEXEC, 0) : *fd;
-    if (copy >= 0)
-        *fd = copy;
-    return copy >= 0;
-}
-
-int streams_install(const struct streams *streams, int *other)
-{
-    for (size_t i = 0; i < streams->count; i++) {
-        int number = streams->numbers[i];
-        for (size_t later = i; later < streams->count; later++)
-            if (!vacate(&streams->fds[later], number))
-                return -1;
-        if (!vacate(other, number) || dup2(streams->fds[i], number) < 0)
-            return -1;
+            held_note_inherited(sandbox, fd, streams->loan);
     }
     return 0;
 }

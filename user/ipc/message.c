@@ -224,3 +224,16 @@ void socket_set_timeout(int socket, int seconds)
     (void)setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
     (void)setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
 }
+
+bool message_try_send(int socket, uint16_t type, const void *body, size_t size)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    size_t mark = message_begin(&bytes, type);
+    buffer_add(&bytes, body, size);
+    message_end(&bytes, mark);
+    ssize_t sent = send(socket, bytes.data, bytes.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    /* The kernel queues up to 32 KiB in one piece. After a part, nothing more could be read. */
+    if (sent > 0 && (size_t)sent < bytes.length)
+        (void)shutdown(socket, SHUT_RDWR);
+    return sent == (ssize_t)bytes.length;
+}

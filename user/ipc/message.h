@@ -42,6 +42,8 @@ struct message {
 /* The body may be NULL. */
 int message_send(int socket, uint16_t type, const struct buffer *body, const int *fds,
                  size_t fd_count);
+/* Sends a short message whole, or gives false if the socket is full. Any thread may call it. */
+bool message_try_send(int socket, uint16_t type, const void *body, size_t size);
 /* Waits for one message, which replaces what `message` held. */
 int message_receive(int socket, struct message *message);
 void message_free(struct message *message);

@@ -48,6 +48,9 @@ struct decision {
     uint32_t pid;         /* 0 where no task is known */
     uint32_t uid;
     const char *comm; /* NULL where no task is known */
+    /* These two are 0 unless the sandbox stays and the command is known. */
+    uint32_t reaper;     /* the pid, inside the sandbox, of the bpfsbx-reaper above the task */
+    uint32_t command_id; /* which the launcher finds from that */
 };
 
 const char *verdict_name(enum verdict verdict);

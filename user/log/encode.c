@@ -157,6 +157,10 @@ void encode_decision(struct buffer *out, const struct decision *decision)
         ENCODE_LITERAL(out, "\",\"uid\":");
     }
     encode_number(out, decision->uid);
+    if (decision->command_id) {
+        ENCODE_LITERAL(out, ",\"command_id\":");
+        encode_number(out, decision->command_id);
+    }
     encode_member(out, "comm", decision->comm);
     encode_member(out, "other", decision->other);
     encode_member(out, "protocol", decision->protocol);

@@ -253,6 +253,14 @@ static void end_event(struct logger *logger)
     write_pending(logger);
 }
 
+static void end_event_if_room(struct logger *logger)
+{
+    if (has_room(logger))
+        end_event(logger);
+    else
+        drop(logger, 1);
+}
+
 static void add_masked_list(struct logger *logger, const char *key, char *const *arguments)
 {
     AUTO(string_list_free) string_list masked = {0};
@@ -281,10 +289,7 @@ void logger_reload(struct logger *logger, const struct reload_event *reload)
     struct buffer *members = begin_event(logger, "reload");
     add_masked_list(logger, "added", reload->added);
     encode_member(members, "error", mask_secrets(&logger->secrets, reload->error, &scratch));
-    if (has_room(logger))
-        end_event(logger);
-    else
-        drop(logger, 1);
+    end_event_if_room(logger);
 }
 
 void logger_warning(struct logger *logger, const struct warning_event *warning)
@@ -345,12 +350,37 @@ static void add_masked_error(struct logger *logger, const char *error)
                       mask_tokens(mask_secrets(&logger->secrets, error, &known), &shaped));
 }
 
-void logger_exit(struct logger *logger, const struct exit_event *end)
+static void add_reason(struct logger *logger, const struct exit_event *end)
 {
     static const char *const reasons[] = {
         [REASON_EXITED] = "exited", [REASON_SIGNAL] = "signal", [REASON_TIMEOUT] = "timeout",
         [REASON_MEMORY] = "memory", [REASON_KILLED] = "killed", [REASON_ERROR] = "error",
     };
+    encode_member(&logger->members, "reason", reasons[end->reason]);
+    add_masked_error(logger, end->error);
+}
+
+void logger_command(struct logger *logger, const struct command_start_event *start)
+{
+    if (!has_log(logger))
+        return;
+    struct buffer *members = begin_event(logger, "command");
+    buffer_printf(members, ",\"command_id\":%" PRIu32, start->id);
+    add_masked_list(logger, "command", start->command);
+    encode_member(members, "directory", start->directory);
+    end_event_if_room(logger);
+}
+
+void logger_command_end(struct logger *logger, uint32_t id, const struct exit_event *end)
+{
+    struct buffer *members = begin_event(logger, "command_exit");
+    buffer_printf(members, ",\"command_id\":%" PRIu32 ",\"status\":%d", id, end->status);
+    add_reason(logger, end);
+    end_event_if_room(logger);
+}
+
+void logger_exit(struct logger *logger, const struct exit_event *end)
+{
     if (!has_log(logger))
         return;
     /*
@@ -364,8 +394,7 @@ void logger_exit(struct logger *logger, const struct exit_event *end)
         buffer_printf(members, "\"%s\":%" PRIu64 ",", verdict_name(verdict),
                       logger->totals[verdict]);
     buffer_printf(members, "\"lost\":%" PRIu64 "}", logger->lost + logger->dropped);
-    encode_member(members, "reason", reasons[end->reason]);
-    add_masked_error(logger, end->error);
+    add_reason(logger, end);
     logger->has_reported_error = true;
     end_event(logger);
     log_writer_finish(&logger->writer, is_read ? EXIT_WAIT_MS : 0);

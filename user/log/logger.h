@@ -48,6 +48,13 @@ struct exit_event {
     const char *error; /* with REASON_ERROR, else NULL */
 };
 
+/* A command of a sandbox that stays. */
+struct command_start_event {
+    uint32_t id;
+    char *const *command; /* ends with NULL */
+    const char *directory;
+};
+
 struct logger *logger_new(const struct logger_options *options);
 void logger_free(struct logger *logger);
 
@@ -57,6 +64,8 @@ void logger_add_secret(struct logger *logger, const char *value);
 void logger_switch(struct logger *logger, int fd);
 
 void logger_start(struct logger *logger, const struct start_event *start);
+void logger_command(struct logger *logger, const struct command_start_event *start);
+void logger_command_end(struct logger *logger, uint32_t id, const struct exit_event *end);
 void logger_decision(struct logger *logger, const struct decision *decision);
 void logger_reload(struct logger *logger, const struct reload_event *reload);
 void logger_warning(struct logger *logger, const struct warning_event *warning);

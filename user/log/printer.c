@@ -115,6 +115,16 @@ static void add_event(struct buffer *out, struct record *record, const struct pa
         buffer_printf(out, "%swarning%s", palette->warning, palette->plain);
         add_field(out, ": ", record_text(record, "message"));
         break;
+    case RECORD_COMMAND:
+    case RECORD_COMMAND_EXIT:
+        buffer_printf(out, "command %" JSON_INTEGER_FORMAT ":",
+                      json_integer_value(json_object_get(record->json, "command_id")));
+        add_list(out, record, "command", " ", " ", text_add_shell_word);
+        if (record->kind == RECORD_COMMAND_EXIT) {
+            buffer_add_char(out, ' ');
+            add_exit(out, record);
+        }
+        break;
     case RECORD_UNKNOWN:
         text_add_printable(out, record->event);
         break;

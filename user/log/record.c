@@ -61,8 +61,10 @@ static const char *parse_decision(struct record *record)
 const char *record_parse(const char *line, size_t length, struct record *out)
 {
     static const char *const events[] = {
-        [RECORD_DECISION] = "decision", [RECORD_START] = "start", [RECORD_LOST] = "lost",
-        [RECORD_RELOAD] = "reload",     [RECORD_EXIT] = "exit",   [RECORD_WARNING] = "warning",
+        [RECORD_DECISION] = "decision", [RECORD_START] = "start",
+        [RECORD_LOST] = "lost",         [RECORD_RELOAD] = "reload",
+        [RECORD_EXIT] = "exit",         [RECORD_WARNING] = "warning",
+        [RECORD_COMMAND] = "command",   [RECORD_COMMAND_EXIT] = "command_exit",
     };
     _Static_assert(ARRAY_SIZE(events) == RECORD_UNKNOWN, "an event has no name");
 

@@ -13,6 +13,8 @@ enum record_kind {
     RECORD_RELOAD,
     RECORD_EXIT,
     RECORD_WARNING,
+    RECORD_COMMAND,
+    RECORD_COMMAND_EXIT,
     RECORD_UNKNOWN, /* an event that a later version added */
 };
 

@@ -23,6 +23,7 @@ struct policy_request {
     const char *log_path;             /* NULL for none */
     const struct account *user;       /* who runs the command */
     const char *run_directory;        /* will hold "home" and "tmp"; need not exist yet */
+    const char *spawner;              /* resolved; NULL unless the sandbox stays */
     bool skip_warnings;               /* leaves out WARN_CHECK, whose checks take time */
     bool is_quiet;                    /* with skip_warnings, leaves out WARN_EXEC too */
     bool is_brief; /* one warning for all missing restricted paths, as with skip_warnings */

@@ -27,10 +27,10 @@ static int reload(struct sandbox *sandbox, string_list *words, struct error *err
     return result;
 }
 
-void sandbox_answer(struct sandbox *sandbox)
+void sandbox_answer(struct sandbox *sandbox, int listener)
 {
     AUTO(control_request_free) struct control_request request = {.socket = -1};
-    if (!control_accept(sandbox->control, sandbox->options->caller->uid, &request))
+    if (!control_accept(listener, sandbox->options->caller->uid, &request))
         return;
     struct error error;
     int result = 0;
@@ -42,7 +42,14 @@ void sandbox_answer(struct sandbox *sandbox)
         sandbox->killer = take_fd(&request.socket);
         return;
     }
-    if (request.type == MESSAGE_RELOAD)
+    if (request.type == MESSAGE_ENTER && sandbox->spawner >= 0) {
+        jobs_admit(sandbox, take_fd(&request.socket));
+        return;
+    }
+    if (request.type == MESSAGE_ENTER)
+        result = error_set(&error, ENOTSUP,
+                           "it ends with its one command; 'bpfsbx start' makes one that stays");
+    else if (request.type == MESSAGE_RELOAD)
         result = reload(sandbox, &request.words, &error);
     else if (request.type != MESSAGE_FOLLOW)
         result = error_set(&error, EPROTO, "the sandbox's bpfsbx does not know this request");

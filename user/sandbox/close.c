@@ -1,5 +1,6 @@
 /* Closing a sandbox, and telling the log and the user how the run ended. */
 #include "base/exit_status.h"
+#include "base/file.h"
 #include "engine/privileged/clean_up.h"
 #include "ipc/message.h"
 #include "sandbox/control.h"
@@ -17,7 +18,7 @@ static void end_tasks(struct sandbox *sandbox, struct exit_event *end)
     const struct sandbox_options *options = sandbox->options;
     struct limit_counts counts = engine_close(&sandbox->engine);
     report_release_terminal();
-    if (end->reason == REASON_TIMEOUT)
+    if (end->reason == REASON_TIMEOUT && !options->request->spawner)
         report("the command reached its time limit and was ended");
     if (end->error)
         report("%s", end->error);
@@ -45,6 +46,18 @@ static void summarize(const struct sandbox *sandbox, const struct exit_event *en
         report("the command succeeded; the status is %d for --fail-on-denial", end->status);
 }
 
+static void answer_killer(struct sandbox *sandbox)
+{
+    if (sandbox->killer < 0)
+        return;
+    AUTO_BUFFER struct buffer text = {0};
+    int reports = sandbox->options->reports;
+    if (reports > 0 && lseek(reports, 0, SEEK_SET) == 0)
+        (void)file_read_fd(reports, MESSAGE_MAX_BYTES / 2, &text);
+    control_reply_unversioned(sandbox->killer, 0, buffer_text(&text));
+    close_fd(&sandbox->killer);
+}
+
 static void sandbox_free(struct sandbox *sandbox)
 {
     event_sink_free(&sandbox->sink);
@@ -55,7 +68,7 @@ static void sandbox_free(struct sandbox *sandbox)
     free(sandbox->updated);
     free(sandbox->search_path);
     close_fd(&sandbox->signals);
-    close_fd(&sandbox->killer);
+    close_fd(&sandbox->spawner);
     close_fd(&sandbox->log);
     free(sandbox);
 }
@@ -63,16 +76,20 @@ static void sandbox_free(struct sandbox *sandbox)
 int sandbox_close(struct sandbox *sandbox, struct exit_event end)
 {
     close_fd(&sandbox->control);
+    close_fd(&sandbox->named);
     end_tasks(sandbox, &end);
+    jobs_close(&sandbox->jobs, &end);
     bool fails_for_denials =
         sandbox->options->fail_on_denial && !end.status && logger_has_denials(sandbox->sink.logger);
     if (fails_for_denials)
         end.status = EXIT_HAD_DENIALS;
     event_sink_end(&sandbox->sink, &end);
-    if (sandbox->killer >= 0)
-        control_reply_unversioned(sandbox->killer, 0, "");
+    /* A terminal can block the summary, and `kill` should not wait for that. */
+    if (sandbox->options->reports <= 0)
+        answer_killer(sandbox);
     if (!sandbox->options->quiet)
         summarize(sandbox, &end, fails_for_denials);
+    answer_killer(sandbox);
     sandbox_free(sandbox);
     return end.status;
 }

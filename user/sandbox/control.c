@@ -18,18 +18,51 @@ static socklen_t make_address(const char *text, struct sockaddr_un *address)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
 }
 
-int control_listen(const char *name, struct error *error)
+/* Gives -1 and errno on failure. */
+static int listen_at(const char *text)
 {
     AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct sockaddr_un address;
+    socklen_t size = make_address(text, &address);
+    if (listener < 0 || bind(listener, (void *)&address, size) < 0 ||
+        listen(listener, SOMAXCONN) < 0)
+        return -1;
+    return take_fd(&listener);
+}
+
+int control_listen(const char *name, struct error *error)
+{
     /* The nanoseconds keep another process from binding the name first. */
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     AUTO_FREE char *text = xasprintf(CONTROL_PREFIX "%d.%ld/%s", getpid(), now.tv_nsec, name);
-    struct sockaddr_un address;
-    socklen_t size = make_address(text, &address);
-    if (listener < 0 || bind(listener, (void *)&address, size) < 0 || listen(listener, 16) < 0)
-        return error_errno(error, "cannot make the control socket");
-    return take_fd(&listener);
+    int listener = listen_at(text);
+    return listener < 0 ? error_errno(error, "cannot make the control socket") : listener;
+}
+
+/* It does not end in "/NAME", so a search of the listeners passes over it. */
+static char *fixed_address(const char *name)
+{
+    return xasprintf(CONTROL_PREFIX "%u:%s", geteuid(), name);
+}
+
+int control_connect_by_name(const char *name)
+{
+    AUTO_FREE char *text = fixed_address(name);
+    AUTO_CLOSE int client = control_connect(text, false);
+    if (client < 0)
+        return client;
+    return socket_peer(client).uid == geteuid() ? take_fd(&client) : -EPERM;
+}
+
+int control_claim_name(const char *name, int *listener, struct error *error)
+{
+    AUTO_FREE char *text = fixed_address(name);
+    if ((*listener = listen_at(text)) >= 0)
+        return 0;
+    /* Another user who has taken the address only makes the search slower. */
+    AUTO_CLOSE int holder = control_connect_by_name(name);
+    return holder < 0 ? 0 : error_set(error, EEXIST, CONTROL_NAME_IN_USE, name);
 }
 
 /*

@@ -16,12 +16,19 @@
 #define CONTROL_OTHER_RELEASE                                                                      \
     "runs another release of bpfsbx; only ps and kill work across releases"
 
+#define CONTROL_NAME_IN_USE "a sandbox called %s is running; kill it, or choose another --name"
+
 enum {
     CONTROL_SECONDS = 2
 };
 
 /* Gives a listener that does not block, or -errno. */
 int control_listen(const char *name, struct error *error);
+
+/* Listens at an address that this user and name alone give. *listener is -1 if another has it. */
+int control_claim_name(const char *name, int *listener, struct error *error);
+/* Connects there, or gives -errno. */
+int control_connect_by_name(const char *name);
 
 struct control_request {
     int socket;

@@ -12,11 +12,12 @@ enum control_message {
      * first release sends only the text, and reads no further than the NUL.
      */
     MESSAGE_DESCRIBE = 7, /* the text is a JSON array */
-    MESSAGE_KILL = 8,     /* the text is empty */
+    MESSAGE_KILL = 8,     /* the text is empty, or what a sandbox that stayed has to report */
 
     MESSAGE_RELOAD =
         MESSAGE_FIRST_TYPE, /* the reply holds any warnings, each with a NUL after it */
     MESSAGE_FOLLOW,         /* the log's lines follow the reply */
+    MESSAGE_ENTER,          /* see enter_protocol.h */
 };
 
 static inline bool control_is_unversioned(unsigned type)

@@ -96,6 +96,10 @@ string_list environment_build(const struct environment_options *options)
         leave_alone(&variables, options);
     else
         apply_policy(&variables, options);
+    set(&variables, "PWD", options->directory);
+    for (char *const *added = options->added; added && *added; added++)
+        if (options->audit || !is_credential(options->policy, *added, strcspn(*added, "=")))
+            put(&variables, *added);
     if (options->overrides)
         VECTOR_FOR_EACH (assignment, options->overrides)
             put(&variables, *assignment);

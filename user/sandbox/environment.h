@@ -9,6 +9,8 @@ struct environment_options {
     const struct account *user;
     const char *sandbox;
     bool audit;                   /* everything passes, and HOME stays */
+    const char *directory;        /* NULL for this process's */
+    char *const *added;           /* NAME=VALUE for one command; NULL, or ends with NULL */
     const string_list *overrides; /* NAME=VALUE that win over all else; may be NULL */
 };
 

@@ -22,6 +22,12 @@ int event_sink_open_log(const char *path, struct error *error)
 void event_sink_decision(void *context, const struct decision *decision)
 {
     struct event_sink *sink = context;
+    struct decision observed;
+    if (sink->observer.context) {
+        observed = *decision;
+        sink->observer.on_decision(sink->observer.context, &observed);
+        decision = &observed;
+    }
     sink->verdicts[decision->verdict]++;
     logger_decision(sink->logger, decision);
     VECTOR_FOR_EACH (follower, &sink->followers)
@@ -31,6 +37,8 @@ void event_sink_decision(void *context, const struct decision *decision)
 void event_sink_lost(void *context, uint64_t count)
 {
     struct event_sink *sink = context;
+    if (sink->observer.context)
+        sink->observer.on_lost(sink->observer.context, count);
     sink->lost += count;
     logger_lost(sink->logger, count);
     VECTOR_FOR_EACH (follower, &sink->followers)
@@ -77,6 +85,8 @@ int event_sink_flush(struct event_sink *sink)
 
 void event_sink_warning(struct event_sink *sink, const struct warning_event *warning)
 {
+    if (sink->observer.context)
+        sink->observer.on_warning(sink->observer.context, warning);
     logger_warning(sink->logger, warning);
     drop_gone_followers(sink);
     VECTOR_FOR_EACH (follower, &sink->followers)
@@ -91,16 +101,41 @@ void event_sink_end(struct event_sink *sink, const struct exit_event *end)
         logger_exit(follower->logger, end);
 }
 
+void event_sink_command(struct event_sink *sink, const struct command_start_event *start)
+{
+    logger_command(sink->logger, start);
+    drop_gone_followers(sink);
+    VECTOR_FOR_EACH (follower, &sink->followers)
+        logger_command(follower->logger, start);
+}
+
+void event_sink_command_end(struct event_sink *sink, uint32_t id, const struct exit_event *end)
+{
+    logger_command_end(sink->logger, id, end);
+    drop_gone_followers(sink);
+    VECTOR_FOR_EACH (follower, &sink->followers)
+        logger_command_end(follower->logger, id, end);
+}
+
+string_list event_sink_secrets(const struct event_sink *sink)
+{
+    string_list secrets = {0};
+    VECTOR_FOR_EACH (credential, &sink->decoder.policy->credentials) {
+        const char *secret = getenv(credential->variable);
+        if (secret)
+            string_list_add(&secrets, secret);
+    }
+    return secrets;
+}
+
 static struct logger *new_logger(const struct event_sink *sink, int fd)
 {
     struct logger_options options = sink->options;
     options.fd = fd;
     struct logger *logger = logger_new(&options);
-    VECTOR_FOR_EACH (credential, &sink->decoder.policy->credentials) {
-        const char *secret = getenv(credential->variable);
-        if (secret)
-            logger_add_secret(logger, secret);
-    }
+    AUTO(string_list_free) string_list secrets = event_sink_secrets(sink);
+    VECTOR_FOR_EACH (secret, &secrets)
+        logger_add_secret(logger, *secret);
     return logger;
 }
 

@@ -17,7 +17,16 @@ struct follower {
     struct logger *logger;
 };
 
+/* Sees events before the log does. All zeroes is none. */
+struct sink_observer {
+    void (*on_decision)(void *context, struct decision *decision); /* may add to it */
+    void (*on_lost)(void *context, uint64_t count);
+    void (*on_warning)(void *context, const struct warning_event *warning);
+    void *context;
+};
+
 struct event_sink {
+    struct sink_observer observer;
     struct logger *logger;
     struct decoder decoder;
     struct logger_options options;
@@ -40,6 +49,10 @@ struct engine_listener event_sink_listener(struct event_sink *sink);
 void event_sink_decision(void *context, const struct decision *decision);
 void event_sink_lost(void *context, uint64_t count);
 void event_sink_reload(struct event_sink *sink, const struct reload_event *reload);
+void event_sink_command(struct event_sink *sink, const struct command_start_event *start);
+void event_sink_command_end(struct event_sink *sink, uint32_t id, const struct exit_event *end);
+/* The values that a log must mask. */
+string_list event_sink_secrets(const struct event_sink *sink);
 /* Those of audit mode too. */
 long long event_sink_denials(const struct event_sink *sink);
 /* As logger_flush. */

@@ -9,27 +9,47 @@ enum wait {
     HELPER,
     GATEWAY,
     CONTROL,
+    NAMED,
+    LIFELINE,
     FIRST_OF_ENGINE,
     WAIT_COUNT = FIRST_OF_ENGINE + ENGINE_WAIT_FDS
 };
+
+static void add_waits(const struct sandbox *sandbox, wait_list *waits)
+{
+    const struct helper *helper = sandbox->engine.helper;
+    int lifeline = sandbox->options->lifeline;
+    int fds[WAIT_COUNT] = {
+        [SIGNALS] = sandbox->signals,
+        [HELPER] = helper && !sandbox->is_gathering ? helper->fd : -1,
+        [GATEWAY] = event_sink_gateway_fd(&sandbox->sink, 0),
+        [CONTROL] = sandbox->control,
+        [NAMED] = sandbox->named,
+        [LIFELINE] = lifeline > 0 ? lifeline : -1,
+    };
+    for (size_t i = 0; i < WAIT_COUNT; i++)
+        *VECTOR_PUSH(waits) = (struct pollfd){
+            .fd = i < FIRST_OF_ENGINE ? fds[i] : sandbox->engine.wait_fds[i - FIRST_OF_ENGINE],
+            .events = i == LIFELINE ? POLLRDHUP : POLLIN};
+}
+
+void sandbox_collect_decisions(struct sandbox *sandbox)
+{
+    sandbox->engine.operations->flush(&sandbox->engine);
+    sandbox->engine_has_news = true;
+    event_sink_drain_gateways(&sandbox->sink);
+}
 
 /* Fails if the helper is gone. */
 static int wait_and_serve(struct sandbox *sandbox, int timeout_ms, struct error *error)
 {
     struct helper *helper = sandbox->engine.helper;
-    struct pollfd waits[WAIT_COUNT] = {
-        [SIGNALS] = {.fd = sandbox->signals},
-        [HELPER] = {.fd = helper && !sandbox->is_gathering ? helper->fd : -1},
-        [GATEWAY] = {.fd = event_sink_gateway_fd(&sandbox->sink, 0)},
-        [CONTROL] = {.fd = sandbox->control},
-    };
-    for (size_t i = 0; i < WAIT_COUNT; i++) {
-        if (i >= FIRST_OF_ENGINE)
-            waits[i].fd = sandbox->engine.wait_fds[i - FIRST_OF_ENGINE];
-        waits[i].events = POLLIN;
-    }
+    wait_list list = {0};
+    add_waits(sandbox, &list);
+    timeout_ms = clock_sooner(timeout_ms, jobs_add_waits(&sandbox->jobs, &list));
+    AUTO_FREE struct pollfd *waits = list.items;
     timeout_ms = clock_sooner(timeout_ms, event_sink_flush(&sandbox->sink));
-    (void)poll(waits, WAIT_COUNT,
+    (void)poll(waits, list.count,
                clock_sooner(timeout_ms, sandbox->is_gathering ? RING_GATHER_MS : -1));
 
     if (waits[GATEWAY].revents)
@@ -39,8 +59,11 @@ static int wait_and_serve(struct sandbox *sandbox, int timeout_ms, struct error 
     if (result < 0)
         return error_set(error, -result,
                          "the privileged part of bpfsbx went away, so the command is ended");
-    if (waits[CONTROL].revents)
-        sandbox_answer(sandbox);
+    jobs_serve(&sandbox->jobs, &waits[WAIT_COUNT]);
+    for (size_t i = CONTROL; i <= NAMED; i++)
+        if (waits[i].revents)
+            sandbox_answer(sandbox, waits[i].fd);
+    sandbox->has_lost_lifeline = waits[LIFELINE].revents;
     for (size_t i = FIRST_OF_ENGINE; i < WAIT_COUNT; i++)
         sandbox->engine_has_news |= waits[i].revents != 0;
     sandbox->has_signals = waits[SIGNALS].revents || sandbox->engine_has_news;
@@ -69,7 +92,8 @@ static struct sandbox_event take_pending(struct sandbox *sandbox, struct error *
             .kind = SANDBOX_COMMAND, .command = news.id, .wait_status = news.wait_status};
     if (result < 0)
         return (struct sandbox_event){.kind = SANDBOX_FAULT};
-    return (struct sandbox_event){.kind = sandbox->killer < 0 ? SANDBOX_NOTHING : SANDBOX_KILL};
+    bool must_end = sandbox->killer >= 0 || sandbox->has_lost_lifeline;
+    return (struct sandbox_event){.kind = must_end ? SANDBOX_KILL : SANDBOX_NOTHING};
 }
 
 struct sandbox_event sandbox_next_event(struct sandbox *sandbox, int timeout_ms,

@@ -101,6 +101,8 @@ static int prepare(struct sandbox *sandbox, struct error *error)
     const struct sandbox_options *options = sandbox->options;
     int result = watch_signals(sandbox, error);
     if (result < 0 || (result = sandbox->control = control_listen(options->name, error)) < 0 ||
+        (options->request->spawner &&
+         (result = control_claim_name(options->name, &sandbox->named, error)) < 0) ||
         (result = assess(sandbox, error)) < 0 ||
         (!options->audit && (result = prepare_home(options, error)) < 0) ||
         (result = sandbox_update_gateway(sandbox, options->policy, error)) < 0)
@@ -124,6 +126,8 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
                                 .started = time(NULL),
                                 .signals = -1,
                                 .control = -1,
+                                .named = -1,
+                                .spawner = -1,
                                 .killer = -1,
                                 .ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN};
     const struct engine_options engine = {.policy = options->policy,
@@ -134,6 +138,7 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
                                           .explain = options->explain,
                                           .log_allowed = options->log_allowed,
                                           .best_effort = options->best_effort,
+                                          .stays = options->request->spawner != NULL,
                                           .listener = event_sink_listener(&sandbox->sink)};
     /* Signals are not blocked yet, so that Ctrl-C ends a password prompt of sudo's. */
     if (engine_open(options->engine, &engine, &sandbox->engine, &error) < 0) {
@@ -141,6 +146,8 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
         free(sandbox);
         return NULL;
     }
+    if (options->detaches)
+        (void)setsid();
     sandbox->log = take_fd(&log);
     event_sink_init(&sandbox->sink, options->policy,
                     &(struct logger_options){.fd = sandbox->log,

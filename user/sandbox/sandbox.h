@@ -28,6 +28,14 @@ struct sandbox_options {
     bool best_effort;
     bool fail_on_denial;
     bool quiet;
+    /* For a sandbox that stays, which the request's `spawner` marks. */
+    bool detaches; /* the launcher leaves its session, once sudo can need the terminal no more */
+    int lifeline;  /* if above 0, a pipe or socket whose hang-up is a SANDBOX_KILL */
+    int reports;   /* if above 0, a file that holds the launcher's stderr, for `kill` to print */
+};
+
+enum {
+    SANDBOX_GRACE_MS = 2000 /* from SIGTERM to SIGKILL at a time-out */
 };
 
 enum sandbox_event_kind {
@@ -59,11 +67,18 @@ enum engine_kind sandbox_engine(const struct sandbox *sandbox);
 void sandbox_refuse(const struct sandbox_options *options, const struct error *error);
 
 /*
- * Starts a command with these descriptors, and gives its id. The arguments must last as long as the
- * sandbox. On failure it gives -errno, and `status` is what bpfsbx should exit with.
+ * Starts the command with these descriptors, and gives its id. The arguments must last as long as
+ * the sandbox. On failure it gives -errno, and `status` is what bpfsbx should exit with.
  */
 int sandbox_spawn(struct sandbox *sandbox, char *const *arguments, const struct inherited_fds *fds,
                   int *status, struct error *error);
+/*
+ * In place of sandbox_spawn: starts the spawner, and gives its id. From then on sandbox_next_event
+ * runs the commands of `exec --in`, and gives no event for them.
+ */
+int sandbox_stay(struct sandbox *sandbox, struct error *error);
+/* When the last of those ended, on the monotonic clock. 0 while one runs. */
+uint64_t sandbox_idle_since_ms(const struct sandbox *sandbox);
 void sandbox_signal(struct sandbox *sandbox, int command, int number);
 
 /* Waits for up to timeout_ms, or without end for -1. A SANDBOX_FAULT fills in the error. */

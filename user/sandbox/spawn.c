@@ -5,24 +5,23 @@
 #include "sandbox/environment.h"
 #include "sandbox/notices.h"
 
-static void log_start(struct sandbox *sandbox, char *const *arguments)
+struct start_event sandbox_start_event(const struct sandbox *sandbox)
 {
     const struct sandbox_options *options = sandbox->options;
-    if (sandbox->gaps.count)
-        *VECTOR_PUSH(&sandbox->gaps) = NULL;
-    logger_start(sandbox->sink.logger,
-                 &(struct start_event){.engine = sandbox->engine.operations->name,
-                                       .command = arguments,
-                                       .workspace = options->policy->workspace,
-                                       .home = options->policy->real_home,
-                                       .uid = options->user->uid,
-                                       .gaps = sandbox->gaps.items});
+    return (struct start_event){.engine = sandbox->engine.operations->name,
+                                .workspace = options->policy->workspace,
+                                .home = options->policy->real_home,
+                                .uid = options->user->uid,
+                                .gaps = sandbox->gaps.items};
 }
 
-static void note_first_command(struct sandbox *sandbox, char *const *arguments,
-                               char *const *environment)
+void sandbox_note_start(struct sandbox *sandbox, char *const *arguments, char *const *environment)
 {
-    log_start(sandbox, arguments);
+    if (sandbox->gaps.count)
+        *VECTOR_PUSH(&sandbox->gaps) = NULL;
+    struct start_event start = sandbox_start_event(sandbox);
+    start.command = arguments;
+    logger_start(sandbox->sink.logger, &start);
     sandbox->program = arguments[0];
     while (*environment && !text_starts_with(*environment, "PATH="))
         environment++;
@@ -30,21 +29,27 @@ static void note_first_command(struct sandbox *sandbox, char *const *arguments,
     notices_watch_repository(sandbox);
 }
 
-int sandbox_spawn(struct sandbox *sandbox, char *const *arguments, const struct inherited_fds *fds,
-                  int *status, struct error *error)
+string_list sandbox_environment(const struct sandbox *sandbox, const char *directory,
+                                char *const *added)
 {
     const struct sandbox_options *options = sandbox->options;
     const struct gateway_link *gateway = sandbox->sink.gateways[0];
-    AUTO(string_list_free)
-    string_list environment = environment_build(&(struct environment_options){
+    return environment_build(&(struct environment_options){
         .policy = options->policy,
         .user = options->user,
         .sandbox = options->name,
         .audit = options->audit,
+        .directory = directory,
+        .added = added,
         .overrides = gateway ? gateway_variables(gateway) : NULL,
     });
-    if (!sandbox->program)
-        note_first_command(sandbox, arguments, environment.items);
+}
+
+int sandbox_spawn(struct sandbox *sandbox, char *const *arguments, const struct inherited_fds *fds,
+                  int *status, struct error *error)
+{
+    AUTO(string_list_free) string_list environment = sandbox_environment(sandbox, NULL, NULL);
+    sandbox_note_start(sandbox, arguments, environment.items);
     const struct spawn_request request = {.arguments = arguments,
                                           .environment = environment.items,
                                           .fds = fds,

@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "sandbox/event_sink.h"
+#include "sandbox/jobs.h"
 #include "sandbox/sandbox.h"
 
 struct sandbox {
@@ -21,7 +22,13 @@ struct sandbox {
     bool is_gathering;     /* the helper's events are left to collect for a moment */
 
     int control; /* the listener for ps, kill, reload and log */
+    int named;   /* a second, whose address needs no search; -1 unless the sandbox stays */
     int killer;  /* a `bpfsbx kill` that waits for the end, or -1 */
+
+    bool has_lost_lifeline;
+
+    int spawner; /* its socket; -1 unless the sandbox stays */
+    struct jobs jobs;
 
     struct policy *updated; /* the policy in force, if it is not the first */
     string_list added;      /* the options and values of each update so far */
@@ -39,5 +46,15 @@ static inline const struct policy *sandbox_policy(const struct sandbox *sandbox)
 /* Starts the gateway if the policy needs one, or gives it the new rules. */
 int sandbox_update_gateway(struct sandbox *sandbox, const struct policy *policy,
                            struct error *error);
-/* Serves one request on the control socket. */
-void sandbox_answer(struct sandbox *sandbox);
+/* Serves one request on a control socket. */
+void sandbox_answer(struct sandbox *sandbox, int listener);
+/* Logs every decision that has been made so far. */
+void sandbox_collect_decisions(struct sandbox *sandbox);
+
+/* All but the command. */
+struct start_event sandbox_start_event(const struct sandbox *sandbox);
+/* Logs the `start` event, and notes what the notices at the end need. */
+void sandbox_note_start(struct sandbox *sandbox, char *const *arguments, char *const *environment);
+/* A command's variables. The last two are as in environment_options. */
+string_list sandbox_environment(const struct sandbox *sandbox, const char *directory,
+                                char *const *added);

@@ -40,6 +40,8 @@ static int add_file_rules(struct policy_builder *builder, struct error *error)
     base_add_system(builder);
     if (!builder->request->host)
         base_add_search_path(builder);
+    if (builder->request->spawner)
+        builder_add_base(builder, FILE_READ, builder->request->spawner, NULL);
     if (builder->policy.workspace)
         workspace_protect_top(builder);
     int result = file_rules_resolve(builder, error);

@@ -120,6 +120,7 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
                     lists_processes(event, decoder->comm),
         .pid = event->pid,
         .uid = event->uid,
+        .reaper = event->reaper,
         .comm = event->pid ? decoder->comm : NULL,
     };
     if (event->subject == SUBJECT_FILE)

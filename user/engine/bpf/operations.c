@@ -25,6 +25,7 @@ static int install_plan(struct engine *engine, const struct policy *policy,
     struct plan_options options = {.policy = policy,
                                    .audit = engine->options.audit,
                                    .log_allowed = engine->options.log_allowed,
+                                   .stays = engine->options.stays,
                                    .routing = *routing};
     struct compiled_plan *plan;
     int result = plan_compile(&options, &plan, error);
@@ -50,6 +51,11 @@ static int create(struct engine *engine, const struct gateway_routing *routing, 
     return install_plan(engine, engine->options.policy, routing, error);
 }
 
+static void flush(struct engine *engine)
+{
+    engine->helper->methods->flush(engine->helper);
+}
+
 static struct limit_counts destroy(struct engine *engine)
 {
     free(engine->children.items);
@@ -63,6 +69,7 @@ const struct engine_operations bpf_operations = {
     .assess = assess,
     .create = create,
     .enter = child_enter,
+    .flush = flush,
     .signal = child_signal,
     .next_event = child_next_event,
     .update = update,

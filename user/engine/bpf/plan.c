@@ -40,6 +40,7 @@ static int fill(struct compiled_plan *plan, const struct plan_options *options,
         return error_errno(error, "cannot get random bytes");
     head->flags = (options->audit ? PLAN_AUDIT : 0) |
                   (options->log_allowed ? PLAN_LOG_ALLOWED : 0) |
+                  (options->stays ? PLAN_STAYS : 0) |
                   (options->policy->allow_linked_writes ? PLAN_LINKED_WRITES : 0);
     int result = add_names(plan, options->policy, error);
     if (result < 0)

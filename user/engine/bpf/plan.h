@@ -9,6 +9,7 @@
 struct plan_options {
     const struct policy *policy;
     bool audit;
+    bool stays;
     bool log_allowed;
     struct gateway_routing routing;
 };

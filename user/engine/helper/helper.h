@@ -32,6 +32,8 @@ struct helper_methods {
     pid_t (*fork)(struct helper *helper, struct inherited_files *files, struct error *error);
     /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the helper is gone. */
     int (*drain)(struct helper *helper);
+    /* The same, for every event so far, even those that the other side is still gathering. */
+    void (*flush)(struct helper *helper);
     /* Ends all that runs, passes on the last events, removes the sandbox and frees the helper. */
     struct limit_counts (*close)(struct helper *helper);
 };

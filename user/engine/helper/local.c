@@ -63,6 +63,12 @@ static int local_drain(struct helper *helper)
     return has_more;
 }
 
+static void local_flush(struct helper *helper)
+{
+    for (int round = 0; round < HELPER_FLUSH_ROUNDS && local_drain(helper); round++)
+        continue;
+}
+
 static struct limit_counts local_close(struct helper *helper)
 {
     struct limit_counts outcome = resources_end(resources_of(helper));
@@ -77,7 +83,7 @@ static struct limit_counts local_close(struct helper *helper)
 int helper_open_local(const struct slot_record *record, struct helper **out, struct error *error)
 {
     static const struct helper_methods methods = {local_limit, local_install, local_fork,
-                                                  local_drain, local_close};
+                                                  local_drain, local_flush,   local_close};
     AUTO_FREE struct local_helper *helper = xcalloc(1, sizeof(*helper));
     int result = resources_open(record, &helper->resources, error);
     if (result < 0)

@@ -16,12 +16,17 @@ enum helper_message {
     HELPER_INSTALL,                   /* struct packed_plan */
     HELPER_LIMIT_PROCESS,             /* struct limit_values and a pidfd, in place of HELPER_OPEN */
     HELPER_ADMIT,                     /* struct admit_request */
+    HELPER_FLUSH,                     /* the reply comes after the events so far */
     HELPER_END, /* the reply is a struct limit_counts, and comes after the last event */
     /* To a launcher, at any time. */
     HELPER_EVENT, /* struct event */
     HELPER_LOST,  /* uint64_t: how many events found the ring full */
     /* From the daemon, on a socket that no user can reach. It gets no reply. */
     HELPER_CLIENT, /* struct client_quota, and the client's connection */
+};
+
+enum {
+    HELPER_FLUSH_ROUNDS = 64 /* of draining the ring, since another task may keep filling it */
 };
 
 struct open_request {

@@ -142,6 +142,12 @@ static int remote_drain(struct helper *helper)
     return 1;
 }
 
+static void remote_flush(struct helper *helper)
+{
+    struct error ignored;
+    (void)ask(helper, HELPER_FLUSH, NULL, 0, &ignored);
+}
+
 static void remote_free(struct helper *helper)
 {
     close_fd(&helper->fd);
@@ -163,7 +169,7 @@ int helper_open_remote(int socket, const struct slot_record *record, struct help
                        struct error *error)
 {
     static const struct helper_methods methods = {remote_limit, remote_install, remote_fork,
-                                                  remote_drain, remote_close};
+                                                  remote_drain, remote_flush,   remote_close};
     struct remote_helper *remote = xcalloc(1, sizeof(*remote));
     remote->base = (struct helper){.methods = &methods, .fd = socket};
     struct open_request request = {0};

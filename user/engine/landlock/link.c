@@ -91,13 +91,16 @@ int link_set_up(const struct init_link *link, const struct buffer *body, int sha
                        error);
 }
 
-int link_update(const struct init_link *link, const struct buffer *body, struct error *error)
+int link_ask(const struct init_link *link, enum init_message type, const struct buffer *body,
+             const struct inherited_fds *fds, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(error, "cannot make a socket pair");
     AUTO_CLOSE int replies = ends[0];
-    int result = message_send(link->socket, INIT_UPDATE, body, &ends[1], 1);
+    int all[1 + MAX_INHERITED_FDS] = {ends[1]};
+    memcpy(&all[1], fds->items, sizeof(fds->items));
+    int result = message_send(link->socket, (uint16_t)type, body, all, 1 + fds->count);
     close_fd(&ends[1]);
     return await_reply(result, replies, error);
 }

@@ -28,8 +28,9 @@ struct running_command *link_find_command(struct init_link *link, int id);
  * may wait, 0 if not, or -errno if init has failed.
  */
 int link_receive(struct init_link *link, struct error *error);
-/* Each sends its message, and waits until init has put the rules in force. */
+/* Each sends its message, and waits for init's reply. */
 int link_set_up(const struct init_link *link, const struct buffer *body, int shared,
                 struct error *error);
-int link_update(const struct init_link *link, const struct buffer *body, struct error *error);
+int link_ask(const struct init_link *link, enum init_message type, const struct buffer *body,
+             const struct inherited_fds *fds, struct error *error);
 void link_close(struct init_link *link);

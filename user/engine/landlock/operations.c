@@ -2,8 +2,10 @@
 #include "engine/operations.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -55,7 +57,7 @@ static void send_signal(struct engine *engine, int id, int number)
     struct landlock_state *state = engine->state;
     struct running_command *command = link_find_command(&state->link, id);
     struct command_signal signal = {id, number};
-    if (command && init_try_send(state->link.socket, INIT_SIGNAL, &signal, sizeof(signal)))
+    if (command && message_try_send(state->link.socket, INIT_SIGNAL, &signal, sizeof(signal)))
         command->continues_sent += number == SIGCONT;
     if (number == SIGCONT)
         continue_init(state);
@@ -75,7 +77,7 @@ static int update(struct engine *engine, const struct policy *policy,
     AUTO_BUFFER struct buffer body = {0};
     init_write_rules(&body, &rules, routing);
     continue_init(state);
-    return link_update(&state->link, &body, error);
+    return link_ask(&state->link, INIT_UPDATE, &body, &(struct inherited_fds){0}, error);
 }
 
 static void reap_init(struct landlock_state *state, int flags)
@@ -130,6 +132,39 @@ static void drain(struct init_link *link)
             report("%s", error.text);
 }
 
+/* Init sends a decision before it answers the call, so they are all in the socket. */
+static void flush(struct engine *engine)
+{
+    struct landlock_state *state = engine->state;
+    struct error error;
+    if (link_receive(&state->link, &error) < 0)
+        report("%s", error.text);
+}
+
+static int lend(struct engine *engine, const struct lent_streams *streams, struct error *error)
+{
+    const struct landlock_state *state = engine->state;
+    struct command_start request = {.id = (int)streams->id};
+    struct inherited_fds fds = {0};
+    for (size_t i = 0; i < streams->count; i++) {
+        /* Any task may open a pipe again. Most commands have nothing else, and skip the message. */
+        struct statfs system;
+        if (fstatfs(streams->fds[i], &system) == 0 && system.f_type == PIPEFS_MAGIC)
+            continue;
+        request.numbers[request.count++] = streams->numbers[i];
+        fds.items[fds.count++] = streams->fds[i];
+    }
+    struct buffer body = {.data = (char *)&request, .length = sizeof(request)};
+    return fds.count ? link_ask(&state->link, INIT_LEND, &body, &fds, error) : 0;
+}
+
+static void recall(struct engine *engine, uint32_t id)
+{
+    const struct landlock_state *state = engine->state;
+    if (state)
+        (void)message_try_send(state->link.socket, INIT_RECALL, &id, sizeof(id));
+}
+
 /* At the end of its input, init kills every task, removes what they left and exits. */
 static void end_init(struct landlock_state *state)
 {
@@ -176,6 +211,9 @@ const struct engine_operations landlock_operations = {
     .assess = assess,
     .create = create,
     .enter = landlock_start_command,
+    .lend = lend,
+    .recall = recall,
+    .flush = flush,
     .signal = send_signal,
     .next_event = next_event,
     .update = update,

@@ -11,6 +11,7 @@ void init_write_options(struct buffer *body, const struct init_options *options)
 {
     buffer_add(body, &options->mode, sizeof(options->mode));
     field_add_number(body, options->log_allowed);
+    field_add_number(body, options->stays);
     field_add_number(body, options->has_task_limit);
     field_add_text(body, options->run_directory);
 }
@@ -19,6 +20,7 @@ void init_read_options(struct cursor *body, struct init_options *out)
 {
     field_bytes(body, &out->mode, sizeof(out->mode));
     out->log_allowed = field_number(body);
+    out->stays = field_number(body);
     out->has_task_limit = field_number(body);
     out->run_directory = field_copy_text(body);
 }
@@ -56,52 +58,4 @@ struct shared_state *init_map_shared(int fd)
     void *shared =
         mmap(NULL, sizeof(struct shared_state), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     return shared == MAP_FAILED ? NULL : shared;
-}
-
-static void write_texts(struct buffer *bytes, char *const *texts)
-{
-    do
-        field_add_text(bytes, *texts);
-    while (*texts++);
-}
-
-static char *const *read_texts(struct cursor *bytes)
-{
-    VECTOR(char *) texts = {0};
-    do
-        *VECTOR_PUSH(&texts) = (char *)field_optional_text(bytes);
-    while (texts.items[texts.count - 1]);
-    return texts.items;
-}
-
-void init_write_request(struct buffer *bytes, const struct spawn_request *request)
-{
-    buffer_add(bytes, request->signal_mask, sizeof(sigset_t));
-    field_add_number(bytes, request->ignores_children);
-    write_texts(bytes, request->arguments);
-    write_texts(bytes, request->environment);
-}
-
-bool init_read_request(const struct buffer *bytes, sigset_t *mask, struct spawn_request *out)
-{
-    struct cursor rest = fields_open(bytes);
-    field_bytes(&rest, mask, sizeof(*mask));
-    out->signal_mask = mask;
-    out->ignores_children = field_number(&rest);
-    out->arguments = read_texts(&rest);
-    out->environment = read_texts(&rest);
-    return !rest.overrun && out->arguments[0];
-}
-
-bool init_try_send(int socket, uint16_t type, const void *body, size_t size)
-{
-    AUTO_BUFFER struct buffer bytes = {0};
-    size_t mark = message_begin(&bytes, type);
-    buffer_add(&bytes, body, size);
-    message_end(&bytes, mark);
-    ssize_t sent = send(socket, bytes.data, bytes.length, MSG_DONTWAIT | MSG_NOSIGNAL);
-    /* The kernel queues up to 32 KiB in one piece. After a part, nothing more could be read. */
-    if (sent > 0 && (size_t)sent < bytes.length)
-        (void)shutdown(socket, SHUT_RDWR);
-    return sent == (ssize_t)bytes.length;
 }

@@ -27,6 +27,8 @@ enum init_message {
     INIT_UPDATE, /* new rules, with a socket for the reply that they are in force */
     INIT_START,  /* struct command_start, with enum start_fd */
     INIT_SIGNAL, /* struct command_signal */
+    INIT_LEND,   /* struct command_start, with a socket for the reply and then the descriptors */
+    INIT_RECALL, /* an int: the id of those */
     /* To the launcher. */
     INIT_STATUS,   /* struct command_status */
     INIT_DECISION, /* a decision, as in log/protocol.h */
@@ -42,6 +44,7 @@ struct shared_state {
 struct init_options {
     struct landlock_mode mode;
     bool log_allowed;
+    bool stays;
     bool has_task_limit; /* so init starts its threads before any task can use the limit up */
     const char *run_directory;
 };
@@ -85,11 +88,3 @@ void init_write_rules(struct buffer *body, const struct policy *policy,
 const struct init_rules *init_read_rules(struct cursor *body);
 /* Gives NULL and errno on failure. */
 struct shared_state *init_map_shared(int fd);
-
-/* All but the descriptors. */
-void init_write_request(struct buffer *bytes, const struct spawn_request *request);
-/* The request points into the bytes and to the mask. False if the bytes are malformed. */
-bool init_read_request(const struct buffer *bytes, sigset_t *mask, struct spawn_request *out);
-
-/* Sends a short message whole, or gives false if the socket is full. Any thread may call it. */
-bool init_try_send(int socket, uint16_t type, const void *body, size_t size);

@@ -105,6 +105,7 @@ static int send_setup(struct engine *engine, const struct gateway_routing *routi
     init_write_options(&body, &(struct init_options){
                                   .mode = state->mode,
                                   .log_allowed = options->log_allowed,
+                                  .stays = options->stays,
                                   .has_task_limit = options->policy->limits.pids != 0,
                                   .run_directory = options->run_directory,
                               });

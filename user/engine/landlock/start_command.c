@@ -1,18 +1,14 @@
 #include "engine/landlock/start.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
-#include "base/file.h"
+#include "engine/spawn_protocol.h"
 
 static int send_start(int socket, int id, const struct spawn_request *request, int result_end)
 {
-    AUTO_BUFFER struct buffer bytes = {0};
-    init_write_request(&bytes, request);
-    AUTO_CLOSE int memory = memfd_create("bpfsbx-command", MFD_CLOEXEC);
-    int result = memory < 0 ? -errno : file_write_all(memory, bytes.data, bytes.length);
-    if (result < 0)
-        return result;
+    AUTO_CLOSE int memory = spawn_write_request(request);
+    if (memory < 0)
+        return memory;
     const struct inherited_fds *inherited = request->fds;
     struct command_start start = {.id = id, .count = (int)inherited->count};
     int fds[START_FIRST_INHERITED + MAX_INHERITED_FDS] = {

@@ -17,6 +17,8 @@ struct held_file {
     int fd;
     struct stat status;
     unsigned rights;
+    int loan;
+    bool is_open; /* `fd` is a copy of the task's, not O_PATH */
 };
 
 static VECTOR(struct held_file) files;
@@ -40,32 +42,67 @@ static unsigned rights_of(const struct stat *status)
     return rights;
 }
 
-/* Takes the descriptor. */
-static void hold(int fd, unsigned rights)
+/* Forgets closed terminals, and what came with this loan if that is not 0. */
+static void prune(int loan)
 {
-    struct held_file file = {.fd = fd, .rights = rights};
-    if (fstat(fd, &file.status) < 0 || (rights_of(&file.status) & rights) == rights) {
-        close_fd(&fd);
-        return;
-    }
-    pthread_mutex_lock(&lock);
     for (size_t i = files.count; i--;) {
-        if (!is_closed_terminal(&files.items[i]))
+        if (loan ? files.items[i].loan != loan : !is_closed_terminal(&files.items[i]))
             continue;
         close_fd(&files.items[i].fd);
         files.items[i] = files.items[--files.count];
     }
+}
+
+/* Takes the descriptor. */
+static void hold(struct held_file file)
+{
+    if (fstat(file.fd, &file.status) < 0) {
+        close_fd(&file.fd);
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    prune(0);
     *VECTOR_PUSH(&files) = file;
     pthread_mutex_unlock(&lock);
 }
 
-void held_note_inherited(const struct init *sandbox, int fd)
+static unsigned rights_for(bool reads, bool writes)
+{
+    return (reads ? HELD_READ : 0) | (writes ? HELD_WRITE : 0);
+}
+
+void held_note_inherited(const struct init *sandbox, int fd, int loan)
 {
     int flags = fcntl(fd, F_GETFL);
-    if (flags >= 0 && !(flags & O_PATH))
-        hold(descriptor_reopen(sandbox, fd, O_PATH),
-             ((flags & O_ACCMODE) != O_WRONLY ? HELD_READ : 0) |
-                 ((flags & O_ACCMODE) != O_RDONLY ? HELD_WRITE : 0));
+    struct stat status;
+    if (flags < 0 || flags & O_PATH || fstat(fd, &status) < 0)
+        return;
+    bool is_open = loan && S_ISREG(status.st_mode);
+    hold((struct held_file){
+        .fd = is_open ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : descriptor_reopen(sandbox, fd, O_PATH),
+        .rights = rights_for((flags & O_ACCMODE) != O_WRONLY, (flags & O_ACCMODE) != O_RDONLY),
+        .loan = loan,
+        .is_open = is_open});
+}
+
+void held_recall(int loan)
+{
+    pthread_mutex_lock(&lock);
+    prune(loan);
+    pthread_mutex_unlock(&lock);
+}
+
+int held_copy_lent(const struct stat *status, bool reads, bool writes)
+{
+    unsigned needed = rights_for(reads, writes);
+    int copy = -1;
+    pthread_mutex_lock(&lock);
+    VECTOR_FOR_EACH (file, &files)
+        if (copy < 0 && file->is_open && is_same_file(&file->status, status) &&
+            (file->rights & needed) == needed)
+            copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    pthread_mutex_unlock(&lock);
+    return copy < 0 ? -EACCES : copy;
 }
 
 void held_note_terminal(int master)
@@ -74,12 +111,14 @@ void held_note_terminal(int master)
     if (ioctl(master, TIOCGPTN, &number) < 0)
         return;
     AUTO_FREE char *path = xasprintf("/dev/pts/%u", number);
-    hold(open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), HELD_OWN);
+    struct stat status;
+    if (stat(path, &status) == 0 && !held_is_own_terminal(&status))
+        hold((struct held_file){open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), .rights = HELD_OWN});
 }
 
 bool held_may_reopen(const struct stat *status, bool reads, bool writes)
 {
-    unsigned needed = (reads ? HELD_READ : 0) | (writes ? HELD_WRITE : 0);
+    unsigned needed = rights_for(reads, writes);
     return (rights_of(status) & needed) == needed;
 }
 

@@ -8,7 +8,14 @@
 
 #include "init/state.h"
 
-void held_note_inherited(const struct init *sandbox, int fd);
+/* With a `loan` other than 0, it lasts until held_recall. */
+void held_note_inherited(const struct init *sandbox, int fd, int loan);
+void held_recall(int loan);
+/*
+ * Init's Landlock domain was made before any loan, and may not let it open such a file. This gives
+ * a copy of the lent descriptor instead, or -EACCES.
+ */
+int held_copy_lent(const struct stat *status, bool reads, bool writes);
 /* For the master of a new terminal. */
 void held_note_terminal(int master);
 /* Whether a task inherited the file with at least this access. */

@@ -12,6 +12,7 @@
 #include "init/files/descriptor.h"
 #include "init/files/git_config.h"
 #include "init/files/handlers.h"
+#include "init/files/held.h"
 #include "init/files/own.h"
 #include "init/files/terminals.h"
 
@@ -81,7 +82,9 @@ static int open_existing(struct opening *opening, const struct lookup *file)
         return terminals_open(opening->caller, file, flags);
     if (S_ISFIFO(type) && file->path && !(flags & O_NONBLOCK))
         return open_fifo(opening, file);
-    return descriptor_reopen(opening->caller->sandbox, file->object, flags);
+    int fd = descriptor_reopen(opening->caller->sandbox, file->object, flags);
+    return fd == -EACCES ? held_copy_lent(&file->status, (flags & O_ACCMODE) != O_WRONLY, writes)
+                         : fd;
 }
 
 static int make(struct opening *opening, const struct lookup *place, int flags)
