@@ -166,7 +166,10 @@ static int start(const struct options *options, struct client *client, struct er
     AUTO(message_free) struct message reply = {0};
     AUTO(enter_welcome_free) struct enter_welcome welcome = {0};
     int result = enter_request_make(options, &request, error);
-    if (result < 0 || (result = enter_log_open(&client->log, options, error)) < 0 ||
+    /* A refused request is logged too. */
+    struct error ignored;
+    int opened = enter_log_open(&client->log, options, result < 0 ? &ignored : error);
+    if (result < 0 || (result = opened) < 0 ||
         (result = client->socket = running_enter(options->in, &reply, error)) < 0)
         return result;
     if (!enter_read_welcome(&reply.body, &welcome))

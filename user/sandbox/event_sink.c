@@ -8,6 +8,20 @@
 #include "base/tree.h"
 #include "sandbox/broker_decision.h"
 
+static int copy_own_socket(const char *path)
+{
+    int number = strcmp(path, "/dev/stdout") == 0   ? STDOUT_FILENO
+                 : strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO
+                                                    : (int)strtol(path_name(path), NULL, 10);
+    struct stat named;
+    struct stat own;
+    if (stat(path, &named) == 0 && fstat(number, &own) == 0 && S_ISSOCK(own.st_mode) &&
+        named.st_dev == own.st_dev && named.st_ino == own.st_ino)
+        return fcntl(number, F_DUPFD_CLOEXEC, 0);
+    errno = ENXIO;
+    return -1;
+}
+
 int event_sink_open_log(const char *path, struct error *error)
 {
     int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY;
@@ -16,6 +30,9 @@ int event_sink_open_log(const char *path, struct error *error)
     int fd = is_descriptor && !path_covers("/dev/shm", path)
                  ? open(path, flags | O_CLOEXEC, 0600)
                  : tree_open(AT_FDCWD, path, flags, 0600);
+    /* A socket cannot be opened again, and Node gives its children nothing else. */
+    if (fd < 0 && errno == ENXIO && is_descriptor)
+        fd = copy_own_socket(path);
     return fd < 0 ? error_errno(error, "cannot open the log %s", path) : fd;
 }
 
