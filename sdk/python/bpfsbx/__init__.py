@@ -1,0 +1,18 @@
+"""Run commands in a bpfsbx sandbox. It drives the `bpfsbx` program, which must be installed."""
+
+from ._async import AsyncProcess, AsyncSandbox
+from ._events import Denial, Exit, Question, Result, SandboxError
+from ._process import Process
+from ._sandbox import Sandbox
+
+__all__ = [
+    "AsyncProcess",
+    "AsyncSandbox",
+    "Denial",
+    "Exit",
+    "Process",
+    "Question",
+    "Result",
+    "Sandbox",
+    "SandboxError",
+]

@@ -1,0 +1,182 @@
+"""A sandbox that stays, through `bpfsbx start`."""
+
+import json
+import logging
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import IO, Self, cast
+
+from ._events import Event, Question, Result, SandboxError, question_of
+from ._process import Process
+
+Path = str | os.PathLike[str]
+
+MAX_OUTPUT = 64 << 20
+
+
+def _flags(name: str, values: Iterable[object]) -> list[str]:
+    if isinstance(values, str | os.PathLike):
+        raise TypeError(f"{name[2:]} takes a list")
+    return [f"{name}={value}" for value in values if value is not None]
+
+
+def _seconds(value: float | None) -> list[str]:
+    if value is not None and value <= 0:
+        raise ValueError("a time limit must be above 0")
+    return [] if value is None else [f"{max(1, round(value * 1000))}ms"]
+
+
+def _variables(env: Mapping[str, str] | None) -> list[str]:
+    # Not through the client's own environment, where LD_PRELOAD would act outside the sandbox.
+    return _flags("--env", [f"{name}={value}" for name, value in (env or {}).items()])
+
+
+class Sandbox:
+    """Starts a sandbox, which ends with `close`, with the `with` block or with this process.
+
+    `on_ask` decides on each connection to a name that no rule mentions, and `on_event` gets each
+    line of the log. Both run on other threads. `options` are further words for `bpfsbx start`.
+    """
+
+    def __init__(
+        self,
+        workspace: Path = ".",
+        *,
+        profiles: Iterable[str] = (),
+        policies: Iterable[Path] = (),
+        read: Iterable[Path] = (),
+        write: Iterable[Path] = (),
+        deny: Iterable[Path] = (),
+        net: Iterable[str] = (),
+        env: Mapping[str, str] | None = None,
+        name: str | None = None,
+        timeout: float | None = None,
+        on_ask: Callable[[Question], bool] | None = None,
+        on_event: Callable[[Event], None] | None = None,
+        options: Sequence[str] = (),
+        executable: Path = "bpfsbx",
+    ) -> None:
+        found = shutil.which(executable)
+        if not found:
+            raise SandboxError(f"cannot find {executable}; install bpfsbx, or give `executable`")
+        self._executable = os.path.abspath(found)
+        self._on_ask, self._on_event = on_ask, on_event
+        self.workspace = os.path.abspath(workspace)
+        self.report = ""
+        """What bpfsbx printed, such as its summary. It is set once the sandbox has ended."""
+        self.name = self._start(
+            _flags("--workspace", [self.workspace])
+            + _flags("--profile", profiles)
+            + _flags("--policy", policies)
+            + _flags("--read", read)
+            + _flags("--write", write)
+            + _flags("--deny", deny)
+            + _flags("--net", net)
+            + _flags("--name", [name])
+            + _flags("--timeout", _seconds(timeout))
+            + _variables(env)
+            + (["--ask"] if on_ask else [])
+            + list(options)
+        )
+
+    def _start(self, flags: list[str]) -> str:
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        log, log_end = os.pipe()
+        self._follower = threading.Thread(target=self._follow, args=[log], daemon=True)
+        self._follower.start()
+        if self._on_ask or self._on_event:
+            flags += ["--log", f"/dev/fd/{log_end}"]
+        try:
+            # It ends when its standard input closes, as that does when this process dies.
+            self._launcher = subprocess.Popen(
+                [self._executable, "start", "--foreground", *flags],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._stderr,
+                pass_fds=[log_end],
+                start_new_session=True,
+            )
+        finally:
+            os.close(log_end)
+        with cast(IO[bytes], self._launcher.stdout) as output:
+            name = output.readline().decode().strip()
+        if not name:
+            self.close()
+            raise SandboxError(self.report.strip() or f"bpfsbx exited with {self._launcher.returncode}")
+        return name
+
+    def _follow(self, log: int) -> None:
+        with open(log, "rb") as lines:
+            for line in lines:
+                event = json.loads(line)
+                if event["event"] == "ask":
+                    threading.Thread(target=self._answer, args=[event], daemon=True).start()
+                try:
+                    if self._on_event:
+                        self._on_event(event)
+                except Exception:
+                    logging.getLogger("bpfsbx").exception("on_event failed")
+
+    def _answer(self, event: Event) -> None:
+        verdict = "deny"
+        try:
+            # Only True allows: a coroutine that was never awaited is truthy too.
+            if self._on_ask and self._on_ask(question_of(event)) is True:
+                verdict = "allow"
+        finally:
+            # This fails if the question has lapsed, which leaves nothing to do.
+            line = [self._executable, "answer", event["sandbox"], str(event["id"]), verdict]
+            subprocess.run(line, capture_output=True, check=False)
+
+    def spawn(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path = ".",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Process:
+        """Starts a command. `cwd` starts at the workspace, and `timeout` is in seconds."""
+        if isinstance(command, str):
+            raise TypeError('a command is a list; for a script, write ["bash", "-c", script]')
+        if self._launcher.poll() is not None:
+            raise SandboxError(f"the sandbox {self.name} has ended")
+        line = [self._executable, "exec", "--in", self.name, "--quiet"]
+        line += _flags("--timeout", _seconds(timeout)) + _variables(env)
+        return Process(line, command, os.path.normpath(os.path.join(self.workspace, cwd)))
+
+    def run(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path = ".",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        input: str | bytes = b"",
+        max_output: int = MAX_OUTPUT,
+    ) -> Result:
+        """Runs a command to its end. Its background jobs go on, and their output is dropped."""
+        return self.spawn(command, cwd=cwd, env=env, timeout=timeout)._collect(input, max_output)
+
+    def close(self) -> None:
+        """Ends all that runs in the sandbox, and waits until it is cleared away."""
+        # A forked child of this process may hold the pipe too, so closing that is not enough.
+        self._launcher.terminate()
+        cast(IO[bytes], self._launcher.stdin).close()
+        self._launcher.wait()
+        if threading.current_thread() is not self._follower:
+            self._follower.join()
+        if not self._stderr.closed:
+            with self._stderr:
+                self._stderr.seek(0)
+                self.report = self._stderr.read().decode(errors="replace")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,76 @@
+/** What the log says, as typed values. */
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
+
+/** bpfsbx failed or refused. The message is its own. */
+export class SandboxError extends Error {
+  override name = "SandboxError";
+}
+
+/** One line of the log. The manual lists the fields of each event. */
+export interface LogEvent {
+  event: string;
+  sandbox: string;
+  [field: string]: unknown;
+}
+
+export interface Denial {
+  op: string;
+  target: string;
+  rule: string;
+  /** A flag that would allow it, or words that say what would. Null if nothing does. */
+  remedy: string | null;
+  reason?: string;
+  comm?: string;
+  count: number;
+}
+
+/** A connection that waits for an answer. */
+export interface Question {
+  id: number;
+  op: string;
+  /** NAME:PORT */
+  target: string;
+  comm?: string;
+}
+
+export interface Exit {
+  status: number;
+  reason: "exited" | "signal" | "timeout" | "memory" | "killed" | "error";
+  denials: Denial[];
+}
+
+export interface Result extends Exit {
+  stdout: string;
+  stderr: string;
+  stdoutBytes: Buffer;
+  stderrBytes: Buffer;
+  /** Whether a stream had more than `maxOutput` bytes. Its start is kept. */
+  truncated: boolean;
+}
+
+/** Resolves at the log's end. */
+export function followLog(log: Readable, onEvent: (event: LogEvent) => void): Promise<void> {
+  return new Promise((resolve) => {
+    // A writer that is killed can leave half a line.
+    const onLine = (line: string): void => {
+      let event: LogEvent;
+      try {
+        event = JSON.parse(line) as LogEvent;
+      } catch {
+        return;
+      }
+      onEvent(event);
+    };
+    createInterface({ input: log }).on("line", onLine).on("close", resolve).on("error", resolve);
+  });
+}
+
+/** Adds a decision to the denials, by what tells one from another. */
+export function countDenial(denials: Map<string, Denial>, event: LogEvent): void {
+  if ((event.verdict !== "deny" && event.verdict !== "would-deny") || event.probe) return;
+  const { op, target, rule, remedy, reason, comm, count = 1 } = event as unknown as Denial;
+  const key = JSON.stringify([op, target, rule, remedy, reason, comm]);
+  const before = denials.get(key)?.count ?? 0;
+  denials.set(key, { op, target, rule, remedy, reason, comm, count: before + count });
+}
