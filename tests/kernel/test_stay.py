@@ -71,10 +71,10 @@ class CommandTest(StayingTest):
     def test_files_outside_the_grants_serve_as_streams_and_kept_descriptors(self):
         self.start()
         self.write(self.scratch / "in", "read\n")
-        script = "cat /dev/stdin >/dev/stdout; echo kept >&5; cat $0"
-        self.assert_ok(self.run_outside(f"cd {self.scratch}; exec <in >out 5>five; cd ~/project;"
+        script = "cat /dev/stdin >>/dev/stdout; echo kept >&5; cat $0"
+        self.assert_ok(self.run_outside(f"cd {self.scratch}; exec <in >>out 5>five; cd ~/project;"
                                         f"bpfsbx exec --in box --keep-fd 5 -- bash -c '{script}' <(echo piped)"))  # fmt: skip
-        self.assertEqual(sorted((self.scratch / "out").read_text().split()), ["piped"] if ENGINE == "bpf" else ["piped", "read"])
+        self.assertEqual((self.scratch / "out").read_text(), "read\npiped\n")
         self.assertEqual((self.scratch / "five").read_text(), "kept\n")
         self.assertIn("Permission denied", self.run_in(["cat", self.scratch / "in"]).stderr)
 
