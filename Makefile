@@ -29,7 +29,7 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # The folders that are no program's own. A program takes from their archive only what it calls.
 LIBRARY := $(BUILD)/libbpfsbx.a
-LIBRARY_SOURCES := $(call sources_in,base ipc log policy workspace engine host learn sandbox)
+LIBRARY_SOURCES := $(call sources_in,base ipc log policy workspace engine host learn snapshot sandbox)
 BPFSBX_SOURCES := $(call sources_in,cli)
 # Finding and binding shared libraries is a sixth of a short run, so they are linked in where their
 # archives are installed. STATIC_LIBS=no is for packages that must follow the system's updates.

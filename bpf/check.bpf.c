@@ -167,7 +167,9 @@ __noinline int decide_and_log(struct plan *plan, struct scratch *scratch)
     int error = file_verdict(plan, scratch);
     if (error && reopens_inherited(plan, scratch))
         error = 0;
-    if (wants_event(plan, error)) {
+    __u32 op = scratch->request.op;
+    bool is_change = op != EVENT_READ && op != EVENT_EXEC && op <= EVENT_ATTR;
+    if (wants_event(plan, error) || (is_change && plan->flags & PLAN_LOG_CHANGES)) {
         describe(scratch, error);
         report_paths(plan, scratch, error);
     }

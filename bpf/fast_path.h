@@ -49,6 +49,8 @@ static __always_inline const struct anchor *find_anchor(const struct plan *plan,
 static __noinline __attribute__((unused)) bool
 fast_path_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount, __u32 right)
 {
+    if (right == RIGHT_WRITE && plan->flags & PLAN_LOG_CHANGES)
+        return false;
     const struct name_summary *summary = &plan->summary[right == RIGHT_WRITE];
     /* Unrolled: 6.1 refuses some of the forms that a compiler gives a loop. */
 #pragma clang loop unroll(full)

@@ -19,6 +19,7 @@ enum plan_flag {
     PLAN_REMOVED_LINKS = 1 << 5, /* a task has removed one name of a file that has others */
     PLAN_LOOSE = 1 << 6,         /* a scope whose daemon died: ignore anchors, match by name */
     PLAN_STAYS = 1 << 7,         /* the launcher's child is the spawner of many commands */
+    PLAN_LOG_CHANGES = 1 << 8,   /* log allowed changes to files, for a snapshot */
 };
 
 struct plan {

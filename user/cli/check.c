@@ -47,6 +47,8 @@ static void print_text(const struct options *options, const struct policy *polic
         output_line("engine     bpf");
     output_line("user       %s", options->user.name);
     output_line("home       %s (%s)", policy->home, home_modes[policy->home_mode]);
+    if (policy->snapshot_store)
+        output_line("snapshot   in %s", policy->snapshot_store);
     if (policy->log_path)
         output_line("log        %s", policy->log_path);
     print_limits(&policy->limits);
@@ -83,6 +85,7 @@ static void print_json(const struct options *options, const struct policy *polic
     json_object_set_new(all, "broker", json_boolean(outlook->landlock.has_broker));
     json_object_set_new(all, "user", json_of_text(options->user.name));
     json_object_set_new(all, "home", json_string(home_modes[policy->home_mode]));
+    json_object_set_new(all, "snapshot", json_boolean(policy->takes_snapshot));
     json_object_set_new(all, "home_path", json_of_text(policy->home));
     json_object_set_new(all, "home_links", links);
     json_object_set_new(all, "git_user_name", json_of_text(policy->git_user_name));
@@ -101,12 +104,13 @@ static void print_json(const struct options *options, const struct policy *polic
 static int check(const struct options *options, bool is_portable, struct error *error)
 {
     if (options->help) {
-        puts("Usage: bpfsbx check [OPTION...]\n"
-             "       bpfsbx check --config FILE [--json] [--portable]\n\n"
-             "Validates a policy, and prints the engine and each rule in effect with its origin.\n\n"
-             "      --config FILE       check a host configuration instead\n"
-             "      --json              print one JSON object\n"
-             "      --portable          check for another machine, which has BPF-LSM");
+        puts(
+            "Usage: bpfsbx check [OPTION...]\n"
+            "       bpfsbx check --config FILE [--json] [--portable]\n\n"
+            "Validates a policy, and prints the engine and each rule in effect with its origin.\n\n"
+            "      --config FILE       check a host configuration instead\n"
+            "      --json              print one JSON object\n"
+            "      --portable          check for another machine, which has BPF-LSM");
         options_print_help();
         return 0;
     }

@@ -12,6 +12,7 @@ struct command {
 
 extern const struct command command_check;
 extern const struct command command_daemon;
+extern const struct command command_diff;
 extern const struct command command_doctor;
 extern const struct command command_exec;
 extern const struct command command_helper;
@@ -20,7 +21,9 @@ extern const struct command command_learn;
 extern const struct command command_log;
 extern const struct command command_ps;
 extern const struct command command_reload;
+extern const struct command command_snapshots;
 extern const struct command command_start;
+extern const struct command command_undo;
 extern const struct command command_unload;
 extern const struct command command_why;
 

@@ -41,6 +41,7 @@ static const struct option_row first_rows[] = {
 
 static const struct option_row last_rows[] = {
     {"--keep-fd", 0, "N", OPTION_KEEP_FD, 0, "hand the command this descriptor"},
+    {"--snapshot", 0, SWITCH(request.takes_snapshot), "record the workspace, for diff and undo"},
     {"--explain", 0, SWITCH(explain), "report refused reads too, where that costs time"},
     {"--audit", 0, SWITCH(audit), "block nothing, and log what would be denied"},
     {"--log", 0, "FILE", TEXT(request.log_path), "append decisions as JSON lines"},

@@ -35,6 +35,7 @@ struct engine_options {
     bool audit;
     bool explain; /* refused reads must be reported, even where that costs time */
     bool log_allowed;
+    bool reports_changes; /* those to files that it allows, even without log_allowed */
     bool best_effort;
     bool stays; /* its one command is the spawner, and decisions name the reaper above the task */
     struct engine_listener listener;

@@ -24,9 +24,10 @@ struct policy_request {
     const struct account *user;       /* who runs the command */
     const char *run_directory;        /* will hold "home" and "tmp"; need not exist yet */
     const char *spawner;              /* resolved; NULL unless the sandbox stays */
-    bool skip_warnings;               /* leaves out WARN_CHECK, whose checks take time */
-    bool is_quiet;                    /* with skip_warnings, leaves out WARN_EXEC too */
-    bool is_brief; /* one warning for all missing restricted paths, as with skip_warnings */
+    bool takes_snapshot;
+    bool skip_warnings; /* leaves out WARN_CHECK, whose checks take time */
+    bool is_quiet;      /* with skip_warnings, leaves out WARN_EXEC too */
+    bool is_brief;      /* one warning for all missing restricted paths, as with skip_warnings */
     bool has_users_environment; /* trust HOME and the like even if `user` is another user */
     /*
      * Set for a host scope, which has no private directories, no workspace unless one is given,

@@ -110,6 +110,7 @@ void policy_free(struct policy *policy)
     free(policy->home);
     free(policy->temp);
     free(policy->log_path);
+    free(policy->snapshot_store);
     free(policy->git_user_name);
     free(policy->git_user_email);
     string_list_free(&policy->kept_directories);

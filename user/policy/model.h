@@ -187,9 +187,11 @@ struct policy {
     char *workspace; /* resolved; NULL only in a host scope */
     char *real_home; /* resolved; NULL if the user has none */
     enum home_mode home_mode;
-    char *home;                   /* the command's HOME */
-    char *temp;                   /* the command's TMPDIR */
-    char *log_path;               /* resolved, or NULL */
+    char *home;     /* the command's HOME */
+    char *temp;     /* the command's TMPDIR */
+    char *log_path; /* resolved, or NULL */
+    bool takes_snapshot;
+    char *snapshot_store;         /* resolved; NULL unless it takes one */
     string_list kept_directories; /* private and lasting; made, mode 0700, before the run */
     VECTOR(struct home_link) home_links;
     VECTOR(struct home_file) home_files;

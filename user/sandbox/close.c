@@ -34,6 +34,10 @@ static void end_tasks(struct sandbox *sandbox, struct exit_event *end)
         report("kept %s, which may hold files that the command did not make", run_directory);
     notices_of_limits(sandbox, &counts);
     notices_of_repository(sandbox);
+    struct error error;
+    if (sandbox->sink.recorder && account_assume(options->user, &error) == 0)
+        recorder_end(TAKE_PTR(sandbox->sink.recorder), !options->quiet);
+    account_resume(options->user);
 }
 
 static void summarize(const struct sandbox *sandbox, const struct exit_event *end,

@@ -41,6 +41,13 @@ int event_sink_open_log(const char *path, struct error *error)
 void event_sink_decision(void *context, const struct decision *decision)
 {
     struct event_sink *sink = context;
+    if (sink->recorder) {
+        recorder_note(sink->recorder, decision);
+        /* The engine has reported it for the snapshot alone. */
+        if (decision->verdict == VERDICT_ALLOW && op_is_on_file(decision->op) &&
+            !sink->options.log_allowed)
+            return;
+    }
     struct decision observed;
     if (sink->observer.context) {
         observed = *decision;
@@ -58,6 +65,8 @@ void event_sink_lost(void *context, uint64_t count)
     struct event_sink *sink = context;
     if (sink->observer.context)
         sink->observer.on_lost(sink->observer.context, count);
+    if (sink->recorder)
+        recorder_note_lost(sink->recorder);
     sink->lost += count;
     logger_lost(sink->logger, count);
     VECTOR_FOR_EACH (follower, &sink->followers)

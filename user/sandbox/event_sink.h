@@ -5,6 +5,7 @@
 #include "engine/engine.h"
 #include "log/logger.h"
 #include "sandbox/gateway/link.h"
+#include "snapshot/recorder.h"
 
 /* Only a host scope has a second one. */
 enum {
@@ -27,6 +28,7 @@ struct sink_observer {
 
 struct event_sink {
     struct sink_observer observer;
+    struct recorder *recorder; /* NULL without --snapshot */
     struct logger *logger;
     struct decoder decoder;
     struct logger_options options;

@@ -11,6 +11,7 @@ enum wait {
     CONTROL,
     NAMED,
     LIFELINE,
+    RECORDER,
     FIRST_OF_ENGINE,
     WAIT_COUNT = FIRST_OF_ENGINE + ENGINE_WAIT_FDS
 };
@@ -25,6 +26,7 @@ static void add_waits(const struct sandbox *sandbox, wait_list *waits)
         [GATEWAY] = event_sink_gateway_fd(&sandbox->sink, 0),
         [CONTROL] = sandbox->control,
         [NAMED] = sandbox->named,
+        [RECORDER] = sandbox->sink.recorder ? recorder_fd(sandbox->sink.recorder) : -1,
         [LIFELINE] = lifeline > 0 ? lifeline : -1,
     };
     for (size_t i = 0; i < WAIT_COUNT; i++)
@@ -49,9 +51,13 @@ static int wait_and_serve(struct sandbox *sandbox, int timeout_ms, struct error 
     timeout_ms = clock_sooner(timeout_ms, jobs_add_waits(&sandbox->jobs, &list));
     AUTO_FREE struct pollfd *waits = list.items;
     timeout_ms = clock_sooner(timeout_ms, event_sink_flush(&sandbox->sink));
+    if (sandbox->sink.recorder)
+        recorder_tend(sandbox->sink.recorder, false);
     (void)poll(waits, list.count,
                clock_sooner(timeout_ms, sandbox->is_gathering ? RING_GATHER_MS : -1));
 
+    if (waits[RECORDER].revents)
+        recorder_tend(sandbox->sink.recorder, true);
     if (waits[GATEWAY].revents)
         event_sink_drain_gateways(&sandbox->sink);
     int result = helper && waits[HELPER].revents ? helper->methods->drain(helper) : 0;

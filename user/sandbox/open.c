@@ -96,11 +96,26 @@ static int apply_limits(struct sandbox *sandbox, struct error *error)
     return result;
 }
 
+static int take_snapshot(struct sandbox *sandbox, struct error *error)
+{
+    const struct sandbox_options *options = sandbox->options;
+    if (!options->policy->takes_snapshot)
+        return 0;
+    int result = account_assume(options->user, error);
+    if (result == 0 &&
+        !(sandbox->sink.recorder = recorder_begin(options->policy, options->name, error)))
+        result = -ECANCELED;
+    account_resume(options->user);
+    return result;
+}
+
 static int prepare(struct sandbox *sandbox, struct error *error)
 {
     const struct sandbox_options *options = sandbox->options;
-    int result = watch_signals(sandbox, error);
-    if (result < 0 || (result = sandbox->control = control_listen(options->name, error)) < 0 ||
+    /* First, so that Ctrl-C still ends a long one. */
+    int result = take_snapshot(sandbox, error);
+    if (result < 0 || (result = watch_signals(sandbox, error)) < 0 ||
+        (result = sandbox->control = control_listen(options->name, error)) < 0 ||
         (options->request->spawner &&
          (result = control_claim_name(options->name, &sandbox->named, error)) < 0) ||
         (result = assess(sandbox, error)) < 0 ||
@@ -138,6 +153,7 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
                                           .explain = options->explain,
                                           .log_allowed = options->log_allowed,
                                           .best_effort = options->best_effort,
+                                          .reports_changes = options->policy->takes_snapshot,
                                           .stays = options->request->spawner != NULL,
                                           .listener = event_sink_listener(&sandbox->sink)};
     /* Signals are not blocked yet, so that Ctrl-C ends a password prompt of sudo's. */

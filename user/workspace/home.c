@@ -87,8 +87,28 @@ static int close_kept_root(struct policy_builder *builder, enum kept_kind kind, 
     return 0;
 }
 
+static int choose_snapshot_store(struct policy_builder *builder, struct error *error)
+{
+    struct policy *policy = &builder->policy;
+    AUTO_FREE char *root = home_kept_root(builder, KEPT_HOME);
+    if (!root)
+        return error_set(error, ENOENT,
+                         "a snapshot needs a home to be kept in; set XDG_STATE_HOME");
+    AUTO_RESOLVED struct resolved resolved = resolver_follow(&builder->resolver, root);
+    int result = writable_check_links(builder, &resolved, error);
+    if (result)
+        return error_set(error, -result, "cannot keep snapshots in %s: %s", root, error->text);
+    if (path_covers(resolved.path, policy->workspace))
+        return error_set(error, EINVAL, "the workspace lies in %s, where snapshots are kept", root);
+    policy->snapshot_store = path_join(resolved.path, SNAPSHOT_FOLDER);
+    return 0;
+}
+
 int home_close_kept(struct policy_builder *builder, struct error *error)
 {
-    int result = close_kept_root(builder, KEPT_HOME, error);
+    builder->policy.takes_snapshot |= builder->request->takes_snapshot;
+    int result = builder->policy.takes_snapshot ? choose_snapshot_store(builder, error) : 0;
+    if (result == 0)
+        result = close_kept_root(builder, KEPT_HOME, error);
     return result ? result : close_kept_root(builder, KEPT_CACHE, error);
 }

@@ -26,6 +26,7 @@ static int install_plan(struct engine *engine, const struct policy *policy,
                                    .audit = engine->options.audit,
                                    .log_allowed = engine->options.log_allowed,
                                    .stays = engine->options.stays,
+                                   .reports_changes = engine->options.reports_changes,
                                    .routing = *routing};
     struct compiled_plan *plan;
     int result = plan_compile(&options, &plan, error);

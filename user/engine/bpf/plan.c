@@ -38,10 +38,10 @@ static int fill(struct compiled_plan *plan, const struct plan_options *options,
     /* A secret seed, so that no task can choose a name with a rule's hash. */
     if (getrandom(&head->name_seed, sizeof(head->name_seed), GRND_INSECURE) < 0)
         return error_errno(error, "cannot get random bytes");
-    head->flags = (options->audit ? PLAN_AUDIT : 0) |
-                  (options->log_allowed ? PLAN_LOG_ALLOWED : 0) |
-                  (options->stays ? PLAN_STAYS : 0) |
-                  (options->policy->allow_linked_writes ? PLAN_LINKED_WRITES : 0);
+    head->flags =
+        (options->audit ? PLAN_AUDIT : 0) | (options->log_allowed ? PLAN_LOG_ALLOWED : 0) |
+        (options->stays ? PLAN_STAYS : 0) | (options->reports_changes ? PLAN_LOG_CHANGES : 0) |
+        (options->policy->allow_linked_writes ? PLAN_LINKED_WRITES : 0);
     int result = add_names(plan, options->policy, error);
     if (result < 0)
         return result;

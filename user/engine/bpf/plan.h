@@ -10,6 +10,7 @@ struct plan_options {
     const struct policy *policy;
     bool audit;
     bool stays;
+    bool reports_changes;
     bool log_allowed;
     struct gateway_routing routing;
 };

@@ -45,6 +45,7 @@ struct init_options {
     struct landlock_mode mode;
     bool log_allowed;
     bool stays;
+    bool reports_changes;
     bool has_task_limit; /* so init starts its threads before any task can use the limit up */
     const char *run_directory;
 };

@@ -106,6 +106,7 @@ static int send_setup(struct engine *engine, const struct gateway_routing *routi
                                   .mode = state->mode,
                                   .log_allowed = options->log_allowed,
                                   .stays = options->stays,
+                                  .reports_changes = options->reports_changes,
                                   .has_task_limit = options->policy->limits.pids != 0,
                                   .run_directory = options->run_directory,
                               });
@@ -121,7 +122,8 @@ int landlock_start_init(struct engine *engine, const struct gateway_routing *rou
     int result = landlock_probe_quickly(&support, error);
     if (result < 0)
         return result;
-    if (!support.has_broker && (!engine->options.best_effort || engine->options.audit))
+    if (!support.has_broker &&
+        (!engine->options.best_effort || engine->options.audit || engine->options.reports_changes))
         return error_set(error, EOPNOTSUPP, "the broker cannot run, because %s",
                          support.why_no_broker.text);
     state->mode = (struct landlock_mode){

@@ -156,7 +156,8 @@ static int install(struct resources *resources, struct compiled_plan *plan, __u6
     head->outer = resources->outer;
     head->slot = resources->slot;
     head->replacement = head->launcher = head->scope = head->born = 0;
-    head->flags &= PLAN_AUDIT | PLAN_LOG_ALLOWED | PLAN_LINKED_WRITES | PLAN_STAYS;
+    head->flags &=
+        PLAN_AUDIT | PLAN_LOG_ALLOWED | PLAN_LINKED_WRITES | PLAN_STAYS | PLAN_LOG_CHANGES;
     head->flags |= resources->plan ? PLAN_REMOVED_LINKS : PLAN_UNPROVEN;
     int result = plan_install(&resources->programs, plan, error);
     /* Taking the entries out again needs only their keys. */

@@ -7,6 +7,7 @@
 #include "init/files/finding.h"
 #include "init/files/held.h"
 #include "init/files/own.h"
+#include "init/launcher.h"
 #include "log/causes.h"
 #include "log/probe.h"
 
@@ -23,11 +24,37 @@ static bool is_probe(const struct caller *caller, enum op op, const struct findi
     return finding->is_of_process && is_process_lister(name);
 }
 
+/* For a snapshot, which needs to know no more than this. */
+static void report_change(const struct caller *caller, enum op op, const char *path,
+                          const char *other)
+{
+    if (caller->sandbox->options.reports_changes && op_is_on_file(op) && op != OP_READ &&
+        op != OP_EXEC)
+        launcher_send_decision(caller->sandbox,
+                               &(struct decision){.op = op, .target = path, .other = other});
+}
+
+void check_note_opened(const struct caller *caller, const struct lookup *place)
+{
+    if (caller->sandbox->options.log_allowed)
+        (void)caller_decide(caller, (struct decision){.op = OP_WRITE, .target = place->path}, 0);
+    else
+        report_change(caller, OP_WRITE, place->path, NULL);
+}
+
+void check_note_replaced(const struct caller *caller, const struct lookup *from,
+                         const struct lookup *to)
+{
+    report_change(caller, OP_RENAME, from->path, to->path);
+}
+
 static int decide(const struct caller *caller, enum op op, const struct finding *finding,
                   const char *other)
 {
     const struct file_verdict *verdict = &finding->verdict;
     const struct policy *policy = caller_policy(caller);
+    if (!verdict->error && !caller->sandbox->options.log_allowed)
+        report_change(caller, op, finding->facts.path, other);
     if (verdict->error == ENOENT || (!verdict->error && !caller->sandbox->options.log_allowed))
         return -verdict->error;
     AUTO_FREE char *target =

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "init/files/check.h"
 #include "init/files/descriptor.h"
 #include "init/files/git_branches.h"
 #include "policy/pattern.h"
@@ -149,6 +150,7 @@ int git_config_commit(const struct caller *caller, const struct lookup *from,
     int result = install(caller, &lock, to);
     if (result == 0) {
         lock_close(&lock);
+        check_note_replaced(caller, from, to);
         return caller_decide(caller,
                              (struct decision){.op = OP_WRITE,
                                                .target = to->path,

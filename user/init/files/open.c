@@ -98,6 +98,8 @@ static int make(struct opening *opening, const struct lookup *place, int flags)
     if (fd < 0)
         return -errno;
     own_note_created(opening->caller, place, fd);
+    if (flags & O_ACCMODE)
+        check_note_opened(opening->caller, place);
     opening->is_written_file = true;
     return fd;
 }

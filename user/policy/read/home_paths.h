@@ -3,6 +3,9 @@
 
 #include "policy/builder.h"
 
+/* In the root of KEPT_HOME, which is closed to tasks wherever a grant would reach it. */
+#define SNAPSHOT_FOLDER "snapshots"
+
 enum kept_kind {
     KEPT_HOME,  /* for "home: kept" */
     KEPT_CACHE, /* for a profile's ${cache} */

@@ -134,6 +134,15 @@ static int apply_cpus(struct policy_builder *builder, const struct key_value *va
     return quantity_parse_cpus(value->text, &builder->policy.limits.millicpus, error);
 }
 
+static int apply_snapshot(struct policy_builder *builder, const struct key_value *value,
+                          struct error *error)
+{
+    builder->policy.takes_snapshot = !strcasecmp(value->text, "true");
+    if (!builder->policy.takes_snapshot && strcasecmp(value->text, "false") != 0)
+        return error_set(error, EINVAL, "snapshot is \"%.200s\"; write true or false", value->text);
+    return 0;
+}
+
 const struct policy_section policy_sections[] = {
     {"home", .is_exec_only = true},
     {"files", .is_exec_only = false},
@@ -142,6 +151,7 @@ const struct policy_section policy_sections[] = {
     /* It has no rows below, since its keys are the user's own names. See inspection.c. */
     {"credentials", .is_exec_only = true},
     {"limits", .is_exec_only = true},
+    {"snapshot", .is_exec_only = true},
     {0},
 };
 
@@ -174,6 +184,7 @@ const struct policy_key policy_keys[] = {
     {"limits", "pids", "--pids", "COUNT", "limit processes and threads", .apply = apply_pids},
     {"limits", "cpus", "--cpus", "COUNT", "limit CPU time to, say, 0.5 or 2 CPUs",
      .apply = apply_cpus},
+    {"snapshot", NULL, .apply = apply_snapshot},
     {0},
 };
 

@@ -1,0 +1,163 @@
+#include "snapshot/changes.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "snapshot/listing.h"
+#include "snapshot/scan.h"
+
+struct comparison {
+    struct packs *packs;
+    struct buffer path;
+    change_list *changes;
+    int depth;
+};
+
+static int compare(struct comparison *comparison, const struct entry *before,
+                   const struct entry *after);
+
+static int compare_listings(struct comparison *comparison, struct listing *before,
+                            struct listing *after)
+{
+    static const struct entry absent;
+    struct buffer *path = &comparison->path;
+    size_t length = path->length;
+    int result = 0;
+    while (result == 0 && (before->name || after->name)) {
+        int order = !before->name ? 1 : !after->name ? -1 : strcmp(before->name, after->name);
+        buffer_add_text(path, length ? "/" : "");
+        buffer_add_text(path, order <= 0 ? before->name : after->name);
+        result = compare(comparison, order <= 0 ? &before->entry : &absent,
+                         order >= 0 ? &after->entry : &absent);
+        buffer_truncate(path, length);
+        if (order <= 0)
+            listing_advance(before);
+        if (order >= 0)
+            listing_advance(after);
+    }
+    return result;
+}
+
+static bool is_unlisted(const struct entry *entry)
+{
+    return S_ISDIR(entry->mode) && !entry_is_recorded(entry);
+}
+
+static int compare(struct comparison *comparison, const struct entry *before,
+                   const struct entry *after)
+{
+    if (!entries_match(comparison->packs, before, after) ||
+        is_unlisted(before) != is_unlisted(after))
+        *VECTOR_PUSH(comparison->changes) =
+            (struct change){xstrdup(buffer_text(&comparison->path)), *before, *after, BY_UNKNOWN};
+    if ((!S_ISDIR(before->mode) && !S_ISDIR(after->mode)) || is_unlisted(before) ||
+        is_unlisted(after) ||
+        (S_ISDIR(before->mode) == S_ISDIR(after->mode) &&
+         extent_is_same(&before->content, &after->content)))
+        return 0;
+    AUTO(listing_free) struct listing old = {0};
+    AUTO(listing_free) struct listing new = {0};
+    int result = listing_open(comparison->packs, before, &old);
+    if (result < 0 || (result = listing_open(comparison->packs, after, &new)) < 0)
+        return result;
+    result =
+        comparison->depth++ > SCAN_MAX_DEPTH ? -EBADMSG : compare_listings(comparison, &old, &new);
+    comparison->depth--;
+    return result;
+}
+
+int changes_find(struct packs *packs, const struct entry *before, const struct entry *after,
+                 change_list *out)
+{
+    struct comparison comparison = {.packs = packs, .changes = out};
+    int result = compare(&comparison, before, after);
+    buffer_free(&comparison.path);
+    return result;
+}
+
+void changes_free(change_list *changes)
+{
+    VECTOR_FOR_EACH (change, changes)
+        free(change->path);
+    free(changes->items);
+    *changes = (change_list){0};
+}
+
+static int rank_of(char character)
+{
+    return character == '/' ? 1 : character ? (unsigned char)character + 1 : 0;
+}
+
+int changes_compare_paths(const char *one, const char *other)
+{
+    for (; *one && *one == *other; one++)
+        other++;
+    return rank_of(*one) - rank_of(*other);
+}
+
+static int compare_with_change(const void *path, const void *change)
+{
+    return changes_compare_paths(path, ((const struct change *)change)->path);
+}
+
+struct change *changes_lookup(const change_list *changes, const char *path)
+{
+    if (!changes->count)
+        return NULL;
+    return bsearch(path, changes->items, changes->count, sizeof(struct change),
+                   compare_with_change);
+}
+
+bool change_is_implied(const struct change *change)
+{
+    const struct entry *only = change->before.mode ? &change->before : &change->after;
+    return !(change->before.mode && change->after.mode) && S_ISDIR(only->mode) &&
+           only->content.size;
+}
+
+const char *change_name(const struct change *change)
+{
+    if (change->before.mode && change->after.mode)
+        return "modified";
+    return change->before.mode ? "removed" : "added";
+}
+
+const char *author_name(enum author by)
+{
+    static const char *const names[] = {
+        [BY_TASK] = "task", [BY_OUTSIDE] = "outside", [BY_BOTH] = "both", [BY_UNKNOWN] = "unknown"};
+    return names[by];
+}
+
+void changes_write(const change_list *changes, struct buffer *out)
+{
+    VECTOR_FOR_EACH (change, changes) {
+        buffer_add_char(out, (char)change->by);
+        buffer_add(out, &change->before, sizeof(change->before));
+        listing_append(out, change->path, &change->after);
+    }
+}
+
+static bool stays_inside(const char *path)
+{
+    AUTO_FREE char *framed = xasprintf("/%s/", path);
+    return !*path || (!strstr(framed, "/../") && !strstr(framed, "//"));
+}
+
+int changes_read(const struct buffer *bytes, change_list *out)
+{
+    const size_t fixed = 1 + 2 * sizeof(struct entry);
+    size_t at = 0;
+    while (at + fixed < bytes->length) {
+        const char *record = bytes->data + at;
+        if ((unsigned char)*record > BY_UNKNOWN || !stays_inside(record + fixed))
+            return -EBADMSG;
+        struct change *change = VECTOR_PUSH(out);
+        change->by = (enum author)(*record);
+        memcpy(&change->before, record + 1, sizeof(struct entry));
+        memcpy(&change->after, record + 1 + sizeof(struct entry), sizeof(struct entry));
+        change->path = xstrdup(record + fixed);
+        at += fixed + strlen(change->path) + 1;
+    }
+    return at == bytes->length ? 0 : -EBADMSG;
+}

@@ -1,0 +1,180 @@
+/* Deciding what an undo puts back, from the run's changes and the workspace as it is now. */
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "snapshot/folds.h"
+#include "snapshot/listing.h"
+#include "snapshot/scan.h"
+#include "snapshot/undo.h"
+
+struct planner {
+    struct review *review;
+    const struct undo_options *options;
+    struct undo_result *out;
+    struct entry now;
+    /* The directory that was looked in last, since paths come in order. */
+    char *directory;
+    struct listing listing;
+};
+
+static void planner_free(struct planner *planner)
+{
+    free(planner->directory);
+    listing_free(&planner->listing);
+}
+
+static bool is_wanted(const struct planner *planner, const struct change *change)
+{
+    return change && change->by != BY_OUTSIDE &&
+           review_selects(planner->options->paths, change->path);
+}
+
+static bool is_suspect(void *context, const char *path)
+{
+    const struct planner *planner = context;
+    return is_wanted(planner, changes_lookup(&planner->review->changes, path));
+}
+
+static enum scan_choice choose(void *context, const char *path, mode_t mode)
+{
+    return !S_ISDIR(mode) && is_suspect(context, path) ? SCAN_COPY : SCAN_COMPARE;
+}
+
+static char *parent_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return xstrndup(path, slash ? (size_t)(slash - path) : 0);
+}
+
+static struct entry find_now(struct planner *planner, const char *path)
+{
+    if (!*path)
+        return planner->now;
+    AUTO_FREE char *parent = parent_of(path);
+    const char *name = path + strlen(parent) + (*parent != '\0');
+    struct listing *listing = &planner->listing;
+    if (!planner->directory || strcmp(planner->directory, parent) != 0 || !listing->name ||
+        strcmp(listing->name, name) > 0) {
+        struct entry directory = find_now(planner, parent);
+        if (listing_open(&planner->review->packs, &directory, listing) < 0)
+            listing->name = NULL;
+        free(planner->directory);
+        planner->directory = TAKE_PTR(parent);
+    }
+    return listing_seek(listing, name);
+}
+
+static const char *why_leave(const struct planner *planner, const struct change *change,
+                             const struct entry *now)
+{
+    if (!entry_is_recorded(&change->before) || change->after.flags & ENTRY_CLOSED)
+        return "the snapshot does not hold it";
+    if (!entry_is_recorded(now))
+        return "it cannot be recorded first";
+    if (planner->options->force)
+        return NULL;
+    if (change->by == BY_BOTH && !S_ISDIR(change->before.mode))
+        return "it was changed outside too; --force takes it back";
+    if (change->by == BY_UNKNOWN)
+        return "who changed it is not known; --force takes it back";
+    return entries_match(&planner->review->packs, now, &change->after)
+               ? NULL
+               : "it has changed since the run; --force takes it back";
+}
+
+static void add_step(change_list *plan, const char *path, const struct entry *now,
+                     const struct entry *wanted)
+{
+    *VECTOR_PUSH(plan) = (struct change){xstrdup(path), *now, *wanted, BY_TASK};
+}
+
+/*
+ * Makes sure that the directory will be there, and can be written. One that must be opened for
+ * that gets a step too, so that its mode is put back even after a kill. Gives false if it is gone.
+ */
+static bool prepare_directory(struct planner *planner, const char *path)
+{
+    const struct change *planned = changes_lookup(&planner->out->plan, path);
+    if (planned)
+        return S_ISDIR(planned->after.mode) || S_ISDIR(planned->before.mode);
+    AUTO_FREE char *parent = parent_of(path);
+    if (*path && !prepare_directory(planner, parent))
+        return false;
+    struct entry now = find_now(planner, path);
+    const struct change *change = changes_lookup(&planner->review->changes, path);
+    if (!now.mode && change && change->by != BY_OUTSIDE && S_ISDIR(change->before.mode) &&
+        !S_ISDIR(change->after.mode)) {
+        add_step(&planner->out->plan, path, &now, &change->before);
+        return true;
+    }
+    if (S_ISDIR(now.mode) && (now.mode & S_IRWXU) != S_IRWXU)
+        add_step(&planner->out->plan, path, &now, &now);
+    return S_ISDIR(now.mode);
+}
+
+static void plan_change(struct planner *planner, const struct change *change)
+{
+    struct entry now = find_now(planner, change->path);
+    if (entries_match(&planner->review->packs, &now, &change->before))
+        return;
+    const char *why = why_leave(planner, change, &now);
+    AUTO_FREE char *parent = parent_of(change->path);
+    if (!why && *change->path && !prepare_directory(planner, parent))
+        why = "its directory is gone";
+    if (why)
+        undo_leave(&planner->out->left, change->path, why);
+    else
+        add_step(&planner->out->plan, change->path, &now, &change->before);
+}
+
+/* A commit, a branch or an index that stays may need the objects that the task added. */
+static int keep_objects_in_use(struct planner *planner)
+{
+    const struct snapshot *snapshot = planner->review->snapshot;
+    change_list *plan = &planner->out->plan;
+    AUTO(changes_free) change_list differences = {0};
+    int result = snapshot->before.mode ? changes_find(&planner->review->packs, &snapshot->before,
+                                                      &planner->now, &differences)
+                                       : 0;
+    AUTO(string_list_free) string_list in_use = {0};
+    VECTOR_FOR_EACH (difference, &differences) {
+        AUTO_FREE char *git = xstrndup(difference->path, folds_git_length(difference->path));
+        if (*git && !changes_lookup(plan, difference->path) && !string_list_has(&in_use, git))
+            string_list_add(&in_use, git);
+    }
+    size_t kept = 0;
+    VECTOR_FOR_EACH (step, plan) {
+        AUTO_FREE char *git = xstrndup(step->path, folds_git_length(step->path));
+        if (!step->after.mode && strstr(step->path + strlen(git), "/objects/") &&
+            string_list_has(&in_use, git))
+            free(step->path);
+        else
+            plan->items[kept++] = *step;
+    }
+    plan->count = kept;
+    return result;
+}
+
+int undo_plan(struct review *review, const struct undo_options *options, struct undo_result *out,
+              struct error *error)
+{
+    AUTO(planner_free) struct planner planner = {.review = review, .options = options, .out = out};
+    struct scan_options scan = {.earlier = review->snapshot->after,
+                                .budget = UINT64_MAX,
+                                .choose = choose,
+                                .is_suspect = is_suspect,
+                                .context = &planner};
+    struct scan_result now = {.uses = review->new_uses};
+    int result = scan_workspace(&review->packs, review->snapshot->workspace, &scan, &now, error);
+    review->new_uses = now.uses;
+    if (result < 0)
+        return result;
+    planner.now = now.root;
+    VECTOR_FOR_EACH (change, &review->changes)
+        if (is_wanted(&planner, change))
+            plan_change(&planner, change);
+    result = keep_objects_in_use(&planner);
+    return result < 0 ? error_set(error, -result, "cannot read the snapshot: %s", strerror(-result))
+                      : 0;
+}
