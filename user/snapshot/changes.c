@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "snapshot/listing.h"
+#include "snapshot/directory.h"
 #include "snapshot/scan.h"
 
 struct comparison {
@@ -16,8 +16,8 @@ struct comparison {
 static int compare(struct comparison *comparison, const struct entry *before,
                    const struct entry *after);
 
-static int compare_listings(struct comparison *comparison, struct listing *before,
-                            struct listing *after)
+static int compare_listings(struct comparison *comparison, struct directory *before,
+                            struct directory *after)
 {
     static const struct entry absent;
     struct buffer *path = &comparison->path;
@@ -31,9 +31,9 @@ static int compare_listings(struct comparison *comparison, struct listing *befor
                          order >= 0 ? &after->entry : &absent);
         buffer_truncate(path, length);
         if (order <= 0)
-            listing_advance(before);
+            directory_advance(before);
         if (order >= 0)
-            listing_advance(after);
+            directory_advance(after);
     }
     return result;
 }
@@ -55,10 +55,10 @@ static int compare(struct comparison *comparison, const struct entry *before,
         (S_ISDIR(before->mode) == S_ISDIR(after->mode) &&
          extent_is_same(&before->content, &after->content)))
         return 0;
-    AUTO(listing_free) struct listing old = {0};
-    AUTO(listing_free) struct listing new = {0};
-    int result = listing_open(comparison->packs, before, &old);
-    if (result < 0 || (result = listing_open(comparison->packs, after, &new)) < 0)
+    AUTO(directory_free) struct directory old = {0};
+    AUTO(directory_free) struct directory new = {0};
+    int result = directory_open(comparison->packs, before, &old);
+    if (result < 0 || (result = directory_open(comparison->packs, after, &new)) < 0)
         return result;
     result =
         comparison->depth++ > SCAN_MAX_DEPTH ? -EBADMSG : compare_listings(comparison, &old, &new);
@@ -134,7 +134,7 @@ void changes_write(const change_list *changes, struct buffer *out)
     VECTOR_FOR_EACH (change, changes) {
         buffer_add_char(out, (char)change->by);
         buffer_add(out, &change->before, sizeof(change->before));
-        listing_append(out, change->path, &change->after);
+        directory_append(out, change->path, &change->after);
     }
 }
 

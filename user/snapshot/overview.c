@@ -53,7 +53,7 @@ overview overview_make(struct packs *packs, const change_list *changes, bool fol
     overview sorted = {0};
     for (int pass = 0; pass < 2; pass++)
         VECTOR_FOR_EACH (line, &found)
-            if (!line->reason == pass)
+            if ((line->reason == NULL) == pass)
                 *VECTOR_PUSH(&sorted) = *line;
     free(found.items);
     return sorted;

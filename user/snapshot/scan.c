@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/tree.h"
 #include "snapshot/access.h"
-#include "snapshot/listing.h"
+#include "snapshot/directory.h"
 
 #define NANOSECONDS INT64_C(1000000000)
 
@@ -139,7 +139,7 @@ static int compare_names(const void *one, const void *other)
     return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
-static int record_entries(struct scan *scan, int fd, struct listing *earlier, struct buffer *out)
+static int record_entries(struct scan *scan, int fd, struct directory *earlier, struct buffer *out)
 {
     AUTO(string_list_free) string_list names = {0};
     int result = tree_list(fd, ".", &names);
@@ -150,12 +150,12 @@ static int record_entries(struct scan *scan, int fd, struct listing *earlier, st
         const char *name = names.items[i];
         buffer_add_text(&scan->path, length ? "/" : "");
         buffer_add_text(&scan->path, name);
-        struct entry before = listing_seek(earlier, name);
+        struct entry before = directory_seek(earlier, name);
         struct entry now;
         if ((result = record(scan, fd, name, &before, &now)) < 0)
             break;
         if (now.mode)
-            listing_append(out, name, &now);
+            directory_append(out, name, &now);
         buffer_truncate(&scan->path, length);
     }
     return result;
@@ -175,10 +175,10 @@ static int record_directory(struct scan *scan, int parent, const char *name,
         return result;
     if (options->on_directory)
         options->on_directory(options->context, buffer_text(&scan->path), directory.fd);
-    AUTO(listing_free) struct listing before = {0};
+    AUTO(directory_free) struct directory before = {0};
     AUTO_BUFFER struct buffer now = {0};
     /* A damaged store costs a new copy, and no more. */
-    bool has_earlier = listing_open(scan->packs, earlier, &before) == 0;
+    bool has_earlier = directory_open(scan->packs, earlier, &before) == 0;
     if (!has_earlier)
         before.name = NULL;
     scan->depth++;

@@ -3,8 +3,8 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "snapshot/directory.h"
 #include "snapshot/folds.h"
-#include "snapshot/listing.h"
 #include "snapshot/scan.h"
 #include "snapshot/undo.h"
 
@@ -15,13 +15,13 @@ struct planner {
     struct entry now;
     /* The directory that was looked in last, since paths come in order. */
     char *directory;
-    struct listing listing;
+    struct directory listing;
 };
 
 static void planner_free(struct planner *planner)
 {
     free(planner->directory);
-    listing_free(&planner->listing);
+    directory_free(&planner->listing);
 }
 
 static bool is_wanted(const struct planner *planner, const struct change *change)
@@ -53,16 +53,16 @@ static struct entry find_now(struct planner *planner, const char *path)
         return planner->now;
     AUTO_FREE char *parent = parent_of(path);
     const char *name = path + strlen(parent) + (*parent != '\0');
-    struct listing *listing = &planner->listing;
+    struct directory *listing = &planner->listing;
     if (!planner->directory || strcmp(planner->directory, parent) != 0 || !listing->name ||
         strcmp(listing->name, name) > 0) {
         struct entry directory = find_now(planner, parent);
-        if (listing_open(&planner->review->packs, &directory, listing) < 0)
+        if (directory_open(&planner->review->packs, &directory, listing) < 0)
             listing->name = NULL;
         free(planner->directory);
         planner->directory = TAKE_PTR(parent);
     }
-    return listing_seek(listing, name);
+    return directory_seek(listing, name);
 }
 
 static const char *why_leave(const struct planner *planner, const struct change *change,

@@ -1,9 +1,9 @@
-#include "snapshot/listing.h"
+#include "snapshot/directory.h"
 
 #include <errno.h>
 #include <string.h>
 
-int listing_open(struct packs *packs, const struct entry *directory, struct listing *out)
+int directory_open(struct packs *packs, const struct entry *directory, struct directory *out)
 {
     out->name = NULL;
     out->next = 0;
@@ -13,17 +13,17 @@ int listing_open(struct packs *packs, const struct entry *directory, struct list
     if (result < 0)
         return result;
     /* All of it first, so that damage is never taken for a directory with fewer files. */
-    for (listing_advance(out); out->name; listing_advance(out))
+    for (directory_advance(out); out->name; directory_advance(out))
         if (!*out->name || strchr(out->name, '/') || !strcmp(out->name, "..") || !out->entry.mode)
             return -EBADMSG;
     if (out->next != out->bytes.length)
         return -EBADMSG;
     out->next = 0;
-    listing_advance(out);
+    directory_advance(out);
     return 0;
 }
 
-void listing_advance(struct listing *listing)
+void directory_advance(struct directory *listing)
 {
     listing->name = NULL;
     if (listing->next + sizeof(struct entry) >= listing->bytes.length)
@@ -33,20 +33,20 @@ void listing_advance(struct listing *listing)
     listing->next += sizeof(struct entry) + strlen(listing->name) + 1;
 }
 
-struct entry listing_seek(struct listing *listing, const char *name)
+struct entry directory_seek(struct directory *listing, const char *name)
 {
     int order = -1;
     while (listing->name && (order = strcmp(listing->name, name)) < 0)
-        listing_advance(listing);
+        directory_advance(listing);
     return order == 0 ? listing->entry : (struct entry){0};
 }
 
-void listing_free(struct listing *listing)
+void directory_free(struct directory *listing)
 {
     buffer_free(&listing->bytes);
 }
 
-void listing_append(struct buffer *bytes, const char *name, const struct entry *entry)
+void directory_append(struct buffer *bytes, const char *name, const struct entry *entry)
 {
     buffer_add(bytes, entry, sizeof(*entry));
     buffer_add(bytes, name, strlen(name) + 1);

@@ -4,7 +4,7 @@
 #include "snapshot/packs.h"
 
 /* All zeroes is empty. */
-struct listing {
+struct directory {
     struct buffer bytes;
     size_t next;
     const char *name; /* the current one; NULL at the end */
@@ -12,12 +12,12 @@ struct listing {
 };
 
 /* Starts at the first name. What is no recorded directory is empty. Gives 0 or -errno. */
-int listing_open(struct packs *packs, const struct entry *directory, struct listing *out);
-void listing_advance(struct listing *listing);
+int directory_open(struct packs *packs, const struct entry *directory, struct directory *out);
+void directory_advance(struct directory *listing);
 /* Advances to a name, and gives its entry or all zeroes. Names must be sought in rising order. */
-struct entry listing_seek(struct listing *listing, const char *name);
-void listing_free(struct listing *listing);
+struct entry directory_seek(struct directory *listing, const char *name);
+void directory_free(struct directory *listing);
 
-void listing_append(struct buffer *bytes, const char *name, const struct entry *entry);
+void directory_append(struct buffer *bytes, const char *name, const struct entry *entry);
 /* Whether two entries have the same type, mode and bytes. A directory's entries do not count. */
 bool entries_match(struct packs *packs, const struct entry *one, const struct entry *other);

@@ -1,0 +1,58 @@
+"""Usage: random_changes.py SEED COUNT TOP. Makes seeded changes of every kind below TOP."""
+
+import contextlib
+import mmap
+import os
+import random
+import shutil
+import sys
+
+NAMES = ["a", "b", "c.txt", ".hidden", "two words", "new\nline", "-rf", "\udcff\x1b[2J", "x" * 255, "é"]
+MODES = [0o644, 0o600, 0o755, 0o700, 0o444, 0o555, 0o000, 0o2775]
+
+
+def write(chance, path, mode):
+    with open(path, mode) as file:
+        file.write(chance.randbytes(chance.choice([0, 1, 100, 5000, 70000])))
+
+
+def change_and_hide(chance, path):
+    """The same size and times as before."""
+    status = os.stat(path)
+    with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        mapped[0] ^= chance.randrange(1, 256)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def change(chance, top):
+    folders, files = [top], []
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+                (folders if entry.is_dir(follow_symlinks=False) else files).append(entry.path)
+    new = os.path.join(chance.choice(folders), chance.choice(NAMES))
+    old = chance.choice(folders[1:] + files or [new])
+    plain = chance.choice([path for path in files if os.path.isfile(path) and not os.path.islink(path)] or [new + "!"])
+    chance.choice([
+        lambda: write(chance, new, "xb"),
+        lambda: write(chance, new, "xb"),
+        lambda: write(chance, plain, "ab"),
+        lambda: write(chance, plain, "wb"),
+        lambda: change_and_hide(chance, plain),
+        lambda: os.mkdir(new),
+        lambda: os.mkdir(new),
+        lambda: os.mkfifo(new),
+        lambda: os.symlink(chance.choice(["a", "../absent", "/"]), new),
+        lambda: os.link(plain, new),
+        lambda: os.rename(old, new),
+        lambda: os.unlink(old),
+        lambda: chance.random() < 0.3 and shutil.rmtree(old),
+        lambda: os.path.islink(old) or os.chmod(old, chance.choice(MODES)),
+    ])()  # fmt: skip
+
+
+if __name__ == "__main__":
+    seeded = random.Random(sys.argv[1])
+    for _ in range(int(sys.argv[2])):
+        with contextlib.suppress(OSError, ValueError):
+            change(seeded, sys.argv[3])
