@@ -46,7 +46,7 @@ def change(chance, top):
         lambda: os.link(plain, new),
         lambda: os.rename(old, new),
         lambda: os.unlink(old),
-        lambda: chance.random() < 0.3 and shutil.rmtree(old),
+        lambda: chance.random() < 0.3 and os.path.isdir(old) and shutil.rmtree(old),
         lambda: os.path.islink(old) or os.chmod(old, chance.choice(MODES)),
     ])()  # fmt: skip
 

@@ -4,12 +4,17 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/stat.h>
 
+/*
+ * Call it on taking a folder's lock. Each mode is noted there before it is widened, and this puts
+ * back those that a killed process left so.
+ */
+void access_recover(int folder, const char *path);
+
 struct opened_directory {
-    int fd; /* O_PATH */
-    bool is_widened;
+    int fd;      /* O_PATH */
+    off_t note;  /* where its widening is noted, or -1 if it is not widened */
     mode_t mode; /* to put back */
 };
 

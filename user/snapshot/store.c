@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/tree.h"
+#include "snapshot/access.h"
 #include "snapshot/description.h"
 
 enum {
@@ -43,8 +44,10 @@ int store_lock_folder(const char *folder, bool makes, struct error *error)
         if (status.st_uid != geteuid() || status.st_mode & (S_IRWXG | S_IRWXO))
             return error_set(error, EPERM, "%s must be yours, with mode 700", folder);
         /* Else it was pruned during the wait. */
-        if (status.st_nlink)
+        if (status.st_nlink) {
+            access_recover(fd, folder);
             return take_fd(&fd);
+        }
     }
 }
 
