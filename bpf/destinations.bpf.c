@@ -35,7 +35,8 @@ __noinline int match_rule(struct rule_search *search, const struct event *to)
         search->actions |= SEEN_TCP_GRANT;
     if (rule->protocols & to->protocol && to->port >= rule->first_port &&
         to->port <= rule->last_port) {
-        if (rule->action == NET_ACTION_GATEWAY && !(search->actions & NET_ACTION_GATEWAY))
+        if (rule->action == NET_ACTION_GATEWAY &&
+            (!(search->actions & NET_ACTION_GATEWAY) || search->route >= GATEWAY_ANY_PORT_ROUTE))
             search->route = rule->route_base + (bpf_ntohl(to->address.words[3]) & rule->route_mask);
         search->actions |= rule->action | (rule->route_mask ? SEEN_NAME_ADDRESS : 0);
     }

@@ -1,4 +1,6 @@
 /* connect, sendmsg and bind of TCP and UDP sockets, and hiding a redirection from the task. */
+#include <linux/in6.h>
+
 #include "bpf/network.h"
 
 enum {
@@ -98,6 +100,21 @@ static __always_inline int check_call(struct bpf_sock_addr *call, struct socket_
     return 0;
 }
 
+/* This fails for a socket that the task has bound, whose connection the gateway then refuses. */
+static __always_inline void put_port_in_source(struct bpf_sock_addr *call, const int family,
+                                               __u16 port)
+{
+    struct address source = from_ipv4(bpf_htonl(GATEWAY_PORT_SOURCE + port));
+    if (family == AF_INET) {
+        struct sockaddr_in local = {.sin_family = AF_INET, .sin_addr = {source.words[3]}};
+        bpf_bind(call, (void *)&local, sizeof(local));
+    } else {
+        struct sockaddr_in6 local = {.sin6_family = AF_INET6};
+        __builtin_memcpy(&local.sin6_addr, &source, sizeof(source));
+        bpf_bind(call, (void *)&local, sizeof(local));
+    }
+}
+
 static __always_inline int check_destination(struct bpf_sock_addr *call, const int family,
                                              const __u8 op)
 {
@@ -129,6 +146,8 @@ static __always_inline int check_destination(struct bpf_sock_addr *call, const i
     if (result)
         return fail(result);
     state->recheck |= request.recheck;
+    if (op == EVENT_CONNECT && request.new_address >= GATEWAY_NETWORK + GATEWAY_ANY_PORT_ROUTE)
+        put_port_in_source(call, family, state->asked_port);
     set_user_address(call, family, &to->address, to->port);
     return ALLOW;
 }

@@ -8,6 +8,7 @@ ZSH_COMPLETIONS ?= share/zsh/site-functions
 # SOURCE:TARGET, below PREFIX. bpfsbx looks for its other programs at ../libexec/bpfsbx from itself.
 install_each = $(foreach file,$(wildcard $(1)),$(file):$(2)/$(notdir $(file)))
 INSTALLED_PROGRAMS = $(BUILD)/bpfsbx:bin/bpfsbx \
+	packaging/examples/ask-desktop:share/bpfsbx/ask-desktop \
 	$(foreach program,$(LIBEXEC_PROGRAMS),$(program):libexec/bpfsbx/$(notdir $(program)))
 INSTALLED_UNIT := lib/systemd/system/bpfsbx.service
 # It is not under /etc/apparmor.d, where an AppArmor older than 4 would fail on it.

@@ -48,5 +48,8 @@ struct listening_ports {
 
 #define GATEWAY_NETWORK 0x7f800000U /* 127.128.0.0/9 */
 #define GATEWAY_NETMASK 0xff800000U
+/* The routes from this number on take any port, and come from GATEWAY_PORT_SOURCE + that port. */
+#define GATEWAY_ANY_PORT_ROUTE 0x7f8000U
+#define GATEWAY_PORT_SOURCE 0x7f7f0000U /* 127.127.0.0/16 */
 /* connect(2) to this address fails with CANARY_ERRNO, which shows that the hook is attached. */
 #define CANARY_ADDRESS 0x7ffffffeU

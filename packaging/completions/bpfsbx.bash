@@ -29,6 +29,7 @@ _bpfsbx_value() { # OPTION VALUE
     --user*) _bpfsbx_offer -u ;;
     --env*) _bpfsbx_offer -e ;;
     --sandbox*) _bpfsbx_offer -W "$(_bpfsbx_sandboxes)" ;;
+    *PROGRAM) _bpfsbx_offer_files -c ;;
     *DIR) _bpfsbx_offer_files -d ;;
     *FILE | *PATH) _bpfsbx_offer_files -f ;;
     esac
@@ -46,7 +47,8 @@ _bpfsbx_operand() { # COMMAND INDEX
         fi
         ;;
     'why 1') _bpfsbx_offer -W 'read write exec connect' ;;
-    'kill 1' | 'reload 1') _bpfsbx_offer -W "$(_bpfsbx_sandboxes)" ;;
+    'answer 0') ((COMP_CWORD != $2 + 2)) || _bpfsbx_offer -W 'allow deny' ;;
+    'answer 1' | 'kill 1' | 'reload 1') _bpfsbx_offer -W "$(_bpfsbx_sandboxes)" ;;
     why* | learn* | log*) _bpfsbx_offer_files -f ;;
     esac
 }
@@ -79,7 +81,7 @@ _bpfsbx() {
             return
         fi
     done
-    if [[ $cur == -* && $option != -- && ($index == "$COMP_CWORD" || $command == reload) ]]; then
+    if [[ $cur == -* && $option != -- && ($index == "$COMP_CWORD" || $command =~ ^(answer|reload)$) ]]; then
         _bpfsbx_offer -W "${!values[*]}"
     else
         _bpfsbx_operand "$command" "$index"

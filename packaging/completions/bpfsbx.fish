@@ -36,7 +36,7 @@ function __bpfsbx_add_options --argument-names name
                 set -a more -xa '(__bpfsbx_sandboxes)'
             case '* DIR'
                 set -a more -xa '(__fish_complete_directories)'
-            case '* FILE' '* PATH'
+            case '* FILE' '* PATH' '* PROGRAM'
                 set -a more -rF
             case '*'
                 test -z "$value"; or set -a more -x
@@ -53,5 +53,7 @@ for line in (bpfsbx --help)
 end
 complete -c bpfsbx -n '__bpfsbx_using why learn log' -F
 complete -c bpfsbx -n '__bpfsbx_using why' -n 'not __fish_seen_subcommand_from read write exec connect' -a 'read write exec connect'
+complete -c bpfsbx -n '__bpfsbx_using answer' -n 'test (count (commandline -opc)) = 2' -a '(__bpfsbx_sandboxes)'
+complete -c bpfsbx -n '__bpfsbx_using answer' -n 'test (count (commandline -opc)) = 4' -a 'allow deny'
 complete -c bpfsbx -n '__bpfsbx_using kill reload' -a '(__bpfsbx_sandboxes)'
 complete -c bpfsbx -n 'contains -- -- (commandline -opc)' -a '(__bpfsbx_inner_command)'

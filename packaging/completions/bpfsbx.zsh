@@ -25,7 +25,7 @@ for line in ${(f)"$($program $words[2] --help 2>/dev/null)"}; do
     --env*) action='_parameters -g "*export*"' ;;
     --sandbox*) action=_bpfsbx_sandboxes ;;
     *DIR) action='_files -/' ;;
-    *FILE | *PATH) action=_files ;;
+    *FILE | *PATH | *PROGRAM) action=_files ;;
     *) action=' ' ;;
     esac
     line="[${${match[6]//\[/\\[}//\]/\\]}]${match[5]:+:$match[5]:$action}"
@@ -35,6 +35,7 @@ done
 case $words[2] in
 exec) specs+=('(-)*::command:_normal') ;;
 why) specs+=(':operation:(read write exec connect)' ':path:_files') ;;
+answer) specs+=(':sandbox:_bpfsbx_sandboxes' ':id: ' ':answer:(allow deny)') ;;
 kill | reload) specs+=(':sandbox:_bpfsbx_sandboxes') ;;
 learn | log) specs+=('*:log:_files') ;;
 esac

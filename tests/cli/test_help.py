@@ -121,6 +121,7 @@ class Completions:
             ("exec -p sam", "sample.yaml samples"),
             ("check -w sam", "samples"),
             ("why --audit co", "connect"),
+            ("answer dev 3 al", "allow"),
             ("why read sample.", "sample.yaml"),
             ("exec --pids 3 -- sha256su", "sha256sum"),
         ]:

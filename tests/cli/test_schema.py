@@ -34,12 +34,12 @@ class Schema(PolicyTest):
             True: ["files:", "extends: node", "home: kept", "files: {read: a, write: [b]}",
                    "files: {deny: {path: a, except: a/b}}", "env: {set: {A: 1, B: true, C: ''}}",
                    "network: {listen: [80, 90-99]}", "network: {allow: {host: a.example}}",
-                   "limits: {timeout: 5, cpus: 0.5, memory: 1G}"],
+                   "network: {unlisted: ask}", "limits: {timeout: 5, cpus: 0.5, memory: 1G}"],
             False: ["home: old", "home: [real]", "files: [a]", "files: {read: ['']}", "files: {read: [[a]]}",
                     "files: {read: [{path: a}]}", "files: {deny: [{except: a}]}", "env: {set: [A]}",
                     "env: {set: {A: [b]}}", "network: {allow: [{requests: GET /}]}",
                     "network: {allow: [{host: a.example, credential: a}]}", "credentials: {a: {}}",
-                    "limits: {pids: [1]}"],
+                    "limits: {pids: [1]}", "network: {unlisted: allow}", "network: {unlisted: [ask]}"],
         }.items():
             for text in texts:
                 with self.subTest(text):

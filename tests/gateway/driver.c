@@ -1,6 +1,7 @@
 /*
  * Plays the launcher, with exec's options and no BPF. It writes JSON lines: the link, decisions,
- * and one reply to each line of stdin, which is "reload", an address to name, or empty.
+ * and one reply to each line of stdin, which is "reload", "allow HOLD", "deny HOLD", an address to
+ * name, or empty.
  */
 #include <arpa/inet.h>
 #include <jansson.h>
@@ -25,10 +26,11 @@ static void print_decision(void *context, const struct decision *decision)
     (void)context;
     AUTO_BUFFER struct buffer target = {0};
     text_add_utf8(&target, decision->target);
-    print_line(json_pack("{ss ss ss ss ss* ss* ss* sb}", "verdict", verdict_name(decision->verdict),
-                         "op", op_name(decision->op), "target", buffer_text(&target), "rule",
-                         decision->rule, "reason", decision->reason, "error", decision->error,
-                         "remedy", decision->remedy, "is_probe", decision->is_probe));
+    print_line(json_pack("{ss ss ss ss ss* ss* ss* sb si}", "verdict",
+                         verdict_name(decision->verdict), "op", op_name(decision->op), "target",
+                         buffer_text(&target), "rule", decision->rule, "reason", decision->reason,
+                         "error", decision->error, "remedy", decision->remedy, "is_probe",
+                         decision->is_probe, "source_port", decision->pid));
 }
 
 static void print_link(const struct gateway_link *link)
@@ -49,6 +51,27 @@ static void print_link(const struct gateway_link *link)
                          "udp6", ports->dns_udp6, "tcp6", ports->dns_tcp6));
 }
 
+static void print_question(void *context, const struct gateway_question *question)
+{
+    (void)context;
+    print_line(json_pack("{ss si ss si si}", "op", "ask", "hold", question->hold, "name",
+                         question->name, "port", question->port, "source_port",
+                         question->client.source.port));
+}
+
+/* The port stands in for the task. */
+static void find_task(void *context, const struct gateway_client *client, struct decision *out)
+{
+    (void)context;
+    out->pid = client->source.port;
+}
+
+/* With --foreground it plays the launcher of a sandbox that stays. */
+static struct gateway_watcher watcher_of(const struct options *options)
+{
+    return (struct gateway_watcher){options->foreground ? find_task : NULL, print_question, NULL};
+}
+
 static int reload(const struct options *options, struct gateway_link *link, struct error *error)
 {
     AUTO(policy_free) struct policy policy = {0};
@@ -60,6 +83,11 @@ static void obey(const struct options *options, struct gateway_link *link, const
 {
     struct error error;
     struct in6_addr address;
+    bool allows = text_starts_with(line, "allow ");
+    if (allows || text_starts_with(line, "deny ")) {
+        gateway_release(link, (uint32_t)strtoul(strchr(line, ' '), NULL, 10), allows);
+        (void)gateway_drain(link, print_decision, NULL, &error);
+    }
     if (address_parse(line, &address))
         print_line(json_pack("{ss?}", "name", gateway_name_of(link, &address)));
     else if (!strcmp(line, "reload") && reload(options, link, &error) < 0)
@@ -99,7 +127,7 @@ int main(int argc, char **argv)
         options_load_policy(&options, &policy, &error) < 0 ||
         gateway_start(&(struct gateway_options){&policy, &options.user, &options.caller, environ,
                                                 options.operands[0], options.audit,
-                                                options.log_allowed, false},
+                                                options.log_allowed, false, watcher_of(&options)},
                       &link, &error) < 0) {
         print_line(json_pack("{ss}", "failure", error.text));
         return EXIT_REFUSED;

@@ -14,6 +14,7 @@ from mocks import A, dns_query, dns_read, in_background
 
 TIMEOUT_SECONDS = 30
 LOCAL_NETWORK = ipaddress.ip_address("127.128.0.0")
+ANY_PORT_ROUTE, PORT_SOURCE = LOCAL_NETWORK + 0x7F8000, ipaddress.ip_address("127.127.0.0")
 
 
 class Refused(Exception):
@@ -120,15 +121,16 @@ class Gateway:
 
     def route(self, address, port):
         address = ipaddress.ip_address(address if ":" in address else f"::ffff:{address}")
-        for prefix, length, route_port, base, mask in self.link["routes"]:
-            if port == route_port and address in ipaddress.ip_network((prefix, length)):
+        for prefix, length, route_port, base, mask in sorted(self.link["routes"], key=lambda r: not r[2]):
+            if route_port in (port, 0) and address in ipaddress.ip_network((prefix, length)):
                 return str(LOCAL_NETWORK + base + (int(address) & mask)), self.link["relay"]
         raise Refused(f"no route to {address} port {port}")
 
     def connect(self, name, port, address=None):
         """With an address, as if /etc/hosts had given it."""
         place = self.route(address or self.look_up(name)[1], port)
-        client = socket.create_connection(place, TIMEOUT_SECONDS)
+        source = (str(PORT_SOURCE + port), 0) if ipaddress.ip_address(place[0]) >= ANY_PORT_ROUTE else None
+        client = socket.create_connection(place, TIMEOUT_SECONDS, source)
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return client
 

@@ -62,9 +62,16 @@ int socket_lookup(int netlink, int protocol, const struct endpoint *to, uint16_t
     bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&to->address);
     struct endpoint from = {is_ipv4 ? address_from_ipv4(INADDR_LOOPBACK) : in6addr_loopback,
                             source_port};
+    return socket_lookup_from(netlink, protocol, to, &from, out);
+}
+
+int socket_lookup_from(int netlink, int protocol, const struct endpoint *to,
+                       const struct endpoint *from, struct found_socket *out)
+{
+    bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&to->address);
     /* For TCP the source is the socket's end, and for UDP it is the packet's. */
-    const struct endpoint *source = protocol == IPPROTO_TCP ? to : &from;
-    const struct endpoint *destination = protocol == IPPROTO_TCP ? &from : to;
+    const struct endpoint *source = protocol == IPPROTO_TCP ? to : from;
+    const struct endpoint *destination = protocol == IPPROTO_TCP ? from : to;
     struct inet_diag_req_v2 question = {
         .sdiag_family = is_ipv4 ? AF_INET : AF_INET6,
         .sdiag_protocol = (uint8_t)protocol,

@@ -29,5 +29,8 @@ int socket_lookup_open(void);
  */
 int socket_lookup(int netlink, int protocol, const struct endpoint *to, uint16_t source_port,
                   struct found_socket *out);
+/* The same for a packet from any address of the same family. */
+int socket_lookup_from(int netlink, int protocol, const struct endpoint *to,
+                       const struct endpoint *from, struct found_socket *out);
 /* Whether the kernel has that module. */
 bool socket_lookup_works(int netlink, int protocol);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/bpf/support.h"
+#include "sandbox/ask/program.h"
 #include "sandbox/gateway/settings.h"
 #include "sandbox/sandbox.h"
 #include "sandbox/trial.h"
@@ -24,6 +25,11 @@ static int check_environment(const struct options *options, const struct policy 
 {
     if (options->audit || !gateway_is_needed(policy, false))
         return 0;
+    AUTO(ask_program_free) struct ask_program program = {0};
+    int result =
+        options->ask_with ? ask_program_find(options->ask_with, policy, &program, error) : 0;
+    if (result < 0)
+        return result;
     struct gateway_options gateway = {
         .policy = policy, .caller = &options->caller, .environment = environ};
     AUTO(settings_free) struct settings settings = {0};

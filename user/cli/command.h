@@ -10,6 +10,7 @@ struct command {
     int (*run)(int argc, char **argv);
 };
 
+extern const struct command command_answer;
 extern const struct command command_check;
 extern const struct command command_daemon;
 extern const struct command command_doctor;

@@ -18,6 +18,7 @@ void launch_prepare(struct options *options, struct launch *out)
         .caller = &options->caller,
         .user = &options->user,
         .name = options->name ? options->name : out->made_up_name,
+        .ask_with = options->ask_with,
         .audit = options->audit,
         .log_allowed = options->log_allowed,
         .best_effort = options->best_effort,

@@ -13,6 +13,7 @@ enum option_kind {
     OPTION_POLICY, /* handed to the policy's loader */
     OPTION_TEXT,
     OPTION_SWITCH,
+    OPTION_ASK_WITH,
     OPTION_KEEP_FD,
     OPTION_USER,
     OPTION_ENGINE,
@@ -40,6 +41,8 @@ static const struct option_row first_rows[] = {
 };
 
 static const struct option_row last_rows[] = {
+    {"--ask-with", 0, "PROGRAM", OPTION_ASK_WITH, 0,
+     "--ask, and have this answer: status 0 allows"},
     {"--keep-fd", 0, "N", OPTION_KEEP_FD, 0, "hand the command this descriptor"},
     {"--explain", 0, SWITCH(explain), "report refused reads too, where that costs time"},
     {"--audit", 0, SWITCH(audit), "block nothing, and log what would be denied"},
@@ -100,6 +103,10 @@ static int apply(const struct option_row *row, const char *value, struct options
         return 0;
     case OPTION_SWITCH:
         *(bool *)field = true;
+        return 0;
+    case OPTION_ASK_WITH:
+        options->ask_with = value;
+        *VECTOR_PUSH(&options->request.flags) = (struct policy_flag){"--ask", ""};
         return 0;
     case OPTION_KEEP_FD:
         string_list_add(&options->kept_fds, value);

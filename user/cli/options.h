@@ -9,6 +9,7 @@ struct options {
     struct account caller;         /* whose rights open policies, logs and credential files */
     struct account user;           /* who runs the command */
     const char *name;              /* NULL for a made-up one */
+    const char *ask_with;          /* a program, or NULL */
     const char *in;                /* the sandbox of `exec --in`, or NULL */
     const char *idle;              /* of `start`, like `foreground` */
     bool foreground;

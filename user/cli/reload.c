@@ -19,7 +19,8 @@ static const char help[] =
     "      --unprotect NAME   lift a protection\n"
     "      --net DEST         allow a destination\n"
     "      --deny-net DEST    refuse a destination\n"
-    "      --listen PORT      let other machines reach a port\n";
+    "      --listen PORT      let other machines reach a port\n"
+    "      --ask              have a connection to an unlisted name await an answer\n";
 
 static bool is_among(const char *name, const char *const *names)
 {
@@ -41,7 +42,8 @@ static int add_flag(string_list *words, const struct policy_flag *flag, struct e
 {
     static const char *const with_paths[] = {"--policy",     "--read", "--write",
                                              "--deny-write", "--deny", NULL};
-    static const char *const others[] = {"--unprotect", "--net", "--deny-net", "--listen", NULL};
+    static const char *const others[] = {"--unprotect", "--net", "--deny-net",
+                                         "--listen",    "--ask", NULL};
     if (!is_among(flag->name, with_paths) && !is_among(flag->name, others))
         return error_set(error, EINVAL, "%s applies only when a sandbox starts", flag->name);
     string_list_add(words, flag->name);
@@ -60,8 +62,8 @@ static bool has_start_options(const struct options *options)
 {
     return options->request.workspace || options->request.log_path || options->name ||
            options->engine || options->audit || options->log_allowed || options->best_effort ||
-           options->json || options->kept_fds.count || options->fail_on_denial ||
-           options->user.uid != options->caller.uid;
+           options->json || options->ask_with || options->kept_fds.count ||
+           options->fail_on_denial || options->user.uid != options->caller.uid;
 }
 
 static int reload(const char *name, const struct options *options, struct error *error)

@@ -17,7 +17,8 @@ static const enum file_op file_ops[] = {FILE_OP_READ, FILE_OP_WRITE, FILE_OP_EXE
 
 static void print_text(const char *operation, const struct explanation *answer)
 {
-    output_line("%s: %s %s", answer->allowed ? "allowed" : "denied", operation, answer->target);
+    const char *otherwise = answer->is_asked ? "asked" : "denied";
+    output_line("%s: %s %s", answer->allowed ? "allowed" : otherwise, operation, answer->target);
     output_line("  rule: %s (%s)", answer->rule, answer->reason);
     if (!answer->allowed && answer->remedy)
         output_line("  to allow it: %s", answer->remedy);
@@ -27,8 +28,9 @@ static void print_text(const char *operation, const struct explanation *answer)
 
 static void print_json(const char *operation, const struct explanation *answer)
 {
+    const char *otherwise = answer->is_asked ? "ask" : "deny";
     json_t *object = json_object();
-    json_object_set_new(object, "verdict", json_string(answer->allowed ? "allow" : "deny"));
+    json_object_set_new(object, "verdict", json_string(answer->allowed ? "allow" : otherwise));
     json_object_set_new(object, "op", json_string(operation));
     json_object_set_new(object, "target", json_of_text(answer->target));
     json_object_set_new(object, "rule", json_of_text(answer->rule));
@@ -74,7 +76,7 @@ static int answer_question(struct options *options, struct error *error)
         puts("Usage: bpfsbx why [OPTION...] read|write|exec PATH\n"
              "       bpfsbx why [OPTION...] connect DEST\n\n"
              "Prints the verdict, the deciding rule, and the flag that would change it.\n"
-             "Exits 0 if allowed and 1 if denied.\n\n"
+             "Exits 0 if allowed and 1 if denied or asked about.\n\n"
              "      --json              print one JSON object");
         options_print_help();
         return 0;

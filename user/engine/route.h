@@ -3,6 +3,9 @@
  * holds its index. The kernel turns a connect to it into one to a loopback address that holds the
  * index and the port's slot, and the gateway reads both back with getsockname().
  *
+ * A sandbox that asks also has routes for any port, in a slot of their own. The address has no room
+ * for the port, so the broker sends it in its greeting, and BPF puts it in the source address.
+ *
  * IPv4 addresses here are in host order. Made-up addresses are IPv4 only.
  */
 #pragma once
@@ -24,6 +27,7 @@ enum {
     ROUTE_INDEX_COUNT = 1 << ROUTE_INDEX_BITS,
     ROUTE_INDEX_MASK = ROUTE_INDEX_COUNT - 1,
     ROUTE_SLOT_COUNT = 255,
+    ROUTE_ANY_PORT_SLOT = ROUTE_SLOT_COUNT,
     /* The gateway gives names the indexes from 1; the launcher gives /etc/hosts addresses these. */
     ROUTE_FIRST_HOSTS_INDEX = ROUTE_INDEX_COUNT - 4096,
 };
@@ -32,7 +36,7 @@ enum {
 struct route {
     struct in6_addr prefix; /* IPv4 is held v4-mapped */
     uint8_t prefix_length;  /* of 128 */
-    uint16_t port;
+    uint16_t port;          /* 0 for any that has no route of its own */
     uint32_t base;
     uint32_t mask;
 };
@@ -43,6 +47,13 @@ struct route {
  */
 struct gateway_ticket {
     uint8_t bytes[16];
+};
+
+/* What the broker sends ahead of the task's bytes. */
+struct gateway_greeting {
+    struct gateway_ticket ticket;
+    uint64_t inode; /* of the socket that the task holds, which may be a stand-in */
+    uint64_t port;  /* that the task gave */
 };
 
 /* Where connections to names and DNS queries are sent. All zeroes where there is no gateway. */
@@ -64,5 +75,5 @@ static inline bool route_decode(uint32_t local, uint32_t *slot, uint32_t *index)
     uint32_t offset = local - ROUTE_LOCAL_NETWORK;
     *slot = offset >> ROUTE_INDEX_BITS;
     *index = offset & ROUTE_INDEX_MASK;
-    return *slot < ROUTE_SLOT_COUNT;
+    return *slot <= ROUTE_ANY_PORT_SLOT;
 }

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
+#include "gateway/hold.h"
 #include "log/protocol.h"
 
 static struct {
@@ -39,7 +40,21 @@ void channel_send_binding(const struct in6_addr *address, const char *name)
     send_and_free(&message);
 }
 
-void channel_report(const struct gateway *gateway, struct decision decision)
+bool channel_wants_hold(const struct gateway *gateway, const struct decision *decision)
+{
+    return gateway->settings.holds_refusals && !gateway->is_lingering &&
+           (decision->verdict != VERDICT_ALLOW || decision->error);
+}
+
+void channel_ask(const struct gateway_question *question)
+{
+    struct buffer message = {0};
+    gateway_question_write(&message, question);
+    send_and_free(&message);
+}
+
+void channel_report(const struct gateway *gateway, struct decision decision,
+                    const struct gateway_client *client, uint32_t hold)
 {
     if (decision.verdict == VERDICT_ALLOW && !decision.error && !gateway->settings.report_allowed)
         return;
@@ -48,6 +63,8 @@ void channel_report(const struct gateway *gateway, struct decision decision)
     struct buffer message = {0};
     size_t mark = message_begin(&message, GATEWAY_DECISION);
     decision_write(&message, &decision);
+    gateway_client_add(&message, client ? client : &(struct gateway_client){0});
+    field_add_number(&message, hold);
     message_end(&message, mark);
     send_and_free(&message);
 }
@@ -69,6 +86,11 @@ static bool take_message(struct gateway *gateway, uint16_t type, struct cursor *
         return true;
     if (type == GATEWAY_SETTINGS && !channel.has_rules)
         return settings_read(message, &gateway->settings);
+    if (type == GATEWAY_RELEASE) {
+        uint32_t number = field_number(message);
+        hold_release(number, field_number(message));
+        return !message->overrun;
+    }
     rules_free(&gateway->rules);
     if (type != GATEWAY_RULES || !rules_read(message, &gateway->rules))
         return false;

@@ -12,8 +12,12 @@ void channel_send_text(enum gateway_message type, const char *text);
 void channel_send_binding(const struct in6_addr *address, const char *name);
 /*
  * Sets the time, and the rule if it is NULL. An allowed decision without an error is sent only if
- * the launcher asked for those.
+ * the launcher asked for those. The client may be NULL, and the hold's number 0.
  */
-void channel_report(const struct gateway *gateway, struct decision decision);
+void channel_report(const struct gateway *gateway, struct decision decision,
+                    const struct gateway_client *client, uint32_t hold);
+/* Whether the client must not learn of the decision before the launcher has found its task. */
+bool channel_wants_hold(const struct gateway *gateway, const struct decision *decision);
+void channel_ask(const struct gateway_question *question);
 /* Sends the launcher the reason, and exits. */
 _Noreturn void channel_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

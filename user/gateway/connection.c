@@ -5,15 +5,16 @@
 
 #include "base/address.h"
 #include "engine/route.h"
+#include "gateway/ask.h"
 #include "gateway/channel.h"
 #include "gateway/dial.h"
 #include "gateway/exchange.h"
 #include "gateway/relay.h"
 #include "gateway/sniff.h"
 #include "policy/net_verdict.h"
+#include "policy/unlisted.h"
 
 enum {
-    MAX_CONNECTIONS = 8192,
     STEPS_PER_TURN = 16,
 };
 
@@ -34,12 +35,13 @@ static void end_connection(struct connection *connection, bool aborts)
         event_base_loopbreak(gateway->events);
 }
 
-void connection_run(void *context)
+static void run_from(struct connection *connection, enum step step)
 {
-    struct connection *connection = context;
-    enum step step = STEP_AGAIN;
-    for (int steps = 0; step == STEP_AGAIN && steps < STEPS_PER_TURN; steps++)
-        step = connection->phase(connection);
+    for (int steps = 0; step == STEP_AGAIN && steps < STEPS_PER_TURN && !connection->hold.number;
+         steps++)
+        step = connection->held_step = connection->phase(connection);
+    if (connection->hold.number)
+        return;
     if (step == STEP_CLOSE || step == STEP_ABORT ||
         (connection->gateway->is_lingering && connection->server.is_shut)) {
         end_connection(connection, step == STEP_ABORT);
@@ -51,6 +53,22 @@ void connection_run(void *context)
     queue_trim(&connection->client.out);
     queue_trim(&connection->server.in);
     queue_trim(&connection->server.out);
+}
+
+void connection_run(void *context)
+{
+    run_from(context, STEP_AGAIN);
+}
+
+void connection_hold(struct connection *connection, unsigned limit_ms, hold_end_fn *on_end)
+{
+    hold_begin(&connection->hold, connection->gateway, limit_ms, on_end, connection);
+}
+
+/* Events may have come meanwhile, so a phase that waited runs again. */
+void connection_resume(struct connection *connection)
+{
+    run_from(connection, connection->held_step == STEP_WAIT ? STEP_AGAIN : connection->held_step);
 }
 
 void connection_run_later(struct connection *connection)
@@ -141,24 +159,58 @@ char *connection_target(const struct connection *connection)
                               connection->port);
 }
 
-void connection_report(const struct connection *connection, struct decision decision)
+struct access connection_access(const struct connection *connection, const char *name)
+{
+    const struct policy *policy = &connection->gateway->rules.policy;
+    if (!connection->is_answered || strcmp(name, connection->answered_name) != 0 ||
+        !unlisted_is_asked(policy, name, connection->port))
+        return access_to(policy, name, connection->port);
+    return (struct access){.kind = connection->port == HTTPS_PORT ? ACCESS_TLS : ACCESS_ANY_TCP,
+                           .rule = RULE_OF_ANSWER,
+                           .is_exact = true};
+}
+
+static void on_task_found(void *connection, bool is_allowed)
+{
+    (void)is_allowed;
+    connection_resume(connection);
+}
+
+void connection_report_any(struct connection *connection, struct decision decision)
+{
+    bool holds = !connection->hold.number && channel_wants_hold(connection->gateway, &decision);
+    if (holds)
+        connection_hold(connection, GATEWAY_HOLD_MS, on_task_found);
+    channel_report(connection->gateway, decision, &connection->place,
+                   holds ? connection->hold.number : 0);
+}
+
+void connection_report(struct connection *connection, struct decision decision)
 {
     AUTO_FREE char *target = connection_target(connection);
     decision.op = OP_CONNECT;
     decision.target = target;
-    channel_report(connection->gateway, decision);
+    connection_report_any(connection, decision);
 }
 
-static bool read_route(const struct gateway *gateway, int fd, uint32_t *index, uint16_t *port)
+static bool read_route(const struct gateway *gateway, const struct arrival *arrival,
+                       uint32_t *index, uint16_t *port)
 {
-    struct sockaddr_in local = {0};
     uint32_t slot = 0;
-    if (getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof(local)}) < 0 ||
-        !route_decode(ntohl(local.sin_addr.s_addr), &slot, index) ||
-        slot >= gateway->rules.ports.count)
+    if (!route_decode(ntohl(arrival->client.gateway.address.s6_addr32[3]), &slot, index) ||
+        (slot >= gateway->rules.ports.count && slot != ROUTE_ANY_PORT_SLOT))
         return false;
-    *port = gateway->rules.ports.items[slot];
+    *port = slot == ROUTE_ANY_PORT_SLOT ? arrival->asked_port : gateway->rules.ports.items[slot];
     return true;
+}
+
+static enum step refuse_as_portless(struct connection *connection)
+{
+    connection_report(
+        connection, (struct decision){.verdict = VERDICT_DENY,
+                                      .reason = "the socket was bound first, which hides the port",
+                                      .remedy = "list the name and its port in network.allow"});
+    return STEP_ABORT;
 }
 
 static enum step refuse_as_too_many(struct connection *connection)
@@ -168,11 +220,11 @@ static enum step refuse_as_too_many(struct connection *connection)
     return STEP_ABORT;
 }
 
-void connection_adopt(struct gateway *gateway, int fd)
+void connection_adopt(struct gateway *gateway, int fd, const struct arrival *arrival)
 {
     uint32_t index = 0;
     uint16_t port = 0;
-    if (!read_route(gateway, fd, &index, &port)) {
+    if (!read_route(gateway, arrival, &index, &port)) {
         close(fd);
         return;
     }
@@ -180,12 +232,14 @@ void connection_adopt(struct gateway *gateway, int fd)
     connection->gateway = gateway;
     connection->index = index;
     connection->port = port;
+    connection->place = arrival->client;
     connection->deadline = evtimer_new(gateway->events, on_deadline, connection);
     connection->next_turn = evtimer_new(gateway->events, on_next_turn, connection);
     LIST_INSERT_HEAD(&gateway->connections, connection, link);
     stream_open(&connection->client, gateway->events, fd, connection_run, connection);
     sniff_identify(connection);
-    connection->phase =
-        ++gateway->connection_count > MAX_CONNECTIONS ? refuse_as_too_many : sniff_start;
+    connection->phase = port ? ask_start : refuse_as_portless;
+    if (++gateway->connection_count > GATEWAY_MAX_CONNECTIONS)
+        connection->phase = refuse_as_too_many;
     connection_run(connection);
 }

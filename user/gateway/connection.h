@@ -2,13 +2,16 @@
 #pragma once
 
 #include "base/host_name.h"
-#include "gateway/gateway.h"
+#include "gateway/access.h"
+#include "gateway/admission.h"
+#include "gateway/hold.h"
 #include "gateway/stream.h"
 
 /* In seconds. */
 enum time_limit {
     LIMIT_NONE = 0,
     LIMIT_OTHER_ADDRESS = 2, /* for a connect, while another address is left to try */
+    LIMIT_NAMING = 2,        /* for a client to say which of an address's names it means */
     LIMIT_LINGER = 5,        /* to read what a client still sends after our last byte */
     LIMIT_STEP = 10, /* for a look-up, a connect, a handshake, or a hello or head once begun */
     LIMIT_FIRST_BYTE = 30,
@@ -43,6 +46,12 @@ struct connection {
     bool is_overdue;         /* the time limit has passed */
     bool has_begun;          /* the ClientHello or HTTP head that the phase awaits has begun */
 
+    struct gateway_client place; /* of the task's socket */
+    struct hold hold;            /* no phase runs while it waits */
+    enum step held_step;         /* what the phase gave that began the hold */
+    bool is_answered;            /* the launcher has allowed answered_name on this port */
+    char answered_name[HOST_NAME_SIZE];
+
     uint32_t index;            /* from the route: stands for a name or an /etc/hosts address */
     uint16_t port;             /* that the task connected to */
     char name[HOST_NAME_SIZE]; /* empty if no name applies */
@@ -62,7 +71,7 @@ static inline enum step step_after(bool moved)
 }
 
 /* Takes ownership of an accepted socket. */
-void connection_adopt(struct gateway *gateway, int fd);
+void connection_adopt(struct gateway *gateway, int fd, const struct arrival *arrival);
 /* Runs the connection's phases until one waits. This may free the connection. */
 void connection_run(void *context);
 /* Schedules connection_run after the events that are already pending. */
@@ -82,5 +91,13 @@ enum step connection_finish(struct connection *connection);
 
 /* "name:port", or the address where no name applies. */
 char *connection_target(const struct connection *connection);
-/* Reports the decision as a connect to this connection's target. */
-void connection_report(const struct connection *connection, struct decision decision);
+/* What the rules and any answer allow at this name, on the connection's port. */
+struct access connection_access(const struct connection *connection, const char *name);
+/* Stops the phases, once the present one returns, until the launcher releases the connection. */
+void connection_hold(struct connection *connection, unsigned limit_ms, hold_end_fn *on_end);
+/* For on_end to call. This may free the connection. */
+void connection_resume(struct connection *connection);
+/* Reports the decision as it is. After a refusal, the phase must send the client nothing. */
+void connection_report_any(struct connection *connection, struct decision decision);
+/* The same, as a connect to this connection's target. */
+void connection_report(struct connection *connection, struct decision decision);

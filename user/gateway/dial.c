@@ -40,7 +40,7 @@ static const char *allowing_rule(const struct connection *connection)
 {
     const struct policy *policy = &connection->gateway->rules.policy;
     if (*connection->name)
-        return access_to(policy, connection->name, connection->port).rule;
+        return connection_access(connection, connection->name).rule;
     const struct origin *origin =
         net_check_address(policy, NET_TCP, &connection->hosts_address, connection->port).origin;
     return origin ? origin->text : NULL;
@@ -204,7 +204,7 @@ static enum step check_addresses(struct connection *connection)
 {
     struct gateway *gateway = connection->gateway;
     address_list *addresses = &connection->dial->addresses;
-    bool is_exact = access_to(&gateway->rules.policy, connection->name, connection->port).is_exact;
+    bool is_exact = connection_access(connection, connection->name).is_exact;
     struct destination_verdict verdict = {.reason = ""};
     struct in6_addr last = {0};
     size_t kept = 0;

@@ -7,5 +7,5 @@
 typedef void dns_reply_fn(void *context, const uint8_t *reply, size_t length);
 
 /* Calls send_reply exactly once, maybe before it returns. */
-void dns_answer(struct gateway *gateway, const uint8_t *bytes, size_t length, bool is_datagram,
-                dns_reply_fn *send_reply, void *context);
+void dns_answer(struct gateway *gateway, const uint8_t *bytes, size_t length,
+                const struct gateway_client *client, dns_reply_fn *send_reply, void *context);

@@ -1,7 +1,6 @@
 #include "gateway/dns_server.h"
 
 #include "base/address.h"
-#include "gateway/admission.h"
 #include "gateway/dns_answer.h"
 #include "gateway/stream.h"
 
@@ -19,9 +18,10 @@ struct datagram_client {
 
 struct stream_client {
     struct gateway *gateway;
+    struct gateway_client place;
     struct stream stream;
     struct event *idle;
-    size_t pending; /* queries that the resolver still has */
+    size_t pending; /* queries that are held, or that the resolver still has */
 };
 
 static size_t stream_client_count;
@@ -40,9 +40,10 @@ void dns_server_read_datagram(struct gateway *gateway, int fd)
     *client = (struct datagram_client){.fd = fd, .address_length = sizeof(client->address)};
     ssize_t length =
         recvfrom(fd, query, sizeof(query), 0, &client->address.any, &client->address_length);
+    struct gateway_client place;
     if (length > 0 &&
-        admission_of_datagram(gateway, fd, &client->address.any, query, (size_t)length))
-        dns_answer(gateway, query, (size_t)length, true, send_datagram, client);
+        admission_of_datagram(gateway, fd, &client->address.any, query, (size_t)length, &place))
+        dns_answer(gateway, query, (size_t)length, &place, send_datagram, client);
     else
         free(client);
 }
@@ -95,7 +96,7 @@ static bool answer_next(struct stream_client *client)
     if (query.overrun)
         return false;
     client->pending++;
-    dns_answer(client->gateway, query.at, query.left, false, queue_reply, client);
+    dns_answer(client->gateway, query.at, query.left, &client->place, queue_reply, client);
     queue_drop(in, queue_length(in) - bytes.left);
     evtimer_add(client->idle, &(struct timeval){.tv_sec = STREAM_IDLE_SECONDS});
     return true;
@@ -116,7 +117,7 @@ static void serve_stream(void *context)
         close_client(client);
 }
 
-void dns_server_adopt(struct gateway *gateway, int fd)
+void dns_server_adopt(struct gateway *gateway, int fd, const struct arrival *arrival)
 {
     if (stream_client_count == MAX_STREAM_CLIENTS) {
         close(fd);
@@ -125,6 +126,7 @@ void dns_server_adopt(struct gateway *gateway, int fd)
     stream_client_count++;
     struct stream_client *client = xcalloc(1, sizeof(*client));
     client->gateway = gateway;
+    client->place = arrival->client;
     client->idle = evtimer_new(gateway->events, on_idle, client);
     evtimer_add(client->idle, &(struct timeval){.tv_sec = STREAM_IDLE_SECONDS});
     stream_open(&client->stream, gateway->events, fd, serve_stream, client);

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "gateway/access.h"
-#include "gateway/channel.h"
 #include "gateway/dial.h"
 #include "gateway/http_hop.h"
 #include "gateway/http_write.h"
@@ -17,14 +16,14 @@ enum {
     MAX_LOGGED_PATH = 2048,
 };
 
-static void report_request(const struct connection *connection, struct decision decision)
+static void report_request(struct connection *connection, struct decision decision)
 {
     const struct exchange *exchange = connection->exchange;
     AUTO_FREE char *unparsed = exchange->target ? NULL : connection_target(connection);
     decision.op = OP_HTTP;
     decision.target = unparsed ? unparsed : exchange->target;
     decision.rule = exchange->rule;
-    channel_report(connection->gateway, decision);
+    connection_report_any(connection, decision);
 }
 
 /*

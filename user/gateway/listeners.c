@@ -11,7 +11,7 @@
 static struct listener {
     int fd;
     bool is_inherited;
-    void (*adopt)(struct gateway *, int fd); /* NULL for datagrams */
+    void (*adopt)(struct gateway *, int fd, const struct arrival *); /* NULL for datagrams */
     struct gateway *gateway;
     struct event *event;
 } listeners[] = {
@@ -34,11 +34,13 @@ void listeners_find(void)
 
 static bool accept_one(const struct listener *listener)
 {
-    int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK);
-    if (fd >= 0 && !admission_of_connection(listener->gateway, fd)) {
+    union socket_address sender = {.v6 = {0}};
+    struct arrival arrival;
+    int fd = accept4(listener->fd, &sender.any, &(socklen_t){sizeof(sender)}, SOCK_NONBLOCK);
+    if (fd >= 0 && !admission_of_connection(listener->gateway, fd, &sender.any, &arrival)) {
         close(fd);
     } else if (fd >= 0) {
-        listener->adopt(listener->gateway, fd);
+        listener->adopt(listener->gateway, fd, &arrival);
     } else if (errno == EMFILE || errno == ENFILE) {
         close_fd(&spare_fd);
         int refused = accept4(listener->fd, NULL, NULL, 0);
@@ -47,7 +49,8 @@ static bool accept_one(const struct listener *listener)
         channel_report(listener->gateway,
                        (struct decision){.op = OP_CONNECT,
                                          .target = "gateway",
-                                         .error = "it is at its limit of open files"});
+                                         .error = "it is at its limit of open files"},
+                       NULL, 0);
     }
     return fd >= 0;
 }

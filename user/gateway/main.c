@@ -13,6 +13,7 @@
 #include "gateway/confine.h"
 #include "gateway/connection.h"
 #include "gateway/destination.h"
+#include "gateway/hold.h"
 #include "gateway/listeners.h"
 #include "gateway/resolver.h"
 #include "gateway/tls.h"
@@ -49,6 +50,7 @@ static void begin_shutdown(struct gateway *gateway)
     listeners_close();
     event_base_loopexit(gateway->events, &(struct timeval){.tv_sec = GATEWAY_LINGER_MS / 1000});
     connection_drain_all(gateway);
+    hold_release_all();
 }
 
 static void set_up(struct gateway *gateway)

@@ -22,6 +22,7 @@ struct resolver {
     struct event_base *events;
     ares_channel ares;
     string_list search_domains;
+    unsigned ndots;
     struct event *timer;
     VECTOR(struct event *) sockets;
     size_t pending;
@@ -74,13 +75,15 @@ static void on_socket_change(void *context, ares_socket_t fd, int reads, int wri
  * ares_save_options omits what resolv.conf says, and overruns the struct of a program built against
  * an older version.
  */
-static void read_search_domains(string_list *out)
+static void read_search_domains(struct resolver *resolver)
 {
     struct __res_state state = {0};
     if (res_ninit(&state) < 0)
         channel_fail("cannot read /etc/resolv.conf: %s", strerror(errno));
     for (char **domain = state.dnsrch; *domain; domain++)
-        *VECTOR_PUSH(out) = xstrndup(*domain, strlen(*domain) - text_ends_with(*domain, "."));
+        *VECTOR_PUSH(&resolver->search_domains) =
+            xstrndup(*domain, strlen(*domain) - text_ends_with(*domain, "."));
+    resolver->ndots = state.ndots;
     res_nclose(&state);
 }
 
@@ -102,7 +105,7 @@ struct resolver *resolver_new(struct event_base *events, bool relays)
     int status = ares_library_init(ARES_LIB_INIT_ALL);
     if (status || (status = ares_init_options(&resolver->ares, &options, mask)))
         channel_fail("cannot set up its resolver: %s", ares_strerror(status));
-    read_search_domains(&resolver->search_domains);
+    read_search_domains(resolver);
     return resolver;
 }
 
@@ -174,6 +177,11 @@ size_t resolver_strip_search(const struct resolver *resolver, const char *name)
             return length - tail;
     }
     return 0;
+}
+
+bool resolver_searches_first(const struct resolver *resolver, size_t dots)
+{
+    return dots < resolver->ndots;
 }
 
 void resolver_read_addresses(const uint8_t *reply, size_t length, address_list *out)

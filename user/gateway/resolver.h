@@ -26,5 +26,7 @@ void resolver_forward(struct resolver *resolver, const uint8_t *query, size_t le
                       resolver_reply_fn *on_reply, void *context);
 /* The length of name without a search domain at its end, or 0 if it ends in none. */
 size_t resolver_strip_search(const struct resolver *resolver, const char *name);
+/* Whether libc tries the search domains before a name with this many dots. */
+bool resolver_searches_first(const struct resolver *resolver, size_t dots);
 /* Appends the addresses in a reply to an A or AAAA query. */
 void resolver_read_addresses(const uint8_t *reply, size_t length, address_list *out);

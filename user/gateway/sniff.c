@@ -21,15 +21,11 @@ struct opening {
     char bytes[HTTP_MAX_HEAD_SIZE];
 };
 
-static struct access access_of(const struct connection *connection, const char *name)
-{
-    return access_to(&connection->gateway->rules.policy, name, connection->port);
-}
-
 static bool name_matches(const struct connection *connection, const char *name, const char *wanted,
                          unsigned kinds)
 {
-    return (!wanted || !strcmp(name, wanted)) && (KIND(access_of(connection, name).kind) & kinds);
+    return (!wanted || !strcmp(name, wanted)) &&
+           (KIND(connection_access(connection, name).kind) & kinds);
 }
 
 /*
@@ -57,7 +53,7 @@ static bool take_name(struct connection *connection, const char *wanted, unsigne
     return name != NULL;
 }
 
-static bool address_is_allowed(const struct connection *connection)
+bool sniff_address_is_allowed(const struct connection *connection)
 {
     return connection->is_from_hosts &&
            net_check_address(&connection->gateway->rules.policy, NET_TCP,
@@ -103,7 +99,7 @@ static char *describe_refusal(const struct connection *connection, const struct 
         return xstrdup("the TLS ClientHello is malformed or longer than 32 KiB");
     if (opening->status == HELLO_NOT_TLS)
         return xasprintf("port %u needs TLS to that name", connection->port);
-    if (access_of(connection, connection->name).kind == ACCESS_PLAIN_HTTP)
+    if (connection_access(connection, connection->name).kind == ACCESS_PLAIN_HTTP)
         return xstrdup("the rule allows plain HTTP, not TLS");
     if (!*opening->tls_name)
         return xstrdup("the TLS ClientHello names no server");
@@ -114,11 +110,11 @@ static void refuse_opening(struct connection *connection, const struct opening *
 {
     static const uint8_t access_denied_alert[] = {21, 3, 3, 0, 2, 2, 49};
     AUTO_FREE char *reason = describe_refusal(connection, opening);
-    connection_report(connection,
-                      (struct decision){.verdict = VERDICT_DENY,
-                                        .rule = access_of(connection, connection->name).rule,
-                                        .reason = reason,
-                                        .is_probe = !opening->length});
+    connection_report(
+        connection, (struct decision){.verdict = VERDICT_DENY,
+                                      .rule = connection_access(connection, connection->name).rule,
+                                      .reason = reason,
+                                      .is_probe = !opening->length});
     if (opening->length && opening->status != HELLO_NOT_TLS)
         queue_add(&connection->client.out, access_denied_alert, sizeof(access_denied_alert));
 }
@@ -148,7 +144,7 @@ enum progress sniff_check_opening(struct connection *connection)
 /* The first bytes hold no name that a name rule allows here, but another rule may apply. */
 static enum step serve_unnamed(struct connection *connection, const struct opening *opening)
 {
-    if (address_is_allowed(connection)) {
+    if (sniff_address_is_allowed(connection)) {
         connection->is_by_address = true;
         *connection->name = '\0';
         return relay_start(connection, false);
@@ -171,18 +167,41 @@ static bool may_be_request(const struct opening *opening)
                                      (at + 1 == opening->length || opening->bytes[at + 1] == '/'));
 }
 
-/* At an /etc/hosts address, only Host tells which name the client means. */
-static enum step serve_by_host(struct connection *connection, struct opening *opening)
+static enum progress read_host(const struct connection *connection, struct opening *opening,
+                               char name[HOST_NAME_SIZE])
 {
     size_t size = http_head_size(opening->bytes, opening->length, &(size_t){0});
     if (!size && opening->length < HTTP_MAX_HEAD_SIZE && may_be_request(opening) &&
         may_get_more(connection))
-        return STEP_WAIT;
+        return PROGRESS_WAITING;
     struct http_head head;
+    bool has_name = size && !http_parse_request(opening->bytes, size, &head) && head.host &&
+                    host_name_split(head.host, strlen(head.host), name, &(uint16_t){0});
+    return has_name ? PROGRESS_DONE : PROGRESS_FAILED;
+}
+
+enum progress sniff_read_name(struct connection *connection, char name[HOST_NAME_SIZE])
+{
+    struct opening opening;
+    read_opening(connection, &opening);
+    if (opening.status == HELLO_INCOMPLETE && may_get_more(connection))
+        return PROGRESS_WAITING;
+    if (opening.status == HELLO_NOT_TLS)
+        return read_host(connection, &opening, name);
+    if (opening.status != HELLO_COMPLETE || !*opening.tls_name)
+        return PROGRESS_FAILED;
+    memcpy(name, opening.tls_name, HOST_NAME_SIZE);
+    return PROGRESS_DONE;
+}
+
+/* At an /etc/hosts address, only Host tells which name the client means. */
+static enum step serve_by_host(struct connection *connection, struct opening *opening)
+{
     char name[HOST_NAME_SIZE];
-    if (size && !http_parse_request(opening->bytes, size, &head) && head.host &&
-        host_name_split(head.host, strlen(head.host), name, &(uint16_t){0}) &&
-        take_name(connection, name, KINDS_OF_HTTP))
+    enum progress progress = read_host(connection, opening, name);
+    if (progress == PROGRESS_WAITING)
+        return STEP_WAIT;
+    if (progress == PROGRESS_DONE && take_name(connection, name, KINDS_OF_HTTP))
         return exchange_start(connection, false);
     return serve_unnamed(connection, opening);
 }
@@ -209,7 +228,7 @@ static enum step await_opening(struct connection *connection)
 
 static enum step refuse_destination(struct connection *connection)
 {
-    const char *rule = access_of(connection, connection->name).rule;
+    const char *rule = connection_access(connection, connection->name).rule;
     AUTO_FREE char *target = connection_target(connection);
     AUTO_FREE char *remedy = *connection->name && !rule ? xasprintf("--net %s", target) : NULL;
     connection_report(connection,
@@ -221,7 +240,7 @@ enum step sniff_start(struct connection *connection)
 {
     if (find_name(connection, NULL, KINDS_ALLOWED & ~KIND(ACCESS_ANY_TCP)))
         return connection_enter(connection, await_opening, LIMIT_FIRST_BYTE);
-    connection->is_by_address = address_is_allowed(connection);
+    connection->is_by_address = sniff_address_is_allowed(connection);
     if (connection->is_by_address || find_name(connection, NULL, KINDS_ALLOWED))
         return relay_start(connection, !connection->is_by_address);
     return refuse_destination(connection);

@@ -5,6 +5,10 @@
 
 /* Sets the name or the /etc/hosts address that the connection's index stands for. */
 void sniff_identify(struct connection *connection);
+/* Whether it is to an /etc/hosts address that an address rule allows. */
+bool sniff_address_is_allowed(const struct connection *connection);
+/* Reads the TLS name or the Host header from the client's first bytes, which stay in the socket. */
+enum progress sniff_read_name(struct connection *connection, char name[HOST_NAME_SIZE]);
 enum step sniff_start(struct connection *connection);
 /*
  * Checks the client's first bytes on a port that takes any protocol, where the server may speak

@@ -51,6 +51,7 @@ struct decision {
     /* These two are 0 unless the sandbox stays and the command is known. */
     uint32_t reaper;     /* the pid, inside the sandbox, of the bpfsbx-reaper above the task */
     uint32_t command_id; /* which the launcher finds from that */
+    uint32_t ask_id;     /* of the `ask` event that this answers, or 0; always logged */
 };
 
 const char *verdict_name(enum verdict verdict);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/host_name.h"
 #include "base/text.h"
 
 const struct palette *palette_for(int fd)
@@ -41,6 +42,18 @@ void describe_action(struct buffer *out, const struct decision *decision, size_t
         buffer_add_text(out, " over ");
         add_shortened(out, decision->protocol, limit);
     }
+}
+
+void describe_question(struct buffer *out, const struct decision *question)
+{
+    describe_action(out, question, SIZE_MAX);
+    if (!question->comm)
+        return;
+    /* The task chooses its own name, which must not pass for a part of the question. */
+    buffer_add_text(out, " (");
+    for (const char *at = question->comm; *at; at++)
+        buffer_printf(out, host_name_allows(*at) ? "%c" : "\\x%02x", (unsigned char)*at);
+    buffer_printf(out, "[%u])", question->pid);
 }
 
 void describe_remedy(struct buffer *out, const char *remedy)

@@ -17,6 +17,8 @@ const struct palette *palette_for(int fd);
 
 /* Such as "read /etc/shadow". A name longer than limit bytes loses its middle. */
 void describe_action(struct buffer *out, const struct decision *decision, size_t limit);
+/* Such as "connect example.com:443 (curl[42])". */
+void describe_question(struct buffer *out, const struct decision *question);
 /* Such as "to allow: --read /opt/sdk". */
 void describe_remedy(struct buffer *out, const char *remedy);
 const char *plural(uint64_t count);

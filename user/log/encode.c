@@ -161,6 +161,10 @@ void encode_decision(struct buffer *out, const struct decision *decision)
         ENCODE_LITERAL(out, ",\"command_id\":");
         encode_number(out, decision->command_id);
     }
+    if (decision->ask_id) {
+        ENCODE_LITERAL(out, ",\"ask_id\":");
+        encode_number(out, decision->ask_id);
+    }
     encode_member(out, "comm", decision->comm);
     encode_member(out, "other", decision->other);
     encode_member(out, "protocol", decision->protocol);

@@ -216,7 +216,7 @@ void logger_decision(struct logger *logger, const struct decision *decision)
     struct decision copy = *decision;
     if ((unsigned)copy.verdict < VERDICT_COUNT)
         logger->totals[copy.verdict]++;
-    if (copy.verdict == VERDICT_ALLOW && !logger->log_allowed && !copy.error)
+    if (copy.verdict == VERDICT_ALLOW && !logger->log_allowed && !copy.error && !copy.ask_id)
         return;
     if (!copy.target)
         copy.target = "";
@@ -289,6 +289,22 @@ void logger_reload(struct logger *logger, const struct reload_event *reload)
     struct buffer *members = begin_event(logger, "reload");
     add_masked_list(logger, "added", reload->added);
     encode_member(members, "error", mask_secrets(&logger->secrets, reload->error, &scratch));
+    end_event_if_room(logger);
+}
+
+void logger_ask(struct logger *logger, const struct ask_event *ask)
+{
+    AUTO_BUFFER struct buffer scratch = {0};
+    struct buffer *members = begin_event(logger, "ask");
+    buffer_printf(members, ",\"id\":%" PRIu32, ask->id);
+    encode_member(members, "op", op_name(OP_CONNECT));
+    encode_member(members, "target", mask_secrets(&logger->secrets, ask->target, &scratch));
+    if (ask->pid)
+        buffer_printf(members, ",\"pid\":%" PRIu32, ask->pid);
+    buffer_printf(members, ",\"uid\":%" PRIu32, ask->uid);
+    if (ask->command_id)
+        buffer_printf(members, ",\"command_id\":%" PRIu32, ask->command_id);
+    encode_member(members, "comm", mask_secrets(&logger->secrets, ask->comm, &scratch));
     end_event_if_room(logger);
 }
 

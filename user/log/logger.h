@@ -55,6 +55,16 @@ struct command_start_event {
     const char *directory;
 };
 
+/* A connection that waits for an answer. */
+struct ask_event {
+    uint32_t id;
+    const char *target;
+    uint32_t pid; /* these four are as in struct decision */
+    uint32_t uid;
+    const char *comm;
+    uint32_t command_id;
+};
+
 struct logger *logger_new(const struct logger_options *options);
 void logger_free(struct logger *logger);
 
@@ -67,6 +77,7 @@ void logger_start(struct logger *logger, const struct start_event *start);
 void logger_command(struct logger *logger, const struct command_start_event *start);
 void logger_command_end(struct logger *logger, uint32_t id, const struct exit_event *end);
 void logger_decision(struct logger *logger, const struct decision *decision);
+void logger_ask(struct logger *logger, const struct ask_event *ask);
 void logger_reload(struct logger *logger, const struct reload_event *reload);
 void logger_warning(struct logger *logger, const struct warning_event *warning);
 void logger_lost(struct logger *logger, uint64_t count);

@@ -125,6 +125,11 @@ static void add_event(struct buffer *out, struct record *record, const struct pa
             add_exit(out, record);
         }
         break;
+    case RECORD_ASK:
+        buffer_printf(out, "%sask%s %" PRIu32 ": ", palette->warning, palette->plain,
+                      record->decision.ask_id);
+        describe_question(out, &record->decision);
+        break;
     case RECORD_UNKNOWN:
         text_add_printable(out, record->event);
         break;

@@ -11,6 +11,7 @@ void decision_write(struct buffer *body, const struct decision *decision)
     field_add_number(body, decision->uid);
     field_add_number(body, decision->reaper);
     field_add_number(body, decision->command_id);
+    field_add_number(body, decision->ask_id);
     const char *texts[] = {decision->target, decision->other, decision->protocol, decision->rule,
                            decision->reason, decision->error, decision->remedy,   decision->comm};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
@@ -32,6 +33,7 @@ bool decision_read(struct cursor *body, struct decision *out)
     out->uid = field_number(body);
     out->reaper = field_number(body);
     out->command_id = field_number(body);
+    out->ask_id = field_number(body);
     const char **texts[] = {&out->target, &out->other, &out->protocol, &out->rule,
                             &out->reason, &out->error, &out->remedy,   &out->comm};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)

@@ -49,9 +49,10 @@ static const char *parse_decision(struct record *record)
         .pid = (uint32_t)number(record, "pid"),
         .uid = (uint32_t)number(record, "uid"),
         .comm = record_text(record, "comm"),
+        .ask_id = (uint32_t)number(record, record->kind == RECORD_ASK ? "id" : "ask_id"),
     };
     record->has_no_remedy = json_is_null(json_object_get(record->json, "remedy"));
-    if (decision->verdict == VERDICT_COUNT)
+    if (decision->verdict == VERDICT_COUNT && record->kind == RECORD_DECISION)
         return "its verdict is missing or unknown";
     if (decision->op == OP_COUNT)
         return "its op is missing or unknown";
@@ -65,6 +66,7 @@ const char *record_parse(const char *line, size_t length, struct record *out)
         [RECORD_LOST] = "lost",         [RECORD_RELOAD] = "reload",
         [RECORD_EXIT] = "exit",         [RECORD_WARNING] = "warning",
         [RECORD_COMMAND] = "command",   [RECORD_COMMAND_EXIT] = "command_exit",
+        [RECORD_ASK] = "ask",
     };
     _Static_assert(ARRAY_SIZE(events) == RECORD_UNKNOWN, "an event has no name");
 
@@ -81,7 +83,7 @@ const char *record_parse(const char *line, size_t length, struct record *out)
     out->time = text_or(out, "time", "");
     out->sandbox = text_or(out, "sandbox", "");
     out->count = number(out, "count") > 0 ? (uint64_t)number(out, "count") : 1;
-    return out->kind == RECORD_DECISION ? parse_decision(out) : NULL;
+    return out->kind == RECORD_DECISION || out->kind == RECORD_ASK ? parse_decision(out) : NULL;
 }
 
 void record_free(struct record *record)

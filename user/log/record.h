@@ -15,6 +15,7 @@ enum record_kind {
     RECORD_WARNING,
     RECORD_COMMAND,
     RECORD_COMMAND_EXIT,
+    RECORD_ASK,
     RECORD_UNKNOWN, /* an event that a later version added */
 };
 
@@ -24,7 +25,7 @@ struct record {
     const char *time; /* "" if the line has none, like the next */
     const char *sandbox;
     uint64_t count;           /* 1 if the line has none */
-    struct decision decision; /* of a RECORD_DECISION, without its time */
+    struct decision decision; /* of a RECORD_DECISION or RECORD_ASK, without its time */
     bool has_no_remedy;       /* the line says that no flag helps */
     json_t *json;
     string_list decoded;

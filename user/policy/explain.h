@@ -10,6 +10,7 @@ struct explanation {
     const char *rule; /* the origin; borrowed from the policy */
     char *reason;     /* the deciding rule in words */
     char *remedy;     /* NULL if it is allowed, or if nothing helps */
+    bool is_asked;    /* it is not allowed, but waits for an answer */
 };
 
 /* The operation is read, write or exec. Writing to what does not exist is checked as making it. */

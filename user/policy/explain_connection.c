@@ -4,6 +4,7 @@
 #include "policy/destination.h"
 #include "policy/explain.h"
 #include "policy/net_verdict.h"
+#include "policy/unlisted.h"
 
 static char *reason_for(const struct net_verdict *verdict)
 {
@@ -37,6 +38,12 @@ static void explain_name(const struct policy *policy, const struct destination *
     AUTO_FREE char *grant =
         xasprintf("%s%s", to->plain_http ? "http://" : "", port == PORT_HTTPS ? to->name : target);
     explain_verdict(net_check_name(policy, to->name, port), target, grant, out);
+    if (!unlisted_is_asked(policy, to->name, port))
+        return;
+    out->is_asked = true;
+    out->rule = policy->ask.text;
+    free(out->reason);
+    out->reason = xstrdup("no rule mentions it, so it waits for an answer");
 }
 
 static void explain_address(const struct policy *policy, const struct destination *to,

@@ -131,13 +131,14 @@ int explain_file(const struct policy *policy, enum file_op op, const char *path,
         return result;
     AUTO_FREE char *own_process = xasprintf("/proc/%d", getpid());
     if (path_covers(own_process, object.path)) {
-        *out = (struct explanation){true, xstrdup(path), "default",
-                                    xstrdup("the task's own process"), NULL};
+        *out = (struct explanation){
+            true, xstrdup(path), "default", xstrdup("the task's own process"), NULL, false};
         return 0;
     }
     if (is_command_line(object.path)) {
-        *out = (struct explanation){false, xstrdup(object.path), "default",
-                                    xstrdup("the arguments of a process outside"), NULL};
+        *out = (struct explanation){false,     xstrdup(object.path),
+                                    "default", xstrdup("the arguments of a process outside"),
+                                    NULL,      false};
         return 0;
     }
 

@@ -99,6 +99,8 @@ static void list_network(const struct policy *policy, rule_listing *listing)
 {
     VECTOR_FOR_EACH (rule, &policy->names)
         list_name(policy, rule, listing);
+    if (policy->ask.text)
+        add(listing, "network", "ask", xstrdup("unlisted names"), &policy->ask);
     VECTOR_FOR_EACH (rule, &policy->addresses)
         add(listing, "network", net_action(rule->deny), format_addresses(rule), &rule->origin);
     VECTOR_FOR_EACH (rule, &policy->files) {

@@ -53,6 +53,7 @@ static void free_network(struct policy *policy)
     }
     free(policy->addresses.items);
     free(policy->names.items);
+    free(policy->ask.text);
     free(policy->abstract_sockets.items);
     free(policy->listens.items);
     free(policy->credentials.items);

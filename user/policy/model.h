@@ -201,6 +201,7 @@ struct policy {
     string_list protection_names; /* owns the rules' `protection`, in a policy from a message */
     VECTOR(struct address_rule) addresses;
     VECTOR(struct name_rule) names;
+    struct origin ask; /* of `network.unlisted: ask`; the text is NULL for `deny` */
     VECTOR(struct abstract_rule) abstract_sockets;
     VECTOR(struct listen_rule) listens;
     VECTOR(struct credential) credentials;

@@ -139,6 +139,7 @@ void policy_write_network_rules(struct buffer *body, const struct policy *policy
     field_add_number(body, (uint32_t)policy->names.count);
     VECTOR_FOR_EACH (rule, &policy->names)
         write_name_rule(body, rule);
+    field_add_text(body, policy->ask.text);
     field_add_number(body, (uint32_t)policy->abstract_sockets.count);
     VECTOR_FOR_EACH (rule, &policy->abstract_sockets) {
         field_add_text(body, rule->name);
@@ -159,6 +160,7 @@ void policy_read_network_rules(struct cursor *body, struct policy *policy)
         read_address_rule(body, VECTOR_PUSH(&policy->addresses));
     FIELD_REPEAT (body)
         read_name_rule(body, VECTOR_PUSH(&policy->names));
+    policy->ask.text = field_copy_optional_text(body);
     FIELD_REPEAT (body) {
         struct abstract_rule *rule = VECTOR_PUSH(&policy->abstract_sockets);
         rule->name = field_copy_text(body);

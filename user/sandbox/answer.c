@@ -1,5 +1,6 @@
 /* What a launcher answers on its control socket. */
 #include "log/json.h"
+#include "sandbox/ask/answerers.h"
 #include "sandbox/control.h"
 #include "sandbox/state.h"
 
@@ -21,6 +22,8 @@ static int reload(struct sandbox *sandbox, string_list *words, struct error *err
     size_t count = words->count - 1;
     *VECTOR_PUSH(words) = NULL;
     int result = sandbox_update(sandbox, words->items + 1, count, error);
+    /* The update may have received what the gateway sent meanwhile, which poll(2) cannot show. */
+    event_sink_drain_gateways(&sandbox->sink);
     event_sink_reload(&sandbox->sink,
                       &(struct reload_event){.added = words->items + 1,
                                              .error = result < 0 ? error->text : NULL});
@@ -51,9 +54,14 @@ void sandbox_answer(struct sandbox *sandbox, int listener)
                            "it ends with its one command; 'bpfsbx start' makes one that stays");
     else if (request.type == MESSAGE_RELOAD)
         result = reload(sandbox, &request.words, &error);
+    else if (request.type == MESSAGE_ANSWER)
+        result = answerers_take_answer(sandbox, &request.words, &error);
+    else if (request.type == MESSAGE_AWAIT_QUESTIONS)
+        result = answerers_admit(sandbox, &request.words, &error);
     else if (request.type != MESSAGE_FOLLOW)
         result = error_set(&error, EPROTO, "the sandbox's bpfsbx does not know this request");
     message_reply(request.socket, result, &error, NULL, -1);
-    if (request.type == MESSAGE_FOLLOW)
-        event_sink_add_follower(&sandbox->sink, take_fd(&request.socket));
+    if (result == 0 && (request.type == MESSAGE_FOLLOW || request.type == MESSAGE_AWAIT_QUESTIONS))
+        questions_repeat(sandbox,
+                         event_sink_add_follower(&sandbox->sink, take_fd(&request.socket)));
 }

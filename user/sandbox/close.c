@@ -25,6 +25,7 @@ static void end_tasks(struct sandbox *sandbox, struct exit_event *end)
     if (was_out_of_memory(end, &counts))
         end->reason = REASON_MEMORY;
     event_sink_stop_gateway(&sandbox->sink, 0);
+    questions_close(sandbox);
 
     /* If the helper died, the next run clears up: only a helper knows what came from outside. */
     const char *run_directory = options->request->run_directory;
@@ -42,6 +43,7 @@ static void summarize(const struct sandbox *sandbox, const struct exit_event *en
     if (end->reason == REASON_EXITED && end->status && !fails_for_denials)
         notices_of_privileges(sandbox);
     logger_print_summary(sandbox->sink.logger);
+    answers_print(&sandbox->questions.answers);
     if (fails_for_denials)
         report("the command succeeded; the status is %d for --fail-on-denial", end->status);
 }
@@ -61,6 +63,7 @@ static void answer_killer(struct sandbox *sandbox)
 static void sandbox_free(struct sandbox *sandbox)
 {
     event_sink_free(&sandbox->sink);
+    questions_free(&sandbox->questions);
     string_list_free(&sandbox->gaps);
     string_list_free(&sandbox->added);
     if (sandbox->updated)

@@ -1,4 +1,4 @@
-/* What ps, kill, reload and log may ask of a launcher or the daemon. */
+/* What ps, kill, reload, log and answer may ask of a launcher or the daemon. */
 #pragma once
 
 #include "base/alloc.h"
@@ -18,6 +18,10 @@ enum control_message {
         MESSAGE_FIRST_TYPE, /* the reply holds any warnings, each with a NUL after it */
     MESSAGE_FOLLOW,         /* the log's lines follow the reply */
     MESSAGE_ENTER,          /* see enter_protocol.h */
+    MESSAGE_ANSWER,         /* the question's id, "allow" or "deny", and maybe "--once" */
+    /* As MESSAGE_FOLLOW, if the sandbox asks. It holds the device number of the client's terminal.
+     */
+    MESSAGE_AWAIT_QUESTIONS,
 };
 
 static inline bool control_is_unversioned(unsigned type)

@@ -158,9 +158,26 @@ static struct logger *new_logger(const struct event_sink *sink, int fd)
     return logger;
 }
 
-void event_sink_add_follower(struct event_sink *sink, int socket)
+struct logger *event_sink_add_follower(struct event_sink *sink, int socket)
 {
-    *VECTOR_PUSH(&sink->followers) = (struct follower){socket, new_logger(sink, socket)};
+    struct logger *logger = new_logger(sink, socket);
+    *VECTOR_PUSH(&sink->followers) = (struct follower){socket, logger};
+    return logger;
+}
+
+void event_sink_ask(struct event_sink *sink, const struct ask_event *ask)
+{
+    logger_ask(sink->logger, ask);
+    drop_gone_followers(sink);
+    VECTOR_FOR_EACH (follower, &sink->followers)
+        logger_ask(follower->logger, ask);
+}
+
+void event_sink_write_ask(const struct event_sink *sink, int fd, const struct ask_event *ask)
+{
+    struct logger *logger = new_logger(sink, fd);
+    logger_ask(logger, ask);
+    logger_free(logger);
 }
 
 int event_sink_gateway_fd(const struct event_sink *sink, size_t index)

@@ -49,6 +49,9 @@ struct engine_listener event_sink_listener(struct event_sink *sink);
 void event_sink_decision(void *context, const struct decision *decision);
 void event_sink_lost(void *context, uint64_t count);
 void event_sink_reload(struct event_sink *sink, const struct reload_event *reload);
+void event_sink_ask(struct event_sink *sink, const struct ask_event *ask);
+/* Writes the event's line, and nothing else, to a file. */
+void event_sink_write_ask(const struct event_sink *sink, int fd, const struct ask_event *ask);
 void event_sink_command(struct event_sink *sink, const struct command_start_event *start);
 void event_sink_command_end(struct event_sink *sink, uint32_t id, const struct exit_event *end);
 /* The values that a log must mask. */
@@ -59,8 +62,8 @@ long long event_sink_denials(const struct event_sink *sink);
 int event_sink_flush(struct event_sink *sink);
 void event_sink_warning(struct event_sink *sink, const struct warning_event *warning);
 void event_sink_end(struct event_sink *sink, const struct exit_event *end);
-/* Takes the socket, and sends it every later line. */
-void event_sink_add_follower(struct event_sink *sink, int socket);
+/* Takes the socket, and sends it every later line. Gives the logger that does so. */
+struct logger *event_sink_add_follower(struct event_sink *sink, int socket);
 
 /* What to poll for a gateway, or -1. */
 int event_sink_gateway_fd(const struct event_sink *sink, size_t index);

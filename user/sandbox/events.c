@@ -44,6 +44,7 @@ void sandbox_collect_decisions(struct sandbox *sandbox)
 static int wait_and_serve(struct sandbox *sandbox, int timeout_ms, struct error *error)
 {
     struct helper *helper = sandbox->engine.helper;
+    timeout_ms = clock_sooner(timeout_ms, questions_tend(sandbox));
     wait_list list = {0};
     add_waits(sandbox, &list);
     timeout_ms = clock_sooner(timeout_ms, jobs_add_waits(&sandbox->jobs, &list));

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/random.h>
 
+#include "sandbox/ask/answerers.h"
 #include "sandbox/control.h"
 #include "sandbox/state.h"
 #include "workspace/private_home.h"
@@ -103,7 +104,7 @@ static int prepare(struct sandbox *sandbox, struct error *error)
     if (result < 0 || (result = sandbox->control = control_listen(options->name, error)) < 0 ||
         (options->request->spawner &&
          (result = control_claim_name(options->name, &sandbox->named, error)) < 0) ||
-        (result = assess(sandbox, error)) < 0 ||
+        (result = assess(sandbox, error)) < 0 || (result = answerers_prepare(sandbox, error)) < 0 ||
         (!options->audit && (result = prepare_home(options, error)) < 0) ||
         (result = sandbox_update_gateway(sandbox, options->policy, error)) < 0)
         return result;

@@ -11,8 +11,7 @@
 #include "log/describe.h"
 #include "policy/explain.h"
 
-/* What follows #!, or NULL. */
-static char *find_interpreter(const char *path)
+char *program_find_interpreter(const char *path)
 {
     char head[BINPRM_BUF_SIZE] = "";
     struct stat status;
@@ -42,7 +41,7 @@ void program_explain_refusal(const struct policy *policy, const char *path, stru
 {
     if (add_refusal(policy, path, error))
         return;
-    AUTO_FREE char *interpreter = find_interpreter(path);
+    AUTO_FREE char *interpreter = program_find_interpreter(path);
     if (interpreter && !add_refusal(policy, interpreter, error) && access(interpreter, F_OK) < 0)
         error_format(error, "%s; its interpreter, %s, is missing", error->text, interpreter);
 }

@@ -22,6 +22,7 @@ struct sandbox_options {
     const struct account *caller; /* whose rights open the policy, the log and credentials */
     const struct account *user;   /* who runs the commands */
     const char *name;
+    const char *ask_with; /* the program that answers questions, or NULL */
     bool audit;
     bool explain; /* refused reads must be reported, even where that costs time */
     bool log_allowed;

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "sandbox/ask/questions.h"
 #include "sandbox/event_sink.h"
 #include "sandbox/jobs.h"
 #include "sandbox/sandbox.h"
+#include "sandbox/socket_owner.h"
 
 struct sandbox {
     const struct sandbox_options *options;
@@ -29,6 +31,9 @@ struct sandbox {
 
     int spawner; /* its socket; -1 unless the sandbox stays */
     struct jobs jobs;
+    struct socket_owner last_owner; /* of the gateway's decision that is being logged */
+
+    struct questions questions;
 
     struct policy *updated; /* the policy in force, if it is not the first */
     string_list added;      /* the options and values of each update so far */

@@ -145,6 +145,8 @@ int sandbox_update_gateway(struct sandbox *sandbox, const struct policy *policy,
         .audit = options->audit,
         .report_allowed = options->log_allowed,
         .has_broker = sandbox->engine.operations->has_broker,
+        .watcher = {options->request->spawner ? socket_owner_find_task : NULL, questions_take,
+                    sandbox},
     };
     return gateway_start(&start, gateway, error);
 }
@@ -186,6 +188,8 @@ int sandbox_update(struct sandbox *sandbox, char *const *words, size_t count, st
     int result = read_again(sandbox, &request, policy, error);
     if (result == 0)
         result = check_applicable(sandbox, policy, error);
+    if (result == 0)
+        result = ask_program_check(&sandbox->questions.program, policy, error);
     if (result == 0)
         result = switch_to(sandbox, policy, error);
     free(request.flags.items);

@@ -7,6 +7,7 @@
 _Static_assert((int)NET_TCP == (int)PROTOCOL_TCP && (int)NET_UDP == (int)PROTOCOL_UDP,
                "the kernel reads a rule's protocols as they are");
 _Static_assert(ROUTE_LOCAL_NETWORK == GATEWAY_NETWORK, "the kernel and the gateway agree");
+_Static_assert(ROUTE_ANY_PORT_SLOT << ROUTE_INDEX_BITS == GATEWAY_ANY_PORT_ROUTE, "on this too");
 
 enum {
     ADDRESS_BITS = 128,
@@ -104,8 +105,8 @@ void compile_network(struct compiled_plan *plan, const struct plan_options *opti
         add_entry(&entries, &route->prefix, route->prefix_length,
                   (struct net_rule){.route_base = route->base,
                                     .route_mask = route->mask,
-                                    .first_port = route->port,
-                                    .last_port = route->port,
+                                    .first_port = route->port ? route->port : 1,
+                                    .last_port = route->port ? route->port : UINT16_MAX,
                                     .protocols = PROTOCOL_TCP,
                                     .action = NET_ACTION_GATEWAY});
     }

@@ -24,6 +24,8 @@ static void add_every_grant(const struct policy *policy, string_list *unenforcea
     VECTOR_FOR_EACH (rule, &policy->names)
         if (!rule->deny)
             add_once(unenforceable, &rule->origin, closed);
+    if (policy->ask.text)
+        add_once(unenforceable, &policy->ask, closed);
     VECTOR_FOR_EACH (rule, &policy->abstract_sockets)
         if (!rule->deny)
             add_once(unenforceable, &rule->origin, closed);

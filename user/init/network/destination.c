@@ -49,8 +49,9 @@ static bool find_gateway(const struct attempt *attempt, bool is_denied, struct e
     const struct route *best = NULL;
     for (size_t i = 0; is_tcp && i < routing->route_count; i++) {
         const struct route *route = &routing->routes[i];
-        if (route->port == to->port && route_covers(route, &to->address) &&
-            (!best || route->prefix_length > best->prefix_length))
+        if (to->port && (!route->port || route->port == to->port) &&
+            route_covers(route, &to->address) &&
+            (!best || !best->port || (route->port && route->prefix_length > best->prefix_length)))
             best = route;
     }
     if (!best || (is_denied && !best->mask))
@@ -189,6 +190,7 @@ int destination_check(const struct caller *caller, const struct task_socket *soc
         net_check_address(caller_policy(caller), attempt.protocol, &to->address, to->port);
     struct endpoint gateway;
     peer->is_gateway = find_gateway(&attempt, verdict.origin && !verdict.allowed, &gateway);
+    peer->asked_port = to->port;
     peer_set_endpoint(peer, peer->is_gateway ? &gateway : to);
     if (peer->is_gateway)
         return note_redirection(&attempt, gateway.port);
@@ -201,9 +203,12 @@ int destination_check(const struct caller *caller, const struct task_socket *soc
 int destination_greet(const struct caller *caller, const struct task_socket *socket,
                       const struct peer *gateway)
 {
-    const struct gateway_ticket *ticket = &caller->rules->routing.ticket;
+    const struct gateway_greeting greeting = {
+        .ticket = caller->rules->routing.ticket,
+        .inode = socket_inode(socket->stand_in < 0 ? socket->fd : socket->stand_in),
+        .port = gateway->asked_port};
     bool is_udp = socket->type == SOCK_DGRAM;
-    return sendto(socket->fd, ticket, sizeof(*ticket), MSG_DONTWAIT | MSG_NOSIGNAL,
+    return sendto(socket->fd, &greeting, sizeof(greeting), MSG_DONTWAIT | MSG_NOSIGNAL,
                   is_udp ? &gateway->any : NULL, is_udp ? gateway->length : 0) < 0
                ? -errno
                : 0;

@@ -13,6 +13,7 @@ struct peer {
     socklen_t length;
     int file;        /* the socket file that was checked, to which the address now leads; or -1 */
     bool is_gateway; /* the check has replaced the address with the gateway's */
+    uint16_t asked_port; /* the port before that */
 };
 
 #define PEER_INIT                                                                                  \

@@ -110,6 +110,23 @@ static int apply_listen(struct policy_builder *builder, const struct key_value *
     return 0;
 }
 
+static int apply_unlisted(struct policy_builder *builder, const struct key_value *value,
+                          struct error *error)
+{
+    bool asks = !strcasecmp(value->text, "ask");
+    if (!asks && strcasecmp(value->text, "deny") != 0) {
+        AUTO_FREE char *advice = suggest_choice(value->text, (const char *[]){"ask", "deny", NULL});
+        return error_set(error, EINVAL, "unlisted cannot be \"%.200s\"; %s", value->text, advice);
+    }
+    if (asks && builder->request->host)
+        return error_set(error, EINVAL,
+                         "a host scope has no one to ask; write \"unlisted: deny\", or give --ask "
+                         "to a \"bpfsbx exec\" inside the scope");
+    free(builder->policy.ask.text);
+    builder->policy.ask = asks ? origin_of(value->source) : (struct origin){0};
+    return 0;
+}
+
 static int apply_timeout(struct policy_builder *builder, const struct key_value *value,
                          struct error *error)
 {
@@ -164,6 +181,8 @@ const struct policy_key policy_keys[] = {
      apply_destination, .is_list = true, .detail = FILE_DENY},
     {"network", "listen", "--listen", "PORT", "let other machines reach a port", apply_listen,
      .is_list = true},
+    {"network", "unlisted", "--ask", NULL, "have a connection to an unlisted name await an answer",
+     apply_unlisted, .switch_text = "ask"},
     {"env", "pass", .apply = apply_pass, .is_list = true},
     {"env", "set", "--env", "NAME[=VALUE]", "pass or set a variable", apply_env_flag,
      .read = section_read_variables},

@@ -22,7 +22,7 @@ struct policy_key {
     const char *section;
     const char *name;       /* NULL if the section holds the value itself, as `home` does */
     const char *flag;       /* NULL if there is none */
-    const char *value_name; /* the flag's value in --help */
+    const char *value_name; /* the flag's value in --help; NULL for a switch */
     const char *help;
     /* Checks the text and stores it in the builder. The caller adds the place to an error. */
     int (*apply)(struct policy_builder *builder, const struct key_value *value,
@@ -30,6 +30,7 @@ struct policy_key {
     bool is_list;
     uint32_t detail;  /* for apply, where several keys share it */
     key_reader *read; /* reads the YAML value, or each item of a list; NULL for section_read_text */
+    const char *switch_text; /* the value that a switch stands for */
 };
 
 /* Both end with a row of zeroes. */

@@ -99,7 +99,7 @@ static bool has_proxy(void)
 
 static void warn_of_proxy(struct policy_builder *builder)
 {
-    bool allows_name = false;
+    bool allows_name = builder->policy.ask.text != NULL;
     VECTOR_FOR_EACH (rule, &builder->policy.names)
         allows_name |= !rule->deny;
     if (!allows_name || builder->request->host || !has_proxy())
@@ -174,6 +174,8 @@ static void deny_all(struct policy_builder *builder)
     AUTO(string_list_free) string_list grants = {0};
     deny_destinations(builder, &grants);
     drop_sockets_and_listeners(&builder->policy, &grants);
+    if (builder->policy.ask.text)
+        *VECTOR_PUSH(&grants) = TAKE_PTR(builder->policy.ask.text);
     if (grants.count)
         builder_warn(builder, WARN_ALWAYS,
                      "%s: denying all beats every network grant, such as %s; remove it to allow "

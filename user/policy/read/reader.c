@@ -198,9 +198,10 @@ static char *describe_flag(const struct policy_flag *flag)
 static int apply_flag(struct policy_builder *builder, const struct policy_key *key,
                       const struct policy_flag *flag, struct error *error)
 {
-    AUTO_FREE char *origin = describe_flag(flag);
+    AUTO_FREE char *origin = key->switch_text ? xstrdup(flag->name) : describe_flag(flag);
+    const char *text = key->switch_text ? key->switch_text : flag->value;
     struct source source = {origin, origin, builder->current_directory, false};
-    int result = key_apply(builder, &(struct key_value){key, &source, flag->value}, error);
+    int result = key_apply(builder, &(struct key_value){key, &source, text}, error);
     return result ? error_set(error, -result, "%.300s: %s", origin, error->text) : 0;
 }
 

@@ -20,6 +20,8 @@ struct gateway_link {
     struct gateway_process process;
     struct gateway_channel channel;
     struct gateway_ticket ticket;
+    struct gateway_watcher watcher;
+    struct buffer releases; /* messages that are still to be sent */
     uid_t uid;
     bool audit;
     bool inspects;           /* the gateway has a CA, as some rule listed requests at the start */
@@ -39,7 +41,7 @@ bool gateway_is_needed(const struct policy *policy, bool audit)
         if (!rule->deny)
             return true;
     /* Without the gateway, an allowed DNS server would resolve a denied name. */
-    return audit || net_denies_names_among_addresses(policy);
+    return audit || policy->ask.text || net_denies_names_among_addresses(policy);
 }
 
 static int describe_stop(struct gateway_link *link, struct error *error)
@@ -104,6 +106,7 @@ static int configure(struct gateway_link *link, const struct gateway_options *op
     AUTO_BUFFER struct buffer messages = {0};
     settings.audit = options->audit;
     settings.report_allowed = options->report_allowed;
+    settings.holds_refusals = options->watcher.find_task != NULL;
     if (options->has_broker && getrandom(&link->ticket, sizeof(link->ticket), 0) < 0)
         return error_errno(error, "cannot make the gateway's ticket");
     settings.ticket = link->ticket;
@@ -139,6 +142,7 @@ int gateway_start(const struct gateway_options *options, struct gateway_link **o
     link->uid = options->user->uid;
     link->audit = options->audit;
     link->inspects = inspects;
+    link->watcher = options->watcher;
 
     result = configure(link, options, error);
     if (result < 0)
@@ -187,22 +191,53 @@ static void take_binding(struct gateway_link *link, struct cursor *message)
     link->may_hold_data |= !link->audit;
 }
 
+void gateway_release(struct gateway_link *link, uint32_t hold, bool allows)
+{
+    size_t mark = message_begin(&link->releases, GATEWAY_RELEASE);
+    field_add_number(&link->releases, hold);
+    field_add_number(&link->releases, allows);
+    message_end(&link->releases, mark);
+}
+
+static void take_decision(struct gateway_link *link, struct cursor *message,
+                          gateway_decision_fn *on_decision, void *context)
+{
+    struct decision decision;
+    if (!gateway_decision_read(message, &decision))
+        return;
+    struct gateway_client client = gateway_client_take(message);
+    uint32_t hold = field_number(message);
+    decision.uid = link->uid;
+    if (link->watcher.find_task && client.protocol)
+        link->watcher.find_task(link->watcher.context, &client, &decision);
+    on_decision(context, &decision);
+    if (hold)
+        gateway_release(link, hold, false);
+}
+
+static void take_question(struct gateway_link *link, struct cursor *message)
+{
+    struct gateway_question question;
+    if (gateway_question_read(message, &question) && link->watcher.on_question)
+        link->watcher.on_question(link->watcher.context, &question);
+    else
+        gateway_release(link, question.hold, false);
+}
+
 static void deliver(struct gateway_link *link, gateway_decision_fn *on_decision, void *context)
 {
     struct cursor stream = fields_open(&link->channel.inbox);
     struct cursor message;
     uint16_t type;
     while (gateway_channel_next(&link->channel, &stream, &type, &message)) {
-        struct decision decision;
-        if (type == GATEWAY_BINDING) {
+        if (type == GATEWAY_BINDING)
             take_binding(link, &message);
-        } else if (type == GATEWAY_FAILURE && !link->failure) {
+        else if (type == GATEWAY_FAILURE && !link->failure)
             link->failure = field_copy_text(&message);
-        } else if (type == GATEWAY_DECISION && on_decision &&
-                   gateway_decision_read(&message, &decision)) {
-            decision.uid = link->uid;
-            on_decision(context, &decision);
-        }
+        else if (type == GATEWAY_DECISION && on_decision)
+            take_decision(link, &message, on_decision, context);
+        else if (type == GATEWAY_QUESTION)
+            take_question(link, &message);
     }
     buffer_drop_front(&link->channel.inbox, link->channel.inbox.length - stream.left);
 }
@@ -212,6 +247,14 @@ int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, v
 {
     gateway_channel_receive(&link->channel, 0);
     deliver(link, on_decision, context);
+    /* A send that has to wait receives meanwhile, and poll(2) would not show what it got. */
+    while (link->releases.length && !link->channel.is_closed) {
+        bool is_sent = gateway_channel_send(&link->channel, &link->releases);
+        buffer_free(&link->releases);
+        deliver(link, on_decision, context);
+        if (!is_sent)
+            return describe_stop(link, error);
+    }
     return link->channel.is_closed ? describe_stop(link, error) : 0;
 }
 
@@ -229,6 +272,7 @@ void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, v
 {
     if (!link)
         return;
+    link->watcher = (struct gateway_watcher){0};
     gateway_channel_receive(&link->channel, 0);
     deliver(link, on_decision, context);
     if (link->may_hold_data)
@@ -237,6 +281,7 @@ void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, v
 
     close_fd(&link->channel.fd);
     buffer_free(&link->channel.inbox);
+    buffer_free(&link->releases);
     free(link->proxy);
     free(link->failure);
     string_list_free(&link->credentials);

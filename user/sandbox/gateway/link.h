@@ -5,8 +5,18 @@
 #include "engine/route.h"
 #include "log/decision.h"
 #include "policy/model.h"
+#include "sandbox/gateway/protocol.h"
 
 struct gateway_link;
+
+/* Both are called from gateway_drain, and may be NULL. */
+struct gateway_watcher {
+    /* Sets a decision's task. With this, the gateway holds each refusal until it has returned. */
+    void (*find_task)(void *context, const struct gateway_client *client, struct decision *out);
+    /* Must lead to one gateway_release, then or later. Without it, each question is a denial. */
+    void (*on_question)(void *context, const struct gateway_question *question);
+    void *context;
+};
 
 /* Borrowed only during gateway_start. */
 struct gateway_options {
@@ -18,6 +28,7 @@ struct gateway_options {
     bool audit;
     bool report_allowed; /* else only refusals and failures are reported */
     bool has_broker;     /* a seccomp broker connects for the task, so it can send a ticket */
+    struct gateway_watcher watcher; /* its context must last as long as the link */
 };
 
 /* In host order. DNS is at 127.0.0.1 and ::1; the last two are 0 on a machine without IPv6. */
@@ -32,7 +43,7 @@ struct gateway_ports {
 typedef VECTOR(struct route) route_list;
 typedef void gateway_decision_fn(void *context, const struct decision *decision);
 
-/* True in audit mode, if the policy allows a name, or if it denies one and allows addresses. */
+/* True in audit mode, if the policy allows a name or asks, or denies one and allows addresses. */
 bool gateway_is_needed(const struct policy *policy, bool audit);
 
 /* Forks a child, in the calling process's cgroup. Waits for it only if a rule is inspected. */
@@ -60,11 +71,13 @@ const string_list *gateway_variables(const struct gateway_link *link);
 /* Readable when gateway_drain has work. Until then the gateway may block, but it loses nothing. */
 int gateway_fd(const struct gateway_link *link);
 /*
- * Never blocks. Decisions carry no pid or comm. Fails when the gateway has died, with the cause in
+ * Waits only for room to send the releases. Fails when the gateway has died, with the cause in
  * error; stop polling gateway_fd then, and still call gateway_stop.
  */
 int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, void *context,
                   struct error *error);
+/* Lets a held connection go on, or has it reset. The next gateway_drain tells the gateway. */
+void gateway_release(struct gateway_link *link, uint32_t hold, bool allows);
 /*
  * The name that DNS or /etc/hosts last gave this address for, or NULL. Call gateway_drain first:
  * the gateway sends the launcher a name before it answers the task. Valid until the next drain.

@@ -17,6 +17,7 @@ void settings_write(struct buffer *out, const struct settings *settings)
     size_t mark = message_begin(out, GATEWAY_SETTINGS);
     field_add_number(out, settings->audit);
     field_add_number(out, settings->report_allowed);
+    field_add_number(out, settings->holds_refusals);
     buffer_add(out, &settings->ticket, sizeof(settings->ticket));
     field_add_text(out, settings->roots);
     field_add_text(out, settings->proxy.host);
@@ -37,6 +38,7 @@ bool settings_read(struct cursor *body, struct settings *out)
 {
     out->audit = field_number(body);
     out->report_allowed = field_number(body);
+    out->holds_refusals = field_number(body);
     field_bytes(body, &out->ticket, sizeof(out->ticket));
     out->roots = field_copy_optional_text(body);
     out->proxy.host = field_copy_optional_text(body);
@@ -107,6 +109,54 @@ void rules_free(struct rules *rules)
     free(rules->ports.items);
     host_list_free(&rules->hosts);
     *rules = (struct rules){0};
+}
+
+static void add_endpoint(struct buffer *body, const struct endpoint *endpoint)
+{
+    buffer_add(body, &endpoint->address, sizeof(endpoint->address));
+    field_add_number(body, endpoint->port);
+}
+
+static void take_endpoint(struct cursor *body, struct endpoint *out)
+{
+    field_bytes(body, &out->address, sizeof(out->address));
+    out->port = (uint16_t)field_number(body);
+}
+
+void gateway_client_add(struct buffer *body, const struct gateway_client *client)
+{
+    field_add_number(body, client->protocol);
+    add_endpoint(body, &client->source);
+    add_endpoint(body, &client->gateway);
+    field_add_wide_number(body, client->inode);
+}
+
+struct gateway_client gateway_client_take(struct cursor *body)
+{
+    struct gateway_client client = {.protocol = field_number(body)};
+    take_endpoint(body, &client.source);
+    take_endpoint(body, &client.gateway);
+    client.inode = field_wide_number(body);
+    return client;
+}
+
+void gateway_question_write(struct buffer *out, const struct gateway_question *question)
+{
+    size_t mark = message_begin(out, GATEWAY_QUESTION);
+    field_add_number(out, question->hold);
+    field_add_text(out, question->name);
+    field_add_number(out, question->port);
+    gateway_client_add(out, &question->client);
+    message_end(out, mark);
+}
+
+bool gateway_question_read(struct cursor *body, struct gateway_question *out)
+{
+    out->hold = field_number(body);
+    out->name = field_text(body);
+    out->port = (uint16_t)field_number(body);
+    out->client = gateway_client_take(body);
+    return !body->overrun && out->port;
 }
 
 void gateway_text_write(struct buffer *out, enum gateway_message type, const char *text)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hosts.h"
+#include "base/socket_lookup.h"
 #include "engine/route.h"
 #include "ipc/message.h"
 #include "log/decision.h"
@@ -21,6 +22,11 @@ enum gateway_descriptor {
 enum {
     /* After the channel closes, the gateway has this long to forward the data that it holds. */
     GATEWAY_LINGER_MS = 2000,
+    /* How long a refusal waits for the launcher to find the task, which may exit once it has it. */
+    GATEWAY_HOLD_MS = 1000,
+    /* How long a question waits for its answer. */
+    GATEWAY_ASK_MS = 2 * 60 * 1000,
+    GATEWAY_MAX_CONNECTIONS = 8192,
 };
 
 enum gateway_message {
@@ -28,11 +34,13 @@ enum gateway_message {
     GATEWAY_HELLO = MESSAGE_FIRST_TYPE, /* empty, so that the first release's gateway rejects it */
     GATEWAY_SETTINGS,
     GATEWAY_RULES,
+    GATEWAY_RELEASE, /* a hold's number, and whether its connection is allowed */
     /* From the gateway. */
     GATEWAY_AUTHORITY,     /* the CA's certificate as PEM */
     GATEWAY_RULES_APPLIED, /* the answer to a reload */
     GATEWAY_BINDING,       /* an address, and the name that DNS gave it for */
-    GATEWAY_DECISION,
+    GATEWAY_DECISION,      /* a decision, its client, and its hold's number or 0 */
+    GATEWAY_QUESTION,
     GATEWAY_FAILURE, /* why the gateway is exiting */
 };
 
@@ -56,6 +64,7 @@ struct proxy {
 struct settings {
     bool audit;          /* answer DNS with real addresses, and relay nothing */
     bool report_allowed; /* report allowed decisions too */
+    bool holds_refusals; /* for GATEWAY_HOLD_MS, or until the launcher releases them */
     char *roots;         /* the PEM certificates to trust upstream; NULL if nothing is inspected */
     struct gateway_ticket ticket;
     struct proxy proxy;
@@ -70,6 +79,22 @@ struct rules {
     host_list hosts;      /* the part of /etc/hosts that the gateway may need */
 };
 
+/* The socket that a query or a connection came from. All zeroes is none. */
+struct gateway_client {
+    uint32_t protocol; /* IPPROTO_TCP or IPPROTO_UDP */
+    struct endpoint source;
+    struct endpoint gateway;
+    uint64_t inode; /* from the broker's greeting, or 0 */
+};
+
+/* A connection that the gateway holds until it is told whether to allow it. */
+struct gateway_question {
+    uint32_t hold;
+    const char *name;
+    uint16_t port;
+    struct gateway_client client;
+};
+
 /* Each _write function appends a whole message, and each _read function takes a message's body. */
 void settings_write(struct buffer *out, const struct settings *settings);
 bool settings_read(struct cursor *body, struct settings *out);
@@ -80,6 +105,14 @@ void rules_write(struct buffer *out, const struct policy *policy, const port_lis
                  const host_list *hosts);
 bool rules_read(struct cursor *body, struct rules *out);
 void rules_free(struct rules *rules);
+
+void gateway_question_write(struct buffer *out, const struct gateway_question *question);
+/* The name points into the body, and is still to be checked. */
+bool gateway_question_read(struct cursor *body, struct gateway_question *out);
+
+/* These two take a part of a body. */
+void gateway_client_add(struct buffer *body, const struct gateway_client *client);
+struct gateway_client gateway_client_take(struct cursor *body);
 
 /* A message whose body is one text. */
 void gateway_text_write(struct buffer *out, enum gateway_message type, const char *text);

@@ -11,8 +11,8 @@ struct route_numbering {
 };
 
 /*
- * Appends to `routes`, and appends to `needed` the hosts that are allowed or are the proxy. `proxy`
- * may be NULL.
+ * Appends to `routes`, and appends to `needed` the hosts that are allowed, may be asked about or
+ * are the proxy. `proxy` may be NULL.
  */
 int gateway_plan_routes(struct route_numbering *numbering, const struct policy *policy,
                         const host_list *hosts, const char *proxy, route_list *routes,
