@@ -8,11 +8,12 @@ from pathlib import Path
 import container
 from egress import EgressTest
 from enforcement import EnforcementTest, is_running, status_of
-from harness import BUILD, ROOT, argv, require_guest
+from harness import BUILD, ROOT, argv, guest_only, require_guest
 
 NAME = "test"
 
 
+@guest_only
 class CrunTest(EgressTest, EnforcementTest):
     """Each class has one container, in which each of the user's commands is a `crun exec`."""
 
