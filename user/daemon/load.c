@@ -43,7 +43,7 @@ static int open_programs(struct daemon *daemon, bool has_scopes, struct error *e
     if (result < 0 && has_scopes)
         return error_set(error, -result, "host scopes need the bpf engine: %s", error->text);
     if (result == -EOPNOTSUPP) {
-        report("callers get only resource limits from this daemon, since %s", error->text);
+        report("warning: callers get only resource limits from this daemon, since %s", error->text);
         return 0;
     }
     if (result < 0)
