@@ -64,10 +64,11 @@ class LimitTest(CgroupTest):
 
     def test_a_fork_bomb_is_contained_and_ended(self):
         bomb = "trap '' TERM; b() { b | b & }; b 2>/dev/null; read -t 600"
-        process, cgroup = self.start_limited(["--pids", "24", "--timeout", "3s"], bomb, **self.way())
+        process, cgroup = self.start_limited(["--pids", "24", "--name", "bomb"], bomb, **self.way())
         wait_for(lambda: (cgroup / "pids.events").read_text() != "max 0\n")
         self.assertLessEqual(int((cgroup / "pids.current").read_text()), by_engine(bpf=26, landlock=29))
-        self.assertEqual((process.wait(60), cgroup.exists()), (124, False))
+        self.assert_ok(self.run_outside([BPFSBX, "kill", "bomb"]))
+        self.assertEqual((process.wait(60), cgroup.exists()), (137, False))
 
     def test_memory(self):
         self.assert_memory_is_limited(**self.way())
