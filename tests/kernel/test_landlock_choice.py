@@ -4,8 +4,6 @@ from pathlib import Path
 
 from harness import BPFSBX, ROOT, SandboxTest, one_cpu, only_on, slow
 
-FIX = f"lsm={Path('/sys/kernel/security/lsm').read_text()},bpf"
-
 
 @only_on("landlock", "it needs a kernel booted without BPF-LSM")
 @one_cpu
@@ -14,7 +12,7 @@ class InactiveModuleTest(SandboxTest):
         self.allow_sudo()
         result = self.run_sandboxed(["--engine", "bpf"], ["echo", "ran"])
         self.assertEqual((result.returncode, result.stdout), (125, ""))
-        self.assertIn(FIX, result.stderr)
+        self.assertIn(f"lsm={Path('/sys/kernel/security/lsm').read_text()},bpf", result.stderr)
 
     def test_host_scopes_are_refused(self):
         config = self.write_policy({"scopes": [{"name": "a", "match": {"user": "dev"}, "mode": "enforce"}]})

@@ -3,7 +3,7 @@
 import os
 import socket
 
-from harness import SECRET, SandboxTest, native, one_cpu, only_on
+from harness import CAN_COPY_FDS, SECRET, SandboxTest, native, one_cpu, only_on
 
 
 @only_on("landlock", "the bpf engine judges each use of a descriptor, and test_exec has its tests")
@@ -33,6 +33,7 @@ class StreamTest(SandboxTest):
                 self.assertEqual((result.returncode, result.stdout), (125, ""), result)
                 self.assertIn("descriptor 0 is a netlink, packet or raw socket", result.stderr)
                 self.assertEqual(self.run_outside("echo ran", stdin=stream).stdout, "ran\n")
-        for kind in ((socket.AF_UNIX, socket.SOCK_DGRAM), (socket.AF_INET, socket.SOCK_STREAM)):
+        for kind, runs in (((socket.AF_UNIX, socket.SOCK_DGRAM), CAN_COPY_FDS), ((socket.AF_INET, socket.SOCK_STREAM), True)):
             with self.subTest(kind), socket.socket(*kind) as stream:
-                self.assertEqual(self.run_sandboxed([], ["echo", "ran"], stdin=stream).stdout, "ran\n")
+                result = self.run_sandboxed([], ["echo", "ran"], stdin=stream)
+                self.assertEqual((result.returncode, result.stdout), (0, "ran\n") if runs else (125, ""), result)

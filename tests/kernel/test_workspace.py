@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 from enforcement import EnforcementTest
-from harness import IS_LOGGED, SECRET, drop_caches, each_kernel, guest_only, native, one_cpu, only_if, sampled
+from harness import CAN_COPY_FDS, IS_LOGGED, SECRET, drop_caches, each_kernel, guest_only, native, one_cpu, only_if, sampled
 from probe import AT_FDCWD
 
 TIOCGPTN, TIOCSPTLCK = 0x80045430, 0x40045431
@@ -210,7 +210,9 @@ class SharedDirectoryTest(EnforcementTest):
     def test_own_unix_socket_in_tmp(self):
         inside = self.inside()
         inside.serve("/tmp/own.socket")
-        inside.serve("/tmp/own.datagrams", socket.SOCK_DGRAM)
-        self.assertEqual([inside.dial("/tmp/own.socket"), inside.datagram("/tmp/own.datagrams")], [4, 4])
+        self.assertEqual(inside.dial("/tmp/own.socket"), 4)
+        if CAN_COPY_FDS:
+            inside.serve("/tmp/own.datagrams", socket.SOCK_DGRAM)
+            self.assertEqual(inside.datagram("/tmp/own.datagrams"), 4)
         self.end(inside)
         self.assertFalse(Path("/tmp/own.socket").exists())
