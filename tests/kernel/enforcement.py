@@ -13,7 +13,6 @@ from harness import ENGINE, IN_CONTAINER, IN_GUEST, SandboxTest, helper
 from probe import Probe, family_of
 
 REMOTE_NAMESPACE = "remote"
-NOT_WRITABLE = "EACCES"
 
 
 def snapshot(top):

@@ -32,9 +32,6 @@ def by_engine(*, bpf, landlock):
     return {"bpf": bpf, "landlock": landlock}[ENGINE]
 
 
-FILES_ARE_LOGGED = True
-
-
 def require_guest(what):
     assert IN_GUEST, f"{what} would change this machine, so the test must be marked @guest_only"
 
