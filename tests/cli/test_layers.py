@@ -17,6 +17,10 @@ SUBJECTS = {
     "credentials": "gateway_start",
     "libbpf": "bpf_object__open_mem",
     "OpenSSL": "SSL_new",
+    "libseccomp": "seccomp_init",
+    "the evaluator": "file_check",
+    "the landlock engine": "landlock_operations",
+    "the broker": "broker_start",
 }
 
 
@@ -33,16 +37,17 @@ class LayersTest(unittest.TestCase):
             self.assertEqual(self.check_include(folder, header).returncode, 0, (folder, header))
 
     def test_none_may_lead_up_or_to_another_program(self):
-        for folder, header in (("policy", "workspace/load.h"), ("cli", "init/caller.h"), ("base", "../cli/help.h")):
+        for folder, header in (("policy", "workspace/load.h"), ("cli", "init/caller.h"), ("base", "../cli/help.h"),
+                               ("engine/landlock", "init/files/lookup.h"), ("init/network", "gateway/dns.h")):
             result = self.check_include(folder, header)
             self.assertEqual(result.returncode, 1)
-            self.assertIn(f"{folder}/ may not include {header}", result.stderr)
+            self.assertIn(f"{folder.partition('/')[0]}/ may not include {header}", result.stderr)
 
     def test_each_program_links_only_its_subjects(self):
         expected = {
-            "bpfsbx": {"YAML", "git's layout", "the environment", "credentials"},
+            "bpfsbx": {"YAML", "git's layout", "the environment", "credentials", "the evaluator", "the landlock engine"},
             "bpfsbx-helper": {"libbpf"},
-            "bpfsbx-init": set(),
+            "bpfsbx-init": {"the evaluator", "the broker"},
             "bpfsbx-gateway": {"OpenSSL"},
         }
         for program, subjects in expected.items():
