@@ -3,9 +3,10 @@
 import os
 
 from enforcement import EnforcementTest
-from harness import SECRET, one_cpu, only_on
+from harness import SECRET, native, one_cpu
 
 
+@native
 @one_cpu
 class StatedLimitTest(EnforcementTest):
     def test_hard_links_made_earlier_escape_a_directory_rule(self):
@@ -37,7 +38,6 @@ class StatedLimitTest(EnforcementTest):
         self.run_outside(["git", "diff"])
         self.assertTrue(ran.exists())
 
-    @only_on("bpf", "the landlock engine refuses a name pattern")
     def test_a_pattern_does_not_follow_a_symlink(self):
         (self.workspace / ".env").symlink_to(self.write("settings", SECRET))
         self.assertEqual(self.inside(["--deny", "**/.env"]).get(".env"), SECRET)
