@@ -18,6 +18,7 @@ TOP = Path("/run/rootless")
 HOME = TOP / "home"
 SECRET = HOME / ".ssh/id_ed25519"
 MEASURE = str(TOP / "bin/measure")
+PATH = f"{TOP}/bin:/usr/local/bin:/usr/bin:/bin"
 AS_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 DEFAULT = [str(TOP / "bin/bpfsbx"), "exec", "--quiet", "--"]
 STRICT = [*DEFAULT[:-1], "--profile", "strict", "--"]
@@ -46,7 +47,7 @@ WORK = [
 
 
 def run(workspace: Path, *command: str) -> str:
-    env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(HOME), "LANG": "C.UTF-8"}
+    env = {"PATH": PATH, "HOME": str(HOME), "LANG": "C.UTF-8"}
     return subprocess.check_output([*AS_USER, *command], cwd=workspace, env=env, text=True)
 
 
