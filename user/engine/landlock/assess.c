@@ -14,11 +14,14 @@ static const char *const broker_gaps[] = {
     "interrupted-calls: a signal whose handler lacks SA_RESTART can make a call that goes to the "
     "broker fail with EINTR",
     "socket-calls: init connects and sends for the task, so SO_PEERCRED and SCM_CREDENTIALS show "
-    "its pid",
-    "arrivals: a TCP port is opened or closed to other machines at listen(2), and refused senders "
+    "its pid; a TCP port is opened or closed to other machines at listen(2), and refused senders "
     "are not logged",
-    "file-calls: init opens and changes files for the task, so a Landlock ruleset that the task "
-    "adds does not bind those calls, and opening a terminal does not make it the controlling one",
+    "file-calls: init opens and changes files for the task, so the task cannot use Landlock "
+    "itself, "
+    "and opening a terminal does not make it the controlling one; if init is killed, the task's "
+    "entries in /tmp stay",
+    "process-calls: PR_SET_DUMPABLE does nothing; before Linux 6.12, signals to a group carry "
+    "init's pid, and the task can have its terminal signal the foreground job",
     "32-bit: programs that make 32-bit system calls do not run",
 };
 

@@ -12,22 +12,6 @@
 #include "engine/landlock/mounts.h"
 #include "engine/landlock/namespaces.h"
 
-static int find_abi(struct error *error)
-{
-    int abi = (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-    if (abi >= ABI_MOVES)
-        return abi;
-    if (abi >= 0)
-        return error_set(error, EOPNOTSUPP,
-                         "this kernel's Landlock is too old; Linux 6.1 or later is needed");
-    if (errno == EOPNOTSUPP)
-        return error_set(error, EOPNOTSUPP,
-                         "Landlock is inactive; add landlock to the kernel's lsm= list");
-    if (errno == ENOSYS)
-        return error_set(error, ENOSYS, "this kernel was built without Landlock");
-    return error_errno(error, "Landlock is refused");
-}
-
 /* In a child, because what is tried cannot be undone, and a filter may kill for a refused call. */
 static int try_in_child(bool wants_namespaces, child_function *run, void *context,
                         struct error *error)
@@ -85,39 +69,42 @@ static void probe_broker(struct landlock_support *support)
     (void)try_in_child(false, try_calls, support, &support->why_no_broker);
 }
 
-/* A broker opens files with its own rights, so no ruleset that its task adds has any effect. */
-static int try_refusal(void *context, struct error *error)
+/* An outer broker would open files past any inner ruleset, so it answers as if Landlock were off.
+ */
+static int explain_inactive(struct error *error)
 {
-    (void)context;
-    struct ruleset_attributes handled = {.files = LANDLOCK_ACCESS_FS_WRITE_FILE};
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
-    if (ruleset < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-        syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
-        return error_errno(error, "Landlock is refused");
-    if (open("/dev/null", O_WRONLY | O_CLOEXEC) < 0)
-        return 0;
+    struct landlock_support support = {0};
+    if (try_in_child(false, try_calls, &support, error) == -EBUSY)
+        return error_set(error, EOPNOTSUPP,
+                         "Landlock is turned off under another seccomp listener, as it is inside a "
+                         "sandbox of the landlock engine; give the rules to the outer sandbox");
     return error_set(error, EOPNOTSUPP,
-                     "the landlock engine cannot run inside a sandbox whose broker opens files for "
-                     "it, such as another of its own; give the rules to the outer sandbox");
+                     "Landlock is inactive; add landlock to the kernel's lsm= list");
 }
 
-static int probe(struct landlock_support *support, struct error *error)
+static int find_abi(struct error *error)
 {
-    if ((support->abi = find_abi(error)) < 0)
-        return support->abi;
-    probe_broker(support);
-    return support->has_broker ? 0 : try_in_child(false, try_refusal, NULL, error);
+    int abi = (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    if (abi >= ABI_MOVES)
+        return abi;
+    if (abi >= 0)
+        return error_set(error, EOPNOTSUPP,
+                         "this kernel's Landlock is too old; Linux 6.1 or later is needed");
+    if (errno == EOPNOTSUPP)
+        return explain_inactive(error);
+    if (errno == ENOSYS)
+        return error_set(error, ENOSYS, "this kernel was built without Landlock");
+    return error_errno(error, "Landlock is refused");
 }
 
 int landlock_probe_quickly(struct landlock_support *out, struct error *error)
 {
     /* A start asks twice: to assess the policy, and to choose the mode. */
     static struct landlock_support known;
-    static bool is_known;
-    int result = is_known ? 0 : probe(&known, error);
-    is_known = result == 0;
+    if (known.abi <= 0 && (known.abi = find_abi(error)) > 0)
+        probe_broker(&known);
     *out = known;
-    return result;
+    return known.abi < 0 ? known.abi : 0;
 }
 
 static int try_mounts(void *context, struct error *error)
