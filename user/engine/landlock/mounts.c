@@ -54,18 +54,18 @@ static int mount_queues(int *queues)
 /* Only what the user could open needs a mask. A symlink's target has rules of its own. */
 static int mask(int store, const char *path, const struct account *user, struct error *error)
 {
-    AUTO_CLOSE int place = tree_open(AT_FDCWD, path, O_PATH, 0);
     struct stat status;
-    if (place < 0)
-        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES
+    if (lstat(path, &status) < 0)
+        return errno == ENOENT || errno == ENOTDIR || errno == EACCES
                    ? 0
-                   : error_errno(error, "cannot open %s", path);
-    if (fstat(place, &status) < 0)
-        return error_errno(error, "cannot examine %s", path);
+                   : error_errno(error, "cannot examine %s", path);
     bool is_directory = S_ISDIR(status.st_mode);
     /* access(2) goes by the real uid, and in a user namespace leaves our capabilities out. */
     if (user->is_self && access(path, is_directory ? X_OK : R_OK) < 0 && errno == EACCES)
         return 0;
+    AUTO_CLOSE int place = tree_open(AT_FDCWD, path, O_PATH, 0);
+    if (place < 0)
+        return errno == ELOOP ? 0 : error_errno(error, "cannot open %s", path);
     if (bind_mount(store, is_directory ? DIRECTORY_MASK : FILE_MASK, place, true) < 0)
         return error_errno(error, "cannot mask %s", path);
     return 0;

@@ -131,7 +131,7 @@ static void drain(struct init_link *link)
 }
 
 /* At the end of its input, init kills every task, removes what they left and exits. */
-static void end_init(struct landlock_state *state)
+static void end_init(struct engine *engine, struct landlock_state *state)
 {
     struct pollfd wait = {.fd = state->link.socket, .events = POLLIN};
     (void)shutdown(wait.fd, SHUT_WR);
@@ -142,7 +142,13 @@ static void end_init(struct landlock_state *state)
         drain(&state->link);
     if (!state->link.has_closed)
         (void)kill(state->init, SIGKILL);
-    reap_init(state, 0);
+    /*
+     * Once init has finished, only the kernel's work on the namespaces is left. A cgroup cannot be
+     * removed before that, and a container, which allows none, may have no one to reap an orphan.
+     */
+    bool can_leave =
+        state->link.shared->has_finished && state->mode.has_namespaces && !engine->limiter;
+    reap_init(state, can_leave ? WNOHANG : 0);
     drain(&state->link);
 }
 
@@ -162,7 +168,7 @@ static struct limit_counts destroy(struct engine *engine)
     AUTO_FREE struct landlock_state *state = TAKE_PTR(engine->state);
     struct shared_state *shared = state ? state->link.shared : NULL;
     if (state && state->init)
-        end_init(state);
+        end_init(engine, state);
     if (!shared || !shared->has_finished)
         remove_run_directory(&engine->options);
     if (state)
