@@ -24,9 +24,10 @@ class NinePTest(SandboxTest):
         self.assertEqual(self.run_outside(["cat", secret]).stdout, SECRET)
         script = f"""echo ready; read
             cat {project}/src/file {data} && cp /bin/echo {project}/echo && {project}/echo made; cat {secret}"""
-        for flags in ([], ["--explain"]):
-            line = [BPFSBX, "exec", "-w", project, "--read", data.parent, *flags, "--", "bash", "-c", script]
-            process = self.start_outside(line)
+        # Root has namespaces in any guest, so in its run Landlock alone judges reads.
+        for caller in (self.user, ROOT):
+            flags = ["--engine", "landlock", "--user", self.user.name, "-w", project, "--read", data.parent]
+            process = self.start_outside([BPFSBX, "exec", *flags, "--", "bash", "-c", script], user=caller)
             self.assertEqual(process.stdout.readline(), "ready\n")
             drop_caches()
             result = self.finish(process, "\n")

@@ -189,7 +189,7 @@ class ListenerTest(EnforcementTest):
         self.assertTrue(call(3000, SOCK_STREAM, 20))
         self.assertTrue(call(3002, SOCK_STREAM, 20))
         self.assertFalse(call(3001, SOCK_STREAM, 0.5))
-        # Gap arrivals: the broker ties the socket to the loopback interface, and sees no refused packet.
+        # Gap socket-calls: the broker ties the socket to the loopback interface, and sees no refused packet.
         own_address = self.outside().dial(("192.0.2.1", 3001))
         self.assert_errno(own_address, by_engine(bpf="ok", landlock="ECONNREFUSED"), "from this host")
         self.assertEqual(self.outside().dial(("127.0.0.1", 3001)), 4)
