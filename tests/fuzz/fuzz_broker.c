@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -138,6 +139,14 @@ static size_t count_open(void)
     return count;
 }
 
+/* Gives the number of descriptors that are open afterwards. */
+static size_t serve(struct caller caller)
+{
+    long result = caller.rule->handler(&caller);
+    assert(result >= -MAX_ERRNO || result == CALLER_CONTINUE || result == CALLER_ANSWERED);
+    return count_open();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!task)
@@ -148,9 +157,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     caller.rule = calls_find(sandbox.conditions, &caller.call.data);
     if (!is_in(&file_calls, caller.rule) && !is_in(&network_calls, caller.rule))
         return 0;
-    size_t open_before = count_open();
-    long result = caller.rule->handler(&caller);
-    assert(result >= -MAX_ERRNO || result == CALLER_CONTINUE || result == CALLER_ANSWERED);
-    assert(count_open() == open_before);
+    /* The first call may open a descriptor that all later ones use. */
+    size_t open_after_first = serve(caller);
+    assert(serve(caller) == open_after_first);
     return 0;
 }

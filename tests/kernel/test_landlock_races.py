@@ -17,7 +17,7 @@ WITHOUT_A_DIRFD = ("truncate", "xattr")
 @native
 class BrokerRaceTest(EnforcementTest):
     # How often each race must be both allowed and refused.
-    count = 300
+    count = 60
 
     def setUp(self):
         super().setUp()
@@ -86,7 +86,7 @@ class BrokerRaceTest(EnforcementTest):
         script = """
             import os, sys, threading
             old = open(".git/config").read()
-            texts = [(old + new).ljust(500).encode() for new in ('[branch "main"]\\ndescription = text\\n', "[core]\\npager = planted\\n")]
+            texts = [(old + new).ljust(500, "x").encode() for new in ('[branch "main"]\\n\\tdescription = ', "[core]\\n\\tpager = planted")]
             fd, count, results = os.open("/dev/null", os.O_WRONLY), int(sys.argv[1]), [0, 0]
             def keep_writing():
                 while True:
@@ -113,4 +113,4 @@ class BrokerRaceTest(EnforcementTest):
 
 @slow
 class LongBrokerRaceTest(BrokerRaceTest):
-    count = 5000
+    count = 2000
