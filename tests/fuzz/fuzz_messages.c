@@ -111,7 +111,7 @@ static void check_plan(struct message *message)
 static void check_admit(struct message *message)
 {
     struct error error;
-    assert(admit_check(message->fds[0], &(struct ucred){0}, NULL, &error) == -EPERM);
+    assert(admit_check(message->fds[0], &(struct ucred){0}, NULL, true, &error) == -EPERM);
     AUTO(inherited_files_close) struct inherited_files files = message_take_inherited(message);
     assert(files.count <= MAX_INHERITED && message->fds[0] >= 0);
 }
