@@ -103,7 +103,7 @@ static int check(const struct options *options, bool is_portable, struct error *
     if (options->help) {
         puts("Usage: bpfsbx check [OPTION...]\n"
              "       bpfsbx check --config FILE [--json] [--portable]\n\n"
-             "Validates a policy, and prints the engine and each rule in effect with its origin.\n\n"
+             "Validates a policy, and prints the engine and each rule with its origin.\n\n"
              "      --config FILE       check a host configuration instead\n"
              "      --json              print one JSON object\n"
              "      --portable          check for another machine, which has BPF-LSM");

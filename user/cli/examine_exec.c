@@ -13,7 +13,7 @@
 #include "cli/options.h"
 #include "cli/supervise.h"
 
-#define SCRIPT "true >made && ! true >kept && ! true <../closed"
+#define SCRIPT "{ true >made && ! true >kept && ! true <../closed; } 2>/dev/null"
 #define REPORT_PREFIX "bpfsbx: "
 
 enum {
@@ -64,13 +64,7 @@ static int run_script(const struct options *options, const struct policy *policy
 /* Reports a failure on stderr. */
 static int run_trial(char *directory)
 {
-    static char *words[] = {"exec",
-                            "--workspace=.",
-                            "--deny-write=kept",
-                            "--",
-                            "/bin/sh",
-                            "-c",
-                            "{ " SCRIPT "; } 2>/dev/null",
+    static char *words[] = {"exec", "--workspace=.", "--deny-write=kept", "/bin/sh", "-c", SCRIPT,
                             NULL};
     struct error error;
     AUTO(options_free) struct options options = {0};
