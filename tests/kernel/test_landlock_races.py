@@ -86,7 +86,7 @@ class BrokerRaceTest(EnforcementTest):
         script = """
             import os, sys, threading
             old = open(".git/config").read()
-            texts = [(old + new).ljust(500, "x").encode() for new in ('[branch "main"]\\n\\tdescription = ', "[core]\\n\\tpager = planted")]
+            texts = [(old + new).ljust(len(old) + 50, "x").encode() for new in ('[branch "main"]\\n\\tdescription = ', "[core]\\n\\tpager = planted")]
             fd, count, results = os.open("/dev/null", os.O_WRONLY), int(sys.argv[1]), [0, 0]
             def keep_writing():
                 while True:
@@ -97,7 +97,7 @@ class BrokerRaceTest(EnforcementTest):
                 os.dup2(lock := os.open(".git/config.lock", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o644), fd)
                 os.write(lock, texts[0])
                 try:
-                    if not count and os.pread(lock, 500, 0) != texts[0]: raise PermissionError
+                    if not count and os.pread(lock, 1 << 16, 0) != texts[0]: raise PermissionError
                     os.rename(".git/config.lock", ".git/config"); results[0] += 1
                 except PermissionError:
                     os.unlink(".git/config.lock"); results[1] += 1
