@@ -12,7 +12,7 @@ import struct
 import termios
 from pathlib import Path
 
-from enforcement import EnforcementTest, is_running, sandbox_cgroups, sandboxed_pids, wait_for
+from enforcement import EnforcementTest, is_running, sandboxed_pids, wait_for
 from harness import CAN_COPY_FDS, ENGINE, HAS_NAMESPACES, IN_CONTAINER, ROOT, SECRET, by_engine, each_kernel, guest_only, native, one_cpu, only_if, only_on, sampled
 from probe import ARENA, AT_FDCWD
 
@@ -288,9 +288,7 @@ class RootTest(SettingTest):
         return self.inside([*flags, "-w", self.scratch], user=ROOT, cwd=self.scratch)
 
     def pin_a_map(self, root):
-        """The bpf engine's own pin, or else a made-up one."""
-        if ENGINE == "bpf":
-            return next(Path("/sys/fs/bpf/bpfsbx").glob("*/link_connect4"))
+        """In place of the bpf engine's own pins."""
         pin = self.mount_with(["-t", "bpf", "bpf"], Path("/sys/fs/bpf"), give=False) / "map"
         fd = root.bpf(0, struct.pack("4I", 2, 4, 4, 1), 16)
         self.assertEqual(root.bpf(6, struct.pack("QQ", ARENA + 16, fd) + bytes(pin) + b"\0", 16), 0)
@@ -303,7 +301,7 @@ class RootTest(SettingTest):
 
         # The landlock engine makes a cgroup only for limits.
         inside, root = self.root_inside(["--write", "/", "--pids", "50"]), self.outside(user=ROOT)
-        (own,) = sandbox_cgroups()
+        own = Path("/sys/fs/cgroup" + Path(f"/proc/{sandboxed_pids()[-1]}/cgroup").read_text().partition("::")[2].strip())
         self.assert_refused(inside, {
             "cgroup.procs": lambda p: p.put("/sys/fs/cgroup/cgroup.procs", "0", os.O_WRONLY),
             "cgroup.threads": lambda p: p.open("/sys/fs/cgroup/cgroup.threads", os.O_WRONLY),
@@ -312,11 +310,13 @@ class RootTest(SettingTest):
         }, control=root)  # fmt: skip
         self.assert_refused(inside, {"clone3": clone_into_root}, by_engine(bpf="EPERM", landlock="ENOSYS"), root)
         self.end(inside)
-        self.assertEqual(sandbox_cgroups(), [])
+        self.assertFalse(own.exists())
 
     def test_it_cannot_change_the_kernel(self):
-        inside, root = self.root_inside(), self.outside(user=ROOT)
-        pin = self.pin_a_map(root)
+        root = self.outside(user=ROOT)
+        pin = self.pin_a_map(root) if ENGINE == "landlock" else None
+        inside = self.root_inside()
+        pin = pin or next(Path("/sys/fs/bpf/bpfsbx").glob("*/link_connect4"))
         writable = ["/proc/sys/kernel/core_pattern", "/proc/sys/kernel/modprobe", "/proc/sysrq-trigger",
                     "/sys/kernel/mm/ksm/run", "/dev/mem", "/dev/kmsg"]  # fmt: skip
         self.assert_refused(inside, {

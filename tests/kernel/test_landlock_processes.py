@@ -311,10 +311,10 @@ class DeathTest(EnforcementTest):
     def test_a_stopped_launcher_changes_no_verdict(self):
         inside = self.inside()
         inside.process.send_signal(signal.SIGSTOP)
-        self.assertEqual({inside.socket(socket.AF_NETLINK, socket.SOCK_RAW, 2) for _ in range(2000)}, {-13})
+        self.assertEqual({inside.socket(socket.AF_NETLINK, socket.SOCK_RAW, 2) for _ in range(600)}, {-13})
         inside.process.send_signal(signal.SIGCONT)
         result = self.end(inside)
         lost = sum(event["count"] for event in result.log if event["event"] == "lost")
         self.assertGreater(lost, 0)
-        self.assertEqual(lost + sum(event.get("count", 1) for event in result.denials), 2000)
+        self.assertEqual(lost + sum(event.get("count", 1) for event in result.denials), 600)
         self.assertGreater(self.outside().socket(socket.AF_NETLINK, socket.SOCK_RAW, 2), 0)

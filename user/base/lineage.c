@@ -13,6 +13,9 @@ enum {
     PARENT_FIELD = 2,
     START_FIELD = 20,
     PAUSE_MICROSECONDS = 500,
+    /* So many of the latest ids are tried, each time that so many listed ones have been. */
+    NEWEST_COUNT = 8,
+    NEWEST_INTERVAL = 32,
 };
 
 bool lineage_read(pid_t task, struct lineage *out)
@@ -79,24 +82,56 @@ void pid_list_free(pid_list *list)
     *list = (pid_list){0};
 }
 
-/* Adds the chosen children to `children`. */
+static bool is_ended_child(pid_t pid)
+{
+    siginfo_t state = {0};
+    return waitid(P_PID, (id_t)pid, &state, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+           state.si_pid;
+}
+
+/* Adds it to `children` if it is a chosen child. */
+static void kill_if_chosen(pid_t pid, lineage_child_test *is_chosen, pid_list *children)
+{
+    /* Without a read of /proc, or tasks could make zombies faster than they are passed over. */
+    if (is_ended_child(pid)) {
+        if (is_chosen(pid, true))
+            *VECTOR_PUSH(children) = pid;
+        return;
+    }
+    /* Opened before the check, so that the signal cannot reach a later holder of the id. */
+    AUTO_CLOSE int process = pidfd_open(pid, 0);
+    /* There is no such process, or it is a thread. */
+    if (process < 0 && (errno == ESRCH || errno == EINVAL || errno == ENOENT))
+        return;
+    pid_t child = lineage_find_child(pid);
+    if (!child || !is_chosen(child, false))
+        return;
+    if (child == pid) {
+        (void)kill(pid, SIGKILL);
+        *VECTOR_PUSH(children) = pid;
+    } else {
+        (void)pidfd_send_signal(process, SIGKILL, NULL, 0);
+    }
+}
+
+/* A process that forks and exits in a loop is gone by the time a listing of /proc is complete. */
+static void kill_newest(lineage_child_test *is_chosen, pid_list *children)
+{
+    char text[128] = {0};
+    AUTO_CLOSE int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    const char *field = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ' ') : NULL;
+    pid_t newest = field ? (pid_t)strtol(field, NULL, 10) : 0;
+    for (pid_t pid = newest; pid > 0 && pid > newest - NEWEST_COUNT; pid--)
+        kill_if_chosen(pid, is_chosen, children);
+}
+
 static void kill_once(lineage_child_test *is_chosen, pid_list *children)
 {
     AUTO(pid_list_free) pid_list all = lineage_list_processes();
-    /* The newest first, since a process that forks and exits in a loop is soon gone. */
     for (size_t i = all.count; i--;) {
-        pid_t pid = all.items[i];
-        /* Opened before the check, so that the signal cannot reach a later holder of the id. */
-        AUTO_CLOSE int process = pidfd_open(pid, 0);
-        pid_t child = lineage_find_child(pid);
-        if (!child || !is_chosen(child))
-            continue;
-        if (child == pid) {
-            (void)kill(pid, SIGKILL);
-            *VECTOR_PUSH(children) = pid;
-        } else {
-            (void)pidfd_send_signal(process, SIGKILL, NULL, 0);
-        }
+        kill_if_chosen(all.items[i], is_chosen, children);
+        if (i % NEWEST_INTERVAL == 0)
+            kill_newest(is_chosen, children);
     }
 }
 

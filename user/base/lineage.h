@@ -23,7 +23,8 @@ pid_t lineage_find_child(pid_t task);
 pid_list lineage_list_processes(void);
 void pid_list_free(pid_list *list);
 
-typedef bool lineage_child_test(pid_t child);
+/* For a child that has ended, the test must be quick. */
+typedef bool lineage_child_test(pid_t child, bool has_ended);
 /*
  * Kills and reaps the children that pass the test, and their descendants. This process must be a
  * subreaper, and the test must pass the orphans that it then inherits.

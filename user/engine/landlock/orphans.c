@@ -40,6 +40,15 @@ void orphans_spare(pid_t child)
         *VECTOR_PUSH(&spared) = (struct spared_child){child, lineage.start_ticks};
 }
 
+/* The latest with this id. */
+static const struct spared_child *find_spared(pid_t pid)
+{
+    for (size_t i = spared.count; i--;)
+        if (spared.items[i].pid == pid)
+            return &spared.items[i];
+    return NULL;
+}
+
 static long count_filters(pid_t process)
 {
     static const char label[] = "\nSeccomp_filters:";
@@ -54,14 +63,17 @@ static long count_filters(pid_t process)
  * A subreaper also inherits the orphans of its other children, such as an agent that a credential's
  * command started. A task differs from those by its seccomp filter, which it cannot shed.
  */
-static bool is_task(pid_t child)
+static bool is_task(pid_t child, bool has_ended)
 {
+    /* To reap one of those does no harm. */
+    if (has_ended)
+        return !find_spared(child);
     struct lineage lineage;
     if (!lineage_read(child, &lineage) || lineage.start_ticks < adoption_ticks)
         return false;
-    VECTOR_FOR_EACH (other, &spared)
-        if (other->pid == child && other->start_ticks == lineage.start_ticks)
-            return false;
+    const struct spared_child *other = find_spared(child);
+    if (other && other->start_ticks == lineage.start_ticks)
+        return false;
     return count_filters(child) > count_filters(getpid());
 }
 

@@ -12,9 +12,9 @@ bool members_include(pid_t task)
     return lineage_find_child(task) > 0;
 }
 
-static bool is_any(pid_t child)
+static bool is_any(pid_t child, bool has_ended)
 {
-    (void)child;
+    (void)child, (void)has_ended;
     return true;
 }
 
