@@ -1,5 +1,6 @@
 """Each kind of rule and each command, in a container with no capabilities and Docker's seccomp profile."""
 
+import contextlib
 import json
 import os
 import signal
@@ -130,7 +131,8 @@ class Cases:
             self.assertEqual([name for name in self.running() if name != "probe"], ["sleep"])
 
     def test_job_control_on_a_terminal(self):
-        self.write("job", "trap 'exit 3' INT; echo started; while read line; do echo got $line >/dev/tty; done")
+        # bash runs a trap only after `read` if the signal comes just before it, hence the time limit.
+        self.write("job", "trap 'exit 3' INT; echo started; while :; do read -t 1 line && echo got $line >/dev/tty; done")
         shell = self.start_outside(["script", "-qec", "PS1='ready> ' bash --norc -i", "/dev/null"])
         os.set_blocking(shell.stdout.fileno(), False)
         dialogue = [("", "ready> "), ("bpfsbx exec -- bash job\n", "started"), ("\x1a", "Stopped"), ("fg\n", "bash job"),
@@ -138,8 +140,9 @@ class Cases:
         for typed, expected in dialogue:
             screen = bytearray()
             print(typed, end="", file=shell.stdin, flush=True)
-            with self.subTest(typed=typed, screen=screen):
+            with contextlib.suppress(AssertionError):
                 wait_for(lambda: screen.extend(shell.stdout.buffer.read() or b"") or expected.encode() in screen)
+            self.assertIn(expected.encode(), screen)
         self.assert_ok(self.finish(shell, "exit\n"))
 
     def test_as_the_entry_point_it_confines_and_passes_signals_on(self):
