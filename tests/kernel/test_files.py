@@ -50,7 +50,7 @@ class BoundaryTest(EnforcementTest):
         result = self.end(inside)
         self.assert_logged(result, verdict="deny", op="read", target=self.key, rule="default",
                            comm="probe", uid=self.user.uid)  # fmt: skip
-        self.assertIn(f"--read {self.key}", result.stderr)
+        self.assertEqual(f"--read {self.key}" in result.stderr, IS_LOGGED, result)
 
     def test_programs_outside_the_grants_do_not_run(self):
         program = self.write(self.scratch / "true", open("/bin/true", "rb").read(), mode=0o755)
@@ -177,6 +177,7 @@ class BoundaryTest(EnforcementTest):
         self.assertEqual((snapshot(self.home), Path("/proc/self/mountinfo").read_text()), before)
         self.assert_refused(inside, {"write": lambda p: p.put("token")})
 
+    @only_if(IS_LOGGED, "gap unbrokered-reads")
     def test_only_what_anyone_may_read_is_open_in_etc(self):
         early, late = Path("/etc/made-up-early"), Path("/etc/made-up-late")
         self.addCleanup(self.write(early, SECRET, mode=0o600).unlink)

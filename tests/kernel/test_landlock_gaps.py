@@ -49,13 +49,13 @@ class GapTest(EnforcementTest):
             import fcntl, os, termios
             def has_terminal(): print(open("/proc/self/stat").read().split()[6] != "0", flush=True)
             name = os.ttyname(os.openpty()[1])
-            if os.fork(): exit(os.wait()[1])
+            if os.fork(): os._exit(os.wait()[1] != 0)
             os.setsid(); fd = os.open(name, os.O_RDWR); has_terminal()
             fcntl.ioctl(fd, termios.TIOCSCTTY, 0); has_terminal()
         """
         command = ["python3", "-Sc", textwrap.dedent(script)]
         self.assertEqual(self.run_outside(command).stdout, "True\nTrue\n")
-        self.assertEqual(self.run_sandboxed([], command).stdout, "False\nTrue\n")
+        self.assertEqual(self.assert_ok(self.run_sandboxed([], command)).stdout, "False\nTrue\n")
 
     def test_a_program_that_is_swapped_after_the_check_meets_only_landlock(self):
         """Gap racing-exec: a denied program inside a grant can be run, and one outside the grants cannot."""

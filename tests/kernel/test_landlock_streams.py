@@ -3,7 +3,7 @@
 import os
 import socket
 
-from harness import CAN_COPY_FDS, SECRET, SandboxTest, native, one_cpu, only_on
+from harness import CAN_COPY_FDS, IS_LOGGED, SECRET, SandboxTest, native, one_cpu, only_on
 
 
 @only_on("landlock", "the bpf engine judges each use of a descriptor, and test_exec has its tests")
@@ -22,7 +22,9 @@ class StreamTest(SandboxTest):
         directory = os.open(self.key.parent, os.O_RDONLY)
         self.addCleanup(os.close, directory)
         script = f"cat /dev/stdin/{self.key.name}; touch /dev/stdin/new && echo ' made'; echo ran"
-        self.assertEqual(self.run_sandboxed([], script, stdin=directory).stdout, "ran\n")
+        result = self.run_sandboxed([], script, stdin=directory)
+        # Where mounts hide something from the command, a directory from outside would lead round them.
+        self.assertEqual((result.returncode, result.stdout), (0, "ran\n") if IS_LOGGED else (125, ""), result)
         self.assertEqual(self.run_outside(script, stdin=directory).stdout, f"{SECRET} made\nran\n")
 
     def test_a_socket_that_a_write_can_aim_is_refused_as_a_stream(self):
