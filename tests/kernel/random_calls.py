@@ -16,6 +16,7 @@ UTIME_NOW, UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 UNKNOWN_FLAG = 1 << 30
 BAD_POINTERS = (0, 1, ARENA - 4096, 1 << 63)
 CLOSED_FD = 99
+OTHER_ID = 7
 OPEN_FLAGS = {
     os.O_CREAT: 0.35, os.O_EXCL: 0.15, os.O_TRUNC: 0.2, os.O_APPEND: 0.1, os.O_NOFOLLOW: 0.15, os.O_DIRECTORY: 0.1,
     os.O_CLOEXEC: 0.3, os.O_NONBLOCK: 0.1, os.O_PATH: 0.07, os.O_TMPFILE: 0.07, os.O_NOATIME: 0.03, os.O_SYNC: 0.02,
@@ -114,7 +115,7 @@ class RandomCalls(random.Random):
         return 0 if self.chance(0.2) else self.pointer(packed)
 
     def owner(self):
-        return self.choice((-1, self.uid)), self.choice((-1, self.uid))
+        return self.choices((-1, self.uid, OTHER_ID), (4, 4, 1), k=2)
 
     def xattr_name(self):
         odd = ("", "user.", "user." + "n" * 250, "user." + "n" * 251, "trusted.a", "made-up.a")

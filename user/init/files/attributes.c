@@ -43,8 +43,11 @@ long handle_fchownat(struct caller *caller)
     int result = find(caller, caller_argument(caller, 1), caller_int(caller, 4), &file);
     if (result < 0 || (result = check_attribute(caller, &file, ATTRIBUTE_ANY)) < 0)
         return result;
-    return result_of(fchownat(file.object, "", (uid_t)caller_argument(caller, 2),
-                              (gid_t)caller_argument(caller, 3), AT_EMPTY_PATH));
+    if (fchownat(file.object, "", (uid_t)caller_argument(caller, 2),
+                 (gid_t)caller_argument(caller, 3), AT_EMPTY_PATH) == 0)
+        return 0;
+    /* The user namespace maps only the caller's ids. Outside it, another's would give EPERM. */
+    return errno == EINVAL && caller_mode(caller)->has_namespaces ? -EPERM : -errno;
 }
 
 static long set_times(const struct caller *caller, const struct timespec times[2], int flags)
