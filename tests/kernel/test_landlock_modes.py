@@ -162,10 +162,10 @@ class NamespaceTest(TempTest):
         result = self.run_outside(["unshare", "--mount", "sh", "-c", line], user=ROOT, env=self.user.login)
         self.assertEqual((result.returncode, result.stdout), (1, "shared\n"), result)
 
-    def test_root_gives_another_user_a_sandbox_and_leaves_no_mount(self):
+    def test_root_gives_another_user_namespaces_and_leaves_no_mount(self):
         mounts = Path("/proc/self/mountinfo").read_text()
-        process = self.start_sandboxed([], f'id -u; echo made >"$TMPDIR/file"; read; cat {self.outsiders}', by_root=True)
-        self.assertEqual(process.stdout.readline(), f"{self.user.uid}\n")
+        process = self.start_sandboxed([], f'echo $UID $PPID; echo made >"$TMPDIR/file"; read; cat {self.outsiders}', by_root=True)
+        self.assertEqual(process.stdout.readline(), f"{self.user.uid} 1\n")
         self.assertEqual(Path("/proc/self/mountinfo").read_text(), mounts)
         result = self.finish(process, "\n")
         self.assertEqual((result.returncode, result.stdout), (1, ""), result)

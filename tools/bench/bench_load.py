@@ -48,14 +48,14 @@ def bpftool(*words: str) -> Any:
 def census(rig: Rig) -> dict[str, int]:
     time.sleep(SETTLE_SECONDS)
     inside = Path(f"/proc/{rig.keeper.pid}/root")
-    maps = [path for name in SANDBOX_MAPS for path in inside.glob(f"sys/fs/bpf/bpfsbx/*/{name}")]
-    if not maps:
-        raise SystemExit("bench: no maps are pinned")
-    counts = {
-        "Cgroups": len(list(inside.glob("sys/fs/cgroup/bpfsbx*/*/cgroup.procs"))),
-        "Map entries": sum(len(bpftool("map", "dump", "pinned", str(path))) for path in maps),
-        "Directories": len(list(inside.glob("tmp/*"))),
-    }
+    counts = {"Directories": len(list(inside.glob("tmp/*")))}
+    if rig.settings.engine == "bpf":
+        pins = inside / "sys/fs/bpf/bpfsbx"
+        maps = [path for name in SANDBOX_MAPS for path in pins.glob(f"*/{name}")]
+        if not maps:
+            raise SystemExit("bench: no maps are pinned")
+        counts["Cgroups"] = len(list(inside.glob("sys/fs/cgroup/bpfsbx*/*/cgroup.procs")))
+        counts["Map entries"] = sum(len(bpftool("map", "dump", "pinned", str(m))) for m in maps)
     if IS_GUEST:
         # Elsewhere these move with whatever else the machine is doing.
         counts["Kernel KiB"] = settled_kernel_kibibytes()
@@ -99,8 +99,7 @@ def launchers_memory(rig: Rig) -> list[Row]:
     limit = 2_000_000 // 1024
     rig.run([BPFSBX, "unload"])
     launchers: dict[str, list[str]] = {"the first launcher of a boot": [], "a later one": []}
-    if rig.settings.engine == "bpf":
-        launchers["one with 10,000 rules"] = ["-p", policy_of(rig, 10_000)]
+    launchers["one with 10,000 rules"] = ["-p", policy_of(rig, 10_000)]
     return [
         bounded(f"Private KiB of {which}", launcher_memory(rig, *flags), limit, "KiB")
         for which, flags in launchers.items()

@@ -35,7 +35,7 @@ def count_lost(name: str, happened: int) -> int:
 def measure(rig: Rig, peers: Peers) -> list[Row]:
     rig.make_files(CLOSED, 0)
     rows = []
-    for job in ("connect", "create") if rig.settings.engine == "bpf" else ("connect",):
+    for job in ("connect", "create"):
         reached = Figure.of([int(rig.run(flood(rig, job, job, RATE, OFFERED)))])
         work = f"Refusals of {job} a second"
         rows.append(Row(work, reached, "Wanted", Figure.of([RATE]), 1, None, "", True))

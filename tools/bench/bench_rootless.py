@@ -83,9 +83,9 @@ def prove(workspace: Path) -> None:
     sample(workspace, [], "readable", str(SECRET))
     for sandbox in (DEFAULT, STRICT):
         sample(workspace, sandbox, "refused", str(SECRET))
-    outside, default, strict = (
-        run(workspace, *under, "stat", "--format=%d", "/tmp") for under in ([], DEFAULT, STRICT)
-    )
+    device = ["stat", "--format=%d", "/tmp"]
+    outside = run(workspace, *device)
+    default, strict = (run(workspace, *sandbox, *device) for sandbox in (DEFAULT, STRICT))
     if default == outside or strict != outside:
         raise SystemExit("bench: an ordinary user gets no namespaces here, or the modes are wrong")
 
@@ -98,7 +98,8 @@ def time_start(work: str, workspace: Path, sandbox: list[str]) -> Row:
 def time_work(work: Work, workspace: Path) -> list[Row]:
     """From within each sandbox, so that its start is left out. They take turns."""
     bubblewrap = [*BUBBLEWRAP, "--tmpfs", "/tmp", "--bind", str(HOME), str(HOME)]
-    ways = {"bare": [], "default": DEFAULT, "brokered": STRICT, "bubblewrap": bubblewrap}
+    ways: dict[str, list[str]] = {"bare": [], "default": DEFAULT, "brokered": STRICT}
+    ways["bubblewrap"] = bubblewrap
     samples: dict[str, list[int]] = {name: [] for name in ways}
     for _ in range(ROUNDS):
         for name, under in ways.items():

@@ -62,5 +62,5 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
         warm("Warm exec, an inspected rule", ["-p", inspected], None, None),
         Row("Warm exec, landlock", peers["landlock"], "bubblewrap", bubblewrap, *OTHER_BOUNDS),
         *([through_daemon(rig, bubblewrap)] if IS_GUEST else []),
-        Row("Cold exec -- true", cold),
+        *([Row("Cold exec -- true", cold)] if has_hooks else []),
     ]
