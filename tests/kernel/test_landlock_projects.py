@@ -2,7 +2,7 @@
 
 import textwrap
 
-from harness import SandboxTest, native, one_cpu, only_on, slow
+from harness import IS_LOGGED, SandboxTest, native, one_cpu, only_on, slow
 
 # Prints each test's name and how it ended. The suite is Debian's libpython3.11-testsuite.
 RUNNER = """
@@ -40,7 +40,8 @@ class CPythonTest(SandboxTest):
         self.assertEqual(changed - set(ignored), set(), result.stderr[-20000:])
 
     def test_os(self):
-        self.check("test_os", fewest=200)
+        # It lists /, which is a part of the gap unbrokered-reads.
+        self.check("test_os", fewest=200, ignored=[] if IS_LOGGED else ["test.test_os.Pep383Tests.test_listdir"])
 
     def test_posix(self):
         self.check("test_posix", fewest=100)
