@@ -40,16 +40,16 @@ static const char *const cause_texts[] = {
     [CAUSE_OUTSIDE_PROCESS] = CAUSE_TEXT_OUTSIDE_PROCESS,
     [CAUSE_NEVER] = CAUSE_TEXT_NEVER,
     [CAUSE_MOVE] = CAUSE_TEXT_MOVE,
-    [CAUSE_NO_LISTENER] = "nothing listens there",
+    [CAUSE_NO_LISTENER] = CAUSE_TEXT_NO_LISTENER,
 };
 _Static_assert(ARRAY_SIZE(cause_texts) == CAUSE_COUNT, "every cause has a text");
 
 /* For the refusals whose target alone does not say why. */
 static const char *const subject_reasons[SUBJECT_COUNT] = {
     [SUBJECT_PROCESS] = CAUSE_TEXT_PROCESS,
-    [SUBJECT_SOCKET_KIND] = "only TCP, UDP, unix and routing sockets are allowed",
-    [SUBJECT_OUTSIDE_PORT] = "a program outside the sandbox has it",
-    [SUBJECT_IP_OPTIONS] = "options can route it through another host",
+    [SUBJECT_SOCKET_KIND] = CAUSE_TEXT_SOCKET_KIND,
+    [SUBJECT_OUTSIDE_PORT] = CAUSE_TEXT_OUTSIDE_PORT,
+    [SUBJECT_IP_OPTIONS] = CAUSE_TEXT_IP_OPTIONS,
     [SUBJECT_QUOTA] = "the sandbox holds too many temporary entries, links and IPC objects",
 };
 

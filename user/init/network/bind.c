@@ -5,6 +5,7 @@
 #include "init/network/kept.h"
 #include "init/network/listeners.h"
 #include "init/network/unix_names.h"
+#include "log/causes.h"
 
 static bool is_outsiders(const struct task_socket *socket, struct endpoint local)
 {
@@ -39,10 +40,8 @@ static int check_port(const struct caller *caller, const struct task_socket *soc
         return 0;
     /* Programs find a free port by trying bind(2), and most would get this error outside too. */
     AUTO_FREE char *target = xasprintf("port %u", local.port);
-    struct decision decision = {.op = OP_LISTEN,
-                                .target = target,
-                                .reason = "a program outside the sandbox has it",
-                                .is_probe = true};
+    struct decision decision = {
+        .op = OP_LISTEN, .target = target, .reason = CAUSE_TEXT_OUTSIDE_PORT, .is_probe = true};
     return caller_decide(caller, decision, EADDRINUSE);
 }
 
@@ -82,7 +81,7 @@ long handle_bind(struct caller *caller)
     int result = task_socket_open(caller, &socket);
     if (result == SOCKET_NOT_KEPT)
         return task_socket_answer_unkept(caller, &socket, OP_LISTEN, EINVAL);
-    struct peer name;
+    struct peer name = PEER_INIT;
     if (result == 0)
         result = peer_read(caller, caller_argument(caller, 1), caller_argument(caller, 2), &name);
     if (result == 0 && socket.is_from_outside)

@@ -7,6 +7,7 @@
 #include "init/network/handlers.h"
 #include "init/network/kept.h"
 #include "init/network/udp_filter.h"
+#include "log/causes.h"
 
 enum {
     TYPE_MASK = 0xf
@@ -35,7 +36,7 @@ static long refuse_kind(const struct caller *caller, const struct kind *kind)
                          (uint16_t)kind->protocol);
     struct decision decision = {.op = OP_SOCKET,
                                 .target = target.data,
-                                .reason = "only TCP, UDP, unix and routing sockets are allowed",
+                                .reason = CAUSE_TEXT_SOCKET_KIND,
                                 .is_probe = is_audit_log || kind->protocol == IPPROTO_MPTCP};
     int result = caller_decide(caller, decision, is_audit_log ? EPROTONOSUPPORT : EACCES);
     return result < 0 ? result : CALLER_CONTINUE;

@@ -2,6 +2,7 @@
 
 #include "init/network/flows.h"
 #include "init/network/listeners.h"
+#include "log/causes.h"
 #include "policy/net_verdict.h"
 
 enum {
@@ -100,7 +101,7 @@ static int conclude(const struct attempt *attempt, int error)
         .op = attempt->op,
         .target = target,
         .protocol = attempt->protocol == NET_TCP ? "tcp" : "udp",
-        .reason = error == ECONNREFUSED ? "nothing listens there" : NULL,
+        .reason = error == ECONNREFUSED ? CAUSE_TEXT_NO_LISTENER : NULL,
         .is_probe = error == ECONNREFUSED || is_sorting(attempt),
     };
     return caller_decide(attempt->caller, decision, error);
@@ -187,7 +188,7 @@ int destination_check(const struct caller *caller, const struct task_socket *soc
     to->address = destination_address(&to->address);
     struct net_verdict verdict =
         net_check_address(caller_policy(caller), attempt.protocol, &to->address, to->port);
-    struct endpoint gateway;
+    struct endpoint gateway = {0};
     peer->is_gateway = find_gateway(&attempt, verdict.origin && !verdict.allowed, &gateway);
     peer_set_endpoint(peer, peer->is_gateway ? &gateway : to);
     if (peer->is_gateway)

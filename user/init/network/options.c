@@ -2,6 +2,7 @@
 
 #include "init/network/handlers.h"
 #include "init/network/task_socket.h"
+#include "log/causes.h"
 
 bool options_can_route(int level, int name)
 {
@@ -16,7 +17,7 @@ int options_refuse_route(const struct caller *caller)
     return caller_decide(caller,
                          (struct decision){.op = OP_SEND,
                                            .target = "packet with IP options",
-                                           .reason = "options can route it through another host"},
+                                           .reason = CAUSE_TEXT_IP_OPTIONS},
                          EPERM);
 }
 

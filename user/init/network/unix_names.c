@@ -43,7 +43,7 @@ static bool is_own_abstract(const struct peer *name, int type)
 
 void unix_claim_abstract(const struct task_socket *socket)
 {
-    struct sockaddr_un name;
+    struct sockaddr_un name = {0};
     socklen_t length = sizeof(name);
     if (getsockname(socket->fd, (struct sockaddr *)&name, &length) < 0 || length <= PATH_OFFSET ||
         name.sun_path[0])
