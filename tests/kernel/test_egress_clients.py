@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from egress import API, TOKEN, EgressTest, Registry, git_server
-from harness import slow, slow_on
+from harness import slow
 
 URL = f"https://{API}/v1/x"
 LONG = 1200
@@ -25,7 +25,6 @@ class ClientsTest(EgressTest):
     def test_curl(self):
         self.assert_posts(["curl", "-sS", "-d", "hello", URL])
 
-    @slow_on("landlock")
     def test_node_fetch(self):
         fetch = f"fetch('{URL}', {{method: 'POST', body: 'hello'}})"
         self.assert_posts(["node", "-e", f"{fetch}.then(r => r.text()).then(console.log)"])
@@ -65,7 +64,6 @@ class GitTest(EgressTest):
         self.assert_ok(self.run_passed(self.clone_and_push(f"https://{API}/team.git")))
         self.assertEqual(self.last_pushed(), "second\n")
 
-    @slow_on("landlock")
     def test_https_with_the_token_outside_fetches_and_cannot_push(self):
         self.web(answer=git_server(self.scratch, f"dev:{TOKEN}"))
         script = self.clone_and_push(f"https://dev:$API_KEY@{API}/team.git")
@@ -93,7 +91,6 @@ class GitTest(EgressTest):
         )
         self.assertIn(f"git+https://{API}", (self.workspace / "Cargo.lock").read_text())
 
-    @slow_on("landlock")
     def test_ssh(self):
         key = self.workspace / "key"
         self.assert_ok(self.run_outside(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key]))
