@@ -44,7 +44,8 @@ struct file_verdict file_check_rename(const struct policy *policy, const struct 
                                       const struct file_facts *to);
 struct file_verdict file_check_link(const struct policy *policy, const struct file_facts *from,
                                     const struct file_facts *to);
-/* Whether it is a restriction of the user's on one path. It holds under the object's other names. */
+/* Whether it is a restriction of the user's on one path. It holds under the object's other names.
+ */
 bool file_rule_names_object(const struct file_rule *rule);
 
 /*
