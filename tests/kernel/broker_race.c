@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -38,7 +39,7 @@ static bool is(const char *word, const char *other)
     return strcmp(word, other) == 0;
 }
 
-static void swap_to(int side)
+static void swap_to(unsigned side)
 {
     if (is(swap, "path"))
         *(volatile char *)path = *(volatile char *)fresh = "ab"[side];
@@ -56,10 +57,14 @@ static void swap_to(int side)
         (void)renameat2(folders[0], "file", folders[0], "other", RENAME_EXCHANGE);
 }
 
+/* Each waking can preempt the call, so the race is run even where the threads share a processor. */
 static void *keep_swapping(void *unused)
 {
-    for (int side = 1;; side = !side)
-        swap_to(side);
+    (void)prctl(PR_SET_TIMERSLACK, 1);
+    for (unsigned turn = 1;; turn++) {
+        swap_to(turn % 2);
+        (void)usleep(turn % 23);
+    }
     return unused;
 }
 

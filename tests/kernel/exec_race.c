@@ -30,8 +30,9 @@ int main(int argc, char **argv)
     pid_t swapper = fork();
     if (swapper < 0)
         return 1;
-    while (swapper == 0)
-        (void)renameat2(AT_FDCWD, "one", AT_FDCWD, "other", RENAME_EXCHANGE);
+    if (swapper == 0)
+        for (;;)
+            (void)renameat2(AT_FDCWD, "one", AT_FDCWD, "other", RENAME_EXCHANGE);
     long tries = strtol(argv[3], NULL, 10);
     bool has_won = false;
     for (long done = 0; !has_won && (!tries || done < tries); done++)

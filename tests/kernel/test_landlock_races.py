@@ -17,7 +17,7 @@ WITHOUT_A_DIRFD = ("truncate", "xattr")
 @native
 class BrokerRaceTest(EnforcementTest):
     # How often each race must be both allowed and refused.
-    count = 60
+    count = 150
 
     def setUp(self):
         super().setUp()
