@@ -79,6 +79,8 @@ class BrokerRaceTest(EnforcementTest):
         self.check("name", ["write", "truncate", "chmod"], lambda other, kept: other.hardlink_to(kept))
 
     def test_what_is_renamed_changes_its_type(self):
+        # Both threads' calls go to the broker, so few of them overlap.
+        self.count *= 10
         self.check("name", ["plant"], lambda other, kept: other.mkdir())
         self.check("name", ["plant"], lambda other, kept: other.symlink_to("a"))
 

@@ -162,7 +162,8 @@ static int step(struct walk *walk, unsigned flags, struct lookup *out)
 
     close_fd(&out->object);
     int result = open_part(walk, name, out);
-    if (result < 0 && !(names_place && result == -ENOENT))
+    bool is_left_to_caller = result == -ENOENT || (result == -ENAMETOOLONG && flags & LOOKUP_LATER);
+    if (result < 0 && !(names_place && is_left_to_caller))
         return result;
     bool is_link = result == 0 && follows && S_ISLNK(out->status.st_mode);
     if (is_link && (result = follow(walk, name, is_last, out)) != 0)
