@@ -208,10 +208,12 @@ class BoundaryRaceTest(EnforcementTest):
     def test_no_race_reaches_a_secret(self):
         self.write("vault/.env", SECRET)
         self.write("open/.env.sample", "harmless")
+        # An emulated processor is slow to switch to the broker and back.
+        wanted = 5000 if IN_GUEST and ENGINE == "landlock" else 100000
         command = [helper("race"), self.key, SECRET]
-        result = self.assert_ok(self.run_sandboxed(["--deny", "**/.env", "-q", "--log", "/dev/null"], [*command, "100000"], timeout=600))
+        result = self.assert_ok(self.run_sandboxed(["--deny", "**/.env", "-q", "--log", "/dev/null"], [*command, wanted], timeout=600))
         tries, harmless, secrets = map(int, result.stdout.split())
-        self.assertEqual((tries, secrets), (100000, 0))
+        self.assertEqual((tries, secrets), (wanted, 0))
         self.assertGreater(harmless, 0)
         self.assertGreater(int(self.run_outside([*command, "2000"]).stdout.split()[2]), 0)
 

@@ -1,6 +1,7 @@
 """A call that the broker allows, and makes for the task, gives the kernel's own result."""
 
 import collections
+import errno
 import fcntl
 import os
 import re
@@ -62,7 +63,9 @@ class Twin:
         return re.sub(r"\d+", "N", path), *flags, oct(mode)
 
     def observe(self, name, arguments):
-        result = self.call(name, *arguments)
+        # With RESOLVE_BENEATH and "..", a rename anywhere on the machine makes the kernel ask for another try.
+        while (result := self.call(name, *arguments)) == -errno.EAGAIN and name == "openat2":
+            continue
         if result < 0:
             return (outcome(result),)
         memory = self.probe.memory[-1] if name.endswith("getxattr") and isinstance(arguments[2], bytes) else None
