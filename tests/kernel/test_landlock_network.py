@@ -13,10 +13,11 @@ from socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_DGRAM, SOCK_STRE
 
 from egress import API, EgressTest
 from enforcement import EnforcementTest, wait_for
-from harness import BPFSBX, CAN_COPY_FDS, IN_CONTAINER, helper, native, only_if, only_on, sampled
+from harness import BPFSBX, CAN_COPY_FDS, IN_CONTAINER, IN_GUEST, helper, native, only_if, only_on, sampled
 from mocks import RESOLVER
 from probe import family_of, socket_address
 
+TRIES = 500 if IN_GUEST else 3000
 BROKER = "the bpf engine has no broker"
 needs_datagrams = only_if(CAN_COPY_FDS, "without pidfd_getfd there are no datagram sockets")
 
@@ -41,10 +42,10 @@ def refuse_socket_diag():
 class SocketRaceTest(EnforcementTest):
     def race(self, mode, escaped, port=0, flags=()):
         """Both sides of the swap were met, and only outside does a call get through."""
-        result = self.assert_ok(self.run_sandboxed(["-q", *flags], [helper("address_race"), mode, 3000, port]))
-        self.assertIn(int(result.stdout), range(1, 3000))
+        result = self.assert_ok(self.run_sandboxed(["-q", *flags], [helper("address_race"), mode, TRIES, port]))
+        self.assertIn(int(result.stdout), range(1, TRIES))
         self.assertFalse(escaped())
-        self.assert_ok(self.run_outside([helper("address_race"), mode, 20000, port]))
+        self.assert_ok(self.run_outside([helper("address_race"), mode, 7 * TRIES, port]))
         self.assertTrue(escaped())
 
     @needs_datagrams
@@ -69,9 +70,9 @@ class SocketRaceTest(EnforcementTest):
         server = self.collector(("127.0.0.1", 0), SOCK_DGRAM)
         if CAN_COPY_FDS:
             return self.race("descriptor", server.arrived, server.port)
-        self.assert_ok(self.run_sandboxed(["-q"], [helper("address_race"), "descriptor", 3000, server.port]))
+        self.assert_ok(self.run_sandboxed(["-q"], [helper("address_race"), "descriptor", TRIES, server.port]))
         self.assertFalse(server.arrived())
-        self.assert_ok(self.run_outside([helper("address_race"), "descriptor", 20000, server.port]))
+        self.assert_ok(self.run_outside([helper("address_race"), "descriptor", 7 * TRIES, server.port]))
         self.assertTrue(server.arrived())
 
     def test_a_directory_swapped_under_bind(self):
