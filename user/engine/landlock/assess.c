@@ -38,10 +38,11 @@ static const char *const enforcement_gaps[] = {
     "anew can be closed",
 };
 
-static const char *why_reads_need_broker(const struct policy *policy, const struct file_rule *rule)
+static const char *why_reads_need_broker(const struct policy *policy, const string_list *temp,
+                                         const struct file_rule *rule)
 {
     const char *why = coverage_of_reads(policy, rule);
-    if (!why && private_temp_breaks(policy, rule))
+    if (!why && private_temp_breaks(policy, temp, rule))
         return "a private temporary directory would hide it";
     return why;
 }
@@ -51,8 +52,9 @@ bool landlock_must_broker_reads(const struct engine_options *options)
     /* Uid 0 owns the files in /etc, /proc and /sys that others may not read. */
     if (options->explain || options->audit || options->log_allowed || options->user->uid == 0)
         return true;
+    AUTO(string_list_free) string_list temp = private_temp_directories(options->policy);
     VECTOR_FOR_EACH (rule, &options->policy->files)
-        if (why_reads_need_broker(options->policy, rule))
+        if (why_reads_need_broker(options->policy, &temp, rule))
             return true;
     return false;
 }
@@ -78,6 +80,7 @@ static bool is_made_at_start(const struct policy *policy, const struct file_rule
 static void assess_files_without_broker(const struct policy *policy, int abi,
                                         string_list *unenforceable)
 {
+    AUTO(string_list_free) string_list temp = private_temp_directories(policy);
     AUTO(string_list_free) string_list protections = {0};
     if (!policy->allow_linked_writes)
         string_list_add(&protections, PROTECTION_HARD_LINKS);
@@ -85,7 +88,7 @@ static void assess_files_without_broker(const struct policy *policy, int abi,
         if (is_made_at_start(policy, rule))
             continue;
         const char *why = coverage_of_changes(policy, rule);
-        if (!why && !(why = why_reads_need_broker(policy, rule)))
+        if (!why && !(why = why_reads_need_broker(policy, &temp, rule)))
             continue;
         if (rule->protection && !string_list_has(&protections, rule->protection))
             string_list_add(&protections, rule->protection);

@@ -15,11 +15,15 @@ enum {
 
 #define CARRIED_EFFECTS (FILE_READ | FILE_WRITE)
 
-/* The other two shared directories are file systems of their own kinds. */
-static bool is_temp_directory(const struct file_rule *rule)
+string_list private_temp_directories(const struct policy *policy)
 {
-    return (rule->effects & FILE_SHARED) && strcmp(rule->pattern.path, "/dev/pts") != 0 &&
-           strcmp(rule->pattern.path, "/dev/mqueue") != 0;
+    string_list directories = {0};
+    /* The other two shared directories are file systems of their own kinds. */
+    VECTOR_FOR_EACH (rule, &policy->files)
+        if ((rule->effects & FILE_SHARED) && strcmp(rule->pattern.path, "/dev/pts") != 0 &&
+            strcmp(rule->pattern.path, "/dev/mqueue") != 0)
+            string_list_add(&directories, rule->pattern.path);
+    return directories;
 }
 
 static bool needs_mount(const struct policy *policy, const struct file_rule *rule)
@@ -37,16 +41,15 @@ static bool can_be_mounted(const struct file_rule *rule)
            (S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && !(rule->effects & FILE_WRITE)));
 }
 
-bool private_temp_breaks(const struct policy *policy, const struct file_rule *rule)
+bool private_temp_breaks(const struct policy *policy, const string_list *directories,
+                         const struct file_rule *rule)
 {
     if (!(rule->effects & (CARRIED_EFFECTS | FILE_CONNECT)))
         return false;
-    VECTOR_FOR_EACH (temp, &policy->files) {
-        if (!is_temp_directory(temp) || !coverage_overlaps(&temp->pattern, &rule->pattern))
-            continue;
-        return path_covers(rule->pattern.path, temp->pattern.path) ||
-               (needs_mount(policy, rule) && !can_be_mounted(rule));
-    }
+    VECTOR_FOR_EACH (directory, directories)
+        if (coverage_overlaps(&(struct path_pattern){.path = *directory}, &rule->pattern))
+            return path_covers(rule->pattern.path, *directory) ||
+                   (needs_mount(policy, rule) && !can_be_mounted(rule));
     return false;
 }
 
@@ -152,9 +155,10 @@ int private_temp_mount(const struct policy *policy, const struct account *user, 
         return error_errno(error, "cannot find the current directory");
     mode_t mask = umask(0);
     int result = 0;
-    VECTOR_FOR_EACH (rule, &policy->files)
-        if (result == 0 && is_temp_directory(rule))
-            result = make_private(policy, user, store, rule->pattern.path, current, error);
+    AUTO(string_list_free) string_list directories = private_temp_directories(policy);
+    VECTOR_FOR_EACH (directory, &directories)
+        if (result == 0)
+            result = make_private(policy, user, store, *directory, current, error);
     (void)umask(mask);
     return result;
 }
