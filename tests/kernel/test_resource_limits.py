@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 from enforcement import EnforcementTest, outcome, wait_for
-from harness import BPFSBX, ENGINE, IN_CONTAINER, IN_GUEST, by_engine, native, one_cpu, only_if, only_on, slow
+from harness import BPFSBX, ENGINE, IN_CONTAINER, IN_GUEST, ROOT, by_engine, native, one_cpu, only_if, only_on, slow
 
 TREE = Path("/sys/fs/cgroup")
 HOG = ["dd", "if=/dev/zero", "of=/dev/null", "bs=48M", "count=1"]
@@ -67,7 +67,7 @@ class LimitTest(CgroupTest):
         process, cgroup = self.start_limited(["--pids", "24", "--name", "bomb"], bomb, **self.way())
         wait_for(lambda: (cgroup / "pids.events").read_text() != "max 0\n")
         self.assertLessEqual(int((cgroup / "pids.current").read_text()), by_engine(bpf=26, landlock=29))
-        self.assert_ok(self.run_outside([BPFSBX, "kill", "bomb"]))
+        self.assert_ok(self.run_outside([BPFSBX, "kill", "bomb"], user=ROOT if self.by_root else self.user))
         self.assertEqual((process.wait(60), cgroup.exists()), (137, False))
 
     def test_memory(self):
