@@ -40,7 +40,9 @@ class ClientsTest(EgressTest):
         files = {"list": b"v1.2.3\n", "v1.2.3.info": b'{"Version": "v1.2.3"}'}
         files["v1.2.3.mod"] = b"module example.test/module\n"
         self.web(answer=lambda request: (200, {}, files[Path(request.path).name]))
-        script = f"GOSUMDB=off GOPROXY=https://{API} go list -m -versions example.test/module"
+        # Go allows a handshake 10 seconds, in which it would also parse all of /etc/ssl/certs.
+        variables = f"SSL_CERT_DIR=/nonexistent GOSUMDB=off GOPROXY=https://{API}"
+        script = f"{variables} go list -m -versions example.test/module"
         result = self.run_inspected(script, ["GET /**"], flags=["--profile", "go"], timeout=LONG)
         self.assertIn("v1.2.3", self.assert_ok(result).stdout)
 
