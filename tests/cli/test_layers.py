@@ -9,13 +9,13 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BPFSBX"]).parent
 
-# One function that nothing can use the subject without.
+# The start of the name of a function that nothing can use the subject without.
 SUBJECTS = {
     "YAML": "yaml_parser_parse",
     "git's layout": "git_add_protections",
     "the environment": "environment_build",
     "credentials": "gateway_start",
-    "libbpf": "bpf_object__open_mem",
+    "libbpf": "bpf_object__open",
     "OpenSSL": "SSL_new",
 }
 
@@ -47,5 +47,5 @@ class LayersTest(unittest.TestCase):
         }
         for program, subjects in expected.items():
             listing = subprocess.check_output(["nm", "--format=just-symbols", BUILD / program], text=True)
-            symbols = {line.partition("@")[0] for line in listing.splitlines()}
-            self.assertEqual({name for name, symbol in SUBJECTS.items() if symbol in symbols}, subjects, program)
+            linked = {name for name, start in SUBJECTS.items() if f"\n{start}" in f"\n{listing}"}
+            self.assertEqual(linked, subjects, program)
