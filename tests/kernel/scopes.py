@@ -57,8 +57,11 @@ class DaemonTest(EnforcementTest):
         self.service.stop()
         self.configure(*scopes, **settings)
         self.daemon = subprocess.Popen([program, "daemon", "--config", self.config], stderr=subprocess.PIPE, text=True, cwd="/")
-        said = next((line for line in self.daemon.stderr if "warning" not in line), "")
+        warnings = ""
+        while "warning" in (said := self.daemon.stderr.readline()):
+            warnings += said
         self.assertIn("ready", said)
+        return warnings
 
     def stop(self, number=signal.SIGKILL):
         self.daemon.send_signal(number)

@@ -26,8 +26,8 @@ class ScopeLoadingTest(DaemonTest):
         return {row["name"]: row["state"] for row in json.loads(self.as_root([BPFSBX, "ps", "--json"]).stdout)}
 
     def assert_only_agents_are_narrowed(self, hostile):
-        self.start(self.scope("agents", {"user": "agent"}, workspace=hostile), self.scope("plain", {"user": "plain"}))
-        self.assertEqual(self.states(), {"agents": "read-only", "plain": "whole"})
+        warnings = self.start(self.scope("agents", {"user": "agent"}, workspace=hostile), self.scope("plain", {"user": "plain"}))
+        self.assertEqual(self.states(), {"agents": "read-only", "plain": "whole"}, warnings)
         agent, plain = self.task(AGENT), self.task(PLAIN)
         self.assert_confined(agent)
         self.assert_confined(plain)
