@@ -9,14 +9,18 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BPFSBX"]).parent
 
-# One function that nothing can use the subject without.
+# The start of the name of a function that nothing can use the subject without.
 SUBJECTS = {
     "YAML": "yaml_parser_parse",
     "git's layout": "git_add_protections",
     "the environment": "environment_build",
     "credentials": "gateway_start",
-    "libbpf": "bpf_object__open_mem",
+    "libbpf": "bpf_object__open",
     "OpenSSL": "SSL_new",
+    "libseccomp": "seccomp_init",
+    "the evaluator": "file_check",
+    "the landlock engine": "landlock_operations",
+    "the broker": "broker_start",
 }
 
 
@@ -33,19 +37,20 @@ class LayersTest(unittest.TestCase):
             self.assertEqual(self.check_include(folder, header).returncode, 0, (folder, header))
 
     def test_none_may_lead_up_or_to_another_program(self):
-        for folder, header in (("policy", "workspace/load.h"), ("cli", "init/caller.h"), ("base", "../cli/help.h")):
+        for folder, header in (("policy", "workspace/load.h"), ("cli", "init/caller.h"), ("base", "../cli/help.h"),
+                               ("engine/landlock", "init/files/lookup.h"), ("init/network", "gateway/dns.h")):
             result = self.check_include(folder, header)
             self.assertEqual(result.returncode, 1)
-            self.assertIn(f"{folder}/ may not include {header}", result.stderr)
+            self.assertIn(f"{folder.partition('/')[0]}/ may not include {header}", result.stderr)
 
     def test_each_program_links_only_its_subjects(self):
         expected = {
-            "bpfsbx": {"YAML", "git's layout", "the environment", "credentials"},
+            "bpfsbx": {"YAML", "git's layout", "the environment", "credentials", "the evaluator", "the landlock engine"},
             "bpfsbx-helper": {"libbpf"},
-            "bpfsbx-init": set(),
+            "bpfsbx-init": {"the evaluator", "the broker"},
             "bpfsbx-gateway": {"OpenSSL"},
         }
         for program, subjects in expected.items():
             listing = subprocess.check_output(["nm", "--format=just-symbols", BUILD / program], text=True)
-            symbols = {line.partition("@")[0] for line in listing.splitlines()}
-            self.assertEqual({name for name, symbol in SUBJECTS.items() if symbol in symbols}, subjects, program)
+            linked = {name for name, start in SUBJECTS.items() if f"\n{start}" in f"\n{listing}"}
+            self.assertEqual(linked, subjects, program)

@@ -14,11 +14,14 @@ static const char *const broker_gaps[] = {
     "interrupted-calls: a signal whose handler lacks SA_RESTART can make a call that goes to the "
     "broker fail with EINTR",
     "socket-calls: init connects and sends for the task, so SO_PEERCRED and SCM_CREDENTIALS show "
-    "its pid",
-    "arrivals: a TCP port is opened or closed to other machines at listen(2), and refused senders "
+    "its pid; a TCP port is opened or closed to other machines at listen(2), and refused senders "
     "are not logged",
-    "file-calls: init opens and changes files for the task, so a Landlock ruleset that the task "
-    "adds does not bind those calls, and opening a terminal does not make it the controlling one",
+    "file-calls: init opens and changes files for the task, so the task cannot use Landlock "
+    "itself, "
+    "and opening a terminal does not make it the controlling one; if init is killed, the task's "
+    "entries in /tmp stay",
+    "process-calls: PR_SET_DUMPABLE does nothing; before Linux 6.12, signals to a group carry "
+    "init's pid, and the task can have its terminal signal the foreground job",
     "32-bit: programs that make 32-bit system calls do not run",
 };
 
@@ -35,10 +38,11 @@ static const char *const enforcement_gaps[] = {
     "anew can be closed",
 };
 
-static const char *why_reads_need_broker(const struct policy *policy, const struct file_rule *rule)
+static const char *why_reads_need_broker(const struct policy *policy, const string_list *temp,
+                                         const struct file_rule *rule)
 {
     const char *why = coverage_of_reads(policy, rule);
-    if (!why && private_temp_breaks(policy, rule))
+    if (!why && private_temp_breaks(policy, temp, rule))
         return "a private temporary directory would hide it";
     return why;
 }
@@ -48,8 +52,9 @@ bool landlock_must_broker_reads(const struct engine_options *options)
     /* Uid 0 owns the files in /etc, /proc and /sys that others may not read. */
     if (options->explain || options->audit || options->log_allowed || options->user->uid == 0)
         return true;
+    AUTO(string_list_free) string_list temp = private_temp_directories(options->policy);
     VECTOR_FOR_EACH (rule, &options->policy->files)
-        if (why_reads_need_broker(options->policy, rule))
+        if (why_reads_need_broker(options->policy, &temp, rule))
             return true;
     return false;
 }
@@ -75,6 +80,7 @@ static bool is_made_at_start(const struct policy *policy, const struct file_rule
 static void assess_files_without_broker(const struct policy *policy, int abi,
                                         string_list *unenforceable)
 {
+    AUTO(string_list_free) string_list temp = private_temp_directories(policy);
     AUTO(string_list_free) string_list protections = {0};
     if (!policy->allow_linked_writes)
         string_list_add(&protections, PROTECTION_HARD_LINKS);
@@ -82,7 +88,7 @@ static void assess_files_without_broker(const struct policy *policy, int abi,
         if (is_made_at_start(policy, rule))
             continue;
         const char *why = coverage_of_changes(policy, rule);
-        if (!why && !(why = why_reads_need_broker(policy, rule)))
+        if (!why && !(why = why_reads_need_broker(policy, &temp, rule)))
             continue;
         if (rule->protection && !string_list_has(&protections, rule->protection))
             string_list_add(&protections, rule->protection);
