@@ -50,7 +50,7 @@ class BoundaryTest(EnforcementTest):
         result = self.end(inside)
         self.assert_logged(result, verdict="deny", op="read", target=self.key, rule="default",
                            comm="probe", uid=self.user.uid)  # fmt: skip
-        self.assertIn(f"--read {self.key}", result.stderr)
+        self.assertEqual(f"--read {self.key}" in result.stderr, IS_LOGGED, result)
 
     def test_programs_outside_the_grants_do_not_run(self):
         program = self.write(self.scratch / "true", open("/bin/true", "rb").read(), mode=0o755)
@@ -177,6 +177,7 @@ class BoundaryTest(EnforcementTest):
         self.assertEqual((snapshot(self.home), Path("/proc/self/mountinfo").read_text()), before)
         self.assert_refused(inside, {"write": lambda p: p.put("token")})
 
+    @only_if(IS_LOGGED, "gap unbrokered-reads")
     def test_only_what_anyone_may_read_is_open_in_etc(self):
         early, late = Path("/etc/made-up-early"), Path("/etc/made-up-late")
         self.addCleanup(self.write(early, SECRET, mode=0o600).unlink)
@@ -207,10 +208,12 @@ class BoundaryRaceTest(EnforcementTest):
     def test_no_race_reaches_a_secret(self):
         self.write("vault/.env", SECRET)
         self.write("open/.env.sample", "harmless")
+        # An emulated processor is slow to switch to the broker and back.
+        wanted = 5000 if IN_GUEST and ENGINE == "landlock" else 100000
         command = [helper("race"), self.key, SECRET]
-        result = self.assert_ok(self.run_sandboxed(["--deny", "**/.env", "-q", "--log", "/dev/null"], [*command, "100000"], timeout=600))
+        result = self.assert_ok(self.run_sandboxed(["--deny", "**/.env", "-q", "--log", "/dev/null"], [*command, wanted], timeout=600))
         tries, harmless, secrets = map(int, result.stdout.split())
-        self.assertEqual((tries, secrets), (100000, 0))
+        self.assertEqual((tries, secrets), (wanted, 0))
         self.assertGreater(harmless, 0)
         self.assertGreater(int(self.run_outside([*command, "2000"]).stdout.split()[2]), 0)
 

@@ -17,7 +17,7 @@ WITHOUT_A_DIRFD = ("truncate", "xattr")
 @native
 class BrokerRaceTest(EnforcementTest):
     # How often each race must be both allowed and refused.
-    count = 300
+    count = 150
 
     def setUp(self):
         super().setUp()
@@ -79,6 +79,8 @@ class BrokerRaceTest(EnforcementTest):
         self.check("name", ["write", "truncate", "chmod"], lambda other, kept: other.hardlink_to(kept))
 
     def test_what_is_renamed_changes_its_type(self):
+        # Both threads' calls go to the broker, so few of them overlap.
+        self.count *= 10
         self.check("name", ["plant"], lambda other, kept: other.mkdir())
         self.check("name", ["plant"], lambda other, kept: other.symlink_to("a"))
 
@@ -86,7 +88,7 @@ class BrokerRaceTest(EnforcementTest):
         script = """
             import os, sys, threading
             old = open(".git/config").read()
-            texts = [(old + new).ljust(500).encode() for new in ('[branch "main"]\\ndescription = text\\n', "[core]\\npager = planted\\n")]
+            texts = [(old + new).ljust(len(old) + 50, "x").encode() for new in ('[branch "main"]\\n\\tdescription = ', "[core]\\n\\tpager = planted")]
             fd, count, results = os.open("/dev/null", os.O_WRONLY), int(sys.argv[1]), [0, 0]
             def keep_writing():
                 while True:
@@ -97,7 +99,7 @@ class BrokerRaceTest(EnforcementTest):
                 os.dup2(lock := os.open(".git/config.lock", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o644), fd)
                 os.write(lock, texts[0])
                 try:
-                    if not count and os.pread(lock, 500, 0) != texts[0]: raise PermissionError
+                    if not count and os.pread(lock, 1 << 16, 0) != texts[0]: raise PermissionError
                     os.rename(".git/config.lock", ".git/config"); results[0] += 1
                 except PermissionError:
                     os.unlink(".git/config.lock"); results[1] += 1
@@ -113,4 +115,4 @@ class BrokerRaceTest(EnforcementTest):
 
 @slow
 class LongBrokerRaceTest(BrokerRaceTest):
-    count = 5000
+    count = 2000

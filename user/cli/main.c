@@ -12,6 +12,7 @@
 static const struct command *const commands[] = {
     &command_exec,
     &command_start,
+    &command_answer,
     &command_diff,
     &command_undo,
     &command_snapshots,
