@@ -56,6 +56,8 @@ __noinline int report_paths(const struct plan *plan, struct scratch *scratch, in
     add_path(plan, scratch, 0);
     if (scratch->request.at[1].dentry)
         add_path(plan, scratch, 1);
+    if (scratch->request.op == EVENT_WRITE && !(scratch->request.flags & REQUEST_OPEN))
+        scratch->event.facts[0] |= FACT_TRUNCATION;
     describe_current(&scratch->event);
     __u64 length = scratch->text_length;
     barrier_var(length);

@@ -73,6 +73,7 @@ enum fact {
     FACT_OTHER_LINKS = 1 << 2, /* it has a hard link that the sandbox did not make */
     FACT_CUT = 1 << 3,         /* the start of its path is missing from the text */
     FACT_PROBE = 1 << 4,       /* the call is a routine probe, whose denial does no harm */
+    FACT_TRUNCATION = 1 << 5,  /* the write sets the size, and opens nothing */
 };
 
 /*

@@ -1,4 +1,7 @@
-"""Usage: random_changes.py SEED COUNT TOP. Makes seeded changes of every kind below TOP."""
+"""Usage: random_changes.py SEED COUNT TOP [edit]
+
+Makes seeded changes of every kind below TOP, or only the edits of a person, each with its own mark.
+"""
 
 import contextlib
 import mmap
@@ -24,7 +27,17 @@ def change_and_hide(chance, path):
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def change(chance, top):
+def edit(chance, new, plain):
+    mark = b"<edit %d>" % chance.getrandbits(48)
+    if chance.random() < 0.3:
+        with open(new, "xb") as file:
+            file.write(mark)
+    elif os.stat(plain).st_nlink == 1:
+        with open(plain, "ab") as file:
+            file.write(mark)
+
+
+def change(chance, top, only_edits):
     folders, files = [top], []
     for folder in folders:
         with contextlib.suppress(OSError):
@@ -33,6 +46,9 @@ def change(chance, top):
     new = os.path.join(chance.choice(folders), chance.choice(NAMES))
     old = chance.choice(folders[1:] + files or [new])
     plain = chance.choice([path for path in files if os.path.isfile(path) and not os.path.islink(path)] or [new + "!"])
+    if only_edits:
+        edit(chance, new, plain)
+        return
     chance.choice([
         lambda: write(chance, new, "xb"),
         lambda: write(chance, new, "xb"),
@@ -55,4 +71,4 @@ if __name__ == "__main__":
     seeded = random.Random(sys.argv[1])
     for _ in range(int(sys.argv[2])):
         with contextlib.suppress(OSError, ValueError):
-            change(seeded, sys.argv[3])
+            change(seeded, sys.argv[3], sys.argv[4:] == ["edit"])

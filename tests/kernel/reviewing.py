@@ -4,6 +4,7 @@ import json
 import os
 import stat
 
+from enforcement import wait_for
 from staying import StayingTest
 
 
@@ -32,12 +33,23 @@ class ReviewTest(StayingTest):
     def record(self, script, *flags):
         return self.assert_ok(self.run_sandboxed(["--snapshot", *flags], script))
 
-    def record_with(self, first, outside, then="true", *flags):
-        """The user runs `outside` between the task's two scripts."""
+    def record_with(self, first, outside, then="true", *flags, pauses=False):
+        """The user runs `outside` between the task's two scripts, with `pauses` at a person's pace."""
         task = self.start_sandboxed(["--snapshot", *flags], f"set -e; {first}; echo; read; {then}")
         self.assertEqual(task.stdout.readline(), "\n", task.poll() and task.stderr.read())
+        if pauses:
+            self.await_quiet()
         self.assert_ok(self.run_outside(outside))
+        if pauses:
+            self.await_quiet()
         return self.assert_ok(self.finish(task, "\n"))
+
+    def await_quiet(self):
+        """Until the launcher has settled the journal after a change that this makes."""
+        journal = max(self.store.glob("*/*/journal"))
+        start = journal.stat().st_size
+        self.write("mark").unlink()
+        wait_for(lambda: b"\0=\0" in b"".join(journal.read_bytes()[start:].partition(b"Rmark")[1:]))
 
     def changes(self, *words):
         return {row["path"]: row for row in json.loads(self.assert_ok(self.bpfsbx("diff", "--json", *words)).stdout)}

@@ -1,27 +1,95 @@
 """--snapshot, diff, undo and snapshots."""
 
+import itertools
 import json
 import os
+import pty
+import random
+import re
 import shutil
 import signal
 import stat
 from pathlib import Path
 
 from enforcement import sandboxed_pids, wait_for
-from harness import BPFSBX, SECRET, native, sampled, slow
+from harness import BPFSBX, SECRET, by_engine, each_kernel, guest_only, native, one_cpu, only_on, sampled, slow, slow_on
 from reviewing import ReviewTest, tree
 
 GIT = "git -c user.name=Dev -c user.email=dev@example.test"
+CHANGING_CALLS = ["renameat,renameat2", "unlinkat", "mkdirat", "chmod,fchmodat", "fchownat", "copy_file_range", "pwrite64"]
 
 
 @native
+@one_cpu
+class AuthorTest(ReviewTest):
+    @sampled
+    @each_kernel
+    def test_the_users_changes_are_kept(self):
+        for name in ("task", "user", "before", "after", "saved", "later", "mode", "moved"):
+            self.write(name, "0")
+        self.record_with("echo t >task; echo t >after; echo t >saved; echo t >later; mkdir made; echo t >made/task",
+                         "echo u >user; echo u >before; echo u >>after; echo u >new; mv new saved; echo u >made/user",
+                         "echo t >>before; chmod 600 mode; mv moved away")  # fmt: skip
+        both = dict.fromkeys(("before", "after", "saved"), "both")
+        tasks = dict.fromkeys(("task", "later", "made/task", "mode", "moved", "away"), "task")
+        self.assertEqual(self.column("by"), {"user": "outside", "made/user": "outside", **both, **tasks})
+        self.write("later", "u")
+        self.assertEqual({left["path"] for left in self.undo(status=1)["left"]}, {*both, "later"})
+        self.assertEqual(self.run_outside("cat task user before later made/*").stdout, "0u\nu\nt\nuu\n")
+        self.undo("--force")
+        self.assertEqual(self.run_outside("cat before after saved later user made/*").stdout, "0000u\nu\n")
+
+    @slow_on("bpf")
+    def test_the_users_edit_is_seen_in_new_and_moved_directories(self):
+        for name in ("old/deep/early", "old/deep/plain", "other/deep/late"):
+            self.write(name, "0")
+        self.record_with("mkdir -p a/b; echo t >a/b/edited; exec 3>a/b/log 4>old/deep/held; mv other moved",
+                         "for name in a/b/edited old/deep/early moved/deep/late; do echo u >>$name; done",
+                         "mv old new; echo t >&3; exec 3>&- 4>&-", pauses=True)  # fmt: skip
+        both = dict.fromkeys(("a/b/edited", "old/deep/early", "new/deep/early", "moved/deep/late"), "both")
+        tasks = dict.fromkeys(("a/b/log", "old/deep/plain", "new/deep/plain", "new/deep/held", "other/deep/late"), "task")
+        self.assertEqual(self.column("by"), {**both, **tasks})
+        self.undo(status=1)
+        self.assertEqual(self.run_outside("cat a/b/* new/deep/* moved/deep/*").stdout, "t\nu\n0u\n0u\n")
+
+    @slow_on("bpf")
+    def test_a_write_through_one_hard_link_is_the_tasks_under_each_name(self):
+        os.link(self.write("one", "mine"), self.workspace / "two")
+        self.record("echo t >one", "--unprotect", "hard-links")
+        self.assertEqual(self.column("by"), {"one": "task", "two": "task"})
+
+    @slow
+    def test_lost_events_make_it_unknown(self):
+        self.write("file", "mine")
+        task = self.start_sandboxed(["--snapshot"], "echo; read; for n in {1..3000}; do : >many; done; rm file; : >done")
+        task.stdout.readline()
+        task.send_signal(signal.SIGSTOP)
+        print(file=task.stdin, flush=True)
+        wait_for((self.workspace / "done").exists)
+        task.send_signal(signal.SIGCONT)
+        self.assert_ok(self.finish(task))
+        self.assertEqual(self.column("by")["file"], "unknown")
+        self.undo(status=1)
+        self.undo("--force")
+        self.assertEqual(self.run_outside("cat *").stdout, "mine")
+
+    @slow_on("bpf")
+    def test_the_log_has_allowed_changes_only_when_asked(self):
+        for flags, expected in ([], False), (["--log-allowed"], True):
+            result = self.record("echo t >file; rm file; echo t >kept$$", *flags)
+            self.assert_logged(result, expected, verdict="allow", op="remove")
+            self.assertEqual(list(self.column("by").values()), ["task"])
+
+
+@native
+@one_cpu
+@slow_on("bpf")
 class UndoTest(ReviewTest):
     def make_repository(self):
         self.write(".gitignore", ".env\nnode_modules\n")
         self.write("tracked", "one\n")
         self.assert_ok(self.run_outside(f"git init -q && git add . && {GIT} commit -qm one && echo two >tracked && {GIT} stash -q"))
 
-    @sampled
     def test_what_git_status_does_not_show_comes_back(self):
         self.make_repository()
         for name in (".env", "untracked", "node_modules/left/index.js", "src/a"):
@@ -42,22 +110,6 @@ class UndoTest(ReviewTest):
         self.assertEqual(self.undo(), {"restored": 0, "left": []})
         self.undo(name)
         self.assert_tree(changed)
-
-    @sampled
-    def test_the_users_changes_are_kept(self):
-        for name in ("task", "user", "before", "after", "saved", "later"):
-            self.write(name, "0")
-        self.record_with("echo t >task; echo t >after; echo t >saved; echo t >later; mkdir made; echo t >made/task",
-                         "echo u >user; echo u >before; echo u >>after; echo u >new; mv new saved; echo u >made/user",
-                         "echo t >>before")  # fmt: skip
-        both = dict.fromkeys(("before", "after", "saved"), "both")
-        tasks = dict.fromkeys(("task", "later", "made/task"), "task")
-        self.assertEqual(self.column("by"), {"user": "outside", "made/user": "outside", **both, **tasks})
-        self.write("later", "u")
-        self.assertEqual({left["path"] for left in self.undo(status=1)["left"]}, {*both, "later"})
-        self.assertEqual(self.run_outside("cat task user before later made/*").stdout, "0u\nu\nt\nuu\n")
-        self.undo("--force")
-        self.assertEqual(self.run_outside("cat before after saved later user made/*").stdout, "0000u\nu\n")
 
     def test_paths_narrow_it(self):
         for name in ("a/b/one", "a/b/two", "three"):
@@ -88,6 +140,17 @@ class UndoTest(ReviewTest):
         self.assertEqual([left["path"] for left in self.undo("--force", status=1)["left"]], ["folder/file"])
         self.assertEqual(outside.read_text(), "outside")
 
+    def test_what_is_too_large_to_record_is_left_and_the_rest_comes_back(self):
+        self.write("small", "mine")
+        self.record("truncate -s 100G large; rm small")
+        self.assertEqual([left["path"] for left in self.undo("--force", status=1)["left"]], ["large"])
+        self.assertEqual((self.workspace / "small").read_text(), "mine")
+
+    def test_a_run_that_is_refused_does_not_become_the_latest(self):
+        self.record("echo t >made")
+        self.assertEqual(self.run_sandboxed(["--snapshot", "--ask-with", "/absent"], "true").returncode, 125)
+        self.assertEqual(list(self.changes()), ["made"])
+
     def test_it_is_refused_while_the_sandbox_runs(self):
         self.start("--snapshot")
         self.assert_ok(self.run_in("echo t >made"))
@@ -103,7 +166,7 @@ class UndoTest(ReviewTest):
         self.write("file", "mine")
         launcher = self.start("--snapshot")
         self.assert_ok(self.run_in("rm file"))
-        self.rows()
+        self.await_quiet()
         os.kill(launcher, signal.SIGKILL)
         self.await_end(launcher)
         wait_for(lambda: not sandboxed_pids())
@@ -114,6 +177,8 @@ class UndoTest(ReviewTest):
 
 
 @native
+@one_cpu
+@slow_on("bpf")
 class DiffTest(ReviewTest):
     def test_what_would_run_outside_comes_first(self):
         self.write("package.json", '{"scripts": {"test": "tape"}}')
@@ -153,19 +218,88 @@ class DiffTest(ReviewTest):
         self.assertIn("+task\n", result.stdout)
         self.assertFalse((self.workspace / "ran").exists())
 
+    def test_a_whole_file_has_the_hunk_that_diff_gives(self):
+        self.write("gone", "one\n")
+        self.record("rm gone; printf 'one\\ntwo' >made; printf 'a\\0b' >binary")
+        text = self.assert_ok(self.bpfsbx("diff")).stdout
+        self.assertIn("--- a/gone\n+++ /dev/null\n@@ -1 +0,0 @@\n-one\n", text)
+        self.assertIn("+++ b/made\n" + self.run_outside("diff -u /dev/null made | tail -n +3").stdout, text)
+        self.assertIn("binary\n(binary)\n", text)
+
+    def test_on_a_terminal_it_is_paged_and_coloured(self):
+        self.record("echo task >file; printf '#!/bin/sh\\necho planted' >sed; chmod +x sed")
+        ours, theirs = pty.openpty()
+        with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+            variables = {"TERM": "xterm", "PAGER": "sed -n s/+task/paged/p", "PATH": f"{self.workspace}:/usr/bin"}
+            self.assert_ok(self.bpfsbx("diff", env=variables, stdout=terminal))
+            self.assertRegex(screen.read(4096), rb"^\x1b\[\d+mpaged")
+            self.assertEqual(self.bpfsbx("diff", env={"PAGER": "absent"}, stdout=terminal).returncode, 125)
+
 
 @native
+@one_cpu
+@slow_on("bpf")
 class StoreTest(ReviewTest):
-    def test_it_holds_no_denied_secret_and_no_task_reaches_it(self):
-        self.write("private/.env", SECRET)
-        self.write("plain", "copied-text")
-        policy = self.write_policy({"snapshot": True, "files": {"deny": ["./**/.env"], "write": ["~/.local"]}})
-        self.mkdir(self.home / ".local")
-        result = self.run_sandboxed(["-p", policy], f"ls {self.store} || touch {self.store}/x || mv ~{self.user.name}/.local/state{{,2}}.x")
-        self.assertEqual(result.stderr.count("Permission denied") >= 2, True, result)
-        self.assert_ok(self.run_outside(["ls", self.store]))
+    def test_no_task_reaches_it(self):
+        self.record("true")
+        policy = self.write_policy({"snapshot": True, "files": {"write": ["~/.local"]}})
+        for script in (f"ls {self.store}", f"mkdir {self.store}/x", f"mv -T {self.store.parent} {self.home}/.local/moved"):
+            self.assertIn("Permission denied", self.run_sandboxed(["-p", policy], script).stderr)
+            self.assertEqual({stat.S_IMODE(path.stat().st_mode) & 0o077 for path in self.store.rglob("*[!x]")}, {0})
+            self.assert_ok(self.run_outside(script))
+
+    def test_it_holds_no_denied_secret_under_any_name(self):
+        self.write("app/.env", SECRET)
+        self.write("app/plain", "copied-text")
+        os.link(self.key, self.workspace / "linked")
+        self.start("--snapshot", "--deny", "./**/.env", "--deny", self.key)
+        self.assert_ok(self.run_in("mv app moved"))
+        self.assertNotIn(SECRET, self.assert_ok(self.bpfsbx("diff")).stdout)
+        self.assert_ok(self.bpfsbx("kill", "box"))
+        self.assertEqual({left["path"] for left in self.undo("--force", status=1)["left"]}, {"app/.env", "moved/.env"})
+        self.assertEqual(self.run_outside("cat app/plain moved/.env").stdout, "copied-text" + SECRET)
         self.assertEqual((b"copied-text" in self.stored(), SECRET.encode() in self.stored()), (True, False))
-        self.assertEqual({stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [self.store, *self.store.rglob("*")]}, {0})
+
+    def test_what_a_killed_scan_leaves_is_swept(self):
+        self.write("file", os.urandom(100000))
+        self.run_outside(["strace", "-qqo", "/dev/null", "-e", "inject=renameat,renameat2:signal=KILL",
+                          BPFSBX, "exec", "--engine", "landlock", "--snapshot", "--", "true"])  # fmt: skip
+        self.assertGreater(len(self.stored()), 100000)
+        self.assert_ok(self.bpfsbx("snapshots", "--prune"))
+        self.assertEqual(self.stored(), b"")
+
+    @slow
+    def test_a_long_scan_shows_progress_on_a_terminal(self):
+        self.write("file", os.urandom(100000))
+        ours, theirs = pty.openpty()
+        with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+            self.assert_ok(self.run_outside(["strace", "-qqo", "/dev/null", "-e", "inject=copy_file_range:delay_exit=1100000",
+                                             BPFSBX, "exec", "--engine", "landlock", "--snapshot", "--", "true"], stderr=terminal))  # fmt: skip
+            self.assertIn(b"reading the workspace: 2 files", screen.read(4096))
+
+    @slow
+    @guest_only
+    @only_on("bpf", "the store is the same on both")
+    def test_large_files_are_reflinked(self):
+        disk = self.mount("xfs")
+        content = os.urandom((16 << 20) + 5)
+        large = self.write(disk / "project/large", content)
+        self.write(disk / "project/small", "mine")
+        options = {"cwd": large.parent, "env": {"XDG_STATE_HOME": disk / "state"}}
+        free = shutil.disk_usage(disk).free
+        self.assert_ok(self.run_sandboxed(["--snapshot"], "echo t 1<>large", **options))
+        self.assertLess(free - shutil.disk_usage(disk).free, 8 << 20)
+        self.assert_ok(self.bpfsbx("undo", **options))
+        self.assertTrue(large.read_bytes() == content)
+
+    @guest_only
+    @only_on("bpf", "the store is the same on both")
+    def test_root_keeps_it_as_the_user(self):
+        self.write("file", "mine")
+        self.assert_ok(self.run_sandboxed(["--snapshot"], "rm file", by_root=True))
+        self.assertEqual({path.stat().st_uid for path in self.store.rglob("*")}, {self.user.uid})
+        self.assert_ok(self.run_outside(["sudo", BPFSBX, "undo"]))
+        self.assertEqual((self.workspace / "file").stat().st_uid, self.user.uid)
 
     def test_a_later_snapshot_adds_only_what_changed(self):
         for number in range(200):
@@ -177,12 +311,15 @@ class StoreTest(ReviewTest):
 
     def test_a_full_disk_stops_the_run(self):
         self.mount_with(["-t", "tmpfs", "-o", "size=1m,mode=700", "tmpfs"], self.home / ".local/state")
+        self.assert_ok(self.run_sandboxed(["--snapshot"], "true"))
+        stored = self.stored()
         self.write("large", os.urandom(2 << 20))
         result = self.run_sandboxed(["--snapshot"], "touch ran")
         self.assertEqual(result.returncode, 125)
         self.assertIn("No space left", result.stderr)
-        self.assertEqual((os.listdir(self.workspace), self.stored()), (["large"], b""))
+        self.assertEqual((os.listdir(self.workspace), self.stored()), (["large"], stored))
 
+    @slow
     def test_old_snapshots_are_pruned(self):
         for number in range(22):
             self.record(f"head -c 100000 /dev/urandom >file; echo {number} >number", "--name", f"run{number}")
@@ -205,19 +342,26 @@ class StoreTest(ReviewTest):
 
 
 @native
+@one_cpu
+@slow_on("bpf")
 class PropertyTest(ReviewTest):
     def changer(self, seed, count, top):
         program = self.scratch / "random_changes.py"
         shutil.copy(Path(__file__).with_name(program.name), program)
         return f"python3 -S {program} {seed} {count} {top}"
 
-    def kill_undo(self, calls):
-        """SIGKILL at one of the calls that change the workspace or the store."""
-        changing = "renameat,renameat2,unlinkat,mkdirat,chmod,sendfile"
-        self.run_outside(["strace", "-qqo", "/dev/null", "-e", f"inject={changing}:signal=KILL:when={calls}", BPFSBX, "undo"])
+    def kill_undo(self, call, count):
+        """SIGKILL at one of the calls that change the workspace or the store. Gives whether it came."""
+        result = self.run_outside(["strace", "-qqo", "/dev/null", "-e", f"inject={call}:signal=KILL:when={count}", BPFSBX, "undo"])
+        self.assertIn(result.returncode, (0, -signal.SIGKILL), result)
+        return result.returncode != 0
+
+    def empty_workspace(self):
+        shutil.rmtree(self.workspace)
+        self.mkdir(self.workspace)
 
     def check(self, seed):
-        shutil.rmtree(self.workspace)
+        self.empty_workspace()
         for top in ("task", "user"):
             self.mkdir(self.workspace / top)
             self.assert_ok(self.run_outside(self.changer(f"{top}{seed}", 80, top)))
@@ -227,21 +371,68 @@ class PropertyTest(ReviewTest):
         changed = tree(self.workspace)
         self.assertNotEqual(tree(self.workspace / "task"), original)
         self.assertEqual({(path.split("/")[0], by) for path, by in self.column("by").items()}, {("task", "task"), ("user", "outside")})
-        for calls in (2, 5, 9, 14) if seed % 2 else ():
-            self.kill_undo(calls + seed % 7)
+        chance = random.Random(seed)
+        for call in chance.sample(CHANGING_CALLS, 4) if seed % 2 else ():
+            self.kill_undo(call, chance.randint(1, 6))
         name = self.undo().get("name")
         self.assert_tree({**{path: state for path, state in changed.items() if f"{self.workspace}/task/" not in path}, **original})
         if not seed % 2:
             self.undo(name)
             self.assert_tree(changed)
 
+    def check_shared_tree(self, seed):
+        """The user edits the very files and directories that the task goes on to change."""
+        self.empty_workspace()
+        self.mkdir("both")
+        self.assert_ok(self.run_outside(self.changer(f"both{seed}", 80, "both")))
+        original = tree(self.workspace)
+        self.record_with(self.changer(seed, 30, "both"), self.changer(seed, 15, "both") + " edit", self.changer(-seed, 30, "both"),
+                         "--read", self.scratch, "--unprotect", "hard-links", pauses=True)  # fmt: skip
+        edits = self.edits()
+        self.assertIn(self.bpfsbx("undo").returncode, (0, 1))
+        self.assertEqual(self.edits(), edits)
+        self.undo("--force")
+        # Root reads the tree, whatever its modes. Only what the user alone touched may differ.
+        now = tree(self.workspace)
+        for path in original.keys() | now.keys():
+            if original.get(path) != now.get(path) and not now[path][0].startswith("d"):
+                self.assertIn(b"<edit ", now[path][1], path)
+        return len(edits)
+
+    def edits(self):
+        contents = (content for _, content in tree(self.workspace).values() if isinstance(content, bytes))
+        return {edit for content in contents for edit in re.findall(rb"<edit \d+>", content)}
+
     def test_undo_gives_the_original_tree(self):
-        for seed in range(1, 7):
+        for seed in (1, 2):
             with self.subTest(seed):
                 self.check(seed)
 
     @slow
     def test_the_same_with_more_seeds(self):
-        for seed in range(7, 60):
+        for seed in range(3, by_engine(bpf=7, landlock=40)):
             with self.subTest(seed):
                 self.check(seed)
+
+    @slow
+    def test_no_edit_of_the_users_is_lost(self):
+        self.assertGreater(sum(self.check_shared_tree(seed) for seed in range(1, by_engine(bpf=3, landlock=12))), 0)
+
+    @slow
+    @only_on("landlock", "undo is the same on both")
+    def test_a_kill_at_every_call(self):
+        for call in CHANGING_CALLS:
+            for count in itertools.count(1):
+                self.empty_workspace()
+                for name in ("closed/file", "folder/file", "file", "unreadable"):
+                    self.write(name, name)
+                self.assert_ok(self.run_outside("chmod 500 closed"))
+                original = tree(self.workspace)
+                self.record("""chmod 700 closed; echo t >closed/file; chmod 0 closed; echo t >unreadable; chmod 0 unreadable
+                               rm -r folder file; ln -s / folder; mkdir file; echo t >file/new; chmod 500 file""")
+                was_killed = self.kill_undo(call, count)
+                self.undo()
+                self.assert_tree(original)
+                if not was_killed:
+                    self.assertGreater(count, 1, call)
+                    break

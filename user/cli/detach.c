@@ -28,7 +28,7 @@ static int print_name(const char *name)
 
 int detach_input(struct detachment *out, struct error *error)
 {
-    *out = (struct detachment){.lifeline = -1, .reports = -1, .parent = -1};
+    *out = (struct detachment){.lifeline = -1, .reports = -1, .parent = -1, .callers_stderr = -1};
     if (isfdtype(STDIN_FILENO, S_IFIFO) == 1 || isfdtype(STDIN_FILENO, S_IFSOCK) == 1)
         out->lifeline = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDIO_COUNT);
     return replace_with_null(STDIN_FILENO) < 0 ? error_errno(error, "cannot open /dev/null") : 0;
@@ -56,7 +56,7 @@ static _Noreturn void await_child(pid_t child, int socket, int reports)
 
 int detach_begin(struct detachment *out, struct error *error)
 {
-    *out = (struct detachment){.lifeline = -1, .reports = -1, .parent = -1};
+    *out = (struct detachment){.lifeline = -1, .reports = -1, .parent = -1, .callers_stderr = -1};
     AUTO(string_list_free) string_list listed = {0};
     (void)tree_list(AT_FDCWD, "/proc/self/fd", &listed);
     /* The listing's own descriptor is closed by now. */
@@ -75,6 +75,7 @@ int detach_begin(struct detachment *out, struct error *error)
         close_fd(&out->parent);
         await_child(child, near, out->reports);
     }
+    out->callers_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDIO_COUNT);
     if (child < 0 || replace_with_null(STDIN_FILENO) < 0 || replace_with_null(STDOUT_FILENO) < 0 ||
         dup2(out->reports, STDERR_FILENO) < 0)
         return error_errno(error, "cannot start the sandbox's launcher");
@@ -89,6 +90,7 @@ int detach_finish(struct detachment *detachment, const char *name, struct error 
             close(fd);
     }
     string_list_free(&detachment->inherited);
+    close_fd(&detachment->callers_stderr);
     AUTO_CLOSE int parent = take_fd(&detachment->parent);
     char byte;
     bool is_told = parent < 0 ? print_name(name) == 0

@@ -9,6 +9,7 @@ struct detachment {
     int lifeline;          /* what was standard input, if that was a pipe or a socket */
     int reports;           /* a memfd that is now stderr */
     int parent;            /* a socket to the process that the caller waits for */
+    int callers_stderr;    /* until detach_finish, for showing progress */
     string_list inherited; /* the numbers of the descriptors that the caller left open */
 };
 

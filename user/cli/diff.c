@@ -1,11 +1,9 @@
 /* bpfsbx diff: what changed in the workspace during a run. */
-#include <signal.h>
-#include <sys/mman.h>
-
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/pager.h"
 #include "cli/patch.h"
 #include "cli/review_options.h"
 #include "log/encode.h"
@@ -14,11 +12,14 @@
 
 static const char help[] =
     "Usage: bpfsbx diff [--stat|--json] [NAME] [-- PATH...]\n\n"
-    "Show what changed in the workspace during a run with --snapshot, and who changed it. What\n"
-    "would run outside the sandbox comes first. NAME is the sandbox's, by default the latest "
-    "here.\n\n"
-    "      --stat  one line for each change\n"
-    "      --json  an array of {path, change, by, runs_outside}\n";
+    "Show what changed in the workspace during a run with --snapshot, and who\n"
+    "changed it. What would run outside the sandbox comes first. NAME is the\n"
+    "sandbox's, by default the latest in this workspace.\n\n"
+    "      --stat  print one line for each change\n"
+    "      --json  print an array of {path, change, by, runs_outside}\n\n"
+    "Example:\n"
+    "  bpfsbx exec --snapshot -- npm install\n"
+    "  bpfsbx diff --stat\n";
 
 enum {
     STAT,
@@ -93,19 +94,6 @@ static int write_text(struct review *review, const struct review_options *option
     return result;
 }
 
-/* With the system's PATH and outside the workspace, where the task may have left a `less`. */
-static void become_pager(int text)
-{
-    const char *pager = getenv("PAGER");
-    if (lseek(text, 0, SEEK_SET) < 0 || dup2(text, STDIN_FILENO) < 0 || chdir("/") < 0)
-        return;
-    (void)setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
-    (void)setenv("LESS", "FRX", 0);
-    if (!pager)
-        pager = access("/usr/bin/less", X_OK) == 0 ? "less" : "cat";
-    execl("/bin/sh", "sh", "-c", *pager ? pager : "cat", NULL);
-}
-
 static int show(struct review_options *options, struct error *error)
 {
     AUTO(review_close) struct review review = {0};
@@ -113,21 +101,16 @@ static int show(struct review_options *options, struct error *error)
     if (result < 0)
         return result;
     select_changes(&review.changes, &options->below);
-    /* All of it first, so that a slow reader does not keep the workspace's lock. */
-    AUTO_CLOSE int text = memfd_create("diff", MFD_CLOEXEC);
-    AUTO_BUFFER struct buffer bytes = {0};
-    if (options->given[JSON])
+    /* A slow reader must not keep other runs waiting. */
+    review_unlock(&review);
+    if (options->given[JSON]) {
+        AUTO_BUFFER struct buffer bytes = {0};
         format_json(&review, &bytes);
-    else
-        result = write_text(&review, options, text);
-    review_close(&review);
-    if (result == 0 && !options->given[JSON] && lseek(text, 0, SEEK_CUR) > 0) {
-        if (isatty(STDOUT_FILENO))
-            become_pager(text);
-        result = lseek(text, 0, SEEK_SET) < 0 ? -errno : file_read_fd(text, SIZE_MAX, &bytes);
-    }
-    if (result == 0)
         result = file_write_all(STDOUT_FILENO, bytes.data, bytes.length);
+    } else if (review.changes.count) {
+        struct pager pager = pager_open();
+        result = pager_close(&pager, write_text(&review, options, pager.fd));
+    }
     errno = -result;
     return result < 0 ? error_errno(error, "cannot write the output") : 0;
 }

@@ -20,29 +20,50 @@ static bool has_text(const struct entry *entry)
     return entry_has_bytes(entry) && entry->content.size;
 }
 
-/* Gives a memfd, or -1 and why there is none. */
-static int copy_text(struct packs *packs, const struct entry *entry, const char **why)
+/* Gives NULL, or why it cannot be shown. */
+static const char *read_text(struct packs *packs, const struct entry *entry, struct buffer *out)
 {
-    AUTO_BUFFER struct buffer bytes = {0};
     if (!entry_is_recorded(entry))
-        *why = "the content was not recorded";
-    else if (has_text(entry) && entry->content.size > MAX_SHOWN_BYTES)
-        *why = "too large to show";
-    else if (has_text(entry) && packs_read(packs, &entry->content, &bytes) < 0)
-        *why = "the content cannot be read from the store";
-    else if (strlen(buffer_text(&bytes)) != bytes.length)
-        *why = "binary";
-    if (*why)
-        return -1;
+        return "the content was not recorded";
+    if (has_text(entry) && entry->content.size > MAX_SHOWN_BYTES)
+        return "too large to show";
+    if (has_text(entry) && packs_read(packs, &entry->content, out) < 0)
+        return "the content cannot be read from the store";
+    return strlen(buffer_text(out)) == out->length ? NULL : "binary";
+}
+
+static int file_of(const struct buffer *text)
+{
     AUTO_CLOSE int made = memfd_create("text", MFD_CLOEXEC);
-    if (file_write_all(made, bytes.data, bytes.length) < 0)
-        *why = "out of memory";
+    if (file_write_all(made, text->data, text->length) < 0)
+        return -1;
     return fcntl(made, F_DUPFD_CLOEXEC, FIRST_FD + 2);
 }
 
-/* Not from PATH, which may lead into the workspace. */
-static bool run_diff(int before, int after, struct buffer *out)
+/* A whole file needs no comparison, and a process for each of thousands would take seconds. */
+static void add_whole_hunk(const struct buffer *text, char sign, struct buffer *out)
 {
+    size_t count = 0;
+    AUTO_BUFFER struct buffer lines = {0};
+    for (const char *line = buffer_text(text); *line; count++) {
+        const char *end = strchrnul(line, '\n');
+        buffer_add_char(&lines, sign);
+        buffer_add(&lines, line, (size_t)(end - line));
+        buffer_add_text(&lines, *end ? "\n" : "\n\\ No newline at end of file\n");
+        line = end + (*end != '\0');
+    }
+    AUTO_FREE char *range = count == 1 ? xstrdup("1") : xasprintf("1,%zu", count);
+    buffer_printf(out, "@@ -%s +%s @@\n", sign == '-' ? range : "0,0", sign == '+' ? range : "0,0");
+    buffer_add(out, lines.data, lines.length);
+}
+
+/* Not from PATH, which may lead into the workspace. */
+static bool run_diff(const struct buffer *old, const struct buffer *new, struct buffer *out)
+{
+    AUTO_CLOSE int before = file_of(old);
+    AUTO_CLOSE int after = file_of(new);
+    if (before < 0 || after < 0)
+        return false;
     AUTO_CLOSE int output = memfd_create("diff", MFD_CLOEXEC);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -57,6 +78,26 @@ static bool run_diff(int before, int after, struct buffer *out)
     return !failure && waitpid(pid, &status, 0) == pid && WIFEXITED(status) &&
            WEXITSTATUS(status) <= 1 && lseek(output, 0, SEEK_SET) == 0 &&
            file_read_fd(output, SIZE_MAX, out) == 0;
+}
+
+/* Gives NULL, or why there are none. */
+static const char *find_hunks(struct packs *packs, const struct change *change, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer old = {0};
+    AUTO_BUFFER struct buffer new = {0};
+    const char *why = read_text(packs, &change->before, &old);
+    if (why || (why = read_text(packs, &change->after, &new)) ||
+        !strcmp(buffer_text(&old), buffer_text(&new)))
+        return why;
+    if (!old.length || !new.length) {
+        add_whole_hunk(old.length ? &old : &new, old.length ? '-' : '+', out);
+        return NULL;
+    }
+    const char *first = run_diff(&old, &new, out) ? strstr(buffer_text(out), "\n@@") : NULL;
+    if (!first)
+        return "/usr/bin/diff failed";
+    buffer_drop_front(out, (size_t)(first + 1 - out->data));
+    return NULL;
 }
 
 static void add_line(struct buffer *out, char *line, const struct palette *palette)
@@ -92,22 +133,14 @@ void patch_format(struct packs *packs, const struct change *change, const struct
         buffer_add_text(out, "(a symlink)\n");
     if (!has_text(before) && !has_text(after))
         return;
-    const char *why = NULL;
-    AUTO_CLOSE int old = copy_text(packs, before, &why);
-    AUTO_CLOSE int new = copy_text(packs, after, &why);
     AUTO_BUFFER struct buffer lines = {0};
-    if (why || !run_diff(old, new, &lines)) {
-        buffer_printf(out, "(%s)\n", why ? why : "/usr/bin/diff failed");
-        return;
-    }
-    if (!lines.length)
+    const char *why = find_hunks(packs, change, &lines);
+    if (why)
+        buffer_printf(out, "(%s)\n", why);
+    if (why || !lines.length)
         return;
     add_name(out, "---", "a/", change->path, before);
     add_name(out, "+++", "b/", change->path, after);
-    char *rest = lines.data;
-    for (int number = 0; rest && *rest; number++) {
-        char *line = strsep(&rest, "\n");
-        if (number >= 2)
-            add_line(out, line, palette);
-    }
+    for (char *rest = lines.data; rest && *rest;)
+        add_line(out, strsep(&rest, "\n"), palette);
 }

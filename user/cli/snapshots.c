@@ -13,9 +13,11 @@
 
 static const char help[] =
     "Usage: bpfsbx snapshots [--json] [--prune]\n\n"
-    "List your snapshots, newest first. A size leaves out what a newer snapshot shares.\n\n"
-    "      --json   an array of {name, workspace, time, state, bytes}\n"
-    "      --prune  first remove all but each workspace's latest, and those of lost workspaces\n";
+    "List your snapshots, newest first. A size leaves out what a newer one shares.\n\n"
+    "      --json   print an array of {name, workspace, time, state, bytes}\n"
+    "      --prune  first remove all but the latest of each workspace that exists\n\n"
+    "Example:\n"
+    "  bpfsbx snapshots --prune\n";
 
 enum {
     JSON,
@@ -27,7 +29,8 @@ static const char *state_of(const struct snapshot *snapshot)
     static const char *const names[] = {[SNAPSHOT_OPEN] = "interrupted",
                                         [SNAPSHOT_ENDED] = "ended",
                                         [SNAPSHOT_UNDOING] = "interrupted",
-                                        [SNAPSHOT_UNDONE] = "ended"};
+                                        [SNAPSHOT_UNDONE] = "ended",
+                                        [SNAPSHOT_DAMAGED] = "damaged"};
     AUTO_CLOSE int folder = open(snapshot->folder, O_PATH | O_CLOEXEC);
     return snapshot_is_running(folder, snapshot) ? "running" : names[snapshot->state];
 }
@@ -69,7 +72,7 @@ static int run_snapshots(int argc, char **argv)
     if (result == 0 && (options.name || *options.paths))
         result = error_set(&error, EINVAL, "snapshots takes --json and --prune, and no name");
     if (result == 0 && options.given[PRUNE] &&
-        (result = prune_store(options.store, true, &error)) >= 0)
+        (result = prune_to_latest(options.store, &error)) >= 0)
         report("removed %d snapshot%s", result, plural((uint64_t)result));
     if (result < 0 || store_list(options.store, NULL, &all, &error) < 0) {
         report("%s", error.text);

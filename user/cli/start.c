@@ -100,6 +100,7 @@ static int launch_and_stay(struct launch *launch, struct lifetime lifetime, bool
     launch->sandbox.detaches = !is_foreground;
     launch->sandbox.lifeline = detachment.lifeline;
     launch->sandbox.reports = detachment.reports;
+    launch->sandbox.callers_stderr = detachment.callers_stderr;
     struct sandbox *sandbox = sandbox_open(&launch->sandbox);
     if (!sandbox)
         return EXIT_REFUSED;

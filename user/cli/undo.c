@@ -11,11 +11,14 @@
 
 static const char help[] =
     "Usage: bpfsbx undo [--dry-run] [--force] [--json] [NAME] [-- PATH...]\n\n"
-    "Put back what the task changed in a run with --snapshot, and keep your own changes. NAME is\n"
-    "the sandbox's, by default the latest here. Exits with 1 if something was left.\n\n"
+    "Put back what the task changed in a run with --snapshot, and keep your own\n"
+    "changes. NAME is the sandbox's, by default the latest in this workspace.\n\n"
     "      --dry-run  only say what it would do\n"
     "      --force    also take back what you changed too, or changed after the run\n"
-    "      --json     an object with the undo's own name, the count, and what was left\n";
+    "      --json     print one object: {restored, name, left: [{path, why}]}\n\n"
+    "Exits with 0, with 1 if something was left, or with 125.\n\n"
+    "Example:\n"
+    "  bpfsbx undo -- package.json node_modules\n";
 
 enum {
     DRY_RUN,
@@ -23,25 +26,10 @@ enum {
     JSON
 };
 
-/* Some steps only put a directory's mode back, after opening it. */
-static bool is_counted(const struct change *step)
-{
-    return !change_is_implied(step) &&
-           !(S_ISDIR(step->before.mode) && step->before.mode == step->after.mode);
-}
-
-static size_t count_steps(const struct undo_result *result)
-{
-    size_t count = 0;
-    VECTOR_FOR_EACH (step, &result->plan)
-        count += is_counted(step);
-    return count;
-}
-
 static void print_json(const struct undo_result *result)
 {
     AUTO_BUFFER struct buffer out = {0};
-    buffer_printf(&out, "{\"restored\":%zu", count_steps(result));
+    buffer_printf(&out, "{\"restored\":%zu", undo_count(&result->plan) + result->resumed);
     encode_member(&out, "name", result->name);
     buffer_add_text(&out, ",\"left\":[");
     VECTOR_FOR_EACH (left, &result->left) {
@@ -55,9 +43,9 @@ static void print_json(const struct undo_result *result)
 
 static void print_text(const struct undo_result *result, bool is_dry_run)
 {
-    size_t count = count_steps(result);
+    size_t count = undo_count(&result->plan) + result->resumed;
     VECTOR_FOR_EACH (step, &result->plan)
-        if (is_dry_run && is_counted(step))
+        if (is_dry_run && undo_is_counted(step))
             output_line("would %s %s", step->after.mode ? "restore" : "remove",
                         *step->path ? step->path : ".");
     VECTOR_FOR_EACH (left, &result->left)

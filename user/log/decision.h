@@ -45,6 +45,7 @@ struct decision {
     const char *error;    /* what failed although it was allowed, or NULL; always logged */
     const char *remedy;   /* a flag that starts with "--", or words; NULL if no flag helps */
     bool is_probe;        /* a harmless attempt: logged, but left out of the summary */
+    bool is_truncation;   /* an OP_WRITE that opens nothing; only a snapshot needs to know */
     uint32_t pid;         /* 0 where no task is known */
     uint32_t uid;
     const char *comm; /* NULL where no task is known */

@@ -35,9 +35,21 @@ static void end_tasks(struct sandbox *sandbox, struct exit_event *end)
         report("kept %s, which may hold files that the command did not make", run_directory);
     notices_of_limits(sandbox, &counts);
     notices_of_repository(sandbox);
+}
+
+static void end_snapshot(struct sandbox *sandbox)
+{
+    const struct sandbox_options *options = sandbox->options;
+    struct recorder *recorder = TAKE_PTR(sandbox->sink.recorder);
     struct error error;
-    if (sandbox->sink.recorder && account_assume(options->user, &error) == 0)
-        recorder_end(TAKE_PTR(sandbox->sink.recorder), !options->quiet);
+    if (!recorder)
+        return;
+    if (account_assume(options->user, &error) < 0)
+        report("%s", error.text);
+    else if (sandbox->is_open)
+        recorder_end(recorder, options->quiet);
+    else
+        recorder_discard(recorder);
     account_resume(options->user);
 }
 
@@ -85,6 +97,7 @@ int sandbox_close(struct sandbox *sandbox, struct exit_event end)
     close_fd(&sandbox->control);
     close_fd(&sandbox->named);
     end_tasks(sandbox, &end);
+    end_snapshot(sandbox);
     jobs_close(&sandbox->jobs, &end);
     bool fails_for_denials =
         sandbox->options->fail_on_denial && !end.status && logger_has_denials(sandbox->sink.logger);

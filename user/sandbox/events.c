@@ -40,6 +40,8 @@ void sandbox_collect_decisions(struct sandbox *sandbox)
     sandbox->engine.operations->flush(&sandbox->engine);
     sandbox->engine_has_news = true;
     event_sink_drain_gateways(&sandbox->sink);
+    if (sandbox->sink.recorder)
+        (void)recorder_tend(sandbox->sink.recorder);
 }
 
 /* Fails if the helper is gone. */
@@ -53,12 +55,12 @@ static int wait_and_serve(struct sandbox *sandbox, int timeout_ms, struct error 
     AUTO_FREE struct pollfd *waits = list.items;
     timeout_ms = clock_sooner(timeout_ms, event_sink_flush(&sandbox->sink));
     if (sandbox->sink.recorder)
-        recorder_tend(sandbox->sink.recorder, false);
+        timeout_ms = clock_sooner(timeout_ms, recorder_tend(sandbox->sink.recorder));
     (void)poll(waits, list.count,
                clock_sooner(timeout_ms, sandbox->is_gathering ? RING_GATHER_MS : -1));
 
     if (waits[RECORDER].revents)
-        recorder_tend(sandbox->sink.recorder, true);
+        recorder_drain(sandbox->sink.recorder);
     if (waits[GATEWAY].revents)
         event_sink_drain_gateways(&sandbox->sink);
     int result = helper && waits[HELPER].revents ? helper->methods->drain(helper) : 0;

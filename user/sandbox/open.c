@@ -102,9 +102,11 @@ static int take_snapshot(struct sandbox *sandbox, struct error *error)
     const struct sandbox_options *options = sandbox->options;
     if (!options->policy->takes_snapshot)
         return 0;
+    int terminal = options->callers_stderr > 0 ? options->callers_stderr : STDERR_FILENO;
     int result = account_assume(options->user, error);
     if (result == 0 &&
-        !(sandbox->sink.recorder = recorder_begin(options->policy, options->name, error)))
+        !(sandbox->sink.recorder = recorder_begin(options->policy, options->name,
+                                                  options->quiet ? -1 : terminal, error)))
         result = -ECANCELED;
     account_resume(options->user);
     return result;
@@ -171,7 +173,8 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
                                              .sandbox = options->name,
                                              .log_allowed = options->log_allowed,
                                              .audit = options->audit});
-    if (prepare(sandbox, &error) == 0)
+    sandbox->is_open = prepare(sandbox, &error) == 0;
+    if (sandbox->is_open)
         return sandbox;
     (void)sandbox_close(sandbox, (struct exit_event){EXIT_REFUSED, REASON_ERROR, error.text});
     return NULL;

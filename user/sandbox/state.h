@@ -14,6 +14,7 @@ struct sandbox {
     struct event_sink sink;
     int log; /* -1 for none */
     time_t started;
+    bool is_open;     /* sandbox_open has succeeded */
     string_list gaps; /* for the `start` event */
 
     int signals;           /* a signalfd */

@@ -157,6 +157,8 @@ static int switch_to(struct sandbox *sandbox, const struct policy *policy, struc
     int result = account_assume(options->user, error);
     if (result == 0 && !options->audit)
         result = home_populate(policy, error);
+    if (result == 0 && sandbox->sink.recorder)
+        recorder_update(sandbox->sink.recorder, policy);
     account_resume(options->user);
     if (result < 0)
         return result;

@@ -141,7 +141,7 @@ void changes_write(const change_list *changes, struct buffer *out)
 static bool stays_inside(const char *path)
 {
     AUTO_FREE char *framed = xasprintf("/%s/", path);
-    return !*path || (!strstr(framed, "/../") && !strstr(framed, "//"));
+    return !*path || (!strstr(framed, "/../") && !strstr(framed, "/./") && !strstr(framed, "//"));
 }
 
 int changes_read(const struct buffer *bytes, change_list *out)
@@ -150,7 +150,9 @@ int changes_read(const struct buffer *bytes, change_list *out)
     size_t at = 0;
     while (at + fixed < bytes->length) {
         const char *record = bytes->data + at;
-        if ((unsigned char)*record > BY_UNKNOWN || !stays_inside(record + fixed))
+        if ((unsigned char)*record > BY_UNKNOWN || !stays_inside(record + fixed) ||
+            (out->count &&
+             changes_compare_paths(out->items[out->count - 1].path, record + fixed) >= 0))
             return -EBADMSG;
         struct change *change = VECTOR_PUSH(out);
         change->by = (enum author)(*record);

@@ -22,13 +22,15 @@ struct extent {
 /* All zeroes is a file that does not exist. */
 struct entry {
     uint32_t mode;
-    uint32_t flags;   /* enum entry_flag */
+    uint32_t flags; /* enum entry_flag */
+    uint32_t owner;
+    uint32_t group;
     uint64_t inode;   /* this and the next are 0 for a directory */
     int64_t ctime_ns; /* which, unlike the other times, no task can set */
     struct extent content;
 };
 
-_Static_assert(sizeof(struct entry) == 48 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+_Static_assert(sizeof(struct entry) == 56 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "it is stored as it is");
 
 static inline bool entry_has_bytes(const struct entry *entry)

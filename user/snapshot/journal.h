@@ -1,11 +1,10 @@
-/*
- * Who changed what. The engine reports each change that a task is allowed, and inotify each change
- * by anyone. Where inotify saw more of a kind than the tasks made, someone else was at work too.
- */
+/* What happened in the workspace during a run, as the engine and inotify report it. */
 #pragma once
 
-#include "base/hash_table.h"
-#include "snapshot/changes.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
 
 /* A record is one of these bytes, a path and a NUL. The values are part of the store's format. */
 enum journal_kind {
@@ -13,41 +12,30 @@ enum journal_kind {
     TASK_OPENED = 'w', /* for writing */
     TASK_CREATED = 'c',
     TASK_REMOVED = 'r',
-    TASK_TOUCHED = 't', /* it changed an attribute, or made another link to it */
+    TASK_TOUCHED = 't', /* it changed the size or an attribute, or made another link to it */
     TASK_MOVED_FROM = 'f',
-    TASK_MOVED_TO = 'm', /* it follows its TASK_MOVED_FROM */
+    TASK_MOVED_TO = 'm', /* it follows its TASK_MOVED_FROM, unless that lies elsewhere */
     /* By anyone. */
     SEEN_CLOSED = 'W', /* after writing */
     SEEN_CREATED = 'C',
     SEEN_REMOVED = 'R', /* or moved away */
     SEEN_MOVED_TO = 'M',
+    /* After a quiet time, when every call so far has shown its effect or has had none. */
+    SETTLED = '=',
+    STILL_OPEN = '+', /* for writing; these follow SETTLED */
     /* What is missing. */
     LOST_TASK_EVENTS = '!',
     LOST_SIGHT = '?', /* of all below this directory */
 };
 
-/* All zeroes but for `fd`. */
-struct journal_writer {
+struct journal {
     int fd;
     struct buffer pending;
-    uint64_t size;
-    bool has_failed; /* it is full, or could not be written */
+    uint64_t size;   /* with what is pending */
+    bool has_failed; /* it is full, or could not be written, and says so */
 };
 
-void journal_add(struct journal_writer *writer, enum journal_kind kind, const char *path);
-void journal_flush(struct journal_writer *writer);
-
-struct tally;
-
-/* All zeroes is empty. */
-struct journal {
-    struct hash_table paths;
-    VECTOR(struct tally) tallies; /* by the number of the path */
-    bool is_incomplete;           /* a task may have made changes that it lacks */
-};
-
-/* Gives 0 or -errno. */
-int journal_read(int fd, struct journal *out);
-void journal_free(struct journal *journal);
-bool journal_names_task(const struct journal *journal, const char *path);
-enum author journal_author_of(const struct journal *journal, const struct change *change);
+/* For a new, empty file, which it borrows. Gives 0 or -errno. */
+int journal_begin(struct journal *journal, int fd);
+void journal_add(struct journal *journal, enum journal_kind kind, const char *path);
+void journal_flush(struct journal *journal);

@@ -5,16 +5,15 @@
 #include <linux/fs.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <time.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
 
 enum {
     SMALL_BYTES = 64 << 10,
     PENDING_BYTES = 1 << 20,
     BLOCK_BYTES = 4096,
+    COPY_STEP_BYTES = 32 << 20,
     MAX_READ_BYTES = 256 << 20,
 };
 
@@ -30,6 +29,13 @@ int64_t pack_size(int directory, uint64_t id)
     return fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ? -1 : status.st_size;
 }
 
+int pack_sync(int directory, uint64_t id)
+{
+    AUTO_FREE char *name = pack_name(id);
+    AUTO_CLOSE int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
+    return fd < 0 || fdatasync(fd) < 0 ? -errno : 0;
+}
+
 void pack_uses_add(pack_uses *uses, uint64_t pack, uint64_t bytes)
 {
     VECTOR_FOR_EACH (use, uses) {
@@ -41,16 +47,13 @@ void pack_uses_add(pack_uses *uses, uint64_t pack, uint64_t bytes)
     *VECTOR_PUSH(uses) = (struct pack_use){pack, bytes};
 }
 
-/* Only the holder of the workspace's lock has it, and a later one overwrites what a kill left. */
-#define UNFINISHED "new.pack"
-
 int packs_begin(struct packs *packs)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    (void)unlinkat(packs->directory, UNFINISHED, 0);
+    (void)unlinkat(packs->directory, PACK_UNFINISHED, 0);
     packs->new_fd =
-        openat(packs->directory, UNFINISHED, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        openat(packs->directory, PACK_UNFINISHED, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (packs->new_fd < 0)
         return -errno;
     packs->new_id = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
@@ -60,10 +63,39 @@ int packs_begin(struct packs *packs)
     return 0;
 }
 
+static int write_at(int fd, const char *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t length = pwrite(fd, bytes + done, size - done, (off_t)(offset + done));
+        if (length <= 0)
+            return length < 0 ? -errno : -EIO;
+        done += (size_t)length;
+    }
+    return 0;
+}
+
+/* Gives fewer bytes only at the file's end, or -errno. */
+static int64_t read_at(int fd, char *bytes, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    for (ssize_t length = 1; length && done < size; done += (size_t)length)
+        if ((length = pread(fd, bytes + done, size - done, (off_t)(offset + done))) < 0)
+            return -errno;
+    return (int64_t)done;
+}
+
+static size_t at_most(uint64_t size, size_t limit)
+{
+    return size < limit ? size : limit;
+}
+
 static int flush(struct packs *packs)
 {
-    int result = file_write_all(packs->new_fd, packs->pending.data, packs->pending.length);
-    packs->pending.length = 0;
+    struct buffer *pending = &packs->pending;
+    int result =
+        write_at(packs->new_fd, pending->data, pending->length, packs->new_size - pending->length);
+    if (result == 0)
+        pending->length = 0;
     return result;
 }
 
@@ -76,47 +108,73 @@ int packs_add_bytes(struct packs *packs, const void *bytes, size_t size, struct 
 }
 
 /* Gives how many bytes there were, or -errno. */
-static int64_t send_range(int to, int from, uint64_t offset, uint64_t size)
+static int64_t copy_range(struct packs *packs, int from, uint64_t from_at, int to, uint64_t to_at,
+                          uint64_t size)
 {
-    off_t at = (off_t)offset;
-    for (ssize_t sent = 1; sent > 0 && (uint64_t)at < offset + size;)
-        if ((sent = sendfile(to, from, &at, offset + size - (uint64_t)at)) < 0)
-            return -errno;
-    return at - (off_t)offset;
+    uint64_t done = 0;
+    for (bool is_in_kernel = true; done < size;) {
+        int64_t length = 0;
+        if (is_in_kernel)
+            length = copy_file_range(from, &(off_t){(off_t)(from_at + done)}, to,
+                                     &(off_t){(off_t)(to_at + done)},
+                                     at_most(size - done, COPY_STEP_BYTES), 0);
+        /* Such as between two file systems. A real error shows here again. */
+        is_in_kernel = length > 0;
+        if (!is_in_kernel) {
+            char bytes[SMALL_BYTES];
+            length = read_at(from, bytes, at_most(size - done, sizeof(bytes)), from_at + done);
+            int result =
+                length < 0 ? (int)length : write_at(to, bytes, (size_t)length, to_at + done);
+            if (result < 0)
+                return result;
+        }
+        if (!length)
+            break;
+        done += (uint64_t)length;
+        progress_add(&packs->progress, 0, (uint64_t)length);
+    }
+    return (int64_t)done;
 }
 
 int packs_add_file(struct packs *packs, int fd, uint64_t size, struct extent *out)
 {
     if (size <= SMALL_BYTES) {
         char bytes[SMALL_BYTES];
-        ssize_t length = pread(fd, bytes, size, 0);
-        return length < 0 ? -errno : packs_add_bytes(packs, bytes, (size_t)length, out);
+        int64_t length = read_at(fd, bytes, size, 0);
+        progress_add(&packs->progress, 0, size);
+        return length < 0 ? (int)length : packs_add_bytes(packs, bytes, (size_t)length, out);
     }
     /* A reflink, which copies nothing, must start at a block. */
     uint64_t start = (packs->new_size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
     int result = flush(packs);
-    if (result < 0 || lseek(packs->new_fd, (off_t)start, SEEK_SET) < 0)
-        return result < 0 ? result : -errno;
+    if (result < 0)
+        return result;
     struct file_clone_range range = {.src_fd = fd, .src_length = size, .dest_offset = start};
     int64_t copied = ioctl(packs->new_fd, FICLONERANGE, &range) == 0
                          ? (int64_t)size
-                         : send_range(packs->new_fd, fd, 0, size);
+                         : copy_range(packs, fd, 0, packs->new_fd, start, size);
     if (copied < 0)
         return (int)copied;
     *out = (struct extent){packs->new_id, start, (uint64_t)copied};
     packs->new_size = start + (uint64_t)copied;
-    return lseek(packs->new_fd, (off_t)packs->new_size, SEEK_SET) < 0 ? -errno : 0;
+    return 0;
 }
 
-int packs_keep(struct packs *packs, bool is_durable)
+int packs_keep(struct packs *packs)
 {
     AUTO_FREE char *name = pack_name(packs->new_id);
     int result = flush(packs);
     if (result == 0 && packs->new_size &&
-        ((is_durable && fdatasync(packs->new_fd) < 0) ||
-         renameat(packs->directory, UNFINISHED, packs->directory, name) < 0))
+        renameat(packs->directory, PACK_UNFINISHED, packs->directory, name) < 0)
         return -errno;
     return result;
+}
+
+void packs_withdraw(struct packs *packs)
+{
+    if (packs->new_id && !packs->is_withdrawn)
+        (void)unlinkat(packs->directory, PACK_UNFINISHED, 0);
+    packs->is_withdrawn = true;
 }
 
 void packs_close(struct packs *packs)
@@ -124,10 +182,9 @@ void packs_close(struct packs *packs)
     for (size_t i = 0; i < OPEN_PACKS; i++)
         if (packs->open[i].id)
             close(packs->open[i].fd);
-    if (packs->new_id) {
+    packs_withdraw(packs);
+    if (packs->new_id)
         close(packs->new_fd);
-        (void)unlinkat(packs->directory, UNFINISHED, 0);
-    }
     buffer_free(&packs->pending);
     *packs = (struct packs){.directory = packs->directory};
 }
@@ -135,7 +192,9 @@ void packs_close(struct packs *packs)
 /* The descriptor is good until the next call but one. */
 static int open_pack(struct packs *packs, uint64_t id)
 {
-    if (id && id == packs->new_id) {
+    if (!id)
+        return -EBADMSG;
+    if (id == packs->new_id) {
         int result = flush(packs);
         return result < 0 ? result : packs->new_fd;
     }
@@ -164,11 +223,10 @@ int packs_read(struct packs *packs, const struct extent *extent, struct buffer *
         return fd < 0 ? fd : -EFBIG;
     while (out->length < extent->size) {
         char bytes[SMALL_BYTES];
-        uint64_t left = extent->size - out->length;
-        ssize_t length = pread(fd, bytes, left < sizeof(bytes) ? left : sizeof(bytes),
-                               (off_t)(extent->offset + out->length));
+        int64_t length = read_at(fd, bytes, at_most(extent->size - out->length, sizeof(bytes)),
+                                 extent->offset + out->length);
         if (length <= 0)
-            return length < 0 ? -errno : -EBADMSG;
+            return length < 0 ? (int)length : -EBADMSG;
         buffer_add(out, bytes, (size_t)length);
     }
     return 0;
@@ -177,7 +235,7 @@ int packs_read(struct packs *packs, const struct extent *extent, struct buffer *
 int packs_copy_out(struct packs *packs, const struct extent *extent, int fd)
 {
     int pack = extent->size ? open_pack(packs, extent->pack) : 0;
-    int64_t copied = pack < 0 ? pack : send_range(fd, pack, extent->offset, extent->size);
+    int64_t copied = pack < 0 ? pack : copy_range(packs, pack, extent->offset, fd, 0, extent->size);
     if (copied < 0)
         return (int)copied;
     return (uint64_t)copied == extent->size ? 0 : -EBADMSG;
@@ -187,9 +245,9 @@ static bool ranges_match(int one, uint64_t one_at, int other, uint64_t other_at,
 {
     static char bytes[2][SMALL_BYTES];
     for (uint64_t done = 0; done < size;) {
-        size_t step = size - done < SMALL_BYTES ? size - done : SMALL_BYTES;
-        if (pread(one, bytes[0], step, (off_t)(one_at + done)) != (ssize_t)step ||
-            pread(other, bytes[1], step, (off_t)(other_at + done)) != (ssize_t)step ||
+        size_t step = at_most(size - done, SMALL_BYTES);
+        if (read_at(one, bytes[0], step, one_at + done) != (int64_t)step ||
+            read_at(other, bytes[1], step, other_at + done) != (int64_t)step ||
             memcmp(bytes[0], bytes[1], step) != 0)
             return false;
         done += step;

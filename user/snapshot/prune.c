@@ -59,10 +59,11 @@ static void sweep(const char *store, const char *folder, int fd)
     (void)rmdir(folder);
 }
 
-static bool remove_unless_busy(const char *store, const struct snapshot *snapshot)
+static bool remove_unless_busy(const char *store, const struct snapshot *snapshot,
+                               enum store_locking locking)
 {
     struct error ignored;
-    AUTO_CLOSE int folder = store_lock_folder(snapshot->folder, false, &ignored);
+    AUTO_CLOSE int folder = store_lock_folder(snapshot->folder, locking, &ignored);
     if (folder < 0 || snapshot->state == SNAPSHOT_UNDOING ||
         snapshot_is_running(folder, snapshot) || snapshot_remove(folder, snapshot->id) < 0)
         return false;
@@ -70,23 +71,71 @@ static bool remove_unless_busy(const char *store, const struct snapshot *snapsho
     return true;
 }
 
-int prune_store(const char *store, bool keeps_one, struct error *error)
+void prune_one(const char *store, const struct snapshot *snapshot)
+{
+    struct error ignored;
+    AUTO_CLOSE int folder = store_lock_folder(snapshot->folder, STORE_WAIT, &ignored);
+    if (folder >= 0 && snapshot_remove(folder, snapshot->id) == 0)
+        sweep(store, snapshot->folder, folder);
+}
+
+/* A scan that was killed leaves a pack, and perhaps no snapshot whose removal would sweep it. */
+static void sweep_after_kills(const char *store, const snapshot_list *all)
+{
+    AUTO(string_list_free) string_list names = {0};
+    (void)tree_list(AT_FDCWD, store, &names);
+    VECTOR_FOR_EACH (name, &names) {
+        AUTO_FREE char *folder = path_join(store, *name);
+        AUTO_FREE char *unfinished = path_join(folder, PACK_UNFINISHED);
+        bool is_used = false;
+        VECTOR_FOR_EACH (snapshot, all)
+            is_used |= !strcmp(snapshot->folder, folder);
+        if (is_used && access(unfinished, F_OK) < 0)
+            continue;
+        struct error ignored;
+        AUTO_CLOSE int fd = store_lock_folder(folder, STORE_TRY, &ignored);
+        if (fd >= 0)
+            sweep(store, folder, fd);
+    }
+}
+
+static int count_newer(const snapshot_list *all, const struct snapshot *snapshot)
+{
+    int newer = 0;
+    for (const struct snapshot *other = all->items; other < snapshot; other++)
+        newer += !strcmp(other->folder, snapshot->folder) && other->state != SNAPSHOT_DAMAGED;
+    return newer;
+}
+
+int prune_to_bounds(const char *store, uint64_t spared, struct error *error)
 {
     AUTO(snapshot_list_free) snapshot_list all = {0};
-    int result = store_list(store, NULL, &all, error);
-    if (result < 0)
-        return result;
+    int removed = store_list(store, NULL, &all, error);
+    if (removed < 0)
+        return removed;
     uint64_t total = 0;
-    int removed = 0;
     VECTOR_FOR_EACH (snapshot, &all) {
-        int newer = 0;
-        for (const struct snapshot *other = all.items; other < snapshot; other++)
-            newer += !strcmp(other->folder, snapshot->folder);
-        bool is_spare = newer >= (keeps_one ? 1 : PRUNE_MAX_SNAPSHOTS) ||
-                        (keeps_one && access(snapshot->workspace, F_OK) < 0 && errno == ENOENT);
-        total += is_spare ? 0 : prune_size_of(&all, snapshot);
-        if (is_spare || (total > PRUNE_MAX_BYTES && snapshot != all.items))
-            removed += remove_unless_busy(store, snapshot);
+        bool is_surplus = count_newer(&all, snapshot) >= PRUNE_MAX_SNAPSHOTS;
+        total += is_surplus ? 0 : prune_size_of(&all, snapshot);
+        /* A run does not wait for another workspace's scan; the next one prunes instead. */
+        if ((is_surplus || total > PRUNE_MAX_BYTES) && snapshot != all.items &&
+            snapshot->id != spared)
+            removed += remove_unless_busy(store, snapshot, STORE_TRY);
     }
+    sweep_after_kills(store, &all);
+    return removed;
+}
+
+int prune_to_latest(const char *store, struct error *error)
+{
+    AUTO(snapshot_list_free) snapshot_list all = {0};
+    int removed = store_list(store, NULL, &all, error);
+    if (removed < 0)
+        return removed;
+    VECTOR_FOR_EACH (snapshot, &all)
+        if (count_newer(&all, snapshot) ||
+            (access(snapshot->workspace, F_OK) < 0 && errno == ENOENT))
+            removed += remove_unless_busy(store, snapshot, STORE_WAIT);
+    sweep_after_kills(store, &all);
     return removed;
 }

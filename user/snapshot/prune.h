@@ -10,10 +10,16 @@ enum {
 };
 
 /*
- * Removes the oldest snapshots past those bounds, or with `keeps_one` all but each workspace's
- * latest. One that is running or being undone stays, and so does the newest of all. It must not be
- * called with a lock held. Gives how many it removed, or -errno.
+ * These give how many snapshots they removed, or -errno. One that is running or being undone stays.
+ * They must not be called with a lock held.
  */
-int prune_store(const char *store, bool keeps_one, struct error *error);
+
+/* Removes the oldest past those bounds, but not the newest of all, or the one with this id. */
+int prune_to_bounds(const char *store, uint64_t spared, struct error *error);
+/* Keeps only the latest of each workspace that still exists. */
+int prune_to_latest(const char *store, struct error *error);
+
+/* Removes a snapshot that the caller has made, even while that holds it as running. */
+void prune_one(const char *store, const struct snapshot *snapshot);
 /* Its bytes in the store, less those that a newer snapshot needs too. */
 uint64_t prune_size_of(const snapshot_list *newest_first, const struct snapshot *snapshot);

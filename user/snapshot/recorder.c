@@ -5,41 +5,32 @@
 #include <sys/file.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/file_verdict.h"
+#include "snapshot/authors.h"
+#include "snapshot/open_files.h"
 #include "snapshot/overview.h"
 #include "snapshot/prune.h"
 #include "snapshot/scan.h"
 #include "snapshot/watches.h"
 
-/* A task could otherwise fill the disk twice over. What does not fit is listed, but not shown. */
-#define END_BUDGET (UINT64_C(2) << 30)
-
-struct recorder {
-    const struct policy *policy;
-    bool has_denials; /* else no path need be judged */
-    struct snapshot snapshot;
-    struct journal_writer writer;
-    struct watches watches;
-    struct journal journal; /* read back at the end */
+enum {
+    SETTLE_AFTER_MS = 1000
 };
 
-static enum scan_choice choose(void *context, const char *path, mode_t mode)
-{
-    const struct recorder *recorder = context;
-    if (!recorder->has_denials || !*path)
-        return SCAN_COPY;
-    AUTO_FREE char *whole = path_join(recorder->policy->workspace, path);
-    const struct file_rule *rule =
-        file_check(recorder->policy, FILE_OP_READ, &(struct file_facts){.path = whole}).rule;
-    bool is_denied = rule && rule->effects & FILE_DENY && !(S_ISDIR(mode) && rule->except.count);
-    return is_denied ? SCAN_CLOSED : SCAN_COPY;
-}
+struct recorder {
+    const char *store;
+    struct snapshot snapshot;
+    struct journal journal;
+    struct watches watches;
+    uint64_t tended_size; /* of the journal */
+    uint64_t settle_ms;   /* when to settle it unless it grows, or 0 */
+};
 
-static bool is_suspect(void *context, const char *path)
+static bool is_suspect(void *authors, const char *path)
 {
-    return journal_names_task(&((const struct recorder *)context)->journal, path);
+    return authors_suspect(authors, path);
 }
 
 static void on_directory(void *context, const char *path, int fd)
@@ -52,8 +43,7 @@ static int choose_earlier(const struct recorder *recorder, int folder, struct en
                           pack_uses *retired, struct error *error)
 {
     AUTO(snapshot_list_free) snapshot_list others = {0};
-    int result = store_list(recorder->policy->snapshot_store, path_name(recorder->snapshot.folder),
-                            &others, error);
+    int result = store_list(recorder->store, path_name(recorder->snapshot.folder), &others, error);
     VECTOR_FOR_EACH (other, &others) {
         if (!other->before.mode || !snapshot_is_whole(folder, other))
             continue;
@@ -85,29 +75,30 @@ static int scan(struct recorder *recorder, struct packs *packs, const struct sca
     snapshot->latest_uses = found.uses;
     if (result < 0)
         return result;
-    if ((result = packs_keep(packs, false)) < 0)
+    if ((result = packs_keep(packs)) < 0)
         return explain(recorder, result, error);
     *root = found.root;
     snapshot_need_packs(packs->directory, snapshot, &found.uses);
     return 0;
 }
 
-static int record_start(struct recorder *recorder, int folder, struct error *error)
+static int record_start(struct recorder *recorder, int folder, int progress, struct error *error)
 {
     struct snapshot *snapshot = &recorder->snapshot;
     int result = snapshot_create(folder, snapshot);
-    if (result < 0 || (result = recorder->writer.fd = snapshot_open_journal(
-                           folder, snapshot, O_RDWR | O_CREAT | O_APPEND)) < 0)
+    if (result < 0 || (result = snapshot_open_journal(folder, snapshot, O_RDWR | O_CREAT)) < 0 ||
+        (result = journal_begin(&recorder->journal, result)) < 0)
         return explain(recorder, result, error);
-    if (flock(recorder->writer.fd, LOCK_EX) < 0)
+    if (flock(recorder->journal.fd, LOCK_EX) < 0)
         return explain(recorder, -errno, error);
-    watches_open(&recorder->watches, snapshot->workspace, &recorder->writer);
+    watches_open(&recorder->watches, snapshot->workspace, &recorder->journal);
     AUTO(packs_close) struct packs packs = {.directory = folder};
     pack_uses retired = {0};
     struct scan_options options = {.retired = &retired,
                                    .budget = PRUNE_MAX_BYTES,
                                    .must_be_whole = true,
-                                   .choose = choose,
+                                   .secrets = &snapshot->secrets,
+                                   .progress = progress,
                                    .on_directory = on_directory,
                                    .context = recorder};
     if ((result = choose_earlier(recorder, folder, &options.earlier, &retired, error)) == 0)
@@ -121,38 +112,59 @@ static int record_start(struct recorder *recorder, int folder, struct error *err
 static void recorder_free(struct recorder *recorder)
 {
     watches_close(&recorder->watches);
-    close_fd(&recorder->writer.fd);
-    buffer_free(&recorder->writer.pending);
-    journal_free(&recorder->journal);
+    close_fd(&recorder->journal.fd);
+    buffer_free(&recorder->journal.pending);
     snapshot_free(&recorder->snapshot);
     free(recorder);
 }
 
-struct recorder *recorder_begin(const struct policy *policy, const char *name, struct error *error)
+struct recorder *recorder_begin(const struct policy *policy, const char *name, int progress,
+                                struct error *error)
 {
     struct recorder *recorder = xcalloc(1, sizeof(*recorder));
     *recorder = (struct recorder){
-        .policy = policy,
+        .store = policy->snapshot_store,
         .snapshot = {.folder = store_folder_of(policy->snapshot_store, policy->workspace),
                      .name = xstrdup(name),
                      .workspace = xstrdup(policy->workspace)},
-        .writer.fd = -1};
-    VECTOR_FOR_EACH (rule, &policy->files)
-        recorder->has_denials |= (rule->effects & FILE_DENY) != 0;
-    AUTO_CLOSE int folder = store_lock_folder(recorder->snapshot.folder, true, error);
-    if (folder >= 0 && record_start(recorder, folder, error) == 0)
+        .journal.fd = -1};
+    secrets_add(&recorder->snapshot.secrets, policy);
+    /* Here too, since a launcher that is killed never prunes. */
+    struct error ignored;
+    (void)prune_to_bounds(recorder->store, 0, &ignored);
+    AUTO_CLOSE int folder = store_lock_folder(recorder->snapshot.folder, STORE_MAKE, error);
+    if (folder >= 0 && record_start(recorder, folder, progress, error) == 0)
         return recorder;
-    if (recorder->snapshot.id)
-        (void)snapshot_remove(folder, recorder->snapshot.id);
-    recorder_free(recorder);
+    close_fd(&folder);
+    recorder_discard(recorder);
     return NULL;
+}
+
+void recorder_discard(struct recorder *recorder)
+{
+    if (recorder->snapshot.id)
+        prune_one(recorder->store, &recorder->snapshot);
+    recorder_free(recorder);
+}
+
+void recorder_update(struct recorder *recorder, const struct policy *policy)
+{
+    struct snapshot *snapshot = &recorder->snapshot;
+    size_t known = snapshot->secrets.rules.files.count;
+    secrets_add(&snapshot->secrets, policy);
+    if (snapshot->secrets.rules.files.count == known)
+        return;
+    struct error error;
+    AUTO_CLOSE int folder = store_lock_folder(snapshot->folder, STORE_WAIT, &error);
+    if (folder < 0 || snapshot_save(folder, snapshot, NULL) < 0)
+        report("cannot note the new denials in %s", snapshot->folder);
 }
 
 static void add_path(struct recorder *recorder, enum journal_kind kind, const char *path)
 {
     const char *below = path ? path_below(recorder->snapshot.workspace, path) : NULL;
     if (below)
-        journal_add(&recorder->writer, kind, below);
+        journal_add(&recorder->journal, kind, below);
     /* The engine could not tell the start of the path. */
     else if (path && text_starts_with(path, "/.../"))
         recorder_note_lost(recorder);
@@ -170,14 +182,15 @@ void recorder_note(struct recorder *recorder, const struct decision *decision)
     };
     if (decision->verdict == VERDICT_DENY || !kinds[decision->op][0])
         return;
-    add_path(recorder, kinds[decision->op][0], decision->target);
+    add_path(recorder, decision->is_truncation ? TASK_TOUCHED : kinds[decision->op][0],
+             decision->target);
     if (kinds[decision->op][1])
         add_path(recorder, kinds[decision->op][1], decision->other);
 }
 
 void recorder_note_lost(struct recorder *recorder)
 {
-    journal_add(&recorder->writer, LOST_TASK_EVENTS, "");
+    journal_add(&recorder->journal, LOST_TASK_EVENTS, "");
 }
 
 int recorder_fd(const struct recorder *recorder)
@@ -185,49 +198,87 @@ int recorder_fd(const struct recorder *recorder)
     return recorder->watches.fd;
 }
 
-void recorder_tend(struct recorder *recorder, bool is_readable)
+void recorder_drain(struct recorder *recorder)
 {
-    if (is_readable)
-        watches_drain(&recorder->watches);
-    journal_flush(&recorder->writer);
+    watches_drain(&recorder->watches);
 }
 
-static int record_end(struct recorder *recorder, bool summarizes, struct error *error)
+static void settle_if_quiet(struct recorder *recorder)
+{
+    AUTO(string_list_free) string_list open_files = {0};
+    open_files_list(recorder->snapshot.workspace, &open_files);
+    /* After that, since a file may have been closed just before it was looked for. */
+    recorder_drain(recorder);
+    if (recorder->journal.size != recorder->tended_size)
+        return;
+    journal_add(&recorder->journal, SETTLED, "");
+    VECTOR_FOR_EACH (path, &open_files)
+        journal_add(&recorder->journal, STILL_OPEN, *path);
+    recorder->tended_size = recorder->journal.size;
+    recorder->settle_ms = 0;
+}
+
+int recorder_tend(struct recorder *recorder)
+{
+    if (recorder->journal.size == recorder->tended_size && recorder->settle_ms &&
+        !clock_until(recorder->settle_ms))
+        settle_if_quiet(recorder);
+    if (recorder->journal.size != recorder->tended_size)
+        recorder->settle_ms = clock_now_ms() + SETTLE_AFTER_MS;
+    recorder->tended_size = recorder->journal.size;
+    journal_flush(&recorder->journal);
+    return recorder->settle_ms ? clock_until(recorder->settle_ms) : -1;
+}
+
+static int record_end(struct recorder *recorder, bool is_quiet, struct error *error)
 {
     struct snapshot *snapshot = &recorder->snapshot;
-    AUTO_CLOSE int folder = store_lock_folder(snapshot->folder, false, error);
+    AUTO_CLOSE int folder = store_lock_folder(snapshot->folder, STORE_WAIT, error);
     if (folder < 0)
         return folder;
-    recorder_tend(recorder, true);
-    int result = journal_read(recorder->writer.fd, &recorder->journal);
-    recorder->journal.is_incomplete |= result < 0 || recorder->writer.has_failed;
+    AUTO(authors_free) struct authors authors = {0};
+    recorder_drain(recorder);
+    journal_flush(&recorder->journal);
+    uint64_t size_read = recorder->journal.size;
+    authors_read(recorder->journal.fd, &authors);
+    authors.is_incomplete |= recorder->journal.has_failed;
     AUTO(packs_close) struct packs packs = {.directory = folder};
     struct scan_options options = {.earlier = snapshot->before,
-                                   .budget = END_BUDGET,
-                                   .choose = choose,
+                                   .secrets = &snapshot->secrets,
+                                   .budget = SCAN_LATER_BUDGET,
+                                   .progress = is_quiet ? -1 : STDERR_FILENO,
                                    .is_suspect = is_suspect,
-                                   .context = recorder};
-    AUTO(changes_free) change_list changes = {0};
-    if ((result = scan(recorder, &packs, &options, &snapshot->after, error)) < 0)
+                                   .context = &authors};
+    int result = scan(recorder, &packs, &options, &snapshot->after, error);
+    if (result < 0)
         return result;
+    /* What the user saved during the scan may be in it. */
+    recorder_drain(recorder);
+    journal_flush(&recorder->journal);
+    if (recorder->journal.size != size_read)
+        authors_read(recorder->journal.fd, &authors);
+    authors.is_incomplete |= recorder->journal.has_failed;
+    AUTO(changes_free) change_list changes = {0};
     result = changes_find(&packs, &snapshot->before, &snapshot->after, &changes);
-    VECTOR_FOR_EACH (change, &changes)
-        change->by = journal_author_of(&recorder->journal, change);
+    authors_assign(&authors, &changes);
     snapshot->state = SNAPSHOT_ENDED;
     if (result < 0 || (result = snapshot_save(folder, snapshot, &changes)) < 0)
         return explain(recorder, result, error);
-    if (summarizes)
+    /* A terminal can block, and must not keep other runs waiting. */
+    packs_withdraw(&packs);
+    (void)flock(folder, LOCK_UN);
+    if (!is_quiet)
         overview_report(&packs, snapshot, &changes);
     return 0;
 }
 
-void recorder_end(struct recorder *recorder, bool summarizes)
+void recorder_end(struct recorder *recorder, bool is_quiet)
 {
     struct error error;
-    if (record_end(recorder, summarizes, &error) < 0)
+    if (record_end(recorder, is_quiet, &error) < 0)
         report("%s; diff and undo will compare the snapshot with the workspace as it is then",
                error.text);
-    if (prune_store(recorder->policy->snapshot_store, false, &error) < 0)
+    if (prune_to_bounds(recorder->store, recorder->snapshot.id, &error) < 0)
         report("%s", error.text);
     recorder_free(recorder);
 }

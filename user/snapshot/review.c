@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "snapshot/journal.h"
-#include "snapshot/prune.h"
+#include "snapshot/authors.h"
 #include "snapshot/scan.h"
 
 static struct snapshot *choose(const snapshot_list *all, const char *name, const char *directory)
@@ -25,30 +25,23 @@ static struct snapshot *choose(const snapshot_list *all, const char *name, const
     return here || !name ? here : elsewhere;
 }
 
-static bool is_suspect(void *journal, const char *path)
+static bool is_suspect(void *authors, const char *path)
 {
-    return journal_names_task(journal, path);
-}
-
-/* The policy is not at hand, but what a task has written is no denied secret. */
-static enum scan_choice choose_written(void *journal, const char *path, mode_t mode)
-{
-    return !S_ISDIR(mode) && journal_names_task(journal, path) ? SCAN_COPY : SCAN_COMPARE;
+    return authors_suspect(authors, path);
 }
 
 static int compare_with_now(struct review *review, struct error *error)
 {
     struct snapshot *snapshot = review->snapshot;
-    AUTO_CLOSE int fd = snapshot_open_journal(review->folder, snapshot, O_RDONLY);
-    AUTO(journal_free) struct journal journal = {0};
-    struct stat status = {0};
-    journal.is_incomplete = fstat(fd, &status) < 0 || journal_read(fd, &journal) < 0 ||
-                            journal.is_incomplete || !review->is_running;
+    AUTO_CLOSE int journal = snapshot_open_journal(review->folder, snapshot, O_RDONLY);
+    AUTO(authors_free) struct authors authors = {0};
+    authors_read(journal, &authors);
     struct scan_options options = {.earlier = snapshot->before,
-                                   .budget = PRUNE_MAX_BYTES,
-                                   .choose = choose_written,
+                                   .secrets = &snapshot->secrets,
+                                   .budget = SCAN_LATER_BUDGET,
+                                   .progress = STDERR_FILENO,
                                    .is_suspect = is_suspect,
-                                   .context = &journal};
+                                   .context = &authors};
     struct scan_result now = {0};
     int result = scan_workspace(&review->packs, snapshot->workspace, &options, &now, error);
     review->new_uses = now.uses;
@@ -57,12 +50,29 @@ static int compare_with_now(struct review *review, struct error *error)
     snapshot->after = now.root;
     if ((result = changes_find(&review->packs, &snapshot->before, &now.root, &review->changes)) < 0)
         return error_set(error, -result, "cannot read the snapshot: %s", strerror(-result));
+    /* Again, for what a running task changed during the scan. */
+    if (review->is_running)
+        authors_read(journal, &authors);
+    authors.is_incomplete |= !review->is_running;
+    authors_assign(&authors, &review->changes);
     /* What has changed since a killed launcher's last word may be anyone's. */
-    int64_t last_ns = (status.st_mtim.tv_sec + 1) * INT64_C(1000000000) + status.st_mtim.tv_nsec;
+    struct stat status = {0};
+    (void)fstat(journal, &status);
+    int64_t last_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
     VECTOR_FOR_EACH (change, &review->changes)
-        change->by = !review->is_running && change->after.ctime_ns > last_ns
-                         ? BY_UNKNOWN
-                         : journal_author_of(&journal, change);
+        if (!review->is_running && change->after.ctime_ns > last_ns)
+            change->by = BY_UNKNOWN;
+    return 0;
+}
+
+/* An older run must not be taken for the latest. */
+static int check_latest(const struct review *review, struct error *error)
+{
+    for (const struct snapshot *newer = review->all.items; newer < review->snapshot; newer++)
+        if (newer->state == SNAPSHOT_DAMAGED && !strcmp(newer->folder, review->snapshot->folder))
+            return error_set(error, EBADMSG,
+                             "the latest snapshot in %s is damaged; name an earlier one",
+                             newer->folder);
     return 0;
 }
 
@@ -71,8 +81,9 @@ static int find(const char *store, const char *name, const char *directory, stru
 {
     snapshot_list_free(&out->all);
     int result = store_list(store, NULL, &out->all, error);
-    if (result < 0 || (out->snapshot = choose(&out->all, name, directory)))
-        return result;
+    out->snapshot = result < 0 ? NULL : choose(&out->all, name, directory);
+    if (result < 0 || out->snapshot)
+        return result < 0 || name ? result : check_latest(out, error);
     if (name)
         return error_set(error, ENOENT, "there is no snapshot called %s; see 'bpfsbx snapshots'",
                          name);
@@ -86,7 +97,7 @@ int review_open(const char *store, const char *name, const char *directory, stru
     *out = (struct review){.folder = -1};
     int result = find(store, name, directory, out, error);
     if (result < 0 ||
-        (result = out->folder = store_lock_folder(out->snapshot->folder, false, error)) < 0)
+        (result = out->folder = store_lock_folder(out->snapshot->folder, STORE_WAIT, error)) < 0)
         return result;
     /* Again, since its run may have ended during the wait for the lock. */
     AUTO_FREE char *locked = xstrdup(out->snapshot->folder);
@@ -101,12 +112,19 @@ int review_open(const char *store, const char *name, const char *directory, stru
                          snapshot->name, snapshot->folder);
     out->packs.directory = out->folder;
     out->is_running = snapshot_is_running(out->folder, snapshot);
-    if ((result = packs_begin(&out->packs)) == 0 && snapshot->state == SNAPSHOT_OPEN)
-        return compare_with_now(out, error);
-    if (result < 0 || (result = snapshot_load_changes(out->folder, snapshot, &out->changes)) < 0)
+    bool is_open = snapshot->state == SNAPSHOT_OPEN;
+    result = is_open ? packs_begin(&out->packs)
+                     : snapshot_load_changes(out->folder, snapshot, &out->changes);
+    if (result < 0)
         return error_set(error, -result, "cannot open the snapshot in %s: %s", snapshot->folder,
                          strerror(-result));
-    return 0;
+    return is_open ? compare_with_now(out, error) : 0;
+}
+
+void review_unlock(struct review *review)
+{
+    packs_withdraw(&review->packs);
+    (void)flock(review->folder, LOCK_UN);
 }
 
 void review_close(struct review *review)
@@ -114,7 +132,7 @@ void review_close(struct review *review)
     packs_close(&review->packs);
     changes_free(&review->changes);
     free(review->new_uses.items);
-    if (review->snapshot)
+    if (review->folder > 0)
         close_fd(&review->folder);
     snapshot_list_free(&review->all);
     *review = (struct review){0};

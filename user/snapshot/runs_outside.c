@@ -14,6 +14,7 @@
 enum {
     MAX_MANIFEST_BYTES = 4 << 20,
     MAX_INDEX_BYTES = 256 << 20,
+    MAX_NAMES_BYTES = 1000,
     SHA1_BYTES = 20,
     SHA256_BYTES = 32,
 };
@@ -40,15 +41,16 @@ static char *judge_package(struct packs *packs, const struct change *change)
     const char *key;
     json_t *value;
     json_object_foreach (json_object_get(after, "scripts"), key, value)
-        if (!json_equal(value, json_object_get(json_object_get(before, "scripts"), key)))
-            buffer_printf(&names, "%s%s", names.length ? ", " : "npm script ", key);
+        if (names.length < MAX_NAMES_BYTES &&
+            !json_equal(value, json_object_get(json_object_get(before, "scripts"), key)))
+            buffer_printf(&names, "%s%.100s", names.length ? ", " : "npm script ", key);
     if (names.length)
         return buffer_take(&names);
     for (size_t i = 0; i < ARRAY_SIZE(inert); i++)
         (void)json_object_del(after, inert[i]);
     json_object_foreach (after, key, value)
         if (!json_equal(value, json_object_get(before, key)))
-            return xasprintf("npm %s", key);
+            return xasprintf("npm %.100s", key);
     return NULL;
 }
 
@@ -82,7 +84,7 @@ static char *judge_index(struct packs *packs, const struct change *change)
         return xstrdup("git index that cannot be searched for gitlinks");
     VECTOR_FOR_EACH (gitlink, &after)
         if (!string_list_has(&before, *gitlink))
-            return xasprintf("new gitlink %s", *gitlink);
+            return xasprintf("new gitlink %.1000s", *gitlink);
     return NULL;
 }
 
@@ -125,6 +127,8 @@ char *runs_outside_reason(struct packs *packs, const struct change *change)
         return xstrdup("nested repository");
     if (folds_dependency_length(path) && !is_in_own_git)
         return xstrdup("installed dependency");
+    if (is_in_own_git && !path[git] && !S_ISDIR(mode))
+        return xstrdup("git directory that lies elsewhere");
     char *reason = S_ISLNK(mode) ? judge_symlink(packs, change) : NULL;
     if (reason || S_ISDIR(mode))
         return reason;
@@ -135,6 +139,9 @@ char *runs_outside_reason(struct packs *packs, const struct change *change)
     /* git takes any directory with a HEAD, objects and refs for a repository. */
     if (!git && !strcmp(path_name(path), "HEAD") && !change->before.mode)
         return xstrdup("nested repository");
+    /* `git init` copies these, and git never runs them. */
+    if (text_starts_with(path, ".git/hooks/") && text_ends_with(path, ".sample"))
+        return NULL;
     const char *kind = strstr(path, ".git/objects/") ? NULL : runs_outside_kind_of(path);
     if (kind || !S_ISREG(mode) || !(mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
         return xstrdup_or_null(kind);

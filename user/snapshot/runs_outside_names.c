@@ -13,16 +13,18 @@ static const struct {
 } kinds[] = {
     {"git hook", ".git/hooks .git/modules/*/hooks .husky .githooks lefthook.y*ml .lefthook* "
                  ".pre-commit-config.yaml .lintstagedrc* lint-staged.config.*"},
-    {"git configuration", ".git/config .git/config.worktree .git/modules/*/config .gitmodules "
-                          ".git/info/attributes .gitattributes .git/rebase-merge/git-rebase-todo"},
+    {"git configuration",
+     ".git/config .git/config.worktree .git/modules/*/config .gitmodules "
+     ".git/commondir .git/worktrees/*/commondir .git/worktrees/*/config.worktree "
+     ".git/info/attributes .gitattributes .git/rebase-merge/git-rebase-todo"},
     {"CI configuration", ".github/workflows .github/actions .gitlab-ci.yml .circleci .buildkite "
                          ".travis.yml Jenkinsfile azure-pipelines.yml bitbucket-pipelines.yml .ci"},
     {"build file",
      "Makefile makefile GNUmakefile *.mk CMakeLists.txt *.cmake meson.build configure configure.ac "
      "Makefile.am Makefile.in [Jj]ustfile Taskfile.y*ml Rakefile Gemfile *.gemspec setup.py "
      "setup.cfg pyproject.toml tox.ini noxfile.py build.rs Cargo.toml *.gradle *.gradle.kts "
-     "gradlew "
-     "gradle/wrapper pom.xml mvnw .mvn build.sbt mix.exs BUILD BUILD.bazel *.bzl .bazelrc *.csproj "
+     "gradlew gradle/wrapper pom.xml mvnw .mvn build.sbt mix.exs BUILD BUILD.bazel *.bzl .bazelrc "
+     "*.csproj "
      "Directory.Build.* binding.gyp composer.json Dockerfile* Containerfile *compose.y*ml "
      "Vagrantfile *.nix build.zig"},
     {"list of dependencies, which an install fetches and runs",
@@ -39,10 +41,21 @@ static const struct {
     {"compiled Python, which is run in place of its source", "__pycache__/*.pyc"},
 };
 
+/* fnmatch(3) is slow, and a large change asks about every pattern for every file. */
+static bool may_match(const char *pattern, const char *path)
+{
+    if (*pattern != '*')
+        return *pattern == '[' || *pattern == *path;
+    char start[4] = "";
+    size_t length = strcspn(pattern + 1, "*[");
+    memcpy(start, pattern + 1, length < sizeof(start) ? length : sizeof(start) - 1);
+    return strstr(path, start) != NULL;
+}
+
 static bool matches_at_any_depth(const char *pattern, const char *path)
 {
     for (const char *rest = path; rest; rest = strchr(rest, '/'), rest += rest != NULL)
-        if (!fnmatch(pattern, rest, FNM_PATHNAME | FNM_LEADING_DIR))
+        if (may_match(pattern, rest) && !fnmatch(pattern, rest, FNM_PATHNAME | FNM_LEADING_DIR))
             return true;
     return false;
 }

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/tree.h"
 #include "snapshot/access.h"
 #include "snapshot/directory.h"
@@ -14,48 +13,49 @@
 #define NANOSECONDS INT64_C(1000000000)
 
 enum {
-    PROGRESS_AFTER_MS = 1000,
-    PROGRESS_EVERY_MS = 100,
-    TICK_NS = 20000000,
+    TICK_NS = 20000000, /* the kernel stamps files from a clock that may be this far behind */
+    /* Past the budget there is still this much room for small files, which a review needs most. */
+    SMALL_FILE_BYTES = 256 << 10,
+    RESERVE_BYTES = 256 << 20,
 };
 
 struct scan {
     struct packs *packs;
     const struct scan_options *options;
     pack_uses *uses;
-    struct buffer path;
+    struct buffer path; /* absolute */
+    size_t top_length;  /* of the workspace's path */
     int depth;
     int64_t began_ns;
-    uint64_t files;
-    uint64_t progress_due_ms; /* 0 if stderr is no terminal */
-    bool has_shown_progress;
 };
+
+static const char *relative_path(const struct scan *scan)
+{
+    const char *rest = buffer_text(&scan->path) + scan->top_length;
+    return rest + (*rest == '/');
+}
 
 static int64_t nanoseconds_of(struct timespec time)
 {
     return time.tv_sec * NANOSECONDS + time.tv_nsec;
 }
 
-static void count_file(struct scan *scan)
-{
-    if (++scan->files % 64 || !scan->progress_due_ms || clock_until(scan->progress_due_ms))
-        return;
-    scan->progress_due_ms = clock_now_ms() + PROGRESS_EVERY_MS;
-    scan->has_shown_progress = true;
-    (void)fprintf(stderr,
-                  "\rbpfsbx: reading the workspace: %" PRIu64 " files, %" PRIu64 " MB copied",
-                  scan->files, scan->packs->new_size >> 20);
-}
-
 static struct entry entry_of(const struct scan *scan, const struct stat *status)
 {
-    if (!S_ISREG(status->st_mode) && !S_ISLNK(status->st_mode))
-        return (struct entry){.mode = status->st_mode};
+    struct entry entry = {
+        .mode = status->st_mode, .owner = status->st_uid, .group = status->st_gid};
+    /* Only root could make a device again. */
+    if (S_ISCHR(entry.mode) || S_ISBLK(entry.mode))
+        entry.flags = ENTRY_NO_CONTENT;
+    if (!entry_has_bytes(&entry))
+        return entry;
     /* A time with no fraction is from a file system that counts in whole seconds, or in two. */
     int64_t tick = status->st_ctim.tv_nsec ? TICK_NS : 2 * NANOSECONDS;
-    int64_t ctime = nanoseconds_of(status->st_ctim);
-    return (struct entry){status->st_mode, ctime + tick >= scan->began_ns ? ENTRY_RECENT : 0,
-                          status->st_ino, ctime, .content.size = (uint64_t)status->st_size};
+    entry.ctime_ns = nanoseconds_of(status->st_ctim);
+    entry.flags = entry.ctime_ns + tick >= scan->began_ns ? ENTRY_RECENT : 0;
+    entry.inode = status->st_ino;
+    entry.content.size = (uint64_t)status->st_size;
+    return entry;
 }
 
 static bool is_reusable(const struct scan *scan, const struct entry *earlier)
@@ -73,8 +73,7 @@ static bool seems_unchanged(const struct scan *scan, const struct entry *earlier
     const struct scan_options *options = scan->options;
     return !(earlier->flags & ENTRY_RECENT) && earlier->inode == now->inode &&
            earlier->ctime_ns == now->ctime_ns && earlier->content.size == now->content.size &&
-           !(options->is_suspect &&
-             options->is_suspect(options->context, buffer_text(&scan->path)));
+           !(options->is_suspect && options->is_suspect(options->context, relative_path(scan)));
 }
 
 static int read_symlink(struct scan *scan, int directory, const char *name,
@@ -107,16 +106,18 @@ static int read_file(struct scan *scan, int directory, const char *name,
         out->content = earlier->content;
         return 0;
     }
-    bool fits = scan->packs->new_size + size <= scan->options->budget;
-    if (copies && fits)
+    uint64_t reserve =
+        size <= SMALL_FILE_BYTES && !scan->options->must_be_whole ? RESERVE_BYTES : 0;
+    if (copies && scan->packs->new_size + size <= scan->options->budget + reserve)
         return packs_add_file(scan->packs, fd, size, &out->content);
     out->flags |= ENTRY_NO_CONTENT;
     return copies && scan->options->must_be_whole ? -EFBIG : 0;
 }
 
 static int record_bytes(struct scan *scan, int directory, const char *name,
-                        const struct entry *earlier, bool copies, struct entry *out)
+                        const struct entry *earlier, struct entry *out)
 {
+    const struct scan_options *options = scan->options;
     if (!is_reusable(scan, earlier) || (earlier->mode ^ out->mode) & S_IFMT)
         earlier = NULL;
     if (earlier && seems_unchanged(scan, earlier, out)) {
@@ -125,6 +126,7 @@ static int record_bytes(struct scan *scan, int directory, const char *name,
     }
     if (S_ISLNK(out->mode))
         return read_symlink(scan, directory, name, earlier, out);
+    bool copies = !options->is_wanted || options->is_wanted(options->context, relative_path(scan));
     if (copies || (earlier && earlier->content.size == out->content.size))
         return read_file(scan, directory, name, earlier, copies, out);
     out->flags |= ENTRY_NO_CONTENT;
@@ -148,7 +150,7 @@ static int record_entries(struct scan *scan, int fd, struct directory *earlier, 
     size_t length = scan->path.length;
     for (size_t i = 0; result == 0 && i < names.count; i++) {
         const char *name = names.items[i];
-        buffer_add_text(&scan->path, length ? "/" : "");
+        buffer_add_char(&scan->path, '/');
         buffer_add_text(&scan->path, name);
         struct entry before = directory_seek(earlier, name);
         struct entry now;
@@ -174,13 +176,11 @@ static int record_directory(struct scan *scan, int parent, const char *name,
     if (result < 0)
         return result;
     if (options->on_directory)
-        options->on_directory(options->context, buffer_text(&scan->path), directory.fd);
+        options->on_directory(options->context, relative_path(scan), directory.fd);
     AUTO(directory_free) struct directory before = {0};
     AUTO_BUFFER struct buffer now = {0};
     /* A damaged store costs a new copy, and no more. */
     bool has_earlier = directory_open(scan->packs, earlier, &before) == 0;
-    if (!has_earlier)
-        before.name = NULL;
     scan->depth++;
     result = record_entries(scan, directory.fd, &before, &now);
     scan->depth--;
@@ -197,24 +197,20 @@ static int record_directory(struct scan *scan, int parent, const char *name,
 static int record(struct scan *scan, int directory, const char *name, const struct entry *earlier,
                   struct entry *out)
 {
-    const struct scan_options *options = scan->options;
     struct stat status;
     *out = (struct entry){0};
     if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
         return errno == ENOENT ? 0 : -errno;
-    count_file(scan);
+    progress_add(&scan->packs->progress, 1, 0);
     *out = entry_of(scan, &status);
-    enum scan_choice choice =
-        options->choose ? options->choose(options->context, buffer_text(&scan->path), out->mode)
-                        : SCAN_COPY;
     int result = 0;
     size_t length = scan->path.length;
-    if (choice == SCAN_CLOSED || (earlier->flags & ENTRY_CLOSED && choice != SCAN_COPY))
+    if (scan->depth && secrets_cover(scan->options->secrets, buffer_text(&scan->path), &status))
         out->flags |= ENTRY_NO_CONTENT | ENTRY_CLOSED;
     else if (S_ISDIR(out->mode))
         result = record_directory(scan, directory, name, earlier, out);
     else if (entry_has_bytes(out))
-        result = record_bytes(scan, directory, name, earlier, choice == SCAN_COPY, out);
+        result = record_bytes(scan, directory, name, earlier, out);
     if (result == -ENOENT)
         *out = (struct entry){0};
     /* Another user's, which a task cannot read either, or one whose type has just changed. */
@@ -237,9 +233,9 @@ static int explain(const struct scan *scan, const char *workspace, int code, str
                          workspace, scan->options->budget >> 30);
     if (code == E2BIG)
         return error_set(error, code, "%s has directories more than %d deep, at %.200s", workspace,
-                         SCAN_MAX_DEPTH, buffer_text(&scan->path));
-    return error_set(error, code, "cannot record %s/%.1000s: %s", workspace,
-                     buffer_text(&scan->path), strerror(code));
+                         SCAN_MAX_DEPTH, relative_path(scan));
+    return error_set(error, code, "cannot record %.1000s: %s", buffer_text(&scan->path),
+                     strerror(code));
 }
 
 int scan_workspace(struct packs *packs, const char *workspace, const struct scan_options *options,
@@ -250,16 +246,17 @@ int scan_workspace(struct packs *packs, const char *workspace, const struct scan
     struct scan scan = {.packs = packs,
                         .options = options,
                         .uses = &out->uses,
-                        .began_ns = nanoseconds_of(now),
-                        .progress_due_ms =
-                            isatty(STDERR_FILENO) ? clock_now_ms() + PROGRESS_AFTER_MS : 0};
+                        .top_length = strlen(workspace),
+                        .began_ns = nanoseconds_of(now)};
+    buffer_add_text(&scan.path, workspace);
+    secrets_prepare(options->secrets);
+    packs->progress = progress_begin(options->progress);
     const char *name;
     AUTO_CLOSE int parent = access_open_above(workspace, &name);
     int result = parent < 0 ? parent : record(&scan, parent, name, &options->earlier, &out->root);
     if (result == 0 && (!S_ISDIR(out->root.mode) || !entry_is_recorded(&out->root)))
         result = out->root.mode ? -EACCES : -ENOENT;
-    if (scan.has_shown_progress)
-        (void)fputs("\r\033[K", stderr);
+    progress_end(&packs->progress);
     if (result < 0)
         result = explain(&scan, workspace, -result, error);
     buffer_free(&scan.path);

@@ -24,22 +24,23 @@ static char *file_of(uint64_t id, const char *name)
 
 char *store_folder_of(const char *store, const char *workspace)
 {
-    /* FNV-1a. Two workspaces with one hash would only share packs, since each snapshot names its
-     * own. */
+    /* FNV-1a. Two workspaces with one hash only share packs: each snapshot names its own. */
     uint64_t hash = UINT64_C(14695981039346656037);
     for (const char *at = workspace; *at; at++)
         hash = (hash ^ (unsigned char)*at) * UINT64_C(1099511628211);
     return xasprintf("%s/%016" PRIx64, store, hash);
 }
 
-int store_lock_folder(const char *folder, bool makes, struct error *error)
+int store_lock_folder(const char *folder, enum store_locking how, struct error *error)
 {
+    bool makes = how == STORE_MAKE;
+    int lock = how == STORE_TRY ? LOCK_EX | LOCK_NB : LOCK_EX;
     for (;;) {
         AUTO_CLOSE int made = makes ? tree_make(AT_FDCWD, folder, 0700) : -1;
         AUTO_CLOSE int fd =
             makes && made < 0 ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         struct stat status;
-        if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0 || fstat(fd, &status) < 0)
+        if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, lock)) < 0 || fstat(fd, &status) < 0)
             return error_errno(error, "cannot open the snapshots in %s", folder);
         if (status.st_uid != geteuid() || status.st_mode & (S_IRWXG | S_IRWXO))
             return error_set(error, EPERM, "%s must be yours, with mode 700", folder);
@@ -58,6 +59,7 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->workspace);
     free(snapshot->latest_uses.items);
     free(snapshot->packs.items);
+    secrets_free(&snapshot->secrets);
     *snapshot = (struct snapshot){0};
 }
 
@@ -69,23 +71,32 @@ void snapshot_list_free(snapshot_list *list)
     *list = (snapshot_list){0};
 }
 
+/* What cannot be read must not pass for absent, or pruning would take its packs away. */
 static int list_folder(const char *folder, snapshot_list *out, struct error *error)
 {
     AUTO(string_list_free) string_list names = {0};
-    (void)tree_list(AT_FDCWD, folder, &names);
+    int result = tree_list(AT_FDCWD, folder, &names);
+    if (result < 0 && result != -ENOENT && result != -ENOTDIR)
+        return error_set(error, -result, "cannot list %s: %s", folder, strerror(-result));
     VECTOR_FOR_EACH (name, &names) {
+        if ((*name)[strspn(*name, "0123456789")])
+            continue;
         AUTO_FREE char *path = xasprintf("%s/%s/snapshot.json", folder, *name);
         AUTO_BUFFER struct buffer text = {0};
-        if (strchr(*name, '.') || file_read_at(AT_FDCWD, path, MAX_DESCRIPTION_BYTES, &text) < 0)
+        if ((result = file_read_at(AT_FDCWD, path, MAX_DESCRIPTION_BYTES, &text)) == -ENOENT)
             continue;
-        struct snapshot snapshot = {.folder = xstrdup(folder), .id = strtoull(*name, NULL, 10)};
-        int result = description_read(&text, &snapshot);
-        if (result == 0)
-            *VECTOR_PUSH(out) = snapshot;
-        else
-            snapshot_free(&snapshot);
-        if (result == -EPROTONOSUPPORT)
+        if (result < 0)
+            return error_set(error, -result, "cannot read %s: %s", path, strerror(-result));
+        struct snapshot *snapshot = VECTOR_PUSH(out);
+        if ((result = description_read(&text, snapshot)) == -EPROTONOSUPPORT)
             return error_set(error, -result, "%s is from a later release of bpfsbx", path);
+        if (result < 0) {
+            snapshot_free(snapshot);
+            *snapshot = (struct snapshot){
+                .name = xstrdup(""), .workspace = xstrdup(""), .state = SNAPSHOT_DAMAGED};
+        }
+        snapshot->folder = xstrdup(folder);
+        snapshot->id = strtoull(*name, NULL, 10);
     }
     return 0;
 }
@@ -130,7 +141,6 @@ static int replace_file(int folder, const struct snapshot *snapshot, const char 
     AUTO_FREE char *path = file_of(snapshot->id, name);
     AUTO_CLOSE int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     int result = fd < 0 ? -errno : file_write_all(fd, bytes->data, bytes->length);
-    /* An undo is about to destroy what this records. */
     if (result == 0 && ((snapshot->state == SNAPSHOT_UNDOING && fdatasync(fd) < 0) ||
                         renameat(folder, draft, folder, path) < 0))
         return -errno;
@@ -146,6 +156,19 @@ int snapshot_save(int folder, const struct snapshot *snapshot, const change_list
     buffer_truncate(&bytes, 0);
     description_write(snapshot, &bytes);
     return result < 0 ? result : replace_file(folder, snapshot, "snapshot.json", &bytes);
+}
+
+int snapshot_sync(int folder, const struct snapshot *snapshot)
+{
+    VECTOR_FOR_EACH (needed, &snapshot->packs) {
+        int result = pack_sync(folder, needed->pack);
+        if (result < 0)
+            return result;
+    }
+    AUTO_FREE char *name = file_of(snapshot->id, "");
+    AUTO_CLOSE int own = openat(folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Some file systems cannot do it for a directory. */
+    return own < 0 || ((fsync(own) < 0 || fsync(folder) < 0) && errno != EINVAL) ? -errno : 0;
 }
 
 int snapshot_load_changes(int folder, const struct snapshot *snapshot, change_list *out)

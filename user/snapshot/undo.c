@@ -27,6 +27,20 @@ void undo_result_free(struct undo_result *result)
     free(result->name);
 }
 
+bool undo_is_counted(const struct change *step)
+{
+    return !change_is_implied(step) &&
+           !(S_ISDIR(step->before.mode) && step->before.mode == step->after.mode);
+}
+
+size_t undo_count(const change_list *plan)
+{
+    size_t count = 0;
+    VECTOR_FOR_EACH (step, plan)
+        count += undo_is_counted(step);
+    return count;
+}
+
 static int refuse_if_running(const struct review *review, struct error *error)
 {
     VECTOR_FOR_EACH (other, &review->all)
@@ -60,6 +74,7 @@ static int resume(struct review *review, struct undo_result *out)
             return result;
         free(out->name);
         out->name = xstrdup(record->name);
+        out->resumed += undo_count(&plan);
     }
     return 0;
 }
@@ -69,14 +84,19 @@ static int record_and_apply(struct review *review, struct undo_result *out)
     AUTO(snapshot_free)
     struct snapshot record = {.workspace = xstrdup(review->snapshot->workspace),
                               .state = SNAPSHOT_UNDOING};
-    int result = packs_keep(&review->packs, true);
+    int result = packs_keep(&review->packs);
     if (result < 0 || (result = snapshot_create(review->folder, &record)) < 0)
         return result;
     record.name = xasprintf("undo-%08" PRIx32, (uint32_t)record.id);
     snapshot_need_packs(review->folder, &record, &review->snapshot->packs);
     snapshot_need_packs(review->folder, &record, &review->new_uses);
-    if ((result = snapshot_save(review->folder, &record, &out->plan)) < 0)
+    secrets_copy(&record.secrets, &review->snapshot->secrets);
+    /* What it records is about to be destroyed. */
+    if ((result = snapshot_save(review->folder, &record, &out->plan)) < 0 ||
+        (result = snapshot_sync(review->folder, &record)) < 0) {
+        (void)snapshot_remove(review->folder, record.id);
         return result;
+    }
     free(out->name);
     out->name = xstrdup(record.name);
     return carry_out(review, &record, &out->plan, &out->left);
@@ -90,6 +110,9 @@ int undo_run(struct review *review, const struct undo_options *options, struct u
         return result;
     if (!options->is_dry_run && (result = resume(review, out)) < 0)
         return error_set(error, -result, "cannot finish an earlier undo: %s", strerror(-result));
+    if (!review->packs.new_id && (result = packs_begin(&review->packs)) < 0)
+        return error_set(error, -result, "cannot write in %s: %s", review->snapshot->folder,
+                         strerror(-result));
     if ((result = undo_plan(review, options, out, error)) < 0)
         return result;
     if (!options->is_dry_run && out->plan.count && (result = record_and_apply(review, out)) < 0)

@@ -23,12 +23,16 @@ typedef VECTOR(struct left_change) left_list;
 struct undo_result {
     change_list plan; /* `before` is what was there, and `after` what is put back */
     left_list left;
-    char *name; /* of the undo's own snapshot, or NULL if there was nothing to do */
+    size_t resumed; /* changes of an earlier undo that this one finished */
+    char *name;     /* of the undo's own snapshot, or NULL if there was nothing to do */
 };
 
 int undo_run(struct review *review, const struct undo_options *options, struct undo_result *out,
              struct error *error);
 void undo_result_free(struct undo_result *result);
+/* Some steps are implied by others, or only put a directory's mode back after opening it. */
+bool undo_is_counted(const struct change *step);
+size_t undo_count(const change_list *plan);
 
 /* For undo's own files. */
 

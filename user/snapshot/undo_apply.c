@@ -81,6 +81,15 @@ static bool holds(struct applier *applier, int parent, const char *name, const s
            !memcmp(target, buffer_text(&recorded), recorded.length);
 }
 
+/* Gives the mode that is then safe: a set-id bit must not pass to another owner. */
+static mode_t give_back(int parent, const char *name, const struct entry *entry)
+{
+    if (fchownat(parent, name, entry->owner, entry->group, AT_SYMLINK_NOFOLLOW) == 0)
+        return entry->mode;
+    (void)!fchownat(parent, name, (uid_t)-1, entry->group, AT_SYMLINK_NOFOLLOW);
+    return entry->mode & ~(mode_t)(S_ISUID | S_ISGID);
+}
+
 static int set_directory_mode(int parent, const char *name, mode_t mode, bool only_adds)
 {
     AUTO(access_close) struct opened_directory directory;
@@ -119,26 +128,32 @@ static int write_draft(struct applier *applier, int parent, const struct entry *
     if (S_ISLNK(entry->mode)) {
         AUTO_BUFFER struct buffer target = {0};
         int result = packs_read(applier->packs, &entry->content, &target);
-        return result == 0 && symlinkat(buffer_text(&target), parent, applier->draft) < 0 ? -errno
-                                                                                          : result;
+        if (result == 0 && symlinkat(buffer_text(&target), parent, applier->draft) < 0)
+            return -errno;
+        (void)give_back(parent, applier->draft, entry);
+        return result;
     }
     if (!S_ISREG(entry->mode) && mknodat(parent, applier->draft, entry->mode & S_IFMT, 0) < 0)
         return -errno;
     int flags = S_ISREG(entry->mode) ? O_WRONLY | O_CREAT | O_EXCL : O_PATH | O_NOFOLLOW;
     AUTO_CLOSE int fd = openat(parent, applier->draft, flags | O_CLOEXEC, 0600);
     int result = fd < 0 ? -errno : packs_copy_out(applier->packs, &entry->content, fd);
-    return result < 0 ? result : access_set_mode(fd, entry->mode);
+    return result < 0 ? result : access_set_mode(fd, give_back(parent, applier->draft, entry));
 }
 
 static int put_back(struct applier *applier, int parent, const char *name,
                     const struct change *step)
 {
     mode_t mode = mode_at(parent, name);
-    if (!step->after.mode || (S_ISDIR(mode) && S_ISDIR(step->after.mode)))
+    if (!step->after.mode)
         return 0;
-    if (S_ISDIR(step->after.mode))
-        return mkdirat(parent, name, S_IRWXU) < 0 ? -errno
-                                                  : set_directory_mode(parent, name, S_IRWXU, true);
+    if (S_ISDIR(step->after.mode)) {
+        if (!S_ISDIR(mode) && mkdirat(parent, name, S_IRWXU) < 0)
+            return -errno;
+        if (!S_ISDIR(step->before.mode))
+            (void)give_back(parent, name, &step->after);
+        return set_directory_mode(parent, name, S_IRWXU, true);
+    }
     if (holds(applier, parent, name, &step->after))
         return 0;
     int result = write_draft(applier, parent, &step->after);

@@ -2,26 +2,31 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/text.h"
 #include "snapshot/directory.h"
 #include "snapshot/folds.h"
+#include "snapshot/prune.h"
 #include "snapshot/scan.h"
 #include "snapshot/undo.h"
+
+struct level {
+    struct extent read_from;
+    struct directory listing;
+};
 
 struct planner {
     struct review *review;
     const struct undo_options *options;
     struct undo_result *out;
     struct entry now;
-    /* The directory that was looked in last, since paths come in order. */
-    char *directory;
-    struct directory listing;
+    VECTOR(struct level) levels; /* the directory last looked in, at each depth */
+    int failure;                 /* to read one of those */
 };
 
 static void planner_free(struct planner *planner)
 {
-    free(planner->directory);
-    directory_free(&planner->listing);
+    VECTOR_FOR_EACH (level, &planner->levels)
+        directory_free(&level->listing);
+    free(planner->levels.items);
 }
 
 static bool is_wanted(const struct planner *planner, const struct change *change)
@@ -36,11 +41,6 @@ static bool is_suspect(void *context, const char *path)
     return is_wanted(planner, changes_lookup(&planner->review->changes, path));
 }
 
-static enum scan_choice choose(void *context, const char *path, mode_t mode)
-{
-    return !S_ISDIR(mode) && is_suspect(context, path) ? SCAN_COPY : SCAN_COMPARE;
-}
-
 static char *parent_of(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -49,29 +49,35 @@ static char *parent_of(const char *path)
 
 static struct entry find_now(struct planner *planner, const char *path)
 {
-    if (!*path)
-        return planner->now;
-    AUTO_FREE char *parent = parent_of(path);
-    const char *name = path + strlen(parent) + (*parent != '\0');
-    struct directory *listing = &planner->listing;
-    if (!planner->directory || strcmp(planner->directory, parent) != 0 || !listing->name ||
-        strcmp(listing->name, name) > 0) {
-        struct entry directory = find_now(planner, parent);
-        if (directory_open(&planner->review->packs, &directory, listing) < 0)
-            listing->name = NULL;
-        free(planner->directory);
-        planner->directory = TAKE_PTR(parent);
+    struct entry found = planner->now;
+    AUTO_FREE char *parts = xstrdup(path);
+    size_t depth = 0;
+    for (char *rest = *path ? parts : NULL; rest; depth++) {
+        if (!S_ISDIR(found.mode) || !found.content.size)
+            return (struct entry){0};
+        if (depth == planner->levels.count)
+            (void)VECTOR_PUSH(&planner->levels);
+        struct level *level = &planner->levels.items[depth];
+        if (!extent_is_same(&level->read_from, &found.content)) {
+            int result = directory_open(&planner->review->packs, &found, &level->listing);
+            planner->failure = result < 0 ? result : planner->failure;
+            level->read_from = found.content;
+        }
+        found = directory_find(&level->listing, strsep(&rest, "/"));
     }
-    return directory_seek(listing, name);
+    return found;
 }
 
 static const char *why_leave(const struct planner *planner, const struct change *change,
                              const struct entry *now)
 {
-    if (!entry_is_recorded(&change->before) || change->after.flags & ENTRY_CLOSED)
+    if ((change->before.flags | change->after.flags | now->flags) & ENTRY_CLOSED)
+        return "the policy denied it, so the snapshot does not hold it";
+    if (!entry_is_recorded(&change->before))
         return "the snapshot does not hold it";
     if (!entry_is_recorded(now))
-        return "it cannot be recorded first";
+        return "it is unreadable, too large or too deep to record first; remove it, then use "
+               "--force";
     if (planner->options->force)
         return NULL;
     if (change->by == BY_BOTH && !S_ISDIR(change->before.mode))
@@ -161,8 +167,10 @@ int undo_plan(struct review *review, const struct undo_options *options, struct 
 {
     AUTO(planner_free) struct planner planner = {.review = review, .options = options, .out = out};
     struct scan_options scan = {.earlier = review->snapshot->after,
-                                .budget = UINT64_MAX,
-                                .choose = choose,
+                                .secrets = &review->snapshot->secrets,
+                                .budget = PRUNE_MAX_BYTES,
+                                .progress = STDERR_FILENO,
+                                .is_wanted = is_suspect,
                                 .is_suspect = is_suspect,
                                 .context = &planner};
     struct scan_result now = {.uses = review->new_uses};
@@ -174,7 +182,7 @@ int undo_plan(struct review *review, const struct undo_options *options, struct 
     VECTOR_FOR_EACH (change, &review->changes)
         if (is_wanted(&planner, change))
             plan_change(&planner, change);
-    result = keep_objects_in_use(&planner);
+    result = planner.failure ? planner.failure : keep_objects_in_use(&planner);
     return result < 0 ? error_set(error, -result, "cannot read the snapshot: %s", strerror(-result))
                       : 0;
 }

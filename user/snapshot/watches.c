@@ -1,24 +1,28 @@
 #include "snapshot/watches.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/inotify.h>
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "snapshot/folds.h"
+#include "snapshot/scan.h"
 
 enum {
     /* The user's editor draws on the same allowance. */
     MAX_WATCHES = 32768,
     READS_AT_ONCE = 64,
+    /* A directory that has a watch keeps its path until the events of its move have been read. */
+    WATCH_MASK = IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE | IN_EXCL_UNLINK | IN_MASK_CREATE,
 };
 
-void watches_open(struct watches *watches, const char *workspace, struct journal_writer *journal)
+void watches_open(struct watches *watches, const char *workspace, struct journal *journal)
 {
-    *watches = (struct watches){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), workspace, journal, {0}};
+    *watches = (struct watches){
+        .fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .workspace = workspace, .journal = journal};
 }
 
 /* People edit neither, and they are most of a workspace's directories. */
@@ -32,18 +36,24 @@ void watches_add(struct watches *watches, const char *path, int fd)
     if (!is_worth_watching(path))
         return;
     AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
-    int watch = watches->paths.count > MAX_WATCHES
-                    ? -1
-                    : inotify_add_watch(watches->fd, link,
-                                        IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE);
+    bool has_room = watches->count < MAX_WATCHES;
+    int watch = has_room ? inotify_add_watch(watches->fd, link, WATCH_MASK) : -1;
     if (watch < 0) {
-        journal_add(watches->journal, LOST_SIGHT, path);
+        /* No editor works in a directory that it cannot read. */
+        if (!has_room || (errno != EEXIST && errno != EACCES))
+            journal_add(watches->journal, LOST_SIGHT, path);
         return;
     }
     while (watches->paths.count <= (size_t)watch)
         (void)VECTOR_PUSH(&watches->paths);
-    free(watches->paths.items[watch]);
     watches->paths.items[watch] = xstrdup(path);
+    watches->count++;
+}
+
+static void forget(struct watches *watches, char **path)
+{
+    free(TAKE_PTR(*path));
+    watches->count--;
 }
 
 /* A watch follows its directory, whose events would go on under the old path. */
@@ -52,18 +62,35 @@ static void forget_below(struct watches *watches, const char *path)
     VECTOR_FOR_EACH (watched, &watches->paths) {
         if (*watched && **watched && path_covers(path, *watched)) {
             (void)inotify_rm_watch(watches->fd, (int)(watched - watches->paths.items));
-            free(TAKE_PTR(*watched));
+            forget(watches, watched);
         }
     }
 }
 
-static void watch_new_directory(struct watches *watches, const char *path)
+/* From the top down, so that a directory that is made meanwhile is either listed or reported. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by SCAN_MAX_DEPTH
+static void watch_tree(struct watches *watches, int parent, const char *name, const char *path,
+                       int depth)
 {
-    AUTO_FREE char *whole = path_join(watches->workspace, path);
-    AUTO_CLOSE int fd =
-        is_worth_watching(path) ? tree_open(AT_FDCWD, whole, O_PATH | O_DIRECTORY, 0) : -1;
-    if (fd >= 0)
-        watches_add(watches, path, fd);
+    int fd = depth < SCAN_MAX_DEPTH && is_worth_watching(path)
+                 ? tree_open(parent, name, O_RDONLY | O_DIRECTORY, 0)
+                 : -1;
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        close_fd(&fd);
+        return;
+    }
+    watches_add(watches, path, fd);
+    for (struct dirent *entry; watches->count < MAX_WATCHES && (entry = readdir(listing));) {
+        if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) ||
+            !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+            continue;
+        AUTO_FREE char *below = path_join(path, entry->d_name);
+        watch_tree(watches, fd, entry->d_name, below, depth + 1);
+    }
+    if (watches->count == MAX_WATCHES)
+        journal_add(watches->journal, LOST_SIGHT, path);
+    closedir(listing);
 }
 
 static void note_event(struct watches *watches, const struct inotify_event *event)
@@ -72,7 +99,9 @@ static void note_event(struct watches *watches, const struct inotify_event *even
         journal_add(watches->journal, LOST_SIGHT, "");
     const char *directory =
         (size_t)event->wd < watches->paths.count ? watches->paths.items[event->wd] : NULL;
-    if (!directory || !event->len)
+    if (directory && event->mask & IN_IGNORED)
+        forget(watches, &watches->paths.items[event->wd]);
+    if (!directory || !event->len || event->mask & IN_IGNORED)
         return;
     AUTO_FREE char *path = xasprintf("%s%s%s", directory, *directory ? "/" : "", event->name);
     enum journal_kind kind = SEEN_REMOVED;
@@ -81,10 +110,12 @@ static void note_event(struct watches *watches, const struct inotify_event *even
     else if (event->mask & IN_MOVED_TO)
         kind = SEEN_MOVED_TO;
     journal_add(watches->journal, kind, path);
-    if (event->mask & IN_ISDIR && event->mask & IN_MOVE)
+    if (event->mask & IN_ISDIR && event->mask & IN_MOVED_FROM)
         forget_below(watches, path);
-    else if (event->mask & IN_ISDIR && event->mask & IN_CREATE)
-        watch_new_directory(watches, path);
+    if (event->mask & IN_ISDIR && event->mask & (IN_CREATE | IN_MOVED_TO)) {
+        AUTO_FREE char *whole = path_join(watches->workspace, path);
+        watch_tree(watches, AT_FDCWD, whole, path, 0);
+    }
 }
 
 void watches_drain(struct watches *watches)

@@ -1,17 +1,19 @@
 /* Watching a workspace's directories with inotify, for the journal. */
 #pragma once
 
+#include "base/alloc.h"
 #include "snapshot/journal.h"
 
 /* All zeroes until watches_open. */
 struct watches {
     int fd;
     const char *workspace;
-    struct journal_writer *journal;
+    struct journal *journal;
     VECTOR(char *) paths; /* by watch descriptor; NULL where that is no longer in use */
+    size_t count;         /* of those in use */
 };
 
-void watches_open(struct watches *watches, const char *workspace, struct journal_writer *journal);
+void watches_open(struct watches *watches, const char *workspace, struct journal *journal);
 /* `fd` is open on the directory. */
 void watches_add(struct watches *watches, const char *path, int fd);
 /* Writes what has been seen to the journal. Never blocks. */

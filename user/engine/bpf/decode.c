@@ -118,6 +118,7 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
         .reason = event->refused ? reason : NULL,
         .is_probe = event->facts[0] & FACT_PROBE || event->cause == CAUSE_NO_LISTENER ||
                     lists_processes(event, decoder->comm),
+        .is_truncation = event->facts[0] & FACT_TRUNCATION,
         .pid = event->pid,
         .uid = event->uid,
         .reaper = event->reaper,
