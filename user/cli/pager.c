@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "log/logger.h"
+#include "base/error.h"
 
 /* With the system's PATH and outside the workspace, where the task may have left a `less`. */
 static _Noreturn void become(const char *command, int input)
