@@ -218,16 +218,18 @@ static __always_inline void describe_current(struct event *event)
     bpf_get_current_comm(event->comm, sizeof(event->comm));
 }
 
-static __always_inline __u32 find_reaper(const struct plan *plan)
+static __always_inline __u32 find_reaper(const struct slot *slot)
 {
     enum {
         MAX_ANCESTORS = 32
     };
+    /* A reload's plan does not know the launcher. */
+    const struct plan *first = bpf_map_lookup_elem(&plans, &slot->cgroup);
     __u64 task = bpf_get_current_task();
     __u64 parent = READ(struct task_struct, task, real_parent);
-    for (int i = 0; i < MAX_ANCESTORS; i++) {
+    for (int i = 0; first && i < MAX_ANCESTORS; i++) {
         __u64 above = READ(struct task_struct, parent, real_parent);
-        if (above == plan->launcher)
+        if (above == first->launcher)
             return (__u32)READ(struct task_struct, task, tgid);
         task = parent;
         parent = above;
@@ -247,7 +249,7 @@ static __always_inline void send_event(const struct plan *plan, struct event *ev
     event->serial = slot->serial;
     event->refused = error != 0;
     event->is_audit = plan->flags & PLAN_AUDIT;
-    event->reaper = plan->flags & PLAN_STAYS && event->pid ? find_reaper(plan) : 0;
+    event->reaper = plan->flags & PLAN_STAYS && event->pid ? find_reaper(slot) : 0;
     void *ring = bpf_map_lookup_elem(&rings, &index);
     if (!ring || bpf_ringbuf_output(ring, event, size, 0))
         __sync_fetch_and_add(&slot->lost, 1);
