@@ -28,7 +28,7 @@ _bpfsbx_value() { # OPTION VALUE
     --home*) _bpfsbx_offer -W 'fresh kept real' ;;
     --user*) _bpfsbx_offer -u ;;
     --env*) _bpfsbx_offer -e ;;
-    --sandbox*) _bpfsbx_offer -W "$(_bpfsbx_sandboxes)" ;;
+    --sandbox* | '--in '*) _bpfsbx_offer -W "$(_bpfsbx_sandboxes)" ;;
     *PROGRAM) _bpfsbx_offer_files -c ;;
     *DIR) _bpfsbx_offer_files -d ;;
     *FILE | *PATH) _bpfsbx_offer_files -f ;;

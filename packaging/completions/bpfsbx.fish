@@ -32,7 +32,7 @@ function __bpfsbx_add_options --argument-names name
                 set -a more -xa '(__fish_complete_users)'
             case 'env *'
                 set -a more -xa '(set -nx)'
-            case 'sandbox *'
+            case 'sandbox *' 'in *'
                 set -a more -xa '(__bpfsbx_sandboxes)'
             case '* DIR'
                 set -a more -xa '(__fish_complete_directories)'

@@ -23,7 +23,7 @@ for line in ${(f)"$($program $words[2] --help 2>/dev/null)"}; do
     --home*) action='(fresh kept real)' ;;
     --user*) action=_users ;;
     --env*) action='_parameters -g "*export*"' ;;
-    --sandbox*) action=_bpfsbx_sandboxes ;;
+    --sandbox* | '--in '*) action=_bpfsbx_sandboxes ;;
     *DIR) action='_files -/' ;;
     *FILE | *PATH | *PROGRAM) action=_files ;;
     *) action=' ' ;;

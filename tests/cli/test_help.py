@@ -47,6 +47,14 @@ class Help(HelpTest):
                              ("--net", "comes first"), ("keepr", "lists them")]:
             self.assertIn(advice, self.refused(command=word))
 
+    def test_the_options_of_a_sandbox_that_stays_go_with_no_other_command(self):
+        self.check()
+        for words in ["--in", "box"], ["--idle", "1h"], ["--foreground"]:
+            for command, operands in ("check", []), ("why", ["read", "/usr"]), ("reload", ["box"]):
+                self.assertIn(f"{command} has no {words[0]}", self.refused(*words, *operands, command=command))
+        self.assertIn("exec has no --idle", self.refused("--idle", "1h", "true", command="exec"))
+        self.assertIn("start has no --in", self.refused("--in", "box", command="start"))
+
     def test_colour_needs_a_terminal_and_no_refusal(self):
         log = self.write("log", '{"v":1,"time":"2026-01-02T03:04:05.678Z","sandbox":"s",'
                          '"event":"decision","verdict":"deny","op":"read","target":"/x"}\n')
@@ -78,7 +86,7 @@ class ManPages(HelpTest):
         sections = dict(zip(parts[1::2], parts[2::2]))
         self.assertCountEqual([name for name in sections if name.islower()], self.commands())
         shared = described(sections["POLICY OPTIONS"])
-        self.assertEqual(shared, self.options("exec") - {"--help"})
+        self.assertEqual(shared, self.options("exec") - {"--help", "--in"})
         for command in self.commands():
             with self.subTest(command):
                 real, own = self.options(command) - {"--help"}, described(sections[command])

@@ -25,7 +25,8 @@ class Install(PolicyTest):
         for path in set(stage.rglob("*")) - {other, *other.parents}:
             self.assertTrue(path.is_relative_to(prefix), path)
             self.assertIn(path.stat().st_mode & 0o7777, (0o644, 0o755), path)
-        self.assertTrue(os.access(prefix / "libexec/bpfsbx/bpfsbx-gateway", os.X_OK))
+        for name in "daemon", "gateway", "helper", "init", "spawner":
+            self.assertTrue(os.access(prefix / f"libexec/bpfsbx/bpfsbx-{name}", os.X_OK), name)
         self.assertIn('ExecStart="/opt/my tools/bin/bpfsbx" daemon',
                       (prefix / "lib/systemd/system/bpfsbx.service").read_text())
         profile = (prefix / "share/bpfsbx/apparmor/bpfsbx").read_text()

@@ -38,6 +38,7 @@ class LayersTest(unittest.TestCase):
 
     def test_none_may_lead_up_or_to_another_program(self):
         for folder, header in (("policy", "workspace/load.h"), ("cli", "init/caller.h"), ("base", "../cli/help.h"),
+                               ("sandbox", "spawner/reaper.h"),
                                ("engine/landlock", "init/files/lookup.h"), ("init/network", "gateway/dns.h")):
             result = self.check_include(folder, header)
             self.assertEqual(result.returncode, 1)
@@ -49,6 +50,7 @@ class LayersTest(unittest.TestCase):
             "bpfsbx-helper": {"libbpf"},
             "bpfsbx-init": {"the evaluator", "the broker"},
             "bpfsbx-gateway": {"OpenSSL"},
+            "bpfsbx-spawner": set(),
         }
         for program, subjects in expected.items():
             listing = subprocess.check_output(["nm", "--format=just-symbols", BUILD / program], text=True)

@@ -114,9 +114,10 @@ static int check(const struct options *options, bool is_portable, struct error *
         return error_set(error, EINVAL, "check takes only options; for a policy file write -p %s",
                          options->operands[0]);
     AUTO(policy_free) struct policy policy = {0};
-    int result = options_load_policy(options, &policy, error);
+    int result = options_refuse_staying(options, "check", error);
     AUTO(outlook_free) struct outlook outlook = {0};
-    if (result || (result = check_start(options, &policy, is_portable, &outlook, error)))
+    if (result || (result = options_load_policy(options, &policy, error)) ||
+        (result = check_start(options, &policy, is_portable, &outlook, error)))
         return result;
     (options->json ? print_json : print_text)(options, &policy, &outlook);
     (void)fflush(stdout);

@@ -14,17 +14,19 @@ static void print_help(void)
     puts("Usage: bpfsbx exec [OPTION...] -- COMMAND [ARGUMENT...]\n"
          "       bpfsbx exec --in NAME [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
          "Runs a command, and all that it starts, under a policy. By default it may change the\n"
-         "workspace and read the system's programs, and has no network and no secrets.\n");
+         "workspace and read the system's programs, and has no network and no secrets.\n\n"
+         "      --in NAME           run it in a sandbox that 'bpfsbx start' has made");
     options_print_help();
-    puts("\nWith --in NAME it runs in a sandbox that 'bpfsbx start' has made, and takes only\n"
-         "--env, --timeout, --log, --keep-fd, --fail-on-denial and --quiet.");
+    puts("\nWith --in it takes only --env, --timeout, --log, --keep-fd, --fail-on-denial and\n"
+         "--quiet, which apply to that command and its descendants.");
     puts("\nExits with the command's status, 128+N for signal N, 123 for --fail-on-denial,\n"
          "124 at the time limit, 125 if bpfsbx fails or refuses, 126 if the command cannot be\n"
          "run, 127 if it is not found.\n\n"
          "Examples:\n"
          "  bpfsbx exec -- npm test\n"
          "  bpfsbx exec --profile node --net packages.example.com -- npm install\n"
-         "  bpfsbx exec --audit --log audit.jsonl -- make");
+         "  bpfsbx exec --audit --log audit.jsonl -- make\n"
+         "  bpfsbx exec --in dev --timeout 10m -- npm test");
 }
 
 static int check_usage(const struct options *options, struct error *error)

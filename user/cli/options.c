@@ -238,6 +238,12 @@ int options_refuse(const struct options *options, const char *command, const cha
     return 0;
 }
 
+int options_refuse_staying(const struct options *options, const char *command, struct error *error)
+{
+    static const char *const names[] = {"--in", "--idle", "--foreground", NULL};
+    return options_refuse(options, command, names, error);
+}
+
 int options_load_policy(const struct options *options, struct policy *out, struct error *error)
 {
     struct policy_request request = options->request;

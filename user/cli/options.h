@@ -33,6 +33,8 @@ void options_free(struct options *options);
 /* Fails if one of these options was given. The list ends with NULL. */
 int options_refuse(const struct options *options, const char *command, const char *const *names,
                    struct error *error);
+/* The same for --in, --idle and --foreground, which say nothing about a policy. */
+int options_refuse_staying(const struct options *options, const char *command, struct error *error);
 /* Loads the policy with the caller's rights. */
 int options_load_policy(const struct options *options, struct policy *out, struct error *error);
 /* Whether --explain was given, or something that implies it. */

@@ -94,7 +94,7 @@ static int run_reload(int argc, char **argv)
     int result = options_parse(argc - has_name, argv + has_name, &options, &error);
     if (result == 0 && options.help)
         (void)fputs(help, stdout);
-    else if (result == 0)
+    else if (result == 0 && (result = options_refuse_staying(&options, "reload", &error)) == 0)
         result = reload(has_name ? argv[1] : NULL, &options, &error);
     if (result < 0)
         report("%s", error.text);

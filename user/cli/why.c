@@ -87,8 +87,9 @@ static int answer_question(struct options *options, struct error *error)
     options->request.skip_warnings = true;
     AUTO(policy_free) struct policy policy = {0};
     AUTO(explanation_free) struct explanation answer = {0};
-    int result = options_load_policy(options, &policy, error);
-    if (result || (result = explain(options, &policy, (size_t)operation, &answer, error)))
+    int result = options_refuse_staying(options, "why", error);
+    if (result || (result = options_load_policy(options, &policy, error)) ||
+        (result = explain(options, &policy, (size_t)operation, &answer, error)))
         return result;
     (options->json ? print_json : print_text)(operations[operation], &answer);
     return answer.allowed ? 0 : EXIT_DENIED;
