@@ -229,7 +229,6 @@ void job_tend(struct job *job)
     if (!job->is_running || (job->reaper >= 0 && (!job->has_status || job->is_being_killed)))
         return;
     sandbox_collect_decisions(job->sandbox);
-    notices_of_repository(job->sandbox);
-    notices_watch_repository(job->sandbox);
+    notices_check_repository(job->sandbox);
     job_end(job, &job->end);
 }

@@ -49,6 +49,23 @@ void notices_watch_repository(struct sandbox *sandbox)
     account_resume(sandbox->options->user);
 }
 
+static void log_warning(struct sandbox *sandbox, const struct git_warning *warning)
+{
+    event_sink_warning(&sandbox->sink, &(struct warning_event){"nested-repository", warning->target,
+                                                               warning->message});
+}
+
+void notices_check_repository(struct sandbox *sandbox)
+{
+    struct error ignored;
+    if (!sandbox->git_watch || account_assume(sandbox->options->user, &ignored) < 0)
+        return;
+    AUTO(git_warnings_free) git_warnings warnings = git_watch_check(sandbox->git_watch);
+    account_resume(sandbox->options->user);
+    VECTOR_FOR_EACH (warning, &warnings)
+        log_warning(sandbox, warning);
+}
+
 /* Even with --quiet, since the user's next git command would run the task's code. */
 void notices_of_repository(struct sandbox *sandbox)
 {
@@ -59,8 +76,6 @@ void notices_of_repository(struct sandbox *sandbox)
     account_resume(sandbox->options->user);
     VECTOR_FOR_EACH (warning, &warnings) {
         report("warning: %s", warning->message);
-        event_sink_warning(
-            &sandbox->sink,
-            &(struct warning_event){"nested-repository", warning->target, warning->message});
+        log_warning(sandbox, warning);
     }
 }

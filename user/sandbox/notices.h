@@ -12,5 +12,7 @@ void notices_of_limits(const struct sandbox *sandbox, const struct limit_counts 
 
 /* Before the first command starts. */
 void notices_watch_repository(struct sandbox *sandbox);
+/* When a command of a sandbox that stays has ended: logs each that has newly entered the index. */
+void notices_check_repository(struct sandbox *sandbox);
 /* Once every task has ended: reports and logs each repository that entered git's index. */
 void notices_of_repository(struct sandbox *sandbox);

@@ -21,17 +21,18 @@ enum {
 struct watched {
     char *worktree;
     char *gitdir;
-    struct stat status; /* of the index at the start */
+    struct stat status; /* of the index when it was last read */
     int held;           /* that index, if too large to read; it survives git's rename(2) */
     bool is_split;
-    string_list gitlinks;  /* at the start */
-    string_list populated; /* those of them that held a repository; sorted */
+    string_list gitlinks;
+    string_list populated; /* those that held a repository at the start; sorted */
 };
 
 struct git_watch {
     VECTOR(struct watched) repositories; /* sorted by worktree */
     struct timespec start;
     size_t budget;
+    string_list warned; /* the targets that the last check found */
 };
 
 /* Of strings, or of structures that start with one. */
@@ -185,11 +186,14 @@ static void warn_of_index(const struct watched *repository, const char *reason, 
 /* Brings repository->gitlinks up to date. */
 static int read_last_index(struct git_watch *watch, struct watched *repository)
 {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
     struct stat status;
     AUTO_CLOSE int fd = open_index(repository, &status);
     if (fd < 0) {
         int result = errno == ENOENT ? 0 : -errno;
         string_list_free(&repository->gitlinks);
+        repository->status.st_ctim = (struct timespec){0};
         return result;
     }
     bool is_same_file = status.st_ino == repository->status.st_ino;
@@ -200,7 +204,13 @@ static int read_last_index(struct git_watch *watch, struct watched *repository)
         return 0;
     if (repository->held >= 0 && !is_same_file)
         read_first_index(watch, repository, repository->held);
-    return read_index(watch, repository, fd);
+    close_fd(&repository->held);
+    int result = read_index(watch, repository, fd);
+    repository->status = status;
+    /* A second change within the clock's tick would leave the time as it is. */
+    if (result || nanoseconds(status.st_ctim) >= nanoseconds(now))
+        repository->status.st_ctim = (struct timespec){0};
+    return result;
 }
 
 static void check_repository(struct git_watch *watch, struct watched *repository, git_warnings *out)
@@ -229,15 +239,38 @@ static void check_repository(struct git_watch *watch, struct watched *repository
     }
 }
 
-git_warnings git_watch_finish(struct git_watch *watch)
+static git_warnings check_all(struct git_watch *watch)
 {
     git_warnings warnings = {0};
-    if (!watch)
-        return warnings;
     watch->budget = FINISH_BYTES;
     VECTOR_FOR_EACH (repository, &watch->repositories)
         if (warnings.count <= MAX_WARNINGS)
             check_repository(watch, repository, &warnings);
+    return warnings;
+}
+
+git_warnings git_watch_check(struct git_watch *watch)
+{
+    git_warnings news = {0};
+    if (!watch)
+        return news;
+    AUTO(git_warnings_free) git_warnings all = check_all(watch);
+    AUTO(string_list_free) string_list known = watch->warned;
+    watch->warned = (string_list){0};
+    VECTOR_FOR_EACH (warning, &all) {
+        string_list_add(&watch->warned, warning->target);
+        if (!string_list_has(&known, warning->target))
+            *VECTOR_PUSH(&news) =
+                (struct git_warning){TAKE_PTR(warning->target), TAKE_PTR(warning->message)};
+    }
+    return news;
+}
+
+git_warnings git_watch_finish(struct git_watch *watch)
+{
+    if (!watch)
+        return (git_warnings){0};
+    git_warnings warnings = check_all(watch);
     VECTOR_FOR_EACH (repository, &watch->repositories) {
         free(repository->worktree);
         free(repository->gitdir);
@@ -246,6 +279,7 @@ git_warnings git_watch_finish(struct git_watch *watch)
         string_list_free(&repository->populated);
     }
     free(watch->repositories.items);
+    string_list_free(&watch->warned);
     free(watch);
     return warnings;
 }
