@@ -25,6 +25,7 @@ void enter_log_start(struct enter_log *log, const struct enter_welcome *welcome,
                                                       .sandbox = welcome->name,
                                                       .log_allowed = welcome->log_allowed,
                                                       .audit = welcome->audit});
+    log->fail_on_denial = welcome->fail_on_denial;
     for (char **secret = welcome->secrets; *secret; secret++)
         logger_add_secret(log->logger, *secret);
     struct start_event start = welcome->start;
@@ -55,11 +56,14 @@ int enter_log_close(struct enter_log *log, const struct options *options, struct
         log->logger = logger_new(&(struct logger_options){.fd = log->fd, .sandbox = options->in});
     if (end.reason == REASON_TIMEOUT)
         report("the command reached its time limit and was ended");
+    if (end.reason == REASON_MEMORY)
+        report("the sandbox's memory limit was reached, and the command was killed");
     if (end.error)
         report("%s", end.error);
     VECTOR_FOR_EACH (warning, &log->warnings)
         report("warning: %s", *warning);
-    bool fails = options->fail_on_denial && !end.status && logger_has_denials(log->logger);
+    bool fails = (options->fail_on_denial || log->fail_on_denial) && !end.status &&
+                 logger_has_denials(log->logger);
     if (fails)
         end.status = EXIT_HAD_DENIALS;
     logger_exit(log->logger, &end);

@@ -8,6 +8,7 @@ struct enter_log {
     int fd;                /* -1 for none */
     struct logger *logger; /* NULL until enter_log_start */
     string_list warnings;  /* to print once the terminal is the caller's again */
+    bool fail_on_denial;   /* `start` was given it */
 };
 
 int enter_log_open(struct enter_log *log, const struct options *options, struct error *error);

@@ -96,6 +96,7 @@ int enter_request_make(const struct options *options, struct enter_request *out,
     if (!(out->directory = get_current_dir_name()))
         return error_errno(error, "cannot find the current directory");
     struct enter_command *command = &out->command;
+    command->terminals = shared_terminals_find();
     command->directory = out->directory;
     command->arguments = options->operands;
     command->variables = out->variables.items;

@@ -1,4 +1,5 @@
 /* bpfsbx start: a sandbox that stays. */
+#include <fcntl.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -6,6 +7,7 @@
 #include "base/sibling.h"
 #include "cli/command.h"
 #include "cli/detach.h"
+#include "cli/kept_fds.h"
 #include "cli/launch.h"
 #include "cli/running.h"
 #include "engine/spawner_protocol.h"
@@ -26,7 +28,8 @@ static void print_help(void)
          "      --idle TIME         end it when no command has run for this long\n"
          "      --foreground        do not return; end it when a pipe on standard input closes");
     options_print_help();
-    puts("\nExits with 0 once the sandbox is ready, or 125.\n\n"
+    puts("\n--keep-fd and --fail-on-denial apply to each of its commands.\n"
+         "Exits with 0 once the sandbox is ready, or 125.\n\n"
          "Example:\n"
          "  bpfsbx start --name dev --profile node --idle 1h\n"
          "  bpfsbx exec --in dev -- npm test\n"
@@ -35,7 +38,7 @@ static void print_help(void)
 
 static int check_usage(const struct options *options, struct lifetime *out, struct error *error)
 {
-    static const char *const others[] = {"--in", "--keep-fd", "--fail-on-denial", "--json", NULL};
+    static const char *const others[] = {"--in", "--json", NULL};
     if (options->operands[0])
         return error_set(error, EINVAL,
                          "start takes no command; run it with: bpfsbx exec --in NAME -- COMMAND");
@@ -55,6 +58,21 @@ static char *find_spawner(struct error *error)
     if (path && !resolved)
         error_format_errno(error, "cannot find %s", path);
     return resolved;
+}
+
+static int keep_fds(const struct options *options, struct launch *launch, struct error *error)
+{
+    struct inherited_fds *fds = &launch->sandbox.kept;
+    int result =
+        kept_fds_choose(&options->kept_fds, options->operands, launch->policy.log_path, fds, error);
+    if (result < 0)
+        return result;
+    if (!options->user.is_self)
+        kept_fds_share_pipes(fds, options->user.uid);
+    /* They now count as the launcher's own, which detaching leaves open. */
+    for (size_t i = STDIO_COUNT; i < fds->count; i++)
+        (void)fcntl(fds->items[i], F_SETFD, FD_CLOEXEC);
+    return 0;
 }
 
 static int time_left_ms(const struct sandbox *sandbox, const struct lifetime *lifetime)
@@ -134,7 +152,8 @@ static int run_start(int argc, char **argv)
     options.explain = true;
     AUTO(launch_free) struct launch launch = {0};
     launch_prepare(&options, &launch);
-    if (launch_load_policy(&options, &launch, &error) < 0) {
+    if (launch_load_policy(&options, &launch, &error) < 0 ||
+        keep_fds(&options, &launch, &error) < 0) {
         sandbox_refuse(&launch.sandbox, &error);
         return EXIT_REFUSED;
     }

@@ -14,6 +14,7 @@ void enter_write_welcome(struct buffer *body, const struct enter_welcome *welcom
     field_add_number(body, start->uid);
     field_add_number(body, welcome->audit);
     field_add_number(body, welcome->log_allowed);
+    field_add_number(body, welcome->fail_on_denial);
     spawn_write_texts(body, start->gaps ? start->gaps : (char *[]){NULL});
     spawn_write_texts(body, welcome->secrets);
 }
@@ -28,6 +29,7 @@ bool enter_read_welcome(const struct buffer *body, struct enter_welcome *out)
     out->start.uid = field_number(&rest);
     out->audit = field_number(&rest);
     out->log_allowed = field_number(&rest);
+    out->fail_on_denial = field_number(&rest);
     out->start.gaps = spawn_read_texts(&rest);
     out->secrets = spawn_read_texts(&rest);
     return !rest.overrun;
@@ -44,6 +46,7 @@ void enter_write_command(struct buffer *body, const struct enter_command *comman
     buffer_add(body, &command->start, sizeof(command->start));
     buffer_add(body, &command->signal_mask, sizeof(command->signal_mask));
     field_add_wide_number(body, command->timeout_ms);
+    buffer_add(body, &command->terminals, sizeof(command->terminals));
     field_add_text(body, command->directory);
     spawn_write_texts(body, command->arguments);
     spawn_write_texts(body, command->variables);
@@ -55,6 +58,7 @@ bool enter_read_command(const struct message *message, struct enter_command *out
     field_bytes(&rest, &out->start, sizeof(out->start));
     field_bytes(&rest, &out->signal_mask, sizeof(out->signal_mask));
     out->timeout_ms = field_wide_number(&rest);
+    field_bytes(&rest, &out->terminals, sizeof(out->terminals));
     out->directory = field_text(&rest);
     out->arguments = spawn_read_texts(&rest);
     out->variables = spawn_read_texts(&rest);

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "engine/spawner_protocol.h"
 #include "log/logger.h"
+#include "sandbox/ask/terminals.h"
 
 enum enter_message {
     /* To the launcher. */
@@ -23,13 +24,15 @@ struct enter_welcome {
     struct start_event start; /* less the command */
     bool audit;
     bool log_allowed;
+    bool fail_on_denial;
     char **secrets; /* to be masked; ends with NULL */
 };
 
 struct enter_command {
     struct spawner_start start;
     sigset_t signal_mask;
-    uint64_t timeout_ms; /* 0 for none */
+    uint64_t timeout_ms;               /* 0 for none */
+    struct shared_terminals terminals; /* the client's, which show what the command writes */
     const char *directory;
     char **arguments; /* ends with NULL, like the next */
     char **variables; /* NAME=VALUE, on top of the sandbox's */

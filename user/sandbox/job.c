@@ -222,6 +222,14 @@ static void pass_deadline(struct job *job)
     signal_command(job, (struct reaper_signal){.number = SIGCONT, .to_group = true});
 }
 
+/* A shell whose child was killed exits with the status that the child would have had. */
+static bool was_out_of_memory(const struct job *job)
+{
+    return job->end.status == KILLED_STATUS &&
+           (job->end.reason == REASON_SIGNAL || job->end.reason == REASON_EXITED) &&
+           jobs_count_memory_kills(&job->sandbox->jobs) > job->memory_kills;
+}
+
 void job_tend(struct job *job)
 {
     if (job->deadline_ms && clock_until(job->deadline_ms) == 0)
@@ -230,5 +238,7 @@ void job_tend(struct job *job)
         return;
     sandbox_collect_decisions(job->sandbox);
     notices_check_repository(job->sandbox);
+    if (was_out_of_memory(job))
+        job->end.reason = REASON_MEMORY;
     job_end(job, &job->end);
 }

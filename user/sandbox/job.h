@@ -13,6 +13,7 @@ struct job {
     struct buffer to_send; /* what the client has not taken yet */
     uint64_t unsent;       /* decisions for which that had no room */
     int terminal;          /* the master, which is drained once the client is gone; or -1 */
+    struct shared_terminals shared_terminals;
 
     int reaper;           /* its socket; -1 once it is gone */
     int reaper_handle;    /* a pidfd, or -1 */
@@ -24,6 +25,7 @@ struct job {
     bool is_being_killed; /* it ends when the reaper has no descendant left */
     uint64_t deadline_ms; /* of the next step towards killing it; 0 for none */
     bool has_timed_out;
+    uint64_t memory_kills; /* in the whole sandbox, before it started */
     struct exit_event end;
     char *failure; /* owns end.error */
 };

@@ -16,6 +16,7 @@ static void welcome(const struct sandbox *sandbox, int client)
                                                        .start = sandbox_start_event(sandbox),
                                                        .audit = options->audit,
                                                        .log_allowed = options->log_allowed,
+                                                       .fail_on_denial = options->fail_on_denial,
                                                        .secrets = secrets.items});
     message_reply(client, 0, NULL, &body, -1);
 }
@@ -30,14 +31,37 @@ static int write_request(const struct sandbox *sandbox, const struct enter_comma
                                                        .signal_mask = &command->signal_mask});
 }
 
-static int spawn(struct job *job, const struct enter_command *command, const int *streams,
+/* Adds those that `start` was given, unless the command has its own with the same number. */
+static int add_kept(const struct inherited_fds *kept, struct spawner_start *start, int *streams,
+                    struct error *error)
+{
+    for (size_t i = STDIO_COUNT; i < kept->count; i++) {
+        int at = 0;
+        while (at < start->count && start->numbers[at] != kept->items[i])
+            at++;
+        if (at < start->count)
+            continue;
+        if (at == MAX_INHERITED_FDS)
+            return error_set(error, EMFILE,
+                             "a command can be handed at most %d descriptors, with the sandbox's",
+                             MAX_KEPT_FDS);
+        start->numbers[at] = streams[at] = kept->items[i];
+        start->count++;
+    }
+    return 0;
+}
+
+static int spawn(struct job *job, struct enter_command *command, const int *received,
                  struct error *error)
 {
     struct sandbox *sandbox = job->sandbox;
+    int fds[SPAWNER_FIRST_INHERITED + MAX_INHERITED_FDS];
+    int *streams = &fds[SPAWNER_FIRST_INHERITED];
+    memcpy(streams, received, (size_t)command->start.count * sizeof(int));
+    int result = add_kept(&sandbox->options->kept, &command->start, streams, error);
     size_t count = (size_t)command->start.count;
     struct lent_streams lent = {job->id, count, streams, command->start.numbers};
-    int result = engine_lend_streams(&sandbox->engine, &lent, error);
-    if (result < 0)
+    if (result < 0 || (result = engine_lend_streams(&sandbox->engine, &lent, error)) < 0)
         return result;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -47,9 +71,8 @@ static int spawn(struct job *job, const struct enter_command *command, const int
     /* The kernel then says which process the reaper is. */
     (void)setsockopt(near, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
     AUTO_CLOSE int request = result = write_request(sandbox, command);
-    int fds[SPAWNER_FIRST_INHERITED + MAX_INHERITED_FDS] = {
-        [SPAWNER_REAPER_SOCKET] = far, [SPAWNER_REQUEST] = request};
-    memcpy(&fds[SPAWNER_FIRST_INHERITED], streams, count * sizeof(int));
+    fds[SPAWNER_REAPER_SOCKET] = far;
+    fds[SPAWNER_REQUEST] = request;
     struct buffer body = {.data = (char *)&command->start, .length = sizeof(command->start)};
     if (result < 0 || (result = message_send(sandbox->spawner, SPAWNER_START, &body, fds,
                                              SPAWNER_FIRST_INHERITED + count)) < 0)
@@ -76,6 +99,8 @@ struct job *job_start(struct sandbox *sandbox, uint32_t id, int client)
         return job;
     }
     job->is_running = true;
+    job->shared_terminals = command.terminals;
+    job->memory_kills = jobs_count_memory_kills(&sandbox->jobs);
     job->program = xstrdup(command.arguments[0]);
     job->deadline_ms = command.timeout_ms ? clock_now_ms() + command.timeout_ms : 0;
     if (command.start.terminal >= 0)

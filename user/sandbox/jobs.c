@@ -1,8 +1,12 @@
 #include "sandbox/jobs.h"
 
+#include <sys/resource.h>
+
 #include "base/clock.h"
 #include "base/exit_status.h"
 #include "base/lineage.h"
+#include "engine/privileged/cgroup.h"
+#include "engine/privileged/pins.h"
 #include "sandbox/job.h"
 
 enum job_wait {
@@ -12,9 +16,47 @@ enum job_wait {
     WAITS_OF_JOB
 };
 
+enum {
+    FDS_OF_JOB = 4,
+    /* For the launcher's own and for a command's streams, so that `kill` always gets through. */
+    SPARE_FDS = 128,
+};
+
+void jobs_prepare(struct sandbox *sandbox, pid_t inside)
+{
+    struct jobs *jobs = &sandbox->jobs;
+    struct rlimit files = {0};
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
+        files.rlim_cur = files.rlim_max;
+    jobs->most = files.rlim_cur > SPARE_FDS ? (files.rlim_cur - SPARE_FDS) / FDS_OF_JOB + 1 : 1;
+    if (sandbox->options->policy->limits.memory_bytes)
+        jobs->cgroup = cgroup_of_process(inside);
+}
+
+uint64_t jobs_count_memory_kills(const struct jobs *jobs)
+{
+    if (!jobs->cgroup)
+        return 0;
+    struct error ignored;
+    AUTO_CLOSE int tree = cgroup_tree_open(&ignored);
+    AUTO_FREE char *events = xasprintf(".%s/memory.events", jobs->cgroup);
+    return cgroup_count(tree, events, "oom_kill");
+}
+
 void jobs_admit(struct sandbox *sandbox, int client)
 {
     struct jobs *jobs = &sandbox->jobs;
+    if (jobs->all.count >= jobs->most) {
+        struct error error;
+        error_format(&error,
+                     "%zu commands still run or have background jobs, and the limit on open files "
+                     "allows no more; end some",
+                     jobs->all.count);
+        message_reply(client, -EMFILE, &error, NULL, -1);
+        close(client);
+        return;
+    }
     struct job *job = job_start(sandbox, ++jobs->last_id, client);
     jobs->busy_until_ms = clock_now_ms();
     if (job_is_finished(job))
@@ -128,6 +170,14 @@ struct sink_observer jobs_observer(struct jobs *jobs)
     return (struct sink_observer){on_decision, on_lost, on_warning, jobs};
 }
 
+bool jobs_share_terminal(const struct jobs *jobs, unsigned long device)
+{
+    VECTOR_FOR_EACH (job, &jobs->all)
+        if ((*job)->is_running && shared_terminals_have(&(*job)->shared_terminals, device))
+            return true;
+    return false;
+}
+
 unsigned jobs_count_running(const struct jobs *jobs)
 {
     unsigned count = 0;
@@ -149,5 +199,6 @@ void jobs_close(struct jobs *jobs, const struct exit_event *end)
         job_free(*job);
     }
     free(jobs->all.items);
+    free(jobs->cgroup);
     *jobs = (struct jobs){0};
 }

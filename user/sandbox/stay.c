@@ -46,7 +46,11 @@ int sandbox_stay(struct sandbox *sandbox, struct error *error)
     sandbox->jobs.busy_until_ms = clock_now_ms();
     AUTO(string_list_free) string_list environment = sandbox_environment(sandbox, NULL, NULL);
     sandbox_note_start(sandbox, (char *[]){NULL}, environment.items);
-    return start_spawner(sandbox, far, error);
+    int id = start_spawner(sandbox, far, error);
+    /* An engine with no first process has forked the spawner, whose id is then its pid. */
+    if (id >= 0)
+        jobs_prepare(sandbox, sandbox->engine.first_process ? sandbox->engine.first_process : id);
+    return id;
 }
 
 uint64_t sandbox_idle_since_ms(const struct sandbox *sandbox)

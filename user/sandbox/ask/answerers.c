@@ -1,21 +1,12 @@
 #include "sandbox/ask/answerers.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/ioctl.h>
-
-static void note_terminals(unsigned terminals[STDIO_COUNT + 1])
-{
-    AUTO_CLOSE int controlling = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    for (int fd = 0; fd <= STDIO_COUNT; fd++)
-        (void)ioctl(fd < STDIO_COUNT ? fd : controlling, TIOCGDEV, &terminals[fd]);
-}
 
 int answerers_prepare(struct sandbox *sandbox, struct error *error)
 {
     const struct sandbox_options *options = sandbox->options;
     if (!options->request->spawner)
-        note_terminals(sandbox->questions.terminals);
+        sandbox->questions.terminals = shared_terminals_find();
     if (options->ask_with) {
         int result = account_assume(options->caller, error);
         if (result == 0)
@@ -54,10 +45,10 @@ int answerers_admit(const struct sandbox *sandbox, const string_list *words, str
         return error_set(error, ENOTSUP, "it asks nothing; to change that: bpfsbx reload %s --ask",
                          sandbox->options->name);
     unsigned long device = words->count > 1 ? strtoul(words->items[1], NULL, 10) : 0;
-    for (size_t i = 0; device && i < ARRAY_SIZE(sandbox->questions.terminals); i++)
-        if (sandbox->questions.terminals[i] == device)
-            return error_set(error, EPERM,
-                             "its command shares this terminal, and could forge a question here; "
-                             "use another");
+    if (shared_terminals_have(&sandbox->questions.terminals, device) ||
+        jobs_share_terminal(&sandbox->jobs, device))
+        return error_set(error, EPERM,
+                         "its command shares this terminal, and could forge a question here; "
+                         "use another");
     return 0;
 }

@@ -1,10 +1,10 @@
 /* The questions of a sandbox that asks: one for each name and port that connections wait for. */
 #pragma once
 
-#include "base/descriptors.h"
 #include "log/logger.h"
 #include "sandbox/ask/answers.h"
 #include "sandbox/ask/program.h"
+#include "sandbox/ask/terminals.h"
 #include "sandbox/gateway/protocol.h"
 
 struct sandbox;
@@ -15,7 +15,7 @@ struct questions {
     uint32_t last_id;
     struct answers answers;
     struct ask_program program;
-    unsigned terminals[STDIO_COUNT + 1]; /* the devices that the one command shares; 0 for none */
+    struct shared_terminals terminals; /* of a plain `exec` */
 };
 
 struct answer {
