@@ -208,6 +208,19 @@ class TerminalTest(AskingTest):
         self.start_outside([BPFSBX, "answer", "box"], stdin=theirs, stdout=theirs)
         self.expect(ours, b"Allow?")
 
+    def test_nor_on_that_of_a_command_in_a_sandbox_that_stays(self):
+        ours, theirs = self.terminal()
+        self.start("--ask")
+        process = self.enter(get(API), stdout=theirs)
+        self.question()
+        result = self.bpfsbx("answer", "box", stdin=theirs)
+        self.assertEqual((result.returncode, "shares this terminal" in result.stderr), (125, True), result)
+        self.answer(1, "deny", "--once")
+        self.finish(process)
+        self.enter(get(API))
+        self.start_outside([BPFSBX, "answer", "box"], stdin=theirs, stdout=theirs)
+        self.expect(ours, b"Allow?")
+
 
 @native
 class ProgramTest(AskingTest):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import signal
 import socket
 from pathlib import Path
@@ -116,6 +117,32 @@ class CommandTest(StayingTest):
         self.assert_ok(self.run_in(command))
         self.assertTrue(server.arrived(60))
 
+    def test_commands_keep_their_own_denials_after_a_reload(self):
+        self.start()
+        clean = self.enter("echo; read", "--fail-on-denial")
+        clean.stdout.readline()
+        self.assert_ok(self.bpfsbx("reload", "box", "--deny", self.write("private", SECRET)))
+        self.assertEqual(self.run_outside(["cat", "private"]).stdout, SECRET)
+        self.assert_logged(self.run_in(["cat", "private"]), verdict="deny", target=self.workspace / "private")
+        self.assert_ok(self.finish(clean, "\n"))
+
+    def test_descriptors_and_fail_on_denial_from_start_hold_for_each_command(self):
+        with open(self.write(self.scratch / "all"), "a") as kept:
+            number = kept.fileno()
+            self.start("--keep-fd", str(number), "--fail-on-denial", pass_fds=[number])
+        self.assert_ok(self.run_in(f"echo first >&{number}"))
+        self.assert_ok(self.run_outside(f"bpfsbx exec --in box --keep-fd {number} -- bash -c 'echo own >&{number}' {number}>own"))
+        self.assertEqual(self.run_in(f"echo second >&{number}; cat {self.key}; true").returncode, 123)
+        self.assertEqual(((self.scratch / "all").read_text(), (self.workspace / "own").read_text()), ("first\nsecond\n", "own\n"))
+
+    def test_the_command_that_adds_a_repository_to_the_index_is_warned(self):
+        self.assert_ok(self.run_outside("git init -q"))
+        self.start()
+        add = f"mkdir -p nested/.git; git update-index --add --cacheinfo 160000,{'1' * 40},nested"
+        warned = ["mv -T" in self.assert_ok(self.run_in(script)).stderr for script in ("true", add, "true")]
+        self.assertEqual(warned, [False, True, False])
+        self.assertEqual(self.bpfsbx("kill", "box").stderr.count("mv -T"), 1)
+
     def test_a_signal_reaches_the_command(self):
         self.start()
         process = self.enter("trap 'exit 9' TERM; echo; while :; do read -t 0.1; done")
@@ -201,6 +228,23 @@ class EndTest(StayingTest):
             self.assertEqual((result.returncode, result.stdout), (125, ""))
             self.assertIn(cause, result.stderr)
         self.assertEqual(self.rows(), [])
+
+    def test_it_refuses_a_command_before_it_runs_out_of_descriptors(self):
+        self.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (132, 132)))
+        for _ in range(2):
+            self.assert_ok(self.run_in(f"sleep 901 {QUIET} &"))
+        refused = self.run_in("touch ran")
+        self.assertEqual((refused.returncode, "limit on open files" in refused.stderr), (125, True), refused)
+        self.assertFalse((self.workspace / "ran").exists())
+        os.kill(wait_for(lambda: sleepers(901))[0], signal.SIGKILL)
+        wait_for(lambda: self.run_in("true").returncode == 0)
+
+    @guest_only
+    def test_a_command_that_the_memory_limit_kills_has_that_reason(self):
+        self.allow_sudo()
+        self.start("--memory", "16M")
+        self.assert_logged(self.run_in("exec dd if=/dev/zero of=/dev/null bs=48M count=1"), event="exit", status=137, reason="memory")
+        self.assert_logged(self.run_in("kill -KILL $$"), event="exit", status=137, reason="signal")
 
     def run_many(self, count):
         launcher = self.start()

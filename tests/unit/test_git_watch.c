@@ -122,6 +122,32 @@ static void test_an_index_that_cannot_be_checked(void **state)
     expect("fill 9", "rm .git/index", "");
 }
 
+static size_t count_news(struct git_watch *watch, const char *top, const char *task)
+{
+    run(top, task);
+    AUTO(git_warnings_free) git_warnings warnings = git_watch_check(watch);
+    return warnings.count;
+}
+
+static void test_checks_while_tasks_run(void **state)
+{
+    (void)state;
+    char top[] = "/tmp/bpfsbx-watch-XXXXXX";
+    assert_non_null(mkdtemp(top));
+    run(top, "repo .");
+    AUTO(policy_free) struct policy policy = {0};
+    string_list_add(&policy.git_worktrees, top);
+    struct git_watch *watch = git_watch_start(&policy);
+    assert_int_equal(count_news(watch, top, "link new"), 0);
+    assert_int_equal(count_news(watch, top, "mkdir -p new/.git"), 1);
+    assert_int_equal(count_news(watch, top, "true"), 0);
+    assert_int_equal(count_news(watch, top, "mv .git/index away"), 0);
+    assert_int_equal(count_news(watch, top, "mv away .git/index"), 1);
+    AUTO(git_warnings_free) git_warnings warnings = git_watch_finish(watch);
+    assert_int_equal(tree_remove(AT_FDCWD, top), 0);
+    assert_int_equal(warnings.count, 1);
+}
+
 int main(void)
 {
     clearenv();
@@ -135,6 +161,7 @@ int main(void)
         cmocka_unit_test(test_split_index),
         cmocka_unit_test(test_what_was_there_before),
         cmocka_unit_test(test_other_ways_in),
+        cmocka_unit_test(test_checks_while_tasks_run),
         cmocka_unit_test(test_an_index_that_cannot_be_checked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
