@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import workloads
-from bench_start import BUBBLEWRAP, take_turns
+from bench_start import BUBBLEWRAP, ENTER_BOUNDS, take_turns
 from rig import Rig
 from rows import Figure, Peers, Row
 
@@ -95,6 +95,18 @@ def time_start(work: str, workspace: Path, sandbox: list[str]) -> Row:
     return Row(f"Start without root, {work}", ours, "bubblewrap", theirs, *START_BOUNDS)
 
 
+def time_enter(workspace: Path) -> Row:
+    name = run(workspace, DEFAULT[0], "start", "--quiet").strip()
+    try:
+        enter = [*DEFAULT[:-1], "--in", name, "--"]
+        sample(workspace, enter, "refused", str(SECRET))
+        ours, theirs = take_turns(lambda *steps: sample(workspace, [], *steps), enter)
+    finally:
+        run(workspace, DEFAULT[0], "kill", name)
+    work = f"exec --in without root, {workloads.FILES:,} files"
+    return Row(work, ours, "bubblewrap", theirs, *ENTER_BOUNDS)
+
+
 def time_work(work: Work, workspace: Path) -> list[Row]:
     """From within each sandbox, so that its start is left out. They take turns."""
     bubblewrap = [*BUBBLEWRAP, "--tmpfs", "/tmp", "--bind", str(HOME), str(HOME)]
@@ -125,5 +137,6 @@ def measure(rig: Rig, _: Peers) -> Iterator[Row]:
         yield time_start("an empty repository", empty, DEFAULT)
         yield time_start(f"{workloads.FILES:,} files", full, DEFAULT)
         yield time_start(f"{workloads.FILES:,} files, strict", full, STRICT)
+        yield time_enter(full)
         for work in WORK:
             yield from time_work(work, full)

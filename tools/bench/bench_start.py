@@ -10,7 +10,7 @@ TURNS = 1 if IS_GUEST else 9
 TRUE = "/usr/bin/true"
 BUBBLEWRAP = "/usr/bin/bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc".split()
 INSPECTED = "{version: 1, network: {allow: [{host: api.example.test, requests: GET /}]}}"
-HOOKS_BOUNDS, OTHER_BOUNDS = (0.6, 0.4), (1, 0.7)
+HOOKS_BOUNDS, OTHER_BOUNDS, ENTER_BOUNDS = (0.6, 0.4), (1, 0.7), (0.5, 0.3)
 
 
 def take_turns(sample: Callable[..., list[int]], sandbox: list[str]) -> tuple[Figure, Figure]:
