@@ -121,9 +121,9 @@ class CommandTest(StayingTest):
         self.start()
         clean = self.enter("echo; read", "--fail-on-denial")
         clean.stdout.readline()
-        self.assert_ok(self.bpfsbx("reload", "box", "--deny", self.write("private", SECRET)))
-        self.assertEqual(self.run_outside(["cat", "private"]).stdout, SECRET)
-        self.assert_logged(self.run_in(["cat", "private"]), verdict="deny", target=self.workspace / "private")
+        self.assert_ok(self.bpfsbx("reload", "box", "--net", "127.0.0.1:9"))
+        self.assertEqual(self.run_outside(["cat", self.key]).stdout, SECRET)
+        self.assert_logged(self.run_in(["cat", self.key]), verdict="deny", target=self.key)
         self.assert_ok(self.finish(clean, "\n"))
 
     def test_descriptors_and_fail_on_denial_from_start_hold_for_each_command(self):
