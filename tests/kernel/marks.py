@@ -43,6 +43,8 @@ def runs(place):
 
 
 slow = slow_on(*ENGINES)
+# The default. It is for a method of a class that is marked slow.
+quick = slow_on()
 # It needs no true parallelism. Emulating one processor is cheaper.
 one_cpu = marking("one_cpu", True)
 # It meets hooks or Landlock rights that differ between kernels, so `make test` repeats it on each.

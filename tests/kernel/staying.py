@@ -8,8 +8,12 @@ import signal
 
 from enforcement import EnforcementTest, is_running, wait_for
 from harness import BPFSBX, ENGINE, argv, read_log
+from marks import only_if, slow_on
+from setting import IS_LOGGED
 
 
+@only_if(IS_LOGGED, "it has a log in every setting")
+@slow_on("bpf")
 class StayingTest(EnforcementTest):
     def bpfsbx(self, *words, **options):
         return self.run_outside([BPFSBX, *words], **options)

@@ -11,6 +11,7 @@ import termios
 from egress import API, FILES, EgressTest
 from enforcement import is_running, wait_for
 from harness import BPFSBX, CHECKOUT, User, native, read_log, sampled, slow
+from marks import quick
 from mocks import FAR, FAR6
 from staying import StayingTest
 
@@ -49,6 +50,7 @@ class AskingTest(EgressTest, StayingTest):
 
 @native
 class AnswerTest(AskingTest):
+    @quick
     @sampled
     def test_the_connection_waits_and_then_proceeds(self):
         for port in (80, 8123):
@@ -66,6 +68,7 @@ class AnswerTest(AskingTest):
             self.assertEqual(pick(self.answers(), "verdict", "rule", "ask_id"), [("allow", "answer", 1)])
             self.assertEqual(result.stderr.count("bpfsbx answer box"), 1)
 
+    @slow
     def test_tls_and_an_ipv6_socket(self):
         self.web(), self.web(8124)
         mapped = f"import socket as s; c = s.socket(s.AF_INET6); c.connect(('::ffff:' + s.gethostbyname('{API}'), 8124))"
@@ -119,6 +122,7 @@ class AnswerTest(AskingTest):
             result = self.finish(self.ask(script, "--ask-with", "true", *flags))
             self.assertEqual((result.stdout, self.events("ask")), ("", []), result)
 
+    @slow
     def test_names_of_the_hosts_file(self):
         self.replace("/etc/hosts", f"127.0.0.1 localhost\n{FAR} first.test second.test\n{FAR6} six.test\n")
         self.web(8125), self.web(8125, address=FAR6)
@@ -224,7 +228,6 @@ class TerminalTest(AskingTest):
 
 @native
 class ProgramTest(AskingTest):
-    @sampled
     def test_it_runs_outside_with_the_event_and_its_status_decides(self):
         self.web(80)
         seen = self.scratch / "seen"
@@ -264,6 +267,7 @@ class ProgramTest(AskingTest):
         self.assertFalse((self.workspace / "ran").exists())
         self.assert_ok(self.run_sandboxed(["--ask-with", outside], "touch ran"))
 
+    @slow
     def test_one_that_crashes_denies_once_and_one_that_is_overtaken_is_ended(self):
         self.web(80)
         mark = self.scratch / "mark"
@@ -277,6 +281,7 @@ class ProgramTest(AskingTest):
         self.assertEqual(self.finish(process, "\n").stdout, OK)
         self.assertEqual(pick(self.answers(), "verdict"), [("deny",), ("allow",)])
 
+    @slow
     def test_the_desktop_example(self):
         self.web(80)
         example = shutil.copy(CHECKOUT / "packaging/examples/ask-desktop", self.scratch)
@@ -303,7 +308,6 @@ class StayingAskTest(AskingTest):
             self.assertEqual(pick(self.finish(process).denials, "target", "rule"), [(f"{API}:80", "answer")])
         self.assertIn(f"  deny:\n    - {API}:80\n", self.assert_ok(self.bpfsbx("kill", "box")).stderr)
 
-    @sampled
     def test_the_gateways_refusals_go_to_their_own_command(self):
         self.web(80)
         rules = [FILES, {"host": f"http://{API}", "requests": ["GET /listed"]}]

@@ -8,7 +8,8 @@ import socket
 from pathlib import Path
 
 from enforcement import is_running, sandboxed_pids, status_of, wait_for
-from harness import BPFSBX, ENGINE, ROOT, SECRET, User, guest_only, native, only_on, sampled, slow
+from harness import BPFSBX, ENGINE, ROOT, SECRET, User, guest_only, native, one_cpu, only_on, sampled, slow
+from marks import quick
 from staying import StayingTest
 
 QUIET = "</dev/null >/dev/null 2>&1"
@@ -68,7 +69,8 @@ class CommandTest(StayingTest):
         self.assertEqual(missing.returncode, 125)
         self.assertIn("nothing of yours called other", missing.stderr)
 
-    @sampled
+    @quick
+    @one_cpu
     def test_files_outside_the_grants_serve_as_streams_and_kept_descriptors(self):
         self.start()
         self.write(self.scratch / "in", "read\n")
@@ -79,7 +81,6 @@ class CommandTest(StayingTest):
         self.assertEqual((self.scratch / "five").read_text(), "kept\n")
         self.assertIn("Permission denied", self.run_in(["cat", self.scratch / "in"]).stderr)
 
-    @sampled
     def test_commands_side_by_side_have_their_own_denials(self):
         self.start()
         self.assertEqual(self.run_outside(["cat", self.key]).stdout, SECRET)
@@ -117,6 +118,8 @@ class CommandTest(StayingTest):
         self.assert_ok(self.run_in(command))
         self.assertTrue(server.arrived(60))
 
+    @quick
+    @one_cpu
     def test_commands_keep_their_own_denials_after_a_reload(self):
         self.start()
         clean = self.enter("echo; read", "--fail-on-denial")
@@ -135,6 +138,7 @@ class CommandTest(StayingTest):
         self.assertEqual(self.run_in(f"echo second >&{number}; cat {self.key}; true").returncode, 123)
         self.assertEqual(((self.scratch / "all").read_text(), (self.workspace / "own").read_text()), ("first\nsecond\n", "own\n"))
 
+    @slow
     def test_the_command_that_adds_a_repository_to_the_index_is_warned(self):
         self.assert_ok(self.run_outside("git init -q"))
         self.start()
@@ -160,19 +164,28 @@ class EndTest(StayingTest):
         wait_for(lambda: sleepers(901) and len(sleepers(902)) == 2)
         return process
 
-    @sampled
-    def test_a_time_out_ends_the_descendants_and_no_others(self):
+    @slow
+    def test_a_time_out_ends_descendants_that_ignore_the_request(self):
         result = self.finish(self.start_sleepers("--timeout", "5"))
         self.assertEqual(result.returncode, 124, result)
         self.assert_logged(result, event="exit", reason="timeout")
         self.assertEqual((len(sleepers(901)), sleepers(902)), (1, []))
 
+    def test_a_time_out_leaves_the_sandbox_and_its_jobs(self):
+        self.start()
+        self.assert_ok(self.run_in(f"sleep 901 {QUIET} &"))
+        self.assert_logged(self.run_in("(setsid sleep 902 &); sleep 902", "--timeout", "0.5"), status=124, reason="timeout")
+        self.assertEqual((len(wait_for(lambda: sleepers(901))), sleepers(902)), (1, []))
+
+    @quick
+    @one_cpu
     def test_a_killed_client_takes_its_command_along(self):
         self.start_sleepers().kill()
         wait_for(lambda: not sleepers(902))
         self.assertEqual(len(sleepers(901)), 1)
         wait_for(lambda: [event["reason"] for event in self.events("command_exit")] == ["exited", "killed"])
 
+    @slow
     def test_a_command_cannot_outlast_its_limit_through_its_reaper(self):
         self.start()
         for number, status in (("STOP", 124), ("KILL", 137)):
@@ -191,7 +204,6 @@ class EndTest(StayingTest):
         self.assert_logged(self.finish(process), event="exit", status=137, reason="killed")
         self.start()
 
-    @sampled
     def test_a_launcher_that_dies_leaves_nothing(self):
         process = self.start_sleepers()
         run_directory = Path(self.run_in("dirname $TMPDIR").stdout.strip())
@@ -202,12 +214,14 @@ class EndTest(StayingTest):
         self.assertIn("went away", result.stderr)
         wait_for(lambda: not sandboxed_pids() and not run_directory.exists())
 
+    @slow
     def test_idle_counts_from_the_last_command(self):
         launcher = self.start("--idle", "5")
         self.assert_ok(self.run_in("sleep 6"))
         self.await_end(launcher)
         self.assertEqual([event["reason"] for event in self.events("exit")], ["timeout"])
 
+    @slow
     def test_the_sandboxs_time_limit_ends_its_commands(self):
         launcher = self.start("--timeout", "5")
         self.assertEqual(self.run_in("sleep 900").returncode, 124)
@@ -229,6 +243,7 @@ class EndTest(StayingTest):
             self.assertIn(cause, result.stderr)
         self.assertEqual(self.rows(), [])
 
+    @slow
     def test_it_refuses_a_command_before_it_runs_out_of_descriptors(self):
         self.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (132, 132)))
         for _ in range(2):
@@ -240,6 +255,7 @@ class EndTest(StayingTest):
         wait_for(lambda: self.run_in("true").returncode == 0)
 
     @guest_only
+    @slow
     def test_a_command_that_the_memory_limit_kills_has_that_reason(self):
         self.allow_sudo()
         self.start("--memory", "16M")
@@ -274,6 +290,8 @@ class EndTest(StayingTest):
 
 @native
 class AccessTest(StayingTest):
+    @quick
+    @one_cpu
     def test_nothing_inside_can_enter_reload_or_kill(self):
         self.start("--read", Path(BPFSBX).parent)
         self.assert_ok(self.bpfsbx("exec", "--in", "box", "--", "true"))
@@ -295,6 +313,7 @@ class AccessTest(StayingTest):
         by_root = self.bpfsbx("exec", "--in", "box", "--", "id", "-u", user=ROOT)
         self.assertEqual(self.assert_ok(by_root).stdout, f"{self.user.uid}\n")
 
+    @slow
     def test_another_user_who_takes_the_address_gets_no_command(self):
         other = User.add("other", 4001)
         program = f"import socket; s = socket.socket(socket.AF_UNIX); s.bind('\\0bpfsbx/{self.user.uid}:box'); s.listen(9); print(flush=True)\n"

@@ -8,7 +8,7 @@ import struct
 import termios
 
 from enforcement import wait_for
-from harness import native, sampled
+from harness import native, slow
 from staying import StayingTest
 
 
@@ -37,7 +37,6 @@ class TerminalTest(StayingTest):
         os.write(self.master, text.encode())
         self.expect(*expected)
 
-    @sampled
     def test_resize_interrupt_and_job_control(self):
         self.write("job", """
             trap 'stty size' WINCH
@@ -60,12 +59,14 @@ class TerminalTest(StayingTest):
         self.type("kill -9 %1; wait -f %1; exit 5\n", "ready> ")
         self.type("echo status $?\n", "status 5")
 
+    @slow
     def test_in_a_pipeline_it_takes_keys_only_if_the_command_reads_them(self):
         self.type("bpfsbx exec --in box -- sh -c 'echo; sleep 1' | (read; echo wai''ting; read key </dev/tty; echo next $key)\n", "waiting")
         self.type("one\n", "next one", "ready> ")
         self.type("echo | bpfsbx exec --in box -- sh -c 'echo as''king; read key </dev/tty; echo got $key' | cat\n", "asking")
         self.type("two\n", "got two", "ready> ")
 
+    @slow
     def test_in_the_background_it_stops_to_read(self):
         self.type("set -b; bpfsbx exec --in box -- sh -c 'read key; echo got $key' &\n", "Stopped")
         self.type("fg\n", "echo got")
