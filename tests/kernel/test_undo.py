@@ -76,7 +76,7 @@ class AuthorTest(ReviewTest):
     @slow_on("bpf")
     def test_the_log_has_allowed_changes_only_when_asked(self):
         for flags, expected in ([], False), (["--log-allowed"], True):
-            result = self.record("echo t >file; rm file; echo t >kept$$", *flags)
+            result = self.record("echo t >file; rm file; echo t >>kept", *flags)
             self.assert_logged(result, expected, verdict="allow", op="remove")
             self.assertEqual(list(self.column("by").values()), ["task"])
 

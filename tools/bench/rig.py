@@ -37,6 +37,7 @@ class Settings:
     data: Path
     live: int
     runs: int
+    files: int
 
 
 def install(program: str | Path) -> None:
