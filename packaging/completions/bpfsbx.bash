@@ -14,6 +14,10 @@ _bpfsbx_sandboxes() {
     "$program" ps 2>/dev/null | awk 'NR > 1 {print $1}'
 }
 
+_bpfsbx_snapshots() {
+    "$program" snapshots 2>/dev/null | awk '/^[^ ]/ && NR > 1 {print $1}'
+}
+
 # Prints "OPTION VALUE" for each option; a switch has no VALUE.
 _bpfsbx_options() {
     "$program" "$1" --help 2>/dev/null | sed -nE '
@@ -49,6 +53,13 @@ _bpfsbx_operand() { # COMMAND INDEX
     'why 1') _bpfsbx_offer -W 'read write exec connect' ;;
     'answer 0') ((COMP_CWORD != $2 + 2)) || _bpfsbx_offer -W 'allow deny' ;;
     'answer 1' | 'kill 1' | 'reload 1') _bpfsbx_offer -W "$(_bpfsbx_sandboxes)" ;;
+    diff* | undo*)
+        if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *' -- '* ]]; then
+            _bpfsbx_offer_files -f
+        else
+            _bpfsbx_offer -W "$(_bpfsbx_snapshots)"
+        fi
+        ;;
     why* | learn* | log*) _bpfsbx_offer_files -f ;;
     esac
 }

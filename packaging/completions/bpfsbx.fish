@@ -4,6 +4,15 @@ function __bpfsbx_sandboxes
     bpfsbx ps 2>/dev/null | awk 'NR > 1 {print $1}'
 end
 
+function __bpfsbx_snapshots
+    bpfsbx snapshots 2>/dev/null | awk '/^[^ ]/ && NR > 1 {print $1}'
+end
+
+function __bpfsbx_takes_paths
+    set -l words (commandline -opc)
+    contains -- "$words[2]" diff undo; and contains -- -- $words
+end
+
 function __bpfsbx_using
     set -l words (commandline -opc)
     contains -- "$words[2]" $argv; and not contains -- -- $words
@@ -56,4 +65,6 @@ complete -c bpfsbx -n '__bpfsbx_using why' -n 'not __fish_seen_subcommand_from r
 complete -c bpfsbx -n '__bpfsbx_using answer' -n 'test (count (commandline -opc)) = 2' -a '(__bpfsbx_sandboxes)'
 complete -c bpfsbx -n '__bpfsbx_using answer' -n 'test (count (commandline -opc)) = 4' -a 'allow deny'
 complete -c bpfsbx -n '__bpfsbx_using kill reload' -a '(__bpfsbx_sandboxes)'
-complete -c bpfsbx -n 'contains -- -- (commandline -opc)' -a '(__bpfsbx_inner_command)'
+complete -c bpfsbx -n '__bpfsbx_using diff undo' -a '(__bpfsbx_snapshots)'
+complete -c bpfsbx -n __bpfsbx_takes_paths -F
+complete -c bpfsbx -n 'contains -- -- (commandline -opc); and not __bpfsbx_takes_paths' -a '(__bpfsbx_inner_command)'

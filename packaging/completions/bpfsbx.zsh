@@ -9,6 +9,14 @@ _bpfsbx_sandboxes() {
     compadd -- ${(f)"$($program ps 2>/dev/null | awk 'NR > 1 {print $1}')"}
 }
 
+_bpfsbx_snapshot_or_path() {
+    if (( ${words[(i)--]} < CURRENT )); then
+        _files
+    else
+        compadd -- ${(f)"$($program snapshots 2>/dev/null | awk '/^[^ ]/ && NR > 1 {print $1}')"}
+    fi
+}
+
 if (( CURRENT == 2 )) || [[ $words[2] == help ]]; then
     specs=(${(f)"$($program --help | sed -nE 's/^  ([a-z]+)  +/\1:/p')"})
     _describe command specs
@@ -37,6 +45,7 @@ exec) specs+=('(-)*::command:_normal') ;;
 why) specs+=(':operation:(read write exec connect)' ':path:_files') ;;
 answer) specs+=(':sandbox:_bpfsbx_sandboxes' ':id: ' ':answer:(allow deny)') ;;
 kill | reload) specs+=(':sandbox:_bpfsbx_sandboxes') ;;
+diff | undo) specs+=('*:snapshot or path:_bpfsbx_snapshot_or_path') ;;
 learn | log) specs+=('*:log:_files') ;;
 esac
 shift words

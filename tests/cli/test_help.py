@@ -130,6 +130,7 @@ class Completions:
             ("check -w sam", "samples"),
             ("why --audit co", "connect"),
             ("answer dev 3 al", "allow"),
+            ("undo dev -- sample.", "sample.yaml"),
             ("why read sample.", "sample.yaml"),
             ("exec --pids 3 -- sha256su", "sha256sum"),
         ]:

@@ -21,7 +21,7 @@ BPFSBX = str(TOP / "bin/bpfsbx")
 NOBODY = 65534
 EXEC = [BPFSBX, "exec", "--engine", "landlock", "--quiet"]
 SNAPSHOT = [*EXEC, "--snapshot", "--"]
-FIND = ["find", ".", "-size", "+1T"]
+FIND = ["find", ".", "-size", "+999G"]
 FILES_PER_DIRECTORY = 10
 # A mean of 10,000 bytes, with a third of them in a few large files.
 SIZES = [*[1_000] * 60, *[8_000] * 30, *[40_000] * 9, 340_000]
@@ -32,7 +32,7 @@ CHANGED_FILES = 100
 
 
 def run(*command: str) -> tuple[int, int]:
-    """Gives the nanoseconds, and the most KiB that one of its processes held."""
+    """Gives the nanoseconds, and the most KiB that a process held, which is at least ours."""
     began = time.monotonic_ns()
     process = subprocess.Popen(
         command,
