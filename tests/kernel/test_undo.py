@@ -308,6 +308,8 @@ class StoreTest(ReviewTest):
         before = len(self.stored())
         self.record("echo more >>0/0")
         self.assertLess(len(self.stored()) - before, 30000)
+        self.record("touch 1/added; rm 2/2; echo more >>3/3")
+        self.assertEqual(self.column("change"), {"1/added": "added", "2/2": "removed", "3/3": "modified"})
 
     def test_a_full_disk_stops_the_run(self):
         self.mount_with(["-t", "tmpfs", "-o", "size=1m,mode=700", "tmpfs"], self.home / ".local/state")

@@ -34,7 +34,7 @@ void help_print_usage(FILE *out, const struct command *const *commands)
                 out);
     for (; *commands; commands++)
         if ((*commands)->summary)
-            (void)fprintf(out, "  %-8s %s\n", (*commands)->name, (*commands)->summary);
+            (void)fprintf(out, "  %-9s  %s\n", (*commands)->name, (*commands)->summary);
     (void)fputs("\nExample:\n"
                 "  bpfsbx exec -- make test\n\n"
                 "'bpfsbx help COMMAND' describes a command, and 'bpfsbx help profiles' lists the "

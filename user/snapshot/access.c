@@ -87,19 +87,17 @@ int access_open_directory(int parent, const char *name, mode_t needed, struct op
 {
     *out = (struct opened_directory){
         .fd = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), .note = -1};
-    struct stat status;
-    if (out->fd < 0 || fstat(out->fd, &status) < 0)
+    if (out->fd < 0 || fstat(out->fd, &out->status) < 0)
         return -errno;
-    out->mode = status.st_mode;
-    if ((status.st_mode & needed) != needed)
-        out->note = widen(out->fd, &status, needed);
+    if ((out->status.st_mode & needed) != needed)
+        out->note = widen(out->fd, &out->status, needed);
     return 0;
 }
 
 void access_close(struct opened_directory *directory)
 {
     if (directory->note >= 0)
-        narrow(directory->fd, directory->mode, directory->note);
+        narrow(directory->fd, directory->status.st_mode, directory->note);
     directory->note = -1;
     close_fd(&directory->fd);
 }

@@ -15,7 +15,7 @@ void access_recover(int folder, const char *path);
 struct opened_directory {
     int fd;      /* O_PATH */
     off_t note;  /* where its widening is noted, or -1 if it is not widened */
-    mode_t mode; /* to put back */
+    struct stat status; /* from before that */
 };
 
 /* `needed` are the owner's bits that it must have. `out` can be closed even after a failure. */

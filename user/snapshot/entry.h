@@ -25,7 +25,7 @@ struct entry {
     uint32_t flags; /* enum entry_flag */
     uint32_t owner;
     uint32_t group;
-    uint64_t inode;   /* this and the next are 0 for a directory */
+    uint64_t inode;   /* this and the next may be 0, unless it has bytes */
     int64_t ctime_ns; /* which, unlike the other times, no task can set */
     struct extent content;
 };

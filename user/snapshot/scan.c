@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <time.h>
 
 #include "base/cleanup.h"
@@ -28,6 +30,8 @@ struct scan {
     size_t top_length;  /* of the workspace's path */
     int depth;
     int64_t began_ns;
+    dev_t device;           /* the last that was asked about */
+    bool stamps_directories; /* that one does, whenever a name in them changes */
 };
 
 static const char *relative_path(const struct scan *scan)
@@ -48,14 +52,14 @@ static struct entry entry_of(const struct scan *scan, const struct stat *status)
     /* Only root could make a device again. */
     if (S_ISCHR(entry.mode) || S_ISBLK(entry.mode))
         entry.flags = ENTRY_NO_CONTENT;
-    if (!entry_has_bytes(&entry))
+    if (!entry_has_bytes(&entry) && !S_ISDIR(entry.mode))
         return entry;
     /* A time with no fraction is from a file system that counts in whole seconds, or in two. */
     int64_t tick = status->st_ctim.tv_nsec ? TICK_NS : 2 * NANOSECONDS;
     entry.ctime_ns = nanoseconds_of(status->st_ctim);
     entry.flags = entry.ctime_ns + tick >= scan->began_ns ? ENTRY_RECENT : 0;
     entry.inode = status->st_ino;
-    entry.content.size = (uint64_t)status->st_size;
+    entry.content.size = S_ISDIR(entry.mode) ? 0 : (uint64_t)status->st_size;
     return entry;
 }
 
@@ -68,12 +72,17 @@ static bool is_reusable(const struct scan *scan, const struct entry *earlier)
     return earlier->mode && entry_is_recorded(earlier);
 }
 
+static bool has_same_stamp(const struct entry *earlier, const struct entry *now)
+{
+    return !(earlier->flags & ENTRY_RECENT) && earlier->inode == now->inode &&
+           earlier->ctime_ns == now->ctime_ns;
+}
+
 static bool seems_unchanged(const struct scan *scan, const struct entry *earlier,
                             const struct entry *now)
 {
     const struct scan_options *options = scan->options;
-    return !(earlier->flags & ENTRY_RECENT) && earlier->inode == now->inode &&
-           earlier->ctime_ns == now->ctime_ns && earlier->content.size == now->content.size &&
+    return has_same_stamp(earlier, now) && earlier->content.size == now->content.size &&
            !(options->is_suspect && options->is_suspect(options->context, relative_path(scan)));
 }
 
@@ -142,26 +151,54 @@ static int compare_names(const void *one, const void *other)
     return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
-static int record_entries(struct scan *scan, int fd, struct directory *earlier, struct buffer *out)
+static int record_entry(struct scan *scan, int fd, const char *name, const struct entry *earlier,
+                        struct buffer *out)
+{
+    size_t length = scan->path.length;
+    buffer_add_char(&scan->path, '/');
+    buffer_add_text(&scan->path, name);
+    struct entry now;
+    int result = record(scan, fd, name, earlier, &now);
+    if (result < 0)
+        return result;
+    if (now.mode)
+        directory_append(out, name, &now);
+    buffer_truncate(&scan->path, length);
+    return 0;
+}
+
+static int record_listed(struct scan *scan, int fd, struct directory *earlier, struct buffer *out)
 {
     AUTO(string_list_free) string_list names = {0};
     int result = tree_list(fd, ".", &names);
     if (names.count)
         qsort(names.items, names.count, sizeof(char *), compare_names);
-    size_t length = scan->path.length;
     for (size_t i = 0; result == 0 && i < names.count; i++) {
-        const char *name = names.items[i];
-        buffer_add_char(&scan->path, '/');
-        buffer_add_text(&scan->path, name);
-        struct entry before = directory_seek(earlier, name);
-        struct entry now;
-        if ((result = record(scan, fd, name, &before, &now)) < 0)
-            break;
-        if (now.mode)
-            directory_append(out, name, &now);
-        buffer_truncate(&scan->path, length);
+        struct entry before = directory_seek(earlier, names.items[i]);
+        result = record_entry(scan, fd, names.items[i], &before, out);
     }
     return result;
+}
+
+static int record_known(struct scan *scan, int fd, struct directory *earlier, struct buffer *out)
+{
+    int result = 0;
+    for (; result == 0 && earlier->name; directory_advance(earlier))
+        result = record_entry(scan, fd, earlier->name, &earlier->entry, out);
+    return result;
+}
+
+/* Elsewhere, as over a network or in an overlay, names can change under an unchanged ctime. */
+static bool stamps_directories(struct scan *scan, int fd, dev_t device)
+{
+    struct statfs system;
+    if (device != scan->device)
+        scan->stamps_directories =
+            fstatfs(fd, &system) == 0 &&
+            (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
+             system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC);
+    scan->device = device;
+    return scan->stamps_directories;
 }
 
 static int record_directory(struct scan *scan, int parent, const char *name,
@@ -176,14 +213,18 @@ static int record_directory(struct scan *scan, int parent, const char *name,
     int result = access_open_directory(parent, name, S_IRUSR | S_IXUSR, &directory);
     if (result < 0)
         return result;
+    *out = entry_of(scan, &directory.status);
     if (options->on_directory)
         options->on_directory(options->context, relative_path(scan), directory.fd);
     AUTO(directory_free) struct directory before = {0};
     AUTO_BUFFER struct buffer now = {0};
     /* A damaged store costs a new copy, and no more. */
-    bool has_earlier = directory_open(scan->packs, earlier, &before) == 0;
+    bool has_earlier = S_ISDIR(earlier->mode) && entry_is_recorded(earlier) &&
+                       directory_open(scan->packs, earlier, &before) == 0;
+    bool has_same_names = has_earlier && has_same_stamp(earlier, out) &&
+                          stamps_directories(scan, directory.fd, directory.status.st_dev);
     scan->depth++;
-    result = record_entries(scan, directory.fd, &before, &now);
+    result = (has_same_names ? record_known : record_listed)(scan, directory.fd, &before, &now);
     scan->depth--;
     if (result < 0 || !now.length)
         return result;

@@ -94,8 +94,8 @@ static int set_directory_mode(int parent, const char *name, mode_t mode, bool on
 {
     AUTO(access_close) struct opened_directory directory;
     int result = access_open_directory(parent, name, 0, &directory);
-    mode |= only_adds ? directory.mode : 0;
-    return result < 0 || !((mode ^ directory.mode) & ALLPERMS)
+    mode |= only_adds ? directory.status.st_mode : 0;
+    return result < 0 || !((mode ^ directory.status.st_mode) & ALLPERMS)
                ? result
                : access_set_mode(directory.fd, mode);
 }
