@@ -12,7 +12,7 @@ import stat
 from pathlib import Path
 
 from enforcement import sandboxed_pids, wait_for
-from harness import BPFSBX, SECRET, by_engine, each_kernel, guest_only, native, one_cpu, only_on, sampled, slow, slow_on
+from harness import BPFSBX, ENGINE, SECRET, by_engine, each_kernel, guest_only, native, one_cpu, only_on, sampled, slow, slow_on
 from reviewing import ReviewTest, tree
 
 GIT = "git -c user.name=Dev -c user.email=dev@example.test"
@@ -60,8 +60,10 @@ class AuthorTest(ReviewTest):
 
     @slow
     def test_lost_events_make_it_unknown(self):
+        """The daemon would keep the events for a stopped launcher, so root starts it on that engine."""
         self.write("file", "mine")
-        task = self.start_sandboxed(["--snapshot"], "echo; read; for n in {1..3000}; do : >many; done; rm file; : >done")
+        task = self.start_sandboxed(["--snapshot"], "echo; read; for n in {1..3000}; do : >many; done; rm file; : >done",
+                                    by_root=ENGINE == "bpf")  # fmt: skip
         task.stdout.readline()
         task.send_signal(signal.SIGSTOP)
         print(file=task.stdin, flush=True)
