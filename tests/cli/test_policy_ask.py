@@ -26,10 +26,9 @@ class Unlisted(PolicyTest):
                     "p.example": "ask", "i.example:22": "deny", "192.0.2.1": "deny", "localhost:80": "deny"}  # fmt: skip
         self.assertEqual({target: self.verdict(target, *flags) for target in expected}, expected)
 
-    def test_check_lists_it_and_tries_the_program(self):
+    def test_check_lists_it(self):
         self.assertRegex(self.bpfsbx("check", "--ask").stdout, r"ask +unlisted names.*--ask\n")
         self.assertNotIn("unlisted names", self.bpfsbx("check").stdout)
-        self.assertIn("the command could change", self.refused("--ask-with", self.write("answerer")))
         self.assertIn("ask", self.refused(*self.policy("network: {unlisted: aks}")).partition("aks")[2])
 
     def test_a_host_scope_refuses_it(self):

@@ -15,7 +15,7 @@ from pathlib import Path
 import container
 
 # The tests import the marks and the setting from here.
-from marks import each_kernel, guest_only, native, one_cpu, only_if, only_on, runs, sampled, slow, slow_on
+from marks import each_kernel, guest_only, native, one_cpu, only_if, only_on, quick, runs, sampled, slow, slow_on
 from service import Service
 from setting import CAN_COPY_FDS, ENGINE, HAS_NAMESPACES, HAS_PRIVATE_TEMP, IN_CONTAINER, IN_GUEST, IS_LOGGED, SETTING
 

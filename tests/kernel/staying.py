@@ -7,9 +7,7 @@ import select
 import signal
 
 from enforcement import EnforcementTest, is_running, wait_for
-from harness import BPFSBX, ENGINE, argv, read_log
-from marks import only_if, slow_on
-from setting import IS_LOGGED
+from harness import BPFSBX, ENGINE, IS_LOGGED, argv, only_if, read_log, slow_on
 
 
 @only_if(IS_LOGGED, "it has a log in every setting")

@@ -10,8 +10,7 @@ import termios
 
 from egress import API, FILES, EgressTest
 from enforcement import is_running, wait_for
-from harness import BPFSBX, CHECKOUT, User, native, read_log, sampled, slow
-from marks import quick
+from harness import BPFSBX, CHECKOUT, User, native, quick, read_log, sampled, slow
 from mocks import FAR, FAR6
 from staying import StayingTest
 
@@ -263,6 +262,7 @@ class ProgramTest(AskingTest):
         for flags in ([inside], ["./link"], [self.scratch / "link"], [script], [outside, "--write", self.scratch]):
             result = self.run_sandboxed(["--ask-with", *flags], "touch ran")
             self.assertEqual((result.returncode, "the command could change" in result.stderr), (125, True), result)
+        self.assertEqual([self.bpfsbx("check", "--ask-with", each).returncode for each in (inside, outside)], [125, 0])
         self.assertEqual(self.run_sandboxed(["--ask-with", "absent"], "touch ran").returncode, 125)
         self.assertFalse((self.workspace / "ran").exists())
         self.assert_ok(self.run_sandboxed(["--ask-with", outside], "touch ran"))

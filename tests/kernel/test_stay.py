@@ -8,8 +8,7 @@ import socket
 from pathlib import Path
 
 from enforcement import is_running, sandboxed_pids, status_of, wait_for
-from harness import BPFSBX, ENGINE, ROOT, SECRET, User, guest_only, native, one_cpu, only_on, sampled, slow
-from marks import quick
+from harness import BPFSBX, ENGINE, ROOT, SECRET, User, guest_only, native, one_cpu, only_on, quick, sampled, slow
 from staying import StayingTest
 
 QUIET = "</dev/null >/dev/null 2>&1"
