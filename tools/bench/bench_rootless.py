@@ -1,5 +1,6 @@
 """The landlock engine as an ordinary user meets it: no root, and the machine's own files."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -10,8 +11,9 @@ from pathlib import Path
 
 import workloads
 from bench_start import BUBBLEWRAP, ENTER_BOUNDS, take_turns
+from bench_stay import IDLE_KIB, family_of, memory_of
 from rig import Rig
-from rows import Figure, Peers, Row
+from rows import Figure, Peers, Row, bounded
 
 # In the benchmark's own /run, since the user may be unable to reach the build folder.
 TOP = Path("/run/rootless")
@@ -95,16 +97,21 @@ def time_start(work: str, workspace: Path, sandbox: list[str]) -> Row:
     return Row(f"Start without root, {work}", ours, "bubblewrap", theirs, *START_BOUNDS)
 
 
-def time_enter(workspace: Path) -> Row:
+def time_enter(workspace: Path) -> list[Row]:
     name = run(workspace, DEFAULT[0], "start", "--quiet").strip()
     try:
         enter = [*DEFAULT[:-1], "--in", name, "--"]
         sample(workspace, enter, "refused", str(SECRET))
         ours, theirs = take_turns(lambda *steps: sample(workspace, [], *steps), enter)
+        (row,) = json.loads(run(workspace, DEFAULT[0], "ps", "--json"))
+        held = memory_of(family_of(row["pid"]), "Pss")
     finally:
         run(workspace, DEFAULT[0], "kill", name)
     work = f"exec --in without root, {workloads.FILES:,} files"
-    return Row(work, ours, "bubblewrap", theirs, *ENTER_BOUNDS)
+    return [
+        Row(work, ours, "bubblewrap", theirs, *ENTER_BOUNDS),
+        bounded("Its idle KiB, with its share of programs and libraries", held, IDLE_KIB, "KiB"),
+    ]
 
 
 def time_work(work: Work, workspace: Path) -> list[Row]:
@@ -137,6 +144,6 @@ def measure(rig: Rig, _: Peers) -> Iterator[Row]:
         yield time_start("an empty repository", empty, DEFAULT)
         yield time_start(f"{workloads.FILES:,} files", full, DEFAULT)
         yield time_start(f"{workloads.FILES:,} files, strict", full, STRICT)
-        yield time_enter(full)
+        yield from time_enter(full)
         for work in WORK:
             yield from time_work(work, full)

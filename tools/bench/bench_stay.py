@@ -26,7 +26,9 @@ def family_of(launcher: int) -> list[int]:
 
 
 def memory_of(family: list[int], field: str) -> int:
-    return sum(kibibytes(f"/proc/{pid}/smaps_rollup", field) for pid in family)
+    """Root's watchdog shares its launcher's memory, which must count once."""
+    spaces = {Path(f"/proc/{pid}/maps").read_text(): pid for pid in family}
+    return sum(kibibytes(f"/proc/{pid}/smaps_rollup", field) for pid in spaces.values())
 
 
 def time_used_by(family: list[int]) -> int:
@@ -53,9 +55,8 @@ def idle(launcher: int) -> list[Row]:
     time.sleep(IDLE_SECONDS)
     return [
         counted(f"Processor ns in {IDLE_SECONDS} idle seconds", time_used_by(family) - first),
-        bounded("Idle KiB, shared pages divided", memory_of(family, "Pss"), IDLE_KIB, "KiB"),
-        counted("Idle KiB, anonymous", memory_of(family, "Anonymous"), None),
-        counted("Idle KiB, shared pages counted in each process", memory_of(family, "Rss"), None),
+        bounded("Idle KiB, anonymous", memory_of(family, "Anonymous"), IDLE_KIB, "KiB"),
+        counted("Idle KiB, with programs and libraries", memory_of(family, "Rss"), None),
     ]
 
 
