@@ -3,8 +3,13 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "snapshot/directory.h"
 #include "snapshot/scan.h"
+
+enum {
+    WRITE_BYTES = 256 << 10
+};
 
 struct comparison {
     struct packs *packs;
@@ -129,13 +134,21 @@ const char *author_name(enum author by)
     return names[by];
 }
 
-void changes_write(const change_list *changes, struct buffer *out)
+int changes_write(const change_list *changes, int fd)
 {
+    AUTO_BUFFER struct buffer bytes = {0};
     VECTOR_FOR_EACH (change, changes) {
-        buffer_add_char(out, (char)change->by);
-        buffer_add(out, &change->before, sizeof(change->before));
-        directory_append(out, change->path, &change->after);
+        buffer_add_char(&bytes, (char)change->by);
+        buffer_add(&bytes, &change->before, sizeof(change->before));
+        directory_append(&bytes, change->path, &change->after);
+        if (bytes.length < WRITE_BYTES)
+            continue;
+        int result = file_write_all(fd, bytes.data, bytes.length);
+        if (result < 0)
+            return result;
+        bytes.length = 0;
     }
+    return file_write_all(fd, bytes.data, bytes.length);
 }
 
 static bool stays_inside(const char *path)

@@ -33,5 +33,5 @@ bool change_is_implied(const struct change *change);
 const char *change_name(const struct change *change);
 const char *author_name(enum author by);
 
-void changes_write(const change_list *changes, struct buffer *out);
+int changes_write(const change_list *changes, int fd);
 int changes_read(const struct buffer *bytes, change_list *out);

@@ -134,28 +134,39 @@ int snapshot_create(int folder, struct snapshot *snapshot)
     return mkdirat(folder, name, 0700) < 0 ? -errno : 0;
 }
 
-static int replace_file(int folder, const struct snapshot *snapshot, const char *name,
-                        const struct buffer *bytes)
+static int open_draft(int folder, const struct snapshot *snapshot)
+{
+    AUTO_FREE char *draft = file_of(snapshot->id, "new");
+    int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return fd < 0 ? -errno : fd;
+}
+
+static int keep_draft(int folder, const struct snapshot *snapshot, int fd, const char *name)
 {
     AUTO_FREE char *draft = file_of(snapshot->id, "new");
     AUTO_FREE char *path = file_of(snapshot->id, name);
-    AUTO_CLOSE int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    int result = fd < 0 ? -errno : file_write_all(fd, bytes->data, bytes->length);
-    if (result == 0 && ((snapshot->state == SNAPSHOT_UNDOING && fdatasync(fd) < 0) ||
-                        renameat(folder, draft, folder, path) < 0))
+    if (snapshot->state == SNAPSHOT_UNDOING && fdatasync(fd) < 0)
         return -errno;
-    return result;
+    return renameat(folder, draft, folder, path) < 0 ? -errno : 0;
+}
+
+static int save_changes(int folder, const struct snapshot *snapshot, const change_list *changes)
+{
+    AUTO_CLOSE int fd = open_draft(folder, snapshot);
+    int result = fd < 0 ? fd : changes_write(changes, fd);
+    return result < 0 ? result : keep_draft(folder, snapshot, fd, "changes");
 }
 
 int snapshot_save(int folder, const struct snapshot *snapshot, const change_list *changes)
 {
+    int result = changes ? save_changes(folder, snapshot, changes) : 0;
+    if (result < 0)
+        return result;
     AUTO_BUFFER struct buffer bytes = {0};
-    if (changes)
-        changes_write(changes, &bytes);
-    int result = changes ? replace_file(folder, snapshot, "changes", &bytes) : 0;
-    buffer_truncate(&bytes, 0);
     description_write(snapshot, &bytes);
-    return result < 0 ? result : replace_file(folder, snapshot, "snapshot.json", &bytes);
+    AUTO_CLOSE int fd = open_draft(folder, snapshot);
+    result = fd < 0 ? fd : file_write_all(fd, bytes.data, bytes.length);
+    return result < 0 ? result : keep_draft(folder, snapshot, fd, "snapshot.json");
 }
 
 int snapshot_sync(int folder, const struct snapshot *snapshot)
