@@ -155,6 +155,7 @@ class UndoTest(ReviewTest):
 
     def test_it_is_refused_while_the_sandbox_runs(self):
         self.start("--snapshot")
+        self.assertEqual(self.run_in("true", "--snapshot").returncode, 125)
         self.assert_ok(self.run_in("echo t >made"))
         self.assertEqual(self.column("by", "box"), {"made": "task"})
         refused = self.bpfsbx("undo")

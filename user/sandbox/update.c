@@ -53,6 +53,7 @@ static void add_start_up_rules(struct buffer *out, const struct policy *policy)
 {
     buffer_add(out, &policy->limits, sizeof(policy->limits));
     buffer_add(out, &policy->home_mode, sizeof(policy->home_mode));
+    buffer_add(out, &policy->takes_snapshot, sizeof(policy->takes_snapshot));
     /* The base's variables follow the user's settings, which a reload leaves alone. */
     VECTOR_FOR_EACH (rule, &policy->env)
         if (!rule->origin.is_base)
@@ -116,7 +117,7 @@ static int check_applicable(const struct sandbox *sandbox, const struct policy *
     const struct policy *first = sandbox->options->policy;
     if (differ(add_start_up_rules, first, policy))
         return error_set(error, EINVAL,
-                         "the home, variables, credentials, limits and a first "
+                         "the home, variables, credentials, limits, a snapshot and a first "
                          "inspected host are set at the start, and need a new sandbox");
     if (!sandbox->engine.operations->updates_files && !sandbox->options->audit &&
         differ(add_file_rules, first, policy))

@@ -52,9 +52,15 @@ static bool may_match(const char *pattern, const char *path)
     return strstr(path, start) != NULL;
 }
 
+static const char *after_slash(const char *path)
+{
+    const char *slash = strchr(path, '/');
+    return slash ? slash + 1 : NULL;
+}
+
 static bool matches_at_any_depth(const char *pattern, const char *path)
 {
-    for (const char *rest = path; rest; rest = strchr(rest, '/'), rest += rest != NULL)
+    for (const char *rest = path; rest; rest = after_slash(rest))
         if (may_match(pattern, rest) && !fnmatch(pattern, rest, FNM_PATHNAME | FNM_LEADING_DIR))
             return true;
     return false;
