@@ -218,23 +218,32 @@ static __always_inline void describe_current(struct event *event)
     bpf_get_current_comm(event->comm, sizeof(event->comm));
 }
 
+struct ancestry {
+    __u64 task; /* 0 once the search has failed */
+    __u64 launcher;
+};
+
+static long climb_to_reaper(__u32 index, struct ancestry *search)
+{
+    __u64 parent = READ(struct task_struct, search->task, real_parent);
+    if (READ(struct task_struct, parent, real_parent) == search->launcher)
+        return 1;
+    search->task = parent == search->task ? 0 : parent;
+    return stop_if(!search->task);
+}
+
 static __always_inline __u32 find_reaper(const struct slot *slot)
 {
     enum {
-        MAX_ANCESTORS = 32
+        MAX_ANCESTORS = 1024
     };
     /* A reload's plan does not know the launcher. */
     const struct plan *first = bpf_map_lookup_elem(&plans, &slot->cgroup);
-    __u64 task = bpf_get_current_task();
-    __u64 parent = READ(struct task_struct, task, real_parent);
-    for (int i = 0; first && i < MAX_ANCESTORS; i++) {
-        __u64 above = READ(struct task_struct, parent, real_parent);
-        if (above == first->launcher)
-            return (__u32)READ(struct task_struct, task, tgid);
-        task = parent;
-        parent = above;
-    }
-    return 0;
+    if (!first)
+        return 0;
+    struct ancestry search = {bpf_get_current_task(), first->launcher};
+    bpf_loop(MAX_ANCESTORS, climb_to_reaper, &search, 0);
+    return (__u32)READ(struct task_struct, search.task, tgid);
 }
 
 /* If the ring is full, the event is dropped and counted. That never changes a verdict. */
