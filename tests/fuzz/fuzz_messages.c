@@ -14,7 +14,9 @@
 #include "helper/protocol.h"
 #include "helper/serve.h"
 #include "ipc_version.h"
+#include "policy/unlisted.h"
 #include "sandbox/control_protocol.h"
+#include "sandbox/gateway/protocol.h"
 #include "workspace/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -39,8 +41,13 @@ static int passed_fd = -1;
 static void set_up(void)
 {
     struct policy_flag flags[] = {
-        {"--read", "/opt"},         {"--deny", "**/*.pem"},   {"--net", "192.0.2.0/24:80"},
-        {"--net", "a.example.com"}, {"--net", "unix:@agent"}, {"--listen", "3000"},
+        {"--read", "/opt"},
+        {"--deny", "**/*.pem"},
+        {"--net", "192.0.2.0/24:80"},
+        {"--net", "a.example.com"},
+        {"--net", "unix:@agent"},
+        {"--listen", "3000"},
+        {"--ask", ""},
     };
     struct account user = {.uid = getuid(), .name = "dev", .home = "/nonexistent"};
     struct policy_request request = {.flags = {flags, ARRAY_SIZE(flags), ARRAY_SIZE(flags)},
@@ -92,6 +99,16 @@ static void check_words(const struct message *message)
     VECTOR_FOR_EACH (word, &words)
         length += strlen(*word) + 1;
     assert(words.count && length == message->body.length);
+}
+
+/* A name that is put to the user holds nothing that could deceive a terminal. */
+static void check_question(const struct message *message)
+{
+    struct cursor body = fields_open(&message->body);
+    struct gateway_question question;
+    if (gateway_question_read(&body, &question) &&
+        unlisted_is_asked(&policy, question.name, question.port))
+        assert(!question.name[strspn(question.name, "abcdefghijklmnopqrstuvwxyz0123456789._-")]);
 }
 
 static void check_plan(struct message *message)
@@ -151,6 +168,7 @@ static void check_message(struct message *message)
     if (could_be(message, HELPER_LIMIT_PROCESS))
         check_limits(message);
     check_words(message);
+    check_question(message);
     check_event(&message->body);
     if (could_be(message, HELPER_ADMIT))
         check_admit(message);

@@ -193,6 +193,13 @@ class EndTest(StayingTest):
             wait_for(lambda: not sleepers(902))
         self.assert_ok(self.run_in("true"))
 
+    def test_it_ends_with_its_spawner(self):
+        process = self.start_sleepers()
+        (spawner,) = [pid for pid in sandboxed_pids() if status_of(pid).get("Name") == "bpfsbx-spawner"]
+        os.kill(spawner, signal.SIGKILL)
+        self.assert_logged(self.finish(process), event="exit", status=137, reason="error")
+        wait_for(lambda: self.events("exit") and not sandboxed_pids())
+
     def test_kill_ends_all_and_frees_the_name(self):
         process = self.start_sleepers()
         in_use = self.bpfsbx("start", "--engine", ENGINE, "--name", "box")
