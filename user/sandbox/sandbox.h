@@ -33,7 +33,7 @@ struct sandbox_options {
     bool detaches; /* the launcher leaves its session, once sudo can need the terminal no more */
     int lifeline;  /* if above 0, a pipe or socket whose hang-up is a SANDBOX_KILL */
     int reports;   /* if above 0, a file that holds the launcher's stderr, for `kill` to print */
-    int callers_stderr; /* if above 0, where sandbox_open shows progress instead */
+    int callers_stderr;        /* if above 0, where sandbox_open shows progress instead */
     struct inherited_fds kept; /* every command gets those after the standard streams */
 };
 

@@ -13,8 +13,8 @@
 void access_recover(int folder, const char *path);
 
 struct opened_directory {
-    int fd;      /* O_PATH */
-    off_t note;  /* where its widening is noted, or -1 if it is not widened */
+    int fd;             /* O_PATH */
+    off_t note;         /* where its widening is noted, or -1 if it is not widened */
     struct stat status; /* from before that */
 };
 

@@ -30,7 +30,7 @@ struct scan {
     size_t top_length;  /* of the workspace's path */
     int depth;
     int64_t began_ns;
-    dev_t device;           /* the last that was asked about */
+    dev_t device;            /* the last that was asked about */
     bool stamps_directories; /* that one does, whenever a name in them changes */
 };
 

@@ -112,7 +112,7 @@ static int open_or_make(struct opening *opening)
         return result;
     if (place.name && text_ends_with(place.name, "/") && !lookup_ends_in_dots(&place))
         return -EISDIR;
-    if (place.object >= 0)
+    if (place.object >= 0 || !place.name)
         return opening->flags & O_EXCL ? -EEXIST : open_existing(opening, &place);
     if (opening->flags & O_EXCL && git_config_is_lock(opening->caller, &place))
         return git_config_lock(&place);
