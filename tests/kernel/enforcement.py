@@ -57,10 +57,20 @@ def status_of(pid):
     return {}
 
 
+def members_of(cgroup):
+    """None are left in one that is removed meanwhile."""
+    try:
+        return [int(pid) for pid in (cgroup / "cgroup.procs").read_text().split()]
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENODEV):
+            return []
+        raise
+
+
 def sandboxed_pids():
     """The living tasks of every sandbox. The landlock engine's are known by their seccomp filter."""
     if ENGINE == "bpf":
-        return [int(pid) for group in sandbox_cgroups() for pid in (group / "cgroup.procs").open()]
+        return [pid for group in sandbox_cgroups() for pid in members_of(group)]
     inherited = int(status_of("self")["Seccomp_filters"]) + IN_CONTAINER
     found = {int(pid): status_of(pid) for pid in os.listdir("/proc") if pid.isdigit()}
     return [

@@ -195,7 +195,7 @@ class EndTest(StayingTest):
 
     def test_it_ends_with_its_spawner(self):
         process = self.start_sleepers()
-        (spawner,) = [pid for pid in sandboxed_pids() if status_of(pid).get("Name") == "bpfsbx-spawner"]
+        (spawner,) = [pid for pid in family_of(self.rows()[0]["pid"]) if status_of(pid).get("Name") == "bpfsbx-spawner"]
         os.kill(spawner, signal.SIGKILL)
         self.assert_logged(self.finish(process), event="exit", status=137, reason="error")
         wait_for(lambda: self.events("exit") and not sandboxed_pids())
