@@ -26,6 +26,8 @@ def tree(top):
 
 
 class ReviewTest(StayingTest):
+    ruled_out = None  # Most of these use exec, which has no log in the `unlogged` setting.
+
     @property
     def store(self):
         return self.home / ".local/state/bpfsbx/snapshots"

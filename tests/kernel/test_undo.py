@@ -24,6 +24,7 @@ CHANGING_CALLS = ["renameat,renameat2", "unlinkat", "mkdirat", "chmod,fchmodat",
 class AuthorTest(ReviewTest):
     @sampled
     @each_kernel
+    @slow_on()  # Unlike the others, it checks the BPF programs in every run.
     def test_the_users_changes_are_kept(self):
         for name in ("task", "user", "before", "after", "saved", "later", "mode", "moved"):
             self.write(name, "0")
@@ -39,7 +40,6 @@ class AuthorTest(ReviewTest):
         self.undo("--force")
         self.assertEqual(self.run_outside("cat before after saved later user made/*").stdout, "0000u\nu\n")
 
-    @slow_on("bpf")
     def test_the_users_edit_is_seen_in_new_and_moved_directories(self):
         for name in ("old/deep/early", "old/deep/plain", "other/deep/late"):
             self.write(name, "0")
@@ -52,7 +52,6 @@ class AuthorTest(ReviewTest):
         self.undo(status=1)
         self.assertEqual(self.run_outside("cat a/b/* new/deep/* moved/deep/*").stdout, "t\nu\n0u\n0u\n")
 
-    @slow_on("bpf")
     def test_a_write_through_one_hard_link_is_the_tasks_under_each_name(self):
         os.link(self.write("one", "mine"), self.workspace / "two")
         self.record("echo t >one", "--unprotect", "hard-links")
@@ -75,7 +74,6 @@ class AuthorTest(ReviewTest):
         self.undo("--force")
         self.assertEqual(self.run_outside("cat *").stdout, "mine")
 
-    @slow_on("bpf")
     def test_the_log_has_allowed_changes_only_when_asked(self):
         for flags, expected in ([], False), (["--log-allowed"], True):
             result = self.record("echo t >file; rm file; echo t >>kept", *flags)
@@ -85,7 +83,6 @@ class AuthorTest(ReviewTest):
 
 @native
 @one_cpu
-@slow_on("bpf")
 class UndoTest(ReviewTest):
     def make_repository(self):
         self.write(".gitignore", ".env\nnode_modules\n")
@@ -181,7 +178,6 @@ class UndoTest(ReviewTest):
 
 @native
 @one_cpu
-@slow_on("bpf")
 class DiffTest(ReviewTest):
     def test_what_would_run_outside_comes_first(self):
         self.write("package.json", '{"scripts": {"test": "tape"}}')
@@ -241,7 +237,6 @@ class DiffTest(ReviewTest):
 
 @native
 @one_cpu
-@slow_on("bpf")
 class StoreTest(ReviewTest):
     def test_no_task_reaches_it(self):
         self.record("true")
@@ -348,7 +343,6 @@ class StoreTest(ReviewTest):
 
 @native
 @one_cpu
-@slow_on("bpf")
 class PropertyTest(ReviewTest):
     def changer(self, seed, count, top):
         program = self.scratch / "random_changes.py"
