@@ -110,6 +110,17 @@ class UndoTest(ReviewTest):
         self.undo(name)
         self.assert_tree(changed)
 
+    @slow
+    def test_it_works_on_an_overlay_as_in_a_container(self):
+        for name in ("folder/file", "changed", "removed"):
+            self.write(self.scratch / "lower" / name, name)
+        self.mount_overlay(self.workspace, self.scratch / "lower")
+        original = tree(self.workspace)
+        self.record("mv folder moved; echo t >>changed; rm removed")
+        self.assertEqual(self.column("by"), dict.fromkeys(("folder/file", "moved/file", "changed", "removed"), "task"))
+        self.undo()
+        self.assert_tree(original)
+
     def test_paths_narrow_it(self):
         for name in ("a/b/one", "a/b/two", "three"):
             self.write(name, name)
