@@ -121,7 +121,7 @@ static void run_job(struct sandbox *sandbox, struct cursor *input)
     for (size_t step = 0; step < MOST_STEPS && input->left; step++)
         take_step(&peers, job, input);
     close_fd(&peers.reaper);
-    take_step(&peers, job, &(struct cursor){0});
+    take_step(&peers, job, &(struct cursor){.at = input->at});
     assert(!job->is_running);
     size_t ends = count_ends(peers.client);
     assert(job->client < 0 || ends == 1);
