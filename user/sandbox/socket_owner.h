@@ -18,5 +18,5 @@ struct socket_owner socket_owner_find(struct sandbox *sandbox, const struct gate
 /* The decision borrows the owner's comm. */
 void socket_owner_describe(const struct socket_owner *owner, struct decision *out);
 /* A gateway_watcher's find_task, with the sandbox as its context. */
-void socket_owner_find_task(void *sandbox, const struct gateway_client *client,
+void socket_owner_find_task(void *context, const struct gateway_client *client,
                             struct decision *out);

@@ -22,8 +22,9 @@ static pid_t *find_reaper(pid_t pid)
     return NULL;
 }
 
-static bool is_orphan(pid_t child)
+static bool is_orphan(pid_t child, bool has_ended)
 {
+    (void)has_ended;
     return !find_reaper(child);
 }
 

@@ -26,7 +26,7 @@ struct answer {
 };
 
 /* A gateway_watcher's on_question, with the sandbox as its context. */
-void questions_take(void *sandbox, const struct gateway_question *asked);
+void questions_take(void *context, const struct gateway_question *asked);
 /* False unless that question is open. */
 bool questions_answer(struct sandbox *sandbox, uint32_t id, const struct answer *answer);
 /*
