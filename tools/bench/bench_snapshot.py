@@ -149,7 +149,7 @@ def time_review() -> list[Row]:
     growth = Figure.of([stored_bytes() - before])
     took = take_turns(find=FIND, diff=[BPFSBX, "diff"])
     rows = [
-        Row(f"Bytes stored for {len(changed)} changed files", growth, "Theirs", size, unit="B"),
+        Row(f"Bytes stored for {len(changed)} changed files", growth, "Their size", size, unit="B"),
         Row("diff after that run", took["diff"], "find", took["find"], 2),
     ]
     steps = [[*SNAPSHOT, "rm", "-r", "src", "node_modules"], [BPFSBX, "diff"]]
