@@ -14,7 +14,8 @@ enum {
 struct comparison {
     struct packs *packs;
     struct buffer path;
-    change_list *changes;
+    change_visitor *visit;
+    void *context;
     int depth;
 };
 
@@ -53,8 +54,7 @@ static int compare(struct comparison *comparison, const struct entry *before,
 {
     if (!entries_match(comparison->packs, before, after) ||
         is_unlisted(before) != is_unlisted(after))
-        *VECTOR_PUSH(comparison->changes) =
-            (struct change){xstrdup(buffer_text(&comparison->path)), *before, *after, BY_UNKNOWN};
+        comparison->visit(comparison->context, buffer_text(&comparison->path), before, after);
     if ((!S_ISDIR(before->mode) && !S_ISDIR(after->mode)) || is_unlisted(before) ||
         is_unlisted(after) ||
         (S_ISDIR(before->mode) == S_ISDIR(after->mode) &&
@@ -71,13 +71,26 @@ static int compare(struct comparison *comparison, const struct entry *before,
     return result;
 }
 
-int changes_find(struct packs *packs, const struct entry *before, const struct entry *after,
-                 change_list *out)
+int changes_visit(struct packs *packs, const struct entry *before, const struct entry *after,
+                  change_visitor *visit, void *context)
 {
-    struct comparison comparison = {.packs = packs, .changes = out};
+    struct comparison comparison = {.packs = packs, .visit = visit, .context = context};
     int result = compare(&comparison, before, after);
     buffer_free(&comparison.path);
     return result;
+}
+
+static void add_change(void *context, const char *path, const struct entry *before,
+                       const struct entry *after)
+{
+    change_list *changes = context;
+    *VECTOR_PUSH(changes) = (struct change){xstrdup(path), *before, *after, BY_UNKNOWN};
+}
+
+int changes_find(struct packs *packs, const struct entry *before, const struct entry *after,
+                 change_list *out)
+{
+    return changes_visit(packs, before, after, add_change, out);
 }
 
 void changes_free(change_list *changes)

@@ -20,6 +20,11 @@ struct change {
 /* A directory comes before what is in it. */
 typedef VECTOR(struct change) change_list;
 
+typedef void change_visitor(void *context, const char *path, const struct entry *before,
+                            const struct entry *after);
+
+int changes_visit(struct packs *packs, const struct entry *before, const struct entry *after,
+                  change_visitor *visit, void *context);
 int changes_find(struct packs *packs, const struct entry *before, const struct entry *after,
                  change_list *out);
 void changes_free(change_list *changes);

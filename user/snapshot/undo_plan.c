@@ -20,6 +20,7 @@ struct planner {
     struct entry now;
     VECTOR(struct level) levels; /* the directory last looked in, at each depth */
     int failure;                 /* to read one of those */
+    string_list differing_gits;  /* each .git that the plan leaves other than it was */
 };
 
 static void planner_free(struct planner *planner)
@@ -27,6 +28,7 @@ static void planner_free(struct planner *planner)
     VECTOR_FOR_EACH (level, &planner->levels)
         directory_free(&level->listing);
     free(planner->levels.items);
+    string_list_free(&planner->differing_gits);
 }
 
 static bool is_wanted(const struct planner *planner, const struct change *change)
@@ -134,26 +136,31 @@ static void plan_change(struct planner *planner, const struct change *change)
         add_step(&planner->out->plan, change->path, &now, &change->before);
 }
 
+static void note_difference(void *context, const char *path, const struct entry *before,
+                            const struct entry *now)
+{
+    (void)before;
+    (void)now;
+    struct planner *planner = context;
+    AUTO_FREE char *git = xstrndup(path, folds_git_length(path));
+    if (*git && !changes_lookup(&planner->out->plan, path) &&
+        !string_list_has(&planner->differing_gits, git))
+        string_list_add(&planner->differing_gits, git);
+}
+
 /* A commit, a branch or an index that stays may need the objects that the task added. */
 static int keep_objects_in_use(struct planner *planner)
 {
     const struct snapshot *snapshot = planner->review->snapshot;
     change_list *plan = &planner->out->plan;
-    AUTO(changes_free) change_list differences = {0};
-    int result = snapshot->before.mode ? changes_find(&planner->review->packs, &snapshot->before,
-                                                      &planner->now, &differences)
+    int result = snapshot->before.mode ? changes_visit(&planner->review->packs, &snapshot->before,
+                                                       &planner->now, note_difference, planner)
                                        : 0;
-    AUTO(string_list_free) string_list in_use = {0};
-    VECTOR_FOR_EACH (difference, &differences) {
-        AUTO_FREE char *git = xstrndup(difference->path, folds_git_length(difference->path));
-        if (*git && !changes_lookup(plan, difference->path) && !string_list_has(&in_use, git))
-            string_list_add(&in_use, git);
-    }
     size_t kept = 0;
     VECTOR_FOR_EACH (step, plan) {
         AUTO_FREE char *git = xstrndup(step->path, folds_git_length(step->path));
         if (!step->after.mode && strstr(step->path + strlen(git), "/objects/") &&
-            string_list_has(&in_use, git))
+            string_list_has(&planner->differing_gits, git))
             free(step->path);
         else
             plan->items[kept++] = *step;
