@@ -80,6 +80,24 @@ class GapTest(EnforcementTest):
         self.assertEqual(self.finish(process, "\n").stdout, "126\n")
         self.assert_ok(self.run_sandboxed(["--read", program.parent], [program]))
 
+    def test_a_program_that_may_not_be_read_does_not_run(self):
+        """Gap file-calls. The broker could not see its interpreter."""
+        program = self.write("program", Path("/bin/true").read_bytes(), mode=0o111)
+        self.assert_ok(self.run_outside([program]))
+        result = self.run_sandboxed([], ["sh", "-c", program])
+        self.assertEqual(result.returncode, 126)
+        self.assertIn("a program must be readable", result.stderr)
+
+    def test_a_removed_file_of_another_program_stays_closed(self):
+        """Its directory's name is free, but a directory of the task's there does not make the file the task's."""
+        theirs = self.write("/tmp/editor/file", SECRET)
+        inside, outside = self.inside(["--explain"]), self.outside()
+        held = [probe.open(theirs, os.O_PATH) for probe in (inside, outside)]
+        shutil.rmtree(theirs.parent)
+        self.assertEqual(inside.mkdir(theirs.parent, 0o700), 0)
+        self.assertEqual(outside.get(f"/proc/self/fd/{held[1]}"), SECRET)
+        self.assert_errno(inside.get(f"/proc/self/fd/{held[0]}"), "EACCES")
+
     def test_the_workspace_itself_cannot_be_removed(self):
         """Gap replaced-grants."""
         self.assert_refused(self.inside(), {"rmdir": lambda p: p.rmdir(self.workspace)})
@@ -119,6 +137,13 @@ class UnbrokeredReadTest(EnforcementTest):
         self.write(f"{file}.new", "new").rename(file)
         self.assert_errno(inside.get(file), "EACCES")
         self.assertEqual(explained.get(file), "new")
+
+    def test_a_write_grant_that_the_task_makes_anew_gets_a_warning(self):
+        out = self.write(self.scratch / "out/old").parent
+        script = ["sh", "-c", f"rm -r {out} && mkdir {out} && echo new >{out}/new && cat {out}/new"]
+        result = self.run_sandboxed(["--write", out], script)
+        self.assertEqual((result.stdout, f"{out} was made anew" in result.stderr), ("", True), result)
+        self.assertEqual(self.run_sandboxed(["--write", out, "--explain"], script).stdout, "new\n")
 
     def test_the_root_cannot_be_listed(self):
         self.assert_refused(self.inside(), {"list": lambda p: p.open("/", os.O_RDONLY)}, control=self.inside(["--explain"]))

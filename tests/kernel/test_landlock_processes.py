@@ -263,7 +263,16 @@ class DeathTest(EnforcementTest):
         os.kill(init_of(process), signal.SIGKILL)
         self.assertNotEqual(process.wait(60), 0)
         self.assertEqual([pid for pid in pids if is_running(pid)], [])
-        self.assertFalse(home.parent.exists())
+        shutil.rmtree(home.parent)
+
+    def test_a_killed_init_costs_no_file_that_the_task_moved(self):
+        self.write("notes", "the user's")
+        process = self.start_sandboxed(["--explain"], 'mv notes "$TMPDIR" && echo "$TMPDIR"; read line')
+        moved = Path(process.stdout.readline().strip()) / "notes"
+        self.addCleanup(shutil.rmtree, moved.parent.parent)
+        os.kill(init_of(process), signal.SIGKILL)
+        self.assertIn(f"kept {moved.parent.parent}", self.finish(process, "").stderr)
+        self.assertEqual(moved.read_text(), "the user's")
 
     def test_the_launchers_other_children_outlive_a_killed_init(self):
         script = "sleep 777 <&- >&- 2>&- & echo $!; exec bpfsbx exec --engine landlock -- sh -c 'echo; read line'"

@@ -208,14 +208,28 @@ class SameResultsTest(EnforcementTest):
             attempt(lambda: open("/dev/tty"))
             resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
             attempt(lambda: os.truncate("from-a-thread", 11))
+            os.write(os.open("from-a-thread", os.O_WRONLY), b"kept")
             resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
             attempt(lambda: open("from-a-thread", "w"))
+            attempt(lambda: open("never-made", "x"))
+            print(os.stat("from-a-thread").st_size, os.path.exists("never-made"))
         """
         command = ["python3", "-Sc", textwrap.dedent(script)]
         outside = self.assert_ok(self.run_outside(command)).stdout
-        self.assertIn("File too large\nToo many open files", outside)
+        self.assertIn("File too large\nToo many open files\nToo many open files\n4 False", outside)
         for flags in POLICIES:
             self.assertEqual(self.assert_ok(self.run_sandboxed(flags, command)).stdout, outside)
+
+    def test_a_lock_ends_with_close(self):
+        script = """
+            import fcntl, os
+            for flags in [os.O_RDWR | os.O_CREAT, os.O_RDONLY] * 300:
+                fd = os.open("lock", flags)
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.close(fd)
+        """
+        for flags in POLICIES:
+            self.assert_ok(self.run_sandboxed(flags, ["python3", "-Sc", textwrap.dedent(script)]))
 
 
 @only_on("landlock", BROKER)

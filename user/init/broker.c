@@ -44,7 +44,7 @@ void broker_claim_directory(void)
     holds_directory_lock = true;
 }
 
-static void release_directory(void)
+void broker_release_directory(void)
 {
     if (holds_directory_lock)
         pthread_mutex_unlock(&directory_lock);
@@ -132,7 +132,7 @@ static bool serve_one(struct broker *broker)
     caller.rules = broker->sandbox->rules;
     caller.rule = calls_find(broker->sandbox->conditions, &caller.call.data);
     long result = caller.rule ? caller.rule->handler(&caller) : -ENOSYS;
-    release_directory();
+    broker_release_directory();
     if (result != CALLER_ANSWERED)
         answer(&caller, result);
     return rejoin(broker);

@@ -10,3 +10,5 @@ void broker_start(const struct init *sandbox, int listener);
  * threads share those, and this keeps the others from them until the handler returns.
  */
 void broker_claim_directory(void);
+/* Lets them go on before that. */
+void broker_release_directory(void);

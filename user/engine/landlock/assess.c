@@ -16,10 +16,10 @@ static const char *const broker_gaps[] = {
     "socket-calls: init connects and sends for the task, so SO_PEERCRED and SCM_CREDENTIALS show "
     "its pid; a TCP port is opened or closed to other machines at listen(2), and refused senders "
     "are not logged",
-    "file-calls: init opens and changes files for the task, so the task cannot use Landlock "
-    "itself, "
-    "and opening a terminal does not make it the controlling one; if init is killed, the task's "
-    "entries in /tmp stay",
+    "file-calls: init opens and changes files for the task, so the task cannot use Landlock itself "
+    "or run a program that it may not read, and opening a terminal does not make it the "
+    "controlling one; a task's temporary file is removed even if it was rewritten from outside, "
+    "and stays if init is killed",
     "process-calls: PR_SET_DUMPABLE does nothing; before Linux 6.12, signals to a group carry "
     "init's pid, and the task can have its terminal signal the foreground job",
     "32-bit: programs that make 32-bit system calls do not run",
@@ -27,13 +27,14 @@ static const char *const broker_gaps[] = {
 
 static const char *const enforcement_gaps[] = {
     "namespaces: where the caller may have them, process ids and IPC objects are the sandbox's "
-    "own, so a pid in a lock file such as .git/gc.pid looks dead, and other users' files look "
-    "like nobody's",
+    "own, so a pid in a lock file such as .git/gc.pid looks dead, other users' files look "
+    "like nobody's, and chgrp to a supplementary group fails",
     "unbrokered-reads: where Landlock alone judges reads, which --explain turns off, refused "
     "reads are not logged, /tmp, /var/tmp and /dev/shm are the sandbox's own, / and /dev cannot "
     "be listed, and apart from the known secrets the user's rights decide in /etc, /proc and /sys",
     "racing-exec: execve(2), and in a container an inotify watch, is checked and then continued, "
-    "so a task that swaps the path meanwhile meets only Landlock",
+    "so a task that swaps the path meanwhile, or names a program as an ELF interpreter, meets only "
+    "Landlock, whose rule for a grant that was absent at the start is on the directory above",
     "replaced-grants: Landlock's rule stays with the inode, so a granted directory that is made "
     "anew can be closed",
 };

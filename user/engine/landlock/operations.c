@@ -169,8 +169,11 @@ static struct limit_counts destroy(struct engine *engine)
     struct shared_state *shared = state ? state->link.shared : NULL;
     if (state && state->init)
         end_init(engine, state);
-    if (!shared || !shared->has_finished)
+    /* Only init knew which files the tasks made there, and which they moved in. */
+    if (!shared || (!shared->has_finished && !state->last_id))
         remove_run_directory(&engine->options);
+    else if (!shared->has_finished)
+        report("kept %s, since it may hold files of yours", engine->options.run_directory);
     if (state)
         link_close(&state->link);
     return (struct limit_counts){0};

@@ -90,8 +90,6 @@ int check_file(const struct caller *caller, enum op op, const struct lookup *fil
 {
     if (op == OP_READ || op == OP_WRITE)
         return check_open(caller, file, op == OP_READ, op == OP_WRITE);
-    if (op == OP_ATTR)
-        return check_attribute(caller, file, ATTRIBUTE_ANY);
     if (!file->path)
         return 0;
     if (op == OP_EXEC) {
@@ -142,7 +140,7 @@ static struct move judge_move(const struct caller *caller, enum op op, const str
 {
     struct move move = {.source = find(caller, FILE_OP_REMOVE, from),
                         .arrival = finding_make(caller, FILE_OP_CREATE, to, from->status.st_mode)};
-    move.source.facts.is_own = own_is_entry(from);
+    move.source.facts.is_own = own_is_entry(caller->sandbox, from);
     move.verdict = (op == OP_LINK ? file_check_link : file_check_rename)(
         caller_policy(caller), &move.source.facts, &move.arrival.facts);
     if (move.source.cause || move.arrival.cause)

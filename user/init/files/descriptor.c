@@ -50,10 +50,11 @@ static bool is_marked_unlinked(const char *path, const struct stat *status)
            (lstat(path, &named) < 0 || !is_same_file(&named, status));
 }
 
-bool descriptor_is_unlinked(const struct init *sandbox, int fd, const struct stat *status)
+bool descriptor_may_be_unlinked(const struct init *sandbox, int fd)
 {
+    /* A task could link the file under the marked name, just while lstat(2) looked there. */
     char path[PATH_MAX];
-    return read_link(sandbox, fd, path) && is_marked_unlinked(path, status);
+    return !read_link(sandbox, fd, path) || text_ends_with(path, UNLINKED_MARK);
 }
 
 static bool is_memfd(const char *path, const struct stat *status)

@@ -46,7 +46,7 @@ static void evaluate(const struct caller *caller, const struct lookup *file, str
     out->verdict = file_check(policy, out->op, facts);
     /* These two facts cost system calls, so they are found only where the verdict rests on them. */
     if (out->verdict.error) {
-        facts->is_own = own_is_entry(file);
+        facts->is_own = own_is_entry(caller->sandbox, file);
         facts->is_public = facts->is_public && is_searchable_by_all(file->path);
     } else if (out->verdict.rule->effects == FILE_READ_PUBLIC) {
         facts->is_public = is_searchable_by_all(file->path);

@@ -7,8 +7,6 @@
 
 /* open.c */
 call_handler handle_openat, handle_openat2;
-/* Waits until the broker has closed each file that it has handed to a task for writing. */
-void open_await_closes(void);
 
 /* terminals.c */
 call_handler handle_terminal_peer;

@@ -2,7 +2,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
+#include "engine/landlock/coverage.h"
 #include "init/files/check.h"
 #include "init/files/descriptor.h"
 #include "init/files/git_config.h"
@@ -26,6 +28,20 @@ static int require_absent(struct lookup *place, mode_t type)
     if (result < 0 || place->object >= 0)
         return result < 0 ? result : -EEXIST;
     return !S_ISDIR(type) && text_ends_with(place->name, "/") ? -ENOENT : 0;
+}
+
+/* Landlock's rule has stayed with the old directory, and its refusals are not logged. */
+static void warn_of_new_grant(const struct caller *caller, const struct lookup *place)
+{
+    const struct policy *policy = caller_policy(caller);
+    if (caller_mode(caller)->brokers_reads || place->is_unreachable)
+        return;
+    AUTO_FREE char *parent = path_parent(place->path);
+    if (coverage_granted_at(policy, parent) & (FILE_READ | FILE_SHARED) ||
+        !(coverage_granted_at(policy, place->path) & FILE_READ))
+        return;
+    report("%s was made anew, so the command can no longer read in it; --explain keeps it readable",
+           place->path);
 }
 
 struct new_entry {
@@ -57,6 +73,8 @@ static long make_entry(const struct caller *caller, unsigned index, struct new_e
     if (result < 0)
         return -errno;
     own_note_created(caller, &place, -1);
+    if (S_ISDIR(entry.type))
+        warn_of_new_grant(caller, &place);
     return 0;
 }
 

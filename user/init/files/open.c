@@ -1,13 +1,12 @@
 /* open(2) and its kin. The broker opens the object that it judged, and hands the task that. */
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "engine/landlock/abi.h"
 #include "init/blocking_call.h"
+#include "init/broker.h"
 #include "init/files/check.h"
 #include "init/files/descriptor.h"
 #include "init/files/git_config.h"
@@ -28,18 +27,12 @@ struct opening {
     int flags;
     mode_t mode;
     uint64_t resolve;
-    bool is_written_file;
+    bool is_directory;
+    bool must_truncate;   /* O_TRUNC waits until the task has its descriptor */
+    struct lookup *place; /* where O_CREAT looked */
+    bool has_made;        /* the file there is new */
     char path[PATH_MAX];
 };
-
-/* Read-locked from handing a file over until closing our own descriptor for it. */
-static pthread_rwlock_t closing = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-
-void open_await_closes(void)
-{
-    pthread_rwlock_wrlock(&closing);
-    pthread_rwlock_unlock(&closing);
-}
 
 static int look_up(const struct opening *opening, unsigned flags, struct lookup *out)
 {
@@ -76,7 +69,12 @@ static int open_existing(struct opening *opening, const struct lookup *file)
     int result = check_open(opening->caller, file, (flags & O_ACCMODE) != O_WRONLY, writes);
     if (result < 0)
         return result;
-    opening->is_written_file = writes && S_ISREG(type);
+    opening->is_directory = S_ISDIR(type);
+    opening->must_truncate =
+        flags & O_TRUNC && S_ISREG(type) && file->status.st_size > 0 &&
+        ((flags & O_ACCMODE) == O_WRONLY || (flags & O_ACCMODE) == O_RDWR);
+    if (opening->must_truncate)
+        flags &= ~O_TRUNC;
     if (S_ISCHR(type))
         return terminals_open(opening->caller, file, flags);
     if (S_ISFIFO(type) && file->path && !(flags & O_NONBLOCK))
@@ -95,24 +93,27 @@ static int make(struct opening *opening, const struct lookup *place, int flags)
     if (fd < 0)
         return -errno;
     own_note_created(opening->caller, place, fd);
-    opening->is_written_file = true;
     return fd;
 }
 
 static int open_or_make(struct opening *opening)
 {
-    AUTO_LOOKUP struct lookup place = LOOKUP_INIT;
-    int result = look_up(opening, LOOKUP_PARENT, &place);
+    struct lookup *place = opening->place;
+    lookup_free(place);
+    int result = look_up(opening, LOOKUP_PARENT, place);
     if (result < 0)
         return result;
-    if (place.name && text_ends_with(place.name, "/") && !lookup_ends_in_dots(&place))
+    if (place->name && text_ends_with(place->name, "/") && !lookup_ends_in_dots(place))
         return -EISDIR;
-    if (place.object >= 0)
-        return opening->flags & O_EXCL ? -EEXIST : open_existing(opening, &place);
-    if (opening->flags & O_EXCL && git_config_is_lock(opening->caller, &place))
-        return git_config_lock(&place);
+    if (place->object >= 0)
+        return opening->flags & O_EXCL ? -EEXIST : open_existing(opening, place);
     /* With O_EXCL, what has taken the name since the look-up is not opened unjudged. */
-    result = make(opening, &place, opening->flags | O_EXCL);
+    result = opening->flags & O_EXCL && git_config_is_lock(opening->caller, place)
+                 ? git_config_lock(place)
+                 : make(opening, place, opening->flags | O_EXCL);
+    opening->has_made = result >= 0;
+    /* A second try may wait on a FIFO. */
+    broker_release_directory();
     return result == -EEXIST && !(opening->flags & O_EXCL) ? NAME_APPEARED : result;
 }
 
@@ -144,28 +145,50 @@ static int open_file(struct opening *opening)
     return opening->flags & UNNAMED ? open_unnamed(opening, &file) : open_existing(opening, &file);
 }
 
+/* The task's table was full. The kernel finds that out first, and so would have made nothing. */
+static void unmake(struct lookup *place)
+{
+    if (lookup_last(place) < 0 || place->object < 0 || git_config_release(place))
+        return;
+    if (S_ISREG(place->status.st_mode) && !place->status.st_size &&
+        unlinkat(place->parent, place->name, 0) == 0)
+        own_note_removed(place);
+}
+
+static long return_truncated(const struct opening *opening, int fd)
+{
+    AUTO_CLOSE int ours = fd;
+    int copy = fcntl(ours, F_DUPFD_CLOEXEC, 0);
+    long number =
+        copy < 0 ? -errno : caller_return_fd(opening->caller, copy, opening->flags & O_CLOEXEC);
+    return number >= 0 && ftruncate(ours, 0) < 0 ? -errno : number;
+}
+
 static long open_for_task(struct opening *opening)
 {
+    AUTO_LOOKUP struct lookup place = LOOKUP_INIT;
+    opening->place = &place;
     int fd = open_file(opening);
+    opening->place = NULL;
     if (fd < 0)
         return fd;
-    /* execve(2) gives ETXTBSY while anyone has the file open for writing. */
-    if (opening->is_written_file)
-        pthread_rwlock_rdlock(&closing);
-    long result = caller_answer_with_fd(opening->caller, fd, opening->flags & O_CLOEXEC);
-    if (opening->is_written_file)
-        pthread_rwlock_unlock(&closing);
+    if (opening->must_truncate)
+        return return_truncated(opening, fd);
+    /* While init has a file open too, flock(2) outlives close(2), and execve(2) gives ETXTBSY. */
+    long result = (opening->is_directory ? caller_answer_with_fd : caller_return_fd)(
+        opening->caller, fd, opening->flags & O_CLOEXEC);
+    if (result == -EMFILE && opening->has_made)
+        unmake(&place);
     return result;
 }
 
 /*
- * The kernel hands over no O_PATH descriptor. The task's own call is safe where Landlock judges
- * reads and stops every change. Elsewhere it gets one for reading, or falls back to openat(2).
+ * The kernel hands over no O_PATH descriptor, and the task could change the flags if its own call
+ * went on. So it gets a descriptor for reading, or falls back to openat(2).
  */
 static long open_path(struct opening *opening)
 {
-    const struct landlock_mode *mode = caller_mode(opening->caller);
-    if (mode->audit || (!mode->brokers_reads && mode->abi >= ABI_TRUNCATE))
+    if (caller_mode(opening->caller)->audit)
         return CALLER_CONTINUE;
     AUTO_LOOKUP struct lookup file = LOOKUP_INIT;
     int result = look_up(opening, 0, &file);
@@ -177,8 +200,7 @@ static long open_path(struct opening *opening)
     int fd = (S_ISDIR(type) || S_ISREG(type)) && check_is_readable(opening->caller, &file)
                  ? descriptor_reopen(opening->caller->sandbox, file.object, O_RDONLY)
                  : -1;
-    return fd < 0 ? -ENOSYS
-                  : caller_answer_with_fd(opening->caller, fd, opening->flags & O_CLOEXEC);
+    return fd < 0 ? -ENOSYS : caller_return_fd(opening->caller, fd, opening->flags & O_CLOEXEC);
 }
 
 long handle_openat(struct caller *caller)

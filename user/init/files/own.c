@@ -79,14 +79,24 @@ static bool is_recorded_entry(int directory, const char *name)
     return entry.flags & RECORD_ENTRY;
 }
 
-bool own_is_entry(const struct lookup *file)
+/* Its path leads through what has the name now, which need not be the directory that held it. */
+static bool is_removed_and_foreign(const struct init *sandbox, const struct lookup *file)
+{
+    struct record record;
+    return file->object >= 0 && file->parent < 0 && !file->is_unreachable &&
+           !landlock_has_private_temp(&sandbox->options.mode) && !sandbox->options.mode.audit &&
+           descriptor_may_be_unlinked(sandbox, file->object) &&
+           !(record_read(file->object, "", &record) && record.flags & RECORD_TEMPORARY);
+}
+
+bool own_is_entry(const struct init *sandbox, const struct lookup *file)
 {
     size_t length = top_entry_length(file->path);
     if (!length)
         return false;
     if (file->path[length]) {
         AUTO_FREE char *top = xstrndup(file->path, length);
-        return is_recorded_entry(AT_FDCWD, top);
+        return is_recorded_entry(AT_FDCWD, top) && !is_removed_and_foreign(sandbox, file);
     }
     if (file->object < 0)
         return true;
@@ -108,7 +118,7 @@ bool own_has_other_links(const struct init *sandbox, const struct lookup *file)
         if (!has_removed_links)
             return false;
         await_changes();
-        if (!descriptor_is_unlinked(sandbox, file->object, &file->status))
+        if (!descriptor_may_be_unlinked(sandbox, file->object))
             return false;
     }
     struct record record;

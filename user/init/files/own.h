@@ -7,7 +7,7 @@
 void own_prepare(const struct init *sandbox);
 
 /* The two facts of struct file_facts that rest on what tasks have done. */
-bool own_is_entry(const struct lookup *file);
+bool own_is_entry(const struct init *sandbox, const struct lookup *file);
 bool own_has_other_links(const struct init *sandbox, const struct lookup *file);
 
 /*

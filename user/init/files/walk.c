@@ -75,6 +75,15 @@ static int refuse_outsider(const struct caller *caller, pid_t pid)
                          EACCES);
 }
 
+/* Outside /proc the broker cannot tell whose link it is, and so cannot follow it even in an audit. */
+static int refuse_other_procfs(const struct caller *caller, const char *path)
+{
+    (void)caller_decide(
+        caller, (struct decision){.op = OP_READ, .target = path, .reason = CAUSE_TEXT_KERNEL_FILES},
+        EACCES);
+    return -EACCES;
+}
+
 /* Replaces the link by what it leads to. The kernel jumps there, whatever the link's text says. */
 static int follow_magic(struct walk *walk, const char *name, enum proc_owner owner, pid_t pid,
                         struct lookup *link)
@@ -112,7 +121,7 @@ static int follow(struct walk *walk, const char *name, bool is_last, struct look
                                     ? proc_owner_of(sandbox, path, &link->status, &pid)
                                     : PROC_ELSEWHERE;
         if (owner == PROC_ELSEWHERE)
-            return -EACCES;
+            return refuse_other_procfs(walk->caller, path ?: name);
         if (owner != PROC_OF_NO_PROCESS)
             return follow_magic(walk, name, owner, pid, link);
         if (!strcmp(path, "/proc/self") || !strcmp(path, "/proc/thread-self"))
