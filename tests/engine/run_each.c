@@ -44,6 +44,7 @@ int main(int argc, char **argv)
                                              .user = &options.user,
                                              .name = "each",
                                              .audit = options.audit,
+                                             .runs_several = true,
                                              .quiet = true};
     struct sandbox *sandbox = sandbox_open(&settings);
     if (!sandbox)

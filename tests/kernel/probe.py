@@ -28,7 +28,7 @@ NUMBERS = dict(
     request_key=249, keyctl=250, ioprio_set=251, inotify_init=253, inotify_add_watch=254,
     openat=257, linkat=265, unshare=272, utimensat=280, pipe2=293, perf_event_open=298,
     prlimit=302, name_to_handle_at=303, open_by_handle_at=304, setns=308, process_vm_readv=310,
-    renameat2=316, memfd_create=319, bpf=321, pidfd_send_signal=424, io_uring_setup=425,
+    renameat2=316, seccomp=317, memfd_create=319, bpf=321, pidfd_send_signal=424, io_uring_setup=425,
     open_tree=428, fsopen=430, pidfd_open=434, clone3=435, pidfd_getfd=438,
 )  # fmt: skip
 

@@ -5,6 +5,7 @@ import socket
 import tempfile
 from pathlib import Path
 
+from enforcement import status_of
 from harness import HAS_NAMESPACES, HAS_PRIVATE_TEMP, ROOT, SECRET, SandboxTest, native, one_cpu, only_if, only_on, sampled
 
 
@@ -148,6 +149,8 @@ class NamespaceTest(TempTest):
         (init,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         status = dict(line.split(":\t", 1) for line in Path(f"/proc/{init}/status").read_text().splitlines())
         self.assertEqual((status["Name"], int(status["CapPrm"], 16), status["NoNewPrivs"]), ("bpfsbx-init", 0, "1"))
+        filters_of = lambda pid: int(status_of(pid)["Seccomp_filters"])
+        self.assertEqual(filters_of(init), filters_of(process.pid) + 1)
         self.assertEqual(status["NSpid"].split()[-1] == "1", HAS_NAMESPACES)
         self.assertEqual(Path(f"/proc/{init}/environ").read_bytes(), b"")
         self.assert_ok(self.finish(process, "\n"))

@@ -1,6 +1,7 @@
 """What the landlock engine does about processes in its own way: init, namespaces and the broker."""
 
 import os
+import shutil
 import signal
 import socket
 import struct
@@ -11,6 +12,9 @@ from enforcement import EnforcementTest, is_running, sandboxed_pids, status_of, 
 from harness import HAS_NAMESPACES, SECRET, each_kernel, helper, native, one_cpu, only_if, only_on, sampled
 from probe import ARENA
 from test_host import ANY_PROCESS, IPC_CREAT, IPC_RMID, PR_SET_PTRACER, PTRACE_SEIZE, queued
+
+PR_SET_PDEATHSIG = 1
+NEW_LISTENER = 8
 
 OWN_WAY = "the bpf engine has no namespaces and no init"
 PR_GET_DUMPABLE, PR_SET_DUMPABLE = 3, 4
@@ -274,6 +278,15 @@ class DeathTest(EnforcementTest):
         self.assertIn(f"kept {moved.parent.parent}", self.finish(process, "").stderr)
         self.assertEqual(moved.read_text(), "the user's")
 
+    def test_the_command_dies_with_a_launcher_and_init_that_are_killed_together(self):
+        process = self.start_sandboxed([], 'echo "$TMPDIR"; exec sleep 777')
+        self.addCleanup(shutil.rmtree, Path(process.stdout.readline().strip()).parent, ignore_errors=True)
+        init, (task,) = init_of(process), sandboxed_pids()
+        process.send_signal(signal.SIGSTOP)
+        os.kill(init, signal.SIGKILL)
+        process.kill()
+        wait_for(lambda: not is_running(task))
+
     def test_the_launchers_other_children_outlive_a_killed_init(self):
         script = "sleep 777 <&- >&- 2>&- & echo $!; exec bpfsbx exec --engine landlock -- sh -c 'echo; read line'"
         process = self.start_outside(script)
@@ -289,6 +302,7 @@ class DeathTest(EnforcementTest):
         # A process group of its own, or the kernel would find it orphaned and continue the launcher.
         inside, victim = self.inside(), self.outside()
         self.assertEqual(inside.setpgid(0, 0), 0)
+        self.assertEqual(inside.prctl(PR_SET_PDEATHSIG, 0), 0)
         pid, init, (task,) = victim.getpid(), init_of(inside.process), sandboxed_pids()
         server = self.collector(("127.0.0.1", 0))
         self.write("file")
@@ -303,6 +317,9 @@ class DeathTest(EnforcementTest):
             "connect": lambda p: p.dial(server.address),
             "signal": lambda p: p.kill(pid, signal.SIGCONT),
         }, "ENOSYS")  # fmt: skip
+        # A listener of its own could let those calls go on. The kernel would find the filter missing.
+        self.assert_errno(victim.seccomp(1, NEW_LISTENER, 0), "EFAULT")
+        self.assert_errno(inside.seccomp(1, NEW_LISTENER, 0), "EBUSY")
         inside.process.send_signal(signal.SIGCONT)
         inside.process.wait(60)
         self.assertFalse(is_running(task))

@@ -10,9 +10,10 @@ import struct
 import textwrap
 
 from enforcement import EnforcementTest, outcome
-from harness import native, one_cpu, only_on, sampled, slow
+from harness import native, one_cpu, only_if, only_on, sampled, slow
 from probe import ARENA, AT_FDCWD
 from random_calls import TOP, RandomCalls
+from setting import SETTING
 
 BROKER = "on the bpf engine the task makes its own calls"
 # A restriction on reading inside a grant sends reads to the broker in every setting.
@@ -291,6 +292,37 @@ class BlockedCallTest(EnforcementTest):
             os.kill(child, signal.SIGSTOP); print(os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]))
             os.kill(child, signal.SIGCONT); print(open("fifo").read())
         """, "True\nsent\n")  # fmt: skip
+
+    def test_a_process_stops_while_another_thread_waits_in_it(self):
+        self.assert_prints("""
+            ready, tell = os.pipe()
+            if not (child := os.fork()):
+                thread = threading.Thread(target=lambda: libc.write(libc.open(b"fifo", os.O_WRONLY), b"sent", 4))
+                thread.start(); wait_until_opening(f"self/task/{thread.native_id}"); os.write(tell, b"x")
+                thread.join(); os._exit(0)
+            os.read(ready, 1)
+            os.kill(child, signal.SIGSTOP); print(os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]))
+            os.kill(child, signal.SIGCONT); print(open("fifo").read())
+        """, "True\nsent\n")  # fmt: skip
+
+    @only_if(SETTING != "container-root", "uid 0 is exempt from the limit")
+    def test_at_a_limit_on_processes_it_gives_way_to_other_calls(self):
+        script = """
+            def wait(): print(libc.open(b"fifo", os.O_WRONLY), os.strerror(ctypes.get_errno()))
+            threading.stack_size(1 << 18)
+            gate = threading.Event()
+            waiters = [threading.Thread(target=lambda: (gate.wait(), wait()), daemon=True) for _ in range(20)]
+            for thread in waiters: thread.start()
+            try:
+                while True: threading.Thread(target=time.sleep, args=(999,), daemon=True).start()
+            except RuntimeError:
+                gate.set()
+            time.sleep(0.2); os.mkdir("made"); os._exit(0)
+        """
+        command = ["python3", "-uSc", textwrap.dedent(self.PRELUDE) + textwrap.dedent(script)]
+        result = self.run_outside(["prlimit", "--nproc=60", "bpfsbx", "exec", "--engine", "landlock", "--", *command])
+        self.assertIn("Cannot allocate memory", self.assert_ok(result).stdout)
+        self.assertIn("leaves it no thread", result.stderr)
 
     def test_a_signal_ends_it_and_leaves_no_writer(self):
         self.assert_prints("""

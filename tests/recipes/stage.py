@@ -51,7 +51,6 @@ def lay_out():
     replace_in_etc("resolv.conf", f"nameserver {RESOLVER}\n")
     replace_in_etc("hosts", f"127.0.0.1 localhost {os.uname().nodename}\n")
     replace_in_etc("shadow", "root:*:19000:0:99999:7:::\ndev:*:19000:0:99999:7:::\n")
-    replace_in_etc("sudoers", f"Defaults !fqdn\ndev ALL=(root) NOPASSWD: {BPFSBX} *\n")
     for name in "passwd", "resolv.conf", "hosts":
         os.chmod(f"/etc/{name}", 0o644)
 

@@ -35,6 +35,7 @@ struct engine_options {
     bool audit;
     bool explain; /* refused reads must be reported, even where that costs time */
     bool log_allowed;
+    bool runs_several; /* `enter` may come again, so init must stay able to run programs */
     bool best_effort;
     struct engine_listener listener;
 };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "init/broker.h"
 
 enum {
     TICK_MS = 20,
@@ -48,7 +49,15 @@ int blocking_call_check(struct blocking_call *blocking_call)
 {
     if (blocking_call->deadline_ms && clock_until(blocking_call->deadline_ms) == 0)
         return -blocking_call->timeout_error;
-    return blocking_call->caller ? caller_interruption(blocking_call->caller) : 0;
+    const struct caller *caller = blocking_call->caller;
+    if (!caller || !broker_is_stalled())
+        return caller ? caller_interruption(caller) : 0;
+    (void)caller_decide(caller,
+                        (struct decision){.op = OP_SYSTEM,
+                                          .target = "a call that blocks",
+                                          .reason = "the limit on processes leaves it no thread"},
+                        ENOMEM);
+    return -ENOMEM;
 }
 
 void blocking_call_end(struct blocking_call *blocking_call)

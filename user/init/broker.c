@@ -33,6 +33,7 @@ struct broker {
 };
 
 static pthread_mutex_t directory_lock = PTHREAD_MUTEX_INITIALIZER;
+static __thread struct broker *own_broker;
 static __thread bool has_own_directory;
 static __thread bool holds_directory_lock;
 
@@ -93,6 +94,15 @@ static bool add_receiver(struct broker *broker)
     return has_started;
 }
 
+bool broker_is_stalled(void)
+{
+    if (!own_broker)
+        return false;
+    struct pollfd calls = {.fd = own_broker->listener, .events = POLLIN};
+    return own_broker->receivers == 0 && !add_receiver(own_broker) && poll(&calls, 1, 0) > 0 &&
+           (calls.revents & POLLIN);
+}
+
 /* False if this thread is not needed any more. */
 static bool rejoin(struct broker *broker)
 {
@@ -148,6 +158,7 @@ static void leave(struct broker *broker)
 
 static void *serve(void *context)
 {
+    own_broker = context;
     has_own_directory = unshare(CLONE_FS) == 0;
     while (serve_one(context))
         continue;

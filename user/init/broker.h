@@ -12,3 +12,5 @@ void broker_start(const struct init *sandbox, int listener);
 void broker_claim_directory(void);
 /* Lets them go on before that. */
 void broker_release_directory(void);
+/* For a handler that blocks: whether other calls wait, with no thread to be had for them. */
+bool broker_is_stalled(void);

@@ -192,22 +192,17 @@ void caller_adopt_umask(const struct caller *caller)
     (void)umask(is_known ? (mode_t)field_of(status, "\nUmask:", 8) : S_IRWXG | S_IRWXO);
 }
 
-int caller_interruption(struct caller *caller)
+/*
+ * The task sleeps interruptibly until a signal, a stop or a tracer first wakes it. With
+ * WAIT_KILLABLE_RECV it then sleeps killably, which /proc shows as D, and keeps the signal pending.
+ */
+int caller_interruption(const struct caller *caller)
 {
-    AUTO_BUFFER struct buffer entry = {0};
-    read_entry(caller, "status", &entry);
+    AUTO_BUFFER struct buffer status = {0};
+    read_entry(caller, "status", &status);
     if (!caller_is_waiting(caller))
         return -ESRCH;
-    const char *status = buffer_text(&entry);
-    uint64_t wanted = ~field_of(status, "\nSigBlk:", 16);
-    bool for_process = field_of(status, "\nShdPnd:", 16) & wanted;
-    if ((field_of(status, "\nSigPnd:", 16) & wanted) ||
-        (for_process && field_of(status, "\nThreads:", 10) == 1))
-        return -RESTART_IF_WANTED;
-    /* Had the kernel chosen another thread, that one would have taken the signal by now. */
-    bool is_left_waiting = for_process && caller->has_seen_signal;
-    caller->has_seen_signal = for_process;
-    return is_left_waiting ? -EINTR : 0;
+    return strstr(buffer_text(&status), "\nState:\tD") ? -RESTART_IF_WANTED : 0;
 }
 
 char *caller_name(const struct caller *caller)

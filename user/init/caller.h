@@ -22,7 +22,6 @@ struct caller {
     int listener;
     struct seccomp_notif call;
     pid_t thread;
-    bool has_seen_signal; /* for caller_interruption */
 };
 
 static inline const struct landlock_mode *caller_mode(const struct caller *caller)
@@ -77,7 +76,7 @@ long caller_answer_with_fd(const struct caller *caller, int fd, int flags);
 void caller_adopt_umask(const struct caller *caller);
 
 /* 0, or what its call should return because a signal has come for it. */
-int caller_interruption(struct caller *caller);
+int caller_interruption(const struct caller *caller);
 
 /*
  * Logs a decision, of which this fills in the verdict, the time and the task. `error` is 0 for what

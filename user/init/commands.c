@@ -6,6 +6,7 @@
 #include "init/confine.h"
 #include "init/files/own.h"
 #include "init/files/restricted.h"
+#include "init/filter.h"
 #include "init/ruleset.h"
 
 /* Not before the first command, because both Landlock domains must include its streams. */
@@ -41,7 +42,11 @@ static int start(struct init *sandbox, command_list *commands, int id, struct co
     }
     command.handover = take_fd(&handover);
     *VECTOR_PUSH(commands) = command;
-    return 0;
+    /* Not before the fork: the command would inherit it, and its refusals would not be logged. */
+    if (sandbox->options.runs_several || (result = filter_confine_init(error)) == 0)
+        return 0;
+    (void)kill(command.pid, SIGKILL);
+    return result;
 }
 
 static bool serve_start(struct init *sandbox, command_list *commands, struct message *message)

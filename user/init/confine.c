@@ -1,6 +1,7 @@
 #include "init/confine.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "base/file.h"
 #include "init/filter.h"
@@ -8,6 +9,9 @@
 
 static int confine(const struct init *sandbox, int handover, struct error *error)
 {
+    /* Without a pid namespace, nothing else ends it if init and the launcher are killed at once. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+        return error_errno(error, "cannot tie the command to init");
     if (sandbox->group && setpgid(0, sandbox->group) < 0)
         return error_errno(error, "cannot join the caller's process group");
     int result = sandbox->options.mode.audit ? 0 : ruleset_enforce(sandbox->ruleset, error);

@@ -62,3 +62,11 @@ int filter_install(const struct init *sandbox, int socket, struct error *error)
         result = error_errno(error, "cannot install the seccomp filter");
     return result;
 }
+
+int filter_confine_init(struct error *error)
+{
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter_of_init) != 0)
+        return error_errno(error, "cannot install init's seccomp filter");
+    return 0;
+}

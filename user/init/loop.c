@@ -66,7 +66,7 @@ static int wait_and_serve(struct loop *loop, struct error *error)
         FIRST_COMMAND
     };
     bool has_room = commands_report(&loop->commands);
-    int timeout = network_tend(loop->sandbox);
+    network_tend(loop->sandbox);
     size_t count = FIRST_COMMAND + loop->commands.count;
     AUTO_FREE struct pollfd *waits = xcalloc(count, sizeof(*waits));
     waits[SIGNALS] = (struct pollfd){.fd = loop->signals, .events = POLLIN};
@@ -76,7 +76,7 @@ static int wait_and_serve(struct loop *loop, struct error *error)
     struct pollfd *wait = &waits[FIRST_COMMAND];
     VECTOR_FOR_EACH (command, &loop->commands)
         *wait++ = (struct pollfd){.fd = command->handover, .events = POLLIN};
-    if (poll(waits, count, timeout) < 0 && errno != EINTR)
+    if (poll(waits, count, -1) < 0 && errno != EINTR)
         return error_errno(error, "cannot watch the sandbox");
 
     wait = &waits[FIRST_COMMAND];

@@ -133,6 +133,7 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
                                           .audit = options->audit,
                                           .explain = options->explain,
                                           .log_allowed = options->log_allowed,
+                                          .runs_several = options->runs_several,
                                           .best_effort = options->best_effort,
                                           .listener = event_sink_listener(&sandbox->sink)};
     /* Signals are not blocked yet, so that Ctrl-C ends a password prompt of sudo's. */

@@ -25,6 +25,7 @@ struct sandbox_options {
     bool audit;
     bool explain; /* refused reads must be reported, even where that costs time */
     bool log_allowed;
+    bool runs_several; /* sandbox_spawn may be called more than once */
     bool best_effort;
     bool fail_on_denial;
     bool quiet;

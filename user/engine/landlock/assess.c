@@ -15,13 +15,15 @@ static const char *const broker_gaps[] = {
     "broker fail with EINTR",
     "socket-calls: init connects and sends for the task, so SO_PEERCRED and SCM_CREDENTIALS show "
     "its pid; a TCP port is opened or closed to other machines at listen(2), and refused senders "
-    "are not logged",
+    "are not logged; before Linux 6.9, these calls fail once the main thread has exited",
     "file-calls: init opens and changes files for the task, so the task cannot use Landlock itself "
     "or run a program that it may not read, and opening a terminal does not make it the "
     "controlling one; a task's temporary file is removed even if it was rewritten from outside, "
     "and stays if init is killed",
     "process-calls: PR_SET_DUMPABLE does nothing; before Linux 6.12, signals to a group carry "
-    "init's pid, and the task can have its terminal signal the foreground job",
+    "init's pid, and the task can have its terminal signal the foreground job; a core dump handler "
+    "runs if the caller's hard limit on dumps is 0; without namespaces, the command's descendants "
+    "outlive a launcher and init that are killed together",
     "32-bit: programs that make 32-bit system calls do not run",
 };
 
@@ -30,7 +32,7 @@ static const char *const enforcement_gaps[] = {
     "own, so a pid in a lock file such as .git/gc.pid looks dead, other users' files look "
     "like nobody's, and chgrp to a supplementary group fails",
     "unbrokered-reads: where Landlock alone judges reads, which --explain turns off, refused "
-    "reads are not logged, /tmp, /var/tmp and /dev/shm are the sandbox's own, / and /dev cannot "
+    "reads are not logged, /tmp, /var/tmp and /dev/shm are the sandbox's own, / cannot "
     "be listed, and apart from the known secrets the user's rights decide in /etc, /proc and /sys",
     "racing-exec: execve(2), and in a container an inotify watch, is checked and then continued, "
     "so a task that swaps the path meanwhile, or names a program as an ELF interpreter, meets only "
@@ -121,6 +123,10 @@ struct assessment landlock_assess(const struct policy *policy,
     if (!support->has_broker)
         *VECTOR_PUSH(&assessment.unenforceable) =
             xasprintf("the broker cannot run, because %s", support->why_no_broker.text);
+    if (!support->has_broker)
+        string_list_add(&assessment.unenforceable,
+                        "the ban on signalling outside processes before Linux 6.12, and on "
+                        "changing their scheduling without namespaces");
     if (policy && !support->has_broker)
         assess_files_without_broker(policy, support->abi, &assessment.unenforceable);
     if (policy && !audit)

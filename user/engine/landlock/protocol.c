@@ -12,6 +12,7 @@ void init_write_options(struct buffer *body, const struct init_options *options)
     buffer_add(body, &options->mode, sizeof(options->mode));
     field_add_number(body, options->log_allowed);
     field_add_number(body, options->has_task_limit);
+    field_add_number(body, options->runs_several);
     field_add_text(body, options->run_directory);
 }
 
@@ -20,6 +21,7 @@ void init_read_options(struct cursor *body, struct init_options *out)
     field_bytes(body, &out->mode, sizeof(out->mode));
     out->log_allowed = field_number(body);
     out->has_task_limit = field_number(body);
+    out->runs_several = field_number(body);
     out->run_directory = field_copy_text(body);
 }
 

@@ -42,7 +42,8 @@ struct shared_state {
 struct init_options {
     struct landlock_mode mode;
     bool log_allowed;
-    bool has_task_limit; /* so init starts its threads before any task can use the limit up */
+    bool has_task_limit; /* so init keeps no idle threads, which would count against it */
+    bool runs_several;   /* as in engine_options */
     const char *run_directory;
 };
 

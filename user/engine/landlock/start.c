@@ -106,6 +106,7 @@ static int send_setup(struct engine *engine, const struct gateway_routing *routi
                                   .mode = state->mode,
                                   .log_allowed = options->log_allowed,
                                   .has_task_limit = options->policy->limits.pids != 0,
+                                  .runs_several = options->runs_several,
                                   .run_directory = options->run_directory,
                               });
     init_write_rules(&body, options->policy, routing);

@@ -70,9 +70,8 @@ static int open_existing(struct opening *opening, const struct lookup *file)
     if (result < 0)
         return result;
     opening->is_directory = S_ISDIR(type);
-    opening->must_truncate =
-        flags & O_TRUNC && S_ISREG(type) && file->status.st_size > 0 &&
-        ((flags & O_ACCMODE) == O_WRONLY || (flags & O_ACCMODE) == O_RDWR);
+    opening->must_truncate = flags & O_TRUNC && S_ISREG(type) && file->status.st_size > 0 &&
+                             ((flags & O_ACCMODE) == O_WRONLY || (flags & O_ACCMODE) == O_RDWR);
     if (opening->must_truncate)
         flags &= ~O_TRUNC;
     if (S_ISCHR(type))

@@ -75,7 +75,8 @@ static int refuse_outsider(const struct caller *caller, pid_t pid)
                          EACCES);
 }
 
-/* Outside /proc the broker cannot tell whose link it is, and so cannot follow it even in an audit. */
+/* Outside /proc the broker cannot tell whose link it is, and so cannot follow it even in an audit.
+ */
 static int refuse_other_procfs(const struct caller *caller, const char *path)
 {
     (void)caller_decide(

@@ -55,26 +55,40 @@ static void print_step(const struct sock_filter *step)
     printf("{%u,%u,%u,%u},", step->code, step->jt, step->jf, step->k);
 }
 
-static void print_filter(unsigned conditions)
+static void print_filter(const char *name, const struct call_table *const *tables,
+                         unsigned conditions)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     require(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) |
                 seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, SEARCH_AS_TREE),
             "set up filter", (int)conditions);
-    for (const struct call_table *const *table = call_tables; *table; table++)
+    for (const struct call_table *const *table = tables; *table; table++)
         for (size_t i = 0; i < (*table)->count; i++)
             add_rule(filter, &(*table)->rules[i], conditions);
     AUTO_CLOSE int compiled = memfd_create("filter", 0);
     require(seccomp_export_bpf(filter, compiled), "compile filter", (int)conditions);
     seccomp_release(filter);
 
-    printf("static const struct sock_filter steps_%u[] = {", conditions);
+    printf("static const struct sock_filter %s_%u[] = {", name, conditions);
     for (size_t i = 0; i < ARRAY_SIZE(refuse_unknown); i++)
         print_step(&refuse_unknown[i]);
     struct sock_filter step;
     for (off_t at = 0; pread(compiled, &step, sizeof(step), at) > 0; at += (off_t)sizeof(step))
         print_step(&step);
     puts("};");
+}
+
+static void print_filter_of_init(void)
+{
+    static const struct call_rule rules[] = {CALL(execve, NULL, .error = EPERM),
+                                             CALL(execveat, NULL, .error = EPERM),
+                                             CALL(ptrace, NULL, .error = EPERM)};
+    static const struct call_table programs = {rules, ARRAY_SIZE(rules)};
+    print_filter("init", (const struct call_table *[]){&system_calls, &programs, NULL},
+                 WHEN_NO_BROKER);
+    printf("const struct sock_fprog filter_of_init = "
+           "{sizeof(init_%1$u) / sizeof(*init_%1$u), (void *)init_%1$u};\n",
+           WHEN_NO_BROKER);
 }
 
 static bool can_occur(unsigned conditions)
@@ -91,12 +105,13 @@ int main(void)
     puts("#include \"init/filter.h\"");
     for (unsigned conditions = 0; conditions < CALL_CONDITION_SETS; conditions++)
         if (can_occur(conditions))
-            print_filter(conditions);
+            print_filter("steps", call_tables, conditions);
     puts("const struct sock_fprog filter_programs[CALL_CONDITION_SETS] = {");
     for (unsigned conditions = 0; conditions < CALL_CONDITION_SETS; conditions++)
         if (can_occur(conditions))
             printf("[%1$u] = {sizeof(steps_%1$u) / sizeof(*steps_%1$u), (void *)steps_%1$u},\n",
                    conditions);
     puts("};");
+    print_filter_of_init();
     return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

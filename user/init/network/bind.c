@@ -33,7 +33,7 @@ static int check_port(const struct caller *caller, const struct task_socket *soc
     if (result < 0 || !local.port || caller_mode(caller)->audit)
         return result;
     if (socket->stand_in >= 0)
-        return destination_refuse_udp(caller, OP_LISTEN);
+        return destination_refuse_datagrams(caller, OP_LISTEN, "UDP other than DNS");
     struct endpoint ipv4 = {address_from_ipv4(INADDR_ANY), local.port};
     if (!is_outsiders(socket, local) &&
         !(covers_ipv4(socket, &local) && is_outsiders(socket, ipv4)))

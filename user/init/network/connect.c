@@ -81,6 +81,10 @@ static int connect_to(struct caller *caller, const struct task_socket *socket, s
 {
     int result = peer->is_gateway ? connect_to_gateway(caller, socket, peer)
                                   : connect_and_wait(caller, socket, peer);
+    /* See safe_type in create.c. */
+    if (result == -EPROTOTYPE && socket->type == SOCK_SEQPACKET &&
+        !caller_mode(caller)->can_copy_fds)
+        (void)destination_refuse_datagrams(caller, OP_CONNECT, "a unix datagram socket");
     if (socket->family == AF_UNIX && socket->type == SOCK_DGRAM)
         unix_claim_abstract(socket);
     bool is_connection = socket->type == SOCK_STREAM || socket->type == SOCK_SEQPACKET;

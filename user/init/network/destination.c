@@ -166,11 +166,10 @@ static int check_direct(struct attempt *attempt, const struct net_verdict *verdi
     return conclude(attempt, is_reply ? 0 : error_without_rule(attempt));
 }
 
-int destination_refuse_udp(const struct caller *caller, enum op op)
+int destination_refuse_datagrams(const struct caller *caller, enum op op, const char *kind)
 {
-    struct decision decision = {.op = op,
-                                .target = "UDP other than DNS",
-                                .reason = "it needs pidfd_getfd(2), which is refused here"};
+    struct decision decision = {
+        .op = op, .target = kind, .reason = "it needs pidfd_getfd(2), which is refused here"};
     return caller_decide(caller, decision, EPERM);
 }
 
@@ -196,7 +195,8 @@ int destination_check(const struct caller *caller, const struct task_socket *soc
     result = check_direct(&attempt, &verdict);
     if (result < 0 || socket->stand_in < 0)
         return result;
-    return op == OP_SEND ? destination_refuse_udp(caller, op) : note_redirection(&attempt, 0);
+    return op == OP_SEND ? destination_refuse_datagrams(caller, op, "UDP other than DNS")
+                         : note_redirection(&attempt, 0);
 }
 
 int destination_greet(const struct caller *caller, const struct task_socket *socket,

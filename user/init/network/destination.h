@@ -16,7 +16,7 @@ int destination_greet(const struct caller *caller, const struct task_socket *soc
 int arrival_check(const struct caller *caller, int type, const struct endpoint *from,
                   uint16_t port);
 /* Logs what a stand-in cannot do. Gives -EPERM. */
-int destination_refuse_udp(const struct caller *caller, enum op op);
+int destination_refuse_datagrams(const struct caller *caller, enum op op, const char *kind);
 
 static inline bool is_loopback(const struct in6_addr *address)
 {

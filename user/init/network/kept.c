@@ -185,7 +185,7 @@ static void serve(uint64_t inode)
     }
 }
 
-int kept_tend(void)
+void kept_tend(void)
 {
     struct epoll_event ready[64];
     int count = epoll_wait(kept_wait_fd(), ready, ARRAY_SIZE(ready), 0);
@@ -195,5 +195,4 @@ int kept_tend(void)
         else
             serve(ready[i].data.u64);
     }
-    return -1;
 }

@@ -22,5 +22,5 @@ void kept_release_when_connected(const struct task_socket *socket);
 bool kept_sweep_now(void);
 
 /* As network_tend and network_wait_fd. */
-int kept_tend(void);
+void kept_tend(void);
 int kept_wait_fd(void);

@@ -33,17 +33,18 @@ int network_check_inherited(const struct init *sandbox, int fd, int number, stru
     return 0;
 }
 
-int network_tend(const struct init *sandbox)
+void network_tend(const struct init *sandbox)
 {
     static const struct init_rules *applied;
     const struct landlock_mode *mode = &sandbox->options.mode;
-    if (!mode->can_copy_fds)
-        return kept_tend();
+    if (!mode->can_copy_fds) {
+        kept_tend();
+        return;
+    }
     const struct init_rules *rules = sandbox->rules;
     if (applied && applied != rules && !mode->audit)
         udp_filter_update_all(&rules->policy);
     applied = rules;
-    return -1;
 }
 
 int network_wait_fd(void)

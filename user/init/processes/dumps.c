@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "init/processes/outsiders.h"
-#include "init/processes/refusal.h"
 
 enum {
     /* The kernel takes exactly 1, and not 0, to mean that no handler may be run. */
@@ -27,7 +26,6 @@ bool dumps_hold(const struct landlock_mode *mode)
 /* Gives the answer to a change of the held limit. It is never left to the kernel. */
 static long keep_limit(const struct caller *caller, uint64_t new_address, uint64_t old_address)
 {
-    static const struct refusal refusal = {.target = "core dump limit", .is_probe = true};
     struct rlimit limit;
     int result = caller_read(caller, new_address, &limit, sizeof(limit));
     if (result < 0)
@@ -36,9 +34,8 @@ static long keep_limit(const struct caller *caller, uint64_t new_address, uint64
         return -EINVAL;
     if (limit.rlim_max > NO_HANDLER)
         return -EPERM;
-    /* EINVAL is the answer that programs which switch off their own dumps accept. */
-    if (limit.rlim_cur != NO_HANDLER)
-        return refusal_log(caller, &refusal, EINVAL);
+    /* ssh-agent stops if it cannot switch its dumps off, which the held limit has done already. */
+    limit = (struct rlimit){NO_HANDLER, NO_HANDLER};
     return old_address ? caller_write(caller, old_address, &limit, sizeof(limit)) : 0;
 }
 

@@ -35,6 +35,10 @@ static const struct refusal io_uring = {.target = "io_uring", .is_probe = true};
 static const struct call_rule rules[] = {
     /* A filter cannot see its flags, which are in memory. The C library falls back to clone(2). */
     CALL(clone3, NULL, .error = ENOSYS),
+    /* The kernel allows one listener. If init's closed, a task's own could let its calls go on. */
+    CALL(seccomp, NULL, .error = EBUSY,
+         .tests = {ARG_IS(0, SECCOMP_SET_MODE_FILTER),
+                   ARG_HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}),
     REFUSE(clone, EPERM, "user namespace", .tests = {ARG_HAS(0, CLONE_NEWUSER)}),
     REFUSE(unshare, EPERM, "user namespace", .tests = {ARG_HAS(0, CLONE_NEWUSER)}),
     /* A task would have every capability in a user namespace that its user has made. */
