@@ -19,7 +19,7 @@ FIRST_OPEN, FIRST_REPLY = 1, 11
 
 
 @one_cpu
-@only_on("bpf", "the landlock engine's init runs one command")
+@only_on("bpf", "on the landlock engine, the first command's streams are fixed in the ruleset")
 class SeveralCommandsTest(EnforcementTest):
     def test_each_command_may_reopen_only_its_own_descriptors(self):
         one, two = (self.write(self.key.parent / name, f"{name}\n") for name in ("one", "two"))
@@ -39,6 +39,7 @@ class SeveralCommandsTest(EnforcementTest):
 
 
 @one_cpu
+@only_on("bpf", "the landlock engine starts without the daemon")
 class DaemonsHelperTest(EnforcementTest):
     def test_a_killed_helper_is_replaced_and_its_sandboxes_go_on(self):
         inside = self.inside()

@@ -18,12 +18,13 @@ class OtherListenerTest(SandboxTest):
         return self.run_outside(["/usr/bin/python3", "-c", WITH_LISTENER, *line])
 
     def test_the_run_stops_and_names_the_cause(self):
+        earlier = set(Path("/tmp").glob("bpfsbx.*"))
         for flags, remedy in (([], "--best-effort"), (["--audit", "--best-effort"], "an audit needs the broker")):
             result = self.run_beside_listener(flags, "echo ran")
             self.assertEqual((result.returncode, result.stdout), (125, ""), result)
             self.assertIn(CAUSE, result.stderr)
             self.assertIn(remedy, result.stderr)
-        self.assertEqual(list(Path("/tmp").glob("bpfsbx.*")), [])
+        self.assertEqual(set(Path("/tmp").glob("bpfsbx.*")) - earlier, set())
 
     @sampled
     def test_best_effort_holds_the_grants_on_landlock_alone(self):

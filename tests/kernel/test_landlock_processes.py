@@ -287,6 +287,13 @@ class DeathTest(EnforcementTest):
         process.kill()
         wait_for(lambda: not is_running(task))
 
+    def test_a_signal_to_the_launchers_group_leaves_init_to_clean_up(self):
+        process = self.start_sandboxed([], 'echo "$TMPDIR"; exec sleep 777')
+        temp = Path(process.stdout.readline().strip())
+        self.assertTrue(temp.exists())
+        os.killpg(process.pid, signal.SIGKILL)
+        wait_for(lambda: not temp.parent.exists())
+
     def test_the_launchers_other_children_outlive_a_killed_init(self):
         script = "sleep 777 <&- >&- 2>&- & echo $!; exec bpfsbx exec --engine landlock -- sh -c 'echo; read line'"
         process = self.start_outside(script)

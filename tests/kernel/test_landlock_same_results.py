@@ -19,6 +19,8 @@ BROKER = "on the bpf engine the task makes its own calls"
 # A restriction on reading inside a grant sends reads to the broker in every setting.
 POLICIES = ([], ["--deny", "**/.env"])
 OTHER_GROUP = 4001
+BAD_XATTR = {"E2BIG", "EFAULT", "EINVAL", "ERANGE"}
+BAD_FILE = {"EACCES", "EBADF", "ELOOP", "ENAMETOOLONG", "ENOENT", "ENOTDIR", "EFAULT"}
 MOST_FDS = 8
 OPENS = ("open", "openat", "openat2", "creat")
 # Levels above each twin, so that ".." leads to places that are alike too.
@@ -102,7 +104,9 @@ class SameResultsTest(EnforcementTest):
 
     def assert_same(self, twins, name, *arguments):
         inside, outside = (twin.observe(name, arguments) for twin in twins)
-        if inside != outside:
+        # Kernels differ in which of two faults they report for an extended attribute.
+        has_two_faults = "xattr" in name and {inside[0], outside[0]} & BAD_XATTR and {inside[0], outside[0]} & BAD_FILE
+        if inside != outside and not has_two_faults:
             fds = {a: twins[1].describe_fd(a)[:2] for a in range(3, 3 + MOST_FDS + 1) if twins[1].probe.fcntl(a, fcntl.F_GETFD) >= 0}
             self.fail(f"{name}{arguments!r:.600}\n inside: {inside}\noutside: {outside}\n{fds!r:.900}")
         return outside
@@ -143,9 +147,13 @@ class SameResultsTest(EnforcementTest):
         errors = "EACCES EBADF EBUSY EEXIST EFAULT EINVAL EISDIR ELOOP ENAMETOOLONG ENODATA ENOENT ENOTDIR ENOTEMPTY EPERM EXDEV"
         self.assertEqual(set(errors.split()) - set().union(*seen.values()), set(), "never seen")
 
-    @sampled
     def test_random_calls(self):
         self.check(range(16), 250)
+
+    @sampled
+    def test_two_seeds_of_random_calls(self):
+        for seed in (16, 17):
+            self.play(seed, 200, collections.defaultdict(set))
 
     @slow
     def test_100000_random_calls(self):
@@ -235,7 +243,6 @@ class SameResultsTest(EnforcementTest):
 
 @only_on("landlock", BROKER)
 @native
-@sampled
 @one_cpu
 class BlockedCallTest(EnforcementTest):
     """An open of a FIFO waits for the other end. It is for writing, so it goes to the broker in every setting."""
@@ -275,6 +282,7 @@ class BlockedCallTest(EnforcementTest):
             os.kill(child, signal.SIGUSR1); os.wait()
         """, "-1 Interrupted system call\n")  # fmt: skip
 
+    @sampled
     def test_it_restarts_after_a_handler_that_asks_for_that(self):
         self.assert_prints("""
             handled, wakeup = os.pipe2(0); os.set_blocking(wakeup, False)
@@ -293,6 +301,7 @@ class BlockedCallTest(EnforcementTest):
             os.kill(child, signal.SIGCONT); print(open("fifo").read())
         """, "True\nsent\n")  # fmt: skip
 
+    @sampled
     def test_a_process_stops_while_another_thread_waits_in_it(self):
         self.assert_prints("""
             ready, tell = os.pipe()

@@ -42,6 +42,8 @@ static int start(struct init *sandbox, command_list *commands, int id, struct co
     }
     command.handover = take_fd(&handover);
     *VECTOR_PUSH(commands) = command;
+    if (sandbox->leaves_group_later)
+        (void)setpgid(0, 0);
     /* Not before the fork: the command would inherit it, and its refusals would not be logged. */
     if (sandbox->options.runs_several || (result = filter_confine_init(error)) == 0)
         return 0;

@@ -30,8 +30,8 @@ static int read_setup(struct init *sandbox, struct error *error)
 }
 
 /*
- * Without a pid namespace, only init and the launcher can end the tasks. One signal to the
- * launcher's process group must not kill both.
+ * Only init and the launcher can clean up, and without a pid namespace end the tasks. One signal to
+ * the launcher's process group must not kill both.
  */
 static void leave_process_group(struct init *sandbox)
 {
@@ -42,6 +42,7 @@ static void leave_process_group(struct init *sandbox)
         group == getsid(0) ? open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (group && terminal < 0 && setpgid(0, 0) == 0)
         sandbox->group = group;
+    sandbox->leaves_group_later = !group && terminal < 0 && !sandbox->options.runs_several;
 }
 
 static int set_up(struct init *sandbox, struct error *error)
