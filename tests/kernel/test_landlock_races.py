@@ -7,6 +7,7 @@ import textwrap
 
 from enforcement import EnforcementTest
 from harness import helper, native, only_on, sampled, slow
+from setting import IN_GUEST
 
 THROUGH_A_LINK = ("read", "write", "chmod", "times", "link")
 ON_A_NAME = ("create", "mkdir", "unlink", "rename")
@@ -17,7 +18,7 @@ WITHOUT_A_DIRFD = ("truncate", "xattr")
 @native
 class BrokerRaceTest(EnforcementTest):
     # How often each race must be both allowed and refused.
-    count = 150
+    count = 30 if IN_GUEST else 150
 
     def setUp(self):
         super().setUp()

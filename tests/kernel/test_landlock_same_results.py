@@ -18,6 +18,7 @@ from setting import SETTING
 BROKER = "on the bpf engine the task makes its own calls"
 # A restriction on reading inside a grant sends reads to the broker in every setting.
 POLICIES = ([], ["--deny", "**/.env"])
+AT_EMPTY_PATH = 0x1000
 OTHER_GROUP = 4001
 BAD_XATTR = {"E2BIG", "EFAULT", "EINVAL", "ERANGE"}
 BAD_FILE = {"EACCES", "EBADF", "ELOOP", "ENAMETOOLONG", "ENOENT", "ENOTDIR", "EFAULT"}
@@ -43,6 +44,12 @@ def describe_tree(root):
             mtime = status.st_mtime_ns if status.st_mtime < 10**6 else None
             found[os.path.relpath(path, root)] = (oct(status.st_mode), status.st_uid, status.st_gid, status.st_nlink, mtime, content, xattrs)
     return found
+
+
+def is_newer_than_the_kernel(name, arguments):
+    """The broker serves these on any kernel, by way of /proc/self/fd as the task itself could."""
+    version = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    return version < (6, 6) if name == "fchmodat2" else name == "linkat" and arguments[4] & AT_EMPTY_PATH and version < (6, 10)
 
 
 class Twin:
@@ -125,6 +132,8 @@ class SameResultsTest(EnforcementTest):
                 names = self.assert_same_trees(twins)
                 calls.entries = sorted(name.partition("/top/")[2] for name in names if "/top/" in name) or ["a"]
             name, arguments = calls.next_call()
+            if is_newer_than_the_kernel(name, arguments):
+                continue
             result = self.assert_same(twins, name, *arguments)
             seen[name].add(result[0])
             if name in OPENS and result[0] == "ok":

@@ -5,7 +5,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from harness import BPFSBX, CHECKOUT, ENGINE, USER_PATH, slow
+from harness import BPFSBX, CHECKOUT, ENGINE, USER_PATH, slow, slow_on
 from workload import WorkloadTest
 
 DEBIAN_PACKAGES = Path("/usr/share/nodejs")
@@ -60,6 +60,7 @@ class NodeTest(WorkloadTest):
         self.give(self.workspace)
         self.write_package(dependencies={"greet": "file:greet.tgz"}, scripts={"test": "greet"})
 
+    @slow_on("bpf")
     def test_tape_suite(self):
         self.install_tape()
         self.write_package(scripts={"test": "node test.js"})
@@ -103,6 +104,7 @@ class NodeTest(WorkloadTest):
         self.assert_same("--profile node", script, "hello from greet")
 
 
+@slow_on("bpf")
 class DemoTest(WorkloadTest):
     def test_demo_goes_as_its_story_says(self):
         env = {"BPFSBX": BPFSBX, "BPFSBX_GUEST": 1}

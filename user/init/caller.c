@@ -132,7 +132,7 @@ int caller_read_text(const struct caller *caller, uint64_t address, char *out, s
         step = step < size - done ? step : size - done;
         int result = caller_read(caller, address + done, out + done, step);
         char *end = result < 0 ? out + done : memchr(out + done, '\0', step);
-        if (end) {
+        if (result < 0 || end) {
             /* What follows the text is often the task's environment. */
             explicit_bzero(end, (size_t)(out + done + step - end));
             return result;

@@ -106,6 +106,8 @@ static int open_or_make(struct opening *opening)
         return -EISDIR;
     if (place->object >= 0)
         return opening->flags & O_EXCL ? -EEXIST : open_existing(opening, place);
+    if (!place->name)
+        return -ENOENT;
     /* With O_EXCL, what has taken the name since the look-up is not opened unjudged. */
     result = opening->flags & O_EXCL && git_config_is_lock(opening->caller, place)
                  ? git_config_lock(place)
