@@ -273,7 +273,8 @@ class BlockedCallTest(EnforcementTest):
     def assert_prints(self, script, expected):
         command = ["python3", "-uSc", textwrap.dedent(self.PRELUDE) + textwrap.dedent(script)]
         for run in (self.run_outside, *(lambda command, flags=flags: self.run_sandboxed(flags, command) for flags in POLICIES)):
-            self.assertEqual(self.assert_ok(run(command)).stdout, expected)
+            result = self.assert_ok(run(command))
+            self.assertEqual(result.stdout, expected, result)
             (self.workspace / "fifo").unlink()
 
     def test_it_holds_up_no_other(self):

@@ -18,7 +18,7 @@ struct init {
     pid_t group; /* the launcher's process group, for commands to join; 0 if init is in it too */
     /* That group has no id in a pid namespace, so the command can only inherit it from init. */
     bool leaves_group_later;
-    int ruleset; /* Landlock's, for commands; -1 before the first and in audit mode */
+    int ruleset;              /* Landlock's, for commands; -1 before the first and in audit mode */
     unsigned conditions;      /* enum call_condition */
     bool holds_dumps;         /* the limit on core dumps is 1, and tasks may not change it */
     struct rlimit file_limit; /* the caller's, which commands get back */
