@@ -33,7 +33,6 @@ struct broker {
 };
 
 static pthread_mutex_t directory_lock = PTHREAD_MUTEX_INITIALIZER;
-static __thread struct broker *own_broker;
 static __thread bool has_own_directory;
 static __thread bool holds_directory_lock;
 
@@ -94,12 +93,10 @@ static bool add_receiver(struct broker *broker)
     return has_started;
 }
 
-bool broker_is_stalled(void)
+bool broker_is_stalled(struct broker *broker)
 {
-    if (!own_broker)
-        return false;
-    struct pollfd calls = {.fd = own_broker->listener, .events = POLLIN};
-    return own_broker->receivers == 0 && !add_receiver(own_broker) && poll(&calls, 1, 0) > 0 &&
+    struct pollfd calls = {.fd = broker->listener, .events = POLLIN};
+    return broker->receivers == 0 && !add_receiver(broker) && poll(&calls, 1, 0) > 0 &&
            (calls.revents & POLLIN);
 }
 
@@ -128,7 +125,8 @@ static bool has_no_tasks(const struct broker *broker)
 /* False if this thread is not needed any more. */
 static bool serve_one(struct broker *broker)
 {
-    struct caller caller = {.sandbox = broker->sandbox, .listener = broker->listener};
+    struct caller caller = {
+        .sandbox = broker->sandbox, .broker = broker, .listener = broker->listener};
     if (ioctl(caller.listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.call) < 0) {
         if (!has_no_tasks(broker))
             return true;
@@ -158,7 +156,6 @@ static void leave(struct broker *broker)
 
 static void *serve(void *context)
 {
-    own_broker = context;
     has_own_directory = unshare(CLONE_FS) == 0;
     while (serve_one(context))
         continue;

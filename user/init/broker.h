@@ -3,6 +3,8 @@
 
 #include "init/state.h"
 
+struct broker;
+
 /* Takes the listener. If no thread can be made it closes it, and so every such call fails. */
 void broker_start(const struct init *sandbox, int listener);
 /*
@@ -12,5 +14,5 @@ void broker_start(const struct init *sandbox, int listener);
 void broker_claim_directory(void);
 /* Lets them go on before that. */
 void broker_release_directory(void);
-/* For a handler that blocks: whether other calls wait, with no thread to be had for them. */
-bool broker_is_stalled(void);
+/* Whether calls wait while every thread is busy, and no other can be made. */
+bool broker_is_stalled(struct broker *broker);

@@ -17,6 +17,7 @@
 
 struct caller {
     const struct init *sandbox;
+    struct broker *broker;
     const struct init_rules *rules; /* those in force when the call arrived */
     const struct call_rule *rule;
     int listener;

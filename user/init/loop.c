@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/signalfd.h>
 
+#include "init/blocking_call.h"
 #include "init/commands.h"
 #include "init/files/git_config.h"
 #include "init/files/own.h"
@@ -16,6 +17,7 @@ struct loop {
     struct init *sandbox;
     command_list commands;
     int signals; /* a signalfd for SIGCHLD */
+    int ticks;   /* for the calls that block */
 };
 
 static _Noreturn void finish(const struct init *sandbox)
@@ -63,6 +65,7 @@ static int wait_and_serve(struct loop *loop, struct error *error)
         SIGNALS,
         LAUNCHER,
         NETWORK,
+        TICKS,
         FIRST_COMMAND
     };
     bool has_room = commands_report(&loop->commands);
@@ -73,6 +76,7 @@ static int wait_and_serve(struct loop *loop, struct error *error)
     waits[LAUNCHER] =
         (struct pollfd){.fd = INIT_SOCKET, .events = has_room ? POLLIN : POLLIN | POLLOUT};
     waits[NETWORK] = (struct pollfd){.fd = network_wait_fd(), .events = POLLIN};
+    waits[TICKS] = (struct pollfd){.fd = loop->ticks, .events = POLLIN};
     struct pollfd *wait = &waits[FIRST_COMMAND];
     VECTOR_FOR_EACH (command, &loop->commands)
         *wait++ = (struct pollfd){.fd = command->handover, .events = POLLIN};
@@ -83,6 +87,8 @@ static int wait_and_serve(struct loop *loop, struct error *error)
     VECTOR_FOR_EACH (command, &loop->commands)
         if (wait++->revents)
             commands_take_listener(loop->sandbox, command);
+    if (waits[TICKS].revents)
+        blocking_calls_watch();
     int result = waits[LAUNCHER].revents & ~POLLOUT ? serve_launcher(loop, error) : 0;
     struct signalfd_siginfo signal;
     if (waits[SIGNALS].revents && read(loop->signals, &signal, sizeof(signal)) > 0)
@@ -96,9 +102,12 @@ void loop_run(struct init *sandbox)
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
     struct loop loop = {.sandbox = sandbox,
-                        .signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC)};
+                        .signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC),
+                        .ticks = blocking_calls_prepare()};
     struct error error;
-    int result = loop.signals < 0 ? error_errno(&error, "init cannot watch for signals") : 0;
+    int result = loop.signals < 0 || loop.ticks < 0
+                     ? error_errno(&error, "init cannot watch for signals")
+                     : 0;
     while (result == 0)
         result = wait_and_serve(&loop, &error);
     launcher_send_failure(&error);
