@@ -10,10 +10,9 @@ import struct
 import textwrap
 
 from enforcement import EnforcementTest, outcome
-from harness import native, one_cpu, only_if, only_on, sampled, slow
+from harness import guest_only, native, one_cpu, only_on, sampled, slow
 from probe import ARENA, AT_FDCWD
 from random_calls import TOP, RandomCalls
-from setting import SETTING
 
 BROKER = "on the bpf engine the task makes its own calls"
 # A restriction on reading inside a grant sends reads to the broker in every setting.
@@ -324,8 +323,9 @@ class BlockedCallTest(EnforcementTest):
             os.kill(child, signal.SIGCONT); print(open("fifo").read())
         """, "True\nsent\n")  # fmt: skip
 
-    @only_if(SETTING != "container-root", "uid 0 is exempt from the limit")
+    @guest_only
     def test_at_a_limit_on_processes_it_gives_way_to_other_calls(self):
+        """Native runs share a user, and so this limit."""
         script = """
             def wait(): print(libc.open(b"fifo", os.O_WRONLY), os.strerror(ctypes.get_errno()))
             threading.stack_size(1 << 18)

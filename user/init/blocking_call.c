@@ -28,6 +28,7 @@ static __thread struct waiter own;
 /* The lock covers the list and the timer. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, waiter) waiters;
+static int waiter_count;
 static int timer = -1;
 static bool is_ticking;
 
@@ -62,6 +63,7 @@ struct blocking_call blocking_call_begin(const struct caller *caller, uint64_t t
     let_wake_in(SIG_UNBLOCK);
     pthread_mutex_lock(&lock);
     LIST_INSERT_HEAD(&waiters, &own, link);
+    waiter_count++;
     set_ticking(true);
     pthread_mutex_unlock(&lock);
     return (struct blocking_call){caller};
@@ -87,6 +89,7 @@ void blocking_call_end(struct blocking_call *blocking_call)
     int saved = errno;
     pthread_mutex_lock(&lock);
     LIST_REMOVE(&own, link);
+    waiter_count--;
     pthread_mutex_unlock(&lock);
     let_wake_in(SIG_BLOCK);
     blocking_call->caller = NULL;
@@ -104,7 +107,7 @@ static int why_it_ends(const struct waiter *waiter, bool may_give_way)
 {
     if (waiter->deadline_ms && clock_until(waiter->deadline_ms) == 0)
         return -waiter->timeout_error;
-    if (may_give_way && broker_is_stalled(waiter->caller->broker))
+    if (may_give_way && broker_is_stalled(waiter->caller->broker, waiter_count))
         return -ENOMEM;
     return caller_interruption(waiter->caller);
 }
@@ -126,6 +129,6 @@ void blocking_calls_watch(void)
         if (waiter->result)
             (void)pthread_kill(waiter->thread, WAKE_SIGNAL);
     }
-    set_ticking(!LIST_EMPTY(&waiters));
+    set_ticking(waiter_count > 0);
     pthread_mutex_unlock(&lock);
 }

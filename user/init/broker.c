@@ -93,10 +93,10 @@ static bool add_receiver(struct broker *broker)
     return has_started;
 }
 
-bool broker_is_stalled(struct broker *broker)
+bool broker_is_stalled(struct broker *broker, int blocked)
 {
     struct pollfd calls = {.fd = broker->listener, .events = POLLIN};
-    return broker->receivers == 0 && !add_receiver(broker) && poll(&calls, 1, 0) > 0 &&
+    return blocked >= broker->threads && !add_receiver(broker) && poll(&calls, 1, 0) > 0 &&
            (calls.revents & POLLIN);
 }
 

@@ -14,5 +14,5 @@ void broker_start(const struct init *sandbox, int listener);
 void broker_claim_directory(void);
 /* Lets them go on before that. */
 void broker_release_directory(void);
-/* Whether calls wait while every thread is busy, and no other can be made. */
-bool broker_is_stalled(struct broker *broker);
+/* Whether calls wait while every thread is among the blocked, and no other can be made. */
+bool broker_is_stalled(struct broker *broker, int blocked);
