@@ -10,14 +10,17 @@ import struct
 import textwrap
 
 from enforcement import EnforcementTest, outcome
-from harness import native, one_cpu, only_on, sampled, slow
+from harness import guest_only, native, one_cpu, only_on, sampled, slow
 from probe import ARENA, AT_FDCWD
 from random_calls import TOP, RandomCalls
 
 BROKER = "on the bpf engine the task makes its own calls"
 # A restriction on reading inside a grant sends reads to the broker in every setting.
 POLICIES = ([], ["--deny", "**/.env"])
+AT_EMPTY_PATH = 0x1000
 OTHER_GROUP = 4001
+BAD_XATTR = {"E2BIG", "EFAULT", "EINVAL", "ERANGE"}
+BAD_FILE = {"EACCES", "EBADF", "ELOOP", "ENAMETOOLONG", "ENOENT", "ENOTDIR", "EFAULT"}
 MOST_FDS = 8
 OPENS = ("open", "openat", "openat2", "creat")
 # Levels above each twin, so that ".." leads to places that are alike too.
@@ -40,6 +43,12 @@ def describe_tree(root):
             mtime = status.st_mtime_ns if status.st_mtime < 10**6 else None
             found[os.path.relpath(path, root)] = (oct(status.st_mode), status.st_uid, status.st_gid, status.st_nlink, mtime, content, xattrs)
     return found
+
+
+def is_newer_than_the_kernel(name, arguments):
+    """The broker serves these on any kernel, by way of /proc/self/fd as the task itself could."""
+    version = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    return version < (6, 6) if name == "fchmodat2" else name == "linkat" and arguments[4] & AT_EMPTY_PATH and version < (6, 10)
 
 
 class Twin:
@@ -101,7 +110,9 @@ class SameResultsTest(EnforcementTest):
 
     def assert_same(self, twins, name, *arguments):
         inside, outside = (twin.observe(name, arguments) for twin in twins)
-        if inside != outside:
+        # Kernels differ in which of two faults they report for an extended attribute.
+        has_two_faults = "xattr" in name and {inside[0], outside[0]} & BAD_XATTR and {inside[0], outside[0]} & BAD_FILE
+        if inside != outside and not has_two_faults:
             fds = {a: twins[1].describe_fd(a)[:2] for a in range(3, 3 + MOST_FDS + 1) if twins[1].probe.fcntl(a, fcntl.F_GETFD) >= 0}
             self.fail(f"{name}{arguments!r:.600}\n inside: {inside}\noutside: {outside}\n{fds!r:.900}")
         return outside
@@ -120,6 +131,8 @@ class SameResultsTest(EnforcementTest):
                 names = self.assert_same_trees(twins)
                 calls.entries = sorted(name.partition("/top/")[2] for name in names if "/top/" in name) or ["a"]
             name, arguments = calls.next_call()
+            if is_newer_than_the_kernel(name, arguments):
+                continue
             result = self.assert_same(twins, name, *arguments)
             seen[name].add(result[0])
             if name in OPENS and result[0] == "ok":
@@ -142,9 +155,13 @@ class SameResultsTest(EnforcementTest):
         errors = "EACCES EBADF EBUSY EEXIST EFAULT EINVAL EISDIR ELOOP ENAMETOOLONG ENODATA ENOENT ENOTDIR ENOTEMPTY EPERM EXDEV"
         self.assertEqual(set(errors.split()) - set().union(*seen.values()), set(), "never seen")
 
-    @sampled
     def test_random_calls(self):
         self.check(range(16), 250)
+
+    @sampled
+    def test_two_seeds_of_random_calls(self):
+        for seed in (16, 17):
+            self.play(seed, 200, collections.defaultdict(set))
 
     @slow
     def test_100000_random_calls(self):
@@ -208,19 +225,32 @@ class SameResultsTest(EnforcementTest):
             attempt(lambda: open("/dev/tty"))
             resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
             attempt(lambda: os.truncate("from-a-thread", 11))
+            os.write(os.open("from-a-thread", os.O_WRONLY), b"kept")
             resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
             attempt(lambda: open("from-a-thread", "w"))
+            attempt(lambda: open("never-made", "x"))
+            print(os.stat("from-a-thread").st_size, os.path.exists("never-made"))
         """
         command = ["python3", "-Sc", textwrap.dedent(script)]
         outside = self.assert_ok(self.run_outside(command)).stdout
-        self.assertIn("File too large\nToo many open files", outside)
+        self.assertIn("File too large\nToo many open files\nToo many open files\n4 False", outside)
         for flags in POLICIES:
             self.assertEqual(self.assert_ok(self.run_sandboxed(flags, command)).stdout, outside)
+
+    def test_a_lock_ends_with_close(self):
+        script = """
+            import fcntl, os
+            for flags in [os.O_RDWR | os.O_CREAT, os.O_RDONLY] * 300:
+                fd = os.open("lock", flags)
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.close(fd)
+        """
+        for flags in POLICIES:
+            self.assert_ok(self.run_sandboxed(flags, ["python3", "-Sc", textwrap.dedent(script)]))
 
 
 @only_on("landlock", BROKER)
 @native
-@sampled
 @one_cpu
 class BlockedCallTest(EnforcementTest):
     """An open of a FIFO waits for the other end. It is for writing, so it goes to the broker in every setting."""
@@ -242,7 +272,8 @@ class BlockedCallTest(EnforcementTest):
     def assert_prints(self, script, expected):
         command = ["python3", "-uSc", textwrap.dedent(self.PRELUDE) + textwrap.dedent(script)]
         for run in (self.run_outside, *(lambda command, flags=flags: self.run_sandboxed(flags, command) for flags in POLICIES)):
-            self.assertEqual(self.assert_ok(run(command)).stdout, expected)
+            result = self.assert_ok(run(command))
+            self.assertEqual(result.stdout, expected, result)
             (self.workspace / "fifo").unlink()
 
     def test_it_holds_up_no_other(self):
@@ -260,6 +291,7 @@ class BlockedCallTest(EnforcementTest):
             os.kill(child, signal.SIGUSR1); os.wait()
         """, "-1 Interrupted system call\n")  # fmt: skip
 
+    @sampled
     def test_it_restarts_after_a_handler_that_asks_for_that(self):
         self.assert_prints("""
             handled, wakeup = os.pipe2(0); os.set_blocking(wakeup, False)
@@ -277,6 +309,39 @@ class BlockedCallTest(EnforcementTest):
             os.kill(child, signal.SIGSTOP); print(os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]))
             os.kill(child, signal.SIGCONT); print(open("fifo").read())
         """, "True\nsent\n")  # fmt: skip
+
+    @sampled
+    def test_a_process_stops_while_another_thread_waits_in_it(self):
+        self.assert_prints("""
+            ready, tell = os.pipe()
+            if not (child := os.fork()):
+                thread = threading.Thread(target=lambda: libc.write(libc.open(b"fifo", os.O_WRONLY), b"sent", 4))
+                thread.start(); wait_until_opening(f"self/task/{thread.native_id}"); os.write(tell, b"x")
+                thread.join(); os._exit(0)
+            os.read(ready, 1)
+            os.kill(child, signal.SIGSTOP); print(os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]))
+            os.kill(child, signal.SIGCONT); print(open("fifo").read())
+        """, "True\nsent\n")  # fmt: skip
+
+    @guest_only
+    def test_at_a_limit_on_processes_it_gives_way_to_other_calls(self):
+        """Native runs share a user, and so this limit."""
+        script = """
+            def wait(): print(libc.open(b"fifo", os.O_WRONLY), os.strerror(ctypes.get_errno()))
+            threading.stack_size(1 << 18)
+            gate = threading.Event()
+            waiters = [threading.Thread(target=lambda: (gate.wait(), wait()), daemon=True) for _ in range(20)]
+            for thread in waiters: thread.start()
+            try:
+                while True: threading.Thread(target=time.sleep, args=(999,), daemon=True).start()
+            except RuntimeError:
+                gate.set()
+            time.sleep(0.2); os.mkdir("made"); os._exit(0)
+        """
+        command = ["python3", "-uSc", textwrap.dedent(self.PRELUDE) + textwrap.dedent(script)]
+        result = self.run_outside(["prlimit", "--nproc=60", "bpfsbx", "exec", "--engine", "landlock", "--", *command])
+        self.assertIn("Cannot allocate memory", self.assert_ok(result).stdout)
+        self.assertIn("leaves it no thread", result.stderr)
 
     def test_a_signal_ends_it_and_leaves_no_writer(self):
         self.assert_prints("""

@@ -138,6 +138,7 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
                                           .audit = options->audit,
                                           .explain = options->explain,
                                           .log_allowed = options->log_allowed,
+                                          .runs_several = options->runs_several,
                                           .best_effort = options->best_effort,
                                           .stays = options->request->spawner != NULL,
                                           .listener = event_sink_listener(&sandbox->sink)};
