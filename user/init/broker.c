@@ -44,7 +44,7 @@ void broker_claim_directory(void)
     holds_directory_lock = true;
 }
 
-static void release_directory(void)
+void broker_release_directory(void)
 {
     if (holds_directory_lock)
         pthread_mutex_unlock(&directory_lock);
@@ -93,6 +93,13 @@ static bool add_receiver(struct broker *broker)
     return has_started;
 }
 
+bool broker_is_stalled(struct broker *broker, int blocked)
+{
+    struct pollfd calls = {.fd = broker->listener, .events = POLLIN};
+    return blocked >= broker->threads && !add_receiver(broker) && poll(&calls, 1, 0) > 0 &&
+           (calls.revents & POLLIN);
+}
+
 /* False if this thread is not needed any more. */
 static bool rejoin(struct broker *broker)
 {
@@ -118,7 +125,8 @@ static bool has_no_tasks(const struct broker *broker)
 /* False if this thread is not needed any more. */
 static bool serve_one(struct broker *broker)
 {
-    struct caller caller = {.sandbox = broker->sandbox, .listener = broker->listener};
+    struct caller caller = {
+        .sandbox = broker->sandbox, .broker = broker, .listener = broker->listener};
     if (ioctl(caller.listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.call) < 0) {
         if (!has_no_tasks(broker))
             return true;
@@ -132,7 +140,7 @@ static bool serve_one(struct broker *broker)
     caller.rules = broker->sandbox->rules;
     caller.rule = calls_find(broker->sandbox->conditions, &caller.call.data);
     long result = caller.rule ? caller.rule->handler(&caller) : -ENOSYS;
-    release_directory();
+    broker_release_directory();
     if (result != CALLER_ANSWERED)
         answer(&caller, result);
     return rejoin(broker);

@@ -155,6 +155,7 @@ struct sandbox *sandbox_open(const struct sandbox_options *options)
                                           .audit = options->audit,
                                           .explain = options->explain,
                                           .log_allowed = options->log_allowed,
+                                          .runs_several = options->runs_several,
                                           .best_effort = options->best_effort,
                                           .reports_changes = options->policy->takes_snapshot,
                                           .stays = options->request->spawner != NULL,

@@ -14,6 +14,7 @@ void init_write_options(struct buffer *body, const struct init_options *options)
     field_add_number(body, options->stays);
     field_add_number(body, options->reports_changes);
     field_add_number(body, options->has_task_limit);
+    field_add_number(body, options->runs_several);
     field_add_text(body, options->run_directory);
 }
 
@@ -24,6 +25,7 @@ void init_read_options(struct cursor *body, struct init_options *out)
     out->stays = field_number(body);
     out->reports_changes = field_number(body);
     out->has_task_limit = field_number(body);
+    out->runs_several = field_number(body);
     out->run_directory = field_copy_text(body);
 }
 

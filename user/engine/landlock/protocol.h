@@ -46,7 +46,8 @@ struct init_options {
     bool log_allowed;
     bool stays;
     bool reports_changes;
-    bool has_task_limit; /* so init starts its threads before any task can use the limit up */
+    bool has_task_limit; /* so init keeps no idle threads, which would count against it */
+    bool runs_several;   /* as in engine_options */
     const char *run_directory;
 };
 
