@@ -34,18 +34,12 @@ static void report_change(const struct caller *caller, enum op op, const char *p
                                &(struct decision){.op = op, .target = path, .other = other});
 }
 
-void check_note_opened(const struct caller *caller, const struct lookup *place)
+void check_note_change(const struct caller *caller, enum op op, const char *path, const char *other)
 {
-    if (caller->sandbox->options.log_allowed)
-        (void)caller_decide(caller, (struct decision){.op = OP_WRITE, .target = place->path}, 0);
-    else
-        report_change(caller, OP_WRITE, place->path, NULL);
-}
-
-void check_note_replaced(const struct caller *caller, const struct lookup *from,
-                         const struct lookup *to)
-{
-    report_change(caller, OP_RENAME, from->path, to->path);
+    if (!caller->sandbox->options.log_allowed)
+        report_change(caller, op, path, other);
+    else if (caller->sandbox->options.reports_changes)
+        (void)caller_decide(caller, (struct decision){.op = op, .target = path, .other = other}, 0);
 }
 
 static int decide(const struct caller *caller, enum op op, const struct finding *finding,

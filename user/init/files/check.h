@@ -11,11 +11,9 @@ int check_file(const struct caller *caller, enum op op, const struct lookup *fil
 /* For a name that is about to be made, with this S_IFMT type. */
 int check_create(const struct caller *caller, const struct lookup *place, mode_t type);
 int check_open(const struct caller *caller, const struct lookup *file, bool reads, bool writes);
-/* A file that open(2) has made is open for writing too. */
-void check_note_opened(const struct caller *caller, const struct lookup *place);
-/* For a rename that the broker has allowed past the rules. */
-void check_note_replaced(const struct caller *caller, const struct lookup *from,
-                         const struct lookup *to);
+/* Tells a snapshot of a change that no check has reported. `other` may be NULL. */
+void check_note_change(const struct caller *caller, enum op op, const char *path,
+                       const char *other);
 /* Logs nothing. */
 bool check_is_readable(const struct caller *caller, const struct lookup *file);
 

@@ -62,7 +62,7 @@ static void lock_close(struct config_lock *lock)
     close_fd(&lock->text);
 }
 
-int git_config_lock(const struct lookup *place)
+int git_config_lock(const struct caller *caller, const struct lookup *place)
 {
     AUTO(lock_close)
     struct config_lock lock = {.directory = fcntl(place->parent, F_DUPFD_CLOEXEC, 0),
@@ -78,6 +78,8 @@ int git_config_lock(const struct lookup *place)
     *VECTOR_PUSH(&locks) = (struct config_lock){take_fd(&lock.directory), take_fd(&lock.file),
                                                 take_fd(&lock.text), lock.status};
     pthread_mutex_unlock(&mutex);
+    check_note_change(caller, OP_CREATE, place->path, NULL);
+    check_note_change(caller, OP_WRITE, place->path, NULL);
     return take_fd(&for_task);
 }
 
@@ -150,7 +152,7 @@ int git_config_commit(const struct caller *caller, const struct lookup *from,
     int result = install(caller, &lock, to);
     if (result == 0) {
         lock_close(&lock);
-        check_note_replaced(caller, from, to);
+        check_note_change(caller, OP_RENAME, from->path, to->path);
         return caller_decide(caller,
                              (struct decision){.op = OP_WRITE,
                                                .target = to->path,

@@ -14,7 +14,7 @@ enum {
 /* Whether this is a config.lock, and only the protection keeps the task from the configuration. */
 bool git_config_is_lock(const struct caller *caller, const struct lookup *place);
 /* Gives the descriptor for the task, or -errno. */
-int git_config_lock(const struct lookup *place);
+int git_config_lock(const struct caller *caller, const struct lookup *place);
 /* Whether the file is a lock that the broker has taken. */
 bool git_config_holds(const struct lookup *file);
 /* Removes it if it is one. */

@@ -117,8 +117,10 @@ long handle_unlinkat(struct caller *caller)
     AUTO_NAME_LOCK struct name_lock lock = name_lock(&file, NULL);
     if ((result = lookup_last(&file)) < 0 || file.object < 0)
         return result < 0 ? result : -ENOENT;
-    if (!flags && git_config_release(&file))
+    if (!flags && git_config_release(&file)) {
+        check_note_change(caller, OP_REMOVE, file.path, NULL);
         return 0;
+    }
     if ((result = check_file(caller, OP_REMOVE, &file)) < 0)
         return result;
     AUTO(own_end) bool is_locked = own_begin(&file, NULL);

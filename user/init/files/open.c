@@ -96,7 +96,7 @@ static int make(struct opening *opening, const struct lookup *place, int flags)
         return -errno;
     own_note_created(opening->caller, place, fd);
     if (flags & O_ACCMODE)
-        check_note_opened(opening->caller, place);
+        check_note_change(opening->caller, OP_WRITE, place->path, NULL);
     return fd;
 }
 
@@ -115,7 +115,7 @@ static int open_or_make(struct opening *opening)
         return -ENOENT;
     /* With O_EXCL, what has taken the name since the look-up is not opened unjudged. */
     result = opening->flags & O_EXCL && git_config_is_lock(opening->caller, place)
-                 ? git_config_lock(place)
+                 ? git_config_lock(opening->caller, place)
                  : make(opening, place, opening->flags | O_EXCL);
     opening->has_made = result >= 0;
     /* A second try may wait on a FIFO. */
