@@ -8,7 +8,7 @@ import socket
 from pathlib import Path
 
 from enforcement import is_running, sandboxed_pids, status_of, wait_for
-from harness import BPFSBX, ENGINE, ROOT, SECRET, User, guest_only, native, one_cpu, only_on, quick, sampled, slow
+from harness import BPFSBX, ENGINE, ROOT, SECRET, User, by_engine, guest_only, native, one_cpu, only_on, quick, sampled, slow
 from staying import StayingTest
 
 QUIET = "</dev/null >/dev/null 2>&1"
@@ -79,6 +79,8 @@ class CommandTest(StayingTest):
         self.assertEqual((self.scratch / "out").read_text(), "read\npiped\n")
         self.assertEqual((self.scratch / "five").read_text(), "kept\n")
         self.assertIn("Permission denied", self.run_in(["cat", self.scratch / "in"]).stderr)
+        self.assert_ok(self.run_outside(f"bpfsbx exec --in box -- bash -c 'echo a; echo b >/dev/stdout' >{self.scratch}/out"))
+        self.assertEqual((self.scratch / "out").read_text(), by_engine(bpf="b\n", landlock="a\nb\n"))
 
     def test_commands_side_by_side_have_their_own_denials(self):
         self.start()

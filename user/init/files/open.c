@@ -80,8 +80,11 @@ static int open_existing(struct opening *opening, const struct lookup *file)
     if (S_ISFIFO(type) && file->path && !(flags & O_NONBLOCK))
         return open_fifo(opening, file);
     int fd = descriptor_reopen(opening->caller->sandbox, file->object, flags);
-    return fd == -EACCES ? held_copy_lent(&file->status, (flags & O_ACCMODE) != O_WRONLY, writes)
-                         : fd;
+    if (fd != -EACCES)
+        return fd;
+    /* The copy shares its offset, so truncating would leave a hole before the next write. */
+    opening->must_truncate = false;
+    return held_copy_lent(&file->status, (flags & O_ACCMODE) != O_WRONLY, writes);
 }
 
 static int make(struct opening *opening, const struct lookup *place, int flags)
