@@ -140,7 +140,7 @@ class UndoTest(ReviewTest):
     @only_on("landlock", "only there may git change the settings of branches")
     def test_what_the_broker_writes_for_git_is_the_tasks(self):
         self.make_repository()
-        self.record("! git config core.pager bad && git config branch.topic.remote origin")
+        self.record("! git config core.pager bad && git config branch.topic.merge refs/heads/topic")
         self.assertEqual(self.column("by"), {".git/config": "task"})
 
     def test_a_planted_symlink_is_not_followed(self):
