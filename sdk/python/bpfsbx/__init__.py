@@ -1,7 +1,7 @@
 """Run commands in a bpfsbx sandbox. It drives the `bpfsbx` program, which must be installed."""
 
 from ._async import AsyncProcess, AsyncSandbox
-from ._events import Denial, Exit, Question, Result, SandboxError
+from ._events import Denial, Event, Exit, Question, Result, SandboxError
 from ._process import Process
 from ._sandbox import Sandbox
 
@@ -9,6 +9,7 @@ __all__ = [
     "AsyncProcess",
     "AsyncSandbox",
     "Denial",
+    "Event",
     "Exit",
     "Process",
     "Question",

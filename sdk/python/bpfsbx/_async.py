@@ -2,12 +2,14 @@
 
 import asyncio
 import inspect
+import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from typing import IO, Self, TypeVar
 
+from ._collect import collect
+from ._command import Command
 from ._events import Event, Exit, Question, Result, SandboxError
-from ._process import Process
 from ._sandbox import MAX_OUTPUT, Path, Sandbox
 
 T = TypeVar("T")
@@ -15,14 +17,22 @@ T = TypeVar("T")
 
 def _in_thread(function: Callable[[], T]) -> asyncio.Future[T]:
     """Not in the loop's own pool, which a few long commands would fill."""
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(function)
-    pool.shutdown(wait=False)
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def call() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=call, daemon=True).start()
     return asyncio.wrap_future(future)
 
 
-async def _reader(pipe: IO[bytes]) -> asyncio.StreamReader:
-    reader = asyncio.StreamReader()
+async def _reader(pipe: IO[bytes], max_output: int) -> asyncio.StreamReader:
+    # It stops reading ahead at twice its limit.
+    reader = asyncio.StreamReader(limit=max(max_output // 2, 1))
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
     return reader
 
@@ -35,27 +45,29 @@ async def _writer(pipe: IO[bytes]) -> asyncio.StreamWriter:
 
 
 class AsyncProcess:
-    """A running command. Read `stdout` and `stderr`, or it blocks once they are full."""
+    """A running command."""
 
     def __init__(
         self,
-        process: Process,
+        command: Command,
         stdin: asyncio.StreamWriter,
         stdout: asyncio.StreamReader,
         stderr: asyncio.StreamReader,
     ) -> None:
-        self._process = process
+        self._command = command
+        self._exit = _in_thread(command.wait)
         self.stdin, self.stdout, self.stderr = stdin, stdout, stderr
 
     def send_signal(self, number: int) -> None:
-        self._process.send_signal(number)
+        self._command.send_signal(number)
 
     def kill(self) -> None:
         """Ends the command and all its descendants."""
-        self._process.kill()
+        self._command.kill()
 
     async def wait(self) -> Exit:
-        return await _in_thread(self._process.wait)
+        """Cancelling it leaves the command running."""
+        return await asyncio.shield(self._exit)
 
 
 class AsyncSandbox:
@@ -85,7 +97,10 @@ class AsyncSandbox:
 
         def start(loop: asyncio.AbstractEventLoop) -> Sandbox:
             def ask(question: Question) -> bool:
-                return asyncio.run_coroutine_threadsafe(decide(question), loop).result()
+                try:
+                    return asyncio.run_coroutine_threadsafe(decide(question), loop).result()
+                except CancelledError:
+                    return False
 
             def tell(event: Event) -> None:
                 if on_event:
@@ -122,6 +137,10 @@ class AsyncSandbox:
         return self._sandbox.name
 
     @property
+    def workspace(self) -> str:
+        return self._sandbox.workspace
+
+    @property
     def report(self) -> str:
         return self._sandbox.report
 
@@ -132,10 +151,15 @@ class AsyncSandbox:
         cwd: Path = ".",
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
+        max_output: int = MAX_OUTPUT,
     ) -> AsyncProcess:
-        process = self._sandbox.spawn(command, cwd=cwd, env=env, timeout=timeout)
-        streams = await _writer(process.stdin), await _reader(process.stdout), await _reader(process.stderr)
-        return AsyncProcess(process, *streams)
+        started = self._sandbox._enter(command, cwd, env, timeout)
+        try:
+            stdout, stderr = await _reader(started.stdout, max_output), await _reader(started.stderr, max_output)
+            return AsyncProcess(started, await _writer(started.stdin), stdout, stderr)
+        except asyncio.CancelledError:
+            started.kill()
+            raise
 
     async def run(
         self,
@@ -148,11 +172,11 @@ class AsyncSandbox:
         max_output: int = MAX_OUTPUT,
     ) -> Result:
         """Cancelling it kills the command."""
-        process = self._sandbox.spawn(command, cwd=cwd, env=env, timeout=timeout)
+        started = self._sandbox._enter(command, cwd, env, timeout)
         try:
-            return await _in_thread(lambda: process._collect(input, max_output))
+            return await _in_thread(lambda: collect(started, input, max_output))
         except asyncio.CancelledError:
-            process.kill()
+            started.kill()
             raise
 
     async def close(self) -> None:

@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 Event = dict[str, Any]
 
@@ -48,8 +49,7 @@ class Question:
 @dataclass(frozen=True)
 class Exit:
     status: int
-    reason: str
-    """exited, signal, timeout, memory, killed or error"""
+    reason: Literal["exited", "signal", "timeout", "memory", "killed", "error"]
     denials: list[Denial]
 
 
@@ -69,21 +69,25 @@ class Result(Exit):
         return self.stderr_bytes.decode(errors="replace")
 
 
+def events_in(log: Iterable[bytes]) -> Iterator[Event]:
+    # A writer that is killed can leave half a line.
+    return (json.loads(line) for line in log if line.endswith(b"\n"))
+
+
 def question_of(event: Event) -> Question:
     return Question(event["id"], event["op"], event["target"], event.get("comm"))
 
 
-def exit_of(log: bytes, returncode: int) -> Exit:
+def exit_of(log: Iterable[bytes], returncode: int) -> Exit:
     """Reads one command's log. A client that was killed has written no `exit` event."""
     end: Event = {"status": 128 - returncode if returncode < 0 else returncode, "reason": "killed"}
     counts: Counter[Denial] = Counter()
-    for line in log.split(b"\n")[:-1]:
-        event = json.loads(line)
+    for event in events_in(log):
         if event["event"] == "exit":
             end = event
         elif event.get("verdict") in ("deny", "would-deny") and not event.get("probe"):
             details = (event.get("remedy"), event.get("reason"), event.get("comm"))
             counts[Denial(event["op"], event["target"], event["rule"], *details)] += event.get("count", 1)
     if end["status"] == REFUSED and end["reason"] in ("error", "killed"):
-        raise SandboxError(end.get("error", "bpfsbx refused the command; see its standard error"))
+        raise SandboxError(end.get("error", "bpfsbx refused the command before it could open its log"))
     return Exit(end["status"], end["reason"], [replace(denial, count=n) for denial, n in counts.items()])

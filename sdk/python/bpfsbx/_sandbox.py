@@ -1,6 +1,5 @@
 """A sandbox that stays, through `bpfsbx start`."""
 
-import json
 import logging
 import os
 import shutil
@@ -10,18 +9,21 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import IO, Self, cast
 
-from ._events import Event, Question, Result, SandboxError, question_of
+from ._collect import collect
+from ._command import Command
+from ._events import Event, Question, Result, SandboxError, events_in, question_of
 from ._process import Process
 
 Path = str | os.PathLike[str]
 
 MAX_OUTPUT = 64 << 20
+LOGGER = logging.getLogger("bpfsbx")
 
 
-def _flags(name: str, values: Iterable[object]) -> list[str]:
+def _flags(name: str, values: Iterable[Path | None]) -> list[str]:
     if isinstance(values, str | os.PathLike):
-        raise TypeError(f"{name[2:]} takes a list")
-    return [f"{name}={value}" for value in values if value is not None]
+        raise TypeError(f"the values for {name} must be in a list")
+    return [f"{name}={os.fspath(value)}" for value in values if value is not None]
 
 
 def _seconds(value: float | None) -> list[str]:
@@ -65,6 +67,8 @@ class Sandbox:
             raise SandboxError(f"cannot find {executable}; install bpfsbx, or give `executable`")
         self._executable = os.path.abspath(found)
         self._on_ask, self._on_event = on_ask, on_event
+        if (on_ask or on_event) and any(word.partition("=")[0] == "--log" for word in options):
+            raise ValueError("on_ask and on_event need the log for themselves; write yours from on_event")
         self.workspace = os.path.abspath(workspace)
         self.report = ""
         """What bpfsbx printed, such as its summary. It is set once the sandbox has ended."""
@@ -84,7 +88,7 @@ class Sandbox:
         )
 
     def _start(self, flags: list[str]) -> str:
-        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        self._stderr = tempfile.TemporaryFile()
         log, log_end = os.pipe()
         self._follower = threading.Thread(target=self._follow, args=[log], daemon=True)
         self._follower.start()
@@ -100,37 +104,58 @@ class Sandbox:
                 pass_fds=[log_end],
                 start_new_session=True,
             )
+        except OSError as error:
+            self._stderr.close()
+            raise SandboxError(f"cannot run {self._executable}: {error.strerror}") from error
         finally:
             os.close(log_end)
-        with cast(IO[bytes], self._launcher.stdout) as output:
-            name = output.readline().decode().strip()
+        name = ""
+        try:
+            with cast(IO[bytes], self._launcher.stdout) as output:
+                name = output.readline().decode().strip()
+        finally:
+            if not name:
+                self.close()
         if not name:
-            self.close()
             raise SandboxError(self.report.strip() or f"bpfsbx exited with {self._launcher.returncode}")
         return name
 
     def _follow(self, log: int) -> None:
         with open(log, "rb") as lines:
-            for line in lines:
-                event = json.loads(line)
-                if event["event"] == "ask":
-                    threading.Thread(target=self._answer, args=[event], daemon=True).start()
+            for event in events_in(lines):
+                if event["event"] == "ask" and self._on_ask:
+                    threading.Thread(target=self._answer, args=[event, self._on_ask], daemon=True).start()
                 try:
                     if self._on_event:
                         self._on_event(event)
                 except Exception:
-                    logging.getLogger("bpfsbx").exception("on_event failed")
+                    LOGGER.exception("on_event failed")
 
-    def _answer(self, event: Event) -> None:
-        verdict = "deny"
+    def _answer(self, event: Event, on_ask: Callable[[Question], bool]) -> None:
         try:
             # Only True allows: a coroutine that was never awaited is truthy too.
-            if self._on_ask and self._on_ask(question_of(event)) is True:
-                verdict = "allow"
-        finally:
+            answer = ["allow" if on_ask(question_of(event)) is True else "deny"]
+        except Exception:
+            LOGGER.exception("on_ask failed, so %s is denied this once", event["target"])
+            answer = ["deny", "--once"]
+        # Once the sandbox has ended, another may have its name.
+        if self._launcher.poll() is None:
             # This fails if the question has lapsed, which leaves nothing to do.
-            line = [self._executable, "answer", event["sandbox"], str(event["id"]), verdict]
-            subprocess.run(line, capture_output=True, check=False)
+            line = [self._executable, "answer", self.name, str(event["id"]), *answer]
+            subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+
+    def _enter(
+        self, command: Sequence[str], cwd: Path, env: Mapping[str, str] | None, timeout: float | None
+    ) -> Command:
+        if isinstance(command, str):
+            raise TypeError('a command is a list; for a script, write ["bash", "-c", script]')
+        if not command:
+            raise ValueError("the command is empty")
+        if self._launcher.poll() is not None:
+            raise SandboxError(f"the sandbox {self.name} has ended")
+        line = [self._executable, "exec", "--in", self.name, "--quiet"]
+        line += _flags("--timeout", _seconds(timeout)) + _variables(env)
+        return Command(line, command, os.path.normpath(os.path.join(self.workspace, cwd)))
 
     def spawn(
         self,
@@ -139,15 +164,10 @@ class Sandbox:
         cwd: Path = ".",
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
+        max_output: int = MAX_OUTPUT,
     ) -> Process:
-        """Starts a command. `cwd` starts at the workspace, and `timeout` is in seconds."""
-        if isinstance(command, str):
-            raise TypeError('a command is a list; for a script, write ["bash", "-c", script]')
-        if self._launcher.poll() is not None:
-            raise SandboxError(f"the sandbox {self.name} has ended")
-        line = [self._executable, "exec", "--in", self.name, "--quiet"]
-        line += _flags("--timeout", _seconds(timeout)) + _variables(env)
-        return Process(line, command, os.path.normpath(os.path.join(self.workspace, cwd)))
+        """Starts a command. It is held up only by a stream that has `max_output` unread bytes."""
+        return Process(self._enter(command, cwd, env, timeout), max_output)
 
     def run(
         self,
@@ -159,8 +179,11 @@ class Sandbox:
         input: str | bytes = b"",
         max_output: int = MAX_OUTPUT,
     ) -> Result:
-        """Runs a command to its end. Its background jobs go on, and their output is dropped."""
-        return self.spawn(command, cwd=cwd, env=env, timeout=timeout)._collect(input, max_output)
+        """Runs a command to its end. Its background jobs go on, and their output is dropped.
+
+        `cwd` starts at the workspace, and `timeout` is in seconds.
+        """
+        return collect(self._enter(command, cwd, env, timeout), input, max_output)
 
     def close(self) -> None:
         """Ends all that runs in the sandbox, and waits until it is cleared away."""

@@ -1,5 +1,4 @@
 /** What the log says, as typed values. */
-import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 
 /** bpfsbx failed or refused. The message is its own. */
@@ -31,6 +30,8 @@ export interface Question {
   op: string;
   /** NAME:PORT */
   target: string;
+  host: string;
+  port: number;
   comm?: string;
 }
 
@@ -49,21 +50,14 @@ export interface Result extends Exit {
   truncated: boolean;
 }
 
-/** Resolves at the log's end. */
-export function followLog(log: Readable, onEvent: (event: LogEvent) => void): Promise<void> {
-  return new Promise((resolve) => {
-    // A writer that is killed can leave half a line.
-    const onLine = (line: string): void => {
-      let event: LogEvent;
-      try {
-        event = JSON.parse(line) as LogEvent;
-      } catch {
-        return;
-      }
-      onEvent(event);
-    };
-    createInterface({ input: log }).on("line", onLine).on("close", resolve).on("error", resolve);
-  });
+/** The log's events, as they come. A writer that is killed can leave half a line, which is dropped. */
+export async function* eventsIn(log: Readable): AsyncGenerator<LogEvent> {
+  let rest = "";
+  for await (const text of log.setEncoding("utf8")) {
+    const lines = (rest + (text as string)).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) yield JSON.parse(line) as LogEvent;
+  }
 }
 
 /** Adds a decision to the denials, by what tells one from another. */
@@ -73,4 +67,10 @@ export function countDenial(denials: Map<string, Denial>, event: LogEvent): void
   const key = JSON.stringify([op, target, rule, remedy, reason, comm]);
   const before = denials.get(key)?.count ?? 0;
   denials.set(key, { op, target, rule, remedy, reason, comm, count: before + count });
+}
+
+export function questionOf(event: LogEvent): Question {
+  const { id, op, target, comm } = event as unknown as Question;
+  const colon = target.lastIndexOf(":");
+  return { id, op, target, host: target.slice(0, colon), port: Number(target.slice(colon + 1)), comm };
 }

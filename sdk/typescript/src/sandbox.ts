@@ -1,11 +1,13 @@
 /** A sandbox that stays, through `bpfsbx start`. */
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { readlink } from "node:fs/promises";
+import { accessSync, constants, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Readable } from "node:stream";
 
-import { followLog, type LogEvent, type Question, type Result, SandboxError } from "./events.js";
+import { collect } from "./collect.js";
+import { Command } from "./command.js";
+import { eventsIn, type LogEvent, type Question, questionOf, type Result, SandboxError } from "./events.js";
 import { Process } from "./process.js";
 
 const MAX_OUTPUT = 64 << 20;
@@ -37,11 +39,12 @@ export interface SpawnOptions {
   env?: Readonly<Record<string, string>>;
   /** In seconds. */
   timeout?: number;
+  /** The bytes of each stream that `run` keeps, or that `spawn` reads ahead. */
+  maxOutput?: number;
 }
 
 export interface RunOptions extends SpawnOptions {
   input?: string | Uint8Array;
-  maxOutput?: number;
 }
 
 function flags(name: string, values: readonly (string | undefined)[] = []): string[] {
@@ -56,6 +59,9 @@ function commonFlags({ env = {}, timeout }: SpawnOptions): string[] {
 }
 
 function startFlags(options: SandboxOptions, workspace: string): string[] {
+  const needsLog = options.onAsk ?? options.onEvent;
+  if (needsLog && options.options?.some((word) => word.split("=")[0] === "--log"))
+    throw new RangeError("onAsk and onEvent need the log for themselves; write yours from onEvent");
   return [
     ...flags("--workspace", [workspace]),
     ...flags("--profile", options.profiles),
@@ -68,35 +74,45 @@ function startFlags(options: SandboxOptions, workspace: string): string[] {
     ...commonFlags(options),
     ...(options.onAsk ? ["--ask"] : []),
     ...(options.options ?? []),
-    ...(options.onAsk || options.onEvent ? ["--log=/dev/fd/3"] : []),
+    ...(needsLog ? ["--log=/dev/fd/3"] : []),
   ];
 }
 
-/** A sandbox, which ends with `close` or with this process. */
+/** Once, since PATH may lead into the workspace, as under `npm run`, where a task could plant another. */
+function find(program: string): string {
+  const folders = program.includes("/") ? ["."] : (process.env.PATH ?? "").split(":");
+  for (const path of folders.map((folder) => resolve(folder, program))) {
+    try {
+      accessSync(path, constants.X_OK);
+      if (statSync(path).isFile()) return path;
+    } catch {
+      continue;
+    }
+  }
+  throw new SandboxError(`cannot find ${program}; install bpfsbx, or give \`executable\``);
+}
+
+/** A sandbox, which ends with `close`, with an `await using` block or with this process. */
 export class Sandbox {
   name = "";
   readonly workspace: string;
   /** What bpfsbx has printed, such as its summary at the end. */
   report = "";
-  private executable: string;
+  private readonly executable: string;
   private readonly launcher: ChildProcess;
   private readonly ended: Promise<unknown>;
 
   private constructor(private readonly options: SandboxOptions) {
     this.workspace = resolve(options.workspace ?? ".");
-    this.executable = options.executable ?? "bpfsbx";
+    this.executable = find(options.executable ?? "bpfsbx");
     // It ends when its standard input closes, as that does when this process dies.
     this.launcher = spawn(this.executable, ["start", "--foreground", ...startFlags(options, this.workspace)], {
       stdio: ["pipe", "pipe", "pipe", "pipe"],
       detached: true,
     });
     this.launcher.stderr?.setEncoding("utf8").on("data", (text: string) => (this.report += text));
-    void followLog(this.launcher.stdio[3] as Readable, (event) => {
-      if (event.event === "ask") void this.answer(event);
-      options.onEvent?.(event);
-    });
-    this.ended = once(this.launcher, "close").catch((error: Error) => {
-      this.report = `cannot run ${this.executable}: ${error.message}; install bpfsbx, or give \`executable\``;
+    this.ended = Promise.all([once(this.launcher, "close"), this.follow()]).catch((error: Error) => {
+      this.report += `cannot run ${this.executable}: ${error.message}`;
     });
   }
 
@@ -104,40 +120,62 @@ export class Sandbox {
     const sandbox = new Sandbox(options);
     const printed = once(sandbox.launcher.stdout as Readable, "data").then(([line]) => String(line).trim());
     sandbox.name = await Promise.race([printed, sandbox.ended.then(() => "")]);
-    if (!sandbox.name) throw new SandboxError(sandbox.report.trim() || "bpfsbx ended without a word");
-    // PATH may lead into the workspace, as under `npm run`, so it is not searched once a task has run.
-    sandbox.executable = await readlink(`/proc/${String(sandbox.launcher.pid)}/exe`);
+    if (!sandbox.name) throw new SandboxError(sandbox.report.trim() || `bpfsbx exited with ${sandbox.launcher.exitCode}`);
     return sandbox;
   }
 
-  private async answer(event: LogEvent): Promise<void> {
-    const { id, op, target, comm } = event as unknown as Question;
-    let verdict = "deny";
-    try {
-      if ((await this.options.onAsk?.({ id, op, target, comm })) === true) verdict = "allow";
-    } catch (error) {
-      process.emitWarning(`onAsk failed, so ${target} is denied: ${String(error)}`);
-    }
-    // This fails if the question has lapsed, which leaves nothing to do.
-    execFile(this.executable, ["answer", event.sandbox, String(id), verdict], () => undefined);
+  private get isRunning(): boolean {
+    return this.launcher.exitCode === null && this.launcher.signalCode === null;
   }
 
-  spawn(command: readonly string[], options: SpawnOptions = {}): Process {
-    if (!Array.isArray(command)) throw new TypeError('a command is an array; for a script, write ["bash", "-c", script]');
-    if (this.launcher.exitCode !== null || this.launcher.signalCode !== null)
-      throw new SandboxError(`the sandbox ${this.name} has ended`);
+  private async follow(): Promise<void> {
+    for await (const event of eventsIn(this.launcher.stdio[3] as Readable)) {
+      if (event.event === "ask" && this.options.onAsk) void this.answer(questionOf(event));
+      try {
+        this.options.onEvent?.(event);
+      } catch (error) {
+        process.emitWarning(`onEvent failed: ${String(error)}`);
+      }
+    }
+  }
+
+  private async answer(question: Question): Promise<void> {
+    const words = ["answer", this.name, String(question.id)];
+    try {
+      words.push((await this.options.onAsk?.(question)) === true ? "allow" : "deny");
+    } catch (error) {
+      process.emitWarning(`onAsk failed, so ${question.target} is denied this once: ${String(error)}`);
+      words.push("deny", "--once");
+    }
+    // Once the sandbox has ended, another may have its name. A question that has lapsed leaves nothing to do.
+    if (this.isRunning) execFile(this.executable, words, () => undefined);
+  }
+
+  private enter(command: readonly string[], options: SpawnOptions): Command {
+    if (typeof command === "string") throw new TypeError('a command is an array; for a script, write ["bash", "-c", script]');
+    if (!command.length) throw new RangeError("the command is empty");
+    if (!this.isRunning) throw new SandboxError(`the sandbox ${this.name} has ended`);
     const words = ["exec", "--in", this.name, "--quiet", ...commonFlags(options)];
-    return new Process(this.executable, words, command, resolve(this.workspace, options.cwd ?? "."));
+    return new Command(this.executable, words, command, resolve(this.workspace, options.cwd ?? "."));
+  }
+
+  /** Starts a command. It is held up only by a stream that has `maxOutput` unread bytes. */
+  spawn(command: readonly string[], options: SpawnOptions = {}): Process {
+    return new Process(this.enter(command, options), options.maxOutput ?? MAX_OUTPUT);
   }
 
   /** Runs a command to its end. Its background jobs go on, and their output is dropped. */
   async run(command: readonly string[], options: RunOptions = {}): Promise<Result> {
-    return this.spawn(command, options).collect(options.input ?? "", options.maxOutput ?? MAX_OUTPUT);
+    return collect(this.enter(command, options), options.input ?? "", options.maxOutput ?? MAX_OUTPUT);
   }
 
   /** Ends all that runs in the sandbox, and waits until it is cleared away. */
   async close(): Promise<void> {
     this.launcher.stdin?.destroy();
     await this.ended;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
   }
 }
