@@ -7,7 +7,7 @@ LINT_C = $(filter %.c %.h,$(FILES))
 LINT_BPF = $(filter bpf/%.c,$(FILES))
 LINT_USER = $(filter-out bpf/%,$(filter %.c,$(FILES)))
 LINT_SHELL = $(sort $(filter %.sh,$(FILES)) $(call scripts_for,sh$$))
-LINT_PYTHON = $(filter-out tests/%,$(sort $(filter %.py,$(FILES)) $(call scripts_for,python)))
+LINT_PYTHON = $(filter-out tests/% sdk/%,$(sort $(filter %.py,$(FILES)) $(call scripts_for,python)))
 LINT_BPF_FLAGS := -target bpf -mcpu=v3 -O2 -I. -Ibpf -Ivmlinux \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 

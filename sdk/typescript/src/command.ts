@@ -61,7 +61,7 @@ export class Command {
   }
 
   kill(signal: NodeJS.Signals): void {
-    // One that could not be started has no pid.
+    // One that could not be started has no pid, and to kill(2) a pid of 0 is our own group.
     if (this.client.pid) this.client.kill(signal);
   }
 }
