@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import CHECKOUT, DEV, USER_PATH
@@ -12,10 +13,16 @@ TOP = Path("/opt/clients")
 NODE_TOOLS = TOP / "tools/node_modules"
 
 
+def once(build):
+    """A failure is remembered too, so that each test reports its cause."""
+    outcome = functools.cache(ThreadPoolExecutor(1).submit)
+    return lambda: outcome(build).result()
+
+
 def copy(source, name):
     leftovers = shutil.ignore_patterns("node_modules", "dist", "build", "*.egg-info", "__pycache__")
     folder = shutil.copytree(CHECKOUT / source, TOP / name, ignore=leftovers)
-    subprocess.run(["chown", "-R", f"{DEV.uid}:", folder], check=True)
+    subprocess.run(["chown", "-R", f"{DEV.uid}:{DEV.uid}", folder], check=True)
     return folder
 
 
@@ -26,7 +33,7 @@ def shell(script, folder):
     assert done.returncode == 0, f"{script}\n{done.stdout}"
 
 
-@functools.cache
+@once
 def python_app():
     """A folder with the drivers, the wheel, and `venv`, where that is installed."""
     source, app = copy("sdk/python", "python-source"), copy("tests/clients/drivers", "python-app")
@@ -38,7 +45,7 @@ def python_app():
     return app
 
 
-@functools.cache
+@once
 def node_app():
     """A folder with the drivers and the tarball, and that installed."""
     source, app = copy("sdk/typescript", "node-source"), copy("tests/clients/drivers", "node-app")

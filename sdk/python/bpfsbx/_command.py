@@ -14,12 +14,14 @@ from ._events import Exit, SandboxError, exit_of
 class Command:
     def __init__(self, line: Sequence[str], command: Sequence[str], cwd: str) -> None:
         self._lock = threading.Lock()
-        self._lines: list[bytes] | None = None
+        self._lines: list[bytes] = []
         with ExitStack() as files:
             self._log = files.enter_context(tempfile.TemporaryFile())
             # Readable once the client has gone, while background jobs may still hold the streams.
             # Not a pipe, which a script that mentions its /dev/fd/N would be handed.
-            self.ended, held = map(files.enter_context, socket.socketpair())
+            self.ended, held = socket.socketpair()
+            files.push(self.ended)
+            files.push(held)
             try:
                 self._client = subprocess.Popen(
                     [*line, f"--log=/dev/fd/{self._log.fileno()}", "--", *command],
@@ -52,7 +54,7 @@ class Command:
         except subprocess.TimeoutExpired:
             raise TimeoutError("the command is still running") from None
         with self._lock:
-            if self._lines is None:
+            if not self._log.closed:
                 with self._files:
                     self._log.seek(0)
                     self._lines = self._log.readlines()

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import IO, Self, cast
 
@@ -18,6 +19,17 @@ Path = str | os.PathLike[str]
 
 MAX_OUTPUT = 64 << 20
 LOGGER = logging.getLogger("bpfsbx")
+
+# A forked child, as from multiprocessing, would keep the sandboxes after this process has died.
+_lifelines: weakref.WeakSet[IO[bytes]] = weakref.WeakSet()
+
+
+def _drop_lifelines() -> None:
+    for lifeline in _lifelines:
+        lifeline.close()
+
+
+os.register_at_fork(after_in_child=_drop_lifelines)
 
 
 def _flags(name: str, values: Iterable[Path | None]) -> list[str]:
@@ -98,6 +110,7 @@ class Sandbox:
             # It ends when its standard input closes, as that does when this process dies.
             self._launcher = subprocess.Popen(
                 [self._executable, "start", "--foreground", *flags],
+                bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._stderr,
@@ -109,6 +122,8 @@ class Sandbox:
             raise SandboxError(f"cannot run {self._executable}: {error.strerror}") from error
         finally:
             os.close(log_end)
+        self._lifeline = cast(IO[bytes], self._launcher.stdin)
+        _lifelines.add(self._lifeline)
         name = ""
         try:
             with cast(IO[bytes], self._launcher.stdout) as output:
@@ -187,9 +202,7 @@ class Sandbox:
 
     def close(self) -> None:
         """Ends all that runs in the sandbox, and waits until it is cleared away."""
-        # A forked child of this process may hold the pipe too, so closing that is not enough.
-        self._launcher.terminate()
-        cast(IO[bytes], self._launcher.stdin).close()
+        self._lifeline.close()
         self._launcher.wait()
         if threading.current_thread() is not self._follower:
             self._follower.join()
