@@ -1,4 +1,4 @@
-"""Mock model APIs. Each has the agent run one shell command, and then repeats what that printed."""
+"""Mock model APIs. Each has the agent run shell commands, and then repeats what those printed."""
 
 import json
 
@@ -10,21 +10,28 @@ def stream(*events):
     return 200, {"Content-Type": "text/event-stream"}, text.encode()
 
 
-def anthropic(command):
+def tool_results(asked):
+    return [part for message in asked["messages"] if isinstance(message["content"], list)
+            for part in message["content"] if part["type"] == "tool_result"]
+
+
+def anthropic(*commands):
+    """A command is a script, or the Bash tool's whole input."""
+    inputs = [{"command": command} if isinstance(command, str) else command for command in commands]
+
     def answer(request):
         if request.path.endswith("/hello"):
             return 200, {}, b"{}"
         if request.path.split("?")[0] != "/v1/messages":
             return NOT_FOUND
         asked = json.loads(request.body)
-        results = [part["content"] for message in asked["messages"] if isinstance(message["content"], list)
-                   for part in message["content"] if part["type"] == "tool_result"]
-        if results or not any(tool["name"] == "Bash" for tool in asked.get("tools", [])):
+        results = [part["content"] for part in tool_results(asked)]
+        if len(results) >= len(inputs) or not any(tool["name"] == "Bash" for tool in asked.get("tools", [])):
             block = {"type": "text", "text": ""}
             delta, reason = {"type": "text_delta", "text": f"It printed: {results}"}, "end_turn"
         else:
-            block = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}
-            delta, reason = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}, "tool_use"
+            block = {"type": "tool_use", "id": f"toolu_{len(results)}", "name": "Bash", "input": {}}
+            delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(inputs[len(results)])}, "tool_use"
         usage = {"input_tokens": 1, "output_tokens": 1}
         message = {"id": f"msg_{len(results)}", "type": "message", "role": "assistant",
                    "model": asked["model"], "content": [], "usage": usage}
