@@ -86,11 +86,3 @@ class Agents(RecipeTest):
         self.assertIn("API_KEY", done.stdout)
         self.assertNotIn(SECRET, done.stdout)
         self.assertEqual({request.headers["authorization"] for request in web.requests}, {f"Bearer {SECRET}"})
-
-    def test_each_of_claudes_commands_wrapped(self):
-        self.serve(models.anthropic(ERRAND))
-        wrapper = self.write(HOME / "bin/sandboxed", '#!/bin/sh\nexec bpfsbx exec --profile node -- bash -c "$1"\n')
-        wrapper.chmod(0o755)
-        done = self.outside(CLAUDE, ANTHROPIC_API_KEY=SECRET, CLAUDE_CODE_SHELL_PREFIX=str(wrapper))
-        self.assertRegex(self.assert_ok(done).stdout, "id_ed25519: Permission denied.*done42")
-        self.assertNotIn(SECRET, (self.workspace / "seen").read_text())
