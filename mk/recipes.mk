@@ -2,13 +2,14 @@
 # come from conda-forge; Chromium, Maven, Go, pip and pre-commit are Debian's.
 
 RECIPE_TOOLS ?= $(BUILD)/recipe-tools
-RECIPE_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 playwright-core@1.66.1 \
+CLAUDE_PACKAGE := @anthropic-ai/claude-code@2.1.358
+RECIPE_PACKAGES := $(CLAUDE_PACKAGE) @openai/codex@0.177.3 playwright-core@1.66.1 \
 	@modelcontextprotocol/server-filesystem@2026.8.31 pnpm@12.30.1 yarn@1.22.22
 
 run_recipes = tests/gateway/isolate $(abspath $(BUILD)) RECIPE_TOOLS=$(abspath $(1)) \
 	PYTHONPATH=$(CURDIR)/tests/gateway $(PYTHON) -B -m unittest discover -s tests/recipes
 
-.PHONY: test-recipes test-registries
+.PHONY: test-recipes test-claude-shell test-registries
 
 # Both Yarns call their program yarn, so the second gets no link.
 $(RECIPE_TOOLS)/node_modules/berry:
@@ -20,6 +21,14 @@ $(RECIPE_TOOLS)/conda:
 
 test-recipes: all | $(RECIPE_TOOLS)/node_modules/berry $(RECIPE_TOOLS)/conda
 	$(call run_recipes,$(RECIPE_TOOLS)) $(TESTS:%=-k %)
+
+$(BUILD)/claude-only/node_modules/.bin/claude:
+	npm install --prefix $(BUILD)/claude-only --no-package-lock $(CLAUDE_PACKAGE)
+
+# The part that needs only Claude Code.
+test-claude-shell: all | $(BUILD)/claude-only/node_modules/.bin/claude
+	@mkdir -p $(BUILD)/claude-only/conda
+	$(call run_recipes,$(BUILD)/claude-only) -k ClaudeShell
 
 # The part that needs no download: npm against a registry that only ~/.npmrc names.
 test-registries: all

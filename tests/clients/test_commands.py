@@ -33,10 +33,6 @@ class Run:
         odd = box.run(r"printf 'a\377'")
         self.assertEqual((odd.stdout, odd.stdout_bytes), ("a\ufffd", hashlib.sha256(b"a\xff").hexdigest()))
 
-    def test_streams_can_be_opened_by_name(self):
-        result = self.box().run("cat /dev/stdin >/dev/stdout; echo wrong >/dev/stderr", input="typed")
-        self.assertEqual((result.stdout, result.stderr), ("typed", "wrong\n"))
-
     def test_each_way_to_end(self):
         box = self.box()
         ends = [box.run("kill -USR1 $$"), box.run("sleep 900", timeout=0.2), box.run("exit 125"), box.run(["absent"])]

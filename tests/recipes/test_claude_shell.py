@@ -14,15 +14,16 @@ SECRET = "made-up-api-secret-41d8"
 class ClaudeShell(RecipeTest):
     def setUp(self):
         super().setUp()
+        self.web = self.serve(lambda request: self.model(request))
         for script, name in re.findall(r"```bash\n(#!/bin/bash\n# ~/(bin/\S+)\n.*?)```", RECIPES.read_text(), re.DOTALL):
             self.write(HOME / name, script).chmod(0o755)
 
     def converse(self, *commands, program="~/bin/claude-sandboxed"):
         """Gives what the model was told of each command."""
-        web = self.serve(models.anthropic(*commands))
+        self.model = models.anthropic(*commands)
+        self.web.requests.clear()
         self.assert_ok(self.outside(f"{program} -p go --dangerously-skip-permissions", ANTHROPIC_API_KEY=SECRET))
-        web.close()
-        asked = [json.loads(request.body) for request in web.requests if request.path.startswith("/v1/messages?")]
+        asked = [json.loads(request.body) for request in self.web.requests if request.path.startswith("/v1/messages?")]
         return [result["content"] for result in max(map(models.tool_results, asked), key=len)]
 
     def test_commands_are_confined_and_the_model_is_told(self):
@@ -33,7 +34,7 @@ class ClaudeShell(RecipeTest):
         self.assertRegex(told, f"(?s)Permission denied.*denied 1 operation.*to allow: --read {self.key}")
 
     def test_the_directory_lasts(self):
-        told = self.converse("mkdir sub; cd sub; exec 3>&-", "pwd; false", "pwd", "cd /usr", "pwd")
+        told = self.converse("mkdir sub gone && rm -r gone && cd sub && exec 3>&-", "pwd; false", "pwd", "cd /usr", "pwd")
         sub = self.workspace / "sub"
         self.assertEqual(told[1:], [f"Exit code 1\n{sub}", str(sub), f"Shell cwd was reset to {self.workspace}", str(self.workspace)])
 
