@@ -119,7 +119,7 @@ class PythonTest(PackageTest):
                     await reader.stdout.readline()
                     sleeper.cancel()
                     print(read.stdout.strip(), (await reader.wait()).reason, sleeper.cancelled())
-            asyncio.run(main())
+            asyncio.run(main(), debug=False)  # Debugging would warn of a slow machine.
         """)
         self.assertEqual(output, "met exited True\n")
 

@@ -1,6 +1,7 @@
 """A running command and its streams, for `spawn`."""
 
 import io
+import sys
 import threading
 from typing import IO, Any
 
@@ -42,6 +43,9 @@ class _ReadAhead(io.RawIOBase):
 
     def close(self) -> None:
         """What the command writes from now on is dropped."""
+        # At exit the other thread may have been stopped while it held the lock.
+        if sys.is_finalizing():
+            return
         with self._changed:
             super().close()
             self._unread.clear()
