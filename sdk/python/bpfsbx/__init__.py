@@ -3,17 +3,21 @@
 from ._async import AsyncProcess, AsyncSandbox
 from ._events import Denial, Event, Exit, Question, Result, SandboxError
 from ._process import Process
+from ._review import Change, Left, Undone
 from ._sandbox import Sandbox
 
 __all__ = [
     "AsyncProcess",
     "AsyncSandbox",
+    "Change",
     "Denial",
     "Event",
     "Exit",
+    "Left",
     "Process",
     "Question",
     "Result",
     "Sandbox",
     "SandboxError",
+    "Undone",
 ]

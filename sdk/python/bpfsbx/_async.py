@@ -10,6 +10,7 @@ from typing import IO, Self, TypeVar
 from ._collect import collect
 from ._command import Command
 from ._events import Event, Exit, Question, Result, SandboxError
+from ._review import Change, Paths, Undone
 from ._sandbox import MAX_OUTPUT, Path, Sandbox
 
 T = TypeVar("T")
@@ -86,6 +87,7 @@ class AsyncSandbox:
         env: Mapping[str, str] | None = None,
         name: str | None = None,
         timeout: float | None = None,
+        snapshot: bool = False,
         on_ask: Callable[[Question], bool | Awaitable[bool]] | None = None,
         on_event: Callable[[Event], None] | None = None,
         options: Sequence[str] = (),
@@ -117,6 +119,7 @@ class AsyncSandbox:
                 env=env,
                 name=name,
                 timeout=timeout,
+                snapshot=snapshot,
                 on_ask=ask if on_ask else None,
                 on_event=tell if on_event else None,
                 options=options,
@@ -178,6 +181,13 @@ class AsyncSandbox:
         except asyncio.CancelledError:
             started.kill()
             raise
+
+    async def diff(self, paths: Paths = None) -> list[Change]:
+        return await _in_thread(lambda: self._sandbox.diff(paths))
+
+    async def undo(self, paths: Paths = None, *, force: bool = False, dry_run: bool = False) -> Undone:
+        """Cancelling it does not stop it."""
+        return await _in_thread(lambda: self._sandbox.undo(paths, force=force, dry_run=dry_run))
 
     async def close(self) -> None:
         await _in_thread(self._sandbox.close)

@@ -14,6 +14,7 @@ from ._collect import collect
 from ._command import Command
 from ._events import Event, Question, Result, SandboxError, events_in, question_of
 from ._process import Process
+from ._review import Change, Paths, Review, Undone
 
 Path = str | os.PathLike[str]
 
@@ -69,6 +70,7 @@ class Sandbox:
         env: Mapping[str, str] | None = None,
         name: str | None = None,
         timeout: float | None = None,
+        snapshot: bool = False,
         on_ask: Callable[[Question], bool] | None = None,
         on_event: Callable[[Event], None] | None = None,
         options: Sequence[str] = (),
@@ -81,6 +83,7 @@ class Sandbox:
         self._on_ask, self._on_event = on_ask, on_event
         if (on_ask or on_event) and any(word.partition("=")[0] == "--log" for word in options):
             raise ValueError("on_ask and on_event need the log for themselves; write yours from on_event")
+        self._has_snapshot = snapshot
         self.workspace = os.path.abspath(workspace)
         self.report = ""
         """What bpfsbx printed, such as its summary. It is set once the sandbox has ended."""
@@ -95,6 +98,7 @@ class Sandbox:
             + _flags("--name", [name])
             + _flags("--timeout", _seconds(timeout))
             + _variables(env)
+            + (["--snapshot"] if snapshot else [])
             + (["--ask"] if on_ask else [])
             + list(options)
         )
@@ -199,6 +203,20 @@ class Sandbox:
         `cwd` starts at the workspace, and `timeout` is in seconds.
         """
         return collect(self._enter(command, cwd, env, timeout), input, max_output)
+
+    def _review(self) -> Review:
+        # bpfsbx would take an earlier run of the same name.
+        if not self._has_snapshot:
+            raise SandboxError("diff and undo need a sandbox that was started with `snapshot`")
+        return Review(self._executable, self.name, self.workspace)
+
+    def diff(self, paths: Paths = None) -> list[Change]:
+        """What has changed in the workspace, or only at or below these paths."""
+        return self._review().diff(paths)
+
+    def undo(self, paths: Paths = None, *, force: bool = False, dry_run: bool = False) -> Undone:
+        """Puts back what the commands changed. The sandbox must have ended."""
+        return self._review().undo(paths, force, dry_run)
 
     def close(self) -> None:
         """Ends all that runs in the sandbox, and waits until it is cleared away."""

@@ -9,6 +9,7 @@ import { collect } from "./collect.js";
 import { Command } from "./command.js";
 import { eventsIn, type LogEvent, type Question, questionOf, type Result, SandboxError } from "./events.js";
 import { Process } from "./process.js";
+import { type Change, Review, type Undone, type UndoOptions } from "./review.js";
 
 const MAX_OUTPUT = 64 << 20;
 
@@ -24,6 +25,8 @@ export interface SandboxOptions {
   name?: string;
   /** In seconds, for the whole sandbox. */
   timeout?: number;
+  /** Records the workspace, so that `diff` and `undo` work. */
+  snapshot?: boolean;
   /** Decides on each connection to a name that no rule mentions. Only `true` allows. */
   onAsk?: (question: Question) => boolean | Promise<boolean>;
   /** Gets each line of the log. */
@@ -72,6 +75,7 @@ function startFlags(options: SandboxOptions, workspace: string): string[] {
     ...flags("--net", options.net),
     ...flags("--name", [options.name]),
     ...commonFlags(options),
+    ...(options.snapshot ? ["--snapshot"] : []),
     ...(options.onAsk ? ["--ask"] : []),
     ...(options.options ?? []),
     ...(needsLog ? ["--log=/dev/fd/3"] : []),
@@ -167,6 +171,22 @@ export class Sandbox {
   /** Runs a command to its end. Its background jobs go on, and their output is dropped. */
   async run(command: readonly string[], options: RunOptions = {}): Promise<Result> {
     return collect(this.enter(command, options), options.input ?? "", options.maxOutput ?? MAX_OUTPUT);
+  }
+
+  private review(): Review {
+    // bpfsbx would take an earlier run of the same name.
+    if (!this.options.snapshot) throw new SandboxError("diff and undo need a sandbox that was started with `snapshot`");
+    return new Review(this.executable, this.name, this.workspace);
+  }
+
+  /** What has changed in the workspace, or only at or below these paths. */
+  async diff(paths?: readonly string[]): Promise<Change[]> {
+    return this.review().diff(paths);
+  }
+
+  /** Puts back what the commands changed. The sandbox must have ended. */
+  async undo(paths?: readonly string[], options: UndoOptions = {}): Promise<Undone> {
+    return this.review().undo(paths, options);
   }
 
   /** Ends all that runs in the sandbox, and waits until it is cleared away. */

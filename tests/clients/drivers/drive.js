@@ -39,6 +39,8 @@ const calls = {
   },
   wait: ({ process }) => processes[process].wait(),
   kill: ({ process, signal }) => processes[process].kill(signal),
+  diff: async ({ paths }) => (await box.diff(paths)).map(({ runsOutside, ...rest }) => ({ ...rest, runs_outside: runsOutside })),
+  undo: ({ paths, force, dry_run }) => box.undo(paths, { force, dryRun: dry_run }),
   close: () => box.close().then(() => box.report),
   seen: () => ({ questions, events }),
 };

@@ -69,6 +69,14 @@ async def kill(process, signal=None):
     processes[process].send_signal(signal) if signal else processes[process].kill()
 
 
+async def diff(**options):
+    return [dataclasses.asdict(change) for change in await settled(box.diff(**options))]
+
+
+async def undo(**options):
+    return dataclasses.asdict(await settled(box.undo(**options)))
+
+
 async def close():
     await settled(box.close())
     return box.report
