@@ -35,7 +35,7 @@ export class Review {
 
   /** Gives nothing for an empty array of paths, which bpfsbx would take for all of them. */
   private async call<T>(words: string[], paths?: readonly string[]): Promise<T | undefined> {
-    if (paths !== undefined && !Array.isArray(paths as unknown)) throw new TypeError("paths must be in an array");
+    if (typeof paths === "string") throw new TypeError("paths must be in an array");
     if (paths?.length === 0) return undefined;
     const line = [...words, "--json", this.name, "--", ...(paths ?? [])];
     const output = await new Promise<string>((resolve, reject) => {
