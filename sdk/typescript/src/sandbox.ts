@@ -152,7 +152,8 @@ export class Sandbox {
   }
 
   private enter(command: readonly string[], options: SpawnOptions): Command {
-    if (typeof command === "string") throw new TypeError('a command is an array; for a script, write ["bash", "-c", script]');
+    if (typeof command === "string")
+      throw new TypeError('a command is an array; for a script, write ["bash", "-c", script]');
     if (!command.length) throw new RangeError("the command is empty");
     if (!this.isRunning) throw new SandboxError(`the sandbox ${this.name} has ended`);
     const words = ["exec", "--in", this.name, "--quiet", ...commonFlags(options)];
