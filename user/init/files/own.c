@@ -26,7 +26,11 @@ static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
 static int note_launchers_file(const char *path, const struct stat *status, int kind,
                                struct FTW *position)
 {
-    (void)status, (void)kind, (void)position;
+    (void)status;
+    /* Left open: freeing a directory's blocks then waits for init's exit, which no one waits for.
+     */
+    if (kind == FTW_D && position->level <= 1)
+        (void)open(path, O_PATH | O_CLOEXEC);
     struct record file;
     if (record_read(AT_FDCWD, path, &file))
         record_change(&file, RECORD_TEMPORARY, 0, 0);
