@@ -314,23 +314,29 @@ class AccessTest(StayingTest):
         self.assertFalse((self.workspace / "ran").exists())
 
     def test_only_the_owner_and_root_can_enter(self):
-        self.start()
+        launcher = self.start()
         other = User.add("other", 4001)
         refused = self.bpfsbx("exec", "--in", "box", "--", "id", "-u", user=other, cwd="/")
         self.assertEqual((refused.returncode, refused.stdout), (125, ""))
-        by_root = self.bpfsbx("exec", "--in", "box", "--", "id", "-u", user=ROOT)
-        self.assertEqual(self.assert_ok(by_root).stdout, f"{self.user.uid}\n")
+        for env in ({}, {"SUDO_UID": other.uid}):
+            by_name = self.bpfsbx("exec", "--in", "box", "--", "id", "-u", user=ROOT, env=env)
+            self.assertEqual((by_name.returncode, by_name.stdout), (125, ""))
+            self.assertIn(f"give its pid: --in {launcher}", by_name.stderr)
+        for name, env in ((str(launcher), {}), ("box", {"SUDO_UID": self.user.uid})):
+            by_root = self.bpfsbx("exec", "--in", name, "--", "id", "-u", user=ROOT, env=env)
+            self.assertEqual(self.assert_ok(by_root).stdout, f"{self.user.uid}\n")
 
-    @slow
     def test_another_user_who_takes_the_address_gets_no_command(self):
         other = User.add("other", 4001)
         program = f"import socket; s = socket.socket(socket.AF_UNIX); s.bind('\\0bpfsbx/{self.user.uid}:box'); s.listen(9); print(flush=True)\n"
         program += "while True: print(s.accept()[0].recv(99), flush=True)"
-        squatter = self.start_outside(["python3", "-Sc", program], user=other, cwd="/")
-        squatter.stdout.readline()
-        self.start()
-        self.assertEqual(self.run_in("echo ran").stdout, "ran\n")
-        self.assertEqual([squatter.stdout.readline() for _ in range(2)], ["b''\n"] * 2)
+        squatters = {"box": self.start_outside(["python3", "-Sc", program], user=other, cwd="/"),
+                     "own": self.start_sandboxed([], ["python3", "-Sc", program.replace(":box", ":own")])}  # fmt: skip
+        for name, squatter in squatters.items():
+            self.assertEqual(squatter.stdout.readline(), "\n")
+            self.start(name=name)
+            self.assertEqual(self.run_in("echo ran", name=name).stdout, "ran\n")
+            self.assertEqual([squatter.stdout.readline() for _ in range(2)], ["b''\n"] * 2)
 
     def test_a_plain_exec_cannot_be_entered(self):
         self.start_sandboxed(["--name", "box"], "echo; read").stdout.readline()

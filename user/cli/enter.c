@@ -175,7 +175,9 @@ static int start(const struct options *options, struct client *client, struct er
     if (!enter_read_welcome(&reply.body, &welcome))
         return error_set(error, EPROTO, "the sandbox's answer is malformed");
     enter_log_start(&client->log, &welcome, options->operands);
-    return send_command(client, &request, welcome.start.uid, error);
+    /* The streams are handed to this user, so only root's launcher may name another. */
+    uid_t owner = socket_peer(client->socket).uid;
+    return send_command(client, &request, owner == 0 ? welcome.start.uid : owner, error);
 }
 
 int enter_run(const struct options *options)

@@ -241,12 +241,30 @@ bool running_has(const char *name)
     return false;
 }
 
+/* Any user can take any name, and would get root's streams and variables. */
+static int check_owner(const char *name, struct ucred server, struct error *error)
+{
+    AUTO_FREE char *pid = xasprintf("%d", server.pid);
+    if (server.uid == 0 || server.uid == geteuid() || !strcmp(name, pid))
+        return 0;
+    AUTO(account_free) struct account caller = {0};
+    int result = account_of_caller(&caller, error);
+    if (result < 0 || server.uid == caller.uid)
+        return result;
+    return error_set(error, EPERM,
+                     "%s is a sandbox of uid %u, who would get the command's streams and "
+                     "variables; to enter it anyway, give its pid: --in %s",
+                     name, server.uid, pid);
+}
+
 int running_enter(const char *name, struct message *welcome, struct error *error)
 {
     AUTO_CLOSE int socket = name_is_valid(name) ? control_connect_by_name(name) : -1;
     AUTO(peers_free) struct peers peers = {0};
     int result = socket < 0 ? peers_find(&peers, error) : 0;
     if (result < 0 || (socket < 0 && (result = socket = connect_by_name(&peers, name, error)) < 0))
+        return result;
+    if ((result = check_owner(name, socket_peer(socket), error)) < 0)
         return result;
     AUTO(string_list_free) string_list words = {0};
     string_list_add(&words, name);

@@ -46,25 +46,6 @@ static char *fixed_address(const char *name)
     return xasprintf(CONTROL_PREFIX "%u:%s", geteuid(), name);
 }
 
-int control_connect_by_name(const char *name)
-{
-    AUTO_FREE char *text = fixed_address(name);
-    AUTO_CLOSE int client = control_connect(text, false);
-    if (client < 0)
-        return client;
-    return socket_peer(client).uid == geteuid() ? take_fd(&client) : -EPERM;
-}
-
-int control_claim_name(const char *name, int *listener, struct error *error)
-{
-    AUTO_FREE char *text = fixed_address(name);
-    if ((*listener = listen_at(text)) >= 0)
-        return 0;
-    /* Another user who has taken the address only makes the search slower. */
-    AUTO_CLOSE int holder = control_connect_by_name(name);
-    return holder < 0 ? 0 : error_set(error, EEXIST, CONTROL_NAME_IN_USE, name);
-}
-
 /*
  * The engines also refuse such a task's connect(2), but not in audit mode. A process has no cgroup
  * on a machine without cgroup2, or once it is gone, which the second test then finds.
@@ -73,6 +54,27 @@ static bool is_in_sandbox(pid_t pid)
 {
     AUTO_FREE char *cgroup = cgroup_of_process(pid);
     return (cgroup && text_starts_with(cgroup, "/" CGROUP_PREFIX)) || init_tree_holds(pid);
+}
+
+int control_connect_by_name(const char *name)
+{
+    AUTO_FREE char *text = fixed_address(name);
+    AUTO_CLOSE int client = control_connect(text, false);
+    if (client < 0)
+        return client;
+    /* A confined task can bind the address too. */
+    struct ucred server = socket_peer(client);
+    return server.uid == geteuid() && !is_in_sandbox(server.pid) ? take_fd(&client) : -EPERM;
+}
+
+int control_claim_name(const char *name, int *listener, struct error *error)
+{
+    AUTO_FREE char *text = fixed_address(name);
+    if ((*listener = listen_at(text)) >= 0)
+        return 0;
+    /* Another user or a task that has taken the address only makes the search slower. */
+    AUTO_CLOSE int holder = control_connect_by_name(name);
+    return holder < 0 ? 0 : error_set(error, EEXIST, CONTROL_NAME_IN_USE, name);
 }
 
 bool control_accept(int listener, uid_t owner, struct control_request *out)

@@ -27,7 +27,7 @@ int control_listen(const char *name, struct error *error);
 
 /* Listens at an address that this user and name alone give. *listener is -1 if another has it. */
 int control_claim_name(const char *name, int *listener, struct error *error);
-/* Connects there, or gives -errno. */
+/* Connects there, or gives -errno, as it does if the listener is another user's or a task's. */
 int control_connect_by_name(const char *name);
 
 struct control_request {
