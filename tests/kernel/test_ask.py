@@ -308,6 +308,18 @@ class StayingAskTest(AskingTest):
             self.assertEqual(pick(self.finish(process).denials, "target", "rule"), [(f"{API}:80", "answer")])
         self.assertIn(f"  deny:\n    - {API}:80\n", self.assert_ok(self.bpfsbx("kill", "box")).stderr)
 
+    def test_a_command_that_ends_before_the_answer_has_a_denial(self):
+        self.web(80)
+        self.start("--ask")
+        process = self.enter(f"exec 3<>/dev/tcp/{API}/80; read", "--fail-on-denial")
+        self.question()
+        self.assert_ok(self.run_in("true", "--fail-on-denial"))
+        result = self.finish(process, "\n")
+        self.assertEqual(result.returncode, 123, result)
+        self.assertEqual(pick(result.denials, "reason", "remedy"), [("the command ended before an answer", f"--net {API}:80")])
+        self.answer(1, "allow")
+        self.assertEqual(self.assert_ok(self.run_in(get(API), "--fail-on-denial")).stdout, OK)
+
     def test_the_gateways_refusals_go_to_their_own_command(self):
         self.web(80)
         rules = [FILES, {"host": f"http://{API}", "requests": ["GET /listed"]}]

@@ -230,6 +230,11 @@ static bool was_out_of_memory(const struct job *job)
            jobs_count_memory_kills(&job->sandbox->jobs) > job->memory_kills;
 }
 
+static void tell_unanswered(void *job, const struct decision *denial)
+{
+    job_tell_decision(job, denial);
+}
+
 void job_tend(struct job *job)
 {
     if (job->deadline_ms && clock_until(job->deadline_ms) == 0)
@@ -237,6 +242,7 @@ void job_tend(struct job *job)
     if (!job->is_running || (job->reaper >= 0 && (!job->has_status || job->is_being_killed)))
         return;
     sandbox_collect_decisions(job->sandbox);
+    questions_tell_unanswered(job->sandbox, job->id, tell_unanswered, job);
     notices_check_repository(job->sandbox);
     if (was_out_of_memory(job))
         job->end.reason = REASON_MEMORY;

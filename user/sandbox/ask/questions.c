@@ -30,8 +30,9 @@ static void release(const struct sandbox *sandbox, uint32_t hold, bool allows)
         gateway_release(sandbox->sink.gateways[0], hold, allows);
 }
 
-static void log_answer(struct sandbox *sandbox, const char *target, const struct socket_owner *task,
-                       const struct answer *answer, uint32_t id)
+static void tell_answer(const struct sandbox *sandbox, const char *target,
+                        const struct socket_owner *task, const struct answer *answer, uint32_t id,
+                        gateway_decision_fn *tell, void *context)
 {
     bool flag_helps = !answer->allows && (!answer->rule || !strcmp(answer->rule, "default"));
     AUTO_FREE char *remedy = flag_helps ? xasprintf("--net %s", target) : NULL;
@@ -46,7 +47,13 @@ static void log_answer(struct sandbox *sandbox, const char *target, const struct
                                 .ask_id = id};
     clock_gettime(CLOCK_REALTIME, &decision.time);
     socket_owner_describe(task, &decision);
-    event_sink_decision(&sandbox->sink, &decision);
+    tell(context, &decision);
+}
+
+static void log_answer(struct sandbox *sandbox, const char *target, const struct socket_owner *task,
+                       const struct answer *answer, uint32_t id)
+{
+    tell_answer(sandbox, target, task, answer, id, event_sink_decision, &sandbox->sink);
 }
 
 static void settle(struct sandbox *sandbox, size_t index, const struct answer *answer)
@@ -230,6 +237,17 @@ void questions_repeat(const struct sandbox *sandbox, struct logger *follower)
         struct ask_event event = event_of(sandbox, *question);
         logger_ask(follower, &event);
     }
+}
+
+void questions_tell_unanswered(const struct sandbox *sandbox, uint32_t command_id,
+                               gateway_decision_fn *tell, void *context)
+{
+    const struct answer none = {.reason = "the command ended before an answer"};
+    VECTOR_FOR_EACH (question, &sandbox->questions.open)
+        VECTOR_FOR_EACH (task, &(*question)->tasks)
+            if (task->command_id == command_id)
+                tell_answer(sandbox, (*question)->target, task, &none, (*question)->id, tell,
+                            context);
 }
 
 void questions_close(struct sandbox *sandbox)

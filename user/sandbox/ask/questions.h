@@ -5,7 +5,7 @@
 #include "sandbox/ask/answers.h"
 #include "sandbox/ask/program.h"
 #include "sandbox/ask/terminals.h"
-#include "sandbox/gateway/protocol.h"
+#include "sandbox/gateway/link.h"
 
 struct sandbox;
 
@@ -36,6 +36,9 @@ bool questions_answer(struct sandbox *sandbox, uint32_t id, const struct answer 
 int questions_tend(struct sandbox *sandbox);
 /* Sends the open ones to a new follower of the log. */
 void questions_repeat(const struct sandbox *sandbox, struct logger *follower);
+/* Gives a denial for each that an ending command waited for. They stay open for other tasks. */
+void questions_tell_unanswered(const struct sandbox *sandbox, uint32_t command_id,
+                               gateway_decision_fn *tell, void *context);
 /* Denies those that are still open. */
 void questions_close(struct sandbox *sandbox);
 void questions_free(struct questions *questions);
