@@ -6,10 +6,12 @@ import os
 import pty
 import select
 import shutil
+import signal
 import termios
+from pathlib import Path
 
 from egress import API, FILES, EgressTest
-from enforcement import is_running, wait_for
+from enforcement import is_running, status_of, wait_for
 from harness import BPFSBX, CHECKOUT, User, native, quick, read_log, sampled, slow
 from mocks import FAR, FAR6
 from staying import StayingTest
@@ -319,6 +321,18 @@ class StayingAskTest(AskingTest):
         self.assertEqual(pick(result.denials, "reason", "remedy"), [("the command ended before an answer", f"--net {API}:80")])
         self.answer(1, "allow")
         self.assertEqual(self.assert_ok(self.run_in(get(API), "--fail-on-denial")).stdout, OK)
+
+    def test_each_command_is_told_that_the_gateway_has_died(self):
+        launcher = self.start("--net", f"{API}:80")
+        self.assertEqual(self.run_in("true", "-q").stderr, "")
+        running = self.enter("echo; read", "-q")
+        running.stdout.readline()
+        children = Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split()
+        (gateway,) = [int(pid) for pid in children if status_of(pid)["Name"] == "bpfsbx-gateway"]
+        os.kill(gateway, signal.SIGKILL)
+        self.assertEqual(pick(wait_for(lambda: self.events("warning")), "kind"), [("gateway-stopped",)])
+        for result in (self.finish(running, "\n"), self.run_in("true", "-q"), self.run_in("true", "-q")):
+            self.assertEqual(result.stderr, "bpfsbx: warning: the gateway has stopped, so no name can be reached: Killed\n")
 
     def test_the_gateways_refusals_go_to_their_own_command(self):
         self.web(80)

@@ -203,8 +203,18 @@ void event_sink_drain_gateways(struct event_sink *sink)
             gateway_drain(sink->gateways[i], event_sink_decision, sink, &error) == 0)
             continue;
         sink->has_died[i] = true;
+        sink->gateway_failure = error;
         report("%s", error.text);
+        /* The commands of a sandbox that stays do not share the launcher's stderr. */
+        struct warning_event warning = event_sink_gateway_warning(sink);
+        if (sink->observer.context)
+            event_sink_warning(sink, &warning);
     }
+}
+
+struct warning_event event_sink_gateway_warning(const struct event_sink *sink)
+{
+    return (struct warning_event){"gateway-stopped", "bpfsbx-gateway", sink->gateway_failure.text};
 }
 
 void event_sink_stop_gateway(struct event_sink *sink, size_t index)

@@ -34,6 +34,7 @@ struct event_sink {
     struct logger_options options;
     struct gateway_link *gateways[GATEWAY_COUNT]; /* NULL where there is none */
     bool has_died[GATEWAY_COUNT];
+    struct error gateway_failure; /* of the last that died */
     VECTOR(struct follower) followers;
     uint64_t verdicts[VERDICT_COUNT];
     uint64_t lost;
@@ -70,6 +71,8 @@ struct logger *event_sink_add_follower(struct event_sink *sink, int socket);
 /* What to poll for a gateway, or -1. */
 int event_sink_gateway_fd(const struct event_sink *sink, size_t index);
 void event_sink_drain_gateways(struct event_sink *sink);
+/* Once one has died. It borrows from the event sink. */
+struct warning_event event_sink_gateway_warning(const struct event_sink *sink);
 void event_sink_stop_gateway(struct event_sink *sink, size_t index);
 /* Valid until a gateway is given new rules or stopped. */
 struct gateway_routing event_sink_routing(const struct event_sink *sink);

@@ -60,6 +60,15 @@ void job_tell_decision(struct job *job, const struct decision *decision)
     job_tell(job, ENTER_DECISION, &body);
 }
 
+void job_tell_warning(struct job *job, const struct warning_event *warning)
+{
+    AUTO_BUFFER struct buffer body = {0};
+    field_add_text(&body, warning->kind);
+    field_add_text(&body, warning->target);
+    field_add_text(&body, warning->message);
+    job_tell(job, ENTER_WARNING, &body);
+}
+
 void job_end(struct job *job, const struct exit_event *end)
 {
     job->is_running = false;

@@ -46,5 +46,6 @@ void job_tend(struct job *job);
 /* Queues a message for the client. */
 void job_tell(struct job *job, enum enter_message type, const struct buffer *body);
 void job_tell_decision(struct job *job, const struct decision *decision);
+void job_tell_warning(struct job *job, const struct warning_event *warning);
 /* Logs the end, and tells the client. */
 void job_end(struct job *job, const struct exit_event *end);

@@ -107,6 +107,10 @@ struct job *job_start(struct sandbox *sandbox, uint32_t id, int client)
         job->terminal = take_fd(&message.fds[command.start.count]);
     event_sink_command(&sandbox->sink,
                        &(struct command_start_event){id, command.arguments, command.directory});
+    if (sandbox->sink.has_died[0]) {
+        struct warning_event warning = event_sink_gateway_warning(&sandbox->sink);
+        job_tell_warning(job, &warning);
+    }
     struct error error;
     if (spawn(job, &command, message.fds, &error) < 0)
         job_end(job, &(struct exit_event){EXIT_REFUSED, REASON_ERROR, error.text});

@@ -156,13 +156,9 @@ static void on_lost(void *context, uint64_t count)
 static void on_warning(void *context, const struct warning_event *warning)
 {
     const struct jobs *jobs = context;
-    AUTO_BUFFER struct buffer body = {0};
-    field_add_text(&body, warning->kind);
-    field_add_text(&body, warning->target);
-    field_add_text(&body, warning->message);
     VECTOR_FOR_EACH (job, &jobs->all)
         if ((*job)->is_running)
-            job_tell(*job, ENTER_WARNING, &body);
+            job_tell_warning(*job, warning);
 }
 
 struct sink_observer jobs_observer(struct jobs *jobs)
