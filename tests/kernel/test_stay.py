@@ -244,6 +244,13 @@ class EndTest(StayingTest):
         self.finish(launcher)
         self.assertEqual(sleepers(901), [])
 
+    def test_a_log_on_an_output_stream_needs_the_foreground(self):
+        for path in ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/proc/self/fd/2"):
+            result = self.bpfsbx("start", "--timeout", "1", "--log", path)
+            self.assertEqual((result.returncode, result.stdout), (125, ""))
+            self.assertIn("give --foreground", result.stderr)
+        self.assertIn('"event":"start"', self.bpfsbx("start", "--engine", ENGINE, "--foreground", "--log", "/dev/stdout").stdout)
+
     def test_a_failure_to_start_is_reported(self):
         for flags, cause in ((["--profile", "absent"], "absent"), (["--idle", "soon"], "--idle"), (["true"], "takes no command")):
             result = self.bpfsbx("start", *flags)

@@ -1,9 +1,11 @@
 /* bpfsbx start: a sandbox that stays. */
 #include <fcntl.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/exit_status.h"
+#include "base/path.h"
 #include "base/sibling.h"
 #include "cli/command.h"
 #include "cli/detach.h"
@@ -36,12 +38,24 @@ static void print_help(void)
          "  bpfsbx kill dev");
 }
 
+static bool names_output_stream(const char *path)
+{
+    const char *name = path && path_names_descriptor(path) ? path_name(path) : "";
+    return !strcmp(name, "stdout") || !strcmp(name, "stderr") || !strcmp(name, "1") ||
+           !strcmp(name, "2");
+}
+
 static int check_usage(const struct options *options, struct lifetime *out, struct error *error)
 {
     static const char *const others[] = {"--in", "--json", NULL};
     if (options->operands[0])
         return error_set(error, EINVAL,
                          "start takes no command; run it with: bpfsbx exec --in NAME -- COMMAND");
+    if (!options->foreground && names_output_stream(options->request.log_path))
+        return error_set(error, EINVAL,
+                         "--log %s: start lets go of that stream when it returns; name a file, or "
+                         "give --foreground",
+                         options->request.log_path);
     int result = options_refuse(options, "start", others, error);
     if (result == 0 && options->idle &&
         (result = quantity_parse_duration(options->idle, &out->idle_ms, error)) < 0)
