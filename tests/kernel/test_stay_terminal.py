@@ -4,10 +4,11 @@ import fcntl
 import os
 import pty
 import select
+import signal
 import struct
 import termios
 
-from enforcement import wait_for
+from enforcement import status_of, wait_for
 from harness import native, slow
 from staying import StayingTest
 
@@ -76,6 +77,24 @@ class TerminalTest(StayingTest):
         self.write("script", "trap 'echo trapped; exit' INT; bpfsbx exec --in box -- sh -c 'echo started; exec sleep 900'")
         self.type("bash script\n", "started")
         self.type("\x03", "trapped", "ready> ")
+
+    def test_only_the_suspend_key_stops_the_script_that_ran_it(self):
+        self.write("client", "echo $$ $PPID >pids; exec bpfsbx exec --in box -- sh -c 'echo started; kill -TSTP $$; echo resumed; read key'")
+        self.write("script", "sh client; echo ended")
+        self.type("bash script\n", "started")
+        client, script = map(int, (self.workspace / "pids").read_text().split())
+        wait_for(lambda: status_of(client)["State"].startswith("T"))
+        os.kill(client, signal.SIGCONT)
+        self.expect("resumed")
+        self.assertRegex(status_of(script)["State"], "^[RS]")
+        self.type("\x1a", "Stopped", "ready> ")
+        self.assertRegex(status_of(script)["State"], "^T")
+        self.type("fg\n", "bash script")
+        self.type("one\n", "ended", "ready> ")
+
+    def test_in_a_pipeline_a_command_that_polls_gets_keys_after_stty(self):
+        self.type("bpfsbx exec --in box -- bash -c 'stty echo; echo as''king; read -t 50 key; echo got $key' | cat\n", "asking")
+        self.type("one\n", "got one", "ready> ")
 
     def test_a_background_job_goes_on_and_cannot_read_the_callers_keys(self):
         self.write("job", "(until [ -e go ]; do sleep 0.1; done; seq 99999 && touch wrote; cat <&1 >stolen) &")

@@ -44,7 +44,9 @@ static void stop_like_command(struct client *client, int number)
         if (!client->was_asked_to_stop && terminal->master < 0)
             return;
         /* A raw terminal has not sent the key's signal to the rest of the caller's job. */
-        bool stops_group = terminal->is_raw && number == SIGTSTP && !client->was_asked_to_stop;
+        bool stops_group =
+            terminal->has_sent_suspend && number == SIGTSTP && !client->was_asked_to_stop;
+        terminal->has_sent_suspend = false;
         terminal_give_back(terminal);
         sigset_t only;
         sigemptyset(&only);

@@ -123,6 +123,7 @@ static void relay_input(struct terminal *terminal)
     if (length > 0) {
         buffer_add(&terminal->typed, bytes, (size_t)length);
         terminal->has_sent_interrupt = memchr(bytes, terminal->saved.c_cc[VINTR], (size_t)length);
+        terminal->has_sent_suspend = memchr(bytes, terminal->saved.c_cc[VSUSP], (size_t)length);
     } else if (length == 0 || errno != EAGAIN) {
         terminal->input = -1;
     }

@@ -19,11 +19,12 @@ enum {
 /* `master` is -1 if no standard stream is a terminal, and the functions then do nothing. */
 struct terminal {
     int master;
-    int slave;   /* held, so that the master never reads as closed */
-    int input;   /* the real terminal, for reading; -1 once it has hung up */
-    int output;  /* and for writing */
-    bool is_raw; /* keys go to the command; `saved` holds the modes from before */
-    bool has_sent_interrupt;
+    int slave;               /* held, so that the master never reads as closed */
+    int input;               /* the real terminal, for reading; -1 once it has hung up */
+    int output;              /* and for writing */
+    bool is_raw;             /* keys go to the command; `saved` holds the modes from before */
+    bool has_sent_interrupt; /* among the last keys */
+    bool has_sent_suspend;
     struct termios saved;
     struct buffer typed; /* what the master has not taken yet */
 };
