@@ -12,7 +12,7 @@ from pathlib import Path
 
 from egress import API, FILES, EgressTest
 from enforcement import is_running, status_of, wait_for
-from harness import BPFSBX, CHECKOUT, User, native, quick, read_log, sampled, slow
+from harness import BPFSBX, CHECKOUT, ENGINE, User, native, quick, read_log, sampled, slow
 from mocks import FAR, FAR6
 from staying import StayingTest
 
@@ -333,6 +333,19 @@ class StayingAskTest(AskingTest):
         self.assertEqual(pick(wait_for(lambda: self.events("warning")), "kind"), [("gateway-stopped",)])
         for result in (self.finish(running, "\n"), self.run_in("true", "-q"), self.run_in("true", "-q")):
             self.assertEqual(result.stderr, "bpfsbx: warning: the gateway has stopped, so no name can be reached: Killed\n")
+
+    def test_a_burst_of_denials_leaves_room_for_questions_and_commands(self):
+        self.start(name="other")
+        launcher = self.start_outside([BPFSBX, "start", "--engine", ENGINE, "--name", "box", "--foreground", "--ask-with", "false",
+                                       "--log", "/dev/stderr", "-q"])  # fmt: skip
+        launcher.stdout.readline()
+        closed = self.mkdir(self.scratch / "closed")
+        self.run_in(f"for n in {{1..1500}}; do : >{closed}/{'x' * 200}$n; done 2>/dev/null", "-q")
+        self.run_in(get(API), "-q")
+        events = [json.loads(line) for line in self.finish(launcher).stderr.splitlines() if line.startswith("{")]
+        self.assertGreater(events[-1]["totals"]["lost"], 0)
+        kept = [event["event"] for event in events if event["event"] not in ("decision", "lost") or "ask_id" in event]
+        self.assertEqual(kept, ["start", "command", "command_exit", "command", "ask", "decision", "command_exit", "exit"])
 
     def test_the_gateways_refusals_go_to_their_own_command(self):
         self.web(80)

@@ -16,6 +16,9 @@
 enum {
     BATCH_BYTES = 32 * 1024,
     MAX_QUEUE_BYTES = 256 * 1024,
+    /* Past that, each has room that a burst of denials cannot take. */
+    COMMAND_RESERVE_BYTES = 128 * 1024,
+    QUESTION_RESERVE_BYTES = 64 * 1024,
     MIN_SECRET_BYTES = 6,
     FOLD_MS = 1000,
     MAX_FOLD_ENTRIES = 512,
@@ -45,6 +48,8 @@ struct logger {
     bool has_reported_error;
     struct summary summary;
     uint64_t totals[VERDICT_COUNT];
+    size_t command_reserve; /* how much of each is used */
+    size_t question_reserve;
     uint64_t lost;        /* events lost before they reached the logger */
     uint64_t dropped;     /* events dropped because the queue was full */
     uint64_t unannounced; /* lost and dropped events that no `lost` line counts yet */
@@ -113,6 +118,22 @@ static bool has_room(const struct logger *logger)
     return logger->writer.queue.length < MAX_QUEUE_BYTES;
 }
 
+/*
+ * Whether the line in `members` may be queued. A reserve is counted by itself, so one long command
+ * cannot use up that of the questions.
+ */
+static bool take_room(struct logger *logger, size_t *used, size_t reserve)
+{
+    if (has_room(logger)) {
+        logger->command_reserve = logger->question_reserve = 0;
+        return true;
+    }
+    if (*used >= reserve)
+        return false;
+    *used += logger->members.length;
+    return true;
+}
+
 static void drop(struct logger *logger, uint64_t count)
 {
     logger->dropped += count;
@@ -169,6 +190,11 @@ static void log_decision(struct logger *logger, const struct decision *decision)
     struct buffer *members = &logger->members;
     members->length = 0;
     encode_decision(members, decision);
+    /* It closes a question, so it has no repeats to fold. */
+    if (decision->ask_id && take_room(logger, &logger->question_reserve, QUESTION_RESERVE_BYTES)) {
+        queue_line(logger, decision->time, members->data, members->length, 0);
+        return;
+    }
     if (logger->fold.entries.count >= MAX_FOLD_ENTRIES ||
         logger->fold.keys.length >= MAX_FOLD_BYTES)
         end_fold(logger);
@@ -253,9 +279,9 @@ static void end_event(struct logger *logger)
     write_pending(logger);
 }
 
-static void end_event_if_room(struct logger *logger)
+static void end_event_if_room(struct logger *logger, size_t *used, size_t reserve)
 {
-    if (has_room(logger))
+    if (take_room(logger, used, reserve))
         end_event(logger);
     else
         drop(logger, 1);
@@ -289,7 +315,7 @@ void logger_reload(struct logger *logger, const struct reload_event *reload)
     struct buffer *members = begin_event(logger, "reload");
     add_masked_list(logger, "added", reload->added);
     encode_member(members, "error", mask_secrets(&logger->secrets, reload->error, &scratch));
-    end_event_if_room(logger);
+    end_event_if_room(logger, &logger->command_reserve, COMMAND_RESERVE_BYTES);
 }
 
 void logger_ask(struct logger *logger, const struct ask_event *ask)
@@ -305,7 +331,7 @@ void logger_ask(struct logger *logger, const struct ask_event *ask)
     if (ask->command_id)
         buffer_printf(members, ",\"command_id\":%" PRIu32, ask->command_id);
     encode_member(members, "comm", mask_secrets(&logger->secrets, ask->comm, &scratch));
-    end_event_if_room(logger);
+    end_event_if_room(logger, &logger->question_reserve, QUESTION_RESERVE_BYTES);
 }
 
 void logger_warning(struct logger *logger, const struct warning_event *warning)
@@ -384,7 +410,7 @@ void logger_command(struct logger *logger, const struct command_start_event *sta
     buffer_printf(members, ",\"command_id\":%" PRIu32, start->id);
     add_masked_list(logger, "command", start->command);
     encode_member(members, "directory", start->directory);
-    end_event_if_room(logger);
+    end_event_if_room(logger, &logger->command_reserve, COMMAND_RESERVE_BYTES);
 }
 
 void logger_command_end(struct logger *logger, uint32_t id, const struct exit_event *end)
@@ -392,7 +418,7 @@ void logger_command_end(struct logger *logger, uint32_t id, const struct exit_ev
     struct buffer *members = begin_event(logger, "command_exit");
     buffer_printf(members, ",\"command_id\":%" PRIu32 ",\"status\":%d", id, end->status);
     add_reason(logger, end);
-    end_event_if_room(logger);
+    end_event_if_room(logger, &logger->command_reserve, COMMAND_RESERVE_BYTES);
 }
 
 void logger_exit(struct logger *logger, const struct exit_event *end)

@@ -51,7 +51,8 @@ void job_tell(struct job *job, enum enter_message type, const struct buffer *bod
 
 void job_tell_decision(struct job *job, const struct decision *decision)
 {
-    if (job->to_send.length > MAX_QUEUE_BYTES) {
+    /* An answer has room that a burst of denials cannot take. */
+    if (job->to_send.length > (decision->ask_id ? 2 * MAX_QUEUE_BYTES : MAX_QUEUE_BYTES)) {
         job->unsent++;
         return;
     }
