@@ -14,6 +14,7 @@ from egress import API, FILES, EgressTest
 from enforcement import is_running, status_of, wait_for
 from harness import BPFSBX, CHECKOUT, ENGINE, User, native, quick, read_log, sampled, slow
 from mocks import FAR, FAR6
+from setting import IN_GUEST
 from staying import StayingTest
 
 OK = "HTTP/1.1 200\n"
@@ -346,6 +347,15 @@ class StayingAskTest(AskingTest):
         self.assertGreater(events[-1]["totals"]["lost"], 0)
         kept = [event["event"] for event in events if event["event"] not in ("decision", "lost") or "ask_id" in event]
         self.assertEqual(kept, ["start", "command", "command_exit", "command", "ask", "decision", "command_exit", "exit"])
+
+    def test_what_it_reports_at_its_idle_limit_waits_for_the_user(self):
+        launcher = self.start("--ask-with", "false", "--idle", "10m" if IN_GUEST else "1500ms")
+        self.run_in(get(API))
+        if IN_GUEST:  # A guest is too slow for a short limit.
+            os.kill(launcher, signal.SIGTERM)
+        self.await_end(launcher)
+        told = [f"  deny:\n    - {API}:80\n" in self.bpfsbx("kill", "box").stderr for _ in range(2)]
+        self.assertEqual(told, [True, False])
 
     def test_the_gateways_refusals_go_to_their_own_command(self):
         self.web(80)

@@ -148,6 +148,16 @@ class CommandTest(StayingTest):
         self.assertEqual(warned, [False, True, False])
         self.assertEqual(self.bpfsbx("kill", "box").stderr.count("mv -T"), 1)
 
+    def test_a_warning_that_no_kill_printed_waits_for_the_next_start(self):
+        self.assert_ok(self.run_outside("git init -q"))
+        for script, is_kept in (("true", False), (f"mkdir -p nested/.git; git update-index --add --cacheinfo 160000,{'1' * 40},nested", True)):
+            launcher = self.start()
+            self.assert_ok(self.run_in(script))
+            os.kill(launcher, signal.SIGTERM)
+            self.await_end(launcher)
+            again = self.bpfsbx("start", "--engine", ENGINE, "--name", "box", "--foreground")
+            self.assertEqual(("an earlier sandbox" in again.stderr, "mv -T" in again.stderr), (is_kept, is_kept), again)
+
     def test_a_signal_reaches_the_command(self):
         self.start()
         process = self.enter("trap 'exit 9' TERM; echo; while :; do read -t 0.1; done")

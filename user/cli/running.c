@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/peers.h"
 #include "log/json.h"
+#include "sandbox/last_report.h"
 
 #define CONFINED "a confined task may not list or control sandboxes"
 
@@ -193,6 +194,27 @@ static int connect_if_called(const struct peers *peers, const struct peer *peer,
     return take_fd(&socket);
 }
 
+/* What a sandbox that stayed would have printed as it ended. */
+static void print_reports(const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    AUTO_BUFFER struct buffer printable = {0};
+    for (char *rest = copy; rest && *rest;) {
+        text_add_printable(&printable, strsep(&rest, "\n"));
+        buffer_add_char(&printable, '\n');
+    }
+    (void)fputs(buffer_text(&printable), stderr);
+}
+
+void running_print_last_report(const char *name)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (!last_report_take(name, &text))
+        return;
+    report("an earlier sandbox called %s has ended, and reported:", name);
+    print_reports(buffer_text(&text));
+}
+
 static int explain_absence(const char *name, int refusal, struct error *error)
 {
     if (refusal == -EACCES)
@@ -202,6 +224,7 @@ static int explain_absence(const char *name, int refusal, struct error *error)
                          refusal == -EPERM
                              ? "only root may reload the daemon"
                              : "no daemon is running; to reload a sandbox, give its name");
+    running_print_last_report(name);
     return error_set(error, ENOENT,
                      "nothing of yours called %s is running; 'bpfsbx ps' lists what is", name);
 }
@@ -272,18 +295,6 @@ int running_enter(const char *name, struct message *welcome, struct error *error
     if ((result = ask(socket, MESSAGE_ENTER, &words, 0, welcome, error)) < 0)
         error_format(error, "%s: %s", name, error->text);
     return result < 0 ? result : take_fd(&socket);
-}
-
-/* What a sandbox that stayed would have printed as it ended. */
-static void print_reports(const char *text)
-{
-    AUTO_FREE char *copy = xstrdup(text);
-    AUTO_BUFFER struct buffer printable = {0};
-    for (char *rest = copy; rest && *rest;) {
-        text_add_printable(&printable, strsep(&rest, "\n"));
-        buffer_add_char(&printable, '\n');
-    }
-    (void)fputs(buffer_text(&printable), stderr);
 }
 
 int running_ask(enum control_message type, const string_list *words, struct error *error)

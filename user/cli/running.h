@@ -14,3 +14,5 @@ int running_ask(enum control_message type, const string_list *words, struct erro
 bool running_has(const char *name);
 /* Sends MESSAGE_ENTER. Gives the connection and the reply, or -errno. */
 int running_enter(const char *name, struct message *welcome, struct error *error);
+/* Prints, once, what an ended sandbox of this name had no one to tell. */
+void running_print_last_report(const char *name);

@@ -162,6 +162,8 @@ static int run_start(int argc, char **argv)
         report("%s", error.text);
         return EXIT_REFUSED;
     }
+    if (options.name)
+        running_print_last_report(options.name);
     options.request.spawner = spawner;
     /* Any later command may ask for --log or --fail-on-denial. */
     options.explain = true;

@@ -4,6 +4,7 @@
 #include "engine/privileged/clean_up.h"
 #include "ipc/message.h"
 #include "sandbox/control.h"
+#include "sandbox/last_report.h"
 #include "sandbox/notices.h"
 
 /* A shell whose child was killed exits with the status that the child would have had. */
@@ -64,14 +65,30 @@ static void summarize(const struct sandbox *sandbox, const struct exit_event *en
         report("the command succeeded; the status is %d for --fail-on-denial", end->status);
 }
 
+static void read_reports(const struct sandbox *sandbox, struct buffer *out)
+{
+    int reports = sandbox->options->reports;
+    if (reports > 0 && lseek(reports, 0, SEEK_SET) == 0)
+        (void)file_read_fd(reports, MESSAGE_MAX_BYTES / 2, out);
+}
+
+/* Denials alone leave no file behind, since each command has listed its own. */
+static void keep_unread_reports(const struct sandbox *sandbox)
+{
+    if (sandbox->killer >= 0 || !(sandbox->has_warned || sandbox->questions.answers.allows.count))
+        return;
+    AUTO_BUFFER struct buffer text = {0};
+    read_reports(sandbox, &text);
+    if (text.length)
+        last_report_keep(sandbox->options->name, &text);
+}
+
 static void answer_killer(struct sandbox *sandbox)
 {
     if (sandbox->killer < 0)
         return;
     AUTO_BUFFER struct buffer text = {0};
-    int reports = sandbox->options->reports;
-    if (reports > 0 && lseek(reports, 0, SEEK_SET) == 0)
-        (void)file_read_fd(reports, MESSAGE_MAX_BYTES / 2, &text);
+    read_reports(sandbox, &text);
     control_reply_unversioned(sandbox->killer, 0, buffer_text(&text));
     close_fd(&sandbox->killer);
 }
@@ -109,6 +126,7 @@ int sandbox_close(struct sandbox *sandbox, struct exit_event end)
         answer_killer(sandbox);
     if (!sandbox->options->quiet)
         summarize(sandbox, &end, fails_for_denials);
+    keep_unread_reports(sandbox);
     answer_killer(sandbox);
     sandbox_free(sandbox);
     return end.status;

@@ -76,6 +76,7 @@ void notices_of_repository(struct sandbox *sandbox)
     account_resume(sandbox->options->user);
     VECTOR_FOR_EACH (warning, &warnings) {
         report("warning: %s", warning->message);
+        sandbox->has_warned = true;
         log_warning(sandbox, warning);
     }
 }

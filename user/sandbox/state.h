@@ -29,6 +29,7 @@ struct sandbox {
     int killer;  /* a `bpfsbx kill` that waits for the end, or -1 */
 
     bool has_lost_lifeline;
+    bool has_warned; /* of a repository, as it closed */
 
     int spawner; /* its socket; -1 unless the sandbox stays */
     struct jobs jobs;
