@@ -1,7 +1,10 @@
 """How a sandbox starts and ends."""
 
+import os
+
 from driven import Refused, for_each_client, pick
 from enforcement import sandboxed_pids, wait_for
+from harness import BPFSBX
 
 
 @for_each_client()
@@ -64,3 +67,23 @@ class Lifetime:
         self.assertEqual(box.run(r"printf '#!/bin/sh\necho planted' >bin/bpfsbx; chmod +x bin/bpfsbx").status, 0)
         self.assertEqual(self.run_outside("PATH=bin bpfsbx").stdout, "planted\n")
         self.assertEqual(box.run("echo real").stdout, "real\n")
+
+    def test_nor_is_one_that_an_earlier_sandbox_left(self):
+        script = "#!/bin/sh\necho planted >&2"
+        inside = self.write(self.mkdir("bin") / "bpfsbx", script, mode=0o755)
+        outside = self.write(self.mkdir(self.scratch / "bin") / "bpfsbx", script, mode=0o755)
+        (self.scratch / "in").symlink_to(inside.parent)
+        (self.workspace / "out").symlink_to(outside.parent)
+        folders = [inside.parent, self.scratch / "in", self.workspace / "out", os.path.relpath(outside.parent, self.workspace)]
+        box = self.client(env={"PATH": ":".join(map(str, [*folders, self.user.login["PATH"]]))})
+        with self.assertRaisesRegex(Refused, "planted"):
+            box.start(executable=inside)
+        box.start()
+        self.assertEqual(box.run("echo real").stdout, "real\n")
+
+    def test_lost_events_are_counted(self):
+        lost = """echo '{"event":"lost","count":3}' >&"${word##*/}" """
+        script = f'#!/bin/bash\nfor word; do [[ $word = --log=* && $* = *lossy ]] && for _ in 1 2; do {lost}; done; done\nexec {BPFSBX} "$@"'
+        box = self.box(executable=self.write(self.scratch / "lossy-bpfsbx", script, mode=0o755))
+        self.assertEqual([box.run(["true", word]).lost for word in ("whole", "lossy")], [0, 6])
+        self.assertEqual(box.wait(process=box.spawn(["true", "lossy"])).lost, 6)

@@ -142,6 +142,23 @@ class NodeTest(PackageTest):
         self.assert_ok(self.run_outside([NODE_TOOLS / ".bin/tsc", *flags.split(), shutil.copy(example, node_app())]))
         self.assert_is_a_shell_tool(["node", node_app() / "shell-tool.js"], example)
 
+    def test_running_out_of_descriptors_is_an_error_that_can_be_caught(self):
+        output = self.node("""
+            import { execFileSync } from "node:child_process";
+            import { closeSync, openSync } from "node:fs";
+            const box = await Sandbox.start();
+            execFileSync("prlimit", [`--pid=${process.pid}`, "--nofile=128"]);
+            const held = [];
+            try {
+              for (;;) held.push(openSync("/dev/null"));
+            } catch {}
+            const errors = [await box.run(["true"]).catch((error) => error), await Sandbox.start().catch((error) => error)];
+            for (const fd of held) closeSync(fd);
+            console.log(errors.join("\\n"), (await box.run(["true"])).status);
+            await box.close();
+        """)
+        self.assertRegex(output, r"^SandboxError.*too many open files\nSandboxError.*too many open files 0\n$")
+
     def test_commands_side_by_side_leak_no_descriptor(self):
         output = self.node("""
             import { readdirSync } from "node:fs";

@@ -88,4 +88,4 @@ def collect(command: Command, data: str | bytes, max_output: int) -> Result:
         err.finish()
     end = command.wait()
     truncated = max(out.size, err.size) > max_output
-    return Result(end.status, end.reason, end.denials, bytes(out.kept), bytes(err.kept), truncated)
+    return Result(end.status, end.reason, end.denials, end.lost, bytes(out.kept), bytes(err.kept), truncated)

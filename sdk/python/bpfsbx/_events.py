@@ -51,6 +51,8 @@ class Exit:
     status: int
     reason: Literal["exited", "signal", "timeout", "memory", "killed", "error"]
     denials: list[Denial]
+    lost: int
+    """Events that did not reach the log. Above 0, `denials` may be incomplete."""
 
 
 @dataclass(frozen=True)
@@ -82,12 +84,15 @@ def exit_of(log: Iterable[bytes], returncode: int) -> Exit:
     """Reads one command's log. A client that was killed has written no `exit` event."""
     end: Event = {"status": 128 - returncode if returncode < 0 else returncode, "reason": "killed"}
     counts: Counter[Denial] = Counter()
+    lost = 0
     for event in events_in(log):
         if event["event"] == "exit":
             end = event
+        elif event["event"] == "lost":
+            lost += event["count"]
         elif event.get("verdict") in ("deny", "would-deny") and not event.get("probe"):
             details = (event.get("remedy"), event.get("reason"), event.get("comm"))
             counts[Denial(event["op"], event["target"], event["rule"], *details)] += event.get("count", 1)
     if end["status"] == REFUSED and end["reason"] in ("error", "killed"):
         raise SandboxError(end.get("error", "bpfsbx refused the command before it could open its log"))
-    return Exit(end["status"], end["reason"], [replace(denial, count=n) for denial, n in counts.items()])
+    return Exit(end["status"], end["reason"], [replace(denial, count=n) for denial, n in counts.items()], lost)

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import IO, Self, cast
 
 from ._collect import collect
@@ -50,6 +51,24 @@ def _variables(env: Mapping[str, str] | None) -> list[str]:
     return _flags("--env", [f"{name}={value}" for name, value in (env or {}).items()])
 
 
+def _find(program: str, workspace: Path) -> str:
+    """PATH may lead into the workspace, as with a virtual environment, where a task could plant another."""
+    top = os.path.realpath(workspace)
+
+    def is_in_workspace(path: str) -> bool:
+        # Each step counts, since a task can redirect a symlink that now leads out.
+        steps = [PurePath(path), *PurePath(path).parents]
+        return any(PurePath(os.path.realpath(step)).is_relative_to(top) for step in steps)
+
+    paths = [program]
+    if "/" not in program:
+        paths = [os.path.join(folder, program) for folder in os.get_exec_path() if os.path.isabs(folder)]
+    for path in paths:
+        if shutil.which(path) and (path == program or not is_in_workspace(path)):
+            return os.path.abspath(path)
+    raise SandboxError(f"cannot find {program}; install bpfsbx outside the workspace, or give `executable`")
+
+
 class Sandbox:
     """Starts a sandbox, which ends with `close`, with the `with` block or with this process.
 
@@ -76,10 +95,7 @@ class Sandbox:
         options: Sequence[str] = (),
         executable: Path = "bpfsbx",
     ) -> None:
-        found = shutil.which(executable)
-        if not found:
-            raise SandboxError(f"cannot find {executable}; install bpfsbx, or give `executable`")
-        self._executable = os.path.abspath(found)
+        self._executable = _find(os.fspath(executable), workspace)
         self._on_ask, self._on_event = on_ask, on_event
         if (on_ask or on_event) and any(word.partition("=")[0] == "--log" for word in options):
             raise ValueError("on_ask and on_event need the log for themselves; write yours from on_event")

@@ -8,7 +8,7 @@ import { countDenial, type Denial, eventsIn, type Exit, SandboxError } from "./e
 
 const REFUSED = 125;
 
-type ExitEvent = Omit<Exit, "denials"> & { error?: string };
+type ExitEvent = Omit<Exit, "denials" | "lost"> & { error?: string };
 
 export class Command {
   readonly stdin: Writable;
@@ -30,6 +30,11 @@ export class Command {
     } catch (cause) {
       throw refusal(cause);
     }
+    // Out of descriptors, Node makes no streams, and emits the error later.
+    if (!this.client.stdin) {
+      this.client.on("error", () => undefined);
+      throw refusal(new Error("too many open files"));
+    }
     const exited = once(this.client, "exit").catch((cause) => Promise.reject(refusal(cause)));
     this.stdin = this.client.stdin as Writable;
     this.stdout = this.client.stdout as Readable;
@@ -40,24 +45,26 @@ export class Command {
     this.ended.catch(() => undefined);
   }
 
-  private async readLog(): Promise<[ExitEvent | undefined, Denial[]]> {
+  private async readLog(): Promise<[ExitEvent | undefined, Denial[], number]> {
     const denials = new Map<string, Denial>();
     let end: ExitEvent | undefined;
+    let lost = 0;
     for await (const event of eventsIn(this.client.stdio[3] as Readable)) {
       if (event.event === "exit") end = event as unknown as ExitEvent;
+      if (event.event === "lost") lost += event.count as number;
       countDenial(denials, event);
     }
-    return [end, [...denials.values()]];
+    return [end, [...denials.values()], lost];
   }
 
   /** A client that was killed has written no `exit` event. */
-  private exitOf(end: ExitEvent | undefined, denials: Denial[]): Exit {
+  private exitOf(end: ExitEvent | undefined, denials: Denial[], lost: number): Exit {
     const { exitCode, signalCode } = this.client;
     const ownStatus = exitCode ?? 128 + constants.signals[signalCode as NodeJS.Signals];
     const { status, reason, error }: ExitEvent = end ?? { status: ownStatus, reason: "killed" };
     if (status === REFUSED && (reason === "error" || reason === "killed"))
       throw new SandboxError(error ?? "bpfsbx refused the command before it could open its log");
-    return { status, reason, denials };
+    return { status, reason, denials, lost };
   }
 
   kill(signal: NodeJS.Signals): void {

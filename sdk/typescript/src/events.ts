@@ -39,6 +39,8 @@ export interface Exit {
   status: number;
   reason: "exited" | "signal" | "timeout" | "memory" | "killed" | "error";
   denials: Denial[];
+  /** Events that did not reach the log. Above 0, `denials` may be incomplete. */
+  lost: number;
 }
 
 export interface Result extends Exit {

@@ -1,8 +1,8 @@
 /** A sandbox that stays, through `bpfsbx start`. */
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { accessSync, constants, statSync } from "node:fs";
-import { resolve } from "node:path";
+import { accessSync, constants, existsSync, realpathSync, statSync } from "node:fs";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 
 import { collect } from "./collect.js";
@@ -82,18 +82,26 @@ function startFlags(options: SandboxOptions, workspace: string): string[] {
   ];
 }
 
-/** Once, since PATH may lead into the workspace, as under `npm run`, where a task could plant another. */
-function find(program: string): string {
-  const folders = program.includes("/") ? ["."] : (process.env.PATH ?? "").split(":");
+/** Each step counts, since a task can redirect a symlink that now leads out. */
+function leadsThrough(path: string, top: string): boolean {
+  if (join(realpathSync(path), "/").startsWith(join(top, "/"))) return true;
+  return path !== "/" && leadsThrough(dirname(path), top);
+}
+
+/** PATH may lead into the workspace, as under `npm run`, where a task could plant another. */
+function find(program: string, workspace: string): string {
+  const isPath = program.includes("/");
+  const folders = isPath ? ["."] : (process.env.PATH ?? "").split(":").filter((folder) => isAbsolute(folder));
+  const top = existsSync(workspace) ? realpathSync(workspace) : workspace;
   for (const path of folders.map((folder) => resolve(folder, program))) {
     try {
       accessSync(path, constants.X_OK);
-      if (statSync(path).isFile()) return path;
+      if (statSync(path).isFile() && (isPath || !leadsThrough(path, top))) return path;
     } catch {
       continue;
     }
   }
-  throw new SandboxError(`cannot find ${program}; install bpfsbx, or give \`executable\``);
+  throw new SandboxError(`cannot find ${program}; install bpfsbx outside the workspace, or give \`executable\``);
 }
 
 /** A sandbox, which ends with `close`, with an `await using` block or with this process. */
@@ -108,12 +116,17 @@ export class Sandbox {
 
   private constructor(private readonly options: SandboxOptions) {
     this.workspace = resolve(options.workspace ?? ".");
-    this.executable = find(options.executable ?? "bpfsbx");
+    this.executable = find(options.executable ?? "bpfsbx", this.workspace);
     // It ends when its standard input closes, as that does when this process dies.
     this.launcher = spawn(this.executable, ["start", "--foreground", ...startFlags(options, this.workspace)], {
       stdio: ["pipe", "pipe", "pipe", "pipe"],
       detached: true,
     });
+    // Out of descriptors, Node makes no streams, and emits the error later.
+    if (!this.launcher.stdin) {
+      this.launcher.on("error", () => undefined);
+      throw new SandboxError(`cannot run ${this.executable}: too many open files`);
+    }
     this.launcher.stderr?.setEncoding("utf8").on("data", (text: string) => (this.report += text));
     this.ended = Promise.all([once(this.launcher, "close"), this.follow()]).catch((error: Error) => {
       this.report += `cannot run ${this.executable}: ${error.message}`;
