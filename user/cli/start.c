@@ -14,6 +14,7 @@
 #include "cli/running.h"
 #include "engine/spawner_protocol.h"
 #include "policy/quantity.h"
+#include "policy/read/path_syntax.h"
 #include "sandbox/control.h"
 
 struct lifetime {

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/buffer.h"
 
 void last_report_keep(const char *name, const struct buffer *text);
