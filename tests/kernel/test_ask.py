@@ -8,14 +8,14 @@ import select
 import shutil
 import signal
 import termios
-from pathlib import Path
 
 from egress import API, FILES, EgressTest
-from enforcement import is_running, status_of, wait_for
+from enforcement import is_running, wait_for
 from harness import BPFSBX, CHECKOUT, ENGINE, User, native, quick, read_log, sampled, slow
 from mocks import FAR, FAR6
 from setting import IN_GUEST
 from staying import StayingTest
+from test_egress_names import gateways
 
 OK = "HTTP/1.1 200\n"
 
@@ -307,8 +307,8 @@ class StayingAskTest(AskingTest):
         follower = self.start_outside([BPFSBX, "log", "-f", "--sandbox", "box"])
         self.assertIn(f"ask 1: connect {API}:80 (bash[", follower.stdout.readline())
         self.answer(1, "deny")
-        for process in (first, second):
-            self.assertEqual(pick(self.finish(process).denials, "target", "rule"), [(f"{API}:80", "answer")])
+        for process, hosts in ((first, [API]), (second, [API, FILES])):
+            self.assertEqual(pick(self.finish(process).denials, "target", "rule"), [(f"{host}:80", "answer") for host in hosts])
         self.assertIn(f"  deny:\n    - {API}:80\n", self.assert_ok(self.bpfsbx("kill", "box")).stderr)
 
     def test_a_command_that_ends_before_the_answer_has_a_denial(self):
@@ -324,12 +324,11 @@ class StayingAskTest(AskingTest):
         self.assertEqual(self.assert_ok(self.run_in(get(API), "--fail-on-denial")).stdout, OK)
 
     def test_each_command_is_told_that_the_gateway_has_died(self):
-        launcher = self.start("--net", f"{API}:80")
+        self.start("--net", f"{API}:80")
         self.assertEqual(self.run_in("true", "-q").stderr, "")
         running = self.enter("echo; read", "-q")
         running.stdout.readline()
-        children = Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split()
-        (gateway,) = [int(pid) for pid in children if status_of(pid)["Name"] == "bpfsbx-gateway"]
+        (gateway,) = gateways()
         os.kill(gateway, signal.SIGKILL)
         self.assertEqual(pick(wait_for(lambda: self.events("warning")), "kind"), [("gateway-stopped",)])
         for result in (self.finish(running, "\n"), self.run_in("true", "-q"), self.run_in("true", "-q")):
@@ -339,7 +338,7 @@ class StayingAskTest(AskingTest):
         self.start(name="other")
         launcher = self.start_outside([BPFSBX, "start", "--engine", ENGINE, "--name", "box", "--foreground", "--ask-with", "false",
                                        "--log", "/dev/stderr", "-q"])  # fmt: skip
-        launcher.stdout.readline()
+        self.assertEqual(launcher.stdout.readline(), "box\n", launcher.poll() and launcher.stderr.read())
         closed = self.mkdir(self.scratch / "closed")
         self.run_in(f"for n in {{1..1500}}; do : >{closed}/{'x' * 200}$n; done 2>/dev/null", "-q")
         self.run_in(get(API), "-q")
