@@ -324,8 +324,10 @@ class StayingAskTest(AskingTest):
         self.assertEqual(self.assert_ok(self.run_in(get(API), "--fail-on-denial")).stdout, OK)
 
     def test_each_command_is_told_that_the_gateway_has_died(self):
+        self.web(80)
         self.start("--net", f"{API}:80")
-        self.assertEqual(self.run_in("true", "-q").stderr, "")
+        before = self.run_in(get(API), "-q")
+        self.assertEqual((before.stdout, before.stderr), (OK, ""))
         running = self.enter("echo; read", "-q")
         running.stdout.readline()
         (gateway,) = gateways()
@@ -336,9 +338,10 @@ class StayingAskTest(AskingTest):
 
     def test_a_burst_of_denials_leaves_room_for_questions_and_commands(self):
         self.start(name="other")
-        launcher = self.start_outside([BPFSBX, "start", "--engine", ENGINE, "--name", "box", "--foreground", "--ask-with", "false",
-                                       "--log", "/dev/stderr", "-q"])  # fmt: skip
-        self.assertEqual(launcher.stdout.readline(), "box\n", launcher.poll() and launcher.stderr.read())
+        # It waits until the harness has let the user open the pipe.
+        launcher = self.start_outside(f"read; exec {BPFSBX} start --engine {ENGINE} --name box --foreground --ask-with false --log /dev/stderr -q")
+        print(file=launcher.stdin, flush=True)
+        self.assertEqual(launcher.stdout.readline(), "box\n")
         closed = self.mkdir(self.scratch / "closed")
         self.run_in(f"for n in {{1..1500}}; do : >{closed}/{'x' * 200}$n; done 2>/dev/null", "-q")
         self.run_in(get(API), "-q")

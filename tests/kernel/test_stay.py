@@ -259,7 +259,8 @@ class EndTest(StayingTest):
             result = self.bpfsbx("start", "--timeout", "1", "--log", path)
             self.assertEqual((result.returncode, result.stdout), (125, ""))
             self.assertIn("give --foreground", result.stderr)
-        self.assertIn('"event":"start"', self.bpfsbx("start", "--engine", ENGINE, "--foreground", "--log", "/dev/stdout").stdout)
+        result = self.run_outside(f"{BPFSBX} start --engine {ENGINE} --foreground --log /dev/stdout | cat")
+        self.assertIn('"event":"start"', result.stdout)
 
     def test_a_failure_to_start_is_reported(self):
         for flags, cause in ((["--profile", "absent"], "absent"), (["--idle", "soon"], "--idle"), (["true"], "takes no command")):
