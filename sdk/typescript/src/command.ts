@@ -36,7 +36,7 @@ export class Command {
       throw refusal(new Error("too many open files"));
     }
     const exited = once(this.client, "exit").catch((cause) => Promise.reject(refusal(cause)));
-    this.stdin = this.client.stdin as Writable;
+    this.stdin = this.client.stdin;
     this.stdout = this.client.stdout as Readable;
     this.stderr = this.client.stderr as Readable;
     // A command need not read its input, nor a caller wait for it.
