@@ -6,13 +6,16 @@ import os
 import pty
 import select
 import shutil
+import signal
 import termios
 
 from egress import API, FILES, EgressTest
 from enforcement import is_running, wait_for
-from harness import BPFSBX, CHECKOUT, User, native, quick, read_log, sampled, slow
+from harness import BPFSBX, CHECKOUT, ENGINE, User, native, quick, read_log, sampled, slow
 from mocks import FAR, FAR6
+from setting import IN_GUEST
 from staying import StayingTest
+from test_egress_names import gateways
 
 OK = "HTTP/1.1 200\n"
 
@@ -304,9 +307,57 @@ class StayingAskTest(AskingTest):
         follower = self.start_outside([BPFSBX, "log", "-f", "--sandbox", "box"])
         self.assertIn(f"ask 1: connect {API}:80 (bash[", follower.stdout.readline())
         self.answer(1, "deny")
-        for process in (first, second):
-            self.assertEqual(pick(self.finish(process).denials, "target", "rule"), [(f"{API}:80", "answer")])
+        for process, hosts in ((first, [API]), (second, [API, FILES])):
+            self.assertEqual(pick(self.finish(process).denials, "target", "rule"), [(f"{host}:80", "answer") for host in hosts])
         self.assertIn(f"  deny:\n    - {API}:80\n", self.assert_ok(self.bpfsbx("kill", "box")).stderr)
+
+    def test_a_command_that_ends_before_the_answer_has_a_denial(self):
+        self.web(80)
+        self.start("--ask")
+        process = self.enter(f"exec 3<>/dev/tcp/{API}/80; read", "--fail-on-denial")
+        self.question()
+        self.assert_ok(self.run_in("true", "--fail-on-denial"))
+        result = self.finish(process, "\n")
+        self.assertEqual(result.returncode, 123, result)
+        self.assertEqual(pick(result.denials, "reason", "remedy"), [("the command ended before an answer", f"--net {API}:80")])
+        self.answer(1, "allow")
+        self.assertEqual(self.assert_ok(self.run_in(get(API), "--fail-on-denial")).stdout, OK)
+
+    def test_each_command_is_told_that_the_gateway_has_died(self):
+        self.web(80)
+        self.start("--net", f"{API}:80")
+        before = self.run_in(get(API), "-q")
+        self.assertEqual((before.stdout, before.stderr), (OK, ""))
+        running = self.enter("echo; read", "-q")
+        running.stdout.readline()
+        (gateway,) = gateways()
+        os.kill(gateway, signal.SIGKILL)
+        self.assertEqual(pick(wait_for(lambda: self.events("warning")), "kind"), [("gateway-stopped",)])
+        for result in (self.finish(running, "\n"), self.run_in("true", "-q"), self.run_in("true", "-q")):
+            self.assertEqual(result.stderr, "bpfsbx: warning: the gateway has stopped, so no name can be reached: Killed\n")
+
+    def test_a_burst_of_denials_leaves_room_for_questions_and_commands(self):
+        self.start(name="other")
+        # It waits until the harness has let the user open the pipe.
+        launcher = self.start_outside(f"read; exec {BPFSBX} start --engine {ENGINE} --name box --foreground --ask-with false --log /dev/stderr -q")
+        print(file=launcher.stdin, flush=True)
+        self.assertEqual(launcher.stdout.readline(), "box\n")
+        closed = self.mkdir(self.scratch / "closed")
+        self.run_in(f"for n in {{1..1500}}; do : >{closed}/{'x' * 200}$n; done 2>/dev/null", "-q")
+        self.run_in(get(API), "-q")
+        events = [json.loads(line) for line in self.finish(launcher).stderr.splitlines() if line.startswith("{")]
+        self.assertGreater(events[-1]["totals"]["lost"], 0)
+        kept = [event["event"] for event in events if event["event"] not in ("decision", "lost") or "ask_id" in event]
+        self.assertEqual(kept, ["start", "command", "command_exit", "command", "ask", "decision", "command_exit", "exit"])
+
+    def test_what_it_reports_at_its_idle_limit_waits_for_the_user(self):
+        launcher = self.start("--ask-with", "false", "--idle", "10m" if IN_GUEST else "1500ms")
+        self.run_in(get(API))
+        if IN_GUEST:  # A guest is too slow for a short limit.
+            os.kill(launcher, signal.SIGTERM)
+        self.await_end(launcher)
+        told = [f"  deny:\n    - {API}:80\n" in self.bpfsbx("kill", "box").stderr for _ in range(2)]
+        self.assertEqual(told, [True, False])
 
     def test_the_gateways_refusals_go_to_their_own_command(self):
         self.web(80)

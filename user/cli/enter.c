@@ -44,7 +44,9 @@ static void stop_like_command(struct client *client, int number)
         if (!client->was_asked_to_stop && terminal->master < 0)
             return;
         /* A raw terminal has not sent the key's signal to the rest of the caller's job. */
-        bool stops_group = terminal->is_raw && number == SIGTSTP && !client->was_asked_to_stop;
+        bool stops_group =
+            terminal->has_sent_suspend && number == SIGTSTP && !client->was_asked_to_stop;
+        terminal->has_sent_suspend = false;
         terminal_give_back(terminal);
         sigset_t only;
         sigemptyset(&only);
@@ -175,7 +177,9 @@ static int start(const struct options *options, struct client *client, struct er
     if (!enter_read_welcome(&reply.body, &welcome))
         return error_set(error, EPROTO, "the sandbox's answer is malformed");
     enter_log_start(&client->log, &welcome, options->operands);
-    return send_command(client, &request, welcome.start.uid, error);
+    /* The streams are handed to this user, so only root's launcher may name another. */
+    uid_t owner = socket_peer(client->socket).uid;
+    return send_command(client, &request, owner == 0 ? welcome.start.uid : owner, error);
 }
 
 int enter_run(const struct options *options)

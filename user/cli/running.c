@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/peers.h"
 #include "log/json.h"
+#include "sandbox/last_report.h"
 
 #define CONFINED "a confined task may not list or control sandboxes"
 
@@ -193,6 +194,27 @@ static int connect_if_called(const struct peers *peers, const struct peer *peer,
     return take_fd(&socket);
 }
 
+/* What a sandbox that stayed would have printed as it ended. */
+static void print_reports(const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    AUTO_BUFFER struct buffer printable = {0};
+    for (char *rest = copy; rest && *rest;) {
+        text_add_printable(&printable, strsep(&rest, "\n"));
+        buffer_add_char(&printable, '\n');
+    }
+    (void)fputs(buffer_text(&printable), stderr);
+}
+
+void running_print_last_report(const char *name)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (!last_report_take(name, &text))
+        return;
+    report("an earlier sandbox called %s has ended, and reported:", name);
+    print_reports(buffer_text(&text));
+}
+
 static int explain_absence(const char *name, int refusal, struct error *error)
 {
     if (refusal == -EACCES)
@@ -202,6 +224,7 @@ static int explain_absence(const char *name, int refusal, struct error *error)
                          refusal == -EPERM
                              ? "only root may reload the daemon"
                              : "no daemon is running; to reload a sandbox, give its name");
+    running_print_last_report(name);
     return error_set(error, ENOENT,
                      "nothing of yours called %s is running; 'bpfsbx ps' lists what is", name);
 }
@@ -241,6 +264,22 @@ bool running_has(const char *name)
     return false;
 }
 
+/* Any user can take any name, and would get root's streams and variables. */
+static int check_owner(const char *name, struct ucred server, struct error *error)
+{
+    AUTO_FREE char *pid = xasprintf("%d", server.pid);
+    if (server.uid == 0 || server.uid == geteuid() || !strcmp(name, pid))
+        return 0;
+    AUTO(account_free) struct account caller = {0};
+    int result = account_of_caller(&caller, error);
+    if (result < 0 || server.uid == caller.uid)
+        return result;
+    return error_set(error, EPERM,
+                     "%s is a sandbox of uid %u, who would get the command's streams and "
+                     "variables; to enter it anyway, give its pid: --in %s",
+                     name, server.uid, pid);
+}
+
 int running_enter(const char *name, struct message *welcome, struct error *error)
 {
     AUTO_CLOSE int socket = name_is_valid(name) ? control_connect_by_name(name) : -1;
@@ -248,24 +287,14 @@ int running_enter(const char *name, struct message *welcome, struct error *error
     int result = socket < 0 ? peers_find(&peers, error) : 0;
     if (result < 0 || (socket < 0 && (result = socket = connect_by_name(&peers, name, error)) < 0))
         return result;
+    if ((result = check_owner(name, socket_peer(socket), error)) < 0)
+        return result;
     AUTO(string_list_free) string_list words = {0};
     string_list_add(&words, name);
     socket_set_timeout(socket, 0);
     if ((result = ask(socket, MESSAGE_ENTER, &words, 0, welcome, error)) < 0)
         error_format(error, "%s: %s", name, error->text);
     return result < 0 ? result : take_fd(&socket);
-}
-
-/* What a sandbox that stayed would have printed as it ended. */
-static void print_reports(const char *text)
-{
-    AUTO_FREE char *copy = xstrdup(text);
-    AUTO_BUFFER struct buffer printable = {0};
-    for (char *rest = copy; rest && *rest;) {
-        text_add_printable(&printable, strsep(&rest, "\n"));
-        buffer_add_char(&printable, '\n');
-    }
-    (void)fputs(buffer_text(&printable), stderr);
 }
 
 int running_ask(enum control_message type, const string_list *words, struct error *error)

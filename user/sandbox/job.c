@@ -51,13 +51,23 @@ void job_tell(struct job *job, enum enter_message type, const struct buffer *bod
 
 void job_tell_decision(struct job *job, const struct decision *decision)
 {
-    if (job->to_send.length > MAX_QUEUE_BYTES) {
+    /* An answer has room that a burst of denials cannot take. */
+    if (job->to_send.length > (decision->ask_id ? 2 * MAX_QUEUE_BYTES : MAX_QUEUE_BYTES)) {
         job->unsent++;
         return;
     }
     AUTO_BUFFER struct buffer body = {0};
     decision_write(&body, decision);
     job_tell(job, ENTER_DECISION, &body);
+}
+
+void job_tell_warning(struct job *job, const struct warning_event *warning)
+{
+    AUTO_BUFFER struct buffer body = {0};
+    field_add_text(&body, warning->kind);
+    field_add_text(&body, warning->target);
+    field_add_text(&body, warning->message);
+    job_tell(job, ENTER_WARNING, &body);
 }
 
 void job_end(struct job *job, const struct exit_event *end)
@@ -230,6 +240,11 @@ static bool was_out_of_memory(const struct job *job)
            jobs_count_memory_kills(&job->sandbox->jobs) > job->memory_kills;
 }
 
+static void tell_unanswered(void *job, const struct decision *denial)
+{
+    job_tell_decision(job, denial);
+}
+
 void job_tend(struct job *job)
 {
     if (job->deadline_ms && clock_until(job->deadline_ms) == 0)
@@ -237,6 +252,7 @@ void job_tend(struct job *job)
     if (!job->is_running || (job->reaper >= 0 && (!job->has_status || job->is_being_killed)))
         return;
     sandbox_collect_decisions(job->sandbox);
+    questions_tell_unanswered(job->sandbox, job->id, tell_unanswered, job);
     notices_check_repository(job->sandbox);
     if (was_out_of_memory(job))
         job->end.reason = REASON_MEMORY;
