@@ -44,19 +44,14 @@ static int compare_listings(struct comparison *comparison, struct directory *bef
     return result;
 }
 
-static bool is_unlisted(const struct entry *entry)
-{
-    return S_ISDIR(entry->mode) && !entry_is_recorded(entry);
-}
-
 static int compare(struct comparison *comparison, const struct entry *before,
                    const struct entry *after)
 {
     if (!entries_match(comparison->packs, before, after) ||
-        is_unlisted(before) != is_unlisted(after))
+        entry_is_unlisted(before) != entry_is_unlisted(after))
         comparison->visit(comparison->context, buffer_text(&comparison->path), before, after);
-    if ((!S_ISDIR(before->mode) && !S_ISDIR(after->mode)) || is_unlisted(before) ||
-        is_unlisted(after) ||
+    if ((!S_ISDIR(before->mode) && !S_ISDIR(after->mode)) || entry_is_unlisted(before) ||
+        entry_is_unlisted(after) ||
         (S_ISDIR(before->mode) == S_ISDIR(after->mode) &&
          extent_is_same(&before->content, &after->content)))
         return 0;

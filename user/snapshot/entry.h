@@ -43,6 +43,11 @@ static inline bool entry_is_recorded(const struct entry *entry)
     return !(entry->flags & ENTRY_NO_CONTENT);
 }
 
+static inline bool entry_is_unlisted(const struct entry *entry)
+{
+    return S_ISDIR(entry->mode) && !entry_is_recorded(entry);
+}
+
 static inline bool extent_is_same(const struct extent *one, const struct extent *other)
 {
     return one->size == other->size &&

@@ -20,6 +20,7 @@ enum journal_kind {
     SEEN_CREATED = 'C',
     SEEN_REMOVED = 'R', /* or moved away */
     SEEN_MOVED_TO = 'M',
+    SEEN_CAME_FROM = 'F', /* just before SEEN_MOVED_TO, if both ends of the move were seen */
     /* After a quiet time, when every call so far has shown its effect or has had none. */
     SETTLED = '=',
     STILL_OPEN = '+', /* for writing; these follow SETTLED */

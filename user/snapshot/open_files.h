@@ -3,5 +3,5 @@
 
 #include "base/alloc.h"
 
-/* One path, relative to the workspace, for each descriptor. */
+/* One path, relative to the workspace, for each descriptor and each shared mapping. */
 void open_files_list(const char *workspace, string_list *out);

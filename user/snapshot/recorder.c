@@ -13,6 +13,7 @@
 #include "snapshot/overview.h"
 #include "snapshot/prune.h"
 #include "snapshot/scan.h"
+#include "snapshot/unlisted.h"
 #include "snapshot/watches.h"
 
 enum {
@@ -260,6 +261,9 @@ static int record_end(struct recorder *recorder, bool is_quiet, struct error *er
     authors.is_incomplete |= recorder->journal.has_failed;
     AUTO(changes_free) change_list changes = {0};
     result = changes_find(&packs, &snapshot->before, &snapshot->after, &changes);
+    if (result == 0)
+        result =
+            unlisted_add_changes(&packs, &authors, &snapshot->before, &snapshot->after, &changes);
     authors_assign(&authors, &changes);
     snapshot->state = SNAPSHOT_ENDED;
     if (result < 0 || (result = snapshot_save(folder, snapshot, &changes)) < 0)

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "snapshot/authors.h"
 #include "snapshot/scan.h"
+#include "snapshot/unlisted.h"
 
 static struct snapshot *choose(const snapshot_list *all, const char *name, const char *directory)
 {
@@ -48,7 +49,10 @@ static int compare_with_now(struct review *review, struct error *error)
     if (result < 0)
         return result;
     snapshot->after = now.root;
-    if ((result = changes_find(&review->packs, &snapshot->before, &now.root, &review->changes)) < 0)
+    if ((result = changes_find(&review->packs, &snapshot->before, &now.root, &review->changes)) <
+            0 ||
+        (result = unlisted_add_changes(&review->packs, &authors, &snapshot->before, &now.root,
+                                       &review->changes)) < 0)
         return error_set(error, -result, "cannot read the snapshot: %s", strerror(-result));
     /* Again, for what a running task changed during the scan. */
     if (review->is_running)

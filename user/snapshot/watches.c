@@ -93,6 +93,18 @@ static void watch_tree(struct watches *watches, int parent, const char *name, co
     closedir(listing);
 }
 
+static void pair_move(struct watches *watches, const struct inotify_event *event, const char *path)
+{
+    struct departure *departure =
+        &watches->departures[event->cookie % ARRAY_SIZE(watches->departures)];
+    if (event->mask & IN_MOVED_FROM) {
+        free(departure->path);
+        *departure = (struct departure){event->cookie, xstrdup(path)};
+    } else if (departure->path && departure->cookie == event->cookie) {
+        journal_add(watches->journal, SEEN_CAME_FROM, departure->path);
+    }
+}
+
 static void note_event(struct watches *watches, const struct inotify_event *event)
 {
     if (event->mask & IN_Q_OVERFLOW)
@@ -109,6 +121,8 @@ static void note_event(struct watches *watches, const struct inotify_event *even
         kind = event->mask & IN_CREATE ? SEEN_CREATED : SEEN_CLOSED;
     else if (event->mask & IN_MOVED_TO)
         kind = SEEN_MOVED_TO;
+    if (event->mask & IN_MOVE)
+        pair_move(watches, event, path);
     journal_add(watches->journal, kind, path);
     if (event->mask & IN_ISDIR && event->mask & IN_MOVED_FROM)
         forget_below(watches, path);
@@ -139,6 +153,8 @@ void watches_close(struct watches *watches)
         close_fd(&watches->fd);
     VECTOR_FOR_EACH (path, &watches->paths)
         free(*path);
+    for (size_t i = 0; i < ARRAY_SIZE(watches->departures); i++)
+        free(watches->departures[i].path);
     free(watches->paths.items);
     *watches = (struct watches){0};
 }
