@@ -29,7 +29,7 @@ enum {
 static void print_json(const struct undo_result *result)
 {
     AUTO_BUFFER struct buffer out = {0};
-    buffer_printf(&out, "{\"restored\":%zu", undo_count(&result->plan) + result->resumed);
+    buffer_printf(&out, "{\"restored\":%zu", result->restored);
     encode_member(&out, "name", result->name);
     buffer_add_text(&out, ",\"left\":[");
     VECTOR_FOR_EACH (left, &result->left) {
@@ -43,7 +43,7 @@ static void print_json(const struct undo_result *result)
 
 static void print_text(const struct undo_result *result, bool is_dry_run)
 {
-    size_t count = undo_count(&result->plan) + result->resumed;
+    size_t count = result->restored;
     VECTOR_FOR_EACH (step, &result->plan)
         if (is_dry_run && undo_is_counted(step))
             output_line("would %s %s", step->after.mode ? "restore" : "remove",

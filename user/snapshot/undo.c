@@ -1,5 +1,6 @@
 #include "snapshot/undo.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -33,7 +34,7 @@ bool undo_is_counted(const struct change *step)
            !(S_ISDIR(step->before.mode) && step->before.mode == step->after.mode);
 }
 
-size_t undo_count(const change_list *plan)
+static size_t count_steps(const change_list *plan)
 {
     size_t count = 0;
     VECTOR_FOR_EACH (step, plan)
@@ -41,11 +42,19 @@ size_t undo_count(const change_list *plan)
     return count;
 }
 
+static bool runs_in(const struct snapshot *other, const char *workspace)
+{
+    if (other->state != SNAPSHOT_OPEN ||
+        (!path_covers(other->workspace, workspace) && !path_covers(workspace, other->workspace)))
+        return false;
+    AUTO_CLOSE int folder = open(other->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return snapshot_is_running(folder, other);
+}
+
 static int refuse_if_running(const struct review *review, struct error *error)
 {
     VECTOR_FOR_EACH (other, &review->all)
-        if (!strcmp(other->folder, review->snapshot->folder) &&
-            snapshot_is_running(review->folder, other))
+        if (runs_in(other, review->snapshot->workspace))
             return error_set(error, EBUSY,
                              "the sandbox %s is still running here; end it with 'bpfsbx kill %s'",
                              other->name, other->name);
@@ -53,9 +62,9 @@ static int refuse_if_running(const struct review *review, struct error *error)
 }
 
 static int carry_out(struct review *review, struct snapshot *record, const change_list *plan,
-                     left_list *left)
+                     left_list *left, size_t *restored)
 {
-    undo_apply(&review->packs, record, plan, left);
+    *restored += undo_apply(&review->packs, record, plan, left);
     record->state = SNAPSHOT_UNDONE;
     return snapshot_save(review->folder, record, NULL);
 }
@@ -70,11 +79,10 @@ static int resume(struct review *review, struct undo_result *out)
         AUTO(changes_free) change_list plan = {0};
         AUTO(left_list_free) left_list left = {0};
         int result = snapshot_load_changes(review->folder, record, &plan);
-        if (result < 0 || (result = carry_out(review, record, &plan, &left)) < 0)
+        if (result < 0 || (result = carry_out(review, record, &plan, &left, &out->restored)) < 0)
             return result;
         free(out->name);
         out->name = xstrdup(record->name);
-        out->resumed += undo_count(&plan);
     }
     return 0;
 }
@@ -99,7 +107,7 @@ static int record_and_apply(struct review *review, struct undo_result *out)
     }
     free(out->name);
     out->name = xstrdup(record.name);
-    return carry_out(review, &record, &out->plan, &out->left);
+    return carry_out(review, &record, &out->plan, &out->left, &out->restored);
 }
 
 int undo_run(struct review *review, const struct undo_options *options, struct undo_result *out,
@@ -115,6 +123,8 @@ int undo_run(struct review *review, const struct undo_options *options, struct u
                          strerror(-result));
     if ((result = undo_plan(review, options, out, error)) < 0)
         return result;
+    if (options->is_dry_run)
+        out->restored = count_steps(&out->plan);
     if (!options->is_dry_run && out->plan.count && (result = record_and_apply(review, out)) < 0)
         return error_set(error, -result, "cannot record the undo in %s: %s",
                          review->snapshot->folder, strerror(-result));

@@ -23,8 +23,8 @@ typedef VECTOR(struct left_change) left_list;
 struct undo_result {
     change_list plan; /* `before` is what was there, and `after` what is put back */
     left_list left;
-    size_t resumed; /* changes of an earlier undo that this one finished */
-    char *name;     /* of the undo's own snapshot, or NULL if there was nothing to do */
+    size_t restored; /* steps that succeeded, or would, with those of an undo that this finished */
+    char *name;      /* of the undo's own snapshot, or NULL if there was nothing to do */
 };
 
 int undo_run(struct review *review, const struct undo_options *options, struct undo_result *out,
@@ -32,7 +32,6 @@ int undo_run(struct review *review, const struct undo_options *options, struct u
 void undo_result_free(struct undo_result *result);
 /* Some steps are implied by others, or only put a directory's mode back after opening it. */
 bool undo_is_counted(const struct change *step);
-size_t undo_count(const change_list *plan);
 
 /* For undo's own files. */
 
@@ -40,6 +39,9 @@ void undo_leave(left_list *left, const char *path, const char *why);
 /* Scans the workspace into the review's new pack, and adds what that needs to its `new_uses`. */
 int undo_plan(struct review *review, const struct undo_options *options, struct undo_result *out,
               struct error *error);
-/* It may have been begun before. What has changed since the plan was made is left. */
-void undo_apply(struct packs *packs, const struct snapshot *record, const change_list *plan,
-                left_list *left);
+/*
+ * It may have been begun before. What has changed since the plan was made is left. Gives how many
+ * counted steps succeeded.
+ */
+size_t undo_apply(struct packs *packs, const struct snapshot *record, const change_list *plan,
+                  left_list *left);

@@ -176,8 +176,8 @@ static int close_up(struct applier *applier, int parent, const char *name,
                : 0;
 }
 
-void undo_apply(struct packs *packs, const struct snapshot *record, const change_list *plan,
-                left_list *left)
+size_t undo_apply(struct packs *packs, const struct snapshot *record, const change_list *plan,
+                  left_list *left)
 {
     /* The second and the fourth go backwards, and so from the inside out. */
     static phase *const phases[] = {open_up, clear, put_back, close_up};
@@ -192,7 +192,9 @@ void undo_apply(struct packs *packs, const struct snapshot *record, const change
             const struct change *step = &plan->items[i];
             const char *name;
             int parent = open_parent(&applier, step->path, &name);
-            bool must_exist = phases[number] == put_back && step->after.mode;
+            /* A file whose directory is gone is gone too, but one out of reach is not. */
+            bool must_exist = (phases[number] == put_back && step->after.mode) ||
+                              (phases[number] == clear && parent != -ENOENT && parent != -ENOTDIR);
             if ((parent < 0 && !must_exist) || (has_failed[i] && phases[number] != close_up))
                 continue;
             int result = parent < 0 ? parent : phases[number](&applier, parent, name, step);
@@ -202,4 +204,8 @@ void undo_apply(struct packs *packs, const struct snapshot *record, const change
             has_failed[i] |= result < 0;
         }
     }
+    size_t restored = 0;
+    for (size_t i = 0; i < plan->count; i++)
+        restored += !has_failed[i] && undo_is_counted(&plan->items[i]);
+    return restored;
 }

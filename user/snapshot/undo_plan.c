@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/hash_table.h"
 #include "snapshot/directory.h"
 #include "snapshot/folds.h"
 #include "snapshot/prune.h"
@@ -82,7 +83,10 @@ static const char *why_leave(const struct planner *planner, const struct change 
                "--force";
     if (planner->options->force)
         return NULL;
-    if (change->by == BY_BOTH && !S_ISDIR(change->before.mode))
+    /* Making a directory again, or setting its mode, destroys nothing. */
+    bool is_only_directory =
+        S_ISDIR(change->before.mode) && (!change->after.mode || S_ISDIR(change->after.mode));
+    if (change->by == BY_BOTH && !is_only_directory)
         return "it was changed outside too; --force takes it back";
     if (change->by == BY_UNKNOWN)
         return "who changed it is not known; --force takes it back";
@@ -95,6 +99,19 @@ static void add_step(change_list *plan, const char *path, const struct entry *no
                      const struct entry *wanted)
 {
     *VECTOR_PUSH(plan) = (struct change){xstrdup(path), *now, *wanted, BY_TASK};
+}
+
+/* An undo's own record has no scans, so for that it takes after the workspace. */
+static struct entry directory_as_it_was(struct planner *planner, const char *path)
+{
+    struct entry found = planner->review->snapshot->before;
+    AUTO(directory_free) struct directory listing = {0};
+    AUTO_FREE char *parts = xstrdup(path);
+    for (char *rest = parts; rest;) {
+        (void)directory_open(&planner->review->packs, &found, &listing);
+        found = directory_find(&listing, strsep(&rest, "/"));
+    }
+    return S_ISDIR(found.mode) ? found : planner->now;
 }
 
 /*
@@ -116,6 +133,11 @@ static bool prepare_directory(struct planner *planner, const char *path)
         add_step(&planner->out->plan, path, &now, &change->before);
         return true;
     }
+    if (!now.mode && planner->options->force) {
+        struct entry wanted = directory_as_it_was(planner, path);
+        add_step(&planner->out->plan, path, &now, &wanted);
+        return true;
+    }
     if (S_ISDIR(now.mode) && (now.mode & S_IRWXU) != S_IRWXU)
         add_step(&planner->out->plan, path, &now, &now);
     return S_ISDIR(now.mode);
@@ -124,7 +146,8 @@ static bool prepare_directory(struct planner *planner, const char *path)
 static void plan_change(struct planner *planner, const struct change *change)
 {
     struct entry now = find_now(planner, change->path);
-    if (entries_match(&planner->review->packs, &now, &change->before))
+    bool is_hidden = entry_is_unlisted(&change->before) && entry_is_unlisted(&change->after);
+    if (!is_hidden && entries_match(&planner->review->packs, &now, &change->before))
         return;
     const char *why = why_leave(planner, change, &now);
     AUTO_FREE char *parent = parent_of(change->path);
@@ -134,6 +157,38 @@ static void plan_change(struct planner *planner, const struct change *change)
         undo_leave(&planner->out->left, change->path, why);
     else
         add_step(&planner->out->plan, change->path, &now, &change->before);
+}
+
+/* A file that cannot go back to its old name must not lose its new one. */
+static void keep_moved_files(struct planner *planner)
+{
+    change_list *plan = &planner->out->plan;
+    left_list *left = &planner->out->left;
+    AUTO(hash_table_free) struct hash_table inodes = {0};
+    AUTO_FREE size_t *steps = xcalloc(plan->count + 1, sizeof(size_t)); /* by the inode's number */
+    for (size_t i = 0; left->count && i < plan->count; i++)
+        if (entry_has_bytes(&plan->items[i].before))
+            steps[hash_table_add(&inodes, &plan->items[i].before.inode, sizeof(uint64_t))] = i;
+    /* The list grows meanwhile, since the new name may have been another moved file's. */
+    for (size_t i = 0; i < left->count; i++) {
+        const struct change *change =
+            changes_lookup(&planner->review->changes, left->items[i].path);
+        if (!change || !entry_has_bytes(&change->before))
+            continue;
+        uint32_t number = hash_table_find(&inodes, &change->before.inode, sizeof(uint64_t));
+        struct change *step = number ? &plan->items[steps[number]] : NULL;
+        if (!step || !step->path || find_now(planner, change->path).inode == change->before.inode)
+            continue;
+        AUTO_FREE char *why =
+            xasprintf("it may be the only copy of %s, which is left", change->path);
+        undo_leave(left, step->path, why);
+        free(TAKE_PTR(step->path));
+    }
+    size_t kept = 0;
+    VECTOR_FOR_EACH (step, plan)
+        if (step->path)
+            plan->items[kept++] = *step;
+    plan->count = kept;
 }
 
 static void note_difference(void *context, const char *path, const struct entry *before,
@@ -189,6 +244,7 @@ int undo_plan(struct review *review, const struct undo_options *options, struct 
     VECTOR_FOR_EACH (change, &review->changes)
         if (is_wanted(&planner, change))
             plan_change(&planner, change);
+    keep_moved_files(&planner);
     result = planner.failure ? planner.failure : keep_objects_in_use(&planner);
     return result < 0 ? error_set(error, -result, "cannot read the snapshot: %s", strerror(-result))
                       : 0;
