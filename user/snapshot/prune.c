@@ -99,11 +99,18 @@ static void sweep_after_kills(const char *store, const snapshot_list *all)
     }
 }
 
+static bool is_run(const struct snapshot *snapshot)
+{
+    return snapshot->state == SNAPSHOT_OPEN || snapshot->state == SNAPSHOT_ENDED;
+}
+
+/* An undo may have taken back only part of a run, so its record does not replace the run. */
 static int count_newer(const snapshot_list *all, const struct snapshot *snapshot)
 {
     int newer = 0;
     for (const struct snapshot *other = all->items; other < snapshot; other++)
-        newer += !strcmp(other->folder, snapshot->folder) && other->state != SNAPSHOT_DAMAGED;
+        newer += !strcmp(other->folder, snapshot->folder) && other->state != SNAPSHOT_DAMAGED &&
+                 (is_run(other) || !is_run(snapshot));
     return newer;
 }
 
@@ -114,12 +121,14 @@ int prune_to_bounds(const char *store, uint64_t spared, struct error *error)
     if (removed < 0)
         return removed;
     uint64_t total = 0;
+    bool has_run = false;
     VECTOR_FOR_EACH (snapshot, &all) {
+        bool is_newest = snapshot == all.items || (is_run(snapshot) && !has_run);
+        has_run |= is_run(snapshot);
         bool is_surplus = count_newer(&all, snapshot) >= PRUNE_MAX_SNAPSHOTS;
         total += is_surplus ? 0 : prune_size_of(&all, snapshot);
         /* A run does not wait for another workspace's scan; the next one prunes instead. */
-        if ((is_surplus || total > PRUNE_MAX_BYTES) && snapshot != all.items &&
-            snapshot->id != spared)
+        if ((is_surplus || total > PRUNE_MAX_BYTES) && !is_newest && snapshot->id != spared)
             removed += remove_unless_busy(store, snapshot, STORE_TRY);
     }
     sweep_after_kills(store, &all);

@@ -14,9 +14,9 @@ enum {
  * They must not be called with a lock held.
  */
 
-/* Removes the oldest past those bounds, but not the newest of all, or the one with this id. */
+/* Removes the oldest past those bounds, but not the newest, the newest run or this id. */
 int prune_to_bounds(const char *store, uint64_t spared, struct error *error);
-/* Keeps only the latest of each workspace that still exists. */
+/* Keeps only the latest run of each workspace that still exists, and the latest undo since. */
 int prune_to_latest(const char *store, struct error *error);
 
 /* Removes a snapshot that the caller has made, even while that holds it as running. */

@@ -12,18 +12,16 @@
 
 static struct snapshot *choose(const snapshot_list *all, const char *name, const char *directory)
 {
-    struct snapshot *here = NULL;
     struct snapshot *elsewhere = NULL;
     VECTOR_FOR_EACH (snapshot, all) {
         /* A second `undo` must not take the first one back. */
         if (name ? strcmp(name, snapshot->name) != 0 : snapshot->state >= SNAPSHOT_UNDOING)
             continue;
-        if (!path_covers(snapshot->workspace, directory))
-            elsewhere = elsewhere ? elsewhere : snapshot;
-        else if (!here || strlen(snapshot->workspace) > strlen(here->workspace))
-            here = snapshot;
+        if (path_covers(snapshot->workspace, directory))
+            return snapshot;
+        elsewhere = elsewhere ? elsewhere : snapshot;
     }
-    return here || !name ? here : elsewhere;
+    return name ? elsewhere : NULL;
 }
 
 static bool is_suspect(void *authors, const char *path)
@@ -69,11 +67,25 @@ static int compare_with_now(struct review *review, struct error *error)
     return 0;
 }
 
+/* For a damaged snapshot, whose workspace only its folder's name tells. */
+static bool may_cover(const char *store, const struct snapshot *snapshot, const char *directory)
+{
+    for (const char *end = directory; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *workspace = xstrndup(directory, (size_t)(end - directory));
+        AUTO_FREE char *folder = store_folder_of(store, workspace);
+        if (!strcmp(folder, snapshot->folder))
+            return true;
+    }
+    return false;
+}
+
 /* An older run must not be taken for the latest. */
-static int check_latest(const struct review *review, struct error *error)
+static int check_latest(const char *store, const char *directory, const struct review *review,
+                        struct error *error)
 {
     for (const struct snapshot *newer = review->all.items; newer < review->snapshot; newer++)
-        if (newer->state == SNAPSHOT_DAMAGED && !strcmp(newer->folder, review->snapshot->folder))
+        if (newer->state == SNAPSHOT_DAMAGED && may_cover(store, newer, directory))
             return error_set(error, EBADMSG,
                              "the latest snapshot in %s is damaged; name an earlier one",
                              newer->folder);
@@ -87,7 +99,7 @@ static int find(const char *store, const char *name, const char *directory, stru
     int result = store_list(store, NULL, &out->all, error);
     out->snapshot = result < 0 ? NULL : choose(&out->all, name, directory);
     if (result < 0 || out->snapshot)
-        return result < 0 || name ? result : check_latest(out, error);
+        return result < 0 || name ? result : check_latest(store, directory, out, error);
     if (name)
         return error_set(error, ENOENT, "there is no snapshot called %s; see 'bpfsbx snapshots'",
                          name);

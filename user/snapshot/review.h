@@ -14,7 +14,7 @@ struct review {
     bool is_running;
 };
 
-/* Without a name, it takes the latest run in the workspace that holds `directory`. */
+/* Without a name, it takes the latest run whose workspace holds `directory`. */
 int review_open(const char *store, const char *name, const char *directory, struct review *out,
                 struct error *error);
 /* Lets other runs go on. Its packs can still be read, unless they are pruned meanwhile. */
