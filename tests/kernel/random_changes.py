@@ -1,6 +1,7 @@
 """Usage: random_changes.py SEED COUNT TOP [edit]
 
 Makes seeded changes of every kind below TOP, or only the edits of a person, each with its own mark.
+A person also moves files and directories, and copies directories.
 """
 
 import contextlib
@@ -27,9 +28,25 @@ def change_and_hide(chance, path):
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def edit(chance, new, plain):
+def copy_directory(chance, new):
+    """As fast as cp -r, so that some files are there before the directory is watched."""
+    os.mkdir(new)
+    for folder in (new, os.path.join(new, "b")):
+        os.makedirs(folder, exist_ok=True)
+        for name in ("a", "c.txt", "two words"):
+            with open(os.path.join(folder, name), "xb") as file:
+                file.write(b"<edit %d>" % chance.getrandbits(48))
+
+
+def edit(chance, new, old, plain):
     mark = b"<edit %d>" % chance.getrandbits(48)
-    if chance.random() < 0.3:
+    kind = chance.random()
+    if kind < 0.2:
+        if not os.path.lexists(new):
+            os.rename(old, new)
+    elif kind < 0.35:
+        copy_directory(chance, new)
+    elif kind < 0.55:
         with open(new, "xb") as file:
             file.write(mark)
     elif os.stat(plain).st_nlink == 1:
@@ -47,7 +64,7 @@ def change(chance, top, only_edits):
     old = chance.choice(folders[1:] + files or [new])
     plain = chance.choice([path for path in files if os.path.isfile(path) and not os.path.islink(path)] or [new + "!"])
     if only_edits:
-        edit(chance, new, plain)
+        edit(chance, new, old, plain)
         return
     chance.choice([
         lambda: write(chance, new, "xb"),

@@ -52,6 +52,61 @@ class AuthorTest(ReviewTest):
         self.undo(status=1)
         self.assertEqual(self.run_outside("cat a/b/* new/deep/* moved/deep/*").stdout, "t\nu\n0u\n0u\n")
 
+    def test_what_the_user_moved_stays_when_the_task_moves_it_again(self):
+        self.write("src/f", "one")
+        stuff = self.write(self.home / "stuff/deep/f", "two").parents[1]
+        self.record_with("true", f"mv src lib; mv {stuff} in", "mv lib/f g; mv in out; mv out/deep last")
+        self.assertEqual(self.column("by"), {**dict.fromkeys(("src/f", "g", "last/f"), "both"), "out": "both"})
+        self.undo(status=1)
+        self.assertEqual(self.run_outside("cat g last/f").stdout, "onetwo")
+
+    def test_the_tasks_work_is_followed_through_the_users_moves(self):
+        for name in ("a", "sub/plain"):
+            self.write(name, "0")
+        self.record_with("echo t >sub/Makefile; echo t >saved", "mv sub lib; mv a b; for f in saved own; do echo u >new; mv new $f; done",
+                         "rm b")  # fmt: skip
+        outside = dict.fromkeys(("sub/plain", "lib/plain", "own"), "outside")
+        self.assertEqual(self.column("by"), {**dict.fromkeys(("lib/Makefile", "a", "saved"), "both"), **outside})
+        self.undo("--force")
+        self.assertEqual(self.run_outside("find . -type f | sort").stdout, "./a\n./lib/plain\n./own\n")
+
+    def test_an_exchange_is_the_tasks(self):
+        for name in ("a", "b"):
+            self.write(name, name)
+        self.record("""python3 -Sc 'import ctypes; exit(ctypes.CDLL(None).renameat2(-100, b"a", -100, b"b", 2))'""")
+        self.assertEqual(self.column("by"), {"a": "task", "b": "task"})
+
+    @slow
+    def test_a_directory_that_the_user_copied_in_stays(self):
+        for number in range(90):
+            self.write(self.scratch / f"src/{number % 9}/{number}", "0")
+        self.record_with("true", f"cp -r {self.scratch}/src in", "for f in in/*/*; do echo t >>$f; done", pauses=True)
+        self.assertEqual(list(self.column("by").values()), ["both"] * 90)
+        self.assertEqual(len(self.undo(status=1)["left"]), 91 + 9)
+
+    @slow
+    def test_a_file_that_the_user_holds_open_is_theirs_too(self):
+        self.write("f", "0")
+        task = self.start_sandboxed(["--snapshot"], "echo t >>f; echo; read")
+        task.stdout.readline()
+        self.assert_ok(self.run_outside("exec 3>>f; sleep 1.5; echo mine >&3"))
+        self.assert_ok(self.finish(task, "\n"))
+        self.assertEqual(self.column("by"), {"f": "both"})
+
+    @slow
+    def test_a_file_that_the_task_holds_mapped_or_renamed_is_the_tasks(self):
+        self.write("mapped", "0")
+        program = """import ctypes, os, time
+fd = os.open("mapped", os.O_RDWR)
+mmap = ctypes.CDLL(None).mmap
+mmap.restype = ctypes.c_void_p
+address = mmap(None, ctypes.c_size_t(1), 3, 1, fd, ctypes.c_long(0))
+os.close(fd)
+ctypes.memset(address, 49, 1)
+time.sleep(1.5)"""
+        self.record(f"exec 3>held; mv held renamed; python3 -Sc '{program}'")
+        self.assertEqual(self.column("by"), {"mapped": "task", "renamed": "task"})
+
     def test_a_write_through_one_hard_link_is_the_tasks_under_each_name(self):
         os.link(self.write("one", "mine"), self.workspace / "two")
         self.record("echo t >one", "--unprotect", "hard-links")
@@ -129,6 +184,52 @@ class UndoTest(ReviewTest):
         self.undo("--", "./a/b/one")
         self.assertEqual(self.run_outside("find . -type f").stdout, "./a/b/one\n")
         self.assertIn("not in the workspace", self.bpfsbx("undo", "--", "../x").stderr)
+
+    def test_the_users_file_in_place_of_a_directory_stays(self):
+        self.mkdir("d")
+        self.record_with("rmdir d", "echo mine >d")
+        self.assertEqual([left["path"] for left in self.undo(status=1)["left"]], ["d"])
+        self.assertEqual((self.workspace / "d").read_text(), "mine\n")
+
+    def test_a_moved_file_stays_until_it_can_go_back(self):
+        for name in ("d/f", "d/over", "old"):
+            self.write(name, name)
+        (self.workspace / "d").chmod(0o750)
+        original = tree(self.workspace)
+        self.record("mv d/f g; mv old older; mv d/over old")
+        (self.workspace / "d").rmdir()
+        changed = tree(self.workspace)
+        self.assertEqual({left["path"] for left in self.undo(status=1)["left"]}, {"d/f", "d/over", "g", "old", "older"})
+        self.assert_tree(changed)
+        self.undo("--force")
+        self.assert_tree(original)
+
+    def test_a_change_in_a_denied_directory_is_listed(self):
+        self.write("a/s/k", SECRET)
+        for script in ("echo t >>a/s/k", "rm a/s/k; echo t >a/s/Makefile"):
+            self.assertIn("the task changed 1 file", self.record(script, "--audit", "--deny", "./a/s").stderr)
+            self.assertEqual((self.column("change"), self.column("by")), ({"a/s": "modified"}, {"a/s": "task"}))
+            self.assertEqual([left["path"] for left in self.undo(status=1)["left"]], ["a/s"])
+        self.record("! rm a/s/Makefile", "--deny", "./a/s")
+        self.assertEqual(self.changes(), {})
+
+    def test_a_step_that_fails_is_not_counted(self):
+        self.write("f", "0")
+        self.record("rm f; mkdir f; echo t >f/task")
+        self.write("f/mine", "u")
+        result = self.undo(status=1)
+        self.assertEqual((result["restored"], [left["path"] for left in result["left"]]), (1, ["f"]))
+
+    def test_nested_workspaces_count_as_one(self):
+        sub = self.write("sub/file", "0").parent
+        self.assert_ok(self.run_sandboxed(["--snapshot", "--name", "inner"], "touch older", cwd=sub))
+        self.record("touch newer", "--name", "outer")
+        self.assertEqual([row["path"] for row in json.loads(self.bpfsbx("diff", "--json", cwd=sub).stdout)], ["newer"])
+        for name, directory in ("inner", self.workspace), ("outer", sub):
+            task = self.start_sandboxed(["--snapshot"], "echo; read", cwd=directory)
+            task.stdout.readline()
+            self.assertIn("is still running", self.bpfsbx("undo", name).stderr)
+            self.assert_ok(self.finish(task, "\n"))
 
     def test_a_later_commit_keeps_the_objects_that_it_needs(self):
         self.make_repository()
@@ -347,6 +448,27 @@ class StoreTest(ReviewTest):
         self.undo()
         self.assertEqual((self.workspace / "number").read_text(), "20\n")
 
+    def test_the_oldest_go_when_the_store_is_too_large(self):
+        for number in range(3):
+            self.record("true", "--name", f"run{number}")
+            path = max(self.store.glob("*/*/snapshot.json"))
+            description = json.loads(path.read_text())
+            description["packs"].append([number + 1, 4 << 30])
+            path.write_text(json.dumps(description))
+            os.truncate(self.write(path.parents[1] / f"{number + 1}.pack", ""), 4 << 30)
+        self.record("true", "--name", "run3")
+        self.assertEqual([row["name"] for row in json.loads(self.bpfsbx("snapshots", "--json").stdout)], ["run3", "run2", "run1"])
+        self.assertEqual({path.name for path in self.store.glob("*/?.pack")}, {"2.pack", "3.pack"})
+
+    def test_a_run_that_is_partly_undone_survives_pruning(self):
+        for name in ("a", "b"):
+            self.write(name, name)
+        self.record("rm a b")
+        self.undo("--", "a")
+        self.assert_ok(self.bpfsbx("snapshots", "--prune"))
+        self.undo()
+        self.assertEqual(self.run_outside("cat a b").stdout, "ab")
+
     def test_a_damaged_snapshot_is_refused_and_not_built_on(self):
         self.write("file", "mine")
         self.record("echo t >other")
@@ -408,11 +530,17 @@ class PropertyTest(ReviewTest):
         self.assertIn(self.bpfsbx("undo").returncode, (0, 1))
         self.assertEqual(self.edits(), edits)
         self.undo("--force")
-        # Root reads the tree, whatever its modes. Only what the user alone touched may differ.
+        # Root reads the tree, whatever its modes. Only what the user alone edited or moved may differ.
         now = tree(self.workspace)
-        for path in original.keys() | now.keys():
-            if original.get(path) != now.get(path) and not now[path][0].startswith("d"):
+        differing = [path for path in original.keys() | now.keys() if original.get(path) != now.get(path)]
+        vacated = [original[path] for path in differing if path in original]
+        for path in differing:
+            if path in now and not now[path][0].startswith("d") and now[path] not in vacated:
                 self.assertIn(b"<edit ", now[path][1], path)
+        contents = [content for _, content in now.values() if isinstance(content, bytes)]
+        for path, (_, content) in original.items():
+            if isinstance(content, bytes):
+                self.assertTrue(any(other.startswith(content) for other in contents), path)
         return len(edits)
 
     def edits(self):
