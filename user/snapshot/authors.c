@@ -250,13 +250,13 @@ static void settle(struct authors *authors)
 
 /* Gives how many names it marked. */
 static size_t carry_from(struct authors *authors, uint32_t number, enum route route,
-                         unsigned sources, unsigned mark)
+                         unsigned sources, uint8_t mark)
 {
     struct tally *tally = tally_at(authors, number);
     const char *path = hash_table_key(&authors->paths, number);
     unsigned inherited = tally->last_move[route] ? marks_above(authors, path) : 0;
-    unsigned own = (tally->marks | inherited) & sources ? mark : 0;
-    unsigned below = (tally->marks_below | inherited) & sources ? mark : 0;
+    uint8_t own = (tally->marks | inherited) & sources ? mark : 0;
+    uint8_t below = (tally->marks_below | inherited) & sources ? mark : 0;
     if (!(own & ~tally->carried) && !(below & ~tally->carried_below))
         return 0;
     tally->carried |= own;
@@ -272,7 +272,7 @@ static size_t carry_from(struct authors *authors, uint32_t number, enum route ro
 }
 
 /* Sets `mark` wherever the route takes a file that has it, or that has `source`. */
-static void carry(struct authors *authors, enum route route, unsigned source, unsigned mark)
+static void carry(struct authors *authors, enum route route, unsigned source, uint8_t mark)
 {
     bool has_grown = false;
     VECTOR_FOR_EACH (tally, &authors->tallies)
