@@ -56,7 +56,7 @@ class AuthorTest(ReviewTest):
         self.write("src/f", "one")
         stuff = self.write(self.home / "stuff/deep/f", "two").parents[1]
         self.record_with("true", f"mv src lib; mv {stuff} in", "mv lib/f g; mv in out; mv out/deep last")
-        self.assertEqual(self.column("by"), {**dict.fromkeys(("src/f", "g", "last/f"), "both"), "out": "both"})
+        self.assertEqual(self.column("by"), {**dict.fromkeys(("src/f", "g", "last/f"), "both"), "out": "both", "lib": "outside"})
         self.undo(status=1)
         self.assertEqual(self.run_outside("cat g last/f").stdout, "onetwo")
 
@@ -70,11 +70,14 @@ class AuthorTest(ReviewTest):
         self.undo("--force")
         self.assertEqual(self.run_outside("find . -type f | sort").stdout, "./a\n./lib/plain\n./own\n")
 
-    def test_an_exchange_is_the_tasks(self):
+    def test_an_exchange_is_the_tasks_and_carries_the_users_edit(self):
         for name in ("a", "b"):
             self.write(name, name)
-        self.record("""python3 -Sc 'import ctypes; exit(ctypes.CDLL(None).renameat2(-100, b"a", -100, b"b", 2))'""")
+        exchange = """python3 -Sc 'import ctypes; assert not ctypes.CDLL(None).renameat2(-100, b"a", -100, b"b", 2)'"""
+        self.record(exchange)
         self.assertEqual(self.column("by"), {"a": "task", "b": "task"})
+        self.record_with("true", "echo u >>b", exchange)
+        self.assertEqual(self.column("by"), {"a": "both", "b": "both"})
 
     @slow
     def test_a_directory_that_the_user_copied_in_stays(self):
@@ -82,7 +85,7 @@ class AuthorTest(ReviewTest):
             self.write(self.scratch / f"src/{number % 9}/{number}", "0")
         self.record_with("true", f"cp -r {self.scratch}/src in", "for f in in/*/*; do echo t >>$f; done", pauses=True)
         self.assertEqual(list(self.column("by").values()), ["both"] * 90)
-        self.assertEqual(len(self.undo(status=1)["left"]), 91 + 9)
+        self.assertEqual(len(self.undo(status=1)["left"]), 90)
 
     @slow
     def test_a_file_that_the_user_holds_open_is_theirs_too(self):

@@ -214,6 +214,7 @@ static void settle_moves(struct authors *authors)
         if (back && authors->pair_counts.items[back - 1].made >= extra) {
             from->excess[REMOVALS] -= extra;
             to->excess[ARRIVALS] -= extra;
+            add_move(authors, TASKS_MOVES, pair->from, pair->to);
             continue;
         }
         from->marks |= BY_OTHER;
