@@ -85,7 +85,8 @@ static int check_latest(const char *store, const char *directory, const struct r
                         struct error *error)
 {
     for (const struct snapshot *newer = review->all.items; newer < review->snapshot; newer++)
-        if (newer->state == SNAPSHOT_DAMAGED && may_cover(store, newer, directory))
+        if (newer->state == SNAPSHOT_DAMAGED && (!strcmp(newer->folder, review->snapshot->folder) ||
+                                                 may_cover(store, newer, directory)))
             return error_set(error, EBADMSG,
                              "the latest snapshot in %s is damaged; name an earlier one",
                              newer->folder);
