@@ -50,7 +50,7 @@ _bpfsbx_operand() { # COMMAND INDEX
             _bpfsbx_offer_files -f
         fi
         ;;
-    'why 1') _bpfsbx_offer -W 'read write exec connect' ;;
+    'why 1') _bpfsbx_offer -W 'read write exec connect request fetch push' ;;
     'answer 0') ((COMP_CWORD != $2 + 2)) || _bpfsbx_offer -W 'allow deny' ;;
     'answer 1' | 'kill 1' | 'reload 1') _bpfsbx_offer -W "$(_bpfsbx_sandboxes)" ;;
     diff* | undo*)

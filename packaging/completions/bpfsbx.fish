@@ -61,7 +61,7 @@ for line in (bpfsbx --help)
     __bpfsbx_add_options $parts[2]
 end
 complete -c bpfsbx -n '__bpfsbx_using why learn log' -F
-complete -c bpfsbx -n '__bpfsbx_using why' -n 'not __fish_seen_subcommand_from read write exec connect' -a 'read write exec connect'
+complete -c bpfsbx -n '__bpfsbx_using why' -n 'not __fish_seen_subcommand_from read write exec connect request fetch push' -a 'read write exec connect request fetch push'
 complete -c bpfsbx -n '__bpfsbx_using answer' -n 'test (count (commandline -opc)) = 2' -a '(__bpfsbx_sandboxes)'
 complete -c bpfsbx -n '__bpfsbx_using answer' -n 'test (count (commandline -opc)) = 4' -a 'allow deny'
 complete -c bpfsbx -n '__bpfsbx_using kill reload' -a '(__bpfsbx_sandboxes)'

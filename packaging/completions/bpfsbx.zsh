@@ -42,7 +42,7 @@ done
 
 case $words[2] in
 exec) specs+=('(-)*::command:_normal') ;;
-why) specs+=(':operation:(read write exec connect)' ':path:_files') ;;
+why) specs+=(':operation:(read write exec connect request fetch push)' ':path:_files') ;;
 answer) specs+=(':sandbox:_bpfsbx_sandboxes' ':id: ' ':answer:(allow deny)') ;;
 kill | reload) specs+=(':sandbox:_bpfsbx_sandboxes') ;;
 diff | undo) specs+=('*:snapshot or path:_bpfsbx_snapshot_or_path') ;;

@@ -12,11 +12,13 @@ FORWARDER = "127.0.0.2"
 
 
 class ClientTest(GatewayTest):
+    policy = inspected("GET /**")
+
     def setUp(self):
         super().setUp()
         self.server = self.web(answer=lambda _: (200, {}, self.body))
         self.body = b"answer"
-        gateway = self.start(inspected("GET /**"))
+        gateway = self.start(self.policy)
         self.place = gateway.route(gateway.look_up(API)[1], 443)
         self.serve(self.forward, address=FORWARDER)
         # After the start, so that only the client finds the name there.

@@ -89,6 +89,7 @@ int socket_lookup_from(int netlink, int protocol, const struct endpoint *to,
         *out = (struct found_socket){.inode = reply.socket.idiag_inode,
                                      .cookie =
                                          (uint64_t)id->idiag_cookie[1] << 32 | id->idiag_cookie[0],
+                                     .uid = reply.socket.idiag_uid,
                                      .is_connected = id->idiag_dport != 0,
                                      .is_tied_to_loopback = id->idiag_if == LOOPBACK_INDEX};
     return result;

@@ -13,6 +13,7 @@ struct endpoint {
 struct found_socket {
     uint64_t inode;
     uint64_t cookie; /* 0 if it was found in /proc */
+    uint32_t uid;    /* of who made it; 0 if it was found in /proc */
     bool is_connected;
     bool is_tied_to_loopback; /* by SO_BINDTODEVICE; false if it was found in /proc */
 };

@@ -12,7 +12,8 @@ enum {
     EXIT_DENIED = 1,
 };
 
-static const char *const operations[] = {"read", "write", "exec", "connect", NULL};
+static const char *const operations[] = {"read",    "write", "exec", "connect",
+                                         "request", "fetch", "push", NULL};
 static const enum file_op file_ops[] = {FILE_OP_READ, FILE_OP_WRITE, FILE_OP_EXEC};
 
 static void print_text(const char *operation, const struct explanation *answer)
@@ -45,7 +46,9 @@ static int find_operation(char *const *operands, struct error *error)
     if (operands[0] && operands[1] && operands[2] && text_starts_with(operands[2], "-"))
         return error_set(error, EINVAL, "options come first; put %s before \"%s\"", operands[2],
                          operands[0]);
-    if (!operands[0] || !operands[1] || operands[2])
+    bool takes_detail =
+        operands[0] && (!strcmp(operands[0], "request") || !strcmp(operands[0], "push"));
+    if (!operands[0] || !operands[1] || (operands[2] && (!takes_detail || operands[3])))
         return error_set(error, EINVAL,
                          "why takes an operation and one target; write \"why read PATH\", with "
                          "read, write or exec, or \"why connect DEST\"");
@@ -63,8 +66,11 @@ static int explain(const struct options *options, const struct policy *policy, s
     int result = account_assume(&options->caller, error);
     if (!result && operation < ARRAY_SIZE(file_ops))
         result = explain_file(policy, file_ops[operation], target, answer, error);
-    else if (!result)
+    else if (!result && !strcmp(operations[operation], "connect"))
         result = explain_connection(policy, target, answer, error);
+    else if (!result)
+        result = explain_request(policy, operations[operation], target, options->operands[2],
+                                 answer, error);
     account_resume(&options->caller);
     return result;
 }
@@ -74,7 +80,10 @@ static int answer_question(struct options *options, struct error *error)
 {
     if (options->help) {
         puts("Usage: bpfsbx why [OPTION...] read|write|exec PATH\n"
-             "       bpfsbx why [OPTION...] connect DEST\n\n"
+             "       bpfsbx why [OPTION...] connect DEST\n"
+             "       bpfsbx why [OPTION...] request 'METHOD URL' [BODY]\n"
+             "       bpfsbx why [OPTION...] fetch URL\n"
+             "       bpfsbx why [OPTION...] push URL [REF]\n\n"
              "Prints the verdict, the deciding rule, and the flag that would change it.\n"
              "Exits 0 if allowed and 1 if denied or asked about.\n\n"
              "      --json              print one JSON object");

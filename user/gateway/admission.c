@@ -21,6 +21,7 @@ struct senders {
 };
 
 static int netlink = -1;
+static uid_t own_uid;
 static struct senders newer, older;
 
 static bool has_ticket(const struct gateway *gateway)
@@ -38,10 +39,19 @@ static bool read_greeting(const struct gateway *gateway, const void *bytes, size
     return !CRYPTO_memcmp(&gateway->settings.ticket, &out->ticket, sizeof(out->ticket));
 }
 
-void admission_set_up(const struct gateway *gateway)
+void admission_set_up(void)
 {
-    if (has_ticket(gateway))
-        netlink = socket_lookup_open();
+    netlink = socket_lookup_open();
+    own_uid = getuid();
+}
+
+bool admission_is_own_user(const struct gateway *gateway, const struct gateway_client *client)
+{
+    struct found_socket found = {0};
+    /* A socket that has been closed has no inode, and reads as root's. */
+    return has_ticket(gateway) || (socket_lookup_from(netlink, IPPROTO_TCP, &client->source,
+                                                      &client->gateway, &found) == 0 &&
+                                   found.inode && found.uid == own_uid);
 }
 
 static struct gateway_client locate(uint32_t protocol, int fd, const struct sockaddr *sender)

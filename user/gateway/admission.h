@@ -12,7 +12,12 @@ struct arrival {
 };
 
 /* Call it before the seccomp filter is installed. */
-void admission_set_up(const struct gateway *gateway);
+void admission_set_up(void);
+/*
+ * Whether a connection is known to come from the sandbox's user. Without tickets, any program on
+ * this machine can connect, and only a placeholder would otherwise tell them apart.
+ */
+bool admission_is_own_user(const struct gateway *gateway, const struct gateway_client *client);
 /* Reads the ticket from a new connection. Its listener has TCP_DEFER_ACCEPT, so it has arrived. */
 bool admission_of_connection(const struct gateway *gateway, int fd, const struct sockaddr *sender,
                              struct arrival *out);

@@ -9,6 +9,8 @@
 #include "policy/request_path.h"
 
 #define BASIC_SCHEME "Basic "
+/* Forges take a token with any user name, or with this one. */
+#define TOKEN_USER "x-access-token"
 
 enum {
     KEY_SIZE = 64,
@@ -92,6 +94,20 @@ bool credential_substitute(const struct secret *secret, const char *value, struc
     buffer_add_text(out, secret->value);
     buffer_add_text(out, hole + 2);
     return true;
+}
+
+void credential_format(const struct secret *secret, struct buffer *out)
+{
+    const char *hole = strstr(secret->format, "{}");
+    if (hole) {
+        buffer_printf(out, "%.*s%s%s", (int)(hole - secret->format), secret->format, secret->value,
+                      hole + 2);
+        return;
+    }
+    AUTO_BUFFER struct buffer login = {0};
+    buffer_printf(&login, "%s%s", strchr(secret->value, ':') ? "" : TOKEN_USER ":", secret->value);
+    buffer_add_text(out, BASIC_SCHEME);
+    base64_encode(out, buffer_text(&login));
 }
 
 /*

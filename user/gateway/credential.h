@@ -11,6 +11,9 @@ const struct secret *credential_find(const struct settings *settings, const char
  */
 bool credential_substitute(const struct secret *secret, const char *value, struct buffer *out);
 
+/* Appends the header's value for a request that has no placeholder. */
+void credential_format(const struct secret *secret, struct buffer *out);
+
 /* Whether servers commonly take a login from this header, or a policy's credential uses it. */
 bool credential_in_field(const struct settings *settings, const struct http_field *field);
 bool credential_in_query(const char *target);

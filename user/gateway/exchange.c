@@ -1,22 +1,15 @@
 #include "gateway/exchange.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "gateway/access.h"
 #include "gateway/dial.h"
-#include "gateway/http_hop.h"
 #include "gateway/http_write.h"
-#include "gateway/request_verdict.h"
+#include "gateway/judge.h"
 #include "gateway/tls.h"
 #include "gateway/transfer.h"
 
-enum {
-    MAX_LOGGED_METHOD = 32,
-    MAX_LOGGED_PATH = 2048,
-};
-
-static void report_request(struct connection *connection, struct decision decision)
+void exchange_report(struct connection *connection, struct decision decision)
 {
     const struct exchange *exchange = connection->exchange;
     AUTO_FREE char *unparsed = exchange->target ? NULL : connection_target(connection);
@@ -26,11 +19,7 @@ static void report_request(struct connection *connection, struct decision decisi
     connection_report_any(connection, decision);
 }
 
-/*
- * Sends the gateway's own response. If the request's body is unread, the connection ends, since the
- * body would be parsed as the next request.
- */
-static enum step answer(struct connection *connection, unsigned status, const char *message)
+enum step exchange_answer(struct connection *connection, unsigned status, const char *message)
 {
     struct exchange *exchange = connection->exchange;
     exchange->closes |= exchange->request.state != BODY_DONE || exchange->is_http10;
@@ -43,104 +32,24 @@ static enum step answer(struct connection *connection, unsigned status, const ch
 enum step exchange_fail(struct connection *connection, unsigned status, const char *cause)
 {
     if (status < 500)
-        report_request(connection, (struct decision){.verdict = VERDICT_DENY, .reason = cause});
+        exchange_report(connection, (struct decision){.verdict = VERDICT_DENY, .reason = cause});
     else
-        report_request(connection, (struct decision){.error = cause});
+        exchange_report(connection, (struct decision){.error = cause});
     stream_abort(&connection->server);
     connection->exchange->closes = true;
     if (!connection->exchange->has_response)
-        return answer(connection, status, cause);
+        return exchange_answer(connection, status, cause);
     /* When a body ends at the close, only a reset tells the client that it was cut short. */
     return connection->exchange->response.state == BODY_UNTIL_CLOSE ? STEP_ABORT
                                                                     : connection_finish(connection);
 }
 
-static enum step refuse(struct connection *connection, const struct request_verdict *verdict)
-{
-    const struct exchange *exchange = connection->exchange;
-    const char *rule = verdict->rule ? verdict->rule : "default";
-    AUTO_FREE char *remedy =
-        verdict->is_unlisted ? xasprintf("add it to requests at %s", rule) : NULL;
-    AUTO_FREE char *reason = verdict->other_host
-                                 ? xasprintf("%s, %.255s", verdict->refusal, verdict->other_host)
-                                 : xstrdup(verdict->refusal);
-    AUTO_FREE char *message = xasprintf("%s is refused by %s: %s", exchange->target, rule, reason);
-    report_request(connection,
-                   (struct decision){.verdict = VERDICT_DENY, .reason = reason, .remedy = remedy});
-    return answer(connection, 403, message);
-}
-
 static enum step on_dialed(struct connection *connection, const struct dial_failure *failure)
 {
     if (failure)
-        return answer(connection, failure->status, failure->message);
+        return exchange_answer(connection, failure->status, failure->message);
     queue_move(&connection->server.out, &connection->exchange->head);
     return transfer_start(connection);
-}
-
-static char *describe_request(const struct connection *connection, const struct http_head *head)
-{
-    size_t method = strnlen(head->method, MAX_LOGGED_METHOD);
-    size_t name = strlen(connection->name);
-    size_t path = MIN(strcspn(head->target, "?"), MAX_LOGGED_PATH);
-    char *text = xcalloc(method + name + path + 2, 1);
-    char *at = mempcpy(mempcpy(text, head->method, method), " ", 1);
-    mempcpy(mempcpy(at, connection->name, name), head->target, path);
-    return text;
-}
-
-/* A server that ignores such a body would read it as a second request, which nobody checked. */
-static bool has_unusual_body(const struct exchange *exchange, const struct http_head *head)
-{
-    return exchange->request.state != BODY_DONE && strcmp(head->method, "POST") != 0 &&
-           strcmp(head->method, "PUT") != 0 && strcmp(head->method, "PATCH") != 0;
-}
-
-static struct request_verdict check(struct connection *connection, struct http_head *head)
-{
-    struct exchange *exchange = connection->exchange;
-    struct request_context context = {&connection->gateway->rules.policy,
-                                      &connection->gateway->settings, connection->name,
-                                      connection->port, connection->client.tls != NULL};
-    struct request_verdict verdict = request_check(&context, head, &exchange->attached);
-    exchange->target = describe_request(connection, head);
-    exchange->rule = xstrdup_or_null(verdict.rule);
-    exchange->has_credential = verdict.has_credential;
-    exchange->request = http_body_of_request(head);
-    exchange->asks_head_only = !strcmp(head->method, "HEAD");
-    exchange->asks_websocket = head->is_websocket;
-    exchange->is_http10 = head->is_http10;
-    exchange->closes = head->closes;
-    exchange->drops_server = has_unusual_body(exchange, head);
-    return verdict;
-}
-
-static enum step take_request(struct connection *connection, size_t size)
-{
-    struct exchange *exchange = connection->exchange;
-    struct queue *in = &connection->client.in;
-    struct http_head head;
-    const char *problem = http_parse_request(queue_front(in), size, &head);
-    if (problem)
-        return exchange_fail(connection, 400, problem);
-
-    struct request_verdict verdict = check(connection, &head);
-    if (!verdict.refusal) {
-        head.host = head.host ? head.host : connection->name;
-        head.closes |= exchange->drops_server;
-        http_hop_read_names(&head, &exchange->request_hop_names);
-        http_hop_drop_named(&head, &exchange->request_hop_names);
-        http_write_request(&exchange->head, &head);
-    }
-    queue_drop(in, size);
-    if (verdict.refusal)
-        return refuse(connection, &verdict);
-    report_request(connection, (struct decision){.verdict = VERDICT_ALLOW});
-    idle_server_remove(&exchange->idle);
-    exchange->reuses_server = stream_is_open(&connection->server);
-    if (exchange->reuses_server)
-        return on_dialed(connection, NULL);
-    return dial_start(connection, connection->client.tls != NULL, on_dialed);
 }
 
 /* Closes an idle server that has sent anything, which would be read as the next response. */
@@ -148,6 +57,17 @@ static void drop_stale_server(struct stream *server)
 {
     if (stream_is_open(server) && (stream_receive(server) || queue_length(&server->in)))
         stream_close(server);
+}
+
+enum step exchange_forward(struct connection *connection)
+{
+    struct exchange *exchange = connection->exchange;
+    idle_server_remove(&exchange->idle);
+    drop_stale_server(&connection->server);
+    exchange->reuses_server = stream_is_open(&connection->server);
+    if (exchange->reuses_server)
+        return on_dialed(connection, NULL);
+    return dial_start(connection, connection->client.tls != NULL, on_dialed);
 }
 
 static enum step await_request(struct connection *connection)
@@ -166,8 +86,11 @@ static enum step await_request(struct connection *connection)
 
     size_t length = queue_length(&client->in);
     size_t size = http_head_size(queue_front(&client->in), length, &exchange->scanned);
-    if (size)
-        return take_request(connection, size);
+    if (size) {
+        buffer_add(&exchange->text, queue_front(&client->in), size);
+        queue_drop(&client->in, size);
+        return judge_request(connection);
+    }
     if (length >= HTTP_MAX_HEAD_SIZE)
         return exchange_fail(connection, 431, "the request's head is longer than 64 KiB");
     if (length)
@@ -182,12 +105,14 @@ static enum step await_request(struct connection *connection)
 static void forget_request(struct exchange *exchange)
 {
     idle_server_remove(&exchange->idle);
+    judge_forget(exchange);
     free(exchange->target);
     free(exchange->rule);
     queue_free(&exchange->head);
     buffer_free(&exchange->request_hop_names);
     buffer_free(&exchange->response_hop_names);
-    *exchange = (struct exchange){.attached = exchange->attached};
+    *exchange =
+        (struct exchange){.attached = exchange->attached, .is_own_user = exchange->is_own_user};
 }
 
 enum step exchange_await_next(struct connection *connection)

@@ -30,22 +30,29 @@ struct http_body http_body_of_response(const struct http_head *head, bool answer
     return http_body_of_request(head);
 }
 
-static void move_data(struct http_body *body, struct queue *in, struct queue *out)
+void http_body_write_chunk(struct queue *out, const void *bytes, size_t length)
+{
+    char line[MAX_CHUNK_DIGITS + sizeof("\r\n")];
+    if (!length)
+        return;
+    queue_add(out, line, (size_t)snprintf(line, sizeof(line), "%zx\r\n", length));
+    queue_add(out, bytes, length);
+    queue_add_text(out, "\r\n");
+}
+
+static void move_data(struct http_body *body, struct queue *in, struct queue *out, bool decodes)
 {
     size_t length = (size_t)MIN(body->remaining, queue_length(in));
     bool is_chunk = body->state == BODY_CHUNK_DATA;
-    if (is_chunk) {
-        char line[MAX_CHUNK_DIGITS + sizeof("\r\n")];
-        queue_add(out, line, (size_t)snprintf(line, sizeof(line), "%zx\r\n", length));
-    }
-    if (length == queue_length(in)) {
+    if (is_chunk && !decodes) {
+        http_body_write_chunk(out, queue_front(in), length);
+        queue_drop(in, length);
+    } else if (length == queue_length(in)) {
         queue_move(out, in);
     } else {
         queue_add(out, queue_front(in), length);
         queue_drop(in, length);
     }
-    if (is_chunk)
-        queue_add_text(out, "\r\n");
     body->remaining -= length;
     if (!body->remaining)
         body->state = is_chunk ? BODY_CHUNK_END : BODY_DONE;
@@ -123,7 +130,7 @@ const char *http_body_move(struct http_body *body, struct queue *in, struct queu
             break;
         case BODY_SIZED:
         case BODY_CHUNK_DATA:
-            move_data(body, in, out);
+            move_data(body, in, out, !on_trailers);
             break;
         case BODY_CHUNK_SIZE:
             problem = read_chunk_size(body, in);
@@ -132,9 +139,15 @@ const char *http_body_move(struct http_body *body, struct queue *in, struct queu
             problem = read_chunk_end(body, in);
             break;
         case BODY_TRAILERS:
-            problem = move_trailers(body, in, out, on_trailers, context);
+            if (on_trailers)
+                problem = move_trailers(body, in, out, on_trailers, context);
             break;
         }
     }
     return problem;
+}
+
+const char *http_body_decode(struct http_body *body, struct queue *in, struct queue *out)
+{
+    return http_body_move(body, in, out, NULL, NULL);
 }

@@ -119,6 +119,22 @@ static const char *read_fields(struct lines *lines, struct http_head *head)
     }
 }
 
+const char *http_field_value(const struct http_head *head, const char *name)
+{
+    const char *value = NULL;
+    for (size_t i = 0; i < head->field_count; i++)
+        if (!strcasecmp(head->fields[i].name, name))
+            value = value ? "" : head->fields[i].value;
+    return value;
+}
+
+void http_drop_field(struct http_head *head, const char *name)
+{
+    for (size_t i = 0; i < head->field_count; i++)
+        if (!strcasecmp(head->fields[i].name, name))
+            head->fields[i].role = HTTP_FIELD_HOP;
+}
+
 bool http_list_has(const char *list, const char *word)
 {
     while (*(list += strspn(list, ", \t"))) {

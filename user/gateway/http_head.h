@@ -56,6 +56,11 @@ struct http_head {
     struct http_field fields[HTTP_MAX_FIELDS];
 };
 
+/* The value of the field with this name: NULL if there is none, and "" if there are several. */
+const char *http_field_value(const struct http_head *head, const char *name);
+/* Keeps each field with this name from being forwarded. */
+void http_drop_field(struct http_head *head, const char *name);
+
 /* Whether a comma-separated list has the word, in any case. */
 bool http_list_has(const char *list, const char *word);
 

@@ -75,6 +75,8 @@ static char *reason_of(unsigned status)
         return "Request Timeout";
     case 431:
         return "Request Header Fields Too Large";
+    case 503:
+        return "Service Unavailable";
     case 504:
         return "Gateway Timeout";
     default:
@@ -102,4 +104,19 @@ void http_write_refusal(struct queue *out, unsigned status, const char *message,
     http_write_response(out, &head);
     if (with_body)
         queue_add(out, body.data, body.length);
+}
+
+void http_write_git_report(struct queue *out, const struct buffer *report, bool closes)
+{
+    struct http_head head = {
+        .status = 200,
+        .reason = "OK",
+        .closes = closes,
+        .framing = HTTP_SIZED,
+        .content_length = report->length,
+        .field_count = 1,
+        .fields = {{"Content-Type", "application/x-git-receive-pack-result", HTTP_FIELD_OTHER}},
+    };
+    http_write_response(out, &head);
+    queue_add(out, report->data, report->length);
 }

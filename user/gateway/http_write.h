@@ -13,3 +13,5 @@ void http_write_fields(struct queue *out, const struct http_head *head);
 /* The gateway's own answer, with message as a plain text body. */
 void http_write_refusal(struct queue *out, unsigned status, const char *message, bool with_body,
                         bool closes);
+/* The answer to a push, in git's own protocol. */
+void http_write_git_report(struct queue *out, const struct buffer *report, bool closes);

@@ -1,5 +1,6 @@
 /* bpfsbx-gateway answers a sandbox's DNS queries and relays its connections to allowed names. */
 #include <ifaddrs.h>
+#include <jansson.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -63,7 +64,9 @@ static void set_up(struct gateway *gateway)
         channel_fail("cannot set itself up: %s", strerror(errno));
     gateway->resolver = resolver_new(gateway->events, gateway->settings.audit);
     gateway->has_ipv4 = !has_only_ipv6();
-    admission_set_up(gateway);
+    admission_set_up();
+    /* jansson would seed its hash from /dev/urandom at first use, which seccomp forbids. */
+    json_object_seed(0);
     channel_watch(gateway, begin_shutdown);
     listeners_serve(gateway);
 }

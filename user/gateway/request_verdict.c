@@ -34,22 +34,32 @@ static bool names_this_host(const struct request_context *context, const char *t
            (!port || port == context->port);
 }
 
-static bool rule_lists(const struct name_rule *rule, const char *method, const char *target)
+/* Servers that follow CGI take Content_Type for Content-Type, so that counts as a second one. */
+static const char *content_field(const struct http_head *head, const char *name, const char *twin)
 {
-    VECTOR_FOR_EACH (request, &rule->requests)
-        if ((!strcmp(request->method, "*") || !strcmp(request->method, method)) &&
-            request_path_matches(request->path, target, strcspn(target, "?")))
-            return true;
-    return false;
+    return http_field_value(head, twin) ? "" : http_field_value(head, name);
 }
 
-static bool rule_allows(const struct name_rule *rule, const struct http_head *head)
+static struct request_fit fit_rule(const struct request_context *context,
+                                   const struct name_rule *rule, const struct http_head *head)
 {
-    for (size_t i = 0; i < head->field_count; i++)
-        if (is_named(&head->fields[i], method_overrides, ARRAY_SIZE(method_overrides)) &&
-            !rule_lists(rule, head->fields[i].value, head->target))
-            return false;
-    return rule_lists(rule, head->method, head->target);
+    struct request_facts facts = {
+        .method = head->method,
+        .target = head->target,
+        .content_type = content_field(head, "content-type", "content_type"),
+        .content_encoding = content_field(head, "content-encoding", "content_encoding"),
+        .is_upgrade = head->is_websocket,
+        .body = context->body,
+    };
+    struct request_fit fit = request_fit_rule(rule, &facts);
+    for (size_t i = 0; i < head->field_count && fit.outcome == FIT_ALLOWED; i++) {
+        if (!is_named(&head->fields[i], method_overrides, ARRAY_SIZE(method_overrides)))
+            continue;
+        facts.method = head->fields[i].value;
+        request_fit_free(&fit);
+        fit = request_fit_rule(rule, &facts);
+    }
+    return fit;
 }
 
 static const char *check_target(const struct http_head *head)
@@ -60,17 +70,13 @@ static const char *check_target(const struct http_head *head)
     return request_path_problem(head->target, strcspn(head->target, "?"));
 }
 
-static struct http_field *find_placeholder(const struct request_context *context,
-                                           const struct name_rule *rule, struct http_head *head,
-                                           struct buffer *real)
+static struct http_field *find_placeholder(const struct secret *secret, struct http_head *head)
 {
-    const struct secret *secret =
-        rule->credential ? credential_find(context->settings, rule->credential) : NULL;
-    buffer_truncate(real, 0);
-    for (size_t i = 0; secret && i < head->field_count; i++)
+    AUTO_BUFFER struct buffer real = {0};
+    for (size_t i = 0; i < head->field_count; i++)
         if (!strcasecmp(head->fields[i].name, secret->header))
-            return credential_substitute(secret, head->fields[i].value, real) ? &head->fields[i]
-                                                                              : NULL;
+            return credential_substitute(secret, head->fields[i].value, &real) ? &head->fields[i]
+                                                                               : NULL;
     return NULL;
 }
 
@@ -88,31 +94,71 @@ static const char *find_other_credential(const struct request_context *context,
     return NULL;
 }
 
-static void resolve_credential(const struct request_context *context, struct http_head *head,
-                               struct buffer *attached, struct request_verdict *verdict)
+/* What the rules for a host make of a request's credential. */
+struct claim {
+    struct http_field *field;     /* the one that holds a placeholder, or NULL */
+    const struct secret *secret;  /* due to this request, or NULL */
+    const struct name_rule *rule; /* that gives the secret */
+    bool needs_body;              /* to tell whether a secret is due */
+};
+
+static void weigh_credential(const struct request_context *context, const struct name_rule *rule,
+                             const struct request_fit *fit, struct http_head *head,
+                             struct claim *claim)
 {
-    struct http_field *ours = NULL;
-    bool is_due = false;
-    VECTOR_FOR_EACH (rule, &context->policy->names) {
-        struct http_field *found = access_rule_applies(rule, context->name, context->port)
-                                       ? find_placeholder(context, rule, head, attached)
-                                       : NULL;
-        ours = found ? found : ours;
-        if ((is_due = found && rule_allows(rule, head))) {
-            verdict->rule = rule->origin.text;
-            break;
-        }
-    }
-    if ((verdict->refusal = find_other_credential(context, head, ours)) || !ours)
+    const struct secret *secret =
+        rule->credential ? credential_find(context->settings, rule->credential) : NULL;
+    if (!secret || claim->secret)
         return;
-    if (!is_due) /* a rule with no credential allows this request */
-        ours->role = HTTP_FIELD_HOP;
-    else if (!context->is_tls)
-        verdict->refusal = "the credential is sent only over TLS";
-    else if (!strcasecmp(head->method, "TRACE") || !strcasecmp(head->method, "TRACK"))
-        verdict->refusal = "the server would echo the credential";
-    else
-        *ours = (struct http_field){ours->name, attached->data, HTTP_FIELD_CREDENTIAL};
+    struct http_field *found = find_placeholder(secret, head);
+    claim->field = found ? found : claim->field;
+    if (!found && !secret->is_unasked && fit->kind == REQUEST_HTTP)
+        return;
+    claim->needs_body |= fit->outcome == FIT_NEEDS_BODY;
+    if (fit->outcome == FIT_ALLOWED)
+        *claim = (struct claim){claim->field, secret, rule, claim->needs_body};
+}
+
+static const char *attach(const struct request_context *context, struct http_head *head,
+                          const struct claim *claim, struct buffer *attached)
+{
+    if (!context->is_tls)
+        return "the credential is sent only over TLS";
+    if (!strcasecmp(head->method, "TRACE") || !strcasecmp(head->method, "TRACK"))
+        return "the server would echo the credential";
+    buffer_truncate(attached, 0);
+    struct http_field *field = find_placeholder(claim->secret, head);
+    if (field) {
+        credential_substitute(claim->secret, field->value, attached);
+    } else if (!context->is_own_user(context->client)) {
+        return "it has no placeholder, and is not known to come from the sandbox's user";
+    } else if (head->field_count == HTTP_MAX_FIELDS) {
+        return "it has too many headers for the credential to be added";
+    } else {
+        http_drop_field(head, claim->secret->header);
+        field = &head->fields[head->field_count++];
+        field->name = claim->secret->header;
+        credential_format(claim->secret, attached);
+    }
+    *field = (struct http_field){field->name, attached->data, HTTP_FIELD_CREDENTIAL};
+    return NULL;
+}
+
+static void resolve_credential(const struct request_context *context, struct http_head *head,
+                               const struct claim *claim, struct buffer *attached,
+                               struct request_verdict *verdict)
+{
+    if (claim->secret)
+        verdict->rule = claim->rule->origin.text;
+    /* A project's settings often send a token from a variable that the task does not get. */
+    if (claim->secret && claim->rule->is_registry)
+        http_drop_field(head, claim->secret->header);
+    if ((verdict->refusal = find_other_credential(context, head, claim->field)))
+        return;
+    if (claim->field) /* A placeholder never goes to the server. */
+        claim->field->role = HTTP_FIELD_HOP;
+    if (claim->secret && !(verdict->refusal = attach(context, head, claim, attached)))
+        verdict->secret = claim->secret;
 }
 
 static void inspect(const struct request_context *context, struct http_head *head,
@@ -120,16 +166,27 @@ static void inspect(const struct request_context *context, struct http_head *hea
 {
     if ((verdict->refusal = check_target(head)))
         return;
+    struct claim claim = {0};
     VECTOR_FOR_EACH (rule, &context->policy->names) {
-        if (!access_rule_applies(rule, context->name, context->port) || !rule_allows(rule, head))
+        if (!access_rule_applies(rule, context->name, context->port) ||
+            (verdict->fit.outcome == FIT_ALLOWED && (!rule->credential || claim.secret)))
             continue;
-        verdict->rule = rule->origin.text;
-        if (verdict->has_credential)
-            resolve_credential(context, head, attached, verdict);
-        return;
+        struct request_fit fit = fit_rule(context, rule, head);
+        weigh_credential(context, rule, &fit, head, &claim);
+        if (request_fit_keep_best(&verdict->fit, fit))
+            verdict->rule = rule->origin.text;
     }
-    verdict->refusal = "it is not among the rule's requests";
-    verdict->is_unlisted = true;
+    if (claim.needs_body && !claim.secret)
+        verdict->fit.outcome = FIT_NEEDS_BODY;
+    if (verdict->fit.outcome == FIT_UNLISTED) {
+        verdict->refusal = "it is not among the rule's requests";
+        verdict->is_unlisted = true;
+    } else if (verdict->fit.outcome == FIT_REFUSED) {
+        verdict->refusal = verdict->fit.refusal;
+        verdict->is_unlisted = verdict->fit.is_unlisted;
+    } else if (verdict->fit.outcome == FIT_ALLOWED && verdict->has_credential) {
+        resolve_credential(context, head, &claim, attached, verdict);
+    }
 }
 
 struct request_verdict request_check(const struct request_context *context, struct http_head *head,

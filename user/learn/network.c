@@ -155,8 +155,9 @@ static void add_request_pattern(struct text_set *requests, const char *prefix, c
     text_set_addf(requests, "%s/**", line);
 }
 
-static bool add_request(struct observations *observations, const char *target)
+static bool add_request(struct observations *observations, const struct decision *decision)
 {
+    const char *target = decision->target;
     size_t method = strspn(target, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
     if (!method || target[method] != ' ')
         return false;
@@ -168,7 +169,10 @@ static bool add_request(struct observations *observations, const char *target)
         return false;
     AUTO_FREE char *host = format_rule(&endpoint, false);
     AUTO_FREE char *prefix = xasprintf("%s %.*s ", host, (int)method, target);
-    add_request_pattern(&observations->requests, prefix, pattern);
+    AUTO_FREE char *verb = xstrndup(target, method);
+    text_set_add(&observations->inspected, host);
+    if (!observations_add_operation(observations, decision, host, verb, pattern))
+        add_request_pattern(&observations->requests, prefix, pattern);
     return true;
 }
 
@@ -226,7 +230,7 @@ void observations_add_network(struct observations *observations, const struct de
     else if (reaches_out || decision->op == OP_DNS)
         is_understood = add_endpoint(observations, decision);
     else if (decision->op == OP_HTTP)
-        is_understood = add_request(observations, decision->target);
+        is_understood = add_request(observations, decision);
     else if (decision->op == OP_LISTEN)
         is_understood = add_listener(observations, decision->target);
     else if (decision->verdict != VERDICT_ALLOW)
@@ -243,12 +247,12 @@ void observations_generalize_network(struct observations *observations)
     VECTOR_FOR_EACH (name, &observations->looked_up.texts) {
         AUTO_FREE char *with_port = xasprintf("%s:", *name);
         if (!text_set_has_prefix(&observations->destinations, with_port) &&
-            !text_set_has_prefix(&observations->requests, with_port) &&
+            !text_set_has_prefix(&observations->inspected, with_port) &&
             strcmp(*name, "localhost") != 0)
             text_set_add(&observations->destinations, *name);
     }
     observations->destinations.refused += observations->looked_up.refused;
     /* With a name rule the gateway answers queries. */
-    if (observations->used_names || observations->requests.texts.count)
+    if (observations->used_names || observations->inspected.texts.count)
         text_set_free(&observations->resolvers);
 }

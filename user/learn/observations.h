@@ -39,6 +39,9 @@ struct observations {
     struct text_set resolvers;
     struct text_set looked_up; /* names in DNS queries */
     struct text_set requests;  /* "HOST METHOD PATH" */
+    struct text_set bodies;    /* "HOST ITEM", where the item of `requests` is a YAML map */
+    struct text_set git;       /* "HOST fetch REPOSITORY", or "HOST push REPOSITORY [REF]" */
+    struct text_set inspected; /* the hosts of the last three */
     bool used_names;           /* some destination was a host name */
     struct text_set ports;     /* to listen on */
 
@@ -66,3 +69,8 @@ void observations_deny_credential(struct observations *observations, const char 
 int observations_generalize_files(struct observations *observations, struct error *error);
 void observations_add_network(struct observations *observations, const struct decision *decision);
 void observations_generalize_network(struct observations *observations);
+/* Records a git, GraphQL or JSON request by its logged reason. False if it is none of those. */
+bool observations_add_operation(struct observations *observations, const struct decision *decision,
+                                const char *host, const char *method, const char *pattern);
+/* Writes the items of `allow` for the inspected hosts. */
+void observations_write_inspected(const struct observations *observations, struct buffer *out);

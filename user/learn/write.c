@@ -86,23 +86,6 @@ static void add_files(struct block *policy, const struct observations *observati
     add_block(policy, "files", &files);
 }
 
-static void add_requests(struct block *block, const struct text_set *requests)
-{
-    for (size_t i = 0; i < requests->texts.count;) {
-        const char *first = requests->texts.items[i];
-        int length = (int)strcspn(first, " ");
-        AUTO_FREE char *prefix = xstrndup(first, (size_t)length + 1);
-        buffer_printf(&block->text, "    - host: %.*s\n      requests: [", length, first);
-        for (; i < requests->texts.count && text_starts_with(requests->texts.items[i], prefix);
-             i++) {
-            buffer_add_text(&block->text, requests->texts.items[i] == first ? "" : ", ");
-            yaml_add_scalar(&block->text, requests->texts.items[i] + length + 1);
-        }
-        buffer_add_text(&block->text, "]\n");
-        block->has_rule = true;
-    }
-}
-
 static void add_list(struct buffer *out, const char *key, const struct text_set *set,
                      const char *remark)
 {
@@ -118,12 +101,12 @@ static void add_network(struct block *policy, const struct observations *observa
 {
     struct block network = {0};
     struct block list = {0};
-    VECTOR_FOR_EACH (destination, &observations->destinations.texts) {
-        AUTO_FREE char *inspected = xasprintf("%s ", *destination);
-        if (!text_set_has_prefix(&observations->requests, inspected))
+    VECTOR_FOR_EACH (destination, &observations->destinations.texts)
+        if (!text_set_has(&observations->inspected, *destination))
             add_item(&list, observations, *destination, true, NULL);
-    }
-    add_requests(&list, &observations->requests);
+    size_t plain_length = list.text.length;
+    observations_write_inspected(observations, &list.text);
+    list.has_rule |= list.text.length > plain_length;
     add_rules(&list, observations, &observations->resolvers,
               "DNS, which can carry data out; host names in place of addresses need none");
     add_withheld(&list, observations, &observations->risky_destinations,
@@ -154,7 +137,8 @@ static void add_caveats(struct buffer *out, const struct observations *observati
     add_notes(out, "Not granted", &observations->left_out);
     if (observations->grants[ACCESS_READ].refused || observations->grants[ACCESS_WRITE].refused ||
         observations->destinations.refused || observations->requests.refused ||
-        observations->ports.refused)
+        observations->bodies.refused || observations->git.refused ||
+        observations->inspected.refused || observations->ports.refused)
         buffer_add_text(
             out, "# WARNING: the work used too many separate places to list; some are missing.\n");
     if (observations->lost)

@@ -49,6 +49,7 @@ void summary_add(struct summary *summary, const struct decision *denial)
     summary->has_blocked |= denial->verdict == VERDICT_DENY;
 
     const char *target = denial->target;
+    const char *reason = denial->reason ? denial->reason : "";
     const char *last =
         strrchr(target, op_is_on_file(denial->op) || denial->op == OP_HTTP ? '/' : ':');
     size_t group_length = last ? (size_t)(last - target) : strlen(target);
@@ -60,7 +61,9 @@ void summary_add(struct summary *summary, const struct decision *denial)
         if (entry->op != denial->op || entry->group_length != group_length ||
             memcmp(entry->target, target, group_length) != 0)
             continue;
-        if (!strcmp(entry->target + group_length, target + group_length)) {
+        /* Requests to one path may differ in the operation, which only the reason names. */
+        if (!strcmp(entry->target + group_length, target + group_length) &&
+            (denial->op != OP_HTTP || !strcmp(entry->reason, reason))) {
             entry->count++;
             return;
         }
@@ -69,8 +72,10 @@ void summary_add(struct summary *summary, const struct decision *denial)
     }
     if (entries->count < MAX_PER_KIND && neighbours < MAX_PER_GROUP) {
         struct summary_entry *entry = VECTOR_PUSH(entries);
-        *entry = (struct summary_entry){
-            .op = denial->op, .target = xstrdup(target), .group_length = group_length};
+        *entry = (struct summary_entry){.op = denial->op,
+                                        .target = xstrdup(target),
+                                        .reason = xstrdup(reason),
+                                        .group_length = group_length};
         fill_entry(entry, denial);
     } else if (neighbour) {
         neighbour->nearby++;
@@ -139,6 +144,7 @@ void summary_free(struct summary *summary)
     for (size_t kind = 0; kind < SUMMARY_KIND_COUNT; kind++) {
         VECTOR_FOR_EACH (entry, &summary->entries[kind]) {
             free(entry->target);
+            free(entry->reason);
             free(entry->action);
             free(entry->details);
             free(entry->remedy);

@@ -6,6 +6,7 @@
 
 struct summary_entry {
     enum op op;
+    char *reason; /* the denial's, or "" */
     char *target;
     size_t group_length; /* of the target's directory or host; with `op`, that makes a group */
     char *action;        /* safe to print, like the next two */

@@ -4,6 +4,12 @@
 
 void builder_free(struct policy_builder *builder)
 {
+    VECTOR_FOR_EACH (setting, &builder->raw_settings) {
+        free(setting->source);
+        free(setting->name);
+        free(setting->value);
+    }
+    free(builder->raw_settings.items);
     VECTOR_FOR_EACH (written, &builder->written) {
         file_rule_free(&written->rule);
         free(written->place);

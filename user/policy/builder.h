@@ -35,6 +35,15 @@ struct credential_use {
     char *place;
 };
 
+/* One of the user's settings as it was written, so perhaps with a secret. */
+struct raw_setting {
+    const char *tool;
+    char *source; /* as in struct user_setting */
+    char *name;
+    char *value;
+    bool is_registry; /* it names registries, and carries over */
+};
+
 struct policy_file {
     dev_t device;
     ino_t inode;
@@ -60,6 +69,8 @@ struct policy_builder {
     VECTOR(uint16_t) name_ports; /* the distinct ports of the name rules */
     char *deny_all_origin;       /* of "all" in network.deny, or NULL */
     char *relative_restriction;  /* the place of the first relative restriction in a file */
+
+    VECTOR(struct raw_setting) raw_settings; /* only with `network.registries` */
 
     /* Private to workspace/writable.c. */
     VECTOR(struct path_pattern) writable;

@@ -19,3 +19,10 @@ int explain_file(const struct policy *policy, enum file_op op, const char *path,
 int explain_connection(const struct policy *policy, const char *destination,
                        struct explanation *out, struct error *error);
 void explanation_free(struct explanation *explanation);
+
+/*
+ * The operation is "request", with "METHOD URL" and perhaps a JSON body as the detail, or "fetch"
+ * or "push", with a repository's URL and for a push perhaps a ref. The detail may be NULL.
+ */
+int explain_request(const struct policy *policy, const char *operation, const char *target,
+                    const char *detail, struct explanation *out, struct error *error);

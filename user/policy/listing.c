@@ -4,6 +4,7 @@
 
 #include "policy/net_verdict.h"
 #include "policy/pattern.h"
+#include "policy/request/graphql.h"
 #include "policy/variable.h"
 
 const char *listing_file_action(uint32_t effects)
@@ -79,6 +80,35 @@ static const char *net_action(bool deny)
     return deny ? "deny" : "allow";
 }
 
+static void add_joined(struct buffer *text, const string_list *items, const char *separator)
+{
+    VECTOR_FOR_EACH (item, items)
+        buffer_printf(text, "%s%s", item == items->items ? "" : separator, *item);
+}
+
+static char *format_request(const struct request_rule *request)
+{
+    struct buffer text = {0};
+    if (request->kind == REQUEST_HTTP)
+        buffer_printf(&text, "%s %s", request->method, request->path);
+    else
+        buffer_printf(&text, "git %s %s", request->kind == REQUEST_GIT_PUSH ? "push" : "fetch",
+                      request->path + 1);
+    if (request->kind == REQUEST_GIT_PUSH)
+        buffer_add_text(&text, request->refs.count ? " to " : " to any ref");
+    add_joined(&text, &request->refs, ", ");
+    if (request->graphql) {
+        AUTO_FREE char *types = graphql_format(request->graphql, " or ");
+        buffer_printf(&text, " with a GraphQL %s", types);
+    }
+    VECTOR_FOR_EACH (json, &request->json) {
+        buffer_printf(&text, " %s %s is ", json == request->json.items ? "where" : "and",
+                      json->pointer);
+        add_joined(&text, &json->values, " or ");
+    }
+    return buffer_take(&text);
+}
+
 static void list_name(const struct policy *policy, const struct name_rule *rule,
                       rule_listing *listing)
 {
@@ -92,7 +122,7 @@ static void list_name(const struct policy *policy, const struct name_rule *rule,
     const struct name_rule *winner = name_rule_find_override(policy, rule);
     listed->overridden_by = winner ? &winner->origin : NULL;
     VECTOR_FOR_EACH (request, &rule->requests)
-        *VECTOR_PUSH(&listed->requests) = xasprintf("%s %s", request->method, request->path);
+        *VECTOR_PUSH(&listed->requests) = format_request(request);
 }
 
 static void list_network(const struct policy *policy, rule_listing *listing)

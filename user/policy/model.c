@@ -19,12 +19,23 @@ void file_rule_free(struct file_rule *rule)
     *rule = (struct file_rule){0};
 }
 
+void request_rule_free(struct request_rule *rule)
+{
+    VECTOR_FOR_EACH (json, &rule->json) {
+        free(json->pointer);
+        string_list_free(&json->values);
+    }
+    free(rule->json.items);
+    string_list_free(&rule->refs);
+    free(rule->method);
+    free(rule->path);
+    *rule = (struct request_rule){0};
+}
+
 static void name_rule_free(struct name_rule *rule)
 {
-    VECTOR_FOR_EACH (request, &rule->requests) {
-        free(request->method);
-        free(request->path);
-    }
+    VECTOR_FOR_EACH (request, &rule->requests)
+        request_rule_free(request);
     free(rule->requests.items);
     free(rule->name);
     free(rule->credential);
@@ -47,6 +58,8 @@ static void free_network(struct policy *policy)
         free(credential->name);
         free(credential->variable);
         free(credential->file);
+        string_list_free(&credential->command);
+        free(credential->value);
         free(credential->header);
         free(credential->format);
         free(credential->origin.text);
@@ -54,6 +67,7 @@ static void free_network(struct policy *policy)
     free(policy->addresses.items);
     free(policy->names.items);
     free(policy->ask.text);
+    free(policy->allows_registries.text);
     free(policy->abstract_sockets.items);
     free(policy->listens.items);
     free(policy->credentials.items);

@@ -91,9 +91,31 @@ struct address_rule {
     struct origin origin;
 };
 
+/* What a JSON body must hold at one place. */
+struct json_rule {
+    char *pointer;      /* RFC 6901 */
+    string_list values; /* each as JSON text; in a string, '*' is any run of bytes */
+};
+
+enum graphql_operation {
+    GRAPHQL_QUERY = 1 << 0,
+    GRAPHQL_MUTATION = 1 << 1,
+    GRAPHQL_SUBSCRIPTION = 1 << 2,
+};
+
+enum request_kind {
+    REQUEST_HTTP,
+    REQUEST_GIT_FETCH, /* the requests of git's smart protocol for a repository */
+    REQUEST_GIT_PUSH,
+};
+
 struct request_rule {
-    char *method; /* upper case, or "*" */
-    char *path;   /* segments: "*" is one, "**" any number */
+    enum request_kind kind;
+    char *method; /* upper case, or "*"; "*" for git */
+    char *path;   /* segments: "*" is one, "**" any number; for git, the repository without .git */
+    VECTOR(struct json_rule) json; /* all must match */
+    uint32_t graphql;              /* enum graphql_operation; 0 if the body need not be GraphQL */
+    string_list refs;              /* patterns of what a push may change; empty for all */
 };
 
 struct name_rule {
@@ -104,6 +126,7 @@ struct name_rule {
     bool deny;
     VECTOR(struct request_rule) requests; /* if there are any, the gateway allows only these */
     char *credential;                     /* a credential's name, or NULL */
+    bool is_registry; /* from `network.registries`; its credential replaces the client's own */
     struct origin origin;
 };
 
@@ -124,10 +147,13 @@ struct listen_rule {
 /* A secret that the gateway adds to requests. The task sees only a placeholder. */
 struct credential {
     char *name;
-    char *variable; /* holds the placeholder inside; outside, the secret if there is no file */
+    char *variable; /* holds the placeholder inside; outside, the secret if nothing below does */
     char *file;     /* absolute, or NULL */
-    char *header;   /* lower case */
-    char *format;   /* holds "{}" once, or is "basic" */
+    string_list command; /* prints the secret; with it, `variable` may be NULL */
+    uint64_t refresh_ms; /* how long the command's output is used; 0 for no limit */
+    char *value;         /* a registry's secret, from the user's settings; `variable` is NULL */
+    char *header;        /* lower case */
+    char *format;        /* holds "{}" once, or is "basic" */
     struct origin origin;
 };
 
@@ -203,7 +229,8 @@ struct policy {
     string_list protection_names; /* owns the rules' `protection`, in a policy from a message */
     VECTOR(struct address_rule) addresses;
     VECTOR(struct name_rule) names;
-    struct origin ask; /* of `network.unlisted: ask`; the text is NULL for `deny` */
+    struct origin ask;               /* of `network.unlisted: ask`; the text is NULL for `deny` */
+    struct origin allows_registries; /* of `network.registries: true`; else the text is NULL */
     VECTOR(struct abstract_rule) abstract_sockets;
     VECTOR(struct listen_rule) listens;
     VECTOR(struct credential) credentials;
@@ -221,6 +248,7 @@ struct policy {
 
 void pattern_free(struct path_pattern *pattern);
 void file_rule_free(struct file_rule *rule);
+void request_rule_free(struct request_rule *rule);
 /* Shortens policy.settings and policy.registries to these counts. */
 void policy_truncate_settings(struct policy *policy, size_t settings, size_t registries);
 void policy_free(struct policy *policy);

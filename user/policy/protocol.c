@@ -99,6 +99,49 @@ static void read_address_rule(struct cursor *body, struct address_rule *rule)
     body->overrun |= rule->prefix_length > 8 * sizeof(rule->prefix);
 }
 
+static void write_texts(struct buffer *body, const string_list *texts)
+{
+    field_add_number(body, (uint32_t)texts->count);
+    VECTOR_FOR_EACH (text, texts)
+        field_add_text(body, *text);
+}
+
+static void read_texts(struct cursor *body, string_list *texts)
+{
+    FIELD_REPEAT (body)
+        *VECTOR_PUSH(texts) = field_copy_text(body);
+}
+
+static void write_request_rule(struct buffer *body, const struct request_rule *rule)
+{
+    field_add_number(body, rule->kind);
+    field_add_text(body, rule->method);
+    field_add_text(body, rule->path);
+    field_add_number(body, rule->graphql);
+    write_texts(body, &rule->refs);
+    field_add_number(body, (uint32_t)rule->json.count);
+    VECTOR_FOR_EACH (json, &rule->json) {
+        field_add_text(body, json->pointer);
+        write_texts(body, &json->values);
+    }
+}
+
+static void read_request_rule(struct cursor *body, struct request_rule *rule)
+{
+    uint32_t kind = field_number(body);
+    body->overrun |= kind > REQUEST_GIT_PUSH;
+    rule->kind = body->overrun ? REQUEST_HTTP : (enum request_kind)kind;
+    rule->method = field_copy_text(body);
+    rule->path = field_copy_text(body);
+    rule->graphql = field_number(body);
+    read_texts(body, &rule->refs);
+    FIELD_REPEAT (body) {
+        struct json_rule *json = VECTOR_PUSH(&rule->json);
+        json->pointer = field_copy_text(body);
+        read_texts(body, &json->values);
+    }
+}
+
 static void write_name_rule(struct buffer *body, const struct name_rule *rule)
 {
     field_add_text(body, rule->name);
@@ -107,12 +150,11 @@ static void write_name_rule(struct buffer *body, const struct name_rule *rule)
     field_add_number(body, rule->plain_http);
     field_add_number(body, rule->deny);
     field_add_text(body, rule->credential);
+    field_add_number(body, rule->is_registry);
     write_origin(body, &rule->origin);
     field_add_number(body, (uint32_t)rule->requests.count);
-    VECTOR_FOR_EACH (request, &rule->requests) {
-        field_add_text(body, request->method);
-        field_add_text(body, request->path);
-    }
+    VECTOR_FOR_EACH (request, &rule->requests)
+        write_request_rule(body, request);
 }
 
 static void read_name_rule(struct cursor *body, struct name_rule *rule)
@@ -123,12 +165,10 @@ static void read_name_rule(struct cursor *body, struct name_rule *rule)
     rule->plain_http = field_number(body);
     rule->deny = field_number(body);
     rule->credential = field_copy_optional_text(body);
+    rule->is_registry = field_number(body);
     read_origin(body, &rule->origin);
-    FIELD_REPEAT (body) {
-        struct request_rule *request = VECTOR_PUSH(&rule->requests);
-        request->method = field_copy_text(body);
-        request->path = field_copy_text(body);
-    }
+    FIELD_REPEAT (body)
+        read_request_rule(body, VECTOR_PUSH(&rule->requests));
 }
 
 void policy_write_network_rules(struct buffer *body, const struct policy *policy)

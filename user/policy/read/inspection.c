@@ -5,35 +5,14 @@
 
 #include "base/suggest.h"
 #include "policy/read/net_rules.h"
+#include "policy/read/operations.h"
 #include "policy/read/path_syntax.h"
-#include "policy/read/request_rule.h"
 #include "policy/variable.h"
 #include "policy/warn/values.h"
 
 enum {
     MAX_CREDENTIALS = 256,
 };
-
-static int read_requests(const struct reader *reader, const struct node *list,
-                         struct name_rule *rule)
-{
-    if (!node_item_count(list))
-        return node_error(list, reader->error,
-                          "requests is empty; list some, such as \"GET /**\", or remove the rule");
-    for (size_t i = 0; i < node_item_count(list); i++) {
-        const struct node *item = node_item(list, i);
-        int result = node_expect_text(item, "a request", reader->error);
-        if (result)
-            return result;
-        /* The first request was counted as a rule together with its host. */
-        if ((i && (result = builder_count_rule(reader->builder, reader->error))) ||
-            (result = request_parse(item->text, VECTOR_PUSH(&rule->requests), reader->error)))
-            return node_blame(item, result, reader->error);
-        AUTO_SOURCE struct source from = source_of_node(reader, item);
-        warn_of_request(reader->builder, from.origin, &rule->requests.items[i]);
-    }
-    return 0;
-}
 
 static int read_use(const struct reader *reader, const struct node *name, struct name_rule *rule)
 {
@@ -56,7 +35,7 @@ static int read_use(const struct reader *reader, const struct node *name, struct
 
 int inspection_read_rule(const struct reader *reader, const struct node *map)
 {
-    static const char *const keys[] = {"host", "requests", "credential", NULL};
+    static const char *const keys[] = {"host", "requests", "git", "credential", NULL};
     const struct node *host = node_get(map, "host");
     int result = node_expect_map(map, "a host's rule", keys, reader->error);
     if (!result && !host)
@@ -71,18 +50,21 @@ int inspection_read_rule(const struct reader *reader, const struct node *map)
         return node_blame(host, result, reader->error);
     warn_of_destination(reader->builder, from.origin, host->text, false);
     const struct node *requests = node_get(map, "requests");
+    const struct node *git = node_get(map, "git");
     const struct node *credential = node_get(map, "credential");
-    if ((requests || credential) && reader->builder->request->host)
+    if ((requests || git || credential) && reader->builder->request->host)
         return node_error(map, reader->error,
                           "a host scope cannot make its tasks trust the gateway, so it cannot "
                           "inspect requests; allow the name alone, and give this rule to a "
                           "\"bpfsbx exec\" inside the scope");
-    if ((requests || credential) && policy->names.count == index)
+    if ((requests || git || credential) && policy->names.count == index)
         return node_error(host, reader->error,
                           "only a name can be inspected, not an address, localhost or a socket; "
                           "give the host's name");
     if (requests)
-        result = read_requests(reader, requests, &policy->names.items[index]);
+        result = operations_read_requests(reader, requests, &policy->names.items[index]);
+    if (git && !result)
+        result = operations_read_git(reader, git, &policy->names.items[index]);
     if (credential && !result)
         result = read_use(reader, credential, &policy->names.items[index]);
     return result;

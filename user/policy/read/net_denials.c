@@ -129,10 +129,8 @@ static void deny_destinations(struct policy_builder *builder, string_list *grant
     VECTOR_FOR_EACH (rule, &builder->policy.names) {
         if (rule->deny)
             continue;
-        VECTOR_FOR_EACH (request, &rule->requests) {
-            free(request->method);
-            free(request->path);
-        }
+        VECTOR_FOR_EACH (request, &rule->requests)
+            request_rule_free(request);
         rule->requests.count = 0;
         free(TAKE_PTR(rule->credential));
         rule->deny = true;

@@ -30,6 +30,7 @@ void settings_write(struct buffer *out, const struct settings *settings)
         field_add_text(out, secret->format);
         field_add_text(out, secret->placeholder);
         field_add_text(out, secret->value);
+        field_add_number(out, secret->is_unasked);
     }
     message_end(out, mark);
 }
@@ -52,6 +53,7 @@ bool settings_read(struct cursor *body, struct settings *out)
         secret->format = field_copy_text(body);
         secret->placeholder = field_copy_text(body);
         secret->value = field_copy_optional_text(body);
+        secret->is_unasked = field_number(body);
     }
     return !body->overrun;
 }

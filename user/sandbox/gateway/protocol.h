@@ -52,6 +52,7 @@ struct secret {
     char *format;      /* that header's value, with a place for the secret */
     char *placeholder; /* what the command is given instead of the secret */
     char *value;       /* NULL if no rule used the credential at the start */
+    bool is_unasked;   /* the command has no placeholder, so every listed request gets the secret */
 };
 
 struct proxy {
