@@ -1,6 +1,7 @@
 /* Re-encodes parsed heads, so that the next hop sees the same framing as the gateway did. */
 #pragma once
 
+#include "base/buffer.h"
 #include "gateway/http_head.h"
 #include "gateway/queue.h"
 
