@@ -30,14 +30,14 @@ def replace_in_etc(name, text):
 
 
 class Gateway:
-    def __init__(self, policy, env, flags=()):
+    def __init__(self, policy, env, flags=(), workspace=None):
         self.temporary = tempfile.TemporaryDirectory()
         self.folder = Path(self.temporary.name)
         self.policy = self.folder / "policy.yaml"
         self.write_policy(policy)
         driver = Path(os.environ["BPFSBX_BUILD"], "gateway-driver")
         self.driver = subprocess.Popen(
-            [driver, "-w", self.folder, "-p", self.policy, *flags, self.folder],
+            [driver, "-w", workspace or self.folder, "-p", self.policy, *flags, self.folder],
             env={name: str(value) for name, value in env.items()},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -4,6 +4,7 @@
 
 #include "engine/bpf/support.h"
 #include "sandbox/ask/program.h"
+#include "sandbox/gateway/commands.h"
 #include "sandbox/gateway/settings.h"
 #include "sandbox/sandbox.h"
 #include "sandbox/trial.h"
@@ -25,10 +26,15 @@ static int check_environment(const struct options *options, const struct policy 
 {
     if (options->audit || !gateway_is_needed(policy, false))
         return 0;
-    AUTO(ask_program_free) struct ask_program program = {0};
+    AUTO(outside_program_free) struct outside_program program = {0};
     int result =
         options->ask_with ? ask_program_find(options->ask_with, policy, &program, error) : 0;
     if (result < 0)
+        return result;
+    AUTO(secret_commands_free) struct secret_commands commands = {0};
+    if ((result = secret_commands_find(&commands, policy, error)) == -ENOENT)
+        report("exec will refuse until it has this program: %s", error->text);
+    else if (result < 0)
         return result;
     struct gateway_options gateway = {
         .policy = policy, .caller = &options->caller, .environment = environ};

@@ -7,26 +7,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/path.h"
-
-char *spawn_find_program(const char *name, const char *search)
-{
-    if (strchr(name, '/'))
-        return xstrdup(name);
-    AUTO_FREE char *directories = xstrdup(search ? search : "/usr/bin:/bin");
-    AUTO_FREE char *fallback = NULL;
-    for (char *rest = directories; rest;) {
-        const char *directory = strsep(&rest, ":");
-        AUTO_FREE char *path = path_join(*directory ? directory : ".", name);
-        struct stat status;
-        if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
-            continue;
-        if (access(path, X_OK) == 0)
-            return TAKE_PTR(path);
-        if (!fallback)
-            fallback = TAKE_PTR(path);
-    }
-    return TAKE_PTR(fallback);
-}
+#include "base/program_path.h"
 
 static int close_others_on_exec(const struct inherited_fds *fds)
 {
@@ -52,7 +33,7 @@ int spawn_exec(const struct spawn_request *request, struct error *error)
 
     environ = (char **)request->environment;
     const char *name = request->arguments[0];
-    AUTO_FREE char *program = spawn_find_program(name, getenv("PATH"));
+    AUTO_FREE char *program = program_find_on_path(name, getenv("PATH"));
     if (program)
         execvp(program, request->arguments);
     if (program && (errno != ENOENT || access(program, F_OK) == 0)) {

@@ -20,5 +20,3 @@ struct spawn_request {
 int spawn_install_fds(const struct inherited_fds *numbers, int *fds, int *other);
 /* Becomes the command. Returns only if it fails, with the status for bpfsbx to exit with. */
 int spawn_exec(const struct spawn_request *request, struct error *error);
-/* As a shell does it: the first file on `search` that can be run, else the first that exists. */
-char *spawn_find_program(const char *name, const char *search);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "gateway/hold.h"
+#include "gateway/renewal.h"
 #include "log/protocol.h"
 
 static struct {
@@ -91,6 +92,8 @@ static bool take_message(struct gateway *gateway, uint16_t type, struct cursor *
         hold_release(number, field_number(message));
         return !message->overrun;
     }
+    if (type == GATEWAY_SECRET)
+        return renewal_take(gateway, message);
     rules_free(&gateway->rules);
     if (type != GATEWAY_RULES || !rules_read(message, &gateway->rules))
         return false;

@@ -81,6 +81,11 @@ void connection_drain_all(struct gateway *gateway)
     gateway->is_lingering = true;
     if (!gateway->connection_count)
         event_base_loopbreak(gateway->events);
+    connection_wake_all(gateway);
+}
+
+void connection_wake_all(struct gateway *gateway)
+{
     for (struct connection *each = LIST_FIRST(&gateway->connections); each;
          each = LIST_NEXT(each, link))
         connection_run_later(each);

@@ -76,6 +76,7 @@ void connection_adopt(struct gateway *gateway, int fd, const struct arrival *arr
 void connection_run(void *context);
 /* Schedules connection_run after the events that are already pending. */
 void connection_run_later(struct connection *connection);
+void connection_wake_all(struct gateway *gateway);
 /* Ends each connection once it has nothing more to send upstream, and then the event loop. */
 void connection_drain_all(struct gateway *gateway);
 

@@ -29,7 +29,7 @@ static const char *const whole_keys[] = {
     "cookie", "cookie2", "auth", "xauth", "token", "xtoken", "key", "xkey", "secret", "jwt", "sig",
 };
 
-const struct secret *credential_find(const struct settings *settings, const char *name)
+struct secret *credential_find(const struct settings *settings, const char *name)
 {
     VECTOR_FOR_EACH (secret, &settings->secrets)
         if (secret->value && !strcmp(secret->name, name))
@@ -196,16 +196,22 @@ static void mask(char *text, const char *secret)
             memset(at, '*', match_encoded(at, secret));
 }
 
+static void mask_value(char *text, const struct secret *secret, const char *value)
+{
+    if (!value)
+        return;
+    mask(text, value);
+    const char *colon = strcmp(secret->format, "basic") ? NULL : strchr(value, ':');
+    if (colon)
+        mask(text, colon + 1);
+}
+
 void credential_mask(const struct settings *settings, const char *sent, char *text)
 {
     if (text_starts_with(sent, BASIC_SCHEME))
         mask(text, sent + strlen(BASIC_SCHEME));
     VECTOR_FOR_EACH (secret, &settings->secrets) {
-        if (!secret->value)
-            continue;
-        mask(text, secret->value);
-        const char *colon = strcmp(secret->format, "basic") ? NULL : strchr(secret->value, ':');
-        if (colon)
-            mask(text, colon + 1);
+        mask_value(text, secret, secret->value);
+        mask_value(text, secret, secret->previous);
     }
 }

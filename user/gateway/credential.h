@@ -5,7 +5,7 @@
 #include "sandbox/gateway/protocol.h"
 
 /* NULL unless the gateway holds that credential's secret. */
-const struct secret *credential_find(const struct settings *settings, const char *name);
+struct secret *credential_find(const struct settings *settings, const char *name);
 /*
  * If the value is exactly the placeholder in its format, appends the real value and returns true.
  */

@@ -20,9 +20,11 @@ struct exchange {
     struct buffer request_hop_names; /* the fields that its Connection headers list */
     struct buffer response_hop_names;
     struct idle_server idle;
-    size_t scanned;      /* for http_head_size */
-    bool has_credential; /* a rule for this host attaches a credential */
-    bool asks_head_only; /* the method is HEAD */
+    struct secret *secret; /* that the request carries or waits for; or NULL */
+    uint32_t renewals;     /* that secret's count when it was attached */
+    size_t scanned;        /* for http_head_size */
+    bool has_credential;   /* a rule for this host attaches a credential */
+    bool asks_head_only;   /* the method is HEAD */
     bool asks_websocket;
     bool is_http10;
     bool awaits_continue; /* the client has sent Expect: 100-continue */

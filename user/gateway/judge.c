@@ -5,6 +5,7 @@
 
 #include "gateway/http_hop.h"
 #include "gateway/http_write.h"
+#include "gateway/renewal.h"
 #include "gateway/request_verdict.h"
 #include "policy/request/git_push.h"
 
@@ -74,6 +75,17 @@ static enum step ask_for_body(struct connection *connection)
     exchange->has_continued = exchange->awaits_continue;
     exchange->held_judged = queue_length(&exchange->held);
     return connection_enter(connection, collect_body, LIMIT_STALLED_CLIENT);
+}
+
+static enum step await_secret(struct connection *connection)
+{
+    const struct secret *secret = connection->exchange->secret;
+    if (secret->is_renewing)
+        return connection->is_overdue
+                   ? exchange_fail(connection, 504, "the credential's command gave no answer")
+                   : STEP_WAIT;
+    return secret->failure ? exchange_fail(connection, 502, secret->failure)
+                           : judge_request(connection);
 }
 
 /* git reads the answer only once it has sent its whole pack. */
@@ -239,6 +251,12 @@ enum step judge_request(struct connection *connection)
         return refuse(connection, &head, &verdict);
     if (fit.outcome == FIT_NEEDS_BODY)
         return ask_for_body(connection);
+    /* A request waits for one renewal at most, however short `refresh` is. */
+    bool has_waited = exchange->secret == verdict.secret;
+    exchange->secret = verdict.secret;
+    if (!has_waited && verdict.secret && !renewal_is_fresh(verdict.secret))
+        return connection_enter(connection, await_secret, LIMIT_STALLED_CLIENT);
+    exchange->renewals = verdict.secret ? verdict.secret->renewals : 0;
     http_hop_drop_named(&head, &exchange->request_hop_names);
     return allow(connection, &head, &verdict);
 }

@@ -16,6 +16,7 @@
 #include "gateway/destination.h"
 #include "gateway/hold.h"
 #include "gateway/listeners.h"
+#include "gateway/renewal.h"
 #include "gateway/resolver.h"
 #include "gateway/tls.h"
 
@@ -65,6 +66,7 @@ static void set_up(struct gateway *gateway)
     gateway->resolver = resolver_new(gateway->events, gateway->settings.audit);
     gateway->has_ipv4 = !has_only_ipv6();
     admission_set_up();
+    renewal_set_up(gateway);
     /* jansson would seed its hash from /dev/urandom at first use, which seccomp forbids. */
     json_object_seed(0);
     channel_watch(gateway, begin_shutdown);

@@ -97,7 +97,7 @@ static const char *find_other_credential(const struct request_context *context,
 /* What the rules for a host make of a request's credential. */
 struct claim {
     struct http_field *field;     /* the one that holds a placeholder, or NULL */
-    const struct secret *secret;  /* due to this request, or NULL */
+    struct secret *secret;        /* due to this request, or NULL */
     const struct name_rule *rule; /* that gives the secret */
     bool needs_body;              /* to tell whether a secret is due */
 };
@@ -106,7 +106,7 @@ static void weigh_credential(const struct request_context *context, const struct
                              const struct request_fit *fit, struct http_head *head,
                              struct claim *claim)
 {
-    const struct secret *secret =
+    struct secret *secret =
         rule->credential ? credential_find(context->settings, rule->credential) : NULL;
     if (!secret || claim->secret)
         return;

@@ -25,8 +25,8 @@ struct request_verdict {
     struct request_fit fit; /* with FIT_NEEDS_BODY nothing is decided yet */
     bool is_unlisted;       /* refused only because no entry of the rule matches */
     bool is_inspected;
-    bool has_credential; /* a rule for the host has one, even if this request does not use it */
-    const struct secret *secret; /* the one that was attached, or NULL */
+    bool has_credential;   /* a rule for the host has one, even if this request does not use it */
+    struct secret *secret; /* the one that was attached, or NULL */
 };
 
 /*

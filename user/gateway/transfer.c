@@ -6,6 +6,7 @@
 #include "gateway/exchange.h"
 #include "gateway/http_hop.h"
 #include "gateway/http_write.h"
+#include "gateway/renewal.h"
 
 static bool copy_bytes(struct stream *from, struct stream *to)
 {
@@ -102,6 +103,8 @@ static const char *take_response_head(struct connection *connection, size_t size
     const char *problem = http_parse_response(queue_front(&connection->server.in), size, &head);
     if (problem)
         return problem;
+    if (head.status == 401 && exchange->secret)
+        renewal_reject(exchange->secret, exchange->renewals);
     bool switches = head.status == 101;
     if (switches && !(exchange->asks_websocket && head.is_websocket))
         return "it switched protocols unasked";

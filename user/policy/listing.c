@@ -151,9 +151,19 @@ static void list_network(const struct policy *policy, rule_listing *listing)
 
 static char *format_credential(const struct credential *credential)
 {
-    return xasprintf("%s: $%s as %s: %s%s%s", credential->name, credential->variable,
-                     credential->header, credential->format, credential->file ? ", from " : "",
-                     credential->file ? credential->file : "");
+    struct buffer text = {0};
+    buffer_printf(&text, "%s: ", credential->name);
+    if (credential->variable)
+        buffer_printf(&text, "$%s ", credential->variable);
+    buffer_printf(&text, "as %s: %s", credential->header, credential->format);
+    if (credential->file || credential->value)
+        buffer_printf(&text, ", from %s", credential->file ? credential->file : "your settings");
+    if (credential->command.count)
+        buffer_add_text(&text, ", from the command ");
+    add_joined(&text, &credential->command, " ");
+    if (credential->refresh_ms)
+        buffer_printf(&text, ", again after %g s", (double)credential->refresh_ms / 1000);
+    return buffer_take(&text);
 }
 
 rule_listing listing_of_policy(const struct policy *policy)

@@ -31,7 +31,7 @@ static void set(string_list *variables, const char *name, const char *value)
 static bool is_credential(const struct policy *policy, const char *assignment, size_t length)
 {
     VECTOR_FOR_EACH (credential, &policy->credentials)
-        if (glob_matches(credential->variable, assignment, length))
+        if (credential->variable && glob_matches(credential->variable, assignment, length))
             return true;
     return false;
 }

@@ -149,7 +149,8 @@ string_list event_sink_secrets(const struct event_sink *sink)
 {
     string_list secrets = {0};
     VECTOR_FOR_EACH (credential, &sink->decoder.policy->credentials) {
-        const char *secret = getenv(credential->variable);
+        const char *secret =
+            credential->variable ? getenv(credential->variable) : credential->value;
         if (secret)
             string_list_add(&secrets, secret);
     }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/program_path.h"
 #include "sandbox/program.h"
 #include "workspace/git/watch.h"
 
@@ -14,7 +15,7 @@ void notices_explain_failed_exec(const struct sandbox *sandbox, const char *name
     struct error ignored;
     if (options->audit || account_assume(options->user, &ignored) < 0)
         return;
-    AUTO_FREE char *path = spawn_find_program(name, sandbox->search_path);
+    AUTO_FREE char *path = program_find_on_path(name, sandbox->search_path);
     if (path)
         program_explain_refusal(sandbox_policy(sandbox), path, error);
     account_resume(options->user);
@@ -25,7 +26,7 @@ void notices_of_privileges(const struct sandbox *sandbox)
     struct error ignored;
     if (!sandbox->program || account_assume(sandbox->options->user, &ignored) < 0)
         return;
-    AUTO_FREE char *path = spawn_find_program(sandbox->program, sandbox->search_path);
+    AUTO_FREE char *path = program_find_on_path(sandbox->program, sandbox->search_path);
     if (path)
         program_report_privileges(path);
     account_resume(sandbox->options->user);

@@ -7,21 +7,10 @@
 #include <sys/xattr.h>
 
 #include "base/path.h"
+#include "base/program_path.h"
 #include "base/text.h"
 #include "log/describe.h"
 #include "policy/explain.h"
-
-char *program_find_interpreter(const char *path)
-{
-    char head[BINPRM_BUF_SIZE] = "";
-    struct stat status;
-    bool is_file = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    AUTO_CLOSE int fd = is_file ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    if (fd < 0 || read(fd, head, sizeof(head) - 1) < 0 || !text_starts_with(head, "#!"))
-        return NULL;
-    const char *start = head + 2 + strspn(head + 2, " \t");
-    return xstrndup(start, strcspn(start, " \t\n"));
-}
 
 static bool add_refusal(const struct policy *policy, const char *path, struct error *error)
 {

@@ -6,8 +6,6 @@
 
 /* These look from outside the sandbox, with the process's present rights. */
 
-/* What follows #!, or NULL. */
-char *program_find_interpreter(const char *path);
 /* If the policy refuses the program or its interpreter, adds that and the remedy to the error. */
 void program_explain_refusal(const struct policy *policy, const char *path, struct error *error);
 /* Reports it if the program needs privileges, which no_new_privs withholds. */

@@ -59,10 +59,15 @@ static void add_start_up_rules(struct buffer *out, const struct policy *policy)
         if (!rule->origin.is_base)
             buffer_printf(out, "%s%s%s%c", rule->name, rule->value ? "=" : "",
                           rule->value ? rule->value : "", 0);
-    VECTOR_FOR_EACH (credential, &policy->credentials)
-        buffer_printf(out, "%s%c%s%c%s%c%s%c%s%c", credential->name, 0, credential->variable, 0,
+    VECTOR_FOR_EACH (credential, &policy->credentials) {
+        buffer_printf(out, "%s%c%s%c%s%c%s%c%s%c", credential->name, 0,
+                      credential->variable ? credential->variable : "", 0,
                       credential->file ? credential->file : "", 0, credential->header, 0,
                       credential->format, 0);
+        buffer_add(out, &credential->refresh_ms, sizeof(credential->refresh_ms));
+        VECTOR_FOR_EACH (word, &credential->command)
+            buffer_printf(out, "%s%c", *word, 0);
+    }
     VECTOR_FOR_EACH (rule, &policy->names)
         if (rule->requests.count) {
             buffer_add_text(out, "trusts a CA");
@@ -192,7 +197,7 @@ int sandbox_update(struct sandbox *sandbox, char *const *words, size_t count, st
     if (result == 0)
         result = check_applicable(sandbox, policy, error);
     if (result == 0)
-        result = ask_program_check(&sandbox->questions.program, policy, error);
+        result = outside_program_check(&sandbox->questions.program, policy, error);
     if (result == 0)
         result = switch_to(sandbox, policy, error);
     free(request.flags.items);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "policy/quantity.h"
 #include "policy/read/net_rules.h"
 #include "policy/read/operations.h"
 #include "policy/read/path_syntax.h"
@@ -77,7 +78,7 @@ static int read_variable(const struct reader *reader, const struct node *node,
     if (result)
         return node_blame(node, result, reader->error);
     VECTOR_FOR_EACH (other, &reader->builder->policy.credentials)
-        if (other != credential && !strcmp(other->variable, node->text))
+        if (other->variable && !strcmp(other->variable, node->text))
             return node_error(node, reader->error,
                               "the credential at %s has this variable; use that one, or another "
                               "variable",
@@ -146,6 +147,37 @@ static int read_file(const struct reader *reader, const struct node *node)
     return 0;
 }
 
+static int read_command(const struct reader *reader, const struct node *map,
+                        struct credential *credential)
+{
+    const struct node *command = node_get(map, "command");
+    const struct node *refresh = node_get(map, "refresh");
+    if (!command)
+        return refresh ? node_error(refresh, reader->error,
+                                    "refresh runs a command again; add \"command\", or remove it")
+                       : 0;
+    if (node_get(map, "file"))
+        return node_error(command, reader->error,
+                          "a secret has one source; keep either command or file");
+    if (!node_item_count(command) || (command->text && strchr(command->text, ' ')))
+        return node_error(command, reader->error,
+                          "no shell reads a command; list its words, as in [gh, auth, token]");
+    for (size_t i = 0; i < node_item_count(command); i++) {
+        const struct node *word = node_item(command, i);
+        int result = node_expect_text(word, "a word of the command", reader->error);
+        if (result)
+            return result;
+        const char *home = reader->builder->policy.real_home;
+        *VECTOR_PUSH(&credential->command) = home && !strncmp(word->text, "~/", 2)
+                                                 ? xasprintf("%s%s", home, word->text + 1)
+                                                 : xstrdup(word->text);
+    }
+    int result =
+        refresh ? quantity_parse_duration(refresh->text, &credential->refresh_ms, reader->error)
+                : 0;
+    return result ? node_blame(refresh, result, reader->error) : 0;
+}
+
 static const struct credential *find_credential(const struct policy *policy, const char *name)
 {
     VECTOR_FOR_EACH (credential, &policy->credentials)
@@ -156,13 +188,15 @@ static const struct credential *find_credential(const struct policy *policy, con
 
 static int check_credential(const struct reader *reader, const struct node *name)
 {
-    static const char *const keys[] = {"env", "header", "format", "file", NULL};
+    static const char *const keys[] = {"env",     "header",  "format", "file",
+                                       "command", "refresh", NULL};
     const struct node *map = node_value_of(name);
     int result = node_expect_text(name, "a credential's name", reader->error);
     if (result || (result = node_expect_map(map, "a credential", keys, reader->error)))
         return result;
     NODE_FOR_EACH_KEY (key, map)
-        if ((result = node_expect_text(node_value_of(key), key->text, reader->error)))
+        if (strcmp(key->text, "command") != 0 &&
+            (result = node_expect_text(node_value_of(key), key->text, reader->error)))
             return result;
     const struct credential *other = find_credential(&reader->builder->policy, name->text);
     if (other)
@@ -184,7 +218,7 @@ static int read_credential(const struct reader *reader, const struct node *name)
     const struct node *variable = node_get(map, "env");
     const struct node *header = node_get(map, "header");
     const struct node *file = node_get(map, "file");
-    if (!variable)
+    if (!variable && !node_get(map, "command"))
         return node_error(name, reader->error,
                           "the credential has no variable for its placeholder; add \"env: NAME\"");
 
@@ -192,7 +226,8 @@ static int read_credential(const struct reader *reader, const struct node *name)
     struct credential *credential = VECTOR_PUSH(&reader->builder->policy.credentials);
     credential->name = xstrdup(name->text);
     credential->origin = origin_of(&from);
-    if ((result = read_variable(reader, variable, credential)) ||
+    if ((variable && (result = read_variable(reader, variable, credential))) ||
+        (result = read_command(reader, map, credential)) ||
         (result = read_header(reader, header, credential)) ||
         (result = read_format(reader, node_get(map, "format"), header != NULL, credential)))
         return result;

@@ -90,7 +90,7 @@ static void announce(struct sandbox *sandbox, struct question *question)
 {
     struct ask_event event = event_of(sandbox, question);
     event_sink_ask(&sandbox->sink, &event);
-    const struct ask_program *program = &sandbox->questions.program;
+    const struct outside_program *program = &sandbox->questions.program;
     if (!program->path)
         return;
     AUTO_CLOSE int input = memfd_create("bpfsbx-ask", MFD_CLOEXEC);
@@ -261,5 +261,5 @@ void questions_free(struct questions *questions)
 {
     free(questions->open.items);
     answers_free(&questions->answers);
-    ask_program_free(&questions->program);
+    outside_program_free(&questions->program);
 }

@@ -14,7 +14,7 @@ struct questions {
     VECTOR(struct question *) open; /* the oldest first */
     uint32_t last_id;
     struct answers answers;
-    struct ask_program program;
+    struct outside_program program;
     struct shared_terminals terminals; /* of a plain `exec` */
 };
 

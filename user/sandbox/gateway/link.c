@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "policy/net_verdict.h"
 #include "sandbox/gateway/channel.h"
+#include "sandbox/gateway/commands.h"
 #include "sandbox/gateway/names.h"
 #include "sandbox/gateway/process.h"
 #include "sandbox/gateway/routes.h"
@@ -21,7 +22,8 @@ struct gateway_link {
     struct gateway_channel channel;
     struct gateway_ticket ticket;
     struct gateway_watcher watcher;
-    struct buffer releases; /* messages that are still to be sent */
+    struct buffer outbox; /* messages that are still to be sent */
+    struct secret_commands commands;
     uid_t uid;
     bool audit;
     bool inspects;           /* the gateway has a CA, as some rule listed requests at the start */
@@ -87,7 +89,10 @@ static int gather_settings(struct gateway_link *link, const struct gateway_optio
 {
     int result = gateway_gather_proxy(options, &settings->proxy, error);
     if (result < 0 ||
-        (result = gateway_gather_secrets(options, settings, &link->variables, error)) < 0)
+        (result = gateway_gather_secrets(options, settings, &link->variables, error)) < 0 ||
+        (result = secret_commands_find(&link->commands, options->policy, error)) < 0 ||
+        (result = secret_commands_begin(&link->commands, options->caller, link->channel.fd,
+                                        settings, error)) < 0)
         return result;
     link->proxy = xstrdup_or_null(settings->proxy.host);
     VECTOR_FOR_EACH (secret, &settings->secrets)
@@ -171,6 +176,8 @@ int gateway_reload(struct gateway_link *link, const struct policy *policy, struc
     route_list routes = {0};
     int result = link->audit ? 0 : check_reloadable(link, policy, error);
     if (result == 0)
+        result = secret_commands_check(&link->commands, policy, error);
+    if (result == 0)
         result = write_rules(link, policy, &message, &routes, error);
     if (result == 0 && (!gateway_channel_send(&link->channel, &message) ||
                         !gateway_channel_await(&link->channel, GATEWAY_RULES_APPLIED, NULL)))
@@ -193,10 +200,10 @@ static void take_binding(struct gateway_link *link, struct cursor *message)
 
 void gateway_release(struct gateway_link *link, uint32_t hold, bool allows)
 {
-    size_t mark = message_begin(&link->releases, GATEWAY_RELEASE);
-    field_add_number(&link->releases, hold);
-    field_add_number(&link->releases, allows);
-    message_end(&link->releases, mark);
+    size_t mark = message_begin(&link->outbox, GATEWAY_RELEASE);
+    field_add_number(&link->outbox, hold);
+    field_add_number(&link->outbox, allows);
+    message_end(&link->outbox, mark);
 }
 
 static void take_decision(struct gateway_link *link, struct cursor *message,
@@ -238,6 +245,8 @@ static void deliver(struct gateway_link *link, gateway_decision_fn *on_decision,
             take_decision(link, &message, on_decision, context);
         else if (type == GATEWAY_QUESTION)
             take_question(link, &message);
+        else if (type == GATEWAY_RENEW)
+            secret_commands_rerun(&link->commands, field_text(&message), &link->outbox);
     }
     buffer_drop_front(&link->channel.inbox, link->channel.inbox.length - stream.left);
 }
@@ -247,10 +256,11 @@ int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, v
 {
     gateway_channel_receive(&link->channel, 0);
     deliver(link, on_decision, context);
+    secret_commands_tend(&link->commands, &link->outbox);
     /* A send that has to wait receives meanwhile, and poll(2) would not show what it got. */
-    while (link->releases.length && !link->channel.is_closed) {
-        bool is_sent = gateway_channel_send(&link->channel, &link->releases);
-        buffer_free(&link->releases);
+    while (link->outbox.length && !link->channel.is_closed) {
+        bool is_sent = gateway_channel_send(&link->channel, &link->outbox);
+        buffer_free(&link->outbox);
         deliver(link, on_decision, context);
         if (!is_sent)
             return describe_stop(link, error);
@@ -273,6 +283,7 @@ void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, v
     if (!link)
         return;
     link->watcher = (struct gateway_watcher){0};
+    secret_commands_free(&link->commands);
     gateway_channel_receive(&link->channel, 0);
     deliver(link, on_decision, context);
     if (link->may_hold_data)
@@ -281,7 +292,7 @@ void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, v
 
     close_fd(&link->channel.fd);
     buffer_free(&link->channel.inbox);
-    buffer_free(&link->releases);
+    buffer_free(&link->outbox);
     free(link->proxy);
     free(link->failure);
     string_list_free(&link->credentials);
@@ -314,7 +325,7 @@ const string_list *gateway_variables(const struct gateway_link *link)
 
 int gateway_fd(const struct gateway_link *link)
 {
-    return link->channel.fd;
+    return link->commands.all.count ? link->commands.ready : link->channel.fd;
 }
 
 const char *gateway_name_of(const struct gateway_link *link, const struct in6_addr *address)

@@ -18,7 +18,7 @@ struct gateway_watcher {
     void *context;
 };
 
-/* Borrowed only during gateway_start. */
+/* Borrowed only during gateway_start, but for the caller, who must last as long as the link. */
 struct gateway_options {
     const struct policy *policy;
     const struct account *user;   /* the gateway runs as this one */
@@ -71,8 +71,8 @@ const string_list *gateway_variables(const struct gateway_link *link);
 /* Readable when gateway_drain has work. Until then the gateway may block, but it loses nothing. */
 int gateway_fd(const struct gateway_link *link);
 /*
- * Waits only for room to send the releases. Fails when the gateway has died, with the cause in
- * error; stop polling gateway_fd then, and still call gateway_stop.
+ * Waits only for room to send releases and secrets. Fails when the gateway has died, with the cause
+ * in error; stop polling gateway_fd then, and still call gateway_stop.
  */
 int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, void *context,
                   struct error *error);

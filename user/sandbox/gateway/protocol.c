@@ -31,6 +31,8 @@ void settings_write(struct buffer *out, const struct settings *settings)
         field_add_text(out, secret->placeholder);
         field_add_text(out, secret->value);
         field_add_number(out, secret->is_unasked);
+        field_add_number(out, secret->is_renewable);
+        field_add_wide_number(out, secret->refresh_ms);
     }
     message_end(out, mark);
 }
@@ -54,6 +56,8 @@ bool settings_read(struct cursor *body, struct settings *out)
         secret->placeholder = field_copy_text(body);
         secret->value = field_copy_optional_text(body);
         secret->is_unasked = field_number(body);
+        secret->is_renewable = field_number(body);
+        secret->refresh_ms = field_wide_number(body);
     }
     return !body->overrun;
 }
@@ -66,6 +70,8 @@ void settings_free(struct settings *settings)
         free(secret->format);
         free(secret->placeholder);
         wipe_text(secret->value);
+        wipe_text(secret->previous);
+        free(secret->failure);
     }
     free(settings->secrets.items);
     free(settings->roots);
@@ -159,6 +165,16 @@ bool gateway_question_read(struct cursor *body, struct gateway_question *out)
     out->port = (uint16_t)field_number(body);
     out->client = gateway_client_take(body);
     return !body->overrun && out->port;
+}
+
+void gateway_secret_write(struct buffer *out, const char *name, const char *value,
+                          const char *failure)
+{
+    size_t mark = message_begin(out, GATEWAY_SECRET);
+    field_add_text(out, name);
+    field_add_text(out, value);
+    field_add_text(out, failure);
+    message_end(out, mark);
 }
 
 void gateway_text_write(struct buffer *out, enum gateway_message type, const char *text)

@@ -35,12 +35,15 @@ enum gateway_message {
     GATEWAY_SETTINGS,
     GATEWAY_RULES,
     GATEWAY_RELEASE, /* a hold's number, and whether its connection is allowed */
+    GATEWAY_SECRET,  /* a credential's name, and its new secret or else why there is none */
+    GATEWAY_ROOTS,   /* settings.roots, before a reload's first inspected rule */
     /* From the gateway. */
     GATEWAY_AUTHORITY,     /* the CA's certificate as PEM */
     GATEWAY_RULES_APPLIED, /* the answer to a reload */
     GATEWAY_BINDING,       /* an address, and the name that DNS gave it for */
     GATEWAY_DECISION,      /* a decision, its client, and its hold's number or 0 */
     GATEWAY_QUESTION,
+    GATEWAY_RENEW,   /* the name of a credential whose command is to run again */
     GATEWAY_FAILURE, /* why the gateway is exiting */
 };
 
@@ -53,6 +56,15 @@ struct secret {
     char *placeholder; /* what the command is given instead of the secret */
     char *value;       /* NULL if no rule used the credential at the start */
     bool is_unasked;   /* the command has no placeholder, so every listed request gets the secret */
+    bool is_renewable; /* it comes from a command */
+    uint64_t refresh_ms; /* as in struct credential */
+    /* The rest is the gateway's own state; see renewal.h. */
+    char *previous;       /* the value before this one, which responses may still repeat */
+    char *failure;        /* why the last renewal failed, or NULL */
+    uint64_t obtained_ms; /* by CLOCK_BOOTTIME */
+    uint32_t renewals;
+    bool is_rejected; /* a server has answered this value with 401 */
+    bool is_renewing;
 };
 
 struct proxy {
@@ -115,6 +127,9 @@ bool gateway_question_read(struct cursor *body, struct gateway_question *out);
 void gateway_client_add(struct buffer *body, const struct gateway_client *client);
 struct gateway_client gateway_client_take(struct cursor *body);
 
+/* One of value and failure is NULL. */
+void gateway_secret_write(struct buffer *out, const char *name, const char *value,
+                          const char *failure);
 /* A message whose body is one text. */
 void gateway_text_write(struct buffer *out, enum gateway_message type, const char *text);
 /* False unless the body is a decision that a gateway can make. The texts point into the body. */

@@ -3,15 +3,14 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/file.h"
 #include "policy/request_path.h"
+#include "sandbox/gateway/placeholder.h"
 
 enum {
     MAX_FILE_SIZE = 8 << 20,
     MAX_SECRET_SIZE = 16 << 10,
-    PLACEHOLDER_RANDOM_BYTES = 16,
     DEFAULT_PROXY_PORT = 80,
 };
 
@@ -45,12 +44,23 @@ int gateway_read_file(const struct gateway_options *options, const char *what, c
     return result;
 }
 
-static bool is_used(const struct policy *policy, const struct credential *credential)
+bool gateway_uses_credential(const struct policy *policy, const struct credential *credential)
 {
     VECTOR_FOR_EACH (rule, &policy->names)
         if (rule->credential && !strcmp(rule->credential, credential->name))
             return true;
     return false;
+}
+
+bool gateway_trim_secret(struct buffer *text)
+{
+    while (text->length && isspace((unsigned char)text->data[text->length - 1]))
+        buffer_truncate(text, text->length - 1);
+    buffer_drop_front(text, strspn(buffer_text(text), " \t\r\n"));
+    bool is_one_line = text->length <= MAX_SECRET_SIZE;
+    for (size_t i = 0; i < text->length; i++)
+        is_one_line &= !iscntrl((unsigned char)text->data[i]);
+    return is_one_line;
 }
 
 static int read_secret(const struct gateway_options *options, const struct credential *credential,
@@ -59,44 +69,25 @@ static int read_secret(const struct gateway_options *options, const struct crede
     AUTO_FREE char *what =
         xasprintf("%s: credential \"%s\"", credential->origin.text, credential->name);
     AUTO_BUFFER struct buffer text = {0};
-    const char *variable = gateway_variable(options, credential->variable);
+    const char *given =
+        credential->value ? credential->value : gateway_variable(options, credential->variable);
     if (credential->file) {
         int result = gateway_read_file(options, what, credential->file, &text, error);
         if (result < 0)
             return result;
-    } else if (variable) {
-        buffer_add_text(&text, variable);
+    } else if (given) {
+        buffer_add_text(&text, given);
     }
-    while (text.length && isspace((unsigned char)text.data[text.length - 1]))
-        buffer_truncate(&text, text.length - 1);
-    buffer_drop_front(&text, strspn(buffer_text(&text), " \t\r\n"));
-
-    const char *source = credential->file ? credential->file : credential->variable;
+    bool is_one_line = gateway_trim_secret(&text);
+    const char *source = credential->file    ? credential->file
+                         : credential->value ? "the token in your settings"
+                                             : credential->variable;
     if (!text.length)
         return error_set(error, ENOENT, "%s: %s is %s; put the secret there", what, source,
                          credential->file ? "empty" : "unset or empty");
-    bool is_one_line = text.length <= MAX_SECRET_SIZE;
-    for (size_t i = 0; i < text.length; i++)
-        is_one_line &= !iscntrl((unsigned char)text.data[i]);
     if (!is_one_line)
         return error_set(error, EINVAL, "%s: %s must hold one line of text, of at most 16 KiB",
                          what, source);
-    *out = buffer_take(&text);
-    return 0;
-}
-
-/* Random, so that another program on this machine cannot have the secret attached. */
-static int make_placeholder(char **out, struct error *error)
-{
-    uint8_t random[PLACEHOLDER_RANDOM_BYTES];
-    if (getrandom(random, sizeof(random), 0) != sizeof(random))
-        return error_errno(error, "cannot get random bytes");
-    struct buffer text = {0};
-    buffer_add_text(&text, "bpfsbx-placeholder-");
-    for (size_t i = 0; i < sizeof(random); i++)
-        buffer_printf(&text, "%02x", random[i]);
-    /* Claude Code remembers the user's yes to a key by the key's last 20 characters. */
-    buffer_add_text(&text, "-not-the-real-secret");
     *out = buffer_take(&text);
     return 0;
 }
@@ -109,12 +100,17 @@ int gateway_gather_secrets(const struct gateway_options *options, struct setting
         secret->name = xstrdup(credential->name);
         secret->header = xstrdup(credential->header);
         secret->format = xstrdup(credential->format);
-        int result = make_placeholder(&secret->placeholder, error);
-        if (result == 0 && is_used(options->policy, credential))
+        secret->is_unasked = !credential->variable;
+        secret->is_renewable = credential->command.count > 0;
+        secret->refresh_ms = credential->refresh_ms;
+        int result = placeholder_make(options, credential->name, &secret->placeholder, error);
+        if (result == 0 && !secret->is_renewable &&
+            gateway_uses_credential(options->policy, credential))
             result = read_secret(options, credential, &secret->value, error);
         if (result < 0)
             return result;
-        *VECTOR_PUSH(variables) = xasprintf("%s=%s", credential->variable, secret->placeholder);
+        if (credential->variable)
+            *VECTOR_PUSH(variables) = xasprintf("%s=%s", credential->variable, secret->placeholder);
     }
     return 0;
 }
