@@ -1,6 +1,6 @@
 # bpfsbx-gateway, and its tests and benchmark, which need no guest.
 
-GATEWAY_LIBS := -levent_core -lssl -lcrypto -lcares -ljansson -lz
+GATEWAY_LIBS := -levent_core -lssl -lcrypto -lcares -lnghttp2 -ljansson -lz
 
 LIBEXEC_PROGRAMS += $(BUILD)/bpfsbx-gateway
 GENERATED += $(BUILD)/generated/gateway_filter.inc

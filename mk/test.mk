@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 60
 SANITIZE := -O1 -gline-tables-only -fno-omit-frame-pointer \
 	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 TEST_LIBS := -Wl,--as-needed -lbpf -lyaml -ljansson -lcap -lseccomp -levent_openssl -levent_core \
-	-lssl -lcrypto -lcares -lz -lcmocka -lpthread -lm
+	-lssl -lcrypto -lcares -lnghttp2 -lz -lcmocka -lpthread -lm
 sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "gateway/hold.h"
+#include "gateway/http2/upstream.h"
 #include "gateway/renewal.h"
 #include "log/protocol.h"
 
@@ -94,6 +95,7 @@ static bool take_message(struct gateway *gateway, uint16_t type, struct cursor *
     }
     if (type == GATEWAY_SECRET)
         return renewal_take(gateway, message);
+    http2_upstream_retire_all();
     rules_free(&gateway->rules);
     if (type != GATEWAY_RULES || !rules_read(message, &gateway->rules))
         return false;

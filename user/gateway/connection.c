@@ -9,6 +9,7 @@
 #include "gateway/channel.h"
 #include "gateway/dial.h"
 #include "gateway/exchange.h"
+#include "gateway/http2/session.h"
 #include "gateway/relay.h"
 #include "gateway/sniff.h"
 #include "policy/net_verdict.h"
@@ -27,6 +28,7 @@ static void end_connection(struct connection *connection, bool aborts)
     dial_free(connection->dial);
     relay_free(connection->relay);
     exchange_free(connection->exchange);
+    http2_session_free(connection->http2);
     event_free(connection->deadline);
     event_free(connection->next_turn);
     LIST_REMOVE(connection, link);
@@ -37,6 +39,9 @@ static void end_connection(struct connection *connection, bool aborts)
 
 static void run_from(struct connection *connection, enum step step)
 {
+    /* A client may reset an HTTP/2 stream at any point, and that is no fault to report. */
+    if (connection->client.is_pipe && connection->client.read_failed)
+        step = STEP_ABORT;
     for (int steps = 0; step == STEP_AGAIN && steps < STEPS_PER_TURN && !connection->hold.number;
          steps++)
         step = connection->held_step = connection->phase(connection);
@@ -74,6 +79,11 @@ void connection_resume(struct connection *connection)
 void connection_run_later(struct connection *connection)
 {
     evtimer_add(connection->next_turn, &(struct timeval){0});
+}
+
+void connection_run_soon(struct connection *connection)
+{
+    event_active(connection->next_turn, EV_TIMEOUT, 0);
 }
 
 void connection_drain_all(struct gateway *gateway)
@@ -225,6 +235,30 @@ static enum step refuse_as_too_many(struct connection *connection)
     return STEP_ABORT;
 }
 
+static struct connection *new_connection(struct gateway *gateway)
+{
+    struct connection *connection = xcalloc(1, sizeof(*connection));
+    connection->gateway = gateway;
+    connection->deadline = evtimer_new(gateway->events, on_deadline, connection);
+    connection->next_turn = evtimer_new(gateway->events, on_next_turn, connection);
+    LIST_INSERT_HEAD(&gateway->connections, connection, link);
+    gateway->connection_count++;
+    return connection;
+}
+
+struct connection *connection_new_like(const struct connection *model)
+{
+    struct connection *connection = new_connection(model->gateway);
+    connection->place = model->place;
+    connection->index = model->index;
+    connection->port = model->port;
+    memcpy(connection->name, model->name, sizeof(connection->name));
+    connection->is_from_hosts = model->is_from_hosts;
+    connection->hosts_address = model->hosts_address;
+    connection->is_secure = model->is_secure;
+    return connection;
+}
+
 void connection_adopt(struct gateway *gateway, int fd, const struct arrival *arrival)
 {
     uint32_t index = 0;
@@ -233,18 +267,14 @@ void connection_adopt(struct gateway *gateway, int fd, const struct arrival *arr
         close(fd);
         return;
     }
-    struct connection *connection = xcalloc(1, sizeof(*connection));
-    connection->gateway = gateway;
+    struct connection *connection = new_connection(gateway);
     connection->index = index;
     connection->port = port;
     connection->place = arrival->client;
-    connection->deadline = evtimer_new(gateway->events, on_deadline, connection);
-    connection->next_turn = evtimer_new(gateway->events, on_next_turn, connection);
-    LIST_INSERT_HEAD(&gateway->connections, connection, link);
     stream_open(&connection->client, gateway->events, fd, connection_run, connection);
     sniff_identify(connection);
     connection->phase = port ? ask_start : refuse_as_portless;
-    if (++gateway->connection_count > GATEWAY_MAX_CONNECTIONS)
+    if (gateway->connection_count > GATEWAY_MAX_CONNECTIONS)
         connection->phase = refuse_as_too_many;
     connection_run(connection);
 }

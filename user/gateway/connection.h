@@ -1,4 +1,7 @@
-/* One connection from the sandbox, and the one that the gateway makes for it. */
+/*
+ * One connection from the sandbox, and the one that the gateway makes for it. With HTTP/2 either
+ * side may be a pipe or absent; see http2/session.h.
+ */
 #pragma once
 
 #include "base/host_name.h"
@@ -16,6 +19,7 @@ enum time_limit {
     LIMIT_STEP = 10, /* for a look-up, a connect, a handshake, or a hello or head once begun */
     LIMIT_FIRST_BYTE = 30,
     LIMIT_STALLED_CLIENT = 60,
+    LIMIT_SHARED_SERVER = 60, /* for an HTTP/2 connection to a server, with no stream */
     LIMIT_KEEP_ALIVE = 300,
     LIMIT_STALLED_RESPONSE = 900,
 };
@@ -57,12 +61,14 @@ struct connection {
     char name[HOST_NAME_SIZE]; /* empty if no name applies */
     bool is_from_hosts;        /* the task connected to hosts_address */
     struct in6_addr hosts_address;
+    bool is_secure;     /* the gateway has ended the client's TLS */
     bool is_by_address; /* an address rule allows it, whatever the name */
 
     /* Each is NULL outside the phases that use it. */
     struct dial *dial;
     struct relay *relay;
     struct exchange *exchange;
+    struct http2_session *http2;
 };
 
 static inline enum step step_after(bool moved)
@@ -72,10 +78,14 @@ static inline enum step step_after(bool moved)
 
 /* Takes ownership of an accepted socket. */
 void connection_adopt(struct gateway *gateway, int fd, const struct arrival *arrival);
+/* A connection for the same task and destination, with no streams and no phase yet. */
+struct connection *connection_new_like(const struct connection *model);
 /* Runs the connection's phases until one waits. This may free the connection. */
 void connection_run(void *context);
 /* Schedules connection_run after the events that are already pending. */
 void connection_run_later(struct connection *connection);
+/* The same without a poll first, so that what those events queue is sent in one write. */
+void connection_run_soon(struct connection *connection);
 void connection_wake_all(struct gateway *gateway);
 /* Ends each connection once it has nothing more to send upstream, and then the event loop. */
 void connection_drain_all(struct gateway *gateway);

@@ -5,6 +5,7 @@
 #include "base/address.h"
 #include "gateway/access.h"
 #include "gateway/destination.h"
+#include "gateway/exchange.h"
 #include "gateway/http_head.h"
 #include "gateway/proxy.h"
 #include "gateway/resolver.h"
@@ -109,7 +110,8 @@ static enum step start_tls(struct connection *connection)
     if (!roots || !*roots)
         return fail(connection, "TLS",
                     "found no trusted roots; install ca-certificates, or set SSL_CERT_FILE");
-    server->tls = tls_new_upstream(connection->gateway->tls, connection->name, server->fd);
+    server->tls = tls_new_upstream(connection->gateway->tls, connection->name, server->fd,
+                                   exchange_offer(connection));
     if (!server->tls)
         return fail(connection, "TLS", "cannot set it up");
     return connection_enter(connection, await_handshake, LIMIT_STEP);

@@ -4,10 +4,16 @@
 
 #include "gateway/access.h"
 #include "gateway/dial.h"
+#include "gateway/http2/downstream.h"
+#include "gateway/http2/upstream.h"
 #include "gateway/http_write.h"
 #include "gateway/judge.h"
 #include "gateway/tls.h"
 #include "gateway/transfer.h"
+
+enum {
+    MAX_REPLAYS = 3,
+};
 
 void exchange_report(struct connection *connection, struct decision decision)
 {
@@ -24,8 +30,11 @@ enum step exchange_answer(struct connection *connection, unsigned status, const 
     struct exchange *exchange = connection->exchange;
     exchange->closes |= exchange->request.state != BODY_DONE || exchange->is_http10;
     queue_free(&exchange->head);
-    http_write_refusal(&connection->client.out, status, message, !exchange->asks_head_only,
-                       exchange->closes);
+    if (exchange->is_grpc)
+        http_write_grpc_refusal(&connection->client.out, status, message, exchange->closes);
+    else
+        http_write_refusal(&connection->client.out, status, message, !exchange->asks_head_only,
+                           exchange->closes);
     return exchange->closes ? connection_finish(connection) : exchange_await_next(connection);
 }
 
@@ -44,11 +53,25 @@ enum step exchange_fail(struct connection *connection, unsigned status, const ch
                                                                     : connection_finish(connection);
 }
 
+enum tls_offer exchange_offer(const struct connection *connection)
+{
+    if (connection->exchange->asks_websocket || connection->exchange->is_http10)
+        return TLS_ONLY_HTTP1;
+    return connection->client.is_pipe ? TLS_HTTP2_FIRST : TLS_HTTP1_FIRST;
+}
+
 static enum step on_dialed(struct connection *connection, const struct dial_failure *failure)
 {
+    struct exchange *exchange = connection->exchange;
     if (failure)
         return exchange_answer(connection, failure->status, failure->message);
-    queue_move(&connection->server.out, &connection->exchange->head);
+    if (tls_chose_http2(connection->server.tls))
+        http2_upstream_adopt(connection);
+    if (connection->server.is_pipe && exchange->request.state == BODY_DONE &&
+        queue_length(&exchange->head) <= QUEUE_BLOCK_SIZE)
+        buffer_add(&exchange->replay, queue_front(&exchange->head), queue_length(&exchange->head));
+    exchange->drops_server |= connection->server.is_pipe;
+    queue_move(&connection->server.out, &exchange->head);
     return transfer_start(connection);
 }
 
@@ -65,9 +88,23 @@ enum step exchange_forward(struct connection *connection)
     idle_server_remove(&exchange->idle);
     drop_stale_server(&connection->server);
     exchange->reuses_server = stream_is_open(&connection->server);
-    if (exchange->reuses_server)
+    if (exchange->reuses_server ||
+        (connection->is_secure && exchange_offer(connection) != TLS_ONLY_HTTP1 &&
+         http2_upstream_attach(connection)))
         return on_dialed(connection, NULL);
-    return dial_start(connection, connection->client.tls != NULL, on_dialed);
+    return dial_start(connection, connection->is_secure, on_dialed);
+}
+
+bool exchange_replay(struct connection *connection, enum step *step)
+{
+    struct exchange *exchange = connection->exchange;
+    if (!exchange->replay.length || exchange->has_response || exchange->replays++ == MAX_REPLAYS)
+        return false;
+    stream_close(&connection->server);
+    queue_add(&exchange->head, exchange->replay.data, exchange->replay.length);
+    buffer_free(&exchange->replay);
+    *step = exchange_forward(connection);
+    return true;
 }
 
 static enum step await_request(struct connection *connection)
@@ -109,6 +146,7 @@ static void forget_request(struct exchange *exchange)
     free(exchange->target);
     free(exchange->rule);
     queue_free(&exchange->head);
+    buffer_free(&exchange->replay);
     buffer_free(&exchange->request_hop_names);
     buffer_free(&exchange->response_hop_names);
     *exchange =
@@ -140,8 +178,11 @@ static enum step await_handshake(struct connection *connection)
     enum progress progress = stream_handshake(&connection->client, &cause);
     if (progress == PROGRESS_WAITING && !connection->is_overdue)
         return STEP_WAIT;
-    return progress == PROGRESS_DONE ? exchange_await_next(connection)
-                                     : fail_handshake(connection, cause);
+    if (progress != PROGRESS_DONE)
+        return fail_handshake(connection, cause);
+    connection->is_secure = true;
+    return tls_chose_http2(connection->client.tls) ? http2_downstream_start(connection)
+                                                   : exchange_await_next(connection);
 }
 
 enum step exchange_start(struct connection *connection, bool with_tls)

@@ -4,6 +4,7 @@
 #include "gateway/connection.h"
 #include "gateway/http_body.h"
 #include "gateway/idle_server.h"
+#include "gateway/tls.h"
 
 struct exchange {
     char *target;             /* of the current request, as the log has it */
@@ -15,6 +16,8 @@ struct exchange {
     size_t held_counted;      /* how much of that counts against the limit for all connections */
     size_t held_judged;       /* its length when the rules last asked for more */
     struct buffer git_report; /* the refusal of a push, which waits for the body's end */
+    struct buffer replay;     /* a whole request that went to a shared HTTP/2 connection */
+    unsigned replays;
     struct http_body request;
     struct http_body response;
     struct buffer request_hop_names; /* the fields that its Connection headers list */
@@ -27,6 +30,7 @@ struct exchange {
     bool asks_head_only;   /* the method is HEAD */
     bool asks_websocket;
     bool is_http10;
+    bool is_grpc;         /* it came over HTTP/2, with gRPC's Content-Type */
     bool awaits_continue; /* the client has sent Expect: 100-continue */
     bool has_continued;   /* and the gateway has answered that itself */
     bool is_own_user;     /* see admission_is_own_user; false until that is asked */
@@ -37,6 +41,8 @@ struct exchange {
 };
 
 enum step exchange_start(struct connection *connection, bool with_tls);
+/* What the current request can be sent in. */
+enum tls_offer exchange_offer(const struct connection *connection);
 void exchange_free(struct exchange *exchange);
 
 /* The rest is for judge.c and transfer.c. */
@@ -51,6 +57,8 @@ enum step exchange_answer(struct connection *connection, unsigned status, const 
 /* Sends the allowed request in `head` to the server, and goes on with its body. */
 enum step exchange_forward(struct connection *connection);
 
+/* Sends the request again, which the server has not begun on. False if it was not kept. */
+bool exchange_replay(struct connection *connection, enum step *step);
 enum step exchange_await_next(struct connection *connection);
 /*
  * Reports a fault of the client (status 4xx) or the server (5xx), answers unless a response has

@@ -128,6 +128,12 @@ const char *http_field_value(const struct http_head *head, const char *name)
     return value;
 }
 
+bool http_is_grpc_type(const char *type)
+{
+    size_t length = strlen("application/grpc");
+    return type && !strncasecmp(type, "application/grpc", length) && strchr("+; ", type[length]);
+}
+
 void http_drop_field(struct http_head *head, const char *name)
 {
     for (size_t i = 0; i < head->field_count; i++)

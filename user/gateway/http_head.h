@@ -58,6 +58,8 @@ struct http_head {
 
 /* The value of the field with this name: NULL if there is none, and "" if there are several. */
 const char *http_field_value(const struct http_head *head, const char *name);
+/* Whether a Content-Type, which may be NULL, is gRPC's. That of gRPC-Web is not. */
+bool http_is_grpc_type(const char *type);
 /* Keeps each field with this name from being forwarded. */
 void http_drop_field(struct http_head *head, const char *name);
 

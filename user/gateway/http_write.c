@@ -120,3 +120,24 @@ void http_write_git_report(struct queue *out, const struct buffer *report, bool 
     http_write_response(out, &head);
     queue_add(out, report->data, report->length);
 }
+
+void http_write_grpc_refusal(struct queue *out, unsigned status, const char *message, bool closes)
+{
+    AUTO_BUFFER struct buffer encoded = {0};
+    buffer_add_text(&encoded, "bpfsbx: ");
+    for (const unsigned char *at = (const unsigned char *)message; *at; at++)
+        buffer_printf(&encoded, *at < ' ' || *at > '~' || *at == '%' ? "%%%02X" : "%c", *at);
+    /* PERMISSION_DENIED, UNAVAILABLE and INTERNAL. */
+    char *code = status == 403 ? "7" : status >= 500 ? "14" : "13";
+    struct http_head head = {
+        .status = 200,
+        .reason = "OK",
+        .closes = closes,
+        .framing = HTTP_SIZED,
+        .field_count = 3,
+        .fields = {{"Content-Type", "application/grpc", HTTP_FIELD_OTHER},
+                   {"grpc-status", code, HTTP_FIELD_OTHER},
+                   {"grpc-message", encoded.data, HTTP_FIELD_OTHER}},
+    };
+    http_write_response(out, &head);
+}

@@ -16,3 +16,5 @@ void http_write_refusal(struct queue *out, unsigned status, const char *message,
                         bool closes);
 /* The answer to a push, in git's own protocol. */
 void http_write_git_report(struct queue *out, const struct buffer *report, bool closes);
+/* The same as a refusal with this HTTP status, as gRPC's response of trailers only. */
+void http_write_grpc_refusal(struct queue *out, unsigned status, const char *message, bool closes);

@@ -196,6 +196,8 @@ static void note_request(struct connection *connection, const struct http_head *
     exchange->asks_head_only = !strcmp(head->method, "HEAD");
     exchange->asks_websocket = head->is_websocket;
     exchange->is_http10 = head->is_http10;
+    exchange->is_grpc =
+        connection->client.is_pipe && http_is_grpc_type(http_field_value(head, "content-type"));
     exchange->awaits_continue =
         expectation && !strcasecmp(expectation, "100-continue") && !head->is_http10;
     exchange->closes = head->closes;
@@ -236,7 +238,7 @@ enum step judge_request(struct connection *connection)
                                       .settings = &connection->gateway->settings,
                                       .name = connection->name,
                                       .port = connection->port,
-                                      .is_tls = connection->client.tls != NULL,
+                                      .is_tls = connection->is_secure,
                                       .body = body_of(exchange),
                                       .is_own_user = is_own_user,
                                       .client = connection};

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 
 enum {
-    SPARE_BLOCKS = 16,
+    SPARE_BLOCKS = 256,
 };
 
 /* Free blocks are kept because every message needs one, and malloc(3) is slow at this size. */

@@ -9,6 +9,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "gateway/pipe.h"
+
 static void on_event(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
@@ -19,18 +21,33 @@ static void on_event(evutil_socket_t fd, short what, void *context)
     stream->wake(stream->context);
 }
 
+static void watch(struct stream *stream, struct event_base *events)
+{
+    stream->event = event_new(
+        events, stream->fd, EV_READ | EV_WRITE | EV_CLOSED | EV_ET | EV_PERSIST, on_event, stream);
+    if (!stream->event)
+        abort();
+    if (event_add(stream->event, NULL) < 0)
+        stream->is_at_end = stream->read_failed = stream->write_failed = true;
+}
+
 void stream_open(struct stream *stream, struct event_base *events, int fd, void wake(void *),
                  void *context)
 {
     int on = 1;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
     *stream = (struct stream){.fd = fd, .wake = wake, .context = context};
-    stream->event = event_new(events, fd, EV_READ | EV_WRITE | EV_CLOSED | EV_ET | EV_PERSIST,
-                              on_event, stream);
-    if (!stream->event)
-        abort();
-    if (event_add(stream->event, NULL) < 0)
-        stream->is_at_end = stream->read_failed = stream->write_failed = true;
+    watch(stream, events);
+}
+
+void stream_move(struct stream *to, struct stream *from, void *context)
+{
+    struct event_base *events = event_get_base(from->event);
+    event_free(from->event);
+    *to = *from;
+    *from = (struct stream){0};
+    to->context = context;
+    watch(to, events);
 }
 
 void stream_close(struct stream *stream)
@@ -39,7 +56,10 @@ void stream_close(struct stream *stream)
         return;
     event_free(stream->event);
     SSL_free(stream->tls);
-    close(stream->fd);
+    if (stream->is_pipe)
+        pipe_leave(stream);
+    else
+        close(stream->fd);
     queue_free(&stream->in);
     queue_free(&stream->out);
     *stream = (struct stream){0};
@@ -48,7 +68,9 @@ void stream_close(struct stream *stream)
 void stream_abort(struct stream *stream)
 {
     struct linger at_once = {.l_onoff = 1};
-    if (stream_is_open(stream))
+    if (stream->is_pipe)
+        pipe_fail(stream, 0);
+    else if (stream_is_open(stream))
         setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
     stream_close(stream);
 }
@@ -70,6 +92,8 @@ static ssize_t as_system_result(const struct stream *stream, int result)
 
 bool stream_receive(struct stream *stream)
 {
+    if (stream->is_pipe)
+        return pipe_receive(stream);
     bool changed = false;
     while (stream->may_read && !stream->is_at_end && queue_length(&stream->in) < QUEUE_BLOCK_SIZE) {
         size_t room = QUEUE_BLOCK_SIZE - queue_length(&stream->in);
@@ -91,6 +115,8 @@ bool stream_receive(struct stream *stream)
 
 bool stream_send(struct stream *stream)
 {
+    if (stream->is_pipe)
+        return pipe_send(stream);
     bool changed = false;
     while (queue_length(&stream->out) && (stream->may_write || stream->write_failed)) {
         const char *bytes = queue_front(&stream->out);
@@ -119,7 +145,10 @@ bool stream_shut(struct stream *stream)
         if (result < 0 && as_system_result(stream, result) < 0 && errno == EAGAIN)
             return false;
     }
-    shutdown(stream->fd, SHUT_WR);
+    if (stream->is_pipe)
+        pipe_shut(stream);
+    else
+        shutdown(stream->fd, SHUT_WR);
     stream->is_shut = true;
     return true;
 }

@@ -1,6 +1,7 @@
 /*
- * A non-blocking socket, with or without TLS, and a queue each way. Events are edge-triggered: the
- * owner is woken once for a change, and works until nothing moves. All zeroes is a closed stream.
+ * A non-blocking socket, with or without TLS, or one end of a pipe (pipe.h), and a queue each way.
+ * Events are edge-triggered: the owner is woken once for a change, and works until nothing moves.
+ * All zeroes is a closed stream.
  */
 #pragma once
 
@@ -25,6 +26,13 @@ struct stream {
     bool read_failed;     /* the input ended with an error */
     bool write_failed;    /* whatever is sent now is dropped */
     bool is_shut;         /* shutdown(2) has ended the output */
+
+    /* These are for a pipe. */
+    bool is_pipe;
+    struct stream *peer; /* NULL once the other end is closed */
+    bool has_news;       /* bytes or the end have arrived since the last stream_receive */
+    bool is_blocked;     /* it waits for room at the other end */
+    uint32_t reset_code; /* the HTTP/2 error with which the other end was reset, or 0 */
 };
 
 enum progress {
@@ -46,6 +54,8 @@ static inline bool stream_is_backed_up(const struct stream *stream)
 /* Takes ownership of the descriptor. Each event calls wake(context). */
 void stream_open(struct stream *stream, struct event_base *events, int fd, void wake(void *),
                  void *context);
+/* Moves an open socket to another owner, and leaves `from` closed. */
+void stream_move(struct stream *to, struct stream *from, void *context);
 void stream_close(struct stream *stream);
 /* Closes with a TCP reset, so that the peer knows that the data is incomplete. */
 void stream_abort(struct stream *stream);

@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <string.h>
 
 #include "gateway/authority.h"
 #include "gateway/channel.h"
@@ -14,15 +15,23 @@ struct tls {
     SSL_CTX *upstream;
 };
 
-static const unsigned char only_protocol[] = "\x08http/1.1";
+#define ALPN_HTTP1 "\x08http/1.1"
+#define ALPN_HTTP2 "\x02h2"
+
+static const char *const offers[] = {
+    [TLS_ONLY_HTTP1] = ALPN_HTTP1,
+    [TLS_HTTP1_FIRST] = ALPN_HTTP1 ALPN_HTTP2,
+    [TLS_HTTP2_FIRST] = ALPN_HTTP2 ALPN_HTTP1,
+};
 
 static int choose_protocol(SSL *connection, const unsigned char **chosen, unsigned char *length,
                            const unsigned char *offered, unsigned offered_length, void *context)
 {
     (void)connection;
     (void)context;
-    return SSL_select_next_proto((unsigned char **)chosen, length, only_protocol,
-                                 sizeof(only_protocol) - 1, offered,
+    const char *ours = offers[TLS_HTTP2_FIRST];
+    return SSL_select_next_proto((unsigned char **)chosen, length, (const unsigned char *)ours,
+                                 (unsigned)strlen(ours), offered,
                                  offered_length) == OPENSSL_NPN_NEGOTIATED
                ? SSL_TLSEXT_ERR_OK
                : SSL_TLSEXT_ERR_NOACK;
@@ -58,7 +67,6 @@ struct tls *tls_new(const char *roots_pem)
     tls->downstream = new_context(TLS_server_method());
     SSL_CTX_set_alpn_select_cb(tls->downstream, choose_protocol, NULL);
     tls->upstream = new_context(TLS_client_method());
-    SSL_CTX_set_alpn_protos(tls->upstream, only_protocol, sizeof(only_protocol) - 1);
     SSL_CTX_set_verify(tls->upstream, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_cert_verify_callback(tls->upstream, roots_verify, roots_new(roots_pem));
     return tls;
@@ -81,13 +89,24 @@ SSL *tls_new_downstream(struct tls *tls, const char *name, int fd)
     return connection;
 }
 
-SSL *tls_new_upstream(struct tls *tls, const char *name, int fd)
+SSL *tls_new_upstream(struct tls *tls, const char *name, int fd, enum tls_offer offer)
 {
     SSL *connection = SSL_new(tls->upstream);
     if (!connection || !SSL_set_fd(connection, fd) || !SSL_set_tlsext_host_name(connection, name) ||
-        !SSL_set1_host(connection, name))
+        !SSL_set1_host(connection, name) ||
+        SSL_set_alpn_protos(connection, (const unsigned char *)offers[offer],
+                            (unsigned)strlen(offers[offer])) != 0)
         return free_failed(connection);
     SSL_set_hostflags(connection, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     SSL_set_connect_state(connection);
     return connection;
+}
+
+bool tls_chose_http2(const SSL *connection)
+{
+    const unsigned char *name = NULL;
+    unsigned length = 0;
+    if (connection)
+        SSL_get0_alpn_selected(connection, &name, &length);
+    return length == 2 && !memcmp(name, "h2", 2);
 }

@@ -1,11 +1,13 @@
 #include "gateway/transfer.h"
 
+#include <nghttp2/nghttp2.h>
 #include <string.h>
 
 #include "gateway/credential.h"
 #include "gateway/exchange.h"
 #include "gateway/http_hop.h"
 #include "gateway/http_write.h"
+#include "gateway/pipe.h"
 #include "gateway/renewal.h"
 
 static bool copy_bytes(struct stream *from, struct stream *to)
@@ -172,6 +174,15 @@ static enum step fail_response(struct connection *connection, unsigned status, c
 static enum step after_server_closed(struct connection *connection)
 {
     const struct exchange *exchange = connection->exchange;
+    uint32_t reset_code = connection->server.reset_code;
+    enum step step = STEP_ABORT;
+    if (reset_code == NGHTTP2_REFUSED_STREAM && exchange_replay(connection, &step))
+        return step;
+    /* gRPC gives these codes a meaning, so an HTTP/2 client gets the server's own. */
+    if (reset_code && connection->client.is_pipe) {
+        pipe_fail(&connection->client, reset_code);
+        return STEP_ABORT;
+    }
     /* Clients know to retry when a kept connection closes just as they use it. */
     if (exchange->reuses_server || connection->server.is_shut ||
         (exchange->response.state == BODY_UNTIL_CLOSE && !connection->server.read_failed))
@@ -179,9 +190,10 @@ static enum step after_server_closed(struct connection *connection)
     return fail_response(connection, 502, "it closed the connection early");
 }
 
+/* A gRPC client may keep its side of a stream open and silent while it listens. */
 static bool waits_for_client(const struct connection *connection)
 {
-    return connection->exchange->request.state != BODY_DONE &&
+    return !connection->exchange->is_grpc && connection->exchange->request.state != BODY_DONE &&
            !queue_length(&connection->server.out);
 }
 
@@ -203,7 +215,8 @@ static enum step transfer(struct connection *connection)
             return after_server_closed(connection);
     }
     moved |= stream_send(client);
-    if (client->read_failed || client->write_failed)
+    bool has_left = client->is_pipe && !client->peer && connection->server.is_shut;
+    if (client->read_failed || client->write_failed || has_left)
         return STEP_CLOSE;
 
     if (moved)
