@@ -32,12 +32,8 @@ class OtherClientsTest(ClientTest):
         helper = f"/usr/lib/apt/apt-helper -o Acquire::Retries=0 -o {option}"
         self.assert_fetches(f"{helper} download-file {URL} $PWD/got; cat got")
 
-    def test_java_with_the_manuals_trust_store(self):
+    def test_java(self):
         get = f'new java.net.URL("{URL}").openStream().transferTo(System.out);'
         main = f"public static void main(String[] a) throws Exception {{ {get} }}"
         (self.home / "Get.java").write_text(f"class Get {{ {main} }}")
-        self.assert_fetches("""
-            keytool -importcert -noprompt -file "$NODE_EXTRA_CA_CERTS" -keystore ~/ca.p12 -storepass changeit
-            export JAVA_TOOL_OPTIONS="-Djavax.net.ssl.trustStore=$HOME/ca.p12 -Djavax.net.ssl.trustStorePassword=changeit"
-            java Get.java
-        """)
+        self.assert_fetches("java Get.java")

@@ -6,6 +6,7 @@
 #include "gateway/hold.h"
 #include "gateway/http2/upstream.h"
 #include "gateway/renewal.h"
+#include "gateway/tls.h"
 #include "log/protocol.h"
 
 static struct {
@@ -91,6 +92,12 @@ static bool take_message(struct gateway *gateway, uint16_t type, struct cursor *
     if (type == GATEWAY_RELEASE) {
         uint32_t number = field_number(message);
         hold_release(number, field_number(message));
+        return !message->overrun;
+    }
+    if (type == GATEWAY_ROOTS) {
+        /* Only a failed reload sends these twice, and no connection has used the first CA. */
+        gateway->settings.roots = field_copy_text(message);
+        gateway->tls = tls_new(gateway->settings.roots);
         return !message->overrun;
     }
     if (type == GATEWAY_SECRET)

@@ -89,6 +89,17 @@ static void leave_alone(string_list *variables, const struct environment_options
             set(variables, rule->name, rule->value);
 }
 
+/* Java's options may already hold others, and the last value of a property wins. */
+static void override(string_list *variables, const char *assignment)
+{
+    static const char java[] = "JAVA_TOOL_OPTIONS=";
+    AUTO_FREE char *joined = NULL;
+    VECTOR_FOR_EACH (old, variables)
+        if (!joined && text_starts_with(*old, java) && text_starts_with(assignment, java))
+            joined = xasprintf("%s %s", *old, assignment + strlen(java));
+    put(variables, joined ? joined : assignment);
+}
+
 string_list environment_build(const struct environment_options *options)
 {
     string_list variables = {0};
@@ -102,7 +113,7 @@ string_list environment_build(const struct environment_options *options)
             put(&variables, *added);
     if (options->overrides)
         VECTOR_FOR_EACH (assignment, options->overrides)
-            put(&variables, *assignment);
+            override(&variables, *assignment);
     set(&variables, "BPFSBX_SANDBOX", options->sandbox);
     *VECTOR_PUSH(&variables) = NULL;
     variables.count--;

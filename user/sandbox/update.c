@@ -68,11 +68,6 @@ static void add_start_up_rules(struct buffer *out, const struct policy *policy)
         VECTOR_FOR_EACH (word, &credential->command)
             buffer_printf(out, "%s%c", *word, 0);
     }
-    VECTOR_FOR_EACH (rule, &policy->names)
-        if (rule->requests.count) {
-            buffer_add_text(out, "trusts a CA");
-            break;
-        }
 }
 
 static void add_pattern(struct buffer *out, uint32_t effects, const struct path_pattern *pattern)
@@ -122,8 +117,8 @@ static int check_applicable(const struct sandbox *sandbox, const struct policy *
     const struct policy *first = sandbox->options->policy;
     if (differ(add_start_up_rules, first, policy))
         return error_set(error, EINVAL,
-                         "the home, variables, credentials, limits, a snapshot and a first "
-                         "inspected host are set at the start, and need a new sandbox");
+                         "the home, variables, credentials, limits and a snapshot "
+                         "are set at the start, and need a new sandbox");
     if (!sandbox->engine.operations->updates_files && !sandbox->options->audit &&
         differ(add_file_rules, first, policy))
         return error_set(

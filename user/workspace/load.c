@@ -17,6 +17,7 @@
 #include "workspace/home.h"
 #include "workspace/home_links.h"
 #include "workspace/protections.h"
+#include "workspace/registries/rules.h"
 #include "workspace/settings/carry.h"
 #include "workspace/workspace.h"
 #include "workspace/writable.h"
@@ -94,6 +95,8 @@ int policy_load(const struct policy_request *request, struct policy *out, struct
         protect_host_files(&builder, request->host);
     if ((result = add_writable_places(&builder, error)) ||
         (result = add_file_rules(&builder, error)))
+        return result;
+    if (builder.policy.allows_registries.text && (result = registries_allow(&builder, error)))
         return result;
     net_denials_complete(&builder);
     rule_index_build(&builder.policy);

@@ -127,6 +127,22 @@ static int apply_unlisted(struct policy_builder *builder, const struct key_value
     return 0;
 }
 
+static int apply_registries(struct policy_builder *builder, const struct key_value *value,
+                            struct error *error)
+{
+    bool allows = !strcasecmp(value->text, "true");
+    if (!allows && strcasecmp(value->text, "false") != 0)
+        return error_set(error, EINVAL, "registries is \"%.200s\"; write true or false",
+                         value->text);
+    if (allows && builder->request->host)
+        return error_set(error, EINVAL,
+                         "a host scope has no caller whose settings name registries; give "
+                         "--registries to a \"bpfsbx exec\" inside the scope");
+    free(builder->policy.allows_registries.text);
+    builder->policy.allows_registries = allows ? origin_of(value->source) : (struct origin){0};
+    return 0;
+}
+
 static int apply_timeout(struct policy_builder *builder, const struct key_value *value,
                          struct error *error)
 {
@@ -193,6 +209,8 @@ const struct policy_key policy_keys[] = {
      .is_list = true},
     {"network", "unlisted", "--ask", NULL, "have a connection to an unlisted name await an answer",
      apply_unlisted, .switch_text = "ask"},
+    {"network", "registries", "--registries", NULL, "allow downloads from your package registries",
+     apply_registries, .switch_text = "true"},
     {"env", "pass", .apply = apply_pass, .is_list = true},
     {"env", "set", "--env", "NAME[=VALUE]", "pass or set a variable", apply_env_flag,
      .read = section_read_variables},

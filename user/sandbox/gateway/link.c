@@ -24,9 +24,12 @@ struct gateway_link {
     struct gateway_watcher watcher;
     struct buffer outbox; /* messages that are still to be sent */
     struct secret_commands commands;
+    const struct account *caller; /* these three as in struct gateway_options */
+    char *const *environment;
+    char *directory;
     uid_t uid;
     bool audit;
-    bool inspects;           /* the gateway has a CA, as some rule listed requests at the start */
+    bool inspects;           /* the gateway has a CA, as some rule has listed requests */
     bool may_hold_data;      /* the command has been given an address that leads to the gateway */
     char *proxy;             /* the proxy's host, or NULL */
     char *failure;           /* why the gateway stopped, once that is known */
@@ -145,6 +148,9 @@ int gateway_start(const struct gateway_options *options, struct gateway_link **o
     link->process = process;
     link->channel.fd = process.channel;
     link->uid = options->user->uid;
+    link->caller = options->caller;
+    link->environment = options->environment;
+    link->directory = xstrdup_or_null(options->directory);
     link->audit = options->audit;
     link->inspects = inspects;
     link->watcher = options->watcher;
@@ -161,13 +167,30 @@ static int check_reloadable(const struct gateway_link *link, const struct policy
                             struct error *error)
 {
     VECTOR_FOR_EACH (rule, &policy->names)
-        if ((rule->requests.count && !link->inspects) ||
-            (rule->credential && !string_list_has(&link->credentials, rule->credential)))
+        if (rule->credential && !string_list_has(&link->credentials, rule->credential))
             return error_set(error, ENOTSUP,
-                             "%s: a running sandbox cannot gain its first inspected rule or a new "
-                             "credential, which need variables; start it again",
+                             "%s: a running sandbox cannot gain a new credential; start it again",
                              rule->origin.text);
     return 0;
+}
+
+/* Gives the gateway its CA, before the first rule that needs one. */
+static int begin_inspecting(struct gateway_link *link, struct error *error)
+{
+    struct gateway_options options = {.caller = link->caller, .environment = link->environment};
+    AUTO(gateway_trust_free) struct gateway_trust trust = {0};
+    AUTO_BUFFER struct buffer message = {0};
+    AUTO_FREE char *authority = NULL;
+    int result = gateway_trust_read(&options, &trust, error);
+    if (result < 0)
+        return result;
+    gateway_text_write(&message, GATEWAY_ROOTS, gateway_trust_upstream(&trust));
+    if (!gateway_channel_send(&link->channel, &message) ||
+        !gateway_channel_await(&link->channel, GATEWAY_AUTHORITY, &authority))
+        return describe_stop(link, error);
+    result = gateway_trust_publish(&trust, authority, link->directory, &link->variables, error);
+    link->inspects = result == 0;
+    return result;
 }
 
 int gateway_reload(struct gateway_link *link, const struct policy *policy, struct error *error)
@@ -177,6 +200,8 @@ int gateway_reload(struct gateway_link *link, const struct policy *policy, struc
     int result = link->audit ? 0 : check_reloadable(link, policy, error);
     if (result == 0)
         result = secret_commands_check(&link->commands, policy, error);
+    if (result == 0 && !link->audit && !link->inspects && gateway_inspects(policy))
+        result = begin_inspecting(link, error);
     if (result == 0)
         result = write_rules(link, policy, &message, &routes, error);
     if (result == 0 && (!gateway_channel_send(&link->channel, &message) ||
@@ -293,6 +318,7 @@ void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, v
     close_fd(&link->channel.fd);
     buffer_free(&link->channel.inbox);
     buffer_free(&link->outbox);
+    free(link->directory);
     free(link->proxy);
     free(link->failure);
     string_list_free(&link->credentials);

@@ -18,7 +18,7 @@ struct gateway_watcher {
     void *context;
 };
 
-/* Borrowed only during gateway_start, but for the caller, who must last as long as the link. */
+/* Borrowed only during gateway_start, but the caller and the environment must outlast the link. */
 struct gateway_options {
     const struct policy *policy;
     const struct account *user;   /* the gateway runs as this one */
@@ -50,9 +50,9 @@ bool gateway_is_needed(const struct policy *policy, bool audit);
 int gateway_start(const struct gateway_options *options, struct gateway_link **out,
                   struct error *error);
 /*
- * Replaces the address and name rules, and returns once the gateway applies them. Ports, variables
- * and the targets of existing routes do not change. Afterwards read gateway_routes again and call
- * gateway_drain. On failure the old rules stay.
+ * Replaces the address and name rules, and returns once the gateway applies them. Ports and the
+ * targets of existing routes do not change. The first inspected rule adds variables. Afterwards
+ * read gateway_routes again and call gateway_drain. On failure the old rules stay.
  */
 int gateway_reload(struct gateway_link *link, const struct policy *policy, struct error *error);
 /*

@@ -39,16 +39,16 @@ static int keep_bytes(const char *home, const char *credential, uint8_t bytes[RA
 }
 
 /* Random, so that another program on this machine cannot have the secret attached. */
-int placeholder_make(const struct gateway_options *options, const char *credential, char **out,
-                     struct error *error)
+int placeholder_make(const struct gateway_options *options, const struct credential *credential,
+                     char **out, struct error *error)
 {
     uint8_t bytes[RANDOM_BYTES];
     if (getrandom(bytes, sizeof(bytes), 0) != sizeof(bytes))
         return error_errno(error, "cannot get random bytes");
-    if (options->user && options->policy->home_mode == HOME_KEPT) {
+    if (options->user && credential->variable && options->policy->home_mode == HOME_KEPT) {
         int result = account_assume(options->user, error);
         if (result == 0)
-            result = keep_bytes(options->policy->home, credential, bytes, error);
+            result = keep_bytes(options->policy->home, credential->name, bytes, error);
         account_resume(options->user);
         if (result < 0)
             return result;

@@ -4,5 +4,5 @@
 #include "sandbox/gateway/link.h"
 
 /* With `home: kept` and a user in the options, it is the same in each run for that workspace. */
-int placeholder_make(const struct gateway_options *options, const char *credential, char **out,
-                     struct error *error);
+int placeholder_make(const struct gateway_options *options, const struct credential *credential,
+                     char **out, struct error *error);

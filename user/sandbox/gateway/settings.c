@@ -103,7 +103,7 @@ int gateway_gather_secrets(const struct gateway_options *options, struct setting
         secret->is_unasked = !credential->variable;
         secret->is_renewable = credential->command.count > 0;
         secret->refresh_ms = credential->refresh_ms;
-        int result = placeholder_make(options, credential->name, &secret->placeholder, error);
+        int result = placeholder_make(options, credential, &secret->placeholder, error);
         if (result == 0 && !secret->is_renewable &&
             gateway_uses_credential(options->policy, credential))
             result = read_secret(options, credential, &secret->value, error);

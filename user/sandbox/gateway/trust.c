@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/gateway/java_store.h"
 #include "sandbox/gateway/settings.h"
 
 static const char *const system_bundles[] = {
@@ -108,12 +109,18 @@ int gateway_trust_publish(const struct gateway_trust *trust, const char *authori
     buffer_printf(&setting, "ca_certificate = %s\n", bundle);
     int result = write_public_file(extra, &ours, error);
     buffer_add_text(&ours, buffer_text(&trust->system));
-    if (result < 0 || (result = write_public_file(bundle, &ours, error)) < 0 ||
+    AUTO_FREE char *store_path = path_join(directory, "ca-bundle.p12");
+    AUTO_BUFFER struct buffer store = {0};
+    java_store_write(buffer_text(&ours), &store);
+    if (result < 0 || (result = write_public_file(store_path, &store, error)) < 0 ||
+        (result = write_public_file(bundle, &ours, error)) < 0 ||
         (result = write_public_file(wgetrc, &setting, error)) < 0)
         return result;
     point_at(bundle, bundle_variables, ARRAY_SIZE(bundle_variables), variables);
     point_at(extra, extra_variables, ARRAY_SIZE(extra_variables), variables);
     point_at(wgetrc, wgetrc_variables, ARRAY_SIZE(wgetrc_variables), variables);
+    *VECTOR_PUSH(variables) =
+        xasprintf("JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=\"%s\"", store_path);
     return 0;
 }
 

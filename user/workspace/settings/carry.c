@@ -11,6 +11,7 @@
 #include "base/tree.h"
 #include "policy/read/home_paths.h"
 #include "policy/read/profile.h"
+#include "workspace/registries/logins.h"
 #include "workspace/writable.h"
 
 enum {
@@ -107,6 +108,7 @@ static void carry_file(struct policy_builder *builder, const struct carry_source
     bool needs_variable = exists && shows_real && !is_granted && !is_in_cache;
 
     struct carrier carrier = {builder, source->tool, path, NULL};
+    carry_note_raw(&carrier, "*", ""); /* the tool reads this file, whatever it holds */
     if (policy_sets_variable(policy, source->variable))
         carrier.obstacle = "a variable that the policy sets names another file";
     else if (needs_variable && (!source->variable || source->is_variable_final))
@@ -144,9 +146,15 @@ static void carry_variables(struct policy_builder *builder)
         if (!equals)
             continue;
         AUTO_FREE char *name = xstrndup(*assignment, (size_t)(equals - *assignment));
-        if (carry_kind_of(carrier.tool, name) == CARRY_UNKNOWN ||
-            carry_task_gets_variable(builder, name))
+        enum carry_kind kind = carry_kind_of(carrier.tool, name);
+        if (kind == CARRY_UNKNOWN)
             continue;
+        if (carry_task_gets_variable(builder, name)) {
+            struct raw_setting *raw = carry_note_raw(&carrier, name, equals + 1);
+            if (raw)
+                raw->is_registry = kind == CARRY_REGISTRY || kind == CARRY_REGISTRY_LIST;
+            continue;
+        }
         const char *value = carry_value(&carrier, name, equals + 1);
         if (value)
             carry_set_variable(builder, name, value);
@@ -160,6 +168,8 @@ static void carry_all(struct policy_builder *builder)
         carry_file(builder, source);
     carry_variables(builder);
     carry_support_tools(builder);
+    if (builder->policy.allows_registries.text)
+        registries_read_login_files(builder);
 }
 
 /* With --user, it reads with that user's rights, so that no symlink can expose root's files. */

@@ -61,10 +61,15 @@ int carry_settings(struct policy_builder *builder, struct error *error);
 /* table.c */
 extern const struct carry_source carry_sources[]; /* the last has no tool */
 enum carry_kind carry_kind_of(const char *tool, const char *name);
+/* Compares as the table does. The globs stand between spaces. */
+bool carry_name_is_among(const char *globs, const char *name);
 
 /* value.c */
 /* Records the decision. Gives the value to write, which the policy owns, or NULL. */
 const char *carry_value(const struct carrier *carrier, const char *name, const char *value);
+/* Keeps a setting for `network.registries`, if that is on. Gives the record, or NULL. */
+struct raw_setting *carry_note_raw(const struct carrier *carrier, const char *name,
+                                   const char *value);
 void carry_leave(const struct carrier *carrier, const char *name, const char *reason);
 const char *carry_keep(const struct carrier *carrier, const char *name, const char *value);
 /* The text less each address's user, password and query. NULL if they cannot be told apart. */

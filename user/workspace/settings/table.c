@@ -170,12 +170,24 @@ static bool is_among(const char *globs, const char *name, size_t length)
     return false;
 }
 
+static void add_plain(struct buffer *plain, const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if (*at != '-' && *at != '_')
+            buffer_add_char(plain, (char)tolower((unsigned char)*at));
+}
+
+bool carry_name_is_among(const char *globs, const char *name)
+{
+    AUTO_BUFFER struct buffer plain = {0};
+    add_plain(&plain, name);
+    return is_among(globs, buffer_text(&plain), plain.length);
+}
+
 enum carry_kind carry_kind_of(const char *tool, const char *name)
 {
     AUTO_BUFFER struct buffer plain = {0};
-    for (const char *at = name; *at; at++)
-        if (*at != '-' && *at != '_')
-            buffer_add_char(&plain, (char)tolower((unsigned char)*at));
+    add_plain(&plain, name);
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         if (!strcmp(keys[i].tool, tool) &&
             is_among(keys[i].names, buffer_text(&plain), plain.length))

@@ -84,6 +84,17 @@ static struct user_setting *record(const struct carrier *carrier, const char *na
     return setting;
 }
 
+struct raw_setting *carry_note_raw(const struct carrier *carrier, const char *name,
+                                   const char *value)
+{
+    if (!carrier->builder->policy.allows_registries.text)
+        return NULL;
+    struct raw_setting *raw = VECTOR_PUSH(&carrier->builder->raw_settings);
+    *raw = (struct raw_setting){carrier->tool, xstrdup(carrier->source), xstrdup(name),
+                                xstrdup(value), false};
+    return raw;
+}
+
 void carry_leave(const struct carrier *carrier, const char *name, const char *reason)
 {
     record(carrier, name)->reason = reason;
@@ -205,6 +216,7 @@ const char *carry_value(const struct carrier *carrier, const char *name, const c
         kind = CARRY_SECRET;
     const char *reason = reason_against(kind, name, value);
     AUTO_FREE char *expanded = is_registry(kind) ? expand_address(carrier, value) : xstrdup(value);
+    struct raw_setting *raw = carry_note_raw(carrier, name, expanded);
     AUTO_FREE char *clean = reason ? NULL : carry_without_tokens(expanded, kind);
     if (clean && is_registry(kind) && needs_missing_variable(carrier, clean))
         reason = "it uses a variable that the task does not get";
@@ -222,6 +234,8 @@ const char *carry_value(const struct carrier *carrier, const char *name, const c
     }
     if (is_registry(kind))
         add_registries(carrier, clean, kind);
+    if (raw)
+        raw->is_registry = is_registry(kind);
     struct user_setting *setting = record(carrier, name);
     setting->reason = strcmp(clean, expanded) != 0 ? "without its credentials" : NULL;
     return setting->value = TAKE_PTR(clean);

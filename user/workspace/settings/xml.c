@@ -68,6 +68,8 @@ static bool filter_element(const struct carrier *carrier, const char **at, const
         return false;
     if (is_leaf)
         filter_leaf(carrier, name, &text, &inner);
+    else /* marks where a server or a mirror ends */
+        carry_note_raw(carrier, name, "");
     if (inner.length && !has_lost_url)
         buffer_printf(out, "<%s>%s%s</%s>\n", tag, is_leaf ? "" : "\n", buffer_text(&inner), tag);
     return true;

@@ -1,0 +1,138 @@
+"""Body rules, git rules, credentials from a command and --registries, as check and why see them."""
+
+import json
+
+from policy_support import PolicyTest
+
+RULES = """network:
+  allow:
+    - host: git.example.com
+      git: {fetch: ["team/**"], push: [team/app.git], refs: ["refs/heads/agent/**"]}
+      credential: forge
+    - host: api.example.com
+      requests:
+        - {request: POST /graphql, graphql: [query]}
+        - {request: POST /mcp, json: {/method: tools/call, /n: [1, "1"]}}
+credentials:
+  forge: {command: [echo, token], refresh: 30m, format: basic}
+"""
+
+
+class OperationTest(PolicyTest):
+    def test_check_lists_them(self):
+        rules = self.check(*self.policy(RULES))["rules"]
+        self.assertEqual([each for rule in rules for each in rule.get("requests", [])], [
+            "git fetch team/**",
+            "git push team/app to refs/heads/agent/**",
+            "POST /graphql with a GraphQL query",
+            'POST /mcp where /method is "tools/call" and /n is 1 or "1"',
+        ])
+        self.assertIn("from the command echo token, again after 1800 s", str(rules))
+
+    def test_why(self):
+        options, git, api = self.policy(RULES), "https://git.example.com", "POST https://api.example.com"
+        for status, *question in [
+            (0, "fetch", f"{git}/team/a/b.git"),
+            (1, "fetch", f"{git}/other/a"),
+            (0, "push", f"{git}/team/app", "refs/heads/agent/a"),
+            (1, "push", f"{git}/team/app", "refs/heads/main"),
+            (1, "push", f"{git}/team/lib"),
+            (0, "request", f"{api}/graphql", '{"query": "{a}"}'),
+            (1, "request", f"{api}/graphql", '{"query": "mutation{a}"}'),
+            (0, "request", f"{api}/mcp", '{"method": "tools/call", "n": 1}'),
+            (1, "request", f"{api}/mcp"),
+            (1, "request", "GET https://other.example.com/"),
+            (125, "request", "/mcp"),
+        ]:
+            self.assertEqual(self.bpfsbx("why", *options, *question).returncode, status, question)
+
+    def test_mistakes(self):
+        for text, message in [
+            ("git: {}", "lists no repository"),
+            ("git: {fetch: a, refs: refs/heads/a}", "refs limits a push"),
+            ("git: {push: a, refs: []}", "refs is empty"),
+            ("git: {push: a, refs: main}", "not a ref's full name"),
+            ("git: {push: 'https://a.example/b'}", "without the host"),
+            ("requests: [{graphql: query}]", "has no request"),
+            ("requests: [{request: POST /, graphql: }]", "graphql is empty"),
+            ("requests: [{request: POST /, graphql: querry}]", "unknown type of operation"),
+            ("requests: [{request: POST /, json: }]", "json is empty"),
+            ("requests: [{request: POST /, json: {method: a}}]", "not a JSON pointer"),
+            ("requests: [{request: POST /, json: {/a: {b: c}}}]", "longer pointer"),
+        ]:
+            self.assertIn(message, self.refused(*self.policy("network: {allow: {host: a.example, %s}}" % text)))
+        for text, message in [
+            ("command: gh auth token", "list its words"),
+            ("command: a, file: b", "one source"),
+            ("env: A, refresh: 1m", "refresh runs a command"),
+        ]:
+            self.assertIn(message, self.refused(*self.policy("credentials: {a: {%s}}" % text)))
+
+    def test_learn_keeps_the_operation(self):
+        seen = [
+            ("GET a.example/t/lib.git/info/refs", "git fetch"),
+            ("POST a.example/t/app/git-receive-pack", "git push refs/heads/x: it is not among the rule's refs"),
+            ("POST a.example/graphql", "GraphQL mutation: the rule allows only query"),
+            ("POST a.example/mcp", 'JSON {"/name":"search"}: the rule does not list this /name'),
+            ("POST a.example/mcp", 'JSON {"/name":"*"}: the rule does not list this /name'),
+            ("POST a.example/other", "judged body: the body has a repeated key"),
+        ]
+        common = {"time": "2026-01-01T00:00:00.000000Z", "event": "decision", "sandbox": "a"}
+        common |= {"verdict": "deny", "op": "http", "rule": "p.yaml:1"}
+        lines = [json.dumps({**common, "target": target, "reason": reason}) + "\n" for target, reason in seen]
+        self.write("learnt.yaml", self.bpfsbx("learn", self.write("log", "".join(lines))).stdout)
+        rules = self.check("-p", "learnt.yaml")["rules"]
+        self.assertEqual([each for rule in rules for each in rule.get("requests", [])], [
+            "POST /graphql with a GraphQL mutation",
+            'POST /mcp where /name is "search"',
+            "git fetch t/lib",
+            "git push t/app to refs/heads/x",
+        ])
+
+
+class RegistriesTest(PolicyTest):
+    def setUp(self):
+        super().setUp()
+        self.tool(self.root / "bin/npm", 'echo "https://default$(pwd | tr -d /).example/"')
+        self.env["PATH"] = f"{self.work}/bin:{self.root}/bin:/usr/bin:/bin"
+
+    def tool(self, path, script):
+        self.write(path, f"#!/bin/sh\n{script}\n").chmod(0o755)
+
+    def hosts(self, *options, profile="node"):
+        return [target for _, target in self.rules("network", "--profile", profile, *options)]
+
+    def test_the_default_is_asked_outside_and_the_repository_has_no_say(self):
+        self.write(".npmrc", "registry=https://theirs.example/\n")
+        self.tool("bin/npm", "echo https://theirs.example/")
+        self.assertEqual(self.hosts(), [])
+        self.assertEqual(self.hosts("--registries"), ["default.example:443"])
+        self.assertEqual(self.hosts(*self.policy("network: {registries: true}")), ["default.example:443"])
+
+    def test_settings_count_for_the_chosen_profiles_and_tokens_are_not_shown(self):
+        self.write(self.home / ".npmrc", "@a:registry=https://a.example/npm/\n//a.example/npm/:_authToken=hidden\n")
+        self.write(self.home / ".yarnrc.yml", "npmRegistryServer: https://y.example\nnpmAuthToken: hidden\n")
+        self.env["PIP_INDEX_URL"] = "https://me:hidden@p.example/x/simple"
+        for profile, expected in [
+            ("node", {("a.example:443", "GET /npm/**", True), ("a.example:443", "GET /**", False),
+                      ("y.example:443", "GET /**", True), ("default.example:443", "GET /**", False)}),
+            ("python", {("p.example:443", "GET /x/**", True), ("p.example:443", "GET /**", False)}),
+        ]:
+            result = self.check("--profile", profile, "--registries")
+            self.assertEqual({(rule["target"], rule["requests"][0], "credential" in rule)
+                              for rule in result["rules"] if "requests" in rule}, expected)
+            self.assertNotIn("hidden", str(result))
+
+    def test_settings_that_the_task_can_change_count_for_nothing(self):
+        settings = self.write(self.home / ".npmrc", "registry=https://a.example/\n")
+        self.assertEqual(self.hosts("--registries"), ["a.example:443"])
+        self.assertEqual(self.hosts("--registries", "--write", settings), [])
+
+    def test_what_is_left_out_is_named(self):
+        self.env["npm_config_registry"] = "http://192.0.2.1:4873/"
+        for options, message in [
+            ([], "allows nothing without the profile"),
+            (["--profile", "node"], "only a host name"),
+            (["--profile", "rust"], "default registry for rust is not known"),
+        ]:
+            self.assertIn(message, self.bpfsbx("check", "--registries", *options).stderr)

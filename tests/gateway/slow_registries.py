@@ -1,0 +1,134 @@
+"""Real package managers against private mock registries, with --registries and nothing else."""
+
+import base64
+import hashlib
+import io
+import json
+import os
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+from launcher import Gateway
+from support import API, SECRET, GatewayTest, certificates, request
+from test_clients import FORWARDER, ClientTest
+
+BASE = f"https://{API}/private"
+BASIC = "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
+NETRC = {".netrc": f"machine {API} login me password {SECRET}\n"}
+
+
+def tar_of(files):
+    with tarfile.open(fileobj=(made := io.BytesIO()), mode="w:gz") as archive:
+        for name, text in files.items():
+            (entry := tarfile.TarInfo(name)).size = len(text)
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    return made.getvalue()
+
+
+def zip_of(files):
+    with zipfile.ZipFile(made := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return made.getvalue()
+
+
+def write_all(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+class RegistryTest(ClientTest):
+    def setUp(self):
+        GatewayTest.setUp(self)
+        self.real_home, self.home = (Path(self.enterContext(tempfile.TemporaryDirectory())) for _ in "12")
+
+    def install(self, profile, settings, login, served, script):
+        """The script's tool is told the registry, as the carried settings would, but no token."""
+
+        def answer(seen):
+            body = served.get(seen.path.removeprefix("/private"))
+            if seen.headers["Authorization"] != login:
+                return 401, {}, b""
+            kind = {"Content-Type": "text/html" if "simple" in seen.path else "application/json"}
+            return (404, {}, b"") if body is None else (200, kind, body)
+
+        write_all(self.real_home, settings)
+        self.server = self.web(answer=answer)
+        env = {"HOME": self.real_home, "SSL_CERT_FILE": certificates.ca, "TOKEN": SECRET}
+        self.gateway = Gateway({}, env, ["--profile", profile, "--registries"])
+        self.addCleanup(self.gateway.stop)
+        self.assertEqual(self.send(request("PUT /private/demo")).status, 403)
+        self.send(request("GET /elsewhere"))
+        self.assertEqual([each.headers["Authorization"] for each in self.server.requests], [None])
+        self.place = self.gateway.route(self.gateway.look_up(API)[1], 443)
+        self.serve(self.forward, address=FORWARDER)
+        self.set_hosts(f"{FORWARDER} {API}\n")
+        done = self.run_client(script, self.gateway.variables)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertNotIn(SECRET, str(self.gateway.variables))
+
+    def install_with_node(self, tool):
+        manifest = {"name": "demo", "version": "1.0.0"}
+        package = tar_of({"package/package.json": json.dumps(manifest)})
+        manifest["dist"] = {"tarball": f"{BASE}/demo.tgz", "shasum": hashlib.sha1(package).hexdigest()}
+        index = {"name": "demo", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}}
+        public = f"registry={BASE}/\nupdate-notifier=false\naudit=false\n"
+        project = {"package.json": '{"dependencies": {"demo": "1.0.0"}}'}
+        write_all(self.home, {**project, ".npmrc": f"{public}//{API}/private/:_authToken=unset\n"})
+        settings = {".npmrc": f"{public}//{API}/private/:_authToken=${{TOKEN}}\n"}
+        served = {"/demo": json.dumps(index).encode(), "/demo.tgz": package}
+        script = f"{tool} install; test -f node_modules/demo/package.json"
+        self.install("node", settings, f"Bearer {SECRET}", served, script)
+
+    def test_npm(self):
+        self.install_with_node("npm")
+
+    def test_pnpm(self):
+        self.install_with_node("pnpm")
+
+    def test_pip(self):
+        metadata = "Metadata-Version: 2.1\nName: demo\nVersion: 1\n"
+        wheel = zip_of({"demo-1.dist-info/METADATA": metadata, "demo-1.dist-info/WHEEL": "Wheel-Version: 1.0\n"})
+        name = "demo-1-py3-none-any.whl"
+        served = {"/simple/demo/": f'<a href="../../files/{name}">a</a>'.encode(), f"/files/{name}": wheel}
+        settings = {".config/pip/pip.conf": f"[global]\nindex-url = {BASE}/simple\n", **NETRC}
+        pip = "/usr/bin/python3 -m pip --isolated --disable-pip-version-check download"
+        self.install("python", settings, BASIC, served, f"{pip} -i {BASE}/simple demo; test -f {name}")
+
+    def test_go(self):
+        module = "module example.test/m\n"
+        parts = {"info": b'{"Version": "v1.0.0"}', "mod": module.encode()}
+        parts["zip"] = zip_of({"example.test/m@v1.0.0/go.mod": module})
+        served = {f"/example.test/m/@v/v1.0.0.{kind}": body for kind, body in parts.items()}
+        settings = {".config/go/env": f"GOPROXY={BASE}\nGOSUMDB=off\n", **NETRC}
+        script = f"GOSUMDB=off GOPROXY={BASE} go mod download -modcacherw example.test/m@v1.0.0"
+        self.install("go", settings, BASIC, served, script)
+
+    def test_cargo(self):
+        package = '[package]\nname = "%s"\nversion = "1.0.0"\n'
+        crate = tar_of({"demo-1.0.0/Cargo.toml": package % "demo", "demo-1.0.0/src/lib.rs": ""})
+        entry = {"name": "demo", "vers": "1.0.0", "deps": [], "features": {}}
+        entry["cksum"] = hashlib.sha256(crate).hexdigest()
+        served = {"/index/config.json": json.dumps({"dl": f"{BASE}/dl"}).encode()}
+        served |= {"/index/de/mo/demo": json.dumps(entry).encode(), "/dl/demo/1.0.0/download": crate}
+        public = {".cargo/config.toml": f'[registries.my-own]\nindex = "sparse+{BASE}/index/"\n'}
+        needs = '[dependencies]\ndemo = {version = "1", registry = "my-own"}\n'
+        write_all(self.home, {**public, "Cargo.toml": package % "app" + needs, "src/lib.rs": ""})
+        settings = {**public, ".cargo/credentials.toml": f'[registries.my-own]\ntoken = "{SECRET}"\n'}
+        rustup = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+        self.install("rust", settings, SECRET, served, f"RUSTUP_HOME={rustup} cargo fetch")
+
+    def test_maven(self):
+        place = "<groupId>t</groupId><artifactId>%s</artifactId><version>1</version>"
+        pom = "<project><modelVersion>4.0.0</modelVersion>%s<packaging>pom</packaging></project>"
+        mirror = f"<mirrors><mirror><url>{BASE}</url><id>m</id><mirrorOf>*</mirrorOf></mirror></mirrors>"
+        server = "<server><password>%s</password><id>%s</id><username>me</username></server>"
+        servers = f"<servers>{server % ('other', 'o')}{server % ('${env.TOKEN}', 'm')}</servers>"
+        child = pom % f"<parent>{place % 'parent'}</parent>{place % 'app'}"
+        write_all(self.home, {"pom.xml": child, "s.xml": f"<settings>{mirror}</settings>"})
+        settings = {".m2/settings.xml": f"<settings>{servers}{mirror}</settings>"}
+        served = {"/t/parent/1/parent-1.pom": (pom % (place % "parent")).encode()}
+        self.install("java", settings, BASIC, served, "mvn -B -s s.xml -Dmaven.repo.local=$PWD/r validate")
