@@ -25,5 +25,13 @@ run_gateway_tests = tests/gateway/isolate $(abspath $(BUILD)) $(PYTHON) -B tests
 test-gateway test-gateway-slow: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
 	$(TALLY) $(call run_gateway_tests,$(if $(filter %-slow,$@),slow_*.py,test_*.py))
 
+# The clients and servers of slow_protocols.py.
+GATEWAY_NPM_PACKAGES := @modelcontextprotocol/sdk@1.32.3 graphql@16.16.0 graphql-http@1.23.1 \
+	@grpc/grpc-js@1.14.7
+test-gateway-slow: | $(BUILD)/gateway-npm/node_modules/graphql-http
+$(BUILD)/gateway-npm/node_modules/graphql-http:
+	npm install --prefix $(BUILD)/gateway-npm --no-package-lock --ignore-scripts --no-audit --no-fund \
+		$(GATEWAY_NPM_PACKAGES)
+
 bench-gateway: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
 	@tests/gateway/isolate $(abspath $(BUILD)) tools/bench/gateway

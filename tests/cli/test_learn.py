@@ -210,6 +210,25 @@ class Network(LearnTest):
         self.learn(decision("connect", "git.example.com:443", **fields))
         self.assertEqual(self.rules()[2:], ['"[fd12::1]:443"', "git.example.com"])
 
+    def test_a_judged_request_keeps_its_operation(self):
+        seen = [
+            ("GET a.example/t/lib.git/info/refs", "git fetch"),
+            ("POST a.example/t/app/git-receive-pack", "git push refs/heads/x: it is not among the rule's refs"),
+            ("POST a.example/graphql", "GraphQL mutation: the rule allows only query"),
+            ("POST a.example/mcp", 'JSON {"/name":"search"}: the rule does not list this /name'),
+            ("POST a.example/mcp", 'JSON {"/name":"*"}: the rule does not list this /name'),
+            ("POST a.example/other", "judged body: the body has a repeated key"),
+        ]
+        self.learn(*(decision("http", target, rule="p.yaml:1", reason=reason) for target, reason in seen))
+        rules = json.loads(self.bpfsbx("check", "--portable", "--json", "-p", self.policy).stdout)["rules"]
+        self.assertEqual([each for rule in rules for each in rule.get("requests", [])], [
+            "POST /graphql with a GraphQL mutation",
+            'POST /mcp where /name is "search"',
+            "git fetch t/lib",
+            "git push t/app to refs/heads/x",
+        ])
+
+
     def test_requests(self):
         targets = ["POST api.example.com/v1/messages", "PUT api.example.com/a/[masked]/b"]
         targets += [f"GET api.example.com/v1/models/{n}" for n in range(50)]

@@ -151,7 +151,7 @@ class Reading(PolicyTest):
 
     def test_examples_load_without_warnings(self):
         examples = list((SOURCE / "policy/examples").glob("*.yaml"))
-        self.assertEqual(len(examples), 3)
+        self.assertEqual(len(examples), 6)
         for example in examples:
             result = self.check("-p", example)
             self.assertEqual(result["warnings"], [])

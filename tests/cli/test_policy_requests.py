@@ -1,6 +1,5 @@
 """Body rules, git rules, credentials from a command and --registries, as check and why see them."""
 
-import json
 
 from policy_support import PolicyTest
 
@@ -67,27 +66,6 @@ class OperationTest(PolicyTest):
             ("env: A, refresh: 1m", "refresh runs a command"),
         ]:
             self.assertIn(message, self.refused(*self.policy("credentials: {a: {%s}}" % text)))
-
-    def test_learn_keeps_the_operation(self):
-        seen = [
-            ("GET a.example/t/lib.git/info/refs", "git fetch"),
-            ("POST a.example/t/app/git-receive-pack", "git push refs/heads/x: it is not among the rule's refs"),
-            ("POST a.example/graphql", "GraphQL mutation: the rule allows only query"),
-            ("POST a.example/mcp", 'JSON {"/name":"search"}: the rule does not list this /name'),
-            ("POST a.example/mcp", 'JSON {"/name":"*"}: the rule does not list this /name'),
-            ("POST a.example/other", "judged body: the body has a repeated key"),
-        ]
-        common = {"time": "2026-01-01T00:00:00.000000Z", "event": "decision", "sandbox": "a"}
-        common |= {"verdict": "deny", "op": "http", "rule": "p.yaml:1"}
-        lines = [json.dumps({**common, "target": target, "reason": reason}) + "\n" for target, reason in seen]
-        self.write("learnt.yaml", self.bpfsbx("learn", self.write("log", "".join(lines))).stdout)
-        rules = self.check("-p", "learnt.yaml")["rules"]
-        self.assertEqual([each for rule in rules for each in rule.get("requests", [])], [
-            "POST /graphql with a GraphQL mutation",
-            'POST /mcp where /name is "search"',
-            "git fetch t/lib",
-            "git push t/app to refs/heads/x",
-        ])
 
 
 class RegistriesTest(PolicyTest):

@@ -50,7 +50,10 @@ class Gateway:
         except Refused:
             self.stop()
             raise
-        self.variables = dict(each.split("=", 1) for each in self.link["variables"])
+
+    @property
+    def variables(self):
+        return dict(each.split("=", 1) for each in self.link["variables"])
 
     def write_policy(self, policy):
         self.policy.write_text(json.dumps({"version": 1, **policy}, indent=1))

@@ -40,7 +40,7 @@ class CredentialTest(GatewayTest):
         shown = [self.send(request(line, self.ours)).body for line in ("GET /v1/x", "GET /no")]
         shown += [self.gateway.variables, self.gateway.log()]
         shown += [Path(f"/proc/{self.gateway.pid}/cmdline").read_bytes()]
-        shown += [file.read_text() for file in self.gateway.folder.iterdir()]
+        shown += [file.read_bytes() for file in self.gateway.folder.iterdir()]
         self.assertNotIn(SECRET, str(shown))
 
     def test_any_other_credential_is_refused_instead_of_ours_or_beside_it(self):

@@ -112,10 +112,14 @@ class ProcessTest(GatewayTest):
         added.sendall(b"hi\n")
         self.assertEqual(read_until(added, b"\n"), b"hi\n")
 
-    def test_a_reload_cannot_start_inspection(self):
+    def test_a_reload_can_start_inspection_but_brings_no_credential(self):
+        self.web()
         gateway = self.start(allow(FILES))
-        self.assertRaisesRegex(Refused, "start it again", gateway.reload, inspected("GET /"))
+        with self.assertRaisesRegex(Refused, "start it again"):
+            gateway.reload(inspected("GET /a", header="x-key"))
         self.assertIsNotNone(gateway.look_up(FILES)[1])
+        gateway.reload(inspected("GET /a"))
+        self.assertEqual([self.send(request(f"GET /{p}")).status for p in "ab"], [200, 403])
 
     def test_the_largest_policy_and_the_limit_on_ports(self):
         gateway = self.start(allow(*(f"host{n}.example.test:{1001 + n % 255}" for n in range(9900))))

@@ -28,6 +28,8 @@ network:
   allow:
     - {SERVER}
     - {NAME}:9000
+    - {{host: "{NAME}:8443", requests: [GET /v1/models/**], credential: api}}
+    - {{host: "{NAME}:9001", git: {{push: app, refs: refs/heads/agent}}}}
     - {{host: {NAME}, requests: [POST /v1/messages, GET /v1/models/**], credential: api}}
 credentials:
   api: {{env: API_KEY, header: x-api-key}}
@@ -57,7 +59,8 @@ class Rig(ExitStack):
         self.point_name_at(SERVER)
         subprocess.run(["mount", "--bind", self.folder / "hosts", "/etc/hosts"], check=True)
         reply = f"http-request return status 200 content-type text/plain string {'x' * 256}"
-        self.start_haproxy((SERVER, 443), f"ssl crt {self.certificate}", "mode http", reply)
+        self.start_haproxy((SERVER, 443), f"ssl crt {self.certificate} alpn http/1.1", "mode http", reply)
+        self.start_haproxy((SERVER, 8443), f"ssl crt {self.certificate} alpn h2", "mode http", reply)
         self.start_gateway(build)
 
     def point_name_at(self, address: str) -> None:
@@ -109,6 +112,11 @@ class Rig(ExitStack):
         server = f"server only {SERVER}:443 ssl verify required ca-file {self.certificate}"
         lines = ["mode http", "http-request set-header x-api-key made-up-key", server]
         return self.start_haproxy(("127.0.0.1", 7002), f"ssl crt {self.certificate}", *lines)
+
+    def start_http2_haproxy(self) -> Proxy:
+        server = f"server only {SERVER}:8443 ssl verify required ca-file {self.certificate} alpn h2"
+        lines = ["mode http", "http-request set-header x-api-key made-up-key", server]
+        return self.start_haproxy(("127.0.0.1", 7004), f"ssl crt {self.certificate} alpn h2", *lines)
 
     def start_mitmproxy(self) -> Proxy:
         command = ["mitmdump", "--quiet", "--ssl-insecure", "--listen-port", "7003"]
