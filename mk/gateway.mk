@@ -28,7 +28,7 @@ test-gateway test-gateway-slow: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
 # The clients and servers of slow_protocols.py.
 GATEWAY_NPM_PACKAGES := @modelcontextprotocol/sdk@1.32.3 graphql@16.16.0 graphql-http@1.23.1 \
 	@grpc/grpc-js@1.14.7
-test-gateway-slow: | $(BUILD)/gateway-npm/node_modules/graphql-http
+test-gateway-slow: all | $(BUILD)/gateway-npm/node_modules/graphql-http
 $(BUILD)/gateway-npm/node_modules/graphql-http:
 	npm install --prefix $(BUILD)/gateway-npm --no-package-lock --ignore-scripts --no-audit --no-fund \
 		$(GATEWAY_NPM_PACKAGES)

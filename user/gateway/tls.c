@@ -8,6 +8,7 @@
 #include "gateway/authority.h"
 #include "gateway/channel.h"
 #include "gateway/roots.h"
+#include "gateway/tls_sessions.h"
 
 struct tls {
     struct authority *authority;
@@ -67,6 +68,7 @@ struct tls *tls_new(const char *roots_pem)
     tls->downstream = new_context(TLS_server_method());
     SSL_CTX_set_alpn_select_cb(tls->downstream, choose_protocol, NULL);
     tls->upstream = new_context(TLS_client_method());
+    tls_sessions_set_up(tls->upstream);
     SSL_CTX_set_verify(tls->upstream, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_cert_verify_callback(tls->upstream, roots_verify, roots_new(roots_pem));
     return tls;
@@ -98,6 +100,7 @@ SSL *tls_new_upstream(struct tls *tls, const char *name, int fd, enum tls_offer 
                             (unsigned)strlen(offers[offer])) != 0)
         return free_failed(connection);
     SSL_set_hostflags(connection, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    tls_sessions_offer(connection, name);
     SSL_set_connect_state(connection);
     return connection;
 }
