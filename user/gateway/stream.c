@@ -171,6 +171,11 @@ enum progress stream_handshake(struct stream *stream, const char **cause)
 {
     int result = SSL_do_handshake(stream->tls);
     if (result == 1) {
+        /*
+         * We send nothing after a client's Finished. One that uses Nagle's algorithm would hold its
+         * request back until our delayed ACK, 40 ms later.
+         */
+        setsockopt(stream->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
         ERR_clear_error();
         stream->may_read = stream->may_write = true;
         return PROGRESS_DONE;
