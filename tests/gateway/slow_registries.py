@@ -16,6 +16,7 @@ from test_clients import FORWARDER, ClientTest
 
 BASE = f"https://{API}/private"
 BASIC = "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
+PACKAGES = Path(os.environ["BPFSBX_BUILD"], "gateway-npm/node_modules")
 NETRC = {".netrc": f"machine {API} login me password {SECRET}\n"}
 
 
@@ -70,7 +71,7 @@ class RegistryTest(ClientTest):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         self.assertNotIn(SECRET, str(self.gateway.variables))
 
-    def install_with_node(self, tool):
+    def install_with_node(self, tool, settings=None):
         manifest = {"name": "demo", "version": "1.0.0"}
         package = tar_of({"package/package.json": json.dumps(manifest)})
         manifest["dist"] = {"tarball": f"{BASE}/demo.tgz", "shasum": hashlib.sha1(package).hexdigest()}
@@ -78,7 +79,7 @@ class RegistryTest(ClientTest):
         public = f"registry={BASE}/\nupdate-notifier=false\naudit=false\n"
         project = {"package.json": '{"dependencies": {"demo": "1.0.0"}}'}
         write_all(self.home, {**project, ".npmrc": f"{public}//{API}/private/:_authToken=unset\n"})
-        settings = {".npmrc": f"{public}//{API}/private/:_authToken=${{TOKEN}}\n"}
+        settings = settings or {".npmrc": f"{public}//{API}/private/:_authToken=${{TOKEN}}\n"}
         served = {"/demo": json.dumps(index).encode(), "/demo.tgz": package}
         script = f"{tool} install; test -f node_modules/demo/package.json"
         self.install("node", settings, f"Bearer {SECRET}", served, script)
@@ -88,6 +89,15 @@ class RegistryTest(ClientTest):
 
     def test_pnpm(self):
         self.install_with_node("pnpm")
+
+    def test_yarn_1(self):
+        self.install_with_node(f"node {PACKAGES}/yarn/bin/yarn.js")
+
+    def test_yarn_4(self):
+        public = f"npmRegistryServer: {BASE}\nnodeLinker: node-modules\nenableTelemetry: false\n"
+        write_all(self.home, {".yarnrc.yml": public + "npmMinimalAgeGate: 0\n", "yarn.lock": ""})
+        settings = {".yarnrc.yml": f"{public}npmAuthToken: {SECRET}\n"}
+        self.install_with_node(f"node {PACKAGES}/berry/bin/yarn.js", settings)
 
     def test_pip(self):
         metadata = "Metadata-Version: 2.1\nName: demo\nVersion: 1\n"
