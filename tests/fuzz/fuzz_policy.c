@@ -103,6 +103,7 @@ static void load(const char *bytes, size_t size)
         .flags = {&flag, 1, 1}, .user = &user, .run_directory = "/tmp/bpfsbx.XXXXXX"};
     struct error error = {0};
     AUTO(policy_free) struct policy policy = {0};
+    setenv("PATH", "/", 1); /* `network.registries` must find no tool to run */
     if (policy_load(&request, &policy, &error))
         assert(*error.text && !policy.workspace);
     else

@@ -176,7 +176,8 @@ static bool add_parameter(json_t *object, char *key)
             *at = ' ';
     }
     size_t length = percent_decode(value, strlen(value), value);
-    if (memchr(value, '\0', length) || json_object_get(object, key))
+    value[length] = '\0';
+    if (strlen(value) != length || json_object_get(object, key))
         return false;
     return json_object_set_new(object, key,
                                !strcmp(key, "extensions")
