@@ -11,7 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define ARENA ((unsigned char *)0x10000000)
+/* Above the first gigabyte, where the kernel puts the heap at random. */
+#define ARENA ((unsigned char *)0x60000000)
 
 enum {
     ARENA_SIZE = 1 << 16

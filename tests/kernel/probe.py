@@ -5,7 +5,7 @@ import socket
 import struct
 from pathlib import Path
 
-ARENA = 0x10000000
+ARENA = 0x60000000
 AT_FDCWD = -100
 RENAME_EXCHANGE = 2
 
