@@ -35,6 +35,13 @@ class GitTest(WorkloadTest):
         """
         self.assert_same([], FIXED_DATES + COMMIT + more, COMMITTED)
 
+    def test_a_local_clone_gets_no_summary_for_the_objects_that_it_shares(self):
+        self.init(self.home / "origin")
+        self.prepare(f"git clone -q {self.home / 'origin'} .")
+        result = self.run_sandboxed(["--log", self.next_log(self.user)], "cp README copy; git add copy; git status --short")
+        self.assertEqual((result.stdout, result.stderr), ("A  copy\n", ""))
+        self.assert_logged(result, verdict="deny", op="attr", probe=True)
+
     def test_commit_in_a_linked_worktree(self):
         trees = self.home / "trees"
         self.init(trees / "main")

@@ -73,6 +73,9 @@ bool is_harmless_probe(enum op op, const char *target)
                IS_LISTED(target, "/tmp/", read_in_tmp) || !strcmp(target, LISTED_BY_CLANG);
     case OP_WRITE:
         return IS_LISTED(target, "/proc/", written_in_proc) || is_library_bytecode(target);
+    case OP_ATTR:
+        /* git touches an object that it needs again. In a local clone that is a hard link. */
+        return strstr(target, "/.git/objects/") != NULL;
     case OP_CREATE:
     case OP_REMOVE:
     case OP_RENAME:
