@@ -160,8 +160,8 @@ class SameResultsTest(EnforcementTest):
 
     @sampled
     def test_two_seeds_of_random_calls(self):
-        for seed in (16, 17):
-            self.play(seed, 200, collections.defaultdict(set))
+        for seed in (16, 1375):
+            self.play(seed, 250, collections.defaultdict(set))
 
     @slow
     def test_100000_random_calls(self):

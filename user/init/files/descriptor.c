@@ -50,11 +50,15 @@ static bool is_marked_unlinked(const char *path, const struct stat *status)
            (lstat(path, &named) < 0 || !is_same_file(&named, status));
 }
 
-bool descriptor_may_be_unlinked(const struct init *sandbox, int fd)
+bool descriptor_may_be_unlinked(const struct init *sandbox, int fd, const struct stat *status)
 {
-    /* A task could link the file under the marked name, just while lstat(2) looked there. */
     char path[PATH_MAX];
-    return !read_link(sandbox, fd, path) || text_ends_with(path, UNLINKED_MARK);
+    if (!read_link(sandbox, fd, path))
+        return true;
+    /* A task could give the file the marked name too, but not as its only one. */
+    struct stat named;
+    return text_ends_with(path, UNLINKED_MARK) &&
+           (lstat(path, &named) < 0 || !is_same_file(&named, status) || named.st_nlink != 1);
 }
 
 static bool is_memfd(const char *path, const struct stat *status)

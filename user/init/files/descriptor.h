@@ -22,7 +22,7 @@ int descriptor_chmod(const struct init *sandbox, int fd, mode_t mode);
  */
 bool descriptor_path(const struct init *sandbox, int fd, const struct stat *status, char **out);
 /* Whether the name by which it was opened is gone, or looks as if it were. */
-bool descriptor_may_be_unlinked(const struct init *sandbox, int fd);
+bool descriptor_may_be_unlinked(const struct init *sandbox, int fd, const struct stat *status);
 /* statfs(2)'s f_type, for the file systems that have no device. 0 for the others. */
 uint64_t descriptor_file_system(int fd, const struct stat *status);
 bool descriptors_share_mount(int one, int other);

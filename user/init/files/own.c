@@ -89,7 +89,7 @@ static bool is_removed_and_foreign(const struct init *sandbox, const struct look
     struct record record;
     return file->object >= 0 && file->parent < 0 && !file->is_unreachable &&
            !landlock_has_private_temp(&sandbox->options.mode) && !sandbox->options.mode.audit &&
-           descriptor_may_be_unlinked(sandbox, file->object) &&
+           descriptor_may_be_unlinked(sandbox, file->object, &file->status) &&
            !(record_read(file->object, "", &record) && record.flags & RECORD_TEMPORARY);
 }
 
@@ -121,8 +121,10 @@ bool own_has_other_links(const struct init *sandbox, const struct lookup *file)
     if (file->status.st_nlink == 1) {
         if (!has_removed_links)
             return false;
-        await_changes();
-        if (!descriptor_may_be_unlinked(sandbox, file->object))
+        pthread_mutex_lock(&change_lock);
+        bool may_be_unlinked = descriptor_may_be_unlinked(sandbox, file->object, &file->status);
+        pthread_mutex_unlock(&change_lock);
+        if (!may_be_unlinked)
             return false;
     }
     struct record record;
