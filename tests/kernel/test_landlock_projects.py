@@ -3,6 +3,7 @@
 import textwrap
 
 from harness import IS_LOGGED, SandboxTest, native, one_cpu, only_on, slow
+from setting import CAN_COPY_FDS
 
 # Prints each test's name and how it ended. The suite is Debian's libpython3.11-testsuite.
 RUNNER = """
@@ -63,4 +64,6 @@ class CPythonTest(SandboxTest):
         classes += " SendmsgTCPTest SendmsgUDPTest SendmsgUnixStreamTest RecvmsgSCMRightsStreamTest SendfileUsingSendfileTest"
         # Its server may close before its client sends, and the port is then not the sandbox's own.
         racy = ["test.test_socket.BasicUDPTest.testRecvFromNegative"]
-        self.check(*(f"test_socket.{name}" for name in classes.split()), fewest=80, ignored=racy)
+        # Without pidfd_getfd, UDP is only for DNS.
+        names = [f"test_socket.{name}" for name in classes.split() if CAN_COPY_FDS or "UDP" not in name]
+        self.check(*names, fewest=80 if CAN_COPY_FDS else 60, ignored=racy)
