@@ -66,6 +66,7 @@ class Share:
     main: bool
     full: bool
     sample: bool  # Native runs have the other native tests.
+    in_guest: bool
 
     def has(self, test):
         slow = is_slow(self.engine, test)
@@ -73,6 +74,9 @@ class Share:
             return False
         if self.sample and mark_of(test, "native"):
             return bool(mark_of(test, "sampled"))
+        # These take minutes natively, and hours on an emulated processor.
+        if slow and self.in_guest and self.engine == "landlock" and mark_of(test, "native") and not mark_of(test, "sampled"):
+            return False
         return self.main or bool(mark_of(test, "each_kernel")) or (self.full and not slow)
 
 

@@ -81,7 +81,7 @@ def is_chosen(test, options):
         return True
     if ONLY_NATIVE_TESTS and not mark_of(test, "native"):
         return False
-    return Share(ENGINE, options.cpus, not options.second, options.full, options.sample).has(test)
+    return Share(ENGINE, options.cpus, not options.second, options.full, options.sample, IN_GUEST).has(test)
 
 
 def parse_arguments():

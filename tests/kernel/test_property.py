@@ -24,5 +24,6 @@ class PropertyTest(SandboxTest):
         self.check(seed=1, rounds=15, operations=200)
 
     @slow
+    @sampled
     def test_100000_operations(self):
         print(self.check(seed=1000, rounds=250, operations=400), end="")

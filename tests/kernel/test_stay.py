@@ -8,7 +8,8 @@ import socket
 from pathlib import Path
 
 from enforcement import is_running, sandboxed_pids, status_of, wait_for
-from harness import BPFSBX, ENGINE, ROOT, SECRET, User, by_engine, guest_only, native, one_cpu, only_on, quick, sampled, slow
+from harness import BPFSBX, ENGINE, ROOT, SECRET, User, by_engine, guest_only, native, one_cpu, only_if, only_on, quick, sampled, slow
+from setting import SETTING
 from staying import StayingTest
 
 QUIET = "</dev/null >/dev/null 2>&1"
@@ -331,6 +332,7 @@ class AccessTest(StayingTest):
         self.assertEqual(self.run_in([BPFSBX, "exec", "--in", "box", "--", "touch", "ran"]).returncode, 125)
         self.assertFalse((self.workspace / "ran").exists())
 
+    @only_if(SETTING != "container-root", "the owner is uid 0 there")
     def test_only_the_owner_and_root_can_enter(self):
         launcher = self.start()
         other = User.add("other", 4001)
