@@ -364,18 +364,20 @@ class ArrivalTest(EnforcementTest):
 @only_on("landlock", BROKER)
 class SocketGapTest(EnforcementTest):
     def test_gap_interrupted_calls(self):
-        """A signal that comes before the broker has the call gives EINTR. The call has then done nothing."""
+        """A signal that comes before the broker has the call gives EINTR. The call has then done nothing.
+
+        A unix socket shows it, since the kernel itself leaves an interrupted TCP handshake going."""
         script = """
             import ctypes, os, signal, socket as s, struct
             libc = ctypes.CDLL(None, use_errno=True)
-            server = s.create_server(("127.0.0.1", 0), backlog=500)
-            address = struct.pack("H", s.AF_INET) + struct.pack("!H4B8x", server.getsockname()[1], 127, 0, 0, 1)
-            clients = [s.socket() for _ in range(500)]
+            (server := s.socket(s.AF_UNIX)).bind("listener"); server.listen(500)
+            address = struct.pack("H14s", s.AF_UNIX, b"listener")
+            clients = [s.socket(s.AF_UNIX) for _ in range(500)]
             signal.signal(signal.SIGALRM, lambda *_: None)
             signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
             errors = [libc.connect(client.fileno(), address, 16) and ctypes.get_errno() for client in clients[:100]]
             signal.setitimer(signal.ITIMER_REAL, 0)
-            connected = [bool(client.getsockname()[1]) for client in clients[:100]]
+            connected = [bool(struct.unpack("3i", client.getsockopt(s.SOL_SOCKET, s.SO_PEERCRED, 12))[0]) for client in clients[:100]]
             print(set(errors) <= {0, 4}, connected == [not error for error in errors])
             signal.siginterrupt(signal.SIGALRM, False)
             signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)

@@ -247,6 +247,8 @@ class LifeTest(DaemonTest):
         targets = [line["target"] for log in logs for line in read_log(log) if "target" in line]
         self.assertCountEqual(targets, map(str, files))
 
+    # With two processors, QEMU can keep the breakpoint with which the kernel patches a busy hook, and the guest panics.
+    @one_cpu
     @slow
     @runs("last")
     def test_an_upgrade_takes_over_with_no_gap(self):
