@@ -6,7 +6,7 @@ import os
 import textwrap
 
 from enforcement import EnforcementTest
-from harness import helper, native, only_on, sampled, slow
+from harness import helper, native, only_if, only_on, sampled, slow
 from setting import IN_GUEST
 
 THROUGH_A_LINK = ("read", "write", "chmod", "times", "link")
@@ -115,5 +115,6 @@ class BrokerRaceTest(EnforcementTest):
 
 
 @slow
+@only_if(not IN_GUEST, "each takes minutes on an emulated processor")
 class LongBrokerRaceTest(BrokerRaceTest):
     count = 2000
