@@ -207,6 +207,7 @@ class Resolver:
         packed = [ipaddress.ip_address(each).packed for each in self.records.get(name, [])]
         packed = [each for each in packed if len(each) == {A: 4, AAAA: 16}.get(kind)]
         flags = 0x8180 if name in self.records else 0x8183
-        records = [struct.pack("!3HIH", 0xC00C, kind, 1, 60, len(each)) + each for each in packed]
+        # A lifetime of 0, since c-ares keeps answers from version 1.31 on.
+        records = [struct.pack("!3HIH", 0xC00C, kind, 1, 0, len(each)) + each for each in packed]
         header = query[:2] + struct.pack("!5H", flags, 1, len(records), 0, 0)
         return header + query[12:end] + b"".join(records)
