@@ -6,7 +6,6 @@
  * nothing a handler attempts has any effect.
  */
 #include <assert.h>
-#include <dirent.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -16,6 +15,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "init/caller.h"
+#include "tests/fuzz/count_open.h"
 #include "tests/fuzz/fake_listener.h"
 #include "workspace/load.h"
 
@@ -128,15 +128,6 @@ static void read_call(const char *data, size_t size, struct seccomp_data *call)
 static bool is_in(const struct call_table *table, const struct call_rule *rule)
 {
     return rule >= table->rules && rule < table->rules + table->count;
-}
-
-static size_t count_open(void)
-{
-    AUTO_CLOSEDIR DIR *directory = opendir("/proc/self/fd");
-    size_t count = 0;
-    while (directory && readdir(directory))
-        count++;
-    return count;
 }
 
 /* Gives the number of descriptors that are open afterwards. */

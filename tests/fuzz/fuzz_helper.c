@@ -9,6 +9,7 @@
 
 #include "engine/privileged/pins.h"
 #include "helper/serve.h"
+#include "tests/fuzz/count_open.h"
 #include "tests/fuzz/fake_kernel.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -95,15 +96,6 @@ static void send_anything(int socket, struct input *input)
         body[i] = take_byte(input);
     (void)message_send(socket, (uint16_t)type, &(struct buffer){(char *)body, length, length},
                        &passed_fd, fd_count);
-}
-
-static size_t count_open(void)
-{
-    AUTO_CLOSEDIR DIR *directory = opendir("/proc/self/fd");
-    size_t count = 0;
-    while (directory && readdir(directory))
-        count++;
-    return count;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

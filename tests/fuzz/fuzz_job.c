@@ -7,11 +7,11 @@
  * from the first, and a length with that many bytes.
  */
 #include <assert.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "sandbox/job.h"
+#include "tests/fuzz/count_open.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -129,15 +129,6 @@ static void run_job(struct sandbox *sandbox, struct cursor *input)
     close(peers.client);
     close(peers.spawner);
     close(sandbox->spawner);
-}
-
-static size_t count_open(void)
-{
-    AUTO_CLOSEDIR DIR *directory = opendir("/proc/self/fd");
-    size_t count = 0;
-    while (directory && readdir(directory))
-        count++;
-    return count;
 }
 
 static void flush_nothing(struct engine *engine)

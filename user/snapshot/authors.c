@@ -360,8 +360,9 @@ void authors_free(struct authors *authors)
     *authors = (struct authors){0};
 }
 
-bool authors_suspect(const struct authors *authors, const char *path)
+bool authors_suspect(void *context, const char *path)
 {
+    const struct authors *authors = context;
     return authors->is_incomplete ||
            (authors->tallies.count > 1 && marks_of(authors, path) & (TOUCHED | TOUCHED_ELSEWHERE));
 }

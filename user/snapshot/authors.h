@@ -23,8 +23,8 @@ struct authors {
 /* Replaces what `out` held. A journal that cannot be read counts as incomplete. */
 void authors_read(int journal, struct authors *out);
 void authors_free(struct authors *authors);
-/* Whether a task may have changed the file. */
-bool authors_suspect(const struct authors *authors, const char *path);
+/* Whether a task may have changed the file. A scan's is_suspect, with these as its context. */
+bool authors_suspect(void *context, const char *path);
 /* Whether a task touched anything below the directory. */
 bool authors_worked_in(const struct authors *authors, const char *path);
 /* Sets `by` in each. */

@@ -1,12 +1,12 @@
 #include "snapshot/open_files.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/lineage.h"
 #include "base/path.h"
 #include "base/tree.h"
 
@@ -22,9 +22,9 @@ static void add_if_writable(int links, const char *name, const char *workspace, 
         string_list_add(out, below);
 }
 
-static void list_descriptors(const char *pid, const char *workspace, string_list *out)
+static void list_descriptors(pid_t pid, const char *workspace, string_list *out)
 {
-    AUTO_FREE char *folder = xasprintf("/proc/%s/fd", pid);
+    AUTO_FREE char *folder = xasprintf("/proc/%d/fd", pid);
     AUTO_CLOSE int links = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO(string_list_free) string_list numbers = {0};
     (void)tree_list(links, ".", &numbers);
@@ -33,9 +33,9 @@ static void list_descriptors(const char *pid, const char *workspace, string_list
 }
 
 /* A mapping keeps its file open after the descriptor is closed. */
-static void list_mappings(const char *pid, const char *workspace, string_list *out)
+static void list_mappings(pid_t pid, const char *workspace, string_list *out)
 {
-    AUTO_FREE char *maps = xasprintf("/proc/%s/maps", pid);
+    AUTO_FREE char *maps = xasprintf("/proc/%d/maps", pid);
     AUTO_FCLOSE FILE *stream = fopen(maps, "re");
     AUTO_FREE char *line = NULL;
     size_t room = 0;
@@ -46,19 +46,16 @@ static void list_mappings(const char *pid, const char *workspace, string_list *o
         if (strlen(rest) < strlen(" rw-s") || rest[strlen(" rw-")] != 's')
             continue;
         /* The path in the line is ambiguous if it has a newline. */
-        AUTO_FREE char *link = xasprintf("/proc/%s/map_files/%lx-%lx", pid, start, end);
+        AUTO_FREE char *link = xasprintf("/proc/%d/map_files/%lx-%lx", pid, start, end);
         add_if_writable(AT_FDCWD, link, workspace, out);
     }
 }
 
 void open_files_list(const char *workspace, string_list *out)
 {
-    AUTO(string_list_free) string_list names = {0};
-    (void)tree_list(AT_FDCWD, "/proc", &names);
-    VECTOR_FOR_EACH (name, &names) {
-        if (!isdigit((unsigned char)**name))
-            continue;
-        list_descriptors(*name, workspace, out);
-        list_mappings(*name, workspace, out);
+    AUTO(pid_list_free) pid_list all = lineage_list_processes();
+    VECTOR_FOR_EACH (pid, &all) {
+        list_descriptors(*pid, workspace, out);
+        list_mappings(*pid, workspace, out);
     }
 }

@@ -29,11 +29,6 @@ struct recorder {
     uint64_t settle_ms;   /* when to settle it unless it grows, or 0 */
 };
 
-static bool is_suspect(void *authors, const char *path)
-{
-    return authors_suspect(authors, path);
-}
-
 static void on_directory(void *context, const char *path, int fd)
 {
     watches_add(&((struct recorder *)context)->watches, path, fd);
@@ -248,7 +243,7 @@ static int record_end(struct recorder *recorder, bool is_quiet, struct error *er
                                    .secrets = &snapshot->secrets,
                                    .budget = SCAN_LATER_BUDGET,
                                    .progress = is_quiet ? -1 : STDERR_FILENO,
-                                   .is_suspect = is_suspect,
+                                   .is_suspect = authors_suspect,
                                    .context = &authors};
     int result = scan(recorder, &packs, &options, &snapshot->after, error);
     if (result < 0)

@@ -24,11 +24,6 @@ static struct snapshot *choose(const snapshot_list *all, const char *name, const
     return name ? elsewhere : NULL;
 }
 
-static bool is_suspect(void *authors, const char *path)
-{
-    return authors_suspect(authors, path);
-}
-
 static int compare_with_now(struct review *review, struct error *error)
 {
     struct snapshot *snapshot = review->snapshot;
@@ -39,7 +34,7 @@ static int compare_with_now(struct review *review, struct error *error)
                                    .secrets = &snapshot->secrets,
                                    .budget = SCAN_LATER_BUDGET,
                                    .progress = STDERR_FILENO,
-                                   .is_suspect = is_suspect,
+                                   .is_suspect = authors_suspect,
                                    .context = &authors};
     struct scan_result now = {0};
     int result = scan_workspace(&review->packs, snapshot->workspace, &options, &now, error);

@@ -29,9 +29,8 @@ struct opening {
     mode_t mode;
     uint64_t resolve;
     bool is_directory;
-    bool must_truncate;   /* O_TRUNC waits until the task has its descriptor */
-    struct lookup *place; /* where O_CREAT looked */
-    bool has_made;        /* the file there is new */
+    bool must_truncate; /* O_TRUNC waits until the task has its descriptor */
+    bool has_made;      /* O_CREAT has made the file */
     char path[PATH_MAX];
 };
 
@@ -103,9 +102,8 @@ static int make(struct opening *opening, const struct lookup *place, int flags)
     return fd;
 }
 
-static int open_or_make(struct opening *opening)
+static int open_or_make(struct opening *opening, struct lookup *place)
 {
-    struct lookup *place = opening->place;
     lookup_free(place);
     int result = look_up(opening, LOOKUP_PARENT, place);
     if (result < 0)
@@ -140,12 +138,13 @@ static int open_unnamed(struct opening *opening, struct lookup *directory)
     return make(opening, &place, opening->flags);
 }
 
-static int open_file(struct opening *opening)
+/* With O_CREAT, `place` gets where it looked. */
+static int open_file(struct opening *opening, struct lookup *place)
 {
     int result = NAME_APPEARED;
     if (opening->flags & O_CREAT) {
         while (result == NAME_APPEARED)
-            result = open_or_make(opening);
+            result = open_or_make(opening, place);
         return result;
     }
     AUTO_LOOKUP struct lookup file = LOOKUP_INIT;
@@ -176,9 +175,7 @@ static long return_truncated(const struct opening *opening, int fd)
 static long open_for_task(struct opening *opening)
 {
     AUTO_LOOKUP struct lookup place = LOOKUP_INIT;
-    opening->place = &place;
-    int fd = open_file(opening);
-    opening->place = NULL;
+    int fd = open_file(opening, &place);
     if (fd < 0)
         return fd;
     if (opening->must_truncate)
