@@ -45,7 +45,7 @@ class CTest(WorkloadTest):
             made="build/bpfsbx-gateway build/bpf/programs.o"
             generated=$(echo build/generated/{gateway_filter.inc,ipc_version.h})
             shared=$(echo user/{base,ipc}/*.c user/{log,policy,sandbox/gateway}/protocol.c \\
-                user/policy/{model,net_verdict,request_path,unlisted}.c)
+                user/policy/{destination,model,net_verdict,pattern,request_path,unlisted}.c user/policy/request/*.c)
             make -sj2 CFLAGS=-O0 GENERATED="$generated" LIBRARY_SOURCES="$shared" \\
                 BPF_OBJECTS=build/bpf/mounts.bpf.o $made >&2
             sha256sum $made
