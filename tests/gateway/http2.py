@@ -16,6 +16,7 @@ class Message:
     headers: dict = field(default_factory=dict)
     body: bytearray = field(default_factory=bytearray)
     trailers: dict = field(default_factory=dict)
+    interim_count: int = 0
     has_ended: bool = False
     reset: int | None = None
 
@@ -46,6 +47,8 @@ class Peer:
     def note(self, event):
         if isinstance(event, (events.RequestReceived, events.ResponseReceived)):
             self.messages[event.stream_id].headers = dict(event.headers)
+        elif isinstance(event, events.InformationalResponseReceived):
+            self.messages[event.stream_id].interim_count += 1
         elif isinstance(event, events.TrailersReceived):
             self.messages[event.stream_id].trailers = dict(event.headers)
         elif isinstance(event, events.DataReceived):

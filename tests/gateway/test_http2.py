@@ -9,7 +9,7 @@ from h2.errors import ErrorCodes
 
 from http2 import Peer, server_context
 from mocks import FAR, Server
-from support import API, FILES, SECRET, GatewayTest, inspected, internet, read_all, request
+from support import API, FILES, SECRET, GatewayTest, inspected, internet, read_all, read_until, request
 
 GRPC = ("content-type", "application/grpc"), ("te", "trailers")
 JSON = ("content-type", "application/json")
@@ -130,6 +130,35 @@ class ToHttp1Test(Http2Test):
                 read_all(client.socket)
         self.assert_logged(verdict="deny", reason="flood")
         self.assertEqual(self.client().ask("GET /ok/a").body, b"/ok/a")
+
+
+class InterimTest(Http2Test):
+    """Flow control does not cover heads, so nothing else holds these back."""
+
+    def test_a_flood_from_an_http1_server_is_cut(self):
+        def hint(socket):
+            read_until(socket, b"\r\n\r\n")
+            socket.sendall(b"HTTP/1.1 103 \r\nLink: %s\r\n\r\n" % (b"a" * 2000) * 100)
+            socket.sendall(b"HTTP/1.1 204 \r\n\r\n")
+
+        self.serve(hint, tls=True)
+        answer = self.client().ask("GET /ok/a")
+        self.assertEqual(answer.headers[":status"], "204")
+        self.assertIn(answer.interim_count, range(1, 34))
+
+    def test_a_flood_from_an_http2_server_is_cut(self):
+        def hint(peer, event, _):
+            if isinstance(event, events.StreamEnded):
+                for _ in range(100):
+                    peer.h2.send_headers(event.stream_id, [(":status", "103"), ("link", "a" * 2000)])
+                peer.h2.send_headers(event.stream_id, [(":status", "204")], end_stream=True)
+
+        self.serve_http2(hint)
+        client = self.connect_tls()
+        client.sendall(request("GET /ok/a", "Connection: close"))
+        answer = read_all(client)
+        self.assertIn(b" 204 ", answer)
+        self.assertIn(answer.count(b" 103 "), range(1, 34))
 
 
 class ToHttp2Test(Http2Test):

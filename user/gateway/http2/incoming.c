@@ -118,6 +118,9 @@ static void write_head(struct http2_stream *stream, bool ends_stream)
     struct http2_incoming *incoming = &stream->incoming;
     struct queue *out = &stream->pipe.out;
     bool is_request = stream->session->side->is_server;
+    if (!is_request && incoming->status < 200 &&
+        (incoming->interim_size += incoming->size) > HTTP2_MAX_INTERIM_BYTES)
+        return;
     if (is_request)
         write_request_line(stream, out);
     else

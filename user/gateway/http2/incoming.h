@@ -22,6 +22,7 @@ struct http2_incoming {
     uint64_t length; /* from content-length; later, how much of that is still to come */
 
     enum http_framing framing; /* of the body on the pipe; HTTP_UNFRAMED if there is none */
+    size_t interim_size;       /* of the 1xx heads so far */
     bool has_head;             /* the final one has been written */
     bool has_ended;
     size_t unacknowledged; /* data that has not yet been given back to the stream's window */

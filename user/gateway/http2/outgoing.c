@@ -159,9 +159,13 @@ static bool submit_head(struct http2_stream *stream, size_t size)
     struct http_head head;
     struct field_list list;
     list.count = 0;
-    if (stream->session->side->is_server)
-        return !http_parse_response(text, size, &head) && submit_response(stream, &head, &list);
-    return !http_parse_request(text, size, &head) && submit_request(stream, &head, &list);
+    if (!stream->session->side->is_server)
+        return !http_parse_request(text, size, &head) && submit_request(stream, &head, &list);
+    if (http_parse_response(text, size, &head))
+        return false;
+    if (head.status < 200 && (stream->outgoing.interim_size += size) > HTTP2_MAX_INTERIM_BYTES)
+        return true;
+    return submit_response(stream, &head, &list);
 }
 
 bool http2_outgoing_pump(struct http2_stream *stream)

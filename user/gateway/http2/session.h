@@ -15,6 +15,8 @@
 
 enum {
     HTTP2_MAX_STREAMS = 100, /* at once, on one connection */
+    /* Of one stream's 1xx heads. Flow control does not cover heads, so the rest are dropped. */
+    HTTP2_MAX_INTERIM_BYTES = 64 << 10,
 };
 
 struct http2_stream {
