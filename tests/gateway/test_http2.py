@@ -173,6 +173,15 @@ class ToHttp2Test(Http2Test):
         self.assertEqual([each.headers.get("x-key") for each in self.seen], [SECRET] * 3 + [None])
         self.assertEqual((self.seen[0].headers[":authority"], server.accepted), (API, 1))
 
+    def test_blanks_around_a_value_lose_no_header(self):
+        def pad(peer, event, message):
+            if isinstance(event, events.StreamEnded):
+                headers = [(":status", "200"), ("x-echo", f" {message.headers['x-note']} ")]
+                peer.h2.send_headers(event.stream_id, headers, end_stream=True)
+
+        self.serve_http2(pad)
+        self.assertEqual(self.client().ask("GET /ok/a", ("x-note", "a ")).headers.get("x-echo"), "a")
+
     def test_a_reload_that_denies_the_address_ends_the_sharing(self):
         self.serve_echo()
         self.assertEqual(self.send(request("GET /ok/a")).status, 200)

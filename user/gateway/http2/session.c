@@ -175,6 +175,10 @@ static nghttp2_session *new_library_session(struct http2_session *session)
     nghttp2_option_set_no_closed_streams(options, 1);
     /* nghttp2 counts some bytes for each field, so a head of our largest size needs more. */
     nghttp2_option_set_max_send_header_block_length(options, 2 * (size_t)HTTP_MAX_HEAD_SIZE);
+#if NGHTTP2_VERSION_NUM >= 0x013200
+    /* Real peers send blanks around values. The HTTP/1.1 parser trims them. */
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
+#endif
     nghttp2_session *library = NULL;
     if ((session->side->is_server ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
             &library, callbacks, session, options))
