@@ -182,6 +182,26 @@ class ToHttp2Test(Http2Test):
         self.serve_http2(pad)
         self.assertEqual(self.client().ask("GET /ok/a", ("x-note", "a ")).headers.get("x-echo"), "a")
 
+    def test_a_silent_connection_is_not_used_again_after_a_client_gave_up(self):
+        waiting = queue.Queue()
+
+        def answer(peer, event, message):
+            if isinstance(event, events.StreamEnded) and "silent" in message.headers[":path"]:
+                waiting.put(True)
+            elif isinstance(event, events.StreamEnded):
+                peer.h2.send_headers(event.stream_id, [(":status", "204")], end_stream=True)
+
+        server, client = self.serve_http2(answer), self.client()
+        for _ in range(2):
+            client.ask("GET /ok/a")
+        stream = client.begin("GET /ok/silent", ends=True)
+        client.flush()
+        waiting.get(timeout=30)
+        self.assertEqual(server.accepted, 1)
+        client.h2.reset_stream(stream)
+        client.ask("GET /no")
+        self.assertEqual((client.ask("GET /ok/a").headers[":status"], server.accepted), ("204", 2))
+
     def test_a_reload_that_denies_the_address_ends_the_sharing(self):
         self.serve_echo()
         self.assertEqual(self.send(request("GET /ok/a")).status, 200)

@@ -26,6 +26,7 @@ struct http2_stream *http2_stream_new(struct http2_session *session, struct stre
 {
     struct http2_stream *stream = xcalloc(1, sizeof(*stream));
     stream->session = session;
+    stream->reads_before = session->reads;
     pipe_open_end(&stream->pipe, session->connection->gateway->events, on_pipe, stream);
     pipe_join(&stream->pipe, other_end);
     LIST_INSERT_HEAD(&session->streams, stream, link);
@@ -197,6 +198,7 @@ static ssize_t receive_frames(struct http2_session *session, bool *moved)
         return 0;
     *moved |= stream_receive(socket);
     size_t length = queue_length(&socket->in);
+    session->reads += length != 0;
     ssize_t result = length ? nghttp2_session_mem_recv(session->library,
                                                        (uint8_t *)queue_front(&socket->in), length)
                             : 0;

@@ -27,6 +27,7 @@ struct http2_stream {
     bool asks_head_only; /* the method is HEAD */
     bool is_safe;        /* it is GET or HEAD, so a client may send it again */
     bool is_reset;       /* we have queued a RST_STREAM */
+    uint64_t reads_before; /* the session's `reads` when the stream began */
     struct http2_incoming incoming;
     struct http2_outgoing outgoing;
 };
@@ -56,6 +57,7 @@ struct http2_session {
     LIST_ENTRY(http2_session) link; /* in upstream.c's list, if is_shared */
     bool is_shared;
     bool is_ending;          /* it is being freed */
+    uint64_t reads;          /* how often bytes have come from the peer */
     uint64_t flood_since_ms; /* when flood_count began */
     unsigned flood_count;
 };

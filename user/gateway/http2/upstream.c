@@ -16,9 +16,20 @@ static void close_stream(struct http2_stream *stream, uint32_t code)
                       stream->id ? code : NGHTTP2_REFUSED_STREAM);
 }
 
+static void retire(struct http2_session *session)
+{
+    if (session->is_shared)
+        LIST_REMOVE(session, link);
+    session->is_shared = false;
+    connection_run_later(session->connection);
+}
+
 static void tend(struct http2_stream *stream)
 {
     const struct stream *pipe = &stream->pipe;
+    /* The client gave up in silence. If the link is dead, its retry would hang there too. */
+    if (pipe->peer_has_closed && stream->reads_before == stream->session->reads)
+        retire(stream->session);
     bool is_lingering = stream->session->connection->gateway->is_lingering;
     /* An exchange that closes in order wants its request sent, though not the response. */
     bool is_abandoned =
@@ -100,9 +111,6 @@ void http2_upstream_adopt(struct connection *connection)
 
 void http2_upstream_retire_all(void)
 {
-    for (struct http2_session *session; (session = LIST_FIRST(&shared));) {
-        LIST_REMOVE(session, link);
-        session->is_shared = false;
-        connection_run_later(session->connection);
-    }
+    while (!LIST_EMPTY(&shared))
+        retire(LIST_FIRST(&shared));
 }
