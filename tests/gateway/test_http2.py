@@ -97,6 +97,21 @@ class ToHttp1Test(Http2Test):
         self.assertEqual(self.server.requests, [])
         self.assertEqual(self.client().ask("POST /ok/a", body=hidden).body, hidden)
 
+    def test_a_reset_for_a_bad_request_is_logged(self):
+        client = self.client()
+        for reason, headers in [
+            ("malformed", [("x", "a\r\nb")]),
+            ("malformed", [("connection", "close")]),
+            ("malformed", [("content-length", "1")]),
+            ("longer than 64 KiB", [(f"x{number}", "a" * 4000) for number in range(17)]),
+        ]:
+            before = len(self.gateway.log())
+            self.assertTrue(client.ask("GET /ok/a", *headers).reset)
+            (decision,) = self.gateway.log()[before:]
+            self.assertEqual(decision["verdict"], "deny")
+            self.assertIn(reason, decision["reason"])
+        self.assertEqual(client.ask("GET /ok/a").body, b"/ok/a")
+
     def test_large_bodies_and_head(self):
         client = self.client()
         for headers in ([], [("content-length", str(len(BIG)))]):
@@ -130,6 +145,17 @@ class ToHttp1Test(Http2Test):
                 read_all(client.socket)
         self.assert_logged(verdict="deny", reason="flood")
         self.assertEqual(self.client().ask("GET /ok/a").body, b"/ok/a")
+
+    def test_bad_requests_count_as_a_flood(self):
+        client = self.client()
+        for _ in range(950):
+            client.h2.update_settings({})
+        for _ in range(90):
+            client.begin("GET /ok/a", ("connection", "close"), ends=True)
+        with suppress(OSError):
+            client.flush()
+            read_all(client.socket)
+        self.assert_logged(verdict="deny", reason="flood")
 
 
 class InterimTest(Http2Test):

@@ -135,10 +135,32 @@ static int on_frame_received(nghttp2_session *library, const nghttp2_frame *fram
     return 0;
 }
 
+static void report_refusal(struct connection *connection, const char *cause)
+{
+    AUTO_FREE char *reason = xasprintf("HTTP/2: %s", cause);
+    const char *rule = connection_access(connection, connection->name).rule;
+    connection_report(connection,
+                      (struct decision){.verdict = VERDICT_DENY, .rule = rule, .reason = reason});
+}
+
+/* nghttp2 has reset a request by itself, so no exchange reports it. */
+static int note_bad_request(const struct http2_stream *stream)
+{
+    if (is_flood(stream->session))
+        return NGHTTP2_ERR_CALLBACK_FAILURE;
+    report_refusal(stream->session->connection, stream->incoming.size > HTTP_MAX_HEAD_SIZE
+                                                    ? "a request's head is longer than 64 KiB"
+                                                    : "a request is malformed");
+    return 0;
+}
+
 static int on_frame_sent(nghttp2_session *library, const nghttp2_frame *frame, void *context)
 {
     const struct http2_session *session = context;
     struct http2_stream *stream = stream_of(library, frame->hd.stream_id);
+    if (stream && frame->hd.type == NGHTTP2_RST_STREAM && session->side->is_server &&
+        !stream->is_reset)
+        return note_bad_request(stream);
     if (stream && (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
         frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
         stream->outgoing.has_ended = true;
@@ -213,7 +235,8 @@ static ssize_t send_frames(struct http2_session *session, bool *moved)
     while (!stream_is_backed_up(session->socket) &&
            (length = nghttp2_session_mem_send(session->library, &bytes)) > 0)
         queue_add(&session->socket->out, bytes, (size_t)length);
-    *moved |= stream_send(session->socket);
+    if (!session->connection->hold.number)
+        *moved |= stream_send(session->socket);
     return length < 0 ? length : 0;
 }
 
@@ -228,12 +251,8 @@ static enum step end(struct connection *connection)
 static enum step fail(struct connection *connection, ssize_t error)
 {
     bool is_flooded = connection->http2->flood_count > FLOOD_FRAMES || error == NGHTTP2_ERR_FLOODED;
-    AUTO_FREE char *cause =
-        xasprintf("HTTP/2: %s", is_flooded ? "a flood of frames" : nghttp2_strerror((int)error));
-    const char *rule = connection_access(connection, connection->name).rule;
     if (connection->http2->side->is_server)
-        connection_report(
-            connection, (struct decision){.verdict = VERDICT_DENY, .rule = rule, .reason = cause});
+        report_refusal(connection, is_flooded ? "a flood of frames" : nghttp2_strerror((int)error));
     http2_session_free(TAKE_PTR(connection->http2));
     return STEP_ABORT;
 }
