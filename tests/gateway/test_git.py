@@ -101,7 +101,8 @@ class GitTest(ClientTest):
 
     def test_bodies_that_git_does_not_send(self):
         def push(body, *headers, path="/team/app/git-receive-pack"):
-            return self.send(request(f"POST {path}", *headers, body=body)).status
+            kind = "Content-Type: application/x-git-receive-pack-request"
+            return self.send(request(f"POST {path}", kind, *headers, body=body)).status
 
         self.server.answer = lambda _: (200, {}, b"")
         good, bad = (packet(f"{0:040} {1:040} refs/heads/{ref}") for ref in ("agent/a", "main"))
@@ -119,6 +120,15 @@ class GitTest(ClientTest):
         self.assertEqual(push(good + b"0000", "Authorization: Basic dGhlaXJz"), 403)
         self.assertEqual(self.server.requests, [])
         self.assertEqual(push(gzip.compress(good + b"0000"), "Content-Encoding: gzip"), 200)
+
+    def test_a_fetch_rule_opens_no_api_whose_path_ends_like_a_fetch(self):
+        self.server.answer = lambda _: (200, {}, b"")
+        line = "POST /team/app/contents/git-upload-pack"
+        for headers in ([], ["Content-Type: application/json"]):
+            self.assertIn(b"Content-Type is not", self.send(request(line, *headers, body=b"{}")).body)
+        self.assertEqual(self.server.requests, [])
+        kind = "Content-Type: application/x-git-upload-pack-request"
+        self.assertEqual(self.send(request(line, kind, body=b"0000")).status, 200)
 
     def test_another_user_of_the_machine_does_not_get_the_secret(self):
         fetch = request("GET /team/app/info/refs?service=git-upload-pack")

@@ -4,7 +4,7 @@
 #include "policy/destination.h"
 #include "policy/explain.h"
 #include "policy/net_verdict.h"
-#include "policy/request/fit.h"
+#include "policy/request/git.h"
 #include "policy/request_path.h"
 
 static void explain_fit(const struct policy *policy, const struct destination *to,
@@ -73,10 +73,11 @@ int explain_request(const struct policy *policy, const char *operation, const ch
         ask_as_git(!strcmp(operation, "push"), detail, &path, &body);
     else if (detail)
         buffer_add_text(&body, detail);
+    const char *type = is_git ? git_content_type(REQUEST_GIT_PUSH) : "application/json";
     explain_fit(policy, &to,
                 &(struct request_facts){.method = method,
                                         .target = buffer_text(&path),
-                                        .content_type = "application/json",
+                                        .content_type = type,
                                         .body = {buffer_text(&body), body.length, true}},
                 out);
     return 0;

@@ -113,6 +113,25 @@ static const struct endpoint_of_git *find_endpoint(const struct request_facts *f
     return NULL;
 }
 
+const char *git_content_type(enum request_kind kind)
+{
+    return kind == REQUEST_GIT_PUSH ? "application/x-git-receive-pack-request"
+                                    : "application/x-git-upload-pack-request";
+}
+
+static void fit_post(const struct request_rule *entry, const struct request_facts *facts,
+                     struct request_fit *fit)
+{
+    fit->closeness = 1;
+    /* A forge's API may take the same path as a file's name, with JSON or a form as the body. */
+    if (!facts->content_type || strcmp(facts->content_type, git_content_type(entry->kind)) != 0)
+        request_fit_refuse(fit, "its Content-Type is not %s", git_content_type(entry->kind));
+    else if (entry->kind == REQUEST_GIT_PUSH)
+        fit_push(entry, facts, fit);
+    else
+        fit->operation = xstrdup("git fetch");
+}
+
 void git_fit(const struct request_rule *entry, const struct request_facts *facts,
              struct request_fit *fit)
 {
@@ -129,9 +148,8 @@ void git_fit(const struct request_rule *entry, const struct request_facts *facts
                               git_repository_length(facts->target, length))) {
         fit->is_unlisted = true;
         request_fit_refuse(fit, "the rule does not list this repository for that");
-    } else if (pushes && !strcmp(facts->method, "POST")) {
-        fit->closeness = 1;
-        fit_push(entry, facts, fit);
+    } else if (!strcmp(facts->method, "POST")) {
+        fit_post(entry, facts, fit);
         return;
     }
     fit->operation = xstrdup(pushes ? "git push" : "git fetch");
