@@ -88,6 +88,16 @@ class GitTest(ClientTest):
         self.assertEqual(self.refs() - before, {"refs/heads/agent/a/b", "refs/tags/a-1"})
         self.assert_logged(verdict="allow", reason="git push refs/heads/agent/a/b")
 
+    def test_a_signed_push_is_told_why(self):
+        signer = self.home / "signer"
+        signer.write_text("#!/bin/sh\ncat >/dev/null; echo made-up; printf '\\n[GNUPG:] SIG_CREATED ' >&2\n")
+        signer.chmod(0o755)
+        self.git(f"git -C {self.root}/team/app.git config receive.certNonceSeed seed")
+        push = f"git -C first -c gpg.program={signer} push {URL} main:agent/a"
+        self.assertRegex(self.git(f"{push} --signed", works=False), "remote: bpfsbx: .*signed push")
+        self.assertNotIn("refs/heads/agent/a", self.refs())
+        self.git(push)
+
     def test_a_large_push_from_a_shallow_clone_in_each_http_version(self):
         self.git(f"git clone -q --depth=1 {URL} work")
         for number, version in enumerate(("HTTP/1.1", "HTTP/2")):

@@ -116,11 +116,8 @@ static bool prepare_git_report(struct exchange *exchange, const struct http_head
     struct request_body body = body_of(exchange);
     AUTO(git_push_free)
     struct git_push push = git_push_read(&body, http_field_value(head, "content-encoding"));
-    if (!push.is_complete || !push.wants_report)
-        return false;
     AUTO_FREE char *message = xasprintf("bpfsbx: refused by %s: %s", rule, reason);
-    git_push_write_refusal(&push, message, &exchange->git_report);
-    return true;
+    return git_push_write_refusal(&push, message, &exchange->git_report);
 }
 
 static char *describe_refusal(const struct request_verdict *verdict)

@@ -52,6 +52,8 @@ static const char *read_line(struct git_push *push, const char *bytes, size_t le
     length -= length && bytes[length - 1] == '\n';
     AUTO_FREE char *line = memcpy(xcalloc(length + 1, 1), bytes, length);
     size_t end = strlen(line);
+    if (end < length)
+        read_capabilities(push, line + end + 1);
     if (!strcmp(line, "push-cert"))
         return "a signed push cannot be judged";
     if (text_starts_with(line, "shallow ")) {
@@ -66,8 +68,6 @@ static const char *read_line(struct git_push *push, const char *bytes, size_t le
         return MALFORMED;
     if (!git_ref_is_valid(new_id + digits + 1, false))
         return "a ref's name is malformed";
-    if (end < length)
-        read_capabilities(push, line + end + 1);
     *VECTOR_PUSH(&push->updates) =
         (struct ref_update){xstrdup(new_id + digits + 1), strspn(new_id, "0") == digits};
     return NULL;
@@ -148,16 +148,14 @@ static void add_packet(struct buffer *out, const char *band, const char *bytes, 
     buffer_add(out, bytes, length);
 }
 
-void git_push_write_refusal(const struct git_push *push, const char *reason, struct buffer *out)
+static void write_report(const struct git_push *push, const char *reason, struct buffer *out)
 {
-    AUTO_BUFFER struct buffer shown = {0};
     AUTO_BUFFER struct buffer report = {0};
-    text_add_printable(&shown, reason);
     add_packet(&report, "", "unpack ok\n", strlen("unpack ok\n"));
     VECTOR_FOR_EACH (update, &push->updates) {
         /* A long list must not multiply the reason into many megabytes. */
         int most = report.length < MAX_PACKET ? MAX_REASON : (int)strlen("bpfsbx");
-        AUTO_FREE char *line = xasprintf("ng %s %.*s\n", update->ref, most, buffer_text(&shown));
+        AUTO_FREE char *line = xasprintf("ng %s %.*s\n", update->ref, most, reason);
         add_packet(&report, "", line, strlen(line));
     }
     if (!push->wants_side_band) {
@@ -169,4 +167,20 @@ void git_push_write_refusal(const struct git_push *push, const char *reason, str
     for (size_t at = 0; at < report.length; at += most)
         add_packet(out, "\1", report.data + at, MIN(most, report.length - at));
     buffer_add_text(out, "0000");
+}
+
+bool git_push_write_refusal(const struct git_push *push, const char *reason, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer shown = {0};
+    text_add_printable(&shown, reason);
+    if (push->is_complete && push->wants_report) {
+        write_report(push, buffer_text(&shown), out);
+    } else if (push->wants_side_band) {
+        /* With no list of refs to answer, the band for a fatal error still reaches the user. */
+        add_packet(out, "\3", buffer_text(&shown), MIN(shown.length, MAX_REASON));
+        buffer_add_text(out, "0000");
+    } else {
+        return false;
+    }
+    return true;
 }
