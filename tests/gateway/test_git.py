@@ -63,12 +63,15 @@ class GitTest(ClientTest):
         return set(subprocess.check_output(listing, text=True).split())
 
     def test_fetch_in_each_version_with_no_setting(self):
+        # git compresses a request that wants this many refs.
+        self.git(f"seq -f 'create refs/heads/%g main' 30 | git -C {self.root}/team/app.git update-ref --stdin")
         for version in (0, 2):
             clone = f"git -c protocol.version={version} clone -q"
             self.git(f"{clone} {URL} a{version}; {clone} --depth=1 https://{API}/team/lib.git b{version}")
             said = self.git(f"{clone} https://{API}/other/app", works=False)
             self.assertIn("does not list this repository", said)
         self.assertFalse([each for each in self.server.requests if "other" in each.path])
+        self.assertIn("gzip", [each.headers["Content-Encoding"] for each in self.server.requests])
 
     def test_a_push_changes_only_listed_refs(self):
         before = self.refs()
