@@ -40,6 +40,11 @@ class JsonTest(BodyTest):
         self.assert_refused("has no /params/name", "/mcp", {"method": "tools/call"})
         self.assert_logged(verdict="deny", target=f"POST {API}/mcp", reason='"/params/name":"delete"')
 
+    def test_a_failure_is_logged_with_the_operation(self):
+        self.server.answer = lambda _: (200, {"Transfer-Encoding": "unknown"}, b"")
+        self.assertEqual(self.post("/mcp", call("search")).status, 502)
+        self.assert_logged(error="bad response", reason='"/params/name":"search"')
+
     def test_values_keep_their_type(self):
         for value, status in ((1, 200), (True, 200), (None, 200), ("1", 403), (2, 403), (False, 403)):
             self.assertEqual(self.post("/typed", {"a/b": [value]}).status, status, value)

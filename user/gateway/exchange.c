@@ -22,6 +22,8 @@ void exchange_report(struct connection *connection, struct decision decision)
     decision.op = OP_HTTP;
     decision.target = unparsed ? unparsed : exchange->target;
     decision.rule = exchange->rule;
+    /* Without it, `learn` would take a failed request for one that needs no rule for its body. */
+    decision.reason = decision.reason ? decision.reason : exchange->operation;
     connection_report_any(connection, decision);
 }
 
@@ -145,6 +147,7 @@ static void forget_request(struct exchange *exchange)
     judge_forget(exchange);
     free(exchange->target);
     free(exchange->rule);
+    free(exchange->operation);
     queue_free(&exchange->head);
     buffer_free(&exchange->replay);
     buffer_free(&exchange->request_hop_names);

@@ -9,6 +9,7 @@
 struct exchange {
     char *target;             /* of the current request, as the log has it */
     char *rule;               /* the origin of the rule that decided the request */
+    char *operation;          /* what that rule found in it, as in request_fit; or NULL */
     struct buffer attached;   /* the credential's header, as last sent */
     struct queue head;        /* the request's head, held while the server is dialed */
     struct buffer text;       /* that head as it was sent, until the request is decided */

@@ -146,8 +146,7 @@ static enum step refuse(struct connection *connection, const struct http_head *h
     return exchange_answer(connection, 403, message);
 }
 
-static enum step allow(struct connection *connection, struct http_head *head,
-                       const struct request_verdict *verdict)
+static enum step allow(struct connection *connection, struct http_head *head)
 {
     struct exchange *exchange = connection->exchange;
     head->host = head->host ? head->host : connection->name;
@@ -161,8 +160,7 @@ static enum step allow(struct connection *connection, struct http_head *head,
     else
         queue_move(&exchange->head, &exchange->held);
     judge_forget(exchange);
-    exchange_report(connection,
-                    (struct decision){.verdict = VERDICT_ALLOW, .reason = verdict->fit.operation});
+    exchange_report(connection, (struct decision){.verdict = VERDICT_ALLOW});
     return exchange_forward(connection);
 }
 
@@ -243,6 +241,8 @@ enum step judge_request(struct connection *connection)
     AUTO_FIT struct request_fit fit = verdict.fit;
     free(exchange->rule);
     exchange->rule = xstrdup_or_null(verdict.rule);
+    free(exchange->operation);
+    exchange->operation = xstrdup_or_null(fit.operation);
     exchange->has_credential = verdict.has_credential;
     if (!verdict.refusal && fit.operation && drops_content_field(exchange))
         verdict.refusal = "its Connection header would change how the body is read";
@@ -257,5 +257,5 @@ enum step judge_request(struct connection *connection)
         return connection_enter(connection, await_secret, LIMIT_STALLED_CLIENT);
     exchange->renewals = verdict.secret ? verdict.secret->renewals : 0;
     http_hop_drop_named(&head, &exchange->request_hop_names);
-    return allow(connection, &head, &verdict);
+    return allow(connection, &head);
 }
