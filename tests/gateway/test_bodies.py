@@ -112,6 +112,11 @@ class GraphqlTest(BodyTest):
             self.assertEqual(self.post("/q", body).status, 200, document)
         self.assert_logged(verdict="allow", reason="GraphQL query")
 
+    def test_the_log_has_every_type_in_a_batch(self):
+        self.start(inspected({"request": "POST /q", "graphql": ["query", "mutation"]}))
+        self.post("/q", [{"query": "mutation { a }"}, {"query": "{ a }"}])
+        self.assert_logged(verdict="allow", reason="GraphQL query mutation")
+
     def test_a_mutation_is_found_anywhere(self):
         for body in (
             {"query": "mutation { a }"},

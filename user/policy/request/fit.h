@@ -43,6 +43,7 @@ struct request_fit {
      * "GraphQL TYPE..." or "JSON {POINTER:VALUE,...}". NULL if method and path say it all.
      */
     char *operation;
+    uint32_t graphql; /* the types of operation in a batch so far */
     char *refusal;    /* with FIT_REFUSED */
     bool is_unlisted; /* it was understood, so a wider rule would allow it */
     size_t closeness; /* of several refusals, the one with the highest is reported */

@@ -153,7 +153,8 @@ bool graphql_fit_object(uint32_t allowed, json_t *object, struct request_fit *fi
     uint32_t operations = graphql_scan(document);
     if (!operations)
         return request_fit_refuse(fit, "its GraphQL document is malformed");
-    AUTO_FREE char *found = graphql_format(operations, " ");
+    fit->graphql |= operations;
+    AUTO_FREE char *found = graphql_format(fit->graphql, " ");
     fit->operation = xasprintf("GraphQL %s", found);
     if (!(operations & ~allowed))
         return true;
