@@ -228,6 +228,12 @@ class Network(LearnTest):
             "git push t/app to refs/heads/x",
         ])
 
+    def test_any_json_value_gives_a_policy_that_reads(self):
+        for value in ("\x7f", "\x85", "\U0001f600", "\ufffe", "12", "a\\\"'#: b", 1.5, None):
+            body = json.dumps({"a": value})
+            reason = "JSON " + json.dumps({"/a": value}, ensure_ascii=False)
+            self.learn(decision("http", "POST a.example/mcp", reason=reason))
+            self.bpfsbx("why", "-p", self.policy, "request", "POST https://a.example/mcp", body)
 
     def test_requests(self):
         targets = ["POST api.example.com/v1/messages", "PUT api.example.com/a/[masked]/b"]

@@ -46,13 +46,22 @@ static char *graphql_condition(const char *types)
 static char *json_condition(const char *text)
 {
     json_auto_t *values = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL);
+    AUTO_BUFFER struct buffer map = {0};
     for (void *at = json_object_iter(values); at; at = json_object_iter_next(values, at)) {
         const json_t *value = json_object_iter_value(at);
         if (*json_object_iter_key(at) != '/' || json_is_object(value) || json_is_array(value))
             return NULL;
+        buffer_add_text(&map, map.length ? ", " : "");
+        yaml_add_quoted(&map, json_object_iter_key(at));
+        buffer_add_text(&map, ": ");
+        if (json_is_string(value)) {
+            yaml_add_quoted(&map, json_string_value(value));
+        } else {
+            AUTO_FREE char *plain = json_dumps(value, JSON_ENCODE_ANY);
+            buffer_add_text(&map, plain);
+        }
     }
-    AUTO_FREE char *map = json_object_size(values) ? json_dumps(values, JSON_ENSURE_ASCII) : NULL;
-    return map && !strchr(map, '*') ? xasprintf("json: %s", map) : NULL;
+    return map.length && !strchr(map.data, '*') ? xasprintf("json: {%s}", map.data) : NULL;
 }
 
 bool observations_add_operation(struct observations *observations, const struct decision *decision,
