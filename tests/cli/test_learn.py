@@ -235,6 +235,12 @@ class Network(LearnTest):
             self.learn(decision("http", "POST a.example/mcp", reason=reason))
             self.bpfsbx("why", "-p", self.policy, "request", "POST https://a.example/mcp", body)
 
+    def test_a_pattern_that_undoes_a_rule_for_bodies_is_named(self):
+        judged = decision("http", "POST a.example/api/graphql", reason="GraphQL query")
+        for folder, is_named in (("api", True), ("files", False)):
+            plain = [decision("http", f"POST a.example/{folder}/{n}") for n in range(50)]
+            self.assertEqual("allows any body" in self.learn(judged, *plain), is_named)
+
     def test_requests(self):
         targets = ["POST api.example.com/v1/messages", "PUT api.example.com/a/[masked]/b"]
         targets += [f"GET api.example.com/v1/models/{n}" for n in range(50)]

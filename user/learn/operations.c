@@ -118,6 +118,26 @@ static void write_pushes(const struct text_set *git, const char *host, struct bu
     }
 }
 
+/* Many paths fold into one pattern, which may cover a path whose body was judged. */
+static void warn_of_patterns(const struct observations *observations, const char *host,
+                             struct buffer *out)
+{
+    AUTO_FREE char *start = xasprintf("%s ", host);
+    VECTOR_FOR_EACH (text, &observations->requests.texts) {
+        if (!text_starts_with(*text, start) || !text_ends_with(*text, "/**"))
+            continue;
+        const char *request = *text + strlen(start);
+        AUTO_FREE char *stem = xstrndup(request, strlen(request) - strlen("/**"));
+        const char *folder = strchrnul(stem, '/');
+        AUTO_FREE char *body = xasprintf("%s {request: \"%s", host, stem);
+        AUTO_FREE char *push = xasprintf("%s push %s", host, folder + (*folder == '/'));
+        if (text_set_has_prefix(&observations->bodies, body) ||
+            (text_starts_with(stem, "POST ") && text_set_has_prefix(&observations->git, push)))
+            buffer_printf(out, "    # WARNING: %s allows any body or push there; narrow it.\n",
+                          request);
+    }
+}
+
 void observations_write_inspected(const struct observations *observations, struct buffer *out)
 {
     VECTOR_FOR_EACH (host, &observations->inspected.texts) {
@@ -128,6 +148,7 @@ void observations_write_inspected(const struct observations *observations, struc
         add_items(&requests, &observations->requests, prefix, true);
         add_items(&requests, &observations->bodies, prefix, false);
         add_items(&fetched, &observations->git, fetch_prefix, true);
+        warn_of_patterns(observations, *host, out);
         if (requests.length || fetched.length)
             buffer_printf(out, "    - host: %s\n", *host);
         if (requests.length)
