@@ -29,7 +29,7 @@ void yaml_add_quoted(struct buffer *out, const char *text)
         else if (character == '"' || character == '\\')
             buffer_printf(out, "\\%c", *text);
         else if (!text_is_printable(character) || character == 0xfeff || (character | 1) == 0xffff)
-            buffer_printf(out, character > 0xffff ? "\\U%08x" : "\\u%04x", character);
+            buffer_printf(out, "\\u%04x", character);
         else
             buffer_add(out, text, length);
         text += length ? length : 1;
