@@ -43,6 +43,22 @@ static void test_each_denial_comes_with_its_remedy(void **state)
                               "      no flag allows this\n");
 }
 
+static void test_operations_at_one_path_are_told_apart(void **state)
+{
+    (void)state;
+    struct logger *logger = log_test_logger(-1);
+    struct decision decision = log_test_denial("POST a.example/graphql");
+    decision.op = OP_HTTP;
+    const char *reasons[] = {"GraphQL mutation", "GraphQL subscription", "GraphQL mutation"};
+    for (size_t i = 0; i < ARRAY_SIZE(reasons); i++) {
+        decision.reason = reasons[i];
+        logger_decision(logger, &decision);
+    }
+    AUTO_FREE char *text = finish(logger);
+    assert_contains(text, "GraphQL mutation), 2 times\n");
+    assert_contains(text, "GraphQL subscription)\n");
+}
+
 static void test_probes_are_logged_but_not_shown(void **state)
 {
     (void)state;
@@ -107,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_denial_comes_with_its_remedy),
+        cmocka_unit_test(test_operations_at_one_path_are_told_apart),
         cmocka_unit_test(test_probes_are_logged_but_not_shown),
         cmocka_unit_test(test_a_flood_stays_short_and_hides_no_other_kind),
         cmocka_unit_test(test_audit_mode_and_lost_events_are_named),
