@@ -40,7 +40,8 @@ static void check_push(struct request_body body, const char *encoding)
 {
     struct request_rule entry = {REQUEST_GIT_PUSH, "*", "/app",
                                  .refs = {(char *[]){"refs/heads/agent/**"}, 1, 1}};
-    struct request_facts facts = {"POST", "/app/git-receive-pack", git_content_type(entry.kind), encoding, .body = body};
+    struct request_facts facts = {"POST", "/app/git-receive-pack", git_content_type(entry.kind),
+                                  encoding, .body = body};
     AUTO(git_push_free) struct git_push push = git_push_read(&body, encoding);
     AUTO_BUFFER struct buffer report = {0};
     git_push_write_refusal(&push, "no", &report);

@@ -7,7 +7,7 @@ struct http2_stream;
 
 /* All zeroes is the start of a message. */
 struct http2_outgoing {
-    size_t scanned; /* for http_head_size */
+    size_t scanned;      /* for http_head_size */
     size_t interim_size; /* of the 1xx heads so far */
     struct http_body body;
     struct queue data; /* without chunk framing, and not yet taken by nghttp2 */

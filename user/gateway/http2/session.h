@@ -23,10 +23,10 @@ struct http2_stream {
     LIST_ENTRY(http2_stream) link;
     struct http2_session *session;
     struct stream pipe;
-    int32_t id;          /* 0 while nghttp2 has no stream for it */
-    bool asks_head_only; /* the method is HEAD */
-    bool is_safe;        /* it is GET or HEAD, so a client may send it again */
-    bool is_reset;       /* we have queued a RST_STREAM */
+    int32_t id;            /* 0 while nghttp2 has no stream for it */
+    bool asks_head_only;   /* the method is HEAD */
+    bool is_safe;          /* it is GET or HEAD, so a client may send it again */
+    bool is_reset;         /* we have queued a RST_STREAM */
     uint64_t reads_before; /* the session's `reads` when the stream began */
     struct http2_incoming incoming;
     struct http2_outgoing outgoing;
