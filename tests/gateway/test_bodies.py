@@ -40,6 +40,11 @@ class JsonTest(BodyTest):
         self.assert_refused("has no /params/name", "/mcp", {"method": "tools/call"})
         self.assert_logged(verdict="deny", target=f"POST {API}/mcp", reason='"/params/name":"delete"')
 
+    def test_a_failure_is_logged_with_the_operation(self):
+        self.server.answer = lambda _: (200, {"Transfer-Encoding": "unknown"}, b"")
+        self.assertEqual(self.post("/mcp", call("search")).status, 502)
+        self.assert_logged(error="bad response", reason='"/params/name":"search"')
+
     def test_values_keep_their_type(self):
         for value, status in ((1, 200), (True, 200), (None, 200), ("1", 403), (2, 403), (False, 403)):
             self.assertEqual(self.post("/typed", {"a/b": [value]}).status, status, value)
@@ -106,6 +111,11 @@ class GraphqlTest(BodyTest):
             body = {"query": document, "variables": {}, "operationName": None, "extensions": {}}
             self.assertEqual(self.post("/q", body).status, 200, document)
         self.assert_logged(verdict="allow", reason="GraphQL query")
+
+    def test_the_log_has_every_type_in_a_batch(self):
+        self.start(inspected({"request": "POST /q", "graphql": ["query", "mutation"]}))
+        self.post("/q", [{"query": "mutation { a }"}, {"query": "{ a }"}])
+        self.assert_logged(verdict="allow", reason="GraphQL query mutation")
 
     def test_a_mutation_is_found_anywhere(self):
         for body in (

@@ -63,12 +63,15 @@ class GitTest(ClientTest):
         return set(subprocess.check_output(listing, text=True).split())
 
     def test_fetch_in_each_version_with_no_setting(self):
+        # git compresses a request that wants this many refs.
+        self.git(f"seq -f 'create refs/heads/%g main' 30 | git -C {self.root}/team/app.git update-ref --stdin")
         for version in (0, 2):
             clone = f"git -c protocol.version={version} clone -q"
             self.git(f"{clone} {URL} a{version}; {clone} --depth=1 https://{API}/team/lib.git b{version}")
             said = self.git(f"{clone} https://{API}/other/app", works=False)
             self.assertIn("does not list this repository", said)
         self.assertFalse([each for each in self.server.requests if "other" in each.path])
+        self.assertIn("gzip", [each.headers["Content-Encoding"] for each in self.server.requests])
 
     def test_a_push_changes_only_listed_refs(self):
         before = self.refs()
@@ -88,6 +91,16 @@ class GitTest(ClientTest):
         self.assertEqual(self.refs() - before, {"refs/heads/agent/a/b", "refs/tags/a-1"})
         self.assert_logged(verdict="allow", reason="git push refs/heads/agent/a/b")
 
+    def test_a_signed_push_is_told_why(self):
+        signer = self.home / "signer"
+        signer.write_text("#!/bin/sh\ncat >/dev/null; echo made-up; printf '\\n[GNUPG:] SIG_CREATED ' >&2\n")
+        signer.chmod(0o755)
+        self.git(f"git -C {self.root}/team/app.git config receive.certNonceSeed seed")
+        push = f"git -C first -c gpg.program={signer} push {URL} main:agent/a"
+        self.assertRegex(self.git(f"{push} --signed", works=False), "remote: bpfsbx: .*signed push")
+        self.assertNotIn("refs/heads/agent/a", self.refs())
+        self.git(push)
+
     def test_a_large_push_from_a_shallow_clone_in_each_http_version(self):
         self.git(f"git clone -q --depth=1 {URL} work")
         for number, version in enumerate(("HTTP/1.1", "HTTP/2")):
@@ -101,7 +114,8 @@ class GitTest(ClientTest):
 
     def test_bodies_that_git_does_not_send(self):
         def push(body, *headers, path="/team/app/git-receive-pack"):
-            return self.send(request(f"POST {path}", *headers, body=body)).status
+            kind = "Content-Type: application/x-git-receive-pack-request"
+            return self.send(request(f"POST {path}", kind, *headers, body=body)).status
 
         self.server.answer = lambda _: (200, {}, b"")
         good, bad = (packet(f"{0:040} {1:040} refs/heads/{ref}") for ref in ("agent/a", "main"))
@@ -119,6 +133,15 @@ class GitTest(ClientTest):
         self.assertEqual(push(good + b"0000", "Authorization: Basic dGhlaXJz"), 403)
         self.assertEqual(self.server.requests, [])
         self.assertEqual(push(gzip.compress(good + b"0000"), "Content-Encoding: gzip"), 200)
+
+    def test_a_fetch_rule_opens_no_api_whose_path_ends_like_a_fetch(self):
+        self.server.answer = lambda _: (200, {}, b"")
+        line = "POST /team/app/contents/git-upload-pack"
+        for headers in ([], ["Content-Type: application/json"]):
+            self.assertIn(b"Content-Type is not", self.send(request(line, *headers, body=b"{}")).body)
+        self.assertEqual(self.server.requests, [])
+        kind = "Content-Type: application/x-git-upload-pack-request"
+        self.assertEqual(self.send(request(line, kind, body=b"0000")).status, 200)
 
     def test_another_user_of_the_machine_does_not_get_the_secret(self):
         fetch = request("GET /team/app/info/refs?service=git-upload-pack")

@@ -9,7 +9,7 @@ from h2.errors import ErrorCodes
 
 from http2 import Peer, server_context
 from mocks import FAR, Server
-from support import API, FILES, SECRET, GatewayTest, inspected, internet, read_all, request
+from support import API, FILES, SECRET, GatewayTest, inspected, internet, read_all, read_until, request
 
 GRPC = ("content-type", "application/grpc"), ("te", "trailers")
 JSON = ("content-type", "application/json")
@@ -97,6 +97,21 @@ class ToHttp1Test(Http2Test):
         self.assertEqual(self.server.requests, [])
         self.assertEqual(self.client().ask("POST /ok/a", body=hidden).body, hidden)
 
+    def test_a_reset_for_a_bad_request_is_logged(self):
+        client = self.client()
+        for reason, headers in [
+            ("malformed", [("x", "a\r\nb")]),
+            ("malformed", [("connection", "close")]),
+            ("malformed", [("content-length", "1")]),
+            ("longer than 64 KiB", [(f"x{number}", "a" * 4000) for number in range(17)]),
+        ]:
+            before = len(self.gateway.log())
+            self.assertTrue(client.ask("GET /ok/a", *headers).reset)
+            (decision,) = self.gateway.log()[before:]
+            self.assertEqual(decision["verdict"], "deny")
+            self.assertIn(reason, decision["reason"])
+        self.assertEqual(client.ask("GET /ok/a").body, b"/ok/a")
+
     def test_large_bodies_and_head(self):
         client = self.client()
         for headers in ([], [("content-length", str(len(BIG)))]):
@@ -131,6 +146,46 @@ class ToHttp1Test(Http2Test):
         self.assert_logged(verdict="deny", reason="flood")
         self.assertEqual(self.client().ask("GET /ok/a").body, b"/ok/a")
 
+    def test_bad_requests_count_as_a_flood(self):
+        client = self.client()
+        for _ in range(950):
+            client.h2.update_settings({})
+        for _ in range(90):
+            client.begin("GET /ok/a", ("connection", "close"), ends=True)
+        with suppress(OSError):
+            client.flush()
+            read_all(client.socket)
+        self.assert_logged(verdict="deny", reason="flood")
+
+
+class InterimTest(Http2Test):
+    """Flow control does not cover heads, so nothing else holds these back."""
+
+    def test_a_flood_from_an_http1_server_is_cut(self):
+        def hint(socket):
+            read_until(socket, b"\r\n\r\n")
+            socket.sendall(b"HTTP/1.1 103 \r\nLink: %s\r\n\r\n" % (b"a" * 2000) * 100)
+            socket.sendall(b"HTTP/1.1 204 \r\n\r\n")
+
+        self.serve(hint, tls=True)
+        answer = self.client().ask("GET /ok/a")
+        self.assertEqual(answer.headers[":status"], "204")
+        self.assertIn(answer.interim_count, range(1, 34))
+
+    def test_a_flood_from_an_http2_server_is_cut(self):
+        def hint(peer, event, _):
+            if isinstance(event, events.StreamEnded):
+                for _ in range(100):
+                    peer.h2.send_headers(event.stream_id, [(":status", "103"), ("link", "a" * 2000)])
+                peer.h2.send_headers(event.stream_id, [(":status", "204")], end_stream=True)
+
+        self.serve_http2(hint)
+        client = self.connect_tls()
+        client.sendall(request("GET /ok/a", "Connection: close"))
+        answer = read_all(client)
+        self.assertIn(b" 204 ", answer)
+        self.assertIn(answer.count(b" 103 "), range(1, 34))
+
 
 class ToHttp2Test(Http2Test):
     def test_clients_of_both_versions_share_a_connection(self):
@@ -143,6 +198,35 @@ class ToHttp2Test(Http2Test):
         self.assertTrue(self.client().ask("PUT /ok/a", body=BIG).body == BIG)
         self.assertEqual([each.headers.get("x-key") for each in self.seen], [SECRET] * 3 + [None])
         self.assertEqual((self.seen[0].headers[":authority"], server.accepted), (API, 1))
+
+    def test_blanks_around_a_value_lose_no_header(self):
+        def pad(peer, event, message):
+            if isinstance(event, events.StreamEnded):
+                headers = [(":status", "200"), ("x-echo", f" {message.headers['x-note']} ")]
+                peer.h2.send_headers(event.stream_id, headers, end_stream=True)
+
+        self.serve_http2(pad)
+        self.assertEqual(self.client().ask("GET /ok/a", ("x-note", "a ")).headers.get("x-echo"), "a")
+
+    def test_a_silent_connection_is_not_used_again_after_a_client_gave_up(self):
+        waiting = queue.Queue()
+
+        def answer(peer, event, message):
+            if isinstance(event, events.StreamEnded) and "silent" in message.headers[":path"]:
+                waiting.put(True)
+            elif isinstance(event, events.StreamEnded):
+                peer.h2.send_headers(event.stream_id, [(":status", "204")], end_stream=True)
+
+        server, client = self.serve_http2(answer), self.client()
+        for _ in range(2):
+            client.ask("GET /ok/a")
+        stream = client.begin("GET /ok/silent", ends=True)
+        client.flush()
+        waiting.get(timeout=30)
+        self.assertEqual(server.accepted, 1)
+        client.h2.reset_stream(stream)
+        client.ask("GET /no")
+        self.assertEqual((client.ask("GET /ok/a").headers[":status"], server.accepted), ("204", 2))
 
     def test_a_reload_that_denies_the_address_ends_the_sharing(self):
         self.serve_echo()

@@ -15,10 +15,11 @@ static bool can_be_plain(const char *text)
 
 void yaml_add_scalar(struct buffer *out, const char *text)
 {
-    if (can_be_plain(text)) {
-        buffer_add_text(out, text);
-        return;
-    }
+    (can_be_plain(text) ? buffer_add_text : yaml_add_quoted)(out, text);
+}
+
+void yaml_add_quoted(struct buffer *out, const char *text)
+{
     buffer_add_char(out, '"');
     while (*text) {
         uint32_t character;
