@@ -87,6 +87,12 @@ class RegistriesTest(PolicyTest):
         self.assertEqual(self.hosts("--registries"), ["default.example:443"])
         self.assertEqual(self.hosts(*self.policy("network: {registries: true}")), ["default.example:443"])
 
+    def test_no_variable_leads_the_tool_into_the_repository(self):
+        self.tool(self.root / "bin/npm", 'echo https://default.example/; [ -z "$LOADS" ] || . "$LOADS"')
+        for folder, expected in [(self.root, ["loaded.example:443"]), (self.work, [])]:
+            self.env["LOADS"] = str(self.write(folder / "code", "echo https://loaded.example/"))
+            self.assertEqual(self.hosts("--registries"), ["default.example:443", *expected])
+
     def test_settings_count_for_the_chosen_profiles_and_tokens_are_not_shown(self):
         self.write(self.home / ".npmrc", "@a:registry=https://a.example/npm/\n//a.example/npm/:_authToken=hidden\n")
         self.write(self.home / ".yarnrc.yml", "npmRegistryServer: https://y.example\nnpmAuthToken: hidden\n")

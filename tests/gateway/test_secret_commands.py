@@ -88,6 +88,22 @@ class SecretCommandTest(CommandTest):
         self.assertEqual(self.token_for(), "Bearer /")
         self.assertRaisesRegex(Refused, "could change", self.gateway.reload, policy | writable)
 
+    def test_it_gets_no_variable_that_leads_to_what_the_task_can_write(self):
+        (place := self.outside / "a place").mkdir()
+        (self.outside / "link").symlink_to(place)
+        leading = {"LIST": f"/usr/lib:{place}:/lib", "OPTION": f"--require {self.outside}/link/a.js -x",
+                   "URL": f"--import=file://{place}/a.js"}
+        env = {**leading, "MISSING": f"{self.outside}-missing/lib", "KEPT": "/usr/lib"}
+        policy = self.policy("echo " + " ".join(f"${{{name}:+{name}}}" for name in env))
+        writable = {"files": {"write": str(place)}}
+        self.start(policy, **env)
+        self.assertEqual(self.token_for(), "Bearer LIST OPTION URL KEPT")
+        self.gateway.reload(policy | writable)
+        self.token_for("/401")
+        self.assertEqual(self.token_for(), "Bearer KEPT")
+        with self.assertRaisesRegex(Refused, "exited with 1.*writable place: LIST, OPTION, URL"):
+            self.start(self.policy("false") | writable, **leading)
+
     def test_a_kept_home_keeps_its_placeholder(self):
         def placeholder(home, workspace):
             (self.outside / workspace).mkdir(exist_ok=True)

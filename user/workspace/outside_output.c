@@ -77,6 +77,19 @@ static void read_pipe(struct outside_output *run)
     }
 }
 
+static int describe_failure(const struct outside_program *program, int status, struct error *error)
+{
+    AUTO_BUFFER struct buffer without = {0};
+    VECTOR_FOR_EACH (name, &program->withheld)
+        buffer_printf(&without, "%s%s",
+                      without.length ? ", " : ". It got no variable that names a writable place: ",
+                      *name);
+    return error_set(error, ECHILD, "%s %s %d; run it yourself to see what it says%s",
+                     program->label, WIFEXITED(status) ? "exited with" : "was ended by signal",
+                     WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
+                     buffer_text(&without));
+}
+
 /* The process's end counts, not the pipe's, which an agent that it leaves behind may keep open. */
 int outside_output_collect(const struct outside_program *program, struct outside_output *run,
                            struct buffer *text, struct error *error)
@@ -89,10 +102,7 @@ int outside_output_collect(const struct outside_program *program, struct outside
     if (run->text.length > OUTSIDE_MAX_BYTES)
         result = error_set(error, EFBIG, "%s printed more than 16 KiB", program->label);
     else if (has_ended && status)
-        result =
-            error_set(error, ECHILD, "%s %s %d; run it yourself to see what it says",
-                      program->label, WIFEXITED(status) ? "exited with" : "was ended by signal",
-                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+        result = describe_failure(program, status, error);
     else if (!has_ended && read(run->timer, &expirations, sizeof(expirations)) < 0)
         return -EAGAIN;
     else if (!has_ended)

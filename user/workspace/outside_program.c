@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/path.h"
 #include "base/program_path.h"
 #include "policy/pattern.h"
 #include "policy/resolver.h"
@@ -49,17 +50,65 @@ static int refuse_if_writable(const char *label, const struct policy *policy,
                      label, place);
 }
 
+/* A task can add names to /tmp, so it can fill that directory, or make a missing one there. */
+static bool can_fill(const struct policy *policy, const struct resolved *place)
+{
+    VECTOR_FOR_EACH (rule, &policy->files) {
+        const char *shared = rule->pattern.path;
+        if (!(rule->effects & FILE_SHARED) || !path_covers(shared, place->path))
+            continue;
+        const char *rest = place->path + strlen(shared);
+        if (!*rest)
+            return true;
+        AUTO_FREE char *top = xstrndup(place->path, (size_t)(strchrnul(rest + 1, '/') - place->path));
+        if (access(top, F_OK) < 0)
+            return true;
+    }
+    return find_writable(policy, place);
+}
+
 /* A missing directory could be made by a task, as in /tmp. */
 static void narrow_search(string_list *search, const struct policy *policy)
 {
     string_list kept = {0};
     VECTOR_FOR_EACH (entry, search) {
         AUTO_RESOLVED struct resolved directory = resolve("/", *entry);
-        if (**entry == '/' && S_ISDIR(directory.mode) && !find_writable(policy, &directory))
+        if (**entry == '/' && S_ISDIR(directory.mode) && !can_fill(policy, &directory))
             string_list_add(&kept, *entry);
     }
     string_list_free(search);
     *search = kept;
+}
+
+/* Paths stand in lists, in options and in file: URLs, and may hold a space themselves. */
+static bool names_writable(const struct policy *policy, const char *value)
+{
+    static const char separators[] = ":;,= \t\n\"'";
+    static const char *const endings[] = {separators, ":\"'"};
+    for (const char *at = value; (at = strchr(at, '/')); at++) {
+        bool is_host = at[1] == '/' && at[2] != '/';
+        if (is_host || (at > value && !strchr(separators, at[-1])))
+            continue;
+        for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+            AUTO_FREE char *path = xstrndup(at, strcspn(at, endings[i]));
+            AUTO_RESOLVED struct resolved place = resolve("/", path);
+            if (can_fill(policy, &place))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* PYTHONPATH, NODE_OPTIONS, BASH_ENV and many others would have it load a task's code. */
+static void withhold_variables(struct outside_program *program, const struct policy *policy)
+{
+    for (char **entry = environ; *entry; entry++) {
+        AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
+        bool is_replaced = !strcmp(name, "PATH") || !strcmp(name, "PWD") || !strcmp(name, "OLDPWD");
+        if (!is_replaced && !string_list_has(&program->withheld, name) &&
+            names_writable(policy, *entry + strlen(name)))
+            string_list_add(&program->withheld, name);
+    }
 }
 
 int outside_program_check(struct outside_program *program, const struct policy *policy,
@@ -78,6 +127,8 @@ int outside_program_check(struct outside_program *program, const struct policy *
         path = program_find_interpreter(file.path);
     }
     narrow_search(&program->search, policy);
+    if (program->variables == OUTSIDE_SAFE_VARIABLES)
+        withhold_variables(program, policy);
     return 0;
 }
 
@@ -106,7 +157,7 @@ int outside_program_find(const struct outside_lookup *lookup, const struct polic
                          struct outside_program *out, struct error *error)
 {
     const char *search = getenv("PATH");
-    *out = (struct outside_program){.label = xstrdup(lookup->label), .name = xstrdup(lookup->name)};
+    *out = (struct outside_program){.label = xstrdup(lookup->label), .name = xstrdup(lookup->name), .variables = lookup->variables};
     AUTO_FREE char *entries = xstrdup(search ? search : "/usr/bin:/bin");
     for (char *rest = entries; rest;)
         string_list_add(&out->search, strsep(&rest, ":"));
@@ -128,6 +179,22 @@ int outside_program_find(const struct outside_lookup *lookup, const struct polic
     return outside_program_check(out, policy, error);
 }
 
+static bool set_variables(const struct outside_program *program, const struct account *user)
+{
+    if (program->variables == OUTSIDE_NO_VARIABLES)
+        (void)clearenv();
+    VECTOR_FOR_EACH (name, &program->withheld)
+        (void)unsetenv(*name);
+    /* Under sudo these are root's, and a tool would not find the user's login. */
+    if (program->variables != OUTSIDE_ALL_VARIABLES && !user->is_self &&
+        (setenv("HOME", user->home ? user->home : "/", 1) < 0 ||
+         setenv("USER", user->name, 1) < 0 || setenv("LOGNAME", user->name, 1) < 0))
+        return false;
+    AUTO_FREE char *search = join_search(&program->search);
+    return setenv("PWD", "/", 1) == 0 && unsetenv("OLDPWD") == 0 &&
+           (search ? setenv("PATH", search, 1) : unsetenv("PATH")) == 0;
+}
+
 /* It starts in / because interpreters load code from the current directory. */
 static _Noreturn void become_program(const struct outside_program *program,
                                      const struct account *user, char *const *arguments,
@@ -136,13 +203,11 @@ static _Noreturn void become_program(const struct outside_program *program,
     struct error error;
     sigset_t none;
     sigemptyset(&none);
-    AUTO_FREE char *search = join_search(&program->search);
     /* seteuid(2) undoes any account_assume, which would keep account_become from working. */
     if (setsid() < 0 || dup2(streams[STDERR_FILENO], STDERR_FILENO) < 0 ||
         dup2(streams[STDIN_FILENO], STDIN_FILENO) < 0 ||
         dup2(streams[STDOUT_FILENO], STDOUT_FILENO) < 0 || close_range(STDIO_COUNT, ~0U, 0) < 0 ||
-        chdir("/") < 0 || setenv("PWD", "/", 1) < 0 ||
-        (search ? setenv("PATH", search, 1) : unsetenv("PATH")) < 0 ||
+        chdir("/") < 0 || !set_variables(program, user) ||
         (!user->is_self && seteuid(getuid()) < 0)) {
         error_format_errno(&error, "cannot prepare its process");
     } else if (user->is_self || account_become(user, &error) == 0) {
@@ -180,5 +245,6 @@ void outside_program_free(struct outside_program *program)
     free(program->name);
     free(program->path);
     string_list_free(&program->search);
+    string_list_free(&program->withheld);
     *program = (struct outside_program){0};
 }

@@ -32,8 +32,8 @@ int secret_commands_find(struct secret_commands *commands, const struct policy *
         const char *name = credential->command.items[0];
         AUTO_FREE char *label =
             xasprintf("%s: credential \"%s\": %s", credential->origin.text, credential->name, name);
-        int result = outside_program_find(&(struct outside_lookup){.label = label, .name = name},
-                                          policy, &command->program, error);
+        struct outside_lookup lookup = {label, name, .variables = OUTSIDE_SAFE_VARIABLES};
+        int result = outside_program_find(&lookup, policy, &command->program, error);
         if (result < 0)
             return result;
     }

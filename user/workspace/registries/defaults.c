@@ -58,8 +58,11 @@ static int ask(struct policy_builder *builder, const struct question *question, 
     AUTO_BUFFER struct buffer text = {0};
     for (const char *const *word = question->words; *word; word++)
         string_list_add(&arguments, *word);
-    int result = outside_program_find(&(struct outside_lookup){name, name, .skips_writable = true},
-                                      &builder->policy, &program, error);
+    /* With --user or sudo the variables are not that user's, who could read them from the tool. */
+    bool is_self = builder->request->user->is_self;
+    struct outside_lookup lookup = {name, name, .skips_writable = true,
+                                    .variables = is_self ? OUTSIDE_SAFE_VARIABLES : OUTSIDE_NO_VARIABLES};
+    int result = outside_program_find(&lookup, &builder->policy, &program, error);
     if (result == 0)
         result = outside_output_read(&program, builder->request->user, &arguments, &text, error);
     if (result == 0 || (result == -ECHILD && question->after))
