@@ -1,5 +1,6 @@
 """Body rules, git rules, credentials from a command and --registries, as check and why see them."""
 
+import signal
 
 from policy_support import PolicyTest
 
@@ -92,6 +93,11 @@ class RegistriesTest(PolicyTest):
         for folder, expected in [(self.root, ["loaded.example:443"]), (self.work, [])]:
             self.env["LOADS"] = str(self.write(folder / "code", "echo https://loaded.example/"))
             self.assertEqual(self.hosts("--registries"), ["default.example:443", *expected])
+
+    def test_a_caller_may_ignore_sigchld(self):
+        rules = self.rules("network", "--profile", "node", "--registries",
+                           preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+        self.assertEqual(rules, [("allow", "default.example:443")])
 
     def test_settings_count_for_the_chosen_profiles_and_tokens_are_not_shown(self):
         self.write(self.home / ".npmrc", "@a:registry=https://a.example/npm/\n//a.example/npm/:_authToken=hidden\n")

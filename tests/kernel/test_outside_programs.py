@@ -24,3 +24,9 @@ class OutsideProgramTest(SandboxTest):
         self.assert_ok(self.run_outside(words, user=ROOT, env=env))
         who = f"{self.user.uid} {self.user.home} {self.user.name}"
         self.assertEqual((self.scratch / "bin/notes").read_text().splitlines(), [f"{who} ", f"{who} passed"])
+
+    def test_ctrl_c_ends_a_start_that_waits_for_a_secret(self):
+        result = self.run_sandboxed(self.credential("kill -INT $PPID; exec sleep 600"), ["touch", "ran"])
+        self.assertEqual(result.returncode, 125)
+        self.assertIn("was interrupted", result.stderr)
+        self.assertFalse((self.workspace / "ran").exists())

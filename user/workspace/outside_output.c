@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
@@ -114,14 +116,40 @@ int outside_output_collect(const struct outside_program *program, struct outside
     return result;
 }
 
+/* Readable while a blocked SIGINT or SIGTERM is pending, unless the caller had it ignored. */
+static int watch_interrupts(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals, numbers[i]);
+    }
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
 int outside_output_read(const struct outside_program *program, const struct account *user,
                         const string_list *arguments, struct buffer *text, struct error *error)
 {
+    /* The caller may have SIGCHLD ignored, with which the kernel discards the status. */
+    struct sigaction callers;
+    (void)sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &callers);
+    AUTO_CLOSE int interrupts = watch_interrupts();
     struct outside_output run = {0};
     int result = outside_output_start(program, user, arguments, &run, error);
     while (run.pid) {
-        (void)poll(&(struct pollfd){.fd = run.ready, .events = POLLIN}, 1, -1);
-        result = outside_output_collect(program, &run, text, error);
+        struct pollfd waits[] = {{.fd = run.ready, .events = POLLIN},
+                                 {.fd = interrupts, .events = POLLIN}};
+        (void)poll(waits, ARRAY_SIZE(waits), -1);
+        if (waits[1].revents) {
+            outside_output_cancel(&run);
+            result = error_set(error, EINTR, "%s was interrupted", program->label);
+        } else {
+            result = outside_output_collect(program, &run, text, error);
+        }
     }
+    (void)sigaction(SIGCHLD, &callers, NULL);
     return result;
 }

@@ -30,6 +30,6 @@ int outside_output_collect(const struct outside_program *program, struct outside
                            struct buffer *text, struct error *error);
 /* Kills it, if it still runs. */
 void outside_output_cancel(struct outside_output *run);
-/* Starts it, and waits for its end. */
+/* Starts it, and waits for its end. A pending SIGINT or SIGTERM gives -EINTR, and stays pending. */
 int outside_output_read(const struct outside_program *program, const struct account *user,
                         const string_list *arguments, struct buffer *text, struct error *error);
