@@ -50,9 +50,10 @@ int main(int argc, char **argv)
     if (!sandbox)
         return EXIT_REFUSED;
     char *command[] = {"sh", "-c", options.operands[0], NULL};
+    AUTO_BUFFER struct buffer warnings = {0};
     for (char **step = options.operands + 1; result == 0 && *step; step++)
         result = strcmp(*step, "update") ? run(sandbox, command, *step, &error)
-                                         : sandbox_update(sandbox, NULL, 0, &error);
+                                         : sandbox_update(sandbox, NULL, 0, &warnings, &error);
     return sandbox_close(sandbox, result < 0
                                       ? (struct exit_event){EXIT_REFUSED, REASON_ERROR, error.text}
                                       : (struct exit_event){0});

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -67,3 +68,8 @@ class SandboxTest(GatewayTest):
             reloaded = self.bpfsbx("reload", name)
             self.assertEqual(reloaded.returncode, 0, reloaded.stderr)
             self.assertEqual([self.bpfsbx(*fetch, f"https://{API}/{path}").stdout for path in "ab"], ["200 2,", "403 2,"])
+            bundle = re.search(r"warning: new commands.* (/\S+)$", reloaded.stderr)[1]
+            without = [*fetch[:4], "env", "-i", *fetch[4:], f"https://{API}/a"]
+            self.assertNotEqual(self.bpfsbx(*without).returncode, 0)
+            self.assertEqual(self.bpfsbx(*without, "--cacert", bundle).stdout, "200 2,")
+            self.assertEqual(self.bpfsbx("reload", name).stderr, "")

@@ -324,7 +324,7 @@ int running_ask(enum control_message type, const string_list *words, struct erro
     if (result < 0 && strcmp(name, CONTROL_DAEMON) != 0)
         error_format(error, "%s: %s", name, error->text);
     AUTO(string_list_free) string_list warnings = {0};
-    if (result == 0 && type == MESSAGE_RELOAD && server.uid == 0 &&
+    if (result == 0 && type == MESSAGE_RELOAD && !is_anothers &&
         message_read_words(&reply, &warnings))
         VECTOR_FOR_EACH (warning, &warnings)
             report("warning: %s", *warning);

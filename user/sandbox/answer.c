@@ -17,11 +17,11 @@ static json_t *describe(const struct sandbox *sandbox)
                      event_sink_denials(&sandbox->sink));
 }
 
-static int reload(struct sandbox *sandbox, string_list *words, struct error *error)
+static int reload(struct sandbox *sandbox, string_list *words, struct buffer *warnings, struct error *error)
 {
     size_t count = words->count - 1;
     *VECTOR_PUSH(words) = NULL;
-    int result = sandbox_update(sandbox, words->items + 1, count, error);
+    int result = sandbox_update(sandbox, words->items + 1, count, warnings, error);
     /* The update may have received what the gateway sent meanwhile, which poll(2) cannot show. */
     event_sink_drain_gateways(&sandbox->sink);
     event_sink_reload(&sandbox->sink,
@@ -36,6 +36,7 @@ void sandbox_answer(struct sandbox *sandbox, int listener)
     if (!control_accept(listener, sandbox->options->caller->uid, &request))
         return;
     struct error error;
+    AUTO_BUFFER struct buffer warnings = {0};
     int result = 0;
     if (request.type == MESSAGE_DESCRIBE) {
         control_reply_json(&request, describe(sandbox));
@@ -53,14 +54,14 @@ void sandbox_answer(struct sandbox *sandbox, int listener)
         result = error_set(&error, ENOTSUP,
                            "it ends with its one command; 'bpfsbx start' makes one that stays");
     else if (request.type == MESSAGE_RELOAD)
-        result = reload(sandbox, &request.words, &error);
+        result = reload(sandbox, &request.words, &warnings, &error);
     else if (request.type == MESSAGE_ANSWER)
         result = answerers_take_answer(sandbox, &request.words, &error);
     else if (request.type == MESSAGE_AWAIT_QUESTIONS)
         result = answerers_admit(sandbox, &request.words, &error);
     else if (request.type != MESSAGE_FOLLOW)
         result = error_set(&error, EPROTO, "the sandbox's bpfsbx does not know this request");
-    message_reply(request.socket, result, &error, NULL, -1);
+    message_reply(request.socket, result, &error, &warnings, -1);
     if (result == 0 && (request.type == MESSAGE_FOLLOW || request.type == MESSAGE_AWAIT_QUESTIONS))
         questions_repeat(sandbox,
                          event_sink_add_follower(&sandbox->sink, take_fd(&request.socket)));

@@ -89,8 +89,12 @@ void sandbox_signal(struct sandbox *sandbox, int command, int number);
 struct sandbox_event sandbox_next_event(struct sandbox *sandbox, int timeout_ms,
                                         struct error *error);
 
-/* Reads the policy again, with more options and their values. On failure the old one stays. */
-int sandbox_update(struct sandbox *sandbox, char *const *words, size_t count, struct error *error);
+/*
+ * Reads the policy again, with more options and their values. On failure the old one stays. Each
+ * warning has a NUL after it.
+ */
+int sandbox_update(struct sandbox *sandbox, char *const *words, size_t count,
+                   struct buffer *warnings, struct error *error);
 
 /*
  * Ends all that still runs, logs how the run ended, prints the summary and frees the sandbox.

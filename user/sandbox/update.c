@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "policy/pattern.h"
+#include "sandbox/gateway/settings.h"
 #include "sandbox/state.h"
 #include "workspace/private_home.h"
 #include "workspace/workspace.h"
@@ -177,7 +178,23 @@ static int switch_to(struct sandbox *sandbox, const struct policy *policy, struc
     return result;
 }
 
-int sandbox_update(struct sandbox *sandbox, char *const *words, size_t count, struct error *error)
+/* A process finds the CA through variables, which it got only if its policy inspected. */
+static void warn_of_new_authority(const struct sandbox *sandbox, const struct policy *policy,
+                                  struct buffer *warnings)
+{
+    const struct sandbox_options *options = sandbox->options;
+    if (options->audit || !gateway_inspects(policy) || gateway_inspects(options->policy) ||
+        gateway_inspects(sandbox_policy(sandbox)))
+        return;
+    buffer_printf(warnings,
+                  "%sprocesses that already run, and their children, will not trust an inspected "
+                  "host until SSL_CERT_FILE or their own setting names %s/ca-bundle.crt%c",
+                  options->request->spawner ? "new commands of exec --in trust the sandbox's CA, but " : "",
+                  options->request->run_directory, 0);
+}
+
+int sandbox_update(struct sandbox *sandbox, char *const *words, size_t count,
+                   struct buffer *warnings, struct error *error)
 {
     struct policy_request request = *sandbox->options->request;
     memset(&request.flags, 0, sizeof(request.flags));
@@ -197,6 +214,7 @@ int sandbox_update(struct sandbox *sandbox, char *const *words, size_t count, st
         result = switch_to(sandbox, policy, error);
     free(request.flags.items);
     if (result == 0) {
+        warn_of_new_authority(sandbox, policy, warnings);
         struct policy *old = sandbox->updated;
         sandbox->sink.decoder.policy = sandbox->updated = policy;
         policy = old;
