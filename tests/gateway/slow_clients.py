@@ -1,7 +1,11 @@
 """Clients that are slow to start or large to install. `make test-gateway-slow` runs them."""
 
 import os
+import ssl
+from pathlib import Path
 
+from mocks import Certificates
+from support import API
 from test_clients import URL, ClientTest
 
 
@@ -37,3 +41,22 @@ class OtherClientsTest(ClientTest):
         main = f"public static void main(String[] a) throws Exception {{ {get} }}"
         (self.home / "Get.java").write_text(f"class Get {{ {main} }}")
         self.assert_fetches("java Get.java")
+
+    def test_java_keeps_what_the_jdk_trusts(self):
+        cacerts = (jdk := self.home / "jdk") / "lib/security/cacerts"
+        cacerts.parent.mkdir(parents=True)
+        own = Certificates(self.home, [API]).ca
+        der = ssl.PEM_cert_to_DER_cert(own.read_text())
+
+        def store(**env):
+            return Path(self.start(self.policy, **env).variables["JAVA_TOOL_OPTIONS"].split('"')[1]).read_bytes()
+
+        self.assertNotIn(der, store())
+        for kind in "jks", "pkcs12":
+            cacerts.unlink(missing_ok=True)
+            plain = "-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE"
+            words = f"-importcert -noprompt -file {own} -keystore {cacerts} -storetype {kind} -storepass changeit"
+            self.assertEqual(self.run_client(f"keytool {plain} {words}", {}).returncode, 0)
+            self.assertIn(der, store(JAVA_HOME=jdk))
+        cacerts.write_bytes(cacerts.read_bytes().partition(der)[0] + der[:-1])
+        self.assertNotIn(der[:-1], store(JAVA_HOME=jdk))

@@ -19,6 +19,7 @@ class SandboxTest(GatewayTest):
 
     def bpfsbx(self, *words):
         env = {"HOME": self.home, "PATH": "/usr/local/bin:/usr/bin:/bin", "SSL_CERT_FILE": certificates.ca}
+        env |= {"API_KEY": SECRET, "JAVA_HOME": Path("/usr/bin/java").resolve().parents[1]}
         program = Path(os.environ["BPFSBX_BUILD"], "bpfsbx")
         return subprocess.run([program, *words], cwd=self.home / "work", env=env, text=True,
                               stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
@@ -73,3 +74,14 @@ class SandboxTest(GatewayTest):
             self.assertNotEqual(self.bpfsbx(*without).returncode, 0)
             self.assertEqual(self.bpfsbx(*without, "--cacert", bundle).stdout, "200 2,")
             self.assertEqual(self.bpfsbx("reload", name).stderr, "")
+
+    def test_java_trusts_the_ca_unless_it_is_given_a_store(self):
+        self.web()
+        get = f'new java.net.URL("https://{API}/").openStream();'
+        (self.home / "work/Get.java").write_text("class Get { public static void main(String[] a) throws Exception { %s } }" % get)
+        options = "exec", *self.policy(inspected("GET /"))
+        done = self.bpfsbx(*options, "--profile", "java", "--", "java", "Get.java")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        own = "--env", "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=mine"
+        done = self.bpfsbx(*options, *own, "--", "java", "-XshowSettings:properties", "-version")
+        self.assertIn("trustStore = mine", done.stderr)

@@ -89,14 +89,14 @@ static void leave_alone(string_list *variables, const struct environment_options
             set(variables, rule->name, rule->value);
 }
 
-/* Java's options may already hold others, and the last value of a property wins. */
+/* Java's options may already hold others, which stay last so that the user's own store wins. */
 static void override(string_list *variables, const char *assignment)
 {
     static const char java[] = "JAVA_TOOL_OPTIONS=";
     AUTO_FREE char *joined = NULL;
     VECTOR_FOR_EACH (old, variables)
         if (!joined && text_starts_with(*old, java) && text_starts_with(assignment, java))
-            joined = xasprintf("%s %s", *old, assignment + strlen(java));
+            joined = xasprintf("%s %s", assignment, *old + strlen(java));
     put(variables, joined ? joined : assignment);
 }
 

@@ -3,5 +3,8 @@
 
 #include "base/buffer.h"
 
-/* PKCS #12 with nothing encrypted or signed, which Java opens with any password or none. */
-void java_store_write(const char *pem, struct buffer *out);
+/*
+ * PKCS #12 with nothing encrypted or signed, which Java opens with any password or none. It also
+ * gets the unencrypted certificates of `cacerts`, a JKS or PKCS #12 store, which may be empty.
+ */
+void java_store_write(const char *pem, const struct buffer *cacerts, struct buffer *out);

@@ -57,6 +57,17 @@ static int read_certificates(const struct gateway_options *options, const char *
                        : error_set(error, EINVAL, "%s: %s holds no PEM certificate", what, path);
 }
 
+/* A company's CA is often added only there, with keytool. */
+static void read_cacerts(const struct gateway_options *options, struct buffer *out)
+{
+    const char *home = gateway_variable(options, "JAVA_HOME");
+    AUTO_FREE char *path = home ? path_join(home, "lib/security/cacerts") : NULL;
+    struct stat status;
+    struct error ignored;
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        (void)gateway_read_file(options, "JAVA_HOME", path, out, &ignored);
+}
+
 int gateway_trust_read(const struct gateway_options *options, struct gateway_trust *out,
                        struct error *error)
 {
@@ -66,6 +77,7 @@ int gateway_trust_read(const struct gateway_options *options, struct gateway_tru
     const char *path = gateway_variable(options, "NODE_EXTRA_CA_CERTS");
     if (path)
         read_certificates(options, "NODE_EXTRA_CA_CERTS", path, &out->node_extra, error);
+    read_cacerts(options, &out->cacerts);
 
     path = gateway_variable(options, "SSL_CERT_FILE");
     return path ? read_certificates(options, "SSL_CERT_FILE", path, &out->callers, error) : 0;
@@ -111,7 +123,7 @@ int gateway_trust_publish(const struct gateway_trust *trust, const char *authori
     buffer_add_text(&ours, buffer_text(&trust->system));
     AUTO_FREE char *store_path = path_join(directory, "ca-bundle.p12");
     AUTO_BUFFER struct buffer store = {0};
-    java_store_write(buffer_text(&ours), &store);
+    java_store_write(buffer_text(&ours), &trust->cacerts, &store);
     if (result < 0 || (result = write_public_file(store_path, &store, error)) < 0 ||
         (result = write_public_file(bundle, &ours, error)) < 0 ||
         (result = write_public_file(wgetrc, &setting, error)) < 0)
@@ -129,4 +141,5 @@ void gateway_trust_free(struct gateway_trust *trust)
     buffer_free(&trust->system);
     buffer_free(&trust->callers);
     buffer_free(&trust->node_extra);
+    buffer_free(&trust->cacerts);
 }
