@@ -113,6 +113,13 @@ class RegistriesTest(PolicyTest):
                               for rule in result["rules"] if "requests" in rule}, expected)
             self.assertNotIn("hidden", str(result))
 
+    def test_cargos_token_does_not_go_to_the_host_of_a_git_index(self):
+        self.tool(self.root / "bin/cargo", "false")
+        self.env["CARGO_REGISTRIES_A_TOKEN"] = "hidden"
+        for prefix, expected in [("sparse+", ["a.example:443"] * 2), ("", [])]:
+            self.env["CARGO_REGISTRIES_A_INDEX"] = f"{prefix}https://a.example/team/index"
+            self.assertEqual(self.hosts("--registries", profile="rust"), expected)
+
     def test_settings_that_the_task_can_change_count_for_nothing(self):
         settings = self.write(self.home / ".npmrc", "registry=https://a.example/\n")
         self.assertEqual(self.hosts("--registries"), ["a.example:443"])

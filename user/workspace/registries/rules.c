@@ -57,7 +57,8 @@ static void add_setting(struct policy_builder *builder, const struct ecosystem *
         const char *word = strsep(&rest, is_list ? ",|" : " \t\n");
         const char *secure = strstr(word, "https://");
         const char *url = secure ? secure : strstr(word, "http://");
-        if (url)
+        /* Cargo's other indexes are git repositories, whose host must not get the token. */
+        if (url && (strcmp(ecosystem->profile, "rust") != 0 || text_starts_with(word, "sparse+")))
             add_url(builder, ecosystem, setting, url, sites);
     }
 }
