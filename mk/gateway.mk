@@ -28,7 +28,9 @@ test-gateway test-gateway-slow: $(BUILD)/bpfsbx-gateway $(BUILD)/gateway-driver
 # The clients and servers of slow_protocols.py, and both Yarns for slow_registries.py.
 GATEWAY_NPM_PACKAGES := @modelcontextprotocol/sdk@1.32.3 graphql@16.16.0 graphql-http@1.23.1 \
 	@grpc/grpc-js@1.14.7 yarn@1.22.22 berry@npm:@yarnpkg/cli-dist@4.18.1
-test-gateway-slow: all | $(BUILD)/gateway-npm/node_modules/graphql-http
+test-gateway-slow: all | $(BUILD)/gateway-npm/node_modules/graphql-http $(BUILD)/gateway-uv
+$(BUILD)/gateway-uv:
+	micromamba create -y -p $(abspath $@) -c conda-forge uv
 $(BUILD)/gateway-npm/node_modules/graphql-http:
 	npm install --prefix $(BUILD)/gateway-npm --no-package-lock --no-bin-links --ignore-scripts --no-audit --no-fund \
 		$(GATEWAY_NPM_PACKAGES)

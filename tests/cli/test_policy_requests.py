@@ -113,6 +113,21 @@ class RegistriesTest(PolicyTest):
                               for rule in result["rules"] if "requests" in rule}, expected)
             self.assertNotIn("hidden", str(result))
 
+    def test_cargos_default_has_the_download_host_that_the_users_cache_names(self):
+        self.tool(self.root / "bin/cargo", "echo 'failed to download from `https://i.example/a`' >&2; exit 101")
+        for index, downloads in [("i.example", "files"), ("i.example-other.example", "other")]:
+            self.write(self.home / f".cargo/registry/index/{index}-1f/config.json", '{"dl": "https://%s.example/c"}' % downloads)
+        self.assertEqual(self.hosts("--registries", profile="rust"), ["i.example:443", "files.example:443"])
+        self.assertEqual(self.hosts("--registries", "--write", self.home / ".cargo/registry", profile="rust"), ["i.example:443"])
+        self.write(self.home / ".cargo/config.toml", '[source.crates-io]\nreplace-with = "vendored"\n')
+        self.assertEqual(self.hosts("--registries", profile="rust"), [])
+
+    def test_uvs_own_index_replaces_the_default(self):
+        self.tool(self.root / "bin/python3", "echo https://default.example/simple")
+        for value, expected in [("true", []), ("false", ["default.example:443"])]:
+            self.write(self.home / ".config/uv/uv.toml", f'[[index]]\nurl = "https://a.example/simple"\ndefault = {value}\n')
+            self.assertEqual(self.hosts("--registries", profile="python"), ["a.example:443", *expected])
+
     def test_cargos_token_does_not_go_to_the_host_of_a_git_index(self):
         self.tool(self.root / "bin/cargo", "false")
         self.env["CARGO_REGISTRIES_A_TOKEN"] = "hidden"
@@ -126,6 +141,7 @@ class RegistriesTest(PolicyTest):
         self.assertEqual(self.hosts("--registries", "--write", settings), [])
 
     def test_what_is_left_out_is_named(self):
+        self.tool(self.root / "bin/cargo", "false")
         self.env["npm_config_registry"] = "http://192.0.2.1:4873/"
         for options, message in [
             ([], "allows nothing without the profile"),

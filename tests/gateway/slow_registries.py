@@ -5,6 +5,8 @@ import hashlib
 import io
 import json
 import os
+import shutil
+import subprocess
 import tarfile
 import tempfile
 import zipfile
@@ -17,6 +19,8 @@ from test_clients import FORWARDER, ClientTest
 BASE = f"https://{API}/private"
 BASIC = "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
 PACKAGES = Path(os.environ["BPFSBX_BUILD"], "gateway-npm/node_modules")
+UV = Path(os.environ["BPFSBX_BUILD"], "gateway-uv/bin/uv")
+RUSTUP = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 NETRC = {".netrc": f"machine {API} login me password {SECRET}\n"}
 
 
@@ -99,14 +103,21 @@ class RegistryTest(ClientTest):
         settings = {".yarnrc.yml": f"{public}npmAuthToken: {SECRET}\n"}
         self.install_with_node(f"node {PACKAGES}/berry/bin/yarn.js", settings)
 
-    def test_pip(self):
-        metadata = "Metadata-Version: 2.1\nName: demo\nVersion: 1\n"
-        wheel = zip_of({"demo-1.dist-info/METADATA": metadata, "demo-1.dist-info/WHEEL": "Wheel-Version: 1.0\n"})
+    def install_with_python(self, settings, script):
+        info = {"METADATA": "Metadata-Version: 2.1\nName: demo\nVersion: 1\n", "WHEEL": "Wheel-Version: 1.0\n", "RECORD": ""}
+        wheel = zip_of({f"demo-1.dist-info/{name}": text for name, text in info.items()})
         name = "demo-1-py3-none-any.whl"
         served = {"/simple/demo/": f'<a href="../../files/{name}">a</a>'.encode(), f"/files/{name}": wheel}
-        settings = {".config/pip/pip.conf": f"[global]\nindex-url = {BASE}/simple\n", **NETRC}
+        self.install("python", {**settings, **NETRC}, BASIC, served, f"{script} demo; ls -d demo-1*")
+
+    def test_pip(self):
         pip = "/usr/bin/python3 -m pip --isolated --disable-pip-version-check download"
-        self.install("python", settings, BASIC, served, f"{pip} -i {BASE}/simple demo; test -f {name}")
+        self.install_with_python({".config/pip/pip.conf": f"[global]\nindex-url = {BASE}/simple\n"}, f"{pip} -i {BASE}/simple")
+
+    def test_uv(self):
+        settings = {".config/uv/uv.toml": f'[[index]]\nurl = "{BASE}/simple"\ndefault = true\n'}
+        write_all(self.home, settings)
+        self.install_with_python(settings, f"{UV} pip install --python /usr/bin/python3 --target .")
 
     def test_go(self):
         module = "module example.test/m\n"
@@ -128,8 +139,7 @@ class RegistryTest(ClientTest):
         needs = '[dependencies]\ndemo = {version = "1", registry = "my-own"}\n'
         write_all(self.home, {**public, "Cargo.toml": package % "app" + needs, "src/lib.rs": ""})
         settings = {**public, ".cargo/credentials.toml": f'[registries.my-own]\ntoken = "{SECRET}"\n'}
-        rustup = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
-        self.install("rust", settings, SECRET, served, f"RUSTUP_HOME={rustup} cargo fetch")
+        self.install("rust", settings, SECRET, served, f"RUSTUP_HOME={RUSTUP} cargo fetch")
 
     def test_maven(self):
         place = "<groupId>t</groupId><artifactId>%s</artifactId><version>1</version>"
@@ -142,3 +152,34 @@ class RegistryTest(ClientTest):
         settings = {".m2/settings.xml": f"<settings>{servers}{mirror}</settings>"}
         served = {"/t/parent/1/parent-1.pom": (pom % (place % "parent")).encode()}
         self.install("java", settings, BASIC, served, "mvn -B -s s.xml -Dmaven.repo.local=$PWD/r validate")
+
+
+class DefaultTest(GatewayTest):
+    """Each real tool tells its own default. Only the number of hosts is known here."""
+
+    def count_hosts(self, profile, tools, **env):
+        home = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        write_all(home, {"work/yarn.lock": "", **{f"bin/{name}": f'#!/bin/sh\nexec {words} "$@"\n' for name, words in tools.items()}})
+        for name in tools:
+            (home / "bin" / name).chmod(0o755)
+        words = [Path(os.environ["BPFSBX_BUILD"], "bpfsbx"), "check", "--json", "--portable", "--profile", profile, "--registries"]
+        done = subprocess.run(words, cwd=home / "work", env={"HOME": home, "PATH": f"{home}/bin:/usr/bin:/bin", **env},
+                              check=True, capture_output=True, timeout=120)
+        return sum("requests" in rule for rule in json.loads(done.stdout)["rules"])
+
+    def test_node(self):
+        self.assertEqual(self.count_hosts("node", {"yarn": "false"}), 1)
+        for yarn in "yarn", "berry":
+            tools = {"npm": "false", "pnpm": "false", "yarn": f"{shutil.which('node')} {PACKAGES}/{yarn}/bin/yarn.js"}
+            self.assertEqual(self.count_hosts("node", tools), 1)
+
+    def test_python(self):
+        self.assertEqual(self.count_hosts("python", {}), 2)
+        self.assertEqual(self.count_hosts("python", {"python3": "false", "uv": UV}, UV_PYTHON="/usr/bin/python3"), 2)
+        self.assertEqual(self.count_hosts("python", {"python3": "false", "uv": UV}, UV_PYTHON="/bin/false"), 1)
+
+    def test_rust(self):
+        self.assertEqual(self.count_hosts("rust", {"cargo": shutil.which("cargo"), "rustc": shutil.which("rustc")}, RUSTUP_HOME=RUSTUP), 1)
+
+    def test_go_and_java(self):
+        self.assertEqual([self.count_hosts(profile, {}) for profile in ("go", "java")], [2, 1])

@@ -46,7 +46,8 @@ int outside_output_start(const struct outside_program *program, const struct acc
     AUTO_CLOSE int writing = ends[1];
     AUTO_FREE char **words = xcalloc(arguments->count + 1, sizeof(*words));
     memcpy(words, arguments->items, arguments->count * sizeof(*words));
-    pid_t pid = outside_program_start(program, user, words, (int[]){nothing, writing, nothing});
+    int errors = program->answers_on_stderr ? writing : nothing;
+    pid_t pid = outside_program_start(program, user, words, (int[]){nothing, writing, errors});
     if (pid < 0)
         return error_errno(error, "%s: cannot start it", program->label);
     *out = (struct outside_output){.pid = pid,

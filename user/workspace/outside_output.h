@@ -18,7 +18,7 @@ struct outside_output {
     struct buffer text;
 };
 
-/* The arguments start with the program's name. Its input and its errors are /dev/null. */
+/* The arguments start with the program's name. Its input is /dev/null. */
 int outside_output_start(const struct outside_program *program, const struct account *user,
                          const string_list *arguments, struct outside_output *out,
                          struct error *error);

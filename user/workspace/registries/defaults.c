@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "workspace/outside_output.h"
+#include "workspace/registries/cargo_cache.h"
 
 /* The default index keeps its files on a second host, which pip also knows. */
 #define PIP_SCRIPT                                                                                 \
@@ -15,16 +16,22 @@
 
 static const struct question {
     const char *profile;
-    const char *words[7];
+    const char *words[9];
     const char *marker; /* ask only if the workspace has this file; or NULL */
-    const char *after;  /* the URL follows this in a message of failure; or NULL */
-    bool is_fallback;   /* ask only if nothing has answered yet */
+    const char *after;  /* the URL follows this in a message, maybe of failure; or NULL */
+    bool is_fallback;   /* ask only if the questions just above got no answer */
     bool is_host;       /* the answer's first word is a host's name, or "off" */
 } questions[] = {
     {"node", .words = {"npm", "config", "get", "registry", "--logs-max=0", "--no-update-notifier"}},
     {"node", {"pnpm", "config", "get", "registry"}, .is_fallback = true},
     {"node", {"yarn", "config", "get", "registry"}, .marker = "yarn.lock"},
+    {"node", {"yarn", "config", "get", "npmRegistryServer"}, "yarn.lock", .is_fallback = true},
     {"python", .words = {"python3", "-I", "-c", PIP_SCRIPT}},
+    /* The interpreters that uv installs have pip. uv itself names only the index. */
+    {"python", {"uv", "run", "--no-project", "--offline", "python", "-I", "-c", PIP_SCRIPT}, .is_fallback = true},
+    {"python", {"uv", "pip", "install", "--help"}, .after = "<DEFAULT_INDEX>", .is_fallback = true},
+    /* Cargo prints its index only when a download fails, as it does through a proxy of no kind. */
+    {"rust", {"cargo", "info", "--color=never", "--config=http.proxy='none://none'", "--config=net.retry=0", "--registry=crates-io", "bpfsbx-none"}, .after = "failed to download from `"},
     {"go", .words = {"go", "env", "GOPROXY"}},
     {"go", {"go", "env", "GOSUMDB"}, .is_host = true},
     /* Maven prints a repository only when it cannot get something from it. */
@@ -41,9 +48,10 @@ static void read_answer(const struct question *question, const char *text, strin
     }
     if (question->after && !(text = strstr(text, question->after)))
         return;
-    AUTO_FREE char *words = xstrndup(text, strcspn(text, question->after ? ")" : ""));
+    text += question->after ? strlen(question->after) : 0;
+    AUTO_FREE char *words = xstrndup(text, strcspn(text, question->after ? ")`" : ""));
     for (char *rest = words; rest;) {
-        const char *word = strsep(&rest, " \t\r\n,|(");
+        const char *word = strsep(&rest, " \t\r\n,|(<>");
         if (text_starts_with(word, "https://") || text_starts_with(word, "http://"))
             string_list_add(urls, word);
     }
@@ -63,6 +71,7 @@ static int ask(struct policy_builder *builder, const struct question *question, 
     struct outside_lookup lookup = {name, name, .skips_writable = true,
                                     .variables = is_self ? OUTSIDE_SAFE_VARIABLES : OUTSIDE_NO_VARIABLES};
     int result = outside_program_find(&lookup, &builder->policy, &program, error);
+    program.answers_on_stderr = question->after != NULL;
     if (result == 0)
         result = outside_output_read(&program, builder->request->user, &arguments, &text, error);
     if (result == 0 || (result == -ECHILD && question->after))
@@ -74,10 +83,12 @@ void registries_ask_tools(struct policy_builder *builder, const char *profile, s
 {
     struct error first = {"the tool does not tell"};
     bool has_failed = false;
+    size_t known = 0;
     for (const struct question *each = questions; each < questions + ARRAY_SIZE(questions);
          each++) {
         struct error error;
-        if (strcmp(each->profile, profile) != 0 || (each->is_fallback && urls->count) ||
+        known = each->is_fallback ? known : urls->count;
+        if (strcmp(each->profile, profile) != 0 || urls->count > known ||
             (each->marker &&
              !resolver_mode_of(&builder->resolver, builder->policy.workspace, each->marker)))
             continue;
@@ -86,6 +97,8 @@ void registries_ask_tools(struct policy_builder *builder, const char *profile, s
             has_failed = true;
         }
     }
+    if (urls->count && !strcmp(profile, "rust"))
+        cargo_cache_find_downloads(builder, urls->items[0], urls);
     if (!urls->count)
         builder_warn(builder, WARN_EXEC,
                      "%s: the default registry for %s is not known (%s); name one in your own "

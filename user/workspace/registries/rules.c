@@ -22,9 +22,9 @@ static const struct ecosystem {
 } ecosystems[] = {
     {"node", "npm yarn bun", "npm* pnpm* yarn* corepack* bun*", "registry npmconfigregistry",
      registry_logins_of_npm, false},
-    {"python", "pip uv", "pip* uv*", "global.indexurl install.indexurl pipindexurl",
+    {"python", "pip uv", "pip* uv*", "indexurl *.indexurl index.default pipindexurl uvindexurl uvdefaultindex",
      registry_logins_of_netrc, true},
-    {"rust", "cargo", "cargo*", "source.*.registry registries.*.index cargoregistries*index",
+    {"rust", "cargo", "cargo*", "source.cratesio.replacewith",
      registry_logins_of_cargo, true},
     /* Go is always asked, for its checksum database. */
     {"go", "go", "goproxy", "", registry_logins_of_netrc, false},
@@ -76,7 +76,12 @@ static void gather(struct policy_builder *builder, const struct ecosystem *ecosy
     bool asks_tool = true;
     VECTOR_FOR_EACH (setting, &builder->raw_settings) {
         bool is_file = !strcmp(setting->name, "*");
-        if ((!is_file && !setting->is_registry) || !belongs_to(ecosystem, setting))
+        if (!belongs_to(ecosystem, setting))
+            continue;
+        bool is_switch = carry_kind_of(setting->tool, setting->name) == CARRY_PLAIN;
+        if (setting->is_registry || (is_switch && strcmp(setting->value, "false") != 0))
+            asks_tool &= !carry_name_is_among(ecosystem->replacing, setting->name);
+        if (!is_file && !setting->is_registry)
             continue;
         bool is_trusted = registry_trusts_source(builder, setting->source);
         if (is_trusted && !is_file)
@@ -86,7 +91,7 @@ static void gather(struct policy_builder *builder, const struct ecosystem *ecosy
                          "%s: the command could change %s, so neither that file nor the tool's "
                          "default gives a registry",
                          builder->policy.allows_registries.text, setting->source);
-        asks_tool &= is_trusted && !carry_name_is_among(ecosystem->replacing, setting->name);
+        asks_tool &= is_trusted;
     }
     AUTO(string_list_free) string_list urls = {0};
     if (asks_tool)
