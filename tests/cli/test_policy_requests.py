@@ -29,6 +29,10 @@ class OperationTest(PolicyTest):
         ])
         self.assertIn("from the command echo token, again after 1800 s", str(rules))
 
+    def test_settings_carry_over_beside_a_credential_that_has_no_variable(self):
+        self.env["GOPROXY"] = "https://a.example"
+        self.assertIn("https://a.example", str(self.check(*self.policy(RULES))["registries"]))
+
     def test_why(self):
         options, git, api = self.policy(RULES), "https://git.example.com", "POST https://api.example.com"
         for status, *question in [

@@ -55,7 +55,7 @@ bool carry_task_gets_variable(const struct policy_builder *builder, const char *
         if (glob_matches(rule->name, name, strlen(name)) && (rule->value || getenv(name)))
             return true;
     VECTOR_FOR_EACH (credential, &builder->policy.credentials)
-        if (!strcmp(credential->variable, name))
+        if (credential->variable && !strcmp(credential->variable, name))
             return true;
     return false;
 }
