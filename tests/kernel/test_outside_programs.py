@@ -1,11 +1,12 @@
 """The programs that bpfsbx itself runs outside: a credential's command, and a tool that --registries asks."""
 
-from harness import BPFSBX, ROOT, SandboxTest, native, one_cpu, only_if
+from harness import BPFSBX, ROOT, SandboxTest, native, one_cpu, only_if, slow_on
 from setting import SETTING
 
 
 @native
 @one_cpu
+@slow_on("bpf")
 class OutsideProgramTest(SandboxTest):
     def program(self, name, script):
         return self.write(self.scratch / "bin" / name, f"#!/bin/sh\n{script}\n", mode=0o755)
