@@ -17,7 +17,8 @@ static json_t *describe(const struct sandbox *sandbox)
                      event_sink_denials(&sandbox->sink));
 }
 
-static int reload(struct sandbox *sandbox, string_list *words, struct buffer *warnings, struct error *error)
+static int reload(struct sandbox *sandbox, string_list *words, struct buffer *warnings,
+                  struct error *error)
 {
     size_t count = words->count - 1;
     *VECTOR_PUSH(words) = NULL;

@@ -186,11 +186,12 @@ static void warn_of_new_authority(const struct sandbox *sandbox, const struct po
     if (options->audit || !gateway_inspects(policy) || gateway_inspects(options->policy) ||
         gateway_inspects(sandbox_policy(sandbox)))
         return;
-    buffer_printf(warnings,
-                  "%sprocesses that already run, and their children, will not trust an inspected "
-                  "host until SSL_CERT_FILE or their own setting names %s/ca-bundle.crt%c",
-                  options->request->spawner ? "new commands of exec --in trust the sandbox's CA, but " : "",
-                  options->request->run_directory, 0);
+    buffer_printf(
+        warnings,
+        "%sprocesses that already run, and their children, will not trust an inspected "
+        "host until SSL_CERT_FILE or their own setting names %s/ca-bundle.crt%c",
+        options->request->spawner ? "new commands of exec --in trust the sandbox's CA, but " : "",
+        options->request->run_directory, 0);
 }
 
 int sandbox_update(struct sandbox *sandbox, char *const *words, size_t count,

@@ -84,9 +84,9 @@ static int describe_failure(const struct outside_program *program, int status, s
 {
     AUTO_BUFFER struct buffer without = {0};
     VECTOR_FOR_EACH (name, &program->withheld)
-        buffer_printf(&without, "%s%s",
-                      without.length ? ", " : ". It got no variable that names a writable place: ",
-                      *name);
+        buffer_printf(
+            &without, "%s%s",
+            without.length ? ", " : ". It got no variable that names a writable place: ", *name);
     return error_set(error, ECHILD, "%s %s %d; run it yourself to see what it says%s",
                      program->label, WIFEXITED(status) ? "exited with" : "was ended by signal",
                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),

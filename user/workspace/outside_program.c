@@ -60,7 +60,8 @@ static bool can_fill(const struct policy *policy, const struct resolved *place)
         const char *rest = place->path + strlen(shared);
         if (!*rest)
             return true;
-        AUTO_FREE char *top = xstrndup(place->path, (size_t)(strchrnul(rest + 1, '/') - place->path));
+        AUTO_FREE char *top =
+            xstrndup(place->path, (size_t)(strchrnul(rest + 1, '/') - place->path));
         if (access(top, F_OK) < 0)
             return true;
     }
@@ -157,7 +158,9 @@ int outside_program_find(const struct outside_lookup *lookup, const struct polic
                          struct outside_program *out, struct error *error)
 {
     const char *search = getenv("PATH");
-    *out = (struct outside_program){.label = xstrdup(lookup->label), .name = xstrdup(lookup->name), .variables = lookup->variables};
+    *out = (struct outside_program){.label = xstrdup(lookup->label),
+                                    .name = xstrdup(lookup->name),
+                                    .variables = lookup->variables};
     AUTO_FREE char *entries = xstrdup(search ? search : "/usr/bin:/bin");
     for (char *rest = entries; rest;)
         string_list_add(&out->search, strsep(&rest, ":"));

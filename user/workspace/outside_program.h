@@ -20,7 +20,7 @@ struct outside_program {
     string_list search; /* its PATH: the caller's, less what a task can write */
     enum outside_variables variables;
     bool answers_on_stderr; /* so that counts as its output too */
-    string_list withheld; /* the names of the variables that lead to what a task can write */
+    string_list withheld;   /* the names of the variables that lead to what a task can write */
 };
 
 struct outside_lookup {

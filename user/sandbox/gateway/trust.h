@@ -9,7 +9,7 @@ struct gateway_trust {
     struct buffer system;
     struct buffer callers;    /* from SSL_CERT_FILE */
     struct buffer node_extra; /* from NODE_EXTRA_CA_CERTS, which the command's value replaces */
-    struct buffer cacerts; /* the store of the JDK at JAVA_HOME, which ours replaces */
+    struct buffer cacerts;    /* the store of the JDK at JAVA_HOME, which ours replaces */
 };
 
 int gateway_trust_read(const struct gateway_options *options, struct gateway_trust *out,

@@ -45,7 +45,8 @@ void cargo_cache_find_downloads(struct policy_builder *builder, const char *inde
     (void)tree_list(AT_FDCWD, folder.path, &entries);
     /* Each copy is called HOST-HASH. */
     VECTOR_FOR_EACH (entry, &entries) {
-        if (!text_starts_with(*entry, site.host) || strrchr(*entry, '-') != *entry + strlen(site.host))
+        if (!text_starts_with(*entry, site.host) ||
+            strrchr(*entry, '-') != *entry + strlen(site.host))
             continue;
         AUTO_FREE char *path = xasprintf("%s/%s/config.json", written, *entry);
         read_config(builder, path, urls);

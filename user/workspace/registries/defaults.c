@@ -28,10 +28,15 @@ static const struct question {
     {"node", {"yarn", "config", "get", "npmRegistryServer"}, "yarn.lock", .is_fallback = true},
     {"python", .words = {"python3", "-I", "-c", PIP_SCRIPT}},
     /* The interpreters that uv installs have pip. uv itself names only the index. */
-    {"python", {"uv", "run", "--no-project", "--offline", "python", "-I", "-c", PIP_SCRIPT}, .is_fallback = true},
+    {"python",
+     {"uv", "run", "--no-project", "--offline", "python", "-I", "-c", PIP_SCRIPT},
+     .is_fallback = true},
     {"python", {"uv", "pip", "install", "--help"}, .after = "<DEFAULT_INDEX>", .is_fallback = true},
     /* Cargo prints its index only when a download fails, as it does through a proxy of no kind. */
-    {"rust", {"cargo", "info", "--color=never", "--config=http.proxy='none://none'", "--config=net.retry=0", "--registry=crates-io", "bpfsbx-none"}, .after = "failed to download from `"},
+    {"rust",
+     {"cargo", "info", "--color=never", "--config=http.proxy='none://none'", "--config=net.retry=0",
+      "--registry=crates-io", "bpfsbx-none"},
+     .after = "failed to download from `"},
     {"go", .words = {"go", "env", "GOPROXY"}},
     {"go", {"go", "env", "GOSUMDB"}, .is_host = true},
     /* Maven prints a repository only when it cannot get something from it. */
@@ -69,7 +74,8 @@ static int ask(struct policy_builder *builder, const struct question *question, 
     /* With --user or sudo the variables are not that user's, who could read them from the tool. */
     bool is_self = builder->request->user->is_self;
     struct outside_lookup lookup = {name, name, .skips_writable = true,
-                                    .variables = is_self ? OUTSIDE_SAFE_VARIABLES : OUTSIDE_NO_VARIABLES};
+                                    .variables =
+                                        is_self ? OUTSIDE_SAFE_VARIABLES : OUTSIDE_NO_VARIABLES};
     int result = outside_program_find(&lookup, &builder->policy, &program, error);
     program.answers_on_stderr = question->after != NULL;
     if (result == 0)

@@ -22,10 +22,10 @@ static const struct ecosystem {
 } ecosystems[] = {
     {"node", "npm yarn bun", "npm* pnpm* yarn* corepack* bun*", "registry npmconfigregistry",
      registry_logins_of_npm, false},
-    {"python", "pip uv", "pip* uv*", "indexurl *.indexurl index.default pipindexurl uvindexurl uvdefaultindex",
+    {"python", "pip uv", "pip* uv*",
+     "indexurl *.indexurl index.default pipindexurl uvindexurl uvdefaultindex",
      registry_logins_of_netrc, true},
-    {"rust", "cargo", "cargo*", "source.cratesio.replacewith",
-     registry_logins_of_cargo, true},
+    {"rust", "cargo", "cargo*", "source.cratesio.replacewith", registry_logins_of_cargo, true},
     /* Go is always asked, for its checksum database. */
     {"go", "go", "goproxy", "", registry_logins_of_netrc, false},
     {"java", "maven", "mvnw*", "settings.mirrors.mirror.url", registry_logins_of_maven, false},
