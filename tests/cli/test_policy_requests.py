@@ -1,5 +1,6 @@
 """Body rules, git rules, credentials from a command and --registries, as check and why see them."""
 
+import signal
 
 from policy_support import PolicyTest
 
@@ -27,6 +28,10 @@ class OperationTest(PolicyTest):
             'POST /mcp where /method is "tools/call" and /n is 1 or "1"',
         ])
         self.assertIn("from the command echo token, again after 1800 s", str(rules))
+
+    def test_settings_carry_over_beside_a_credential_that_has_no_variable(self):
+        self.env["GOPROXY"] = "https://a.example"
+        self.assertIn("https://a.example", str(self.check(*self.policy(RULES))["registries"]))
 
     def test_why(self):
         options, git, api = self.policy(RULES), "https://git.example.com", "POST https://api.example.com"
@@ -87,6 +92,17 @@ class RegistriesTest(PolicyTest):
         self.assertEqual(self.hosts("--registries"), ["default.example:443"])
         self.assertEqual(self.hosts(*self.policy("network: {registries: true}")), ["default.example:443"])
 
+    def test_no_variable_leads_the_tool_into_the_repository(self):
+        self.tool(self.root / "bin/npm", 'echo https://default.example/; [ -z "$LOADS" ] || . "$LOADS"')
+        for folder, expected in [(self.root, ["loaded.example:443"]), (self.work, [])]:
+            self.env["LOADS"] = str(self.write(folder / "code", "echo https://loaded.example/"))
+            self.assertEqual(self.hosts("--registries"), ["default.example:443", *expected])
+
+    def test_a_caller_may_ignore_sigchld(self):
+        rules = self.rules("network", "--profile", "node", "--registries",
+                           preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+        self.assertEqual(rules, [("allow", "default.example:443")])
+
     def test_settings_count_for_the_chosen_profiles_and_tokens_are_not_shown(self):
         self.write(self.home / ".npmrc", "@a:registry=https://a.example/npm/\n//a.example/npm/:_authToken=hidden\n")
         self.write(self.home / ".yarnrc.yml", "npmRegistryServer: https://y.example\nnpmAuthToken: hidden\n")
@@ -101,12 +117,35 @@ class RegistriesTest(PolicyTest):
                               for rule in result["rules"] if "requests" in rule}, expected)
             self.assertNotIn("hidden", str(result))
 
+    def test_cargos_default_has_the_download_host_that_the_users_cache_names(self):
+        self.tool(self.root / "bin/cargo", "echo 'failed to download from `https://i.example/a`' >&2; exit 101")
+        for index, downloads in [("i.example", "files"), ("i.example-other.example", "other")]:
+            self.write(self.home / f".cargo/registry/index/{index}-1f/config.json", '{"dl": "https://%s.example/c"}' % downloads)
+        self.assertEqual(self.hosts("--registries", profile="rust"), ["i.example:443", "files.example:443"])
+        self.assertEqual(self.hosts("--registries", "--write", self.home / ".cargo/registry", profile="rust"), ["i.example:443"])
+        self.write(self.home / ".cargo/config.toml", '[source.crates-io]\nreplace-with = "vendored"\n')
+        self.assertEqual(self.hosts("--registries", profile="rust"), [])
+
+    def test_uvs_own_index_replaces_the_default(self):
+        self.tool(self.root / "bin/python3", "echo https://default.example/simple")
+        for value, expected in [("true", []), ("false", ["default.example:443"])]:
+            self.write(self.home / ".config/uv/uv.toml", f'[[index]]\nurl = "https://a.example/simple"\ndefault = {value}\n')
+            self.assertEqual(self.hosts("--registries", profile="python"), ["a.example:443", *expected])
+
+    def test_cargos_token_does_not_go_to_the_host_of_a_git_index(self):
+        self.tool(self.root / "bin/cargo", "false")
+        self.env["CARGO_REGISTRIES_A_TOKEN"] = "hidden"
+        for prefix, expected in [("sparse+", ["a.example:443"] * 2), ("", [])]:
+            self.env["CARGO_REGISTRIES_A_INDEX"] = f"{prefix}https://a.example/team/index"
+            self.assertEqual(self.hosts("--registries", profile="rust"), expected)
+
     def test_settings_that_the_task_can_change_count_for_nothing(self):
         settings = self.write(self.home / ".npmrc", "registry=https://a.example/\n")
         self.assertEqual(self.hosts("--registries"), ["a.example:443"])
         self.assertEqual(self.hosts("--registries", "--write", settings), [])
 
     def test_what_is_left_out_is_named(self):
+        self.tool(self.root / "bin/cargo", "false")
         self.env["npm_config_registry"] = "http://192.0.2.1:4873/"
         for options, message in [
             ([], "allows nothing without the profile"),

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
@@ -44,7 +46,8 @@ int outside_output_start(const struct outside_program *program, const struct acc
     AUTO_CLOSE int writing = ends[1];
     AUTO_FREE char **words = xcalloc(arguments->count + 1, sizeof(*words));
     memcpy(words, arguments->items, arguments->count * sizeof(*words));
-    pid_t pid = outside_program_start(program, user, words, (int[]){nothing, writing, nothing});
+    int errors = program->answers_on_stderr ? writing : nothing;
+    pid_t pid = outside_program_start(program, user, words, (int[]){nothing, writing, errors});
     if (pid < 0)
         return error_errno(error, "%s: cannot start it", program->label);
     *out = (struct outside_output){.pid = pid,
@@ -77,6 +80,19 @@ static void read_pipe(struct outside_output *run)
     }
 }
 
+static int describe_failure(const struct outside_program *program, int status, struct error *error)
+{
+    AUTO_BUFFER struct buffer without = {0};
+    VECTOR_FOR_EACH (name, &program->withheld)
+        buffer_printf(
+            &without, "%s%s",
+            without.length ? ", " : ". It got no variable that names a writable place: ", *name);
+    return error_set(error, ECHILD, "%s %s %d; run it yourself to see what it says%s",
+                     program->label, WIFEXITED(status) ? "exited with" : "was ended by signal",
+                     WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
+                     buffer_text(&without));
+}
+
 /* The process's end counts, not the pipe's, which an agent that it leaves behind may keep open. */
 int outside_output_collect(const struct outside_program *program, struct outside_output *run,
                            struct buffer *text, struct error *error)
@@ -89,10 +105,7 @@ int outside_output_collect(const struct outside_program *program, struct outside
     if (run->text.length > OUTSIDE_MAX_BYTES)
         result = error_set(error, EFBIG, "%s printed more than 16 KiB", program->label);
     else if (has_ended && status)
-        result =
-            error_set(error, ECHILD, "%s %s %d; run it yourself to see what it says",
-                      program->label, WIFEXITED(status) ? "exited with" : "was ended by signal",
-                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+        result = describe_failure(program, status, error);
     else if (!has_ended && read(run->timer, &expirations, sizeof(expirations)) < 0)
         return -EAGAIN;
     else if (!has_ended)
@@ -104,14 +117,40 @@ int outside_output_collect(const struct outside_program *program, struct outside
     return result;
 }
 
+/* Readable while a blocked SIGINT or SIGTERM is pending, unless the caller had it ignored. */
+static int watch_interrupts(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals, numbers[i]);
+    }
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
 int outside_output_read(const struct outside_program *program, const struct account *user,
                         const string_list *arguments, struct buffer *text, struct error *error)
 {
+    /* The caller may have SIGCHLD ignored, with which the kernel discards the status. */
+    struct sigaction callers;
+    (void)sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &callers);
+    AUTO_CLOSE int interrupts = watch_interrupts();
     struct outside_output run = {0};
     int result = outside_output_start(program, user, arguments, &run, error);
     while (run.pid) {
-        (void)poll(&(struct pollfd){.fd = run.ready, .events = POLLIN}, 1, -1);
-        result = outside_output_collect(program, &run, text, error);
+        struct pollfd waits[] = {{.fd = run.ready, .events = POLLIN},
+                                 {.fd = interrupts, .events = POLLIN}};
+        (void)poll(waits, ARRAY_SIZE(waits), -1);
+        if (waits[1].revents) {
+            outside_output_cancel(&run);
+            result = error_set(error, EINTR, "%s was interrupted", program->label);
+        } else {
+            result = outside_output_collect(program, &run, text, error);
+        }
     }
+    (void)sigaction(SIGCHLD, &callers, NULL);
     return result;
 }

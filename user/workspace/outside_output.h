@@ -18,7 +18,7 @@ struct outside_output {
     struct buffer text;
 };
 
-/* The arguments start with the program's name. Its input and its errors are /dev/null. */
+/* The arguments start with the program's name. Its input is /dev/null. */
 int outside_output_start(const struct outside_program *program, const struct account *user,
                          const string_list *arguments, struct outside_output *out,
                          struct error *error);
@@ -30,6 +30,6 @@ int outside_output_collect(const struct outside_program *program, struct outside
                            struct buffer *text, struct error *error);
 /* Kills it, if it still runs. */
 void outside_output_cancel(struct outside_output *run);
-/* Starts it, and waits for its end. */
+/* Starts it, and waits for its end. A pending SIGINT or SIGTERM gives -EINTR, and stays pending. */
 int outside_output_read(const struct outside_program *program, const struct account *user,
                         const string_list *arguments, struct buffer *text, struct error *error);
