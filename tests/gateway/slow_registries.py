@@ -65,7 +65,9 @@ class RegistryTest(ClientTest):
         env = {"HOME": self.real_home, "SSL_CERT_FILE": certificates.ca, "TOKEN": SECRET}
         self.gateway = Gateway({}, env, ["--profile", profile, "--registries"])
         self.addCleanup(self.gateway.stop)
-        self.assertEqual(self.send(request("PUT /private/demo")).status, 403)
+        websocket = request("GET /private/demo", "Connection: Upgrade", "Upgrade: websocket")
+        for refused in (request("PUT /private/demo"), request("GET /private/demo", body=b"data"), websocket):
+            self.assertEqual(self.send(refused).status, 403)
         self.send(request("GET /elsewhere"))
         self.assertEqual([each.headers["Authorization"] for each in self.server.requests], [None])
         self.place = self.gateway.route(self.gateway.look_up(API)[1], 443)

@@ -134,9 +134,7 @@ static enum step refuse(struct connection *connection, const struct http_head *h
 {
     struct exchange *exchange = connection->exchange;
     const char *rule = verdict->rule ? verdict->rule : "default";
-    const char *key = verdict->fit.kind == REQUEST_HTTP ? "requests" : "git";
-    AUTO_FREE char *remedy =
-        verdict->is_unlisted ? xasprintf("add it to %s at %s", key, rule) : NULL;
+    AUTO_FREE char *remedy = verdict->is_unlisted ? request_fit_remedy(&verdict->fit, rule) : NULL;
     AUTO_FREE char *reason = describe_refusal(verdict);
     exchange_report(connection,
                     (struct decision){.verdict = VERDICT_DENY, .reason = reason, .remedy = remedy});

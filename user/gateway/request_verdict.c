@@ -49,6 +49,7 @@ static struct request_fit fit_rule(const struct request_context *context,
         .content_type = content_field(head, "content-type", "content_type"),
         .content_encoding = content_field(head, "content-encoding", "content_encoding"),
         .is_upgrade = head->is_websocket,
+        .has_body = head->framing == HTTP_CHUNKED || head->content_length,
         .body = context->body,
     };
     struct request_fit fit = request_fit_rule(rule, &facts);

@@ -26,8 +26,7 @@ static void explain_fit(const struct policy *policy, const struct destination *t
                               : out->allowed ? "it is among the rule's requests"
                                              : "it is not among the rule's requests");
     if (!problem && (best.outcome == FIT_UNLISTED || best.is_unlisted))
-        out->remedy = xasprintf("add it to %s at %s",
-                                best.kind == REQUEST_HTTP ? "requests" : "git", out->rule);
+        out->remedy = request_fit_remedy(&best, out->rule);
 }
 
 /* Writes the request that git would make. */

@@ -84,6 +84,12 @@ struct request_fit request_fit_rule(const struct name_rule *rule, const struct r
     struct request_fit best = {0};
     for (size_t i = 0; i < rule->requests.count && best.outcome != FIT_ALLOWED; i++)
         request_fit_keep_best(&best, fit_entry(&rule->requests.items[i], facts));
+    bool is_download = (!strcmp(facts->method, "GET") || !strcmp(facts->method, "HEAD")) &&
+                       !facts->is_upgrade && !facts->has_body;
+    if (rule->is_registry && !is_download) {
+        request_fit_refuse(&best, "a registry is open only for downloads");
+        best.is_unlisted = best.is_registry = true;
+    }
     return best;
 }
 
@@ -92,6 +98,13 @@ char *request_fit_describe(const struct request_fit *fit)
     if (fit->operation && fit->refusal)
         return xasprintf("%s: %s", fit->operation, fit->refusal);
     return xstrdup_or_null(fit->refusal ? fit->refusal : fit->operation);
+}
+
+char *request_fit_remedy(const struct request_fit *fit, const char *rule)
+{
+    return fit->is_registry ? xstrdup("add it to requests in a policy's own rule for this host")
+                            : xasprintf("add it to %s at %s",
+                                        fit->kind == REQUEST_HTTP ? "requests" : "git", rule);
 }
 
 void request_fit_free(struct request_fit *fit)

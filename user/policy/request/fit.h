@@ -23,6 +23,7 @@ struct request_facts {
     const char *content_type;     /* NULL if there is none; "" if there are several */
     const char *content_encoding; /* the same */
     bool is_upgrade;              /* it asks for a WebSocket */
+    bool has_body;
     struct request_body body;
 };
 
@@ -46,6 +47,7 @@ struct request_fit {
     uint32_t graphql; /* the types of operation in a batch so far */
     char *refusal;    /* with FIT_REFUSED */
     bool is_unlisted; /* it was understood, so a wider rule would allow it */
+    bool is_registry; /* the rule is one of `network.registries`, which has no list to add to */
     size_t closeness; /* of several refusals, the one with the highest is reported */
 };
 
@@ -57,6 +59,8 @@ struct request_fit request_fit_rule(const struct name_rule *rule,
 bool request_fit_keep_best(struct request_fit *best, struct request_fit candidate);
 /* The operation and any refusal as one text, or NULL if it has neither. */
 char *request_fit_describe(const struct request_fit *fit);
+/* How to allow what is unlisted at this rule. */
+char *request_fit_remedy(const struct request_fit *fit, const char *rule);
 void request_fit_free(struct request_fit *fit);
 
 /* For the files of this folder. Always false. */
