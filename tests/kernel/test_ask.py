@@ -247,12 +247,12 @@ class ProgramTest(AskingTest):
         self.addCleanup(os.close, ours)
         self.addCleanup(os.close, theirs)
         report = self.scratch / "report"
-        program = self.program(f"(true </dev/tty && echo terminal; planted; pwd) >{report} 2>/dev/null")
+        program = self.program(f"(true </dev/tty && echo terminal; planted; printenv PYTHONPATH; pwd) >{report} 2>/dev/null")
         self.write("bin/planted", "#!/bin/sh\necho planted", mode=0o755)
-        options = {"env": {"PATH": f"{self.workspace}/bin:{self.user.login['PATH']}"}, "stdin": theirs}
+        options = {"env": {"PATH": f"{self.workspace}/bin:{self.user.login['PATH']}", "PYTHONPATH": self.workspace}, "stdin": theirs}
         options["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 1)
         self.run_outside([program], **options)
-        self.assertEqual(report.read_text(), f"terminal\nplanted\n{self.workspace}\n")
+        self.assertEqual(report.read_text(), f"terminal\nplanted\n{self.workspace}\n{self.workspace}\n")
         self.assertEqual(self.finish(self.ask(get(API), "--ask-with", program, **options)).stdout, OK)
         self.assertEqual(report.read_text(), "/\n")
 

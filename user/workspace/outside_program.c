@@ -189,7 +189,7 @@ static bool set_variables(const struct outside_program *program, const struct ac
     VECTOR_FOR_EACH (name, &program->withheld)
         (void)unsetenv(*name);
     /* Under sudo these are root's, and a tool would not find the user's login. */
-    if (program->variables != OUTSIDE_ALL_VARIABLES && !user->is_self &&
+    if (!user->is_self &&
         (setenv("HOME", user->home ? user->home : "/", 1) < 0 ||
          setenv("USER", user->name, 1) < 0 || setenv("LOGNAME", user->name, 1) < 0))
         return false;

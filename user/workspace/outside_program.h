@@ -5,9 +5,8 @@
 #include "base/descriptors.h"
 #include "policy/model.h"
 
-/* Which of this process's variables it gets. With the last two, HOME and USER are its user's. */
+/* Which of this process's variables it gets. HOME and USER are its user's. */
 enum outside_variables {
-    OUTSIDE_ALL_VARIABLES,
     OUTSIDE_SAFE_VARIABLES, /* none that names a place that a task can write */
     OUTSIDE_NO_VARIABLES,
 };
