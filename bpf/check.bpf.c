@@ -105,7 +105,7 @@ __noinline int add_file_facts(const struct plan *plan, struct scratch *scratch)
     return 0;
 }
 
-/* Scopes and sandboxes that stay have no list of inherited files, so a task's own streams count. */
+/* Only `exec` has a list of inherited files. Elsewhere a task's own streams count. */
 __noinline int own_stream_rights(__u64 inode, int fd)
 {
     __u64 file = file_of(fd);
@@ -137,7 +137,7 @@ static __always_inline bool reopens_inherited(const struct plan *plan,
     __u32 rights = (__u32)inherited_rights(plan, inode);
 #pragma clang loop unroll(full)
     for (int fd = 0; fd < 3; fd++)
-        if (plan->scope || plan->flags & PLAN_STAYS)
+        if (is_daemons(plan) || plan->flags & PLAN_STAYS)
             rights |= (__u32)own_stream_rights(inode, fd);
     return (rights & needed) == needed;
 }

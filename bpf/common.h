@@ -1,6 +1,7 @@
 /*
  * What every program uses: the shared maps, the policies that apply to a task, and reporting. Each
- * such policy is a layer: first the task's sandboxes, innermost first, and then its scopes.
+ * such policy is a layer: first the task's container or its sandboxes, innermost first, and then
+ * its scopes.
  */
 #pragma once
 
@@ -90,8 +91,14 @@ static __always_inline const struct host *host_of(__u32 number)
     return LOOK_UP(hosts, number & 1);
 }
 
-/* The scopes that apply to a task. These three functions are in scopes.bpf.c. */
-int scopes_of_task(__u32 number, __u64 task);
+/* Whether the daemon holds the plan, and no launcher has started its tasks. */
+static __always_inline bool is_daemons(const struct plan *plan)
+{
+    return plan->scope || is_container(plan->id);
+}
+
+/* Adds a task's scopes and container. These three functions are in scopes.bpf.c. */
+int add_marked_layers(struct principal *who, __u64 task);
 int find_gateway_scopes(struct principal *who);
 /* Updates a stored principal to the current generation. Returns whether it is still confined. */
 int principal_renew(struct principal *who);
@@ -128,6 +135,11 @@ static __always_inline __u64 inode_of(__u64 file)
     return READ(struct dentry, dentry, d_inode);
 }
 
+static __always_inline __u64 mount_of(__u64 vfsmount)
+{
+    return vfsmount - bpf_core_field_offset(struct mount, mnt);
+}
+
 static __always_inline __u64 cgroup_of_task(__u64 task)
 {
     return READ(struct css_set, READ(struct task_struct, task, cgroups), dfl_cgrp);
@@ -138,13 +150,20 @@ static __always_inline __u64 id_of_cgroup(__u64 cgroup)
     return READ(struct kernfs_node, READ(struct cgroup, cgroup, kn), id);
 }
 
+/* The root is at level 0. The level must not be deeper than the cgroup's own. */
+static __always_inline __u64 ancestor_of_cgroup(__u64 cgroup, __u32 level)
+{
+    return first_word((__u64 *)(cgroup + bpf_core_field_offset(struct cgroup, ancestors)) + level);
+}
+
 /* Only for plan_contains: `sandbox` may be the id of a cgroup that is not a sandbox. */
 static __always_inline struct principal principal_of_task(__u64 task)
 {
-    __u32 number = generation;
-    return (struct principal){.sandbox = id_of_cgroup(cgroup_of_task(task)),
-                              .scopes = number ? (__u32)scopes_of_task(number, task) : 0,
-                              .generation = number};
+    struct principal who = {.sandbox = id_of_cgroup(cgroup_of_task(task)),
+                            .generation = generation};
+    if (who.generation)
+        add_marked_layers(&who, task);
+    return who;
 }
 
 /* Takes the next layer out of `rest`. Returns NULL if its plan is gone; the caller must deny. */

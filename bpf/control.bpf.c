@@ -204,6 +204,37 @@ static __always_inline int bind_children(const struct control *control)
     return 0;
 }
 
+static __always_inline int bind_container(const struct control *control, struct slot *slot)
+{
+    __u32 count = control->slot - FIRST_CONTAINER_SLOT + 1;
+    slot->cgroup = control->number;
+    if (globals.container_slots < count)
+        globals.container_slots = count;
+    return 0;
+}
+
+static __always_inline int adopt_tasks(const struct control *control, const struct slot *slot)
+{
+    struct plan *plan = bpf_map_lookup_elem(&plans, &slot->cgroup);
+    if (!plan)
+        return ENOENT;
+    if (control->number)
+        plan->container.adopts_before = ~0ULL;
+    else if (plan->container.adopts_before == ~0ULL)
+        plan->container.adopts_before = bpf_ktime_get_ns();
+    return 0;
+}
+
+static long loosen_container(__u32 index, void *unused)
+{
+    const struct slot *slot = LOOK_UP(slots, FIRST_CONTAINER_SLOT + index);
+    struct principal container = {.sandbox = slot ? slot->cgroup : 0};
+    struct plan *plan = container.sandbox ? take_layer(&container) : NULL;
+    if (plan)
+        __sync_fetch_and_or(&plan->flags, PLAN_LOOSE);
+    return 0;
+}
+
 static long loosen_scope(__u32 index, void *unused)
 {
     struct plan *plan = LOOK_UP(plans, SCOPE_KEY(generation, 1U << (index & 31)));
@@ -272,6 +303,10 @@ int control(struct control *control)
         return become_daemon();
     case CONTROL_BIND_CHILDREN:
         return bind_children(control);
+    case CONTROL_BIND_CONTAINER:
+        return bind_container(control, slot);
+    case CONTROL_ADOPT_TASKS:
+        return adopt_tasks(control, slot);
     default:
         return EINVAL;
     }
@@ -287,6 +322,7 @@ int BPF_PROG(notice_dead_holder)
     if (globals.daemon_thread == thread) {
         globals.daemon_thread = 0;
         bpf_loop(MAX_SCOPES, loosen_scope, NULL, 0);
+        bpf_loop(globals.container_slots, loosen_container, NULL, 0);
     }
     return 0;
 }

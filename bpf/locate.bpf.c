@@ -50,8 +50,8 @@ __noinline int climb(const struct plan *plan, struct scratch *scratch)
     if (mount && dentry == scratch->mount_root) {
         if (leave_mount(scratch))
             return 0;
-        /* A scope's tasks have many mount namespaces, and its paths hold in each. */
-        bool is_root = plan->scope && is_in_own_namespace(mount_of(mount));
+        /* A scope's paths hold in each of its tasks' mount namespaces, and a loose plan's too. */
+        bool is_root = is_daemons(plan) && is_in_own_namespace(mount_of(mount));
         return is_root ? start_from(plan, scratch, 0) : end_walk(scratch, CAUSE_UNREACHABLE);
     }
 

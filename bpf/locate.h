@@ -106,11 +106,6 @@ static __always_inline __u32 node_effects(const struct plan *plan, const struct 
            (active & plan->excepts_that_deny ? EFFECT_DENY : 0);
 }
 
-static __always_inline __u64 mount_of(__u64 vfsmount)
-{
-    return vfsmount - bpf_core_field_offset(struct mount, mnt);
-}
-
 static __always_inline bool is_in_own_namespace(__u64 mount)
 {
     __u64 namespaces = READ(struct task_struct, bpf_get_current_task(), nsproxy);

@@ -158,7 +158,8 @@ static __always_inline int check_bind(struct bpf_sock_addr *call, const int fami
     struct net_request request = {0};
     struct principal who;
     read_call(call, family, &request.event);
-    if (is_for_host || !request.event.port || !find_current(&who) || !who.sandbox)
+    if (!request.event.port || !find_current(&who) || !who.sandbox ||
+        is_container(who.sandbox) != (bool)is_for_host)
         return ALLOW;
     find_listener(call, &request, 0);
     struct principal rest = who;

@@ -37,7 +37,7 @@ extern const volatile int is_for_host;
 
 static __always_inline bool is_checked_elsewhere(const struct socket_state *state)
 {
-    return is_for_host && state && state->owner.sandbox;
+    return is_for_host && state && state->owner.sandbox && !is_container(state->owner.sandbox);
 }
 
 struct net_request {

@@ -19,10 +19,10 @@ DEFINE_MAP(notes, BPF_MAP_TYPE_LRU_HASH, __u64, struct note, 4096, 0);
 
 int identify_inode(__u64 inode, struct owned_key *key);
 
-/* A scope never ends and an audit changes nothing, so neither removes temporary files. */
+/* A scope never ends, a container's files are its runtime's, and an audit changes nothing. */
 static __always_inline bool removes_temporary_files(const struct plan *plan)
 {
-    return !plan->scope && !(plan->flags & PLAN_AUDIT);
+    return !is_daemons(plan) && !(plan->flags & PLAN_AUDIT);
 }
 
 static __always_inline void owned_count(const struct owned *record, __s64 change)

@@ -55,6 +55,15 @@ static __always_inline bool find_owner(const struct socket_state *state, struct 
     return principal_renew(who);
 }
 
+static __always_inline bool find_receiver(struct bpf_sock *socket, struct principal *who)
+{
+    const struct socket_state *state = state_of(socket);
+    if (state || !is_for_host || !globals.container_slots)
+        return find_owner(state, who);
+    *who = (struct principal){.sandbox = container_at(bpf_sk_cgroup_id(socket))};
+    return who->sandbox;
+}
+
 static __always_inline int drop_in_layer(const struct plan *plan, struct event *event)
 {
     return log_and_enforce(plan, event, -EPERM);
@@ -128,7 +137,7 @@ int ingress(struct __sk_buff *skb)
         return PASS;
     struct principal who;
     bool is_local = skb->ifindex == LOOPBACK_IFINDEX;
-    if ((is_local && is_stream) || !find_owner(state_of(socket), &who))
+    if ((is_local && is_stream) || !find_receiver(socket, &who))
         return PASS;
     struct packet packet = {0};
     if (!read_packet(skb, &packet) || !packet.protocol)

@@ -86,8 +86,7 @@ static long match_level(__u32 index, struct matching *matching)
     const struct host *host = host_of(matching->generation);
     if (!host)
         return 1;
-    __u64 ancestors = matching->subject + bpf_core_field_offset(struct cgroup, ancestors);
-    __u64 node = READ(struct cgroup, first_word((__u64 *)ancestors + index + 1), kn);
+    __u64 node = READ(struct cgroup, ancestor_of_cgroup(matching->subject, index + 1), kn);
     struct name_walk name = {.end = READ(struct kernfs_node, node, name), .hash = host->seed};
     bpf_loop(CGROUP_NAME_WORDS, hash_name_word, &name, 0);
 
@@ -150,11 +149,13 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
     mark->generation = number;
     mark->bound = 0;
     if (mark->uid)
-        mark->flags &= ~(__u32)MARK_STARTING;
+        mark->flags &= (__u16)~MARK_STARTING;
     if (is_never_confined(task, mark))
         return 0;
     if (!mark->origin)
         mark->origin = mark->uid;
+    if (globals.container_slots && !mark->container_level)
+        mark->container_level = (__u16)level_of_adopting_container(task);
 
     bpf_loop(MAX_NESTING, leave_sandbox, &matching, 0);
     __u32 levels = (__u32)READ(struct cgroup, matching.subject, level);
@@ -170,19 +171,30 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
     return 0;
 }
 
-__noinline int renew_own_mark(__u32 number, __u32 is_inside)
+/* A container's task that was moved out of its cgroup finds no plan, and is denied everything. */
+static __always_inline void take_own_layers(struct principal *who, const struct mark *mark)
 {
+    who->scopes = mark->bound;
+    if (mark->container_level)
+        who->sandbox = CONTAINER_KEY(bpf_get_current_ancestor_cgroup_id(mark->container_level));
+}
+
+__noinline int renew_own_mark(struct principal *who, __u32 is_inside)
+{
+    if (!who)
+        return 0;
     __u64 task = bpf_get_current_task();
     struct mark *kept = bpf_map_lookup_elem(&marks, &task);
     struct mark mark = {0};
     if (kept)
         mark = *kept;
-    update_mark(&mark, task, number, is_inside);
+    update_mark(&mark, task, who->generation, is_inside);
     if (kept)
         *kept = mark;
     else
         bpf_map_update_elem(&marks, &task, &mark, BPF_ANY);
-    return (int)mark.bound;
+    take_own_layers(who, &mark);
+    return 0;
 }
 
 __noinline int identify_current(struct principal *who, __u32 is_inside)
@@ -195,22 +207,30 @@ __noinline int identify_current(struct principal *who, __u32 is_inside)
     if (number) {
         const struct task_struct *task = current_task();
         const struct mark *kept = LOOK_UP(marks, address_of(task));
-        bool is_fresh = kept && kept->generation == number && kept->cgroup == cgroup &&
-                        kept->uid == task->real_cred->uid.val;
-        who->scopes = is_fresh ? kept->bound : (__u32)renew_own_mark(number, is_inside);
+        if (kept && kept->generation == number && kept->cgroup == cgroup &&
+            kept->uid == task->real_cred->uid.val)
+            take_own_layers(who, kept);
+        else
+            renew_own_mark(who, is_inside);
     }
     return is_confined(who);
 }
 
 /* This works on a copy, because only a task itself may write its mark. */
-__noinline int scopes_of_task(__u32 number, __u64 task)
+__noinline int add_marked_layers(struct principal *who, __u64 task)
 {
+    if (!who)
+        return 0;
     const struct mark *kept = bpf_map_lookup_elem(&marks, &task);
     struct mark mark = {0};
     if (kept)
         mark = *kept;
-    update_mark(&mark, task, number, false);
-    return (int)mark.bound;
+    update_mark(&mark, task, who->generation, false);
+    who->scopes = mark.bound;
+    if (mark.container_level)
+        who->sandbox = CONTAINER_KEY(
+            id_of_cgroup(ancestor_of_cgroup(cgroup_of_task(task), mark.container_level)));
+    return 0;
 }
 
 __noinline int find_gateway_scopes(struct principal *who)
@@ -227,7 +247,7 @@ SEC("lsm/task_alloc")
 int BPF_PROG(inherit_mark, struct task_struct *task)
 {
     struct principal who;
-    bool is_bound = find_current(&who) && who.scopes;
+    bool is_bound = find_current(&who) && (who.scopes || is_container(who.sandbox));
     const struct mark *parent = LOOK_UP(marks, bpf_get_current_task());
     __u64 child = address_of(task);
     struct mark mark = {0};
@@ -243,7 +263,7 @@ int BPF_PROG(inherit_mark, struct task_struct *task)
             return 0;
     }
     bpf_map_delete_elem(&marks, &child);
-    /* Without a mark the child would lose the scopes that it inherits, so fork(2) fails. */
+    /* Without a mark the child would lose the layers that it inherits, so fork(2) fails. */
     return is_bound && principal_is_enforced(&who) ? -ENOMEM : 0;
 }
 
@@ -266,7 +286,7 @@ int BPF_PROG(finish_starting, struct linux_binprm *program)
     if (first_word(name) == WORD('s', 'y', 's', 't', 'e', 'm', 'd', '-') &&
         first_word(name + 8) == WORD('e', 'x', 'e', 'c', 'u', 't', 'o', 'r'))
         return 0;
-    mark->flags &= ~(__u32)MARK_STARTING;
+    mark->flags &= (__u16)~MARK_STARTING;
     mark->cgroup = 0;
     return 0;
 }

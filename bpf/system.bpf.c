@@ -42,14 +42,18 @@ int BPF_PROG(syslog)
      BIT(CAP_MAC_ADMIN) | BIT(CAP_SYS_TIME) | BIT(CAP_SYS_TTY_CONFIG) | BIT(CAP_AUDIT_CONTROL) |   \
      BIT(CAP_CHECKPOINT_RESTORE))
 
-/* A sandbox has no capabilities, but sudo gives them to a task in a scope. */
+/* A sandbox has no capabilities, but a task in a scope or a container may have them. */
 SEC("lsm/capable")
 int BPF_PROG(capable, const struct cred *credentials, void *namespace, int capability,
              unsigned int options)
 {
     struct principal who;
     if (!(ESCAPE_CAPABILITIES >> (capability & 63) & 1) ||
-        credentials != current_task()->real_cred || !find_current(&who) || !who.scopes)
+        credentials != current_task()->real_cred || !find_current(&who))
+        return 0;
+    if (!is_container(who.sandbox))
+        who.sandbox = 0;
+    if (!is_confined(&who))
         return 0;
     /* The kernel tests capabilities in many places where a denial changes nothing. */
     struct refusal refusal = {
@@ -60,7 +64,6 @@ int BPF_PROG(capable, const struct cred *credentials, void *namespace, int capab
         .error = -EPERM,
         .silent = options & CAP_OPT_NOAUDIT,
     };
-    who.sandbox = 0;
     return refuse(&who, &refusal);
 }
 

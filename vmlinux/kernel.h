@@ -81,11 +81,20 @@ struct vfsmount {
     struct dentry *mnt_root;
 };
 
+struct ns_common {
+    unsigned int inum;
+};
+
+struct mnt_namespace {
+    struct ns_common ns;
+};
+
 struct mount {
     struct mount *mnt_parent;
     struct dentry *mnt_mountpoint;
     struct vfsmount mnt;
     struct mnt_namespace *mnt_ns;
+    int mnt_id;
     struct list_head mnt_instance;
     struct mount *mnt_next_for_sb;
 };
@@ -97,6 +106,10 @@ struct nsproxy {
 struct path {
     struct vfsmount *mnt;
     struct dentry *dentry;
+};
+
+struct fs_struct {
+    struct path root;
 };
 
 struct fown_struct {
@@ -182,6 +195,7 @@ struct task_struct {
     struct hlist_node pid_links[4];
     const struct cred *real_cred;
     const struct cred *cred;
+    struct fs_struct *fs;
     struct files_struct *files;
     struct signal_struct *signal;
     struct css_set *cgroups;

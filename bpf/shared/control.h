@@ -25,6 +25,9 @@ enum control_command {
     CONTROL_RESERVE,       /* slot, usage.own -> the rest of usage */
     /* number: a plan's key; index, fd, rights: an inherited file. An fd of -1 empties the list */
     CONTROL_INHERIT,
+    CONTROL_BIND_CONTAINER, /* slot, number: its CONTAINER_KEY */
+    /* slot. A `number` of 1 adopts every task in the container's cgroup, and 0 no later one. */
+    CONTROL_ADOPT_TASKS,
 };
 
 /* Entries in each of the plans' shared maps. */

@@ -25,4 +25,5 @@ struct globals {
     __u32 hooks_have_run;  /* set by an LSM hook, which shows that the kernel calls them */
     __u32 slots_ever_held; /* a search of the sandboxes' slots can stop at this index */
     __u32 sandboxes;       /* slots that are claimed and not yet released */
+    __u32 container_slots; /* how many of the containers' slots have ever been used */
 };

@@ -14,6 +14,7 @@ enum matcher_kind {
     MATCHER_USER,   /* a uid */
     MATCHER_CGROUP, /* name_hash_step over the hashes of the names in a cgroup's path */
     MATCHER_UNIT,   /* the hash of a systemd unit's name */
+    MATCHER_NONE,   /* 0. No task has it: a scope of containers binds each by a plan of its own */
 };
 
 struct matcher_key {
@@ -55,11 +56,12 @@ struct mark {
     __u32 uid;        /* its real user id */
     __u32 generation; /* of the host configuration */
 
-    __u32 origin;         /* the first uid other than 0 among its ancestors and itself */
-    __u32 member;         /* the scopes that have ever matched it or an ancestor */
-    __u32 cgroup_exempts; /* the scopes that exempt its cgroup */
-    __u32 bound;          /* the scopes in force: `member` without those that exempt it */
-    __u32 flags;          /* enum mark_flag */
+    __u32 origin;          /* the first uid other than 0 among its ancestors and itself */
+    __u32 member;          /* the scopes that have ever matched it or an ancestor */
+    __u32 cgroup_exempts;  /* the scopes that exempt its cgroup */
+    __u32 bound;           /* the scopes in force: `member` without those that exempt it */
+    __u16 flags;           /* enum mark_flag */
+    __u16 container_level; /* the depth of the cgroup of the container that binds it, or 0 */
 
     /* Other scopes apply to a scope's gateway only through the sockets that it makes. */
     __u32 gateway_generation;         /* the generation of the next two masks */

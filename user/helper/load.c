@@ -43,6 +43,13 @@ static bool is_for_cgroup(const struct bpf_program *program)
     return text_starts_with(bpf_program__section_name(program), "cgroup");
 }
 
+/* Until there are scopes, other processes need not pay for these hooks. */
+static void choose_scope_hooks(struct programs *programs, bool are_wanted)
+{
+    bpf_program__set_autoload(programs->progs.socket_post_create, are_wanted);
+    bpf_program__set_autoload(programs->progs.enter_container, are_wanted);
+}
+
 static void choose_network_programs(struct programs *programs)
 {
     struct bpf_program *program;
@@ -206,7 +213,7 @@ int load_programs(struct error *error)
     AUTO(destroy_programs) struct programs *programs = result < 0 ? NULL : open_programs(error);
     if (!programs)
         return -EOPNOTSUPP;
-    bpf_program__set_autoload(programs->progs.socket_post_create, false);
+    choose_scope_hooks(programs, false);
     if ((result = fit_to_kernel(programs, error)) < 0)
         return result;
     if ((result = programs__load(programs)) < 0)
@@ -236,7 +243,7 @@ int load_host_programs(struct error *error)
     if (!programs || share_maps(programs, error) < 0)
         return -EOPNOTSUPP;
     choose_network_programs(programs);
-    bpf_program__set_autoload(programs->progs.socket_post_create, true);
+    choose_scope_hooks(programs, true);
     programs->rodata->is_for_host = true;
     int result = programs__load(programs);
     if (result < 0)

@@ -34,7 +34,7 @@ static void reap_placer(struct ring *ring, int options)
 static int place(const struct loaded_programs *programs, __u32 slot, struct ring *ring)
 {
     int rings = programs->maps[MAP_RINGS];
-    ring->placer = slot < MAX_SANDBOXES ? fork() : -1;
+    ring->placer = slot < MAX_SANDBOXES || slot >= FIRST_CONTAINER_SLOT ? fork() : -1;
     if (ring->placer == 0)
         _exit(map_update(rings, &slot, &ring->fd, BPF_ANY) < 0);
     for (; ring->placer > 0; reap_placer(ring, WNOHANG)) {
