@@ -63,7 +63,8 @@ static void set_up(struct gateway *gateway)
     gateway->route_socket = destination_open_routes();
     if (!gateway->events || gateway->route_socket < 0)
         channel_fail("cannot set itself up: %s", strerror(errno));
-    gateway->resolver = resolver_new(gateway->events, gateway->settings.audit);
+    gateway->resolver =
+        resolver_new(gateway->events, gateway->settings.resolv_conf, gateway->settings.audit);
     gateway->has_ipv4 = !has_only_ipv6();
     admission_set_up();
     renewal_set_up(gateway);

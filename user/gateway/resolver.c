@@ -1,12 +1,11 @@
 #include "gateway/resolver.h"
 
 #include <ares.h>
-#include <resolv.h>
 #include <string.h>
 
 #include "base/address.h"
-#include "base/text.h"
 #include "gateway/channel.h"
+#include "gateway/resolv_conf.h"
 
 /* Later c-ares deprecates the only calls that Debian 12's has. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -21,8 +20,7 @@ enum {
 struct resolver {
     struct event_base *events;
     ares_channel ares;
-    string_list search_domains;
-    unsigned ndots;
+    struct resolv_conf conf;
     struct event *timer;
     VECTOR(struct event *) sockets;
     size_t pending;
@@ -70,29 +68,16 @@ static void on_socket_change(void *context, ares_socket_t fd, int reads, int wri
     *VECTOR_PUSH(&resolver->sockets) = event;
 }
 
-/*
- * Asks libc, which is what appends search domains in the sandbox. Since c-ares 1.22,
- * ares_save_options omits what resolv.conf says, and overruns the struct of a program built against
- * an older version.
- */
-static void read_search_domains(struct resolver *resolver)
-{
-    struct __res_state state = {0};
-    if (res_ninit(&state) < 0)
-        channel_fail("cannot read /etc/resolv.conf: %s", strerror(errno));
-    for (char **domain = state.dnsrch; *domain; domain++)
-        *VECTOR_PUSH(&resolver->search_domains) =
-            xstrndup(*domain, strlen(*domain) - text_ends_with(*domain, "."));
-    resolver->ndots = state.ndots;
-    res_nclose(&state);
-}
-
-struct resolver *resolver_new(struct event_base *events, bool relays)
+struct resolver *resolver_new(struct event_base *events, const char *resolv_conf, bool relays)
 {
     struct resolver *resolver = xcalloc(1, sizeof(*resolver));
     resolver->events = events;
     resolver->timer = evtimer_new(events, on_event, resolver);
+    resolver->conf = resolv_conf_read(resolv_conf);
     struct ares_options options = {
+        .domains = resolver->conf.search_domains.items,
+        .ndomains = (int)resolver->conf.search_domains.count,
+        .ndots = (int)resolver->conf.ndots,
         .flags = ARES_FLAG_NOALIASES | (relays ? ARES_FLAG_NOCHECKRESP : 0),
         .timeout = FIRST_TRY_MS,
         .tries = TRIES,
@@ -101,11 +86,11 @@ struct resolver *resolver_new(struct event_base *events, bool relays)
         .sock_state_cb_data = resolver,
     };
     int mask = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS |
-               ARES_OPT_SOCK_STATE_CB;
+               ARES_OPT_SOCK_STATE_CB | (resolv_conf ? ARES_OPT_DOMAINS | ARES_OPT_NDOTS : 0);
     int status = ares_library_init(ARES_LIB_INIT_ALL);
-    if (status || (status = ares_init_options(&resolver->ares, &options, mask)))
+    if (status || (status = ares_init_options(&resolver->ares, &options, mask)) ||
+        (resolv_conf && (status = ares_set_servers_csv(resolver->ares, resolver->conf.servers))))
         channel_fail("cannot set up its resolver: %s", ares_strerror(status));
-    read_search_domains(resolver);
     return resolver;
 }
 
@@ -170,7 +155,7 @@ void resolver_forward(struct resolver *resolver, const uint8_t *query, size_t le
 size_t resolver_strip_search(const struct resolver *resolver, const char *name)
 {
     size_t length = strlen(name);
-    VECTOR_FOR_EACH (domain, &resolver->search_domains) {
+    VECTOR_FOR_EACH (domain, &resolver->conf.search_domains) {
         size_t tail = strlen(*domain) + 1;
         if (length > tail && name[length - tail] == '.' &&
             !strcasecmp(name + length - tail + 1, *domain))
@@ -181,7 +166,7 @@ size_t resolver_strip_search(const struct resolver *resolver, const char *name)
 
 bool resolver_searches_first(const struct resolver *resolver, size_t dots)
 {
-    return dots < resolver->ndots;
+    return dots < resolver->conf.ndots;
 }
 
 void resolver_read_addresses(const uint8_t *reply, size_t length, address_list *out)

@@ -16,10 +16,10 @@ typedef void resolver_found_fn(void *context, const address_list *addresses, con
 typedef void resolver_reply_fn(void *context, uint8_t *reply, size_t length, const char *failure);
 
 /*
- * Reads resolv.conf; the resolver opens no file afterwards. With `relays`, a server's error reply
- * is passed on and not retried.
+ * Reads resolv.conf, unless given its text; it opens no file afterwards. With `relays`, a server's
+ * error reply is passed on and not retried.
  */
-struct resolver *resolver_new(struct event_base *events, bool relays);
+struct resolver *resolver_new(struct event_base *events, const char *resolv_conf, bool relays);
 void resolver_look_up(struct resolver *resolver, const char *name, resolver_found_fn *on_found,
                       void *context);
 void resolver_forward(struct resolver *resolver, const uint8_t *query, size_t length,

@@ -285,10 +285,15 @@ void event_sink_init(struct event_sink *sink, const struct policy *policy,
     sink->logger = new_logger(sink, options->fd);
 }
 
-void event_sink_free(struct event_sink *sink)
+void event_sink_drop_followers(struct event_sink *sink)
 {
     while (sink->followers.count)
         drop_follower(sink, sink->followers.items);
+}
+
+void event_sink_free(struct event_sink *sink)
+{
+    event_sink_drop_followers(sink);
     free(sink->followers.items);
     decoder_free(&sink->decoder);
     logger_free(TAKE_PTR(sink->logger));

@@ -67,6 +67,7 @@ void event_sink_warning(struct event_sink *sink, const struct warning_event *war
 void event_sink_end(struct event_sink *sink, const struct exit_event *end);
 /* Takes the socket, and sends it every later line. Gives the logger that does so. */
 struct logger *event_sink_add_follower(struct event_sink *sink, int socket);
+void event_sink_drop_followers(struct event_sink *sink);
 
 /* What to poll for a gateway, or -1. */
 int event_sink_gateway_fd(const struct event_sink *sink, size_t index);

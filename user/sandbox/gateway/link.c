@@ -24,9 +24,10 @@ struct gateway_link {
     struct gateway_watcher watcher;
     struct buffer outbox; /* messages that are still to be sent */
     struct secret_commands commands;
-    const struct account *caller; /* these three as in struct gateway_options */
+    const struct account *caller; /* these four as in struct gateway_options */
     char *const *environment;
     char *directory;
+    char *hosts;
     uid_t uid;
     bool audit;
     bool inspects;           /* the gateway has a CA, as some rule has listed requests */
@@ -68,7 +69,10 @@ static int write_rules(struct gateway_link *link, const struct policy *policy, s
 {
     AUTO(host_list_free) host_list hosts = {0};
     AUTO(host_list_free) host_list needed = {0};
-    hosts_read(&hosts);
+    if (link->hosts)
+        hosts_parse(link->hosts, &hosts);
+    else
+        hosts_read(&hosts);
     if (!link->audit) {
         int result = gateway_plan_routes(&link->numbering, policy, &hosts, link->proxy, routes,
                                          &needed, error);
@@ -113,6 +117,7 @@ static int configure(struct gateway_link *link, const struct gateway_options *op
     AUTO(settings_free) struct settings settings = {0};
     AUTO_BUFFER struct buffer messages = {0};
     settings.audit = options->audit;
+    settings.resolv_conf = xstrdup_or_null(options->resolv_conf);
     settings.report_allowed = options->report_allowed;
     settings.holds_refusals = options->watcher.find_task != NULL;
     if (options->has_broker && getrandom(&link->ticket, sizeof(link->ticket), 0) < 0)
@@ -151,6 +156,7 @@ int gateway_start(const struct gateway_options *options, struct gateway_link **o
     link->caller = options->caller;
     link->environment = options->environment;
     link->directory = xstrdup_or_null(options->directory);
+    link->hosts = xstrdup_or_null(options->hosts);
     link->audit = options->audit;
     link->inspects = inspects;
     link->watcher = options->watcher;
@@ -319,6 +325,7 @@ void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, v
     buffer_free(&link->channel.inbox);
     buffer_free(&link->outbox);
     free(link->directory);
+    free(link->hosts);
     free(link->proxy);
     free(link->failure);
     string_list_free(&link->credentials);

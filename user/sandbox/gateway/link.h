@@ -25,6 +25,8 @@ struct gateway_options {
     const struct account *caller; /* credential files and SSL_CERT_FILE open with its rights */
     char *const *environment;     /* the caller's: secrets, proxies, SSL_CERT_FILE; may be NULL */
     const char *directory;        /* exists and the command can read it; gets the CA bundles */
+    const char *hosts;            /* the text to use in place of /etc/hosts, or NULL */
+    const char *resolv_conf;      /* the same for /etc/resolv.conf */
     bool audit;
     bool report_allowed; /* else only refusals and failures are reported */
     bool has_broker;     /* a seccomp broker connects for the task, so it can send a ticket */

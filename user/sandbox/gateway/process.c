@@ -164,7 +164,8 @@ int gateway_process_start(const struct gateway_options *options, bool is_urgent,
     int pidfd = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0)
         return error_errno(error, "cannot start the gateway");
-    orphans_spare(pid);
+    if (options->has_broker)
+        orphans_spare(pid);
     *out = (struct gateway_process){.pidfd = pidfd, .channel = take_fd(&channel), .ports = ports};
     return 0;
 }

@@ -20,6 +20,7 @@ void settings_write(struct buffer *out, const struct settings *settings)
     field_add_number(out, settings->holds_refusals);
     buffer_add(out, &settings->ticket, sizeof(settings->ticket));
     field_add_text(out, settings->roots);
+    field_add_text(out, settings->resolv_conf);
     field_add_text(out, settings->proxy.host);
     field_add_number(out, settings->proxy.port);
     field_add_text(out, settings->proxy.login);
@@ -44,6 +45,7 @@ bool settings_read(struct cursor *body, struct settings *out)
     out->holds_refusals = field_number(body);
     field_bytes(body, &out->ticket, sizeof(out->ticket));
     out->roots = field_copy_optional_text(body);
+    out->resolv_conf = field_copy_optional_text(body);
     out->proxy.host = field_copy_optional_text(body);
     out->proxy.port = (uint16_t)field_number(body);
     out->proxy.login = field_copy_optional_text(body);
@@ -75,6 +77,7 @@ void settings_free(struct settings *settings)
     }
     free(settings->secrets.items);
     free(settings->roots);
+    free(settings->resolv_conf);
     free(settings->proxy.host);
     wipe_text(settings->proxy.login);
     free(settings->proxy.bypassed);

@@ -79,6 +79,7 @@ struct settings {
     bool report_allowed; /* report allowed decisions too */
     bool holds_refusals; /* for GATEWAY_HOLD_MS, or until the launcher releases them */
     char *roots;         /* the PEM certificates to trust upstream; NULL if nothing is inspected */
+    char *resolv_conf;   /* a container's, to use in place of /etc/resolv.conf; or NULL */
     struct gateway_ticket ticket;
     struct proxy proxy;
     VECTOR(struct secret) secrets;
