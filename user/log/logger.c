@@ -21,6 +21,7 @@ enum {
     QUESTION_RESERVE_BYTES = 64 * 1024,
     MIN_SECRET_BYTES = 6,
     FOLD_MS = 1000,
+    PROBE_FOLD_MS = 10 * 60 * 1000,
     MAX_FOLD_ENTRIES = 512,
     MAX_FOLD_BYTES = 96 * 1024,
     STALLED_RETRY_MS = 10,
@@ -33,16 +34,22 @@ struct repeats {
     struct timespec last;
 };
 
+/* Recent decisions, whose repeats are counted instead of written. */
+struct fold {
+    struct hash_table keys;                   /* their encoded members */
+    struct repeats repeats[MAX_FOLD_ENTRIES]; /* one for each key */
+    uint64_t ends_ms; /* when the repeats are written and the keys are dropped */
+};
+
 struct logger {
     bool log_allowed;
     bool audit;
-    struct buffer sandbox; /* the encoded "sandbox" member */
+    struct buffer sandbox; /* the encoded "sandbox" member, and "container" if there is one */
     string_list secrets;
     struct buffer members; /* the encoded members of the line being built */
     struct line_opening opening;
-    struct hash_table fold;                   /* the encoded members of recent decisions */
-    struct repeats repeats[MAX_FOLD_ENTRIES]; /* one for each key of `fold` */
-    uint64_t fold_ends_ms; /* when the repeats are written and `fold` is emptied */
+    struct fold fold;
+    struct fold *probes; /* only in a scope's log */
     struct log_writer writer;
     size_t offered_bytes; /* since the last try at writing */
     bool has_reported_error;
@@ -72,7 +79,9 @@ struct logger *logger_new(const struct logger_options *options)
     struct logger *logger = xcalloc(1, sizeof(*logger));
     logger->log_allowed = options->log_allowed;
     logger->audit = options->audit;
+    logger->probes = options->is_scope ? xcalloc(1, sizeof(struct fold)) : NULL;
     encode_member(&logger->sandbox, "sandbox", options->sandbox ? options->sandbox : "");
+    encode_member(&logger->sandbox, "container", options->container);
     log_writer_attach(&logger->writer, options->fd);
     return logger;
 }
@@ -86,7 +95,10 @@ void logger_free(struct logger *logger)
     string_list_free(&logger->secrets);
     buffer_free(&logger->sandbox);
     buffer_free(&logger->members);
-    hash_table_free(&logger->fold);
+    hash_table_free(&logger->fold.keys);
+    if (logger->probes)
+        hash_table_free(&logger->probes->keys);
+    free(logger->probes);
     log_writer_free(&logger->writer);
     summary_free(&logger->summary);
     free(logger);
@@ -174,37 +186,64 @@ static void offer_decision(struct logger *logger, struct timespec time, const ch
         write_pending(logger);
 }
 
-static void end_fold(struct logger *logger)
+static void end_fold(struct logger *logger, struct fold *fold)
 {
-    for (size_t i = 0; i < logger->fold.entries.count; i++) {
-        const struct repeats *repeats = &logger->repeats[i];
+    for (size_t i = 0; i < fold->keys.entries.count; i++) {
+        const struct repeats *repeats = &fold->repeats[i];
         if (repeats->count)
-            offer_decision(logger, repeats->last, hash_table_key(&logger->fold, i + 1),
-                           logger->fold.entries.items[i].length, repeats->count);
+            offer_decision(logger, repeats->last, hash_table_key(&fold->keys, i + 1),
+                           fold->keys.entries.items[i].length, repeats->count);
     }
-    hash_table_clear(&logger->fold);
+    hash_table_clear(&fold->keys);
+}
+
+/* Counts the decision that is in `members` if the fold already has it, and else adds it. */
+static bool is_repeat(struct logger *logger, struct fold *fold, struct timespec time)
+{
+    if (fold->keys.entries.count >= MAX_FOLD_ENTRIES || fold->keys.keys.length >= MAX_FOLD_BYTES)
+        end_fold(logger, fold);
+    size_t known = fold->keys.entries.count;
+    if (!known)
+        fold->ends_ms = clock_now_ms() + (fold == logger->probes ? PROBE_FOLD_MS : FOLD_MS);
+    uint32_t number = hash_table_add(&fold->keys, logger->members.data, logger->members.length);
+    struct repeats *repeats = &fold->repeats[number - 1];
+    *repeats = (struct repeats){number > known ? 0 : repeats->count + 1, time};
+    return repeats->count;
+}
+
+static void encode(struct logger *logger, const struct decision *decision)
+{
+    logger->members.length = 0;
+    encode_decision(&logger->members, decision);
+}
+
+/* Each login or sudo is a new process, which probes the same things as the last. */
+static bool is_repeated_probe(struct logger *logger, struct decision probe)
+{
+    AUTO_FREE char *directory = probe_session_directory(&probe);
+    probe.pid = 0;
+    if (directory)
+        probe = (struct decision){.time = probe.time,
+                                  .verdict = probe.verdict,
+                                  .op = OP_WRITE,
+                                  .target = directory,
+                                  .uid = probe.uid,
+                                  .is_probe = true};
+    encode(logger, &probe);
+    return is_repeat(logger, logger->probes, probe.time);
 }
 
 static void log_decision(struct logger *logger, const struct decision *decision)
 {
-    struct buffer *members = &logger->members;
-    members->length = 0;
-    encode_decision(members, decision);
-    /* It closes a question, so it has no repeats to fold. */
-    if (decision->ask_id && take_room(logger, &logger->question_reserve, QUESTION_RESERVE_BYTES)) {
-        queue_line(logger, decision->time, members->data, members->length, 0);
+    bool is_merged = logger->probes && decision->is_probe;
+    if (is_merged && is_repeated_probe(logger, *decision))
         return;
-    }
-    if (logger->fold.entries.count >= MAX_FOLD_ENTRIES ||
-        logger->fold.keys.length >= MAX_FOLD_BYTES)
-        end_fold(logger);
-    if (!logger->fold.entries.count)
-        logger->fold_ends_ms = clock_now_ms() + FOLD_MS;
-    size_t known = logger->fold.entries.count;
-    uint32_t number = hash_table_add(&logger->fold, members->data, members->length);
-    struct repeats *repeats = &logger->repeats[number - 1];
-    *repeats = (struct repeats){number > known ? 0 : repeats->count + 1, decision->time};
-    if (!repeats->count)
+    const struct buffer *members = &logger->members;
+    encode(logger, decision);
+    /* It closes a question, so it has no repeats to fold. */
+    if (decision->ask_id && take_room(logger, &logger->question_reserve, QUESTION_RESERVE_BYTES))
+        queue_line(logger, decision->time, members->data, members->length, 0);
+    else if (is_merged || !is_repeat(logger, &logger->fold, decision->time))
         offer_decision(logger, decision->time, members->data, members->length, 0);
 }
 
@@ -247,7 +286,8 @@ void logger_decision(struct logger *logger, const struct decision *decision)
     if (!copy.target)
         copy.target = "";
     if (copy.verdict != VERDICT_ALLOW && !copy.is_probe)
-        copy.is_probe = is_harmless_probe(copy.op, copy.target);
+        copy.is_probe =
+            is_harmless_probe(copy.op, copy.target) || (logger->probes && is_session_probe(&copy));
     if (logger->secrets.count || copy.op == OP_HTTP)
         record_masked(logger, copy);
     else
@@ -264,7 +304,7 @@ void logger_lost(struct logger *logger, uint64_t count)
 /* Puts all that happened earlier into the queue first. Returns where the event's members go. */
 static struct buffer *begin_event(struct logger *logger, const char *name)
 {
-    end_fold(logger);
+    end_fold(logger, &logger->fold);
     buffer_truncate(&logger->members, 0);
     encode_member(&logger->members, "event", name);
     return &logger->members;
@@ -356,9 +396,11 @@ int logger_flush(struct logger *logger)
 {
     if (!has_log(logger))
         return -1;
-    int fold_ms = logger->fold.entries.count ? clock_until(logger->fold_ends_ms) : 0;
+    int fold_ms = logger->fold.keys.entries.count ? clock_until(logger->fold.ends_ms) : 0;
     if (!fold_ms)
-        end_fold(logger);
+        end_fold(logger, &logger->fold);
+    if (logger->probes && !clock_until(logger->probes->ends_ms))
+        end_fold(logger, logger->probes);
     write_pending(logger);
     if (logger->writer.queue.length && !logger->writer.error)
         return STALLED_RETRY_MS;
@@ -430,6 +472,8 @@ void logger_exit(struct logger *logger, const struct exit_event *end)
      * makes room for the folded repeats.
      */
     bool is_read = log_writer_finish(&logger->writer, EXIT_WAIT_MS);
+    if (logger->probes)
+        end_fold(logger, logger->probes);
     struct buffer *members = begin_event(logger, "exit");
     buffer_printf(members, ",\"status\":%d,\"totals\":{", end->status);
     for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)

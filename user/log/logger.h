@@ -6,10 +6,12 @@
 struct logger;
 
 struct logger_options {
-    int fd;              /* borrowed; -1 for no log file */
-    const char *sandbox; /* the sandbox's name */
-    bool log_allowed;    /* log allowed decisions too */
+    int fd;                /* borrowed; -1 for no log file */
+    const char *sandbox;   /* the sandbox's name */
+    const char *container; /* the id of a container in that scope, or NULL */
+    bool log_allowed;      /* log allowed decisions too */
     bool audit;
+    bool is_scope; /* so logins are among its processes, and it lasts */
 };
 
 struct start_event {

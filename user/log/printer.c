@@ -7,6 +7,10 @@
 #include "log/describe.h"
 #include "log/reader.h"
 
+enum {
+    SHORT_ID_BYTES = 13 /* as crictl shows a container's */
+};
+
 struct printer {
     const struct print_options *options;
     const struct palette *palette;
@@ -152,6 +156,9 @@ static void print_record(void *context, struct record *record)
     AUTO_BUFFER struct buffer line = {0};
     add_field(&line, printer->palette->faint, record->time);
     add_field(&line, " ", record->sandbox);
+    const char *container = record_text(record, "container");
+    AUTO_FREE char *short_id = container ? xstrndup(container, SHORT_ID_BYTES) : NULL;
+    add_field(&line, "/", short_id);
     buffer_printf(&line, "%s ", printer->palette->plain);
     add_event(&line, record, printer->palette);
     puts(line.data);

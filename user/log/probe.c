@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 
@@ -96,4 +97,46 @@ bool is_process_lister(const char *comm)
         if (!strcmp(comm, listers[i]))
             return true;
     return false;
+}
+
+/* A child of systemd has its program's name in brackets until it executes that. */
+static bool is_systemd(const char *comm)
+{
+    return comm && (!strcmp(comm, "systemd") || *comm == '(');
+}
+
+char *probe_session_directory(const struct decision *decision)
+{
+    /* The path of a change of attributes may lack its mount point. */
+    static const char *const directories[] = {
+        "/sys/fs/cgroup/user.slice/user-*.slice/user@*.service",
+        "/.../user.slice/user-*.slice/user@*.service",
+        "/run/user/*/systemd",
+        "/run/user/*/bus",
+    };
+    if (!is_systemd(decision->comm) || decision->op < OP_WRITE || decision->op == OP_EXEC ||
+        !op_is_on_file(decision->op))
+        return NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
+        if (fnmatch(directories[i], decision->target, FNM_PATHNAME | FNM_LEADING_DIR))
+            continue;
+        const char *end = decision->target;
+        for (const char *slash = directories[i]; (slash = strchr(slash, '/')); slash++)
+            end = strchrnul(end + 1, '/');
+        return xstrndup(decision->target, (size_t)(end - decision->target));
+    }
+    return NULL;
+}
+
+bool is_session_probe(const struct decision *decision)
+{
+    /* PAM's modules for systemd and keys are optional. */
+    static const char *const by_pam[] = {"unix:/run/dbus/system_bus_socket", "keyring"};
+    static const char *const by_systemd[] = {"unix:/run/systemd/notify", "/run/mount", "bpf",
+                                             "netlink raw protocol 15"};
+    const char *comm = decision->comm ? decision->comm : "";
+    bool uses_pam = is_systemd(comm) || !strcmp(comm, "su") || !strcmp(comm, "sudo");
+    AUTO_FREE char *directory = probe_session_directory(decision);
+    return directory || (uses_pam && IS_LISTED(decision->target, "", by_pam)) ||
+           (is_systemd(comm) && IS_LISTED(decision->target, "", by_systemd));
 }
