@@ -11,7 +11,7 @@ _bpfsbx_offer_files() {
 }
 
 _bpfsbx_sandboxes() {
-    "$program" ps 2>/dev/null | awk 'NR > 1 {print $1}'
+    "$program" ps 2>/dev/null | awk '/^[^ ]/ && NR > 1 {print $1}'
 }
 
 _bpfsbx_snapshots() {

@@ -1,7 +1,7 @@
 # Fish completion. Commands and options come from the program's own help.
 
 function __bpfsbx_sandboxes
-    bpfsbx ps 2>/dev/null | awk 'NR > 1 {print $1}'
+    bpfsbx ps 2>/dev/null | awk '/^[^ ]/ && NR > 1 {print $1}'
 end
 
 function __bpfsbx_snapshots

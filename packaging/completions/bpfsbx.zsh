@@ -6,7 +6,7 @@ local -a specs match mbegin mend
 local MATCH MBEGIN MEND
 
 _bpfsbx_sandboxes() {
-    compadd -- ${(f)"$($program ps 2>/dev/null | awk 'NR > 1 {print $1}')"}
+    compadd -- ${(f)"$($program ps 2>/dev/null | awk '/^[^ ]/ && NR > 1 {print $1}')"}
 }
 
 _bpfsbx_snapshot_or_path() {

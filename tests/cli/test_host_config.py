@@ -57,6 +57,7 @@ class HostConfig(PolicyTest):
             ("{unit: ci.slice}", {"unit": "ci.slice"}),
             ("{cgroup: ci.slice//job/}", {"cgroup": "/ci.slice/job"}),
             ("{cgroup: /sys/fs/cgroup/ci}", {"cgroup": "/ci"}),
+            ('{container: {a.b/c: "x-*", d: 1}}', {"container": {"a.b/c": "x-*", "d": "1"}}),
         ]:
             with self.subTest(written):
                 scope = self.check(*self.scope(match=written, more=f"exempt: {written}"))["scopes"][0]
@@ -99,6 +100,15 @@ class HostConfig(PolicyTest):
             (one % "match: {unit: a@}", "template"),
             (one % "match: {all: true}, exempt: {all: true}", "cannot exempt all"),
             (one % f"match: {{all: true}}, exempt: [{'{user: root},' * 9}]", "more than 8"),
+            (one % "match: {container: agents}", "takes OCI annotations"),
+            (one % "match: {container: }", "takes OCI annotations"),
+            (one % "match: {container: {a=b}}", "a=b"),
+            (one % 'match: {container: {"io.*": b}}', "not an annotation's key"),
+            (one % "match: {container: {a: [b, c]}}", "one value"),
+            (one % "match: {container: {}}, exempt: {user: root}", "only containers"),
+            (one % "match: {container: {a: b}}, exempt: {container: {}}", "exempts every container"),
+            (one % "match: {user: root}, exempt: {container: {a: b}}", "only a scope of containers"),
+            (one % "match: {container: {a: b}}, workspace: work", "inside each container"),
             (one % "match: {all: true}, policy: gone.yaml", "cannot read the policy"),
         ]:
             with self.subTest(text):
@@ -166,3 +176,33 @@ class HostConfig(PolicyTest):
             rules = self.listed(config, number)
             for name in "host.yaml", "a.yaml", "shared.yaml", "d.jsonl", "d.jsonl.*", "m.prom":
                 self.assertEqual(rules.count(("deny-write", f"{etc}/{name}")), 1, name)
+
+    def test_a_containers_paths_are_not_looked_for_here(self):
+        config = self.scope("files: {read: /made-up, deny: .env}", "{container: {a: b}}", "workspace: /made-up-too")
+        (scope,) = self.check(*config)["scopes"]
+        self.assertEqual((scope["state"], scope["warnings"]), ("whole", []))
+        self.assertIn(("write", "/made-up-too"), self.listed(config))
+
+    def test_why_answers_for_a_scope(self):
+        secret = self.write(self.work / ".env", "")
+        config = self.scope("files: {deny: .env}\nnetwork: {allow: a.example}", more=f"workspace: {self.work}")
+        for question, status, words in [
+            (["write", self.work / "new"], 0, "allowed"),
+            (["read", secret], 1, "a.yaml:2"),
+            (["write", config[1]], 1, "no flag allows it"),
+            (["connect", "a.example"], 0, "a.yaml:3"),
+            (["--json", "connect", "b.example"], 1, '"verdict": "deny"'),
+        ]:
+            done = self.bpfsbx("why", *config, "--scope=a", *question)
+            self.assertEqual(done.returncode, status, done.stderr)
+            self.assertIn(words, done.stdout)
+        for options, words in [
+            (config, "go together"),
+            (["--scope", "a"], "go together"),
+            ([*config, "--scope", "b"], 'no scope "b"'),
+            ([*config, "--scope", "a", "--read", "/opt"], "drop --read"),
+            ([*config, *config, "--scope", "a"], "once each"),
+        ]:
+            done = self.bpfsbx("why", *options, "read", "/opt")
+            self.assertEqual(done.returncode, 125)
+            self.assertIn(words, done.stderr)

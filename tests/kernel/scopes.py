@@ -52,11 +52,14 @@ class DaemonTest(EnforcementTest):
         text = json.dumps({"version": 1, "log": self.log, "scopes": scopes, **settings}, default=str, indent=1)
         self.config.write_text(text)
 
-    def start(self, *scopes, program=BPFSBX, **settings):
+    def start(self, *scopes, program=BPFSBX, flags=(), **settings):
         """Not through start_outside, which would end the daemon before the scopes are lifted."""
         self.service.stop()
         self.configure(*scopes, **settings)
-        self.daemon = subprocess.Popen([program, "daemon", "--config", self.config], stderr=subprocess.PIPE, text=True, cwd="/")
+        return self.start_as_configured(program, flags)
+
+    def start_as_configured(self, program=BPFSBX, flags=()):
+        self.daemon = subprocess.Popen([program, "daemon", "--config", self.config, *flags], stderr=subprocess.PIPE, text=True, cwd="/")
         warnings = ""
         while "warning" in (said := self.daemon.stderr.readline()):
             warnings += said

@@ -7,6 +7,7 @@ from pathlib import Path
 from booted import CONFIG, VAULT, VAULT_TEXT, BootedTest
 from enforcement import wait_for
 from harness import ROOT, SECRET, User
+from scopes import SUDO_FILES
 
 PLAIN = User.add("plain", 4001)
 
@@ -35,6 +36,26 @@ class BootTest(BootedTest):
             self.assertTrue(self.logged(sandbox=scope, verdict="deny", target=VAULT))
             started = self.show(f"{scope}@confined", "InvocationID")
             wait_for(lambda: started in self.as_root("journalctl -o cat -t reader").stdout)
+
+
+class SessionTest(BootedTest):
+    def test_what_logins_and_sudo_probe_does_not_bury_a_denial(self):
+        user = User.add("agent", 4010, sudo=True)
+        policy = self.write_policy({"files": {"read": SUDO_FILES}})
+        self.configure({"name": "agents", "match": {"user": "agent"}, "mode": "audit", "policy": policy})
+        self.systemctl("reload", "bpfsbx")
+        for _ in range(3):
+            self.systemctl("start", f"user@{user.uid}")
+            self.assert_ok(self.run_outside("sudo su -c true", user=user, cwd="/"))
+            self.systemctl("stop", f"user@{user.uid}")
+        self.assert_ok(self.run_outside(["cat", VAULT], user=user, cwd="/"))
+        wait_for(lambda: self.logged(sandbox="agents", target=VAULT))
+        written = self.logged(sandbox="agents", event="decision")
+        self.assertEqual([line["target"] for line in written if not line.get("probe")], [VAULT])
+        self.assertLess(len(written), 40)
+        # The merged probes are still counted.
+        self.systemctl("restart", "bpfsbx")
+        self.assertGreater(sum(line.get("count", 1) for line in self.logged(sandbox="agents", probe=True)), 200)
 
 
 class ExecTest(BootedTest):
@@ -123,5 +144,15 @@ class ServiceTest(BootedTest):
         CONFIG.write_text("version: 1\nscopez: []\n")
         refused = self.run_outside(["systemctl", "reload", "bpfsbx"], user=ROOT)
         self.assertIn("Job for bpfsbx.service failed", refused.stderr)
+        self.systemctl("restart", "reader@free")
+        self.assert_confined("reader@free")
+
+        # With nothing in force, as after a boot, the last good configuration stands in.
+        self.systemctl("stop", "bpfsbx")
+        self.as_root(["/usr/bin/bpfsbx", "unload", "--force"])
+        self.systemctl("restart", "reader@free")
+        self.assert_free("reader@free")
+        self.systemctl("start", "bpfsbx")
+        self.assertIn("last good configuration", self.show("bpfsbx", "StatusText"))
         self.systemctl("restart", "reader@free")
         self.assert_confined("reader@free")

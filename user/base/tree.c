@@ -26,6 +26,11 @@ int tree_open(int directory, const char *path, int flags, mode_t mode)
     return open_with(directory, path, flags, mode, 0);
 }
 
+int tree_open_in_root(int root, const char *path, int flags)
+{
+    return open_with(root, path, flags, 0, RESOLVE_IN_ROOT);
+}
+
 int tree_make(int directory, const char *path, mode_t mode)
 {
     int existing = tree_open(directory, path, O_PATH | O_DIRECTORY, 0);

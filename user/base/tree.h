@@ -11,6 +11,8 @@
 
 /* Like openat, but fails with ELOOP at any symlink. Gives a descriptor or -1. */
 int tree_open(int directory, const char *path, int flags, mode_t mode);
+/* The same, as if `root` were the root directory. */
+int tree_open_in_root(int root, const char *path, int flags);
 /* Makes the directory and any missing above it. Gives an O_PATH descriptor or -1. */
 int tree_make(int directory, const char *path, mode_t mode);
 /* The names in a directory, less "." and "..". 0 or -errno. */

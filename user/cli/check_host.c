@@ -50,6 +50,12 @@ static void print_text(const struct host_config *config)
 
 static json_t *match_as_json(const struct host_match *match)
 {
+    if (match->kind == MATCH_CONTAINER) {
+        json_t *annotations = json_object();
+        VECTOR_FOR_EACH (test, &match->annotations)
+            json_object_set_new(annotations, test->key, json_of_text(test->glob));
+        return json_pack("{so}", host_match_key(match->kind), annotations);
+    }
     json_t *object = json_pack("{so}", host_match_key(match->kind),
                                match->text ? json_of_text(match->text) : json_true());
     if (match->kind == MATCH_USER)

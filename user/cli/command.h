@@ -17,6 +17,7 @@ extern const struct command command_diff;
 extern const struct command command_doctor;
 extern const struct command command_exec;
 extern const struct command command_helper;
+extern const struct command command_hook;
 extern const struct command command_kill;
 extern const struct command command_learn;
 extern const struct command command_log;

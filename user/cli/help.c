@@ -15,12 +15,14 @@ static const struct {
               "  bpfsbx check --engine landlock --profile strict\n"
               "  bpfsbx check --config /etc/bpfsbx/host.yaml\n"},
     {"why", "  bpfsbx why read ~/.ssh/id_ed25519\n"
-            "  bpfsbx why -p policy.yaml connect api.example.com\n"},
+            "  bpfsbx why -p policy.yaml connect api.example.com\n"
+            "  bpfsbx why --config /etc/bpfsbx/host.yaml --scope agents write /srv/work\n"},
     {"ps", "  bpfsbx ps\n"},
     {"kill", "  bpfsbx kill tests\n"},
     {"reload", "  bpfsbx reload agent --net docs.example.com\n"
                "  sudo bpfsbx reload\n"},
     {"daemon", "  sudo bpfsbx daemon --config /etc/bpfsbx/host.yaml\n"},
+    {"hook", "  sudo bpfsbx hook --ping\n"},
     {"doctor", "  bpfsbx doctor\n"},
     {"log", "  bpfsbx log --denied run.jsonl\n"
             "  bpfsbx log -f --sandbox tests\n"},

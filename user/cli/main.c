@@ -10,12 +10,25 @@
 #include "cli/output.h"
 
 static const struct command *const commands[] = {
-    &command_exec,   &command_start,  &command_answer,
-    &command_diff,   &command_undo,   &command_snapshots,
-    &command_check,  &command_why,    &command_learn,
-    &command_log,    &command_ps,     &command_kill,
-    &command_reload, &command_daemon, &command_doctor,
-    &command_unload, &command_helper, NULL,
+    &command_exec,
+    &command_start,
+    &command_answer,
+    &command_diff,
+    &command_undo,
+    &command_snapshots,
+    &command_check,
+    &command_why,
+    &command_learn,
+    &command_log,
+    &command_ps,
+    &command_kill,
+    &command_reload,
+    &command_daemon,
+    &command_hook,
+    &command_doctor,
+    &command_unload,
+    &command_helper,
+    NULL,
 };
 
 /* Otherwise the first files that we open would be taken for the standard streams. */

@@ -15,6 +15,18 @@ static const char *text_of(const json_t *item, const char *key, const char *othe
     return text ? text : otherwise;
 }
 
+static void print_containers(const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        const char *state = text_of(item, "state", "whole");
+        output_line("  container %s: pid %lld, %lld denied%s%s", text_of(item, "id", "-"),
+                    json_integer_value(json_object_get(item, "pid")),
+                    json_integer_value(json_object_get(item, "denied")),
+                    strcmp(state, "whole") ? ", " : "", strcmp(state, "whole") ? state : "");
+    }
+}
+
 static void print_table(const json_t *list)
 {
     int width = (int)strlen("NAME");
@@ -34,6 +46,7 @@ static void print_table(const json_t *list)
                     text_of(item, "engine", "-"), text_of(item, "mode", "-"),
                     json_integer_value(json_object_get(item, "denied")),
                     text_of(item, "program", text_of(item, "match", "-")), note);
+        print_containers(json_object_get(item, "containers"));
     }
 }
 

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/why_scope.h"
 #include "policy/explain.h"
 
 enum {
@@ -76,7 +77,8 @@ static int explain(const struct options *options, const struct policy *policy, s
 }
 
 /* The exit status, or -errno. */
-static int answer_question(struct options *options, struct error *error)
+static int answer_question(struct options *options, const struct scope_choice *scope,
+                           struct error *error)
 {
     if (options->help) {
         puts("Usage: bpfsbx why [OPTION...] read|write|exec PATH\n"
@@ -86,7 +88,9 @@ static int answer_question(struct options *options, struct error *error)
              "       bpfsbx why [OPTION...] push URL [REF]\n\n"
              "Prints the verdict, the deciding rule, and the flag that would change it.\n"
              "Exits 0 if allowed and 1 if denied or asked about.\n\n"
-             "      --json              print one JSON object");
+             "      --json              print one JSON object\n"
+             "      --config FILE       a host configuration, in place of the options below\n"
+             "      --scope NAME        the scope there to answer for");
         options_print_help();
         return 0;
     }
@@ -97,8 +101,10 @@ static int answer_question(struct options *options, struct error *error)
     AUTO(policy_free) struct policy policy = {0};
     AUTO(explanation_free) struct explanation answer = {0};
     int result = options_refuse_staying(options, "why", error);
-    if (result || (result = options_load_policy(options, &policy, error)) ||
-        (result = explain(options, &policy, (size_t)operation, &answer, error)))
+    if (!result)
+        result = scope->name ? why_load_scope(scope, options, &policy, error)
+                             : options_load_policy(options, &policy, error);
+    if (result || (result = explain(options, &policy, (size_t)operation, &answer, error)))
         return result;
     (options->json ? print_json : print_text)(operations[operation], &answer);
     return answer.allowed ? 0 : EXIT_DENIED;
@@ -108,9 +114,10 @@ static int run(int argc, char **argv)
 {
     struct error error;
     AUTO(options_free) struct options options = {0};
-    int status = options_parse(argc, argv, &options, &error);
-    if (!status)
-        status = answer_question(&options, &error);
+    struct scope_choice scope = {0};
+    int status = why_take_scope(argv, &scope, &error);
+    if (!status && !(status = options_parse(argc, argv, &options, &error)))
+        status = answer_question(&options, &scope, &error);
     if (status >= 0)
         return output_finish(status);
     report("%s", error.text);

@@ -19,17 +19,26 @@ static int start_helper(struct clients *clients, struct error *error)
     return result;
 }
 
-int clients_listen(struct clients *out, struct error *error)
+int clients_listen_at(const char *path, mode_t mode, struct error *error)
 {
     /* Renamed into place, so that a caller never finds the name missing. */
-    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = DAEMON_SOCKET ".new"};
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    (void)snprintf(address.sun_path, sizeof(address.sun_path), "%s.new", path);
     (void)unlink(address.sun_path);
     AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0 || bind(listener, (void *)&address, sizeof(address)) < 0 ||
-        chmod(address.sun_path, 0666) < 0 || listen(listener, SOMAXCONN) < 0 ||
-        rename(address.sun_path, DAEMON_SOCKET) < 0)
-        return error_errno(error, "cannot listen on " DAEMON_SOCKET);
-    *out = (struct clients){.is_listening = true, .listener = take_fd(&listener), .helper = -1};
+        chmod(address.sun_path, mode) < 0 || listen(listener, SOMAXCONN) < 0 ||
+        rename(address.sun_path, path) < 0)
+        return error_errno(error, "cannot listen on %s", path);
+    return take_fd(&listener);
+}
+
+int clients_listen(struct clients *out, struct error *error)
+{
+    int listener = clients_listen_at(DAEMON_SOCKET, 0666, error);
+    if (listener < 0)
+        return listener;
+    *out = (struct clients){.is_listening = true, .listener = listener, .helper = -1};
     return start_helper(out, error);
 }
 

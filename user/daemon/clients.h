@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -11,6 +12,8 @@ struct clients {
     int helper; /* the socket to it, or -1. Closing it ends the helper, but not its children */
 };
 
+/* Gives a listener in the daemon's directory, or -errno. */
+int clients_listen_at(const char *path, mode_t mode, struct error *error);
 /* Also starts the helper. The daemon's directory must exist. */
 int clients_listen(struct clients *out, struct error *error);
 /* Passes one waiting caller to the helper, which is started again if it has died. */

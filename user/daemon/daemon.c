@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -13,7 +14,9 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "daemon/hook_server.h"
 #include "daemon/scope.h"
+#include "daemon/watch.h"
 #include "sandbox/control.h"
 
 enum {
@@ -25,6 +28,8 @@ enum wait {
     SIGNALS,
     CALLERS,
     CONTROL,
+    HOOKS,
+    CONTAINERS,
     FIRST_SCOPE,
     WAIT_COUNT = FIRST_SCOPE + MAX_SCOPES * PER_SCOPE
 };
@@ -61,7 +66,7 @@ static int take_lock(struct error *error)
     return take_fd(&lock);
 }
 
-/* Each scope holds its anchors open, twice over during a reload. */
+/* Each scope and container holds its anchors open, twice over during a reload. */
 static void allow_many_descriptors(void)
 {
     struct rlimit limit;
@@ -102,7 +107,7 @@ static bool handle_signals(struct daemon *daemon, int signals)
 /* Also rotates the log. Gives the milliseconds until the next flush is due, or -1. */
 static int flush_logs(struct daemon *daemon)
 {
-    int wait_ms = -1;
+    int wait_ms = containers_flush(&daemon->containers);
     for (size_t i = 0; i < MAX_SCOPES; i++)
         if (daemon->scopes[i])
             wait_ms = clock_sooner(wait_ms, event_sink_flush(&daemon->scopes[i]->sink));
@@ -135,8 +140,9 @@ static void list_scope_waits(const struct daemon *daemon, struct pollfd *waits, 
 /* Gives true if it emptied the rings, which then rest for RING_GATHER_MS. */
 static bool serve_scopes(struct daemon *daemon, const struct pollfd *waits)
 {
-    bool had_events = false;
-    bool has_more = false;
+    bool had_events = waits[CONTAINERS].revents;
+    bool has_more = had_events && containers_serve(daemon);
+    waits += FIRST_SCOPE;
     for (size_t i = 0; i < MAX_SCOPES; i++, waits += PER_SCOPE) {
         if (waits[1].revents || waits[2].revents)
             event_sink_drain_gateways(&daemon->scopes[i]->sink);
@@ -152,8 +158,12 @@ static void serve(struct daemon *daemon, int signals)
     uint64_t next_tick = 0;
     for (bool is_gathering = false;;) {
         if (!clock_until(next_tick)) {
-            daemon_notice_unload(daemon);
-            daemon_restart_gateways(daemon);
+            struct error error;
+            if (daemon->watches &&
+                watch_sees_change(&daemon->file_versions, daemon->config_path, daemon->config) &&
+                daemon_reload(daemon, NULL, &error) == 0)
+                report("reloaded, since the configuration has changed");
+            daemon_tend(daemon);
             daemon_write_metrics(daemon);
             next_tick = clock_now_ms() + TICK_MS;
         }
@@ -161,16 +171,20 @@ static void serve(struct daemon *daemon, int signals)
             [SIGNALS] = {.fd = signals, .events = POLLIN},
             [CALLERS] = {.fd = daemon->clients.listener, .events = POLLIN},
             [CONTROL] = {.fd = daemon->control, .events = POLLIN},
+            [HOOKS] = {.fd = daemon->hook_listener, .events = POLLIN},
+            [CONTAINERS] = {.fd = is_gathering ? -1 : daemon->containers.events, .events = POLLIN},
         };
         list_scope_waits(daemon, waits + FIRST_SCOPE, is_gathering);
         (void)poll(waits, WAIT_COUNT,
                    clock_sooner(flush_logs(daemon),
                                 is_gathering ? RING_GATHER_MS : clock_until(next_tick)));
-        is_gathering = serve_scopes(daemon, waits + FIRST_SCOPE);
+        is_gathering = serve_scopes(daemon, waits);
         if (waits[CALLERS].revents)
             clients_accept(&daemon->clients, daemon->config->sandboxes_per_user);
         if (waits[CONTROL].revents)
             daemon_answer(daemon);
+        if (waits[HOOKS].revents)
+            hook_server_answer(daemon);
         if (waits[SIGNALS].revents && !handle_signals(daemon, signals))
             return;
     }
@@ -179,6 +193,7 @@ static void serve(struct daemon *daemon, int signals)
 /* The anchors stay open until exit, when the kernel stops using them. */
 static void end_logs(struct daemon *daemon)
 {
+    containers_end_logs(daemon);
     for (size_t i = 0; i < MAX_SCOPES; i++) {
         if (!daemon->scopes[i])
             continue;
@@ -189,10 +204,12 @@ static void end_logs(struct daemon *daemon)
         report("the scopes stay in force; 'bpfsbx unload --force' lifts them");
 }
 
-int daemon_run(const char *config_path, const char *cli_path, struct error *error)
+int daemon_run(const char *config_path, const char *cli_path, bool watches, struct error *error)
 {
     static struct daemon daemon = {.log = {.fd = -1}};
     daemon.cli_path = cli_path;
+    daemon.watches = watches;
+    daemon.containers.events = epoll_create1(EPOLL_CLOEXEC);
     AUTO_FREE char *directory = getcwd(NULL, 0);
     daemon.config_path = *config_path == '/' || !directory ? xstrdup(config_path)
                                                            : path_join(directory, config_path);
@@ -202,10 +219,11 @@ int daemon_run(const char *config_path, const char *cli_path, struct error *erro
     if (result < 0)
         return result;
     allow_many_descriptors();
-    if (signals < 0 || chdir("/") < 0)
+    if (signals < 0 || daemon.containers.events < 0 || chdir("/") < 0)
         return error_errno(error, "cannot set the daemon up");
     if ((result = daemon_load(&daemon, error)) < 0 ||
         (result = clients_listen(&daemon.clients, error)) < 0 ||
+        (result = daemon.hook_listener = clients_listen_at(HOOK_SOCKET, 0600, error)) < 0 ||
         (result = daemon.control = control_listen(CONTROL_DAEMON, error)) < 0)
         return result;
     for (size_t i = 0; i < MAX_SCOPES; i++)

@@ -76,6 +76,8 @@ static struct matcher_key key_of(const struct host *table, const struct host_mat
     } else if (match->kind == MATCH_UNIT) {
         key.kind = MATCHER_UNIT;
         key.value = hash_name(table->seed, match->text, strlen(match->text));
+    } else if (match->kind == MATCH_CONTAINER) {
+        key.kind = MATCHER_NONE;
     } else if (match->kind == MATCH_CGROUP) {
         key.kind = MATCHER_CGROUP;
         for (const char *rest = match->text; *(rest += strspn(rest, "/"));
@@ -104,8 +106,10 @@ static void place(struct generation *next, size_t position, const struct host_sc
     struct host *table = &next->table;
     next->indexes[position] = index;
     table->active |= 1U << index;
-    table->enforced |= (__u32)!scope->audit << index;
-    table->named |= (__u32)has_gateway(scope) << index;
+    if (scope->match.kind != MATCH_CONTAINER) {
+        table->enforced |= (__u32)!scope->audit << index;
+        table->named |= (__u32)has_gateway(scope) << index;
+    }
     table->born[index] = born;
     table->identity[index] = identity_of(scope);
 }

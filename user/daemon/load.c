@@ -1,150 +1,10 @@
-/*
- * Putting a configuration in force. The daemon installs every new plan beside the old, switches to
- * them with one write to a map, and then removes the old ones.
- */
+/* Reading the configuration, at the start and for a reload, and what stays when that fails. */
 #include <string.h>
-#include <sys/stat.h>
 
-#include "daemon/generation.h"
 #include "daemon/loader.h"
-#include "daemon/scope.h"
-#include "daemon/upgrade.h"
-#include "engine/privileged/install.h"
-
-/* The next generation's scopes, by index. A scope that goes on is shared with daemon->scopes. */
-struct change {
-    struct generation next;
-    struct scope *scopes[MAX_SCOPES];
-    const struct host_scope *configs[MAX_SCOPES];
-    struct compiled_plan *plans[MAX_SCOPES];
-};
-
-void daemon_notice_unload(struct daemon *daemon)
-{
-    if (!daemon->has_programs || faccessat(daemon->programs.cgroup, "cgroup.procs", F_OK, 0) == 0)
-        return;
-    for (size_t i = 0; i < MAX_SCOPES; i++) {
-        if (daemon->scopes[i])
-            report("the programs were unloaded, so the scope %s is lifted until a reload",
-                   daemon->scopes[i]->name);
-        scope_close(&daemon->scopes[i]);
-    }
-    programs_close(&daemon->programs);
-    daemon->has_programs = false;
-}
-
-static int open_programs(struct daemon *daemon, bool has_scopes, struct error *error)
-{
-    daemon_notice_unload(daemon);
-    if (daemon->has_programs)
-        return 0;
-    struct loaded_programs programs;
-    int result = programs_open(&programs, error);
-    if (result < 0 && has_scopes)
-        return error_set(error, -result, "host scopes need the bpf engine: %s", error->text);
-    if (result == -EOPNOTSUPP) {
-        report("warning: callers get only resource limits from this daemon, since %s", error->text);
-        return 0;
-    }
-    if (result < 0)
-        return result;
-    daemon->programs = programs;
-    daemon->has_programs = true;
-    if (programs_control(&programs, CONTROL_BECOME_DAEMON, &(struct control){0}) < 0)
-        return error_set(error, ENOMEM, "cannot keep the daemon outside its own scopes");
-    clients_renew_helper(&daemon->clients);
-    generation_purge(&programs);
-    return 0;
-}
-
-static int prepare_scope(struct daemon *daemon, struct change *change,
-                         const struct host_scope *config, size_t position, struct error *error)
-{
-    const struct host *table = &change->next.table;
-    __u32 index = change->next.indexes[position];
-    struct scope *scope = daemon->scopes[index];
-    struct slot slot = {0};
-    (void)programs_read_slot(&daemon->programs, MAX_SANDBOXES + index, &slot);
-    if (table->born[index] == table->generation || !slot.serial)
-        scope_clear_slot(&daemon->programs, index);
-    if (!scope || scope->identity != table->identity[index] ||
-        scope->config->audit != config->audit)
-        scope = scope_open(daemon, config, index, table->identity[index], error);
-    if (!scope)
-        return -EIO;
-    change->scopes[index] = scope;
-    change->configs[index] = config;
-    int result =
-        scope_prepare(&daemon->programs, scope, config, table,
-                      generation_partners(&change->next, position), &change->plans[index], error);
-    return result < 0 ? error_set(error, -result, "scope %s: %s", config->name, error->text) : 0;
-}
-
-static void discard(struct daemon *daemon, struct change *change)
-{
-    for (size_t i = 0; i < MAX_SCOPES; i++) {
-        if (change->plans[i])
-            plan_uninstall(&daemon->programs, change->plans[i]);
-        plan_free(&change->plans[i]);
-        if (change->scopes[i] != daemon->scopes[i])
-            scope_close(&change->scopes[i]);
-    }
-}
-
-static void commit(struct daemon *daemon, struct change *change, __u32 was_active)
-{
-    const struct loaded_programs *programs = &daemon->programs;
-    for (__u32 i = 0; i < MAX_SCOPES; i++) {
-        struct scope **old = &daemon->scopes[i];
-        if (*old)
-            (void)scope_drain(programs, *old);
-        if (*old && *old != change->scopes[i]) {
-            scope_switch(programs, *old, NULL, NULL);
-            event_sink_end(&(*old)->sink, &(struct exit_event){0});
-            scope_close(old);
-        }
-        if ((*old = change->scopes[i])) {
-            scope_switch(programs, *old, change->configs[i], change->plans[i]);
-        } else if (was_active >> i & 1) {
-            scope_clear_slot(programs, i);
-            ring_discard(programs, MAX_SANDBOXES + i);
-        }
-    }
-}
-
-static int apply(struct daemon *daemon, const struct host_config *config, struct error *error)
-{
-    int result = open_programs(daemon, config->scopes.count, error);
-    if (result < 0 || !daemon->has_programs)
-        return result;
-    struct host previous;
-    if ((result = upgrade_inherit(&previous, error)) < 0)
-        return result;
-    struct change change = {.next = generation_plan(&previous, config)};
-    for (size_t i = 0; result == 0 && i < config->scopes.count; i++)
-        result = prepare_scope(daemon, &change, &config->scopes.items[i], i, error);
-    if (result < 0 || (result = generation_publish(&change.next, config, error)) < 0) {
-        discard(daemon, &change);
-        return result;
-    }
-    commit(daemon, &change, previous.active);
-    if (!daemon->config) {
-        generation_purge(&daemon->programs);
-        upgrade_retire();
-    }
-    return 0;
-}
-
-void daemon_restart_gateways(struct daemon *daemon)
-{
-    bool has_died = false;
-    for (size_t i = 0; i < MAX_SCOPES; i++)
-        for (size_t k = 0; daemon->scopes[i] && k < GATEWAY_COUNT; k++)
-            has_died |= daemon->scopes[i]->sink.has_died[k];
-    struct error error;
-    if (has_died && apply(daemon, daemon->config, &error) < 0)
-        report("%s", error.text);
-}
+#include "daemon/watch.h"
+#include "host/daemon_rules.h"
+#include "host/last_good.h"
 
 static void free_config(struct host_config **config)
 {
@@ -158,6 +18,9 @@ void daemon_switch_log(struct daemon *daemon, struct log_file log)
     for (size_t i = 0; i < MAX_SCOPES; i++)
         if (daemon->scopes[i])
             logger_switch(daemon->scopes[i]->sink.logger, log.fd);
+    CONTAINERS_FOR_EACH (container, &daemon->containers)
+        if (container->rules.name)
+            logger_switch(container->sink.logger, log.fd);
     log_file_close(&daemon->log);
     daemon->log = log;
 }
@@ -181,7 +44,7 @@ static void complete_scopes(const struct daemon *daemon, struct host_config *con
         const struct host_scope *old = find_kept_scope(daemon, scope);
         VECTOR_FOR_EACH (warning, &scope->policy.warnings)
             report("warning: %s", *warning);
-        scope_add_daemon_rules(&scope->policy, daemon->cli_path);
+        host_add_daemon_rules(scope, daemon->cli_path);
         if (!old)
             continue;
         policy_free(&scope->policy);
@@ -201,50 +64,6 @@ static void unshare_policies(const struct daemon *daemon, struct host_config *co
     }
 }
 
-int daemon_load(struct daemon *daemon, struct error *error)
-{
-    AUTO(free_config) struct host_config *config = xcalloc(1, sizeof(*config));
-    int result = loader_load_config(daemon, config, error);
-    if (result < 0)
-        return result;
-    /* Any user can fill a disk, and the scopes matter more than their log. */
-    struct log_file log;
-    if (log_file_open(config->log_path, &log, error) < 0)
-        *VECTOR_PUSH(&config->warnings) =
-            xasprintf("%s; decisions are lost until it opens", error->text);
-    complete_scopes(daemon, config);
-    daemon_switch_log(daemon, log);
-
-    result = apply(daemon, config, error);
-    unshare_policies(daemon, config, result == 0);
-    if (result == 0) {
-        AUTO(string_list_free) string_list faults = host_config_faults(config);
-        VECTOR_FOR_EACH (fault, &faults)
-            report("warning: %s", *fault);
-        struct host_config *old = daemon->config;
-        daemon->config = config;
-        config = old;
-        return 0;
-    }
-    /* The kernel still has the old rules, but some gateways may have been given the new. */
-    struct error second;
-    if (daemon->config && log_file_open(daemon->config->log_path, &log, &second) == 0)
-        daemon_switch_log(daemon, log);
-    if (daemon->config && apply(daemon, daemon->config, &second) < 0)
-        report("%s", second.text);
-    return result;
-}
-
-static void drop_additions(host_additions *additions, size_t kept)
-{
-    while (additions->count > kept) {
-        const struct host_addition *last = &additions->items[--additions->count];
-        free(last->scope);
-        free(last->name);
-        free(last->value);
-    }
-}
-
 /* Fails if the named scope's policy did not load, or any scope's if the name is NULL. */
 static int check_policies_were_read(const struct host_config *config, const char *name,
                                     struct error *error)
@@ -256,6 +75,117 @@ static int check_policies_were_read(const struct host_config *config, const char
         return error_set(error, EINVAL, "%s", fault);
     }
     return 0;
+}
+
+/* Otherwise nothing would be enforced after a boot. */
+static bool load_last_good(const struct daemon *daemon, struct host_config *config)
+{
+    AUTO(file_copies_free) file_copies copies = {0};
+    struct error ignored;
+    host_config_free(config);
+    if (!last_good_read(&copies) || strcmp(copies.items[0].path, daemon->config_path) != 0 ||
+        loader_load_config(daemon, &copies, config, &ignored) < 0)
+        return false;
+    VECTOR_FOR_EACH (scope, &config->scopes)
+        scope->keeps_old_rules = true;
+    return true;
+}
+
+static void announce_fallback(struct daemon *daemon)
+{
+    AUTO_FREE char *status = xasprintf("STATUS=%.*s", (int)strcspn(daemon->fallback_cause, "\n"),
+                                       daemon->fallback_cause);
+    daemon_notify(status);
+    struct warning_event warning = {"last-good-config", daemon->config_path,
+                                    daemon->fallback_cause};
+    for (size_t i = 0; i < MAX_SCOPES; i++)
+        if (daemon->scopes[i])
+            event_sink_warning(&daemon->scopes[i]->sink, &warning);
+}
+
+static void save_if_good(struct host_config *config)
+{
+    struct error error;
+    VECTOR_FOR_EACH (scope, &config->scopes)
+        if (scope->loader_failed)
+            return;
+    if (check_policies_were_read(config, NULL, &error) == 0 && last_good_save(config, &error) < 0)
+        *VECTOR_PUSH(&config->warnings) = xstrdup(error.text);
+}
+
+/* Takes the configuration, and leaves the one to be freed in its place. */
+static int put_in_force(struct daemon *daemon, struct host_config **next, struct error *error)
+{
+    struct host_config *config = *next;
+    /* Any user can fill a disk, and the scopes matter more than their log. */
+    struct log_file log;
+    if (log_file_open(config->log_path, &log, error) < 0)
+        *VECTOR_PUSH(&config->warnings) =
+            xasprintf("%s; decisions are lost until it opens", error->text);
+    complete_scopes(daemon, config);
+    daemon_switch_log(daemon, log);
+
+    int result = daemon_apply(daemon, config, true, error);
+    unshare_policies(daemon, config, result == 0);
+    if (result == 0) {
+        *next = daemon->config;
+        daemon->config = config;
+        return 0;
+    }
+    /* The kernel still has the old rules, but gateways and containers may have the new. */
+    struct error second;
+    if (daemon->config && log_file_open(daemon->config->log_path, &log, &second) == 0)
+        daemon_switch_log(daemon, log);
+    if (daemon->config && daemon_apply(daemon, daemon->config, true, &second) < 0)
+        report("%s", second.text);
+    return result;
+}
+
+static int load(struct daemon *daemon, struct error *error)
+{
+    AUTO(free_config) struct host_config *config = xcalloc(1, sizeof(*config));
+    AUTO_FREE char *fallback = NULL;
+    int result = loader_load_config(daemon, NULL, config, error);
+    if (result < 0 && (daemon->config || !load_last_good(daemon, config)))
+        return result;
+    if (result < 0) {
+        fallback = xasprintf("the last good configuration is in force, and not the file, until "
+                             "this is mended and reloaded: %s",
+                             error->text);
+        string_list_add(&config->warnings, fallback);
+    }
+    if ((result = put_in_force(daemon, &config, error)) < 0)
+        return result;
+    if (daemon->fallback_cause)
+        daemon_notify("STATUS=");
+    free(daemon->fallback_cause);
+    if ((daemon->fallback_cause = TAKE_PTR(fallback)))
+        announce_fallback(daemon);
+    else
+        save_if_good(daemon->config);
+    AUTO(string_list_free) string_list faults = host_config_faults(daemon->config);
+    VECTOR_FOR_EACH (fault, &faults)
+        report("warning: %s", *fault);
+    return 0;
+}
+
+int daemon_load(struct daemon *daemon, struct error *error)
+{
+    watch_note_config(&daemon->file_versions, daemon->config_path);
+    int result = load(daemon, error);
+    if (daemon->watches && daemon->config)
+        watch_note_policies(&daemon->file_versions, daemon->config);
+    return result;
+}
+
+static void drop_additions(host_additions *additions, size_t kept)
+{
+    while (additions->count > kept) {
+        const struct host_addition *last = &additions->items[--additions->count];
+        free(last->scope);
+        free(last->name);
+        free(last->value);
+    }
 }
 
 int daemon_reload(struct daemon *daemon, const string_list *words, struct error *error)

@@ -14,14 +14,20 @@
 #include "host/fit.h"
 #include "host/guard.h"
 
-static _Noreturn void become_loader(int socket, int exempt_cgroup,
+/* Each is a descriptor, or -1. */
+struct loader_place {
+    int exempt_cgroup;
+    int root;
+};
+
+static _Noreturn void become_loader(int socket, const struct loader_place *place,
                                     const struct host_policy_request *request,
                                     struct host_scope *scope)
 {
-    if (exempt_cgroup >= 0)
-        (void)file_write_at(exempt_cgroup, "cgroup.procs", "0");
+    if (place->exempt_cgroup >= 0)
+        (void)file_write_at(place->exempt_cgroup, "cgroup.procs", "0");
     struct error error;
-    int result = loader_drop_rights(socket, &error);
+    int result = loader_drop_rights(socket, place->root, &error);
     if (result == 0)
         result = host_guard_load(request, scope, &error);
     struct buffer message = {0};
@@ -46,7 +52,7 @@ static void close_scope(struct host_scope *scope, int received, uint64_t deadlin
     scope->loader_failed = true;
 }
 
-/* The context points to a cgroup for the loader to enter, or to -1. */
+/* The context is a struct loader_place. */
 static int load_in_child(void *context, const struct host_policy_request *request,
                          struct host_scope *scope, struct error *error)
 {
@@ -65,7 +71,7 @@ static int load_in_child(void *context, const struct host_policy_request *reques
     if (pid < 0)
         return error_errno(error, "cannot start a process to read the policy");
     if (pid == 0)
-        become_loader(far, *(const int *)context, request, scope);
+        become_loader(far, context, request, scope);
     close_fd(&far);
 
     /* The loader's own alarm(2) ends one that keeps writing, but not one that is stopped. */
@@ -89,7 +95,8 @@ static int load_in_child(void *context, const struct host_policy_request *reques
  * exemption for root with their uid. Every release exempts DAEMON_UNIT, so outside that unit they
  * run in a cgroup of its name.
  */
-int loader_load_config(const struct daemon *daemon, struct host_config *out, struct error *error)
+int loader_load_config(const struct daemon *daemon, const file_copies *copies,
+                       struct host_config *out, struct error *error)
 {
     struct error ignored;
     AUTO_FREE char *own = cgroup_of_process(getpid());
@@ -98,11 +105,22 @@ int loader_load_config(const struct daemon *daemon, struct host_config *out, str
     bool is_made = tree >= 0 && mkdirat(tree, DAEMON_UNIT, 0755) == 0;
     AUTO_CLOSE int cgroup = tree < 0 ? -1 : openat(tree, DAEMON_UNIT, O_PATH | O_CLOEXEC);
     struct host_load_options options = {.additions = daemon->additions,
+                                        .copies = copies,
                                         .is_brief = true,
                                         .load = load_in_child,
-                                        .context = &cgroup};
+                                        .context = &(struct loader_place){cgroup, -1}};
     int result = fit_load_config(daemon->config_path, &options, out, error);
     if (is_made)
         (void)cgroup_destroy(tree, DAEMON_UNIT);
     return result;
+}
+
+int loader_load_for_container(const struct daemon *daemon, const struct host_config *config,
+                              const struct host_scope *scope, int root, struct host_scope *out,
+                              struct error *error)
+{
+    struct host_load_options options = {.additions = daemon->additions,
+                                        .load = load_in_child,
+                                        .context = &(struct loader_place){-1, root}};
+    return host_scope_load_for_container(config, scope, &options, out, error);
 }

@@ -93,9 +93,10 @@ static bool filter_calls(void)
     return !failed && seccomp_load(filter) == 0;
 }
 
-int loader_drop_rights(int socket, struct error *error)
+int loader_drop_rights(int socket, int root, struct error *error)
 {
-    if (!keep_only(socket) || !limit_time_and_memory() || !become_reader() || !filter_calls())
+    if ((root >= 0 && fchdir(root) < 0) || !keep_only(socket) || !limit_time_and_memory() ||
+        (root >= 0 && chroot(".") < 0) || !become_reader() || !filter_calls())
         return error_errno(error, "cannot drop the rights of the process that reads the policy");
     return 0;
 }

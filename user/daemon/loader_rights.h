@@ -10,5 +10,5 @@ enum {
     LOADER_MEBIBYTES = 1024,
 };
 
-/* For a new child of the daemon. Moves the socket to LOADER_SOCKET first. */
-int loader_drop_rights(int socket, struct error *error);
+/* For a new child of the daemon. Moves the socket to LOADER_SOCKET. `root` may be -1. */
+int loader_drop_rights(int socket, int root, struct error *error);

@@ -4,7 +4,8 @@
 int main(int argc, char **argv)
 {
     struct error error = {"bpfsbx-daemon is internal; run 'bpfsbx daemon --config FILE'"};
-    if (argc == 3 && *argv[2] == '/' && daemon_run(argv[1], argv[2], &error) == 0)
+    if ((argc == 3 || argc == 4) && *argv[2] == '/' &&
+        daemon_run(argv[1], argv[2], argc == 4, &error) == 0)
         return 0;
     report("%s", error.text);
     return EXIT_REFUSED;

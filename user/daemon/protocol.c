@@ -2,6 +2,7 @@
 
 #include "base/host_name.h"
 #include "base/text.h"
+#include "policy/copies.h"
 #include "policy/protocol.h"
 #include "policy/rule_index.h"
 
@@ -35,6 +36,7 @@ void loader_write_result(struct buffer *body, int result, const struct error *er
         return;
     field_add_number(body, scope->state);
     write_texts(body, &scope->policy.sources);
+    copies_write_fields(body, &scope->policy.copies);
     write_texts(body, &scope->policy.warnings);
     policy_write_file_rules(body, &scope->policy);
     policy_write_network_rules(body, &scope->policy);
@@ -97,6 +99,7 @@ bool loader_read_result(const struct message *message, struct host_scope *scope,
     uint32_t state = field_number(&body);
     AUTO(policy_free) struct policy policy = {.home_mode = HOME_REAL};
     read_texts(&body, &policy.sources);
+    copies_read_fields(&body, &policy.copies);
     read_texts(&body, &policy.warnings);
     policy_read_file_rules(&body, &policy);
     policy_read_network_rules(&body, &policy);

@@ -5,7 +5,7 @@
 #include "ipc/message.h"
 
 enum {
-    /* An errno and a text. If the errno is 0, the state, sources, warnings and rules follow. */
+    /* An errno and a text. If the errno is 0, the state and the policy follow. */
     LOADER_RESULT = MESSAGE_FIRST_TYPE,
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/scope.h"
 
-#include "base/path.h"
+#include <string.h>
+
 #include "engine/privileged/clean_up.h"
 #include "engine/privileged/install.h"
 
@@ -15,16 +16,22 @@ struct scope *scope_open(const struct daemon *daemon, const struct host_scope *c
                          uint64_t identity, struct error *error)
 {
     AUTO_FREE struct scope *scope = xcalloc(1, sizeof(*scope));
-    *scope = (struct scope){
-        .config = config, .index = index, .identity = identity, .started = time(NULL)};
+    *scope = (struct scope){.config = config,
+                            .index = index,
+                            .identity = identity,
+                            .started = time(NULL),
+                            .ring = {.fd = -1}};
     struct slot slot = {0};
     (void)programs_read_slot(&daemon->programs, slot_of(index), &slot);
-    if (ring_open(&daemon->programs, slot_of(index), slot.serial, &scope->ring, error) < 0)
+    if (config->match.kind != MATCH_CONTAINER &&
+        ring_open(&daemon->programs, slot_of(index), slot.serial, &scope->ring, error) < 0)
         return NULL;
     scope->name = xstrdup(config->name);
     event_sink_init(&scope->sink, &config->policy,
-                    &(struct logger_options){
-                        .fd = daemon->log.fd, .sandbox = scope->name, .audit = config->audit});
+                    &(struct logger_options){.fd = daemon->log.fd,
+                                             .sandbox = scope->name,
+                                             .audit = config->audit,
+                                             .is_scope = true});
     return TAKE_PTR(scope);
 }
 
@@ -34,22 +41,25 @@ static void stop_gateways(struct scope *scope)
         event_sink_stop_gateway(&scope->sink, i);
 }
 
-static int start_gateway(const struct loaded_programs *programs, const struct host_scope *config,
-                         struct control binding, struct gateway_link **out, struct error *error)
+int scope_start_gateway(const struct host_scope *config, struct gateway_options options,
+                        struct gateway_link **out, struct error *error)
 {
     AUTO(account_free) struct account nobody = {0};
     int result = account_find(GATEWAY_USER, &nobody, error);
-    if (result < 0)
-        return result;
+    options.policy = &config->policy;
+    options.user = options.caller = &nobody;
+    options.environment = environ;
+    options.directory = DAEMON_DIRECTORY;
+    options.audit = config->audit;
+    return result < 0 ? result : gateway_start(&options, out, error);
+}
+
+static int start_gateway(const struct loaded_programs *programs, const struct host_scope *config,
+                         struct control binding, struct gateway_link **out, struct error *error)
+{
     if (programs_control(programs, CONTROL_BIND_CHILDREN, &binding) < 0)
         return error_set(error, EIO, "cannot put a gateway under the other scopes");
-    struct gateway_options options = {.policy = &config->policy,
-                                      .user = &nobody,
-                                      .caller = &nobody,
-                                      .environment = environ,
-                                      .directory = DAEMON_DIRECTORY,
-                                      .audit = config->audit};
-    result = gateway_start(&options, out, error);
+    int result = scope_start_gateway(config, (struct gateway_options){0}, out, error);
     (void)programs_control(programs, CONTROL_BIND_CHILDREN, &(struct control){0});
     return result;
 }
@@ -121,20 +131,35 @@ void scope_switch(const struct loaded_programs *programs, struct scope *scope,
     }
     if (scope->plan)
         plan_uninstall(programs, scope->plan);
-    else
+    if (!scope->is_announced)
         scope_announce(scope);
+    scope->is_announced = true;
     plan_free(&scope->plan);
     scope->plan = plan;
 }
 
+bool scope_drain_ring(const struct loaded_programs *programs, __u32 slot, struct ring *ring,
+                      struct event_sink *sink)
+{
+    struct engine_listener listener = event_sink_listener(sink);
+    bool has_more = ring_drain(ring, listener.on_kernel_event, listener.context);
+    uint64_t lost = ring_take_lost(programs, slot);
+    if (lost)
+        event_sink_lost(sink, lost);
+    return has_more;
+}
+
 bool scope_drain(const struct loaded_programs *programs, struct scope *scope)
 {
-    struct engine_listener listener = event_sink_listener(&scope->sink);
-    bool has_more = ring_drain(&scope->ring, listener.on_kernel_event, listener.context);
-    uint64_t lost = ring_take_lost(programs, slot_of(scope->index));
-    if (lost)
-        event_sink_lost(&scope->sink, lost);
-    return has_more;
+    return scope_drain_ring(programs, slot_of(scope->index), &scope->ring, &scope->sink);
+}
+
+struct scope *scope_find(const struct daemon *daemon, const char *name)
+{
+    for (size_t i = 0; name && i < MAX_SCOPES; i++)
+        if (daemon->scopes[i] && !strcmp(daemon->scopes[i]->name, name))
+            return daemon->scopes[i];
+    return NULL;
 }
 
 void scope_close(struct scope **scope)
@@ -153,35 +178,7 @@ void scope_close(struct scope **scope)
 void scope_clear_slot(const struct loaded_programs *programs, __u32 index)
 {
     struct slot slot;
-    if (programs_read_slot(programs, slot_of(index), &slot) == 0)
-        clean_up_slot(programs, slot_of(index), &slot);
-    (void)programs_control(programs, CONTROL_RESET_SLOT, &(struct control){.slot = slot_of(index)});
-}
-
-static void add_rule(struct policy *policy, const char *directory, const char *name,
-                     uint32_t effects)
-{
-    AUTO_FREE char *real = realpath(directory, NULL);
-    if (real)
-        *VECTOR_PUSH(&policy->files) = (struct file_rule){
-            .effects = effects,
-            .pattern = {.path = path_join(real, name)},
-            .origin = {.text = xstrdup("default"), .is_base = true},
-            .is_absolute = effects == FILE_DENY_WRITE,
-        };
-}
-
-void scope_add_daemon_rules(struct policy *policy, const char *cli_path)
-{
-    add_rule(policy, DAEMON_DIRECTORY, path_name(DAEMON_SOCKET), FILE_CONNECT);
-    add_rule(policy, DAEMON_DIRECTORY, "", FILE_DENY_WRITE);
-    add_rule(policy, cli_path, "", FILE_READ);
-    /* Each by name, since the directory that holds them may hold other files too. */
-    static const char *const programs[] = {"bpfsbx-daemon", "bpfsbx-gateway", "bpfsbx-helper",
-                                           "bpfsbx-init"};
-    AUTO_FREE char *directory = path_parent(cli_path);
-    for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-        add_rule(policy, directory, programs[i], FILE_READ);
-    AUTO_FREE char *installed = path_join(directory, "../libexec/bpfsbx");
-    add_rule(policy, installed, "", FILE_READ);
+    if (programs_read_slot(programs, index, &slot) == 0)
+        clean_up_slot(programs, index, &slot);
+    (void)programs_control(programs, CONTROL_RESET_SLOT, &(struct control){.slot = index});
 }

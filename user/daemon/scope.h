@@ -16,10 +16,14 @@ void scope_switch(const struct loaded_programs *programs, struct scope *scope,
                   const struct host_scope *config, struct compiled_plan *plan);
 /* Gives whether more events may be waiting. */
 bool scope_drain(const struct loaded_programs *programs, struct scope *scope);
+bool scope_drain_ring(const struct loaded_programs *programs, __u32 slot, struct ring *ring,
+                      struct event_sink *sink);
+/* NULL if there is none, or the name is NULL. */
+struct scope *scope_find(const struct daemon *daemon, const char *name);
+/* Fills in the options that every gateway of the daemon's has. */
+int scope_start_gateway(const struct host_scope *config, struct gateway_options options,
+                        struct gateway_link **out, struct error *error);
 /* Stops its gateways and frees it. Its plan stays in the kernel. */
 void scope_close(struct scope **scope);
-/* Resets a slot that no scope uses any more, and removes its records. */
+/* Resets the slot with this index, which nothing uses any more, and removes its records. */
 void scope_clear_slot(const struct loaded_programs *programs, __u32 index);
-
-/* Lets the scope's tasks run `bpfsbx exec`, and keeps them from replacing the daemon's socket. */
-void scope_add_daemon_rules(struct policy *policy, const char *cli_path);

@@ -31,12 +31,13 @@ static void copy_entry(void *context, const void *key, const void *value)
         copy->result = result;
 }
 
-/* What the scopes' tasks made in /tmp stays theirs. It is counted against no slot from now on. */
+/* What scopes and containers made in /tmp stays theirs. It is counted against no slot from now on.
+ */
 static void copy_record(void *context, const void *key, const void *value)
 {
     struct owned record = *(const struct owned *)value;
     record.serial = UINT32_MAX;
-    if (!record.owner.sandbox && record.kind == OWNED_INODE)
+    if ((!record.owner.sandbox || is_container(record.owner.sandbox)) && record.kind == OWNED_INODE)
         copy_entry(context, key, &record);
 }
 

@@ -1,14 +1,13 @@
 #include "host/config.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "host/scope.h"
+#include "policy/copies.h"
 #include "policy/quantity.h"
 
 enum {
@@ -163,13 +162,13 @@ static int load_policies(const struct node *list, struct reading *reading,
     return load_each_policy(list, reading, config, error);
 }
 
-static int read_file(const char *path, struct reading *reading, struct node *root,
-                     struct error *error)
+static int read_file(const char *path, struct reading *reading, struct host_config *config,
+                     struct node *root, struct error *error)
 {
     struct policy_host *host = &reading->host;
     AUTO_BUFFER struct buffer bytes = {0};
-    errno = -file_read_at(AT_FDCWD, path, DOCUMENT_MAX_BYTES, &bytes);
-    if (errno)
+    host->copies = reading->options.copies;
+    if (copies_read(host->copies, path, DOCUMENT_MAX_BYTES, &bytes) < 0)
         return error_errno(error, "cannot read the host configuration %s", path);
     AUTO_FREE char *current = path[0] == '/' ? NULL : getcwd(NULL, 0);
     if (path[0] != '/' && !current)
@@ -177,9 +176,11 @@ static int read_file(const char *path, struct reading *reading, struct node *roo
     AUTO_FREE char *whole = current ? path_join(current, path) : xstrdup(path);
     host->directory = path_parent(whole);
     reading->trusted = host_trusted_users(whole);
-    struct stat status;
-    if (stat(whole, &status) == 0 && S_ISREG(status.st_mode))
+    config->directory = xstrdup(host->directory);
+    struct stat status = {0};
+    if (copies_stat(host->copies, path, &status) == 0 && S_ISREG(status.st_mode))
         string_list_add(&host->inputs, whole);
+    copies_add(&config->copies, path, &status, &bytes);
     return document_parse(path, buffer_text(&bytes), bytes.length, root, error);
 }
 
@@ -196,11 +197,12 @@ int host_config_load(const char *path, const struct host_load_options *options,
         .log_keep = USUAL_LOG_KEEP,
         .sandboxes_per_user = USUAL_SANDBOXES_PER_USER,
     };
-    int result = read_file(path, &reading, &root, error);
+    int result = read_file(path, &reading, &config, &root, error);
     const struct node *scopes = node_get(&root, "scopes");
     if (result || (result = read_settings(&root, &reading, &config, error)) ||
         (result = read_scopes(scopes, &config, error)) ||
-        (result = load_policies(scopes, &reading, &config, error)))
+        (!reading.options.skips_policies &&
+         (result = load_policies(scopes, &reading, &config, error))))
         return result;
     *out = config;
     config = (struct host_config){0};
@@ -213,9 +215,19 @@ void host_config_free(struct host_config *config)
         host_scope_free(scope);
     free(config->scopes.items);
     string_list_free(&config->warnings);
+    file_copies_free(&config->copies);
+    free(config->directory);
     free(config->log_path);
     free(config->metrics_path);
     *config = (struct host_config){0};
+}
+
+const struct host_scope *host_config_find_scope(const struct host_config *config, const char *name)
+{
+    VECTOR_FOR_EACH (scope, &config->scopes)
+        if (!strcmp(scope->name, name))
+            return scope;
+    return NULL;
 }
 
 string_list host_config_faults(const struct host_config *config)

@@ -124,5 +124,7 @@ int fit_load_config(const char *path, const struct host_load_options *options,
         result = measure(&out->scopes.items[i], &needs[i], error);
     for (size_t table = 0; result == 0 && table < TABLE_COUNT; table++)
         result = fit_table(out, needs, table, error);
+    for (size_t i = 0; result == 0 && i < out->scopes.count; i++)
+        memcpy(out->scopes.items[i].entries, needs[i].all.entries, sizeof(needs[i].all.entries));
     return result;
 }

@@ -2,10 +2,15 @@
 
 #include <string.h>
 
+#include "policy/copies.h"
 #include "policy/pattern.h"
 #include "policy/read/home_paths.h"
 #include "policy/read/path_syntax.h"
 #include "policy/rule_index.h"
+
+enum {
+    MAX_NETWORK_FILE_BYTES = 1 << 20
+};
 
 /* A protection only takes writing away, so none is needed once nothing is writable. */
 static void make_read_only(struct policy *policy)
@@ -24,8 +29,9 @@ static void make_read_only(struct policy *policy)
 
 static void close_policy(struct policy *policy)
 {
-    struct policy closed = {.sources = policy->sources};
+    struct policy closed = {.sources = policy->sources, .copies = policy->copies};
     policy->sources = (string_list){0};
+    policy->copies = (file_copies){0};
     policy_free(policy);
     *policy = closed;
 }
@@ -69,7 +75,7 @@ static void close_for_link(struct host_scope *scope, const char *link)
     host_scope_narrow(scope, SCOPE_CLOSED, cause);
 }
 
-static void check_workspace(struct host_scope *scope, const char *path)
+static void check_workspace(struct host_scope *scope, const char *path, bool may_be_missing)
 {
     AUTO(resolver_free) struct resolver resolver = {0};
     AUTO_RESOLVED struct resolved workspace = resolver_follow(&resolver, path);
@@ -80,8 +86,22 @@ static void check_workspace(struct host_scope *scope, const char *path)
         close_for_link(scope, link);
     else if (strcmp(workspace.path, scope->policy.workspace) != 0)
         host_scope_narrow(scope, SCOPE_CLOSED, "its workspace was replaced while it was read");
-    else if (!S_ISDIR(workspace.mode))
+    else if (!S_ISDIR(workspace.mode) && (workspace.mode || !may_be_missing))
         host_scope_narrow(scope, SCOPE_READ_ONLY, cause);
+}
+
+/* The daemon needs these for the container's gateway, and has no use for the other copies. */
+static void copy_network_files(struct policy *policy)
+{
+    static const char *const paths[] = {"/etc/hosts", "/etc/resolv.conf"};
+    file_copies_free(&policy->copies);
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        AUTO_BUFFER struct buffer bytes = {0};
+        struct stat status;
+        if (stat(paths[i], &status) == 0 && S_ISREG(status.st_mode) &&
+            copies_read(NULL, paths[i], MAX_NETWORK_FILE_BYTES, &bytes) == 0)
+            copies_add(&policy->copies, paths[i], &status, &bytes);
+    }
 }
 
 int host_guard_load(const struct host_policy_request *request, struct host_scope *scope,
@@ -90,8 +110,12 @@ int host_guard_load(const struct host_policy_request *request, struct host_scope
     policy_free(&scope->policy);
     free(TAKE_PTR(scope->fault));
     scope->state = SCOPE_WHOLE;
-    AUTO_FREE char *workspace = make_absolute(&request->policy, request->policy.workspace);
-    AUTO_FREE char *file = make_absolute(&request->policy, request->file);
+    /* A container's workspace is not on this machine, and the policy file is not in a container. */
+    bool sees_workspace = request->is_in_container == request->policy.is_for_containers;
+    AUTO_FREE char *workspace =
+        sees_workspace ? make_absolute(&request->policy, request->policy.workspace) : NULL;
+    AUTO_FREE char *file =
+        request->is_in_container ? NULL : make_absolute(&request->policy, request->file);
     int result = policy_load(&request->policy, &scope->policy, error);
     AUTO_FREE char *link = workspace ? host_find_foreign_link(request->trusted, workspace) : NULL;
     if (link)
@@ -101,6 +125,8 @@ int host_guard_load(const struct host_policy_request *request, struct host_scope
     else if (result)
         return result;
     else if (workspace)
-        check_workspace(scope, workspace);
+        check_workspace(scope, workspace, request->is_in_container);
+    if (request->is_in_container)
+        copy_network_files(&scope->policy);
     return 0;
 }

@@ -11,11 +11,8 @@
 #include "base/text.h"
 
 static const char *const keys[] = {
-    [MATCH_ALL] = "all",
-    [MATCH_USER] = "user",
-    [MATCH_CGROUP] = "cgroup",
-    [MATCH_UNIT] = "unit",
-    NULL,
+    [MATCH_ALL] = "all",   [MATCH_USER] = "user",           [MATCH_CGROUP] = "cgroup",
+    [MATCH_UNIT] = "unit", [MATCH_CONTAINER] = "container", NULL,
 };
 
 const char *host_match_key(enum host_match_kind kind)
@@ -105,6 +102,42 @@ static int read_unit(const char *text, struct host_match *out, struct error *err
     return 0;
 }
 
+static int read_container(const struct node *map, struct host_match *out, struct error *error)
+{
+    out->kind = MATCH_CONTAINER;
+    if (map->kind != NODE_MAP)
+        return node_error(map, error,
+                          "container takes OCI annotations; write {container: {KEY: VALUE}}");
+    AUTO_BUFFER struct buffer text = {0};
+    NODE_FOR_EACH_KEY (key, map) {
+        int result = node_expect_text(key, "an annotation's key", error);
+        if (result || (result = node_expect_text(node_value_of(key), key->text, error)))
+            return result;
+        /* A key that no container has would leave the containers open without a word. */
+        if (strpbrk(key->text, "*= \t" NO_BREAK_SPACE))
+            return node_error(key, error,
+                              "\"%.200s\" is not an annotation's key; write the whole key, a colon "
+                              "and the value, in which * stands for any text",
+                              key->text);
+        *VECTOR_PUSH(&out->annotations) =
+            (struct annotation_test){xstrdup(key->text), xstrdup(node_value_of(key)->text)};
+        buffer_printf(&text, "%s%s=%s", text.length ? ", " : "", key->text,
+                      node_value_of(key)->text);
+    }
+    out->text = xstrdup(text.length ? text.data : "*");
+    return 0;
+}
+
+void host_match_free(struct host_match *match)
+{
+    VECTOR_FOR_EACH (test, &match->annotations) {
+        free(test->key);
+        free(test->glob);
+    }
+    free(match->annotations.items);
+    free(match->text);
+}
+
 int host_match_read(const struct node *map, const char *what, struct host_match *out,
                     struct error *error)
 {
@@ -116,10 +149,13 @@ int host_match_read(const struct node *map, const char *what, struct host_match 
     };
     if (map->kind != NODE_MAP || map->children.count != 2)
         return node_error(map, error,
-                          "%s takes exactly one key; write {user: NAME}, {unit: NAME} or "
-                          "{cgroup: PATH}",
+                          "%s takes exactly one key; write {user: NAME}, {unit: NAME}, "
+                          "{cgroup: PATH} or {container: {KEY: VALUE}}",
                           what);
     int result = node_expect_map(map, what, keys, error);
+    const struct node *container = node_get(map, keys[MATCH_CONTAINER]);
+    if (!result && container)
+        return read_container(container, out, error);
     for (unsigned kind = 0; kind < ARRAY_SIZE(readers) && !result; kind++) {
         const struct node *value = node_get(map, keys[kind]);
         if (!value || (result = node_expect_text(value, keys[kind], error)))

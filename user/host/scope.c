@@ -52,9 +52,18 @@ static int read_exemptions(const struct node *list, struct host_scope *scope, st
             return node_error(item, error,
                               "a scope cannot exempt all; name a user, a unit or a cgroup, or "
                               "write \"mode: audit\"");
-        int result = host_match_read(item, "an exemption", VECTOR_PUSH(&scope->exempt), error);
+        struct host_match *exemption = VECTOR_PUSH(&scope->exempt);
+        int result = host_match_read(item, "an exemption", exemption, error);
         if (result)
             return result;
+        bool is_container = exemption->kind == MATCH_CONTAINER;
+        if (is_container != (scope->match.kind == MATCH_CONTAINER))
+            return node_error(item, error,
+                              is_container ? "only a scope of containers can exempt containers"
+                                           : "a scope of containers can exempt only containers; "
+                                             "write {container: {KEY: VALUE}}");
+        if (is_container && !exemption->annotations.count)
+            return node_error(item, error, "this exempts every container; name an annotation");
     }
     return 0;
 }
@@ -103,37 +112,61 @@ static int find_account(const struct host_match *match, struct account *out, str
     return account_find(uid, out, error);
 }
 
+static int read_paths(const struct node *map, const char *directory, struct host_scope *scope,
+                      struct error *error)
+{
+    const struct node *workspace = node_get(map, "workspace");
+    const struct node *file = node_get(map, "policy");
+    int result = workspace ? node_expect_text(workspace, "workspace", error) : 0;
+    if (result || (file && (result = node_expect_text(file, "policy", error))))
+        return result;
+    if (workspace && scope->match.kind == MATCH_CONTAINER && workspace->text[0] != '/')
+        return node_error(workspace, error,
+                          "the workspace is a path inside each container; write it from /");
+    if (workspace && !scope->workspace)
+        scope->workspace = xstrdup(workspace->text);
+    if (file && !scope->policy_path)
+        scope->policy_path =
+            strchr("/~", file->text[0]) ? xstrdup(file->text) : path_join(directory, file->text);
+    return 0;
+}
+
+/* Loads the policy of `scope` into `out`, which may be the same. The request has only its basics.
+ */
+static int load_into(const struct host_scope *scope, struct host_policy_request request,
+                     const struct host_load_options *options, struct host_scope *out,
+                     struct error *error)
+{
+    AUTO(account_free) struct account user = {0};
+    int result = find_account(&scope->match, &user, error);
+    if (result)
+        return result;
+    struct policy_request *policy = &request.policy;
+    request.file = scope->policy_path;
+    policy->workspace = scope->workspace;
+    policy->user = &user;
+    policy->is_brief = options->is_brief;
+    policy->is_for_containers = scope->match.kind == MATCH_CONTAINER;
+    if (request.file)
+        *VECTOR_PUSH(&policy->flags) = (struct policy_flag){"--policy", request.file};
+    VECTOR_FOR_EACH (addition, &options->additions)
+        if (!strcmp(addition->scope, scope->name))
+            *VECTOR_PUSH(&policy->flags) = (struct policy_flag){addition->name, addition->value};
+    result = options->load ? options->load(options->context, &request, out, error)
+                           : host_guard_load(&request, out, error);
+    free(policy->flags.items);
+    return result;
+}
+
 int host_scope_load_policy(const struct node *map, const struct policy_host *host,
                            const uid_list *trusted, const struct host_load_options *options,
                            struct host_scope *scope, struct error *error)
 {
-    const struct node *workspace = node_get(map, "workspace");
-    const struct node *file = node_get(map, "policy");
-    AUTO(account_free) struct account user = {0};
-    int result = find_account(&scope->match, &user, error);
-    if (result || (workspace && (result = node_expect_text(workspace, "workspace", error))) ||
-        (file && (result = node_expect_text(file, "policy", error))))
+    int result = read_paths(map, host->directory, scope, error);
+    if (result)
         return result;
-
-    AUTO_FREE char *path = NULL;
-    if (file)
-        path = strchr("/~", file->text[0]) ? xstrdup(file->text)
-                                           : path_join(host->directory, file->text);
-    struct policy_request request = {
-        .workspace = workspace ? workspace->text : NULL,
-        .user = &user,
-        .is_brief = options->is_brief,
-        .host = host,
-    };
-    if (path)
-        *VECTOR_PUSH(&request.flags) = (struct policy_flag){"--policy", path};
-    VECTOR_FOR_EACH (addition, &options->additions)
-        if (!strcmp(addition->scope, scope->name))
-            *VECTOR_PUSH(&request.flags) = (struct policy_flag){addition->name, addition->value};
-    struct host_policy_request whole = {request, path, trusted};
-    result = options->load ? options->load(options->context, &whole, scope, error)
-                           : host_guard_load(&whole, scope, error);
-    free(request.flags.items);
+    struct host_policy_request request = {.policy.host = host, .trusted = trusted};
+    result = load_into(scope, request, options, scope, error);
     if (!result && binds_logins(scope))
         *VECTOR_PUSH(&scope->policy.warnings) =
             xasprintf("scope %s binds root's login programs, so no one may be able to log in; "
@@ -141,6 +174,21 @@ int host_scope_load_policy(const struct node *map, const struct policy_host *hos
                       scope->name);
     /* An error in the policy's text already says where it is. */
     return result && error->text[0] != '/' ? node_blame(map, result, error) : result;
+}
+
+int host_scope_load_for_container(const struct host_config *config, const struct host_scope *scope,
+                                  const struct host_load_options *options, struct host_scope *out,
+                                  struct error *error)
+{
+    if (scope->fault && !scope->keeps_old_rules && scope->state != SCOPE_READ_ONLY)
+        return error_set(error, EINVAL, "%s", scope->fault);
+    struct policy_host host = {.directory = config->directory, .copies = &scope->policy.copies};
+    struct host_policy_request request = {
+        .policy = {.host = &host, .skip_warnings = true, .is_quiet = true},
+        .trusted = &(uid_list){.items = &(uid_t){0}, .count = 1},
+        .is_in_container = true,
+    };
+    return load_into(scope, request, options, out, error);
 }
 
 const char *host_scope_state_name(const struct host_scope *scope)
@@ -162,9 +210,11 @@ char *host_scope_describe_fault(const struct host_scope *scope)
 void host_scope_free(struct host_scope *scope)
 {
     VECTOR_FOR_EACH (exemption, &scope->exempt)
-        free(exemption->text);
+        host_match_free(exemption);
     free(scope->exempt.items);
-    free(scope->match.text);
+    host_match_free(&scope->match);
+    free(scope->policy_path);
+    free(scope->workspace);
     free(scope->name);
     free(scope->fault);
     policy_free(&scope->policy);

@@ -11,4 +11,3 @@ int host_scope_read(const struct node *map, struct host_scope *scope, struct err
 int host_scope_load_policy(const struct node *map, const struct policy_host *host,
                            const uid_list *trusted, const struct host_load_options *options,
                            struct host_scope *scope, struct error *error);
-void host_scope_free(struct host_scope *scope);

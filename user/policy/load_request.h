@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/account.h"
-#include "base/alloc.h"
+#include "policy/model.h"
 
 /* A policy option as typed, such as {"--read", "~/notes"}, by its long name. */
 struct policy_flag {
@@ -15,6 +15,7 @@ struct policy_host {
     char *directory;     /* the configuration's, where a relative workspace starts */
     string_list inputs;  /* files that no task may change */
     string_list outputs; /* files that the daemon writes; NAME.* beside each is protected too */
+    const file_copies *copies; /* what to read in place of the policy files, or NULL */
 };
 
 struct policy_request {
@@ -34,4 +35,5 @@ struct policy_request {
      * and nothing from this process's environment. Its user has no name unless it matches one.
      */
     const struct policy_host *host;
+    bool is_for_containers; /* that scope's paths are each container's own */
 };

@@ -99,6 +99,16 @@ static void free_settings(struct policy *policy)
     free(policy->registries.items);
 }
 
+void file_copies_free(file_copies *copies)
+{
+    VECTOR_FOR_EACH (copy, copies) {
+        free(copy->path);
+        buffer_free(&copy->bytes);
+    }
+    free(copies->items);
+    *copies = (file_copies){0};
+}
+
 void policy_free(struct policy *policy)
 {
     free_settings(policy);
@@ -131,6 +141,7 @@ void policy_free(struct policy *policy)
     string_list_free(&policy->kept_directories);
     string_list_free(&policy->git_worktrees);
     string_list_free(&policy->sources);
+    file_copies_free(&policy->copies);
     string_list_free(&policy->warnings);
     *policy = (struct policy){0};
 }

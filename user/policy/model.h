@@ -209,6 +209,16 @@ struct registry {
     char *address; /* an http or https URL without credentials */
 };
 
+/* A file as it was read, so that the same can be loaded again whatever becomes of the file. */
+struct file_copy {
+    char *path;
+    uint64_t device; /* these two tell that two paths were one file */
+    uint64_t inode;
+    struct buffer bytes; /* empty if an earlier copy is of the same file */
+};
+
+typedef VECTOR(struct file_copy) file_copies;
+
 struct policy {
     char *workspace; /* resolved; NULL only in a host scope */
     char *real_home; /* resolved; NULL if the user has none */
@@ -243,6 +253,7 @@ struct policy {
 
     string_list git_worktrees; /* the worktrees whose repositories are protected */
     string_list sources;       /* the policy files that were read: absolute, not resolved */
+    file_copies copies;        /* of those files; only in a host scope */
     string_list warnings;      /* for the caller to print */
 };
 
@@ -251,4 +262,5 @@ void file_rule_free(struct file_rule *rule);
 void request_rule_free(struct request_rule *rule);
 /* Shortens policy.settings and policy.registries to these counts. */
 void policy_truncate_settings(struct policy *policy, size_t settings, size_t registries);
+void file_copies_free(file_copies *copies);
 void policy_free(struct policy *policy);

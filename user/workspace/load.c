@@ -75,6 +75,15 @@ static void protect_host_files(struct policy_builder *builder, const struct poli
     }
 }
 
+/* The gateway follows the first two files, and Kubernetes reads why a program ended in the third.
+ */
+static void add_container_files(struct policy_builder *builder)
+{
+    builder_protect_own(builder, "/etc/hosts", NULL);
+    builder_protect_own(builder, "/etc/resolv.conf", NULL);
+    builder_add_base(builder, FILE_READ | FILE_WRITE, "/dev/termination-log", NULL);
+}
+
 int policy_load(const struct policy_request *request, struct policy *out, struct error *error)
 {
     AUTO(builder_free)
@@ -91,7 +100,9 @@ int policy_load(const struct policy_request *request, struct policy *out, struct
     if (result || (result = reader_read_request(&builder, error)) ||
         (result = repository_check_nesting(&builder, error)))
         return result;
-    if (request->host)
+    if (request->is_for_containers)
+        add_container_files(&builder);
+    else if (request->host)
         protect_host_files(&builder, request->host);
     if ((result = add_writable_places(&builder, error)) ||
         (result = add_file_rules(&builder, error)))

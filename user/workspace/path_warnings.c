@@ -213,6 +213,9 @@ void warn_of_written_paths(struct policy_builder *builder)
             builder_warn(builder, restricts ? WARN_ALWAYS : WARN_EXEC, "%s", mistake);
             continue;
         }
+        /* Each container has other files than this machine. */
+        if (builder->request->is_for_containers)
+            continue;
         struct resolved target = resolver_follow(&builder->resolver, rule->pattern.path);
         if (!target.mode && !restricts && !builder->request->skip_warnings)
             warn_of_missing_grant(builder, rule, target.path);

@@ -25,7 +25,7 @@ void compile_deep_patterns(struct name_tree *tree);
 struct node compile_effects_at(const struct policy *policy, const char *path);
 
 /* Chooses and opens the anchors, and lists their paths in the plan's order. */
-int compile_anchors(struct name_tree *tree, const struct policy *policy, string_list *paths,
+int compile_anchors(struct name_tree *tree, const struct plan_options *options, string_list *paths,
                     struct error *error);
 void compile_anchor_nodes(struct name_tree *tree, const struct policy *policy,
                           const string_list *paths);

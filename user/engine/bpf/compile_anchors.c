@@ -22,6 +22,7 @@ enum {
 struct anchoring {
     struct name_tree *tree;
     const struct policy *policy;
+    const int *root; /* as in struct plan_options */
     string_list *paths;
     size_t tries;
 };
@@ -42,7 +43,9 @@ static struct anchor *add(struct anchoring *anchoring, const char *path, bool en
     struct anchor *anchor = find(anchoring, path);
     if (anchor || is_full)
         return anchor;
-    int fd = tree_open(AT_FDCWD, path, O_PATH | (ends_walk ? O_DIRECTORY : 0), 0);
+    int flags = O_PATH | (ends_walk ? O_DIRECTORY : 0);
+    int fd = anchoring->root ? tree_open_in_root(*anchoring->root, path, flags)
+                             : tree_open(AT_FDCWD, path, flags, 0);
     if (fd < 0)
         return NULL;
     plan->anchor_fds[plan->anchor_count] = fd;
@@ -109,10 +112,11 @@ static void add_restrictions(struct anchoring *anchoring)
     }
 }
 
-int compile_anchors(struct name_tree *tree, const struct policy *policy, string_list *paths,
+int compile_anchors(struct name_tree *tree, const struct plan_options *options, string_list *paths,
                     struct error *error)
 {
-    struct anchoring anchoring = {.tree = tree, .policy = policy, .paths = paths};
+    struct anchoring anchoring = {
+        .tree = tree, .policy = options->policy, .root = options->root, .paths = paths};
     if (!add(&anchoring, "/", true))
         return error_errno(error, "cannot open the root directory");
     add_grants(&anchoring, WRITE_EFFECTS);

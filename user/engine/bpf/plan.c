@@ -15,12 +15,14 @@ static void add_abstract_sockets(struct name_tree *tree, const struct policy *po
     }
 }
 
-static int add_names(struct compiled_plan *plan, const struct policy *policy, struct error *error)
+static int add_names(struct compiled_plan *plan, const struct plan_options *options,
+                     struct error *error)
 {
+    const struct policy *policy = options->policy;
     struct name_tree tree = {.plan = plan};
     AUTO(string_list_free) string_list anchor_paths = {0};
     compile_file_rules(&tree, policy);
-    int result = compile_anchors(&tree, policy, &anchor_paths, error);
+    int result = compile_anchors(&tree, options, &anchor_paths, error);
     if (result == 0) {
         compile_deep_patterns(&tree);
         compile_anchor_nodes(&tree, policy, &anchor_paths);
@@ -42,7 +44,7 @@ static int fill(struct compiled_plan *plan, const struct plan_options *options,
         (options->audit ? PLAN_AUDIT : 0) | (options->log_allowed ? PLAN_LOG_ALLOWED : 0) |
         (options->stays ? PLAN_STAYS : 0) | (options->reports_changes ? PLAN_LOG_CHANGES : 0) |
         (options->policy->allow_linked_writes ? PLAN_LINKED_WRITES : 0);
-    int result = add_names(plan, options->policy, error);
+    int result = add_names(plan, options, error);
     if (result < 0)
         return result;
     compile_network(plan, options);

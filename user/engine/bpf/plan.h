@@ -13,6 +13,8 @@ struct plan_options {
     bool reports_changes;
     bool log_allowed;
     struct gateway_routing routing;
+    const int
+        *root; /* the directory where the policy's paths start; NULL for this process's root */
 };
 
 struct plan_size {

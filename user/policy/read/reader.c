@@ -1,11 +1,10 @@
 #include "policy/read/reader.h"
 
-#include <fcntl.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/copies.h"
 #include "policy/read/inspection.h"
 #include "policy/read/joined_list.h"
 #include "policy/read/keys.h"
@@ -26,6 +25,11 @@ static int add_profile(struct policy_builder *builder, const char *name, const s
 static int blame(const struct node *from, int result, struct error *error)
 {
     return from ? node_blame(from, result, error) : result;
+}
+
+static const file_copies *copies_of(const struct policy_builder *builder)
+{
+    return builder->request->host ? builder->request->host->copies : NULL;
 }
 
 static bool exists_in(const char *directory, const char *name)
@@ -56,7 +60,7 @@ static int read_extension(const struct reader *reader, const struct node *item)
     if (result)
         return result;
     const char *text = item->text;
-    if (refuse_list("", reader->directory, text, reader->error))
+    if (!copies_of(reader->builder) && refuse_list("", reader->directory, text, reader->error))
         return node_blame(item, -EINVAL, reader->error);
     if (!strpbrk(text, "./"))
         return add_profile(reader->builder, text, item, reader->error);
@@ -124,13 +128,13 @@ static const struct policy_file *find_file(const struct policy_builder *builder,
     return NULL;
 }
 
-static int read_bytes(const char *path, struct buffer *bytes, struct error *error)
+static int read_bytes(const struct policy_builder *builder, const char *path, struct buffer *bytes,
+                      struct error *error)
 {
-    int result = file_read_at(AT_FDCWD, path, DOCUMENT_MAX_BYTES, bytes);
+    int result = copies_read(copies_of(builder), path, DOCUMENT_MAX_BYTES, bytes);
     if (result == -EFBIG)
         return error_set(error, EFBIG, "the policy %s is larger than 4 MiB; use fewer, wider rules",
                          path);
-    errno = -result;
     return result ? error_errno(error, "cannot read the policy %s", path) : 0;
 }
 
@@ -139,7 +143,7 @@ static int add_file(struct policy_builder *builder, const char *path, size_t dep
 {
     /* stat(2) comes first, because open(2) would block for ever on a FIFO that was already read. */
     struct stat status;
-    if (stat(path, &status) < 0)
+    if (copies_stat(copies_of(builder), path, &status) < 0)
         return blame(from, error_errno(error, "cannot read the policy %s", path), error);
     if (builder->request->host && !S_ISREG(status.st_mode))
         return blame(from, error_set(error, EINVAL, "the policy %s is not a regular file", path),
@@ -156,13 +160,15 @@ static int add_file(struct policy_builder *builder, const char *path, size_t dep
         return blame(from, error_set(error, E2BIG, "%s is named too often; name it once", path),
                      error);
     protect_file(builder, path, &status);
-    if (known)
-        return 0;
 
     AUTO_BUFFER struct buffer bytes = {0};
-    int result = read_bytes(path, &bytes, error);
+    int result = known ? 0 : read_bytes(builder, path, &bytes, error);
     if (result)
         return blame(from, result, error);
+    if (builder->request->host)
+        copies_add(&builder->policy.copies, path, &status, &bytes);
+    if (known)
+        return 0;
     *VECTOR_PUSH(&builder->policy_files) = (struct policy_file){status.st_dev, status.st_ino, true};
     AUTO_FREE char *directory = path_names_descriptor(path) ? xstrdup("") : path_parent(path);
     struct reader reader = {
@@ -175,9 +181,11 @@ static int add_file(struct policy_builder *builder, const char *path, size_t dep
 static int read_policy_flag(struct policy_builder *builder, const char *path, struct error *error)
 {
     AUTO_FREE char *in_home = NULL;
-    int result = text_starts_with(path, "~/")
-                     ? path_parse_literal(builder, "", path, &in_home, error)
-                     : refuse_list("--policy", "", path, error);
+    int result = 0;
+    if (text_starts_with(path, "~/"))
+        result = path_parse_literal(builder, "", path, &in_home, error);
+    else if (!copies_of(builder))
+        result = refuse_list("--policy", "", path, error);
     return result ? result : add_file(builder, in_home ? in_home : path, 0, NULL, error);
 }
 
