@@ -54,6 +54,10 @@ static void stop_like_command(struct client *client, int number)
         (void)kill(stops_group ? 0 : getpid(), number);
         sigprocmask(SIG_UNBLOCK, &only, NULL);
         sigprocmask(SIG_BLOCK, &only, NULL);
+        /* Passed on later as a second one, this SIGCONT could undo the next Ctrl-Z. */
+        sigemptyset(&only);
+        sigaddset(&only, SIGCONT);
+        (void)sigtimedwait(&only, NULL, &(struct timespec){0});
     }
     client->was_asked_to_stop = false;
     bool has_terminal = client->wants_terminal && terminal_take(terminal);
