@@ -27,22 +27,32 @@ static __always_inline const struct plan *find_container(__u64 task, struct cont
     return out->level ? bpf_map_lookup_elem(&plans, &out->subject) : NULL;
 }
 
-__noinline int level_of_adopting_container(__u64 task)
+__noinline int container_level_of(__u64 task, __u32 was_bound)
 {
     struct container_search search;
     const struct plan *plan = find_container(task, &search);
-    return plan && READ(struct task_struct, task, start_time) < plan->container.adopts_before
+    return plan && (was_bound ||
+                    READ(struct task_struct, task, start_time) < plan->container.adopts_before)
                ? (int)search.level
                : 0;
+}
+
+static __always_inline __u64 mount_namespace_of(__u64 task)
+{
+    __u64 mounts = READ(struct nsproxy, READ(struct task_struct, task, nsproxy), mnt_ns);
+    return READ(struct mnt_namespace, mounts, ns.inum);
 }
 
 /* runc executes itself, and other hooks, before it has entered the container's root. */
 static __always_inline bool has_entered_root(__u64 task, const struct container_entry *entry)
 {
-    __u64 mounts = READ(struct nsproxy, READ(struct task_struct, task, nsproxy), mnt_ns);
+    __u64 own = mount_namespace_of(task);
     __u64 root = READ(struct fs_struct, READ(struct task_struct, task, fs), root.mnt);
-    return READ(struct mnt_namespace, mounts, ns.inum) == entry->mount_namespace &&
-           READ(struct mount, mount_of(root), mnt_id) != entry->runtime_root;
+    if (own == entry->mount_namespace)
+        return READ(struct mount, mount_of(root), mnt_id) != entry->runtime_root;
+    /* `runc exec` joins the first process, which may have made another namespace while audited. */
+    __u64 parents = mount_namespace_of(READ(struct task_struct, task, real_parent));
+    return parents != own && parents != entry->mount_namespace;
 }
 
 /* Attached only while there are scopes. The kernel has already opened the program itself. */

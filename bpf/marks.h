@@ -6,5 +6,8 @@
 /* Task storage will not do: the socket programs cannot use it on 6.1. */
 DEFINE_MAP(marks, BPF_MAP_TYPE_HASH, __u64, struct mark, 1 << 17, BPF_F_NO_PREALLOC);
 
-/* The depth of the cgroup of a container that was bound while this task already ran, or 0. */
-int level_of_adopting_container(__u64 task);
+/*
+ * The depth of the cgroup of the container that binds a task, or 0. That is the one whose cgroup it
+ * is in, if it was bound before or that container adopts it.
+ */
+int container_level_of(__u64 task, __u32 was_bound);

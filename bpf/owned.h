@@ -39,9 +39,12 @@ static __always_inline bool owned_add(const struct owned_key *key, const struct 
                                       __u32 quota)
 {
     /* Quotas shrink once the map is half full. Its last quarter is kept for the scopes. */
-    bool is_scope = record->slot >= MAX_SANDBOXES;
+    bool is_for_container = record->slot >= FIRST_CONTAINER_SLOT;
+    bool is_scope = record->slot >= MAX_SANDBOXES && !is_for_container;
     if (globals.owned > 2 * OWNED_QUOTA)
-        quota /= is_scope ? MAX_SCOPES : 256;
+        quota /= is_scope ? MAX_SCOPES : is_for_container ? MAX_CONTAINERS : 256;
+    else if (is_for_container)
+        quota /= 8;
     if (globals.owned >= 3 * OWNED_QUOTA && !is_scope)
         quota = 0;
     const struct slot *slot = LOOK_UP(slots, record->slot);

@@ -154,8 +154,8 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
         return 0;
     if (!mark->origin)
         mark->origin = mark->uid;
-    if (globals.container_slots && !mark->container_level)
-        mark->container_level = (__u16)level_of_adopting_container(task);
+    if (globals.container_slots || mark->container_level)
+        mark->container_level = (__u16)container_level_of(task, mark->container_level);
 
     bpf_loop(MAX_NESTING, leave_sandbox, &matching, 0);
     __u32 levels = (__u32)READ(struct cgroup, matching.subject, level);
@@ -171,7 +171,6 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
     return 0;
 }
 
-/* A container's task that was moved out of its cgroup finds no plan, and is denied everything. */
 static __always_inline void take_own_layers(struct principal *who, const struct mark *mark)
 {
     who->scopes = mark->bound;

@@ -38,7 +38,6 @@ class HookTest(PolicyTest):
     def test_wrong_use(self):
         for state in ("", "[]", "{", self.state({}, pid=0), self.state({}, id="")):
             self.assert_refused(self.hook(state), "takes an OCI state")
-        self.assert_refused(self.hook(self.state({}, status="running")), "createRuntime")
         self.assert_refused(self.hook(self.state({}, bundle="/made-up")), "root.path")
         self.assert_refused(self.hook("", "more"), "nothing else")
         self.assert_refused(self.hook("", "--ping"), "does not answer")

@@ -1,5 +1,6 @@
 """Scopes that match containers, with crun and runc."""
 
+import itertools
 import json
 import os
 import select
@@ -10,7 +11,7 @@ import sys
 from pathlib import Path
 
 from egress import API, FILES
-from enforcement import REMOTE_NAMESPACE, wait_for
+from enforcement import REMOTE_NAMESPACE, is_running, status_of, wait_for
 from harness import BPFSBX, BUILD, CHECKOUT, ROOT, SECRET, each_kernel, one_cpu, only_on, runs, slow
 from oci import IMAGE_SECRET, NAMESPACE, VOLUME_SECRET, ContainerScopeTest
 
@@ -18,7 +19,7 @@ sys.path.append(str(CHECKOUT / "tests/gateway"))
 from mocks import FAR, OTHER, RESOLVER, Internet, Resolver, Web
 
 NEEDS_BPF = only_on("bpf", "host scopes need the bpf engine")
-MS_BIND = 4096
+MS_BIND, CLONE_NEWNS = 4096, 0x20000
 
 
 def entries_in(name):
@@ -33,6 +34,10 @@ class BindingTest(ContainerScopeTest):
     def test_a_container_and_what_enters_it_are_bound_by_its_own_paths(self):
         self.write(self.work / ".git/config")
         self.write(self.work / ".env", SECRET)
+        # The base must not follow these.
+        for link, target in (("nix/store", "/"), ("etc/localtime", VOLUME_SECRET)):
+            (self.mkdir((self.image / link).parent) / Path(link).name).symlink_to(target)
+        self.write(self.image / "tmp/old")
         self.start(self.pods({"files": {"read": ["/opt/app"], "deny": [".env"]}}))
         first, other = self.container(capabilities=["SYS_ADMIN"]), self.container(namespace="web", capabilities=["SYS_ADMIN"])
         refused = {
@@ -47,7 +52,8 @@ class BindingTest(ContainerScopeTest):
         allowed = {
             "through a symlink": lambda p: p.get("/opt/app/data"),
             "the workspace": lambda p: p.put("/workspace/new"),
-            "its own /tmp": lambda p: p.put("/tmp/new"),
+            "its own /tmp": lambda p: p.put("/tmp/old"),
+            "why it ended": lambda p: p.put("/dev/termination-log"),
             "a device": lambda p: p.put("/dev/null"),
             "its own process": lambda p: p.get("/proc/1/cmdline"),
         }
@@ -148,9 +154,14 @@ class TrustTest(ContainerScopeTest):
         self.start()
         early, other = self.container(has_hook=False), self.container(has_hook=False, namespace="web")
         _, port = early.serve(("127.0.0.1", 0))
+        # As systemd does in a container, the first process leaves the others behind.
+        service, leaf = self.enter(early), Path("/sys/fs/cgroup", early.id, "init.scope")
+        leaf.mkdir()
+        (leaf / "cgroup.procs").write_text(str(self.pid_of(early)))
         self.assert_unbound(early)
         self.reload(self.pods())
         self.assert_bound(early)
+        self.assert_bound(service)
         self.assert_errno(early.dial(port), "ok")
         late = self.container(has_hook=False)
         self.wait_for_line(event="warning", kind="bound-late", container=late.id)
@@ -158,6 +169,36 @@ class TrustTest(ContainerScopeTest):
         self.assert_bound(late)
         self.assert_bound(self.enter(late))
         self.assert_unbound(other)
+
+    @slow
+    def test_what_a_task_did_while_audited_does_not_free_a_later_exec(self):
+        self.start(self.pods(mode="audit"))
+        first = self.container(capabilities=["SYS_ADMIN"])
+        moved, staying = self.enter(first), self.enter(first)
+        self.assert_errno(first.unshare(CLONE_NEWNS), "ok")
+        # One that leaves the cgroup must not be killed for having no rules.
+        pids = Path("/sys/fs/cgroup", first.id, "cgroup.procs").read_text().split()
+        Path("/sys/fs/cgroup/cgroup.procs").write_text(sorted(pids, key=int)[1])
+        self.assert_unbound(moved)
+        self.reload(self.pods())
+        for probe in (first, staying, self.enter(first)):
+            self.assert_bound(probe)
+
+    @slow
+    def test_a_user_namespace_a_read_only_root_and_a_terminal(self):
+        ids = [{"containerID": 0, "hostID": self.user.uid, "size": 1000}]
+        self.give(self.image)
+        self.start(self.pods(workspace="/opt/app"))
+        for self.runtime, namespace in itertools.product(("crun", "runc"), ("agents-1", "web")):
+            script = f"cat /opt/app/data >/dev/tty; cat {IMAGE_SECRET} 2>/dev/stdout"
+            bundle = self.bundle(["sh", "-c", script], namespace, uidMappings=ids, gidMappings=ids)
+            config = json.loads((bundle / "config.json").read_text())
+            config["linux"]["namespaces"] += [{"type": "user"}, {"type": "cgroup"}]
+            config["root"]["readonly"] = config["process"]["terminal"] = True
+            config["process"]["rlimits"] = []
+            (bundle / "config.json").write_text(json.dumps(config))
+            said = self.run_outside(["script", "-qec", f"{self.runtime} run --bundle {bundle} {bundle.name}", "/dev/null"], user=ROOT).stdout
+            self.assertRegex(said, f"data{SECRET}" if namespace == "web" else "datacat: .*Permission denied")
 
     @slow
     def test_runc_without_the_hook_is_noticed(self):
@@ -234,7 +275,7 @@ class LifeTest(ContainerScopeTest):
         before, rules_before = wait_for(lambda: (now := held()) == held() and now), rules()
         for _ in range(3):
             second = self.container()
-            self.assert_errno(second.put("/tmp/new"), "ok")
+            self.assert_errno(second.put("/dev/shm/new"), "ok")
             self.assertNotEqual(held(), before)
             self.end(second)
         wait_for(lambda: held() == before)
@@ -257,7 +298,7 @@ class LifeTest(ContainerScopeTest):
         first = self.container(joins={"network": f"/run/netns/{REMOTE_NAMESPACE}"})
         _, (_, port) = first.serve(("0.0.0.0", 0))
         _, own = first.serve("\0own")
-        self.assert_errno(first.put("/tmp/own"), "ok")
+        self.assert_errno(first.put("/dev/shm/own"), "ok")
         self.write(self.work / "file")
         loop = self.start_in(first, ["open_loop", IMAGE_SECRET, "/workspace/file"])
         self.wait_for_line(verdict="deny", target=IMAGE_SECRET)
@@ -269,7 +310,7 @@ class LifeTest(ContainerScopeTest):
         self.assertEqual(os.listdir("/sys/fs/bpf/bpfsbx"), ["0123456789ab"])
         self.assertEqual(self.finish(loop, "").stdout.split()[1:], ["0", "0"])
         self.assert_bound(self.enter(first))
-        self.assert_allowed(first, {"file": lambda p: p.get("/tmp/own"), "socket": lambda p: p.dial(own)})
+        self.assert_allowed(first, {"file": lambda p: p.get("/dev/shm/own"), "socket": lambda p: p.dial(own)})
         self.assertRaises(TimeoutError, socket.create_connection, ("192.0.2.2", port), 1)
 
         # After `unload --force`, the next load binds it again.
@@ -334,6 +375,14 @@ class NetworkTest(ContainerScopeTest):
         reach(8082, 30)
         self.assertRaises(TimeoutError, reach, 8081, 0.5)
         self.wait_for_line(container=first.id, verdict="deny", op="listen")
+
+        def gateways():
+            children = Path(f"/proc/{self.daemon.pid}/task/{self.daemon.pid}/children").read_text().split()
+            return [int(pid) for pid in children if status_of(pid).get("Name") == "bpfsbx-gateway" and is_running(pid)]
+
+        (gateway,) = gateways()
+        os.kill(gateway, signal.SIGKILL)
+        wait_for(lambda: gateways() not in ([], [gateway]) and fetch(first, API))
 
         self.stop()
         self.assertEqual(fetch(first, API, OTHER), [OTHER])

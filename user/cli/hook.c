@@ -24,7 +24,7 @@ static const char help[] =
     "An OCI createRuntime hook. Reads a container's state from standard input, and has the daemon\n"
     "bind the container if a scope matches it. Fails, so that it does not start, if that cannot\n"
     "be done.\n\n"
-    "  --config FILE  while the daemon is down, refuse what this file's scopes match, as well as\n"
+    "  --config FILE  while the daemon is down, refuse what this file's scopes match, or else\n"
     "                 what its last good one did (default: " USUAL_CONFIG ")\n"
     "  --ping         only test that the daemon answers, as for a probe\n";
 
@@ -56,17 +56,15 @@ static int read_container(struct oci_container *out, struct error *error)
         return error_set(error, EINVAL,
                          "hook takes an OCI state with an id, a pid, a status and a bundle on "
                          "standard input; a container runtime runs it");
-    /* crun says "created" at this point. */
-    if (strcmp(status, "creating") != 0 && strcmp(status, "created") != 0)
-        return error_set(error, EINVAL, "the container is %.40s; make this a createRuntime hook",
-                         status);
     json_auto_t *config = oci_read_file(bundle, "config.json");
     const char *root = json_string_value(json_object_get(json_object_get(config, "root"), "path"));
     if (!root)
         return error_set(error, EINVAL, "cannot read root.path in %s/config.json", bundle);
     AUTO_FREE char *path = path_from(bundle, root);
-    free(out->root);
-    if (!(out->root = realpath(path, NULL)))
+    free(TAKE_PTR(out->root));
+    /* crun says "created" at this point. The daemon refuses a matching container without a root. */
+    bool is_new = !strcmp(status, "creating") || !strcmp(status, "created");
+    if (is_new && !(out->root = realpath(path, NULL)))
         return error_errno(error, "cannot find the container's root %s", path);
     (void)json_object_update_missing(out->annotations, json_object_get(config, "annotations"));
     return 0;
@@ -92,13 +90,15 @@ static int decide_without_daemon(const char *path, const struct oci_container *c
                                  struct error *error)
 {
     AUTO(file_copies_free) file_copies copies = {0};
-    int by_last = last_good_read(&copies)
-                      ? check_against(copies.items[0].path, &copies, container, error)
-                      : -ENOENT;
-    int by_file = by_last == -EPERM ? -EPERM : check_against(path, NULL, container, error);
-    if (by_file != -ENOENT)
+    const char *last_path = last_good_read(&copies) ? copies.items[0].path : NULL;
+    int by_file = check_against(path, NULL, container, error);
+    /* The next daemon would load that same file, so mending it is enough to start that daemon. */
+    if (by_file == -EPERM || (by_file == 0 && (!last_path || !strcmp(last_path, path))))
         return by_file;
-    return by_last == 0 ? 0
+    int by_last = last_path ? check_against(last_path, &copies, container, error) : -ENOENT;
+    if (by_last != -ENOENT)
+        return by_last;
+    return by_file == 0 ? 0
                         : error_set(error, ENOENT,
                                     "%s, and neither %s nor " STATE_DIRECTORY " tells whether a "
                                     "scope matches it; start the daemon, or remove this hook",

@@ -16,7 +16,6 @@
 #include "base/path.h"
 #include "daemon/hook_server.h"
 #include "daemon/scope.h"
-#include "daemon/watch.h"
 #include "sandbox/control.h"
 
 enum {
@@ -159,9 +158,7 @@ static void serve(struct daemon *daemon, int signals)
     for (bool is_gathering = false;;) {
         if (!clock_until(next_tick)) {
             struct error error;
-            if (daemon->watches &&
-                watch_sees_change(&daemon->file_versions, daemon->config_path, daemon->config) &&
-                daemon_reload(daemon, NULL, &error) == 0)
+            if (watch_wants_reload(&daemon->watch) && daemon_reload(daemon, NULL, &error) == 0)
                 report("reloaded, since the configuration has changed");
             daemon_tend(daemon);
             daemon_write_metrics(daemon);

@@ -4,6 +4,7 @@
 #include "daemon/clients.h"
 #include "daemon/containers/containers.h"
 #include "daemon/log_file.h"
+#include "daemon/watch.h"
 #include "host/config.h"
 #include "sandbox/event_sink.h"
 
@@ -35,7 +36,7 @@ struct daemon {
     struct containers containers;
     char *fallback_cause; /* why the last good configuration is in force, or NULL */
     bool watches;         /* for changes to the configuration's files */
-    struct hash_table file_versions;
+    struct watch watch;
     struct log_file log;
     struct clients clients;
     int hook_listener;

@@ -9,8 +9,7 @@ static int serve(struct daemon *daemon, const struct message *request, pid_t hoo
         return 0;
     json_auto_t *description = oci_parse(&request->body);
     AUTO(oci_container_free) struct oci_container container = {0};
-    if (request->type != HOOK_MESSAGE || !oci_container_from_json(description, &container) ||
-        !container.root)
+    if (request->type != HOOK_MESSAGE || !oci_container_from_json(description, &container))
         return error_set(error, EPROTO, "the daemon does not know this request");
     daemon_notice_unload(daemon);
     return containers_bind(daemon, &container, hook, error);

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "daemon/loader.h"
-#include "daemon/watch.h"
 #include "host/daemon_rules.h"
 #include "host/last_good.h"
 
@@ -103,16 +102,6 @@ static void announce_fallback(struct daemon *daemon)
             event_sink_warning(&daemon->scopes[i]->sink, &warning);
 }
 
-static void save_if_good(struct host_config *config)
-{
-    struct error error;
-    VECTOR_FOR_EACH (scope, &config->scopes)
-        if (scope->loader_failed)
-            return;
-    if (check_policies_were_read(config, NULL, &error) == 0 && last_good_save(config, &error) < 0)
-        *VECTOR_PUSH(&config->warnings) = xstrdup(error.text);
-}
-
 /* Takes the configuration, and leaves the one to be freed in its place. */
 static int put_in_force(struct daemon *daemon, struct host_config **next, struct error *error)
 {
@@ -161,8 +150,8 @@ static int load(struct daemon *daemon, struct error *error)
     free(daemon->fallback_cause);
     if ((daemon->fallback_cause = TAKE_PTR(fallback)))
         announce_fallback(daemon);
-    else
-        save_if_good(daemon->config);
+    else if (last_good_save(daemon->config, error) < 0)
+        string_list_add(&daemon->config->warnings, error->text);
     AUTO(string_list_free) string_list faults = host_config_faults(daemon->config);
     VECTOR_FOR_EACH (fault, &faults)
         report("warning: %s", *fault);
@@ -171,10 +160,11 @@ static int load(struct daemon *daemon, struct error *error)
 
 int daemon_load(struct daemon *daemon, struct error *error)
 {
-    watch_note_config(&daemon->file_versions, daemon->config_path);
+    if (daemon->watches)
+        watch_begin(&daemon->watch, daemon->config_path, daemon->config);
     int result = load(daemon, error);
-    if (daemon->watches && daemon->config)
-        watch_note_policies(&daemon->file_versions, daemon->config);
+    if (daemon->watches)
+        watch_end(&daemon->watch, daemon->config, result < 0 || daemon->fallback_cause);
     return result;
 }
 

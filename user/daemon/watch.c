@@ -1,51 +1,56 @@
 #include "daemon/watch.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
-struct version {
-    uint64_t parts[5]; /* all 0 if the file is missing */
+#include "base/clock.h"
+
+enum {
+    RETRY_MS = 60 * 1000
 };
 
-static struct version version_of(const char *path)
+static struct file_version version_of(const char *path)
 {
     struct stat file;
     if (stat(path, &file) < 0)
-        return (struct version){0};
-    return (struct version){{file.st_dev, file.st_ino, (uint64_t)file.st_size,
-                             (uint64_t)file.st_ctim.tv_sec, (uint64_t)file.st_ctim.tv_nsec}};
+        return (struct file_version){0};
+    return (struct file_version){{file.st_dev, file.st_ino, (uint64_t)file.st_size,
+                                  (uint64_t)file.st_ctim.tv_sec, (uint64_t)file.st_ctim.tv_nsec}};
 }
 
-static void note(struct hash_table *versions, const char *path)
+static void add_path(struct watch *watch, const char *path)
 {
-    struct version version = version_of(path);
-    (void)hash_table_add(versions, &version, sizeof(version));
+    if (hash_table_add(&watch->paths, path, strlen(path)) > watch->versions.count)
+        *VECTOR_PUSH(&watch->versions) = version_of(path);
 }
 
-static bool is_new(const struct hash_table *versions, const char *path)
+static void add_policies(struct watch *watch, const struct host_config *config)
 {
-    struct version version = version_of(path);
-    return !hash_table_find(versions, &version, sizeof(version));
+    for (size_t i = 0; config && i < config->scopes.count; i++)
+        VECTOR_FOR_EACH (source, &config->scopes.items[i].policy.sources)
+            add_path(watch, *source);
 }
 
-void watch_note_config(struct hash_table *versions, const char *path)
+void watch_begin(struct watch *watch, const char *path, const struct host_config *config)
 {
-    hash_table_clear(versions);
-    note(versions, path);
+    hash_table_clear(&watch->paths);
+    watch->versions.count = 0;
+    add_path(watch, path);
+    add_policies(watch, config);
 }
 
-void watch_note_policies(struct hash_table *versions, const struct host_config *config)
+void watch_end(struct watch *watch, const struct host_config *config, bool has_failed)
 {
-    VECTOR_FOR_EACH (scope, &config->scopes)
-        VECTOR_FOR_EACH (source, &scope->policy.sources)
-            note(versions, *source);
+    add_policies(watch, config);
+    watch->retry_ms = has_failed ? clock_now_ms() + RETRY_MS : 0;
 }
 
-bool watch_sees_change(const struct hash_table *versions, const char *path,
-                       const struct host_config *config)
+bool watch_wants_reload(const struct watch *watch)
 {
-    VECTOR_FOR_EACH (scope, &config->scopes)
-        VECTOR_FOR_EACH (source, &scope->policy.sources)
-            if (is_new(versions, *source))
-                return true;
-    return is_new(versions, path);
+    for (size_t i = 0; i < watch->versions.count; i++) {
+        struct file_version now = version_of(hash_table_key(&watch->paths, i + 1));
+        if (memcmp(&now, &watch->versions.items[i], sizeof(now)) != 0)
+            return true;
+    }
+    return watch->retry_ms && !clock_until(watch->retry_ms);
 }

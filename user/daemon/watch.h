@@ -4,9 +4,21 @@
 #include "base/hash_table.h"
 #include "host/config.h"
 
-/* Call just before loading the configuration, so that a change during the load is not missed. */
-void watch_note_config(struct hash_table *versions, const char *path);
-/* Call afterwards, with the configuration that is in force. */
-void watch_note_policies(struct hash_table *versions, const struct host_config *config);
-bool watch_sees_change(const struct hash_table *versions, const char *path,
-                       const struct host_config *config);
+struct file_version {
+    uint64_t parts[5]; /* all 0 if the file is missing */
+};
+
+/* All zeroes watches nothing. */
+struct watch {
+    struct hash_table paths;
+    VECTOR(struct file_version) versions; /* one for each of the paths */
+    uint64_t retry_ms; /* when to load again after a failure, whose cause may be any file; or 0 */
+};
+
+/*
+ * Call these around a load, so that a change during it is not missed. Each takes the configuration
+ * in force, or NULL.
+ */
+void watch_begin(struct watch *watch, const char *path, const struct host_config *config);
+void watch_end(struct watch *watch, const struct host_config *config, bool has_failed);
+bool watch_wants_reload(const struct watch *watch);

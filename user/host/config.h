@@ -92,7 +92,7 @@ typedef VECTOR(struct host_addition) host_additions;
 struct host_policy_request {
     struct policy_request policy;
     const char *file;        /* the scope's `policy`, which is also the first flag, or NULL */
-    const uid_list *trusted; /* the users whose files and symlinks count as root's */
+    const uid_list *trusted; /* the users whose files and symlinks count as root's, or NULL */
     bool is_in_container;    /* the loading process's root directory is a container's */
 };
 

@@ -104,6 +104,17 @@ static void copy_network_files(struct policy *policy)
     }
 }
 
+static char *find_foreign_link(const struct host_policy_request *request, const char *workspace)
+{
+    if (!request->is_in_container)
+        return host_find_foreign_link(request->trusted, workspace);
+    /* In a user namespace, the image's files are not root's. */
+    uid_list trusted = host_trusted_users("/");
+    char *link = host_find_foreign_link(&trusted, workspace);
+    free(trusted.items);
+    return link;
+}
+
 int host_guard_load(const struct host_policy_request *request, struct host_scope *scope,
                     struct error *error)
 {
@@ -117,7 +128,7 @@ int host_guard_load(const struct host_policy_request *request, struct host_scope
     AUTO_FREE char *file =
         request->is_in_container ? NULL : make_absolute(&request->policy, request->file);
     int result = policy_load(&request->policy, &scope->policy, error);
-    AUTO_FREE char *link = workspace ? host_find_foreign_link(request->trusted, workspace) : NULL;
+    AUTO_FREE char *link = workspace ? find_foreign_link(request, workspace) : NULL;
     if (link)
         close_for_link(scope, link);
     else if (result && file && host_path_is_foreign(request->trusted, file))

@@ -23,6 +23,27 @@ static bool is_saved(const struct buffer *bytes)
            saved.length == bytes->length && !memcmp(saved.data, bytes->data, saved.length);
 }
 
+static bool is_copied(const struct host_config *config, const char *path)
+{
+    VECTOR_FOR_EACH (scope, &config->scopes)
+        if (copies_find(&scope->policy.copies, path))
+            return true;
+    return copies_find(&config->copies, path);
+}
+
+/* A task can keep its own scope's policy from loading, which must not hold back the others'. */
+static void add_earlier_copies(const struct host_config *config, struct buffer *bytes)
+{
+    bool lacks_some = false;
+    VECTOR_FOR_EACH (scope, &config->scopes)
+        lacks_some |= scope->policy_path && !scope->policy.copies.count;
+    AUTO(file_copies_free) file_copies earlier = {0};
+    if (lacks_some && last_good_read(&earlier))
+        VECTOR_FOR_EACH (copy, &earlier)
+            if (!is_copied(config, copy->path))
+                copies_write_fields(bytes, &(file_copies){.items = copy, .count = 1});
+}
+
 int last_good_save(const struct host_config *config, struct error *error)
 {
     AUTO_BUFFER struct buffer bytes = {0};
@@ -30,6 +51,7 @@ int last_good_save(const struct host_config *config, struct error *error)
     copies_write_fields(&bytes, &config->copies);
     VECTOR_FOR_EACH (scope, &config->scopes)
         copies_write_fields(&bytes, &scope->policy.copies);
+    add_earlier_copies(config, &bytes);
     if (is_saved(&bytes))
         return 0;
     (void)mkdir(STATE_DIRECTORY, 0700);

@@ -33,6 +33,7 @@ bool oci_container_from_json(const json_t *object, struct oci_container *out)
         .id = xstrdup(id),
         .pid = (pid_t)pid,
         .root = xstrdup_or_null(json_string_value(json_object_get(object, "root"))),
+        .cgroup = xstrdup_or_null(json_string_value(json_object_get(object, "cgroup"))),
         .annotations = json_is_object(annotations) ? json_incref(annotations) : json_object(),
     };
     return true;
@@ -48,6 +49,7 @@ void oci_container_free(struct oci_container *container)
 {
     free(container->id);
     free(container->root);
+    free(container->cgroup);
     json_decref(container->annotations);
     *container = (struct oci_container){0};
 }

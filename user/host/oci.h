@@ -20,7 +20,8 @@ enum {
 struct oci_container {
     char *id;
     pid_t pid;           /* of its first process */
-    char *root;          /* the path of its root directory until pivot_root(2), or NULL */
+    char *root;          /* the path of its root directory while it is being created, else NULL */
+    char *cgroup;        /* of one that was found running: a text that ends in its cgroup's path */
     json_t *annotations; /* an object */
 };
 
@@ -28,7 +29,8 @@ struct oci_container {
 json_t *oci_parse(const struct buffer *text);
 json_t *oci_read_file(const char *directory, const char *name);
 
-/* From "id", "pid", "root" and "annotations". False if one of the first two is missing. */
+/* From "id", "pid", "root", "cgroup" and "annotations". False if one of the first two is missing.
+ */
 bool oci_container_from_json(const json_t *object, struct oci_container *out);
 json_t *oci_container_to_json(const struct oci_container *container);
 void oci_container_free(struct oci_container *container);

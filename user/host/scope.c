@@ -185,7 +185,6 @@ int host_scope_load_for_container(const struct host_config *config, const struct
     struct policy_host host = {.directory = config->directory, .copies = &scope->policy.copies};
     struct host_policy_request request = {
         .policy = {.host = &host, .skip_warnings = true, .is_quiet = true},
-        .trusted = &(uid_list){.items = &(uid_t){0}, .count = 1},
         .is_in_container = true,
     };
     return load_into(scope, request, options, out, error);

@@ -1,5 +1,6 @@
 #include "workspace/base_rules.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -48,7 +49,12 @@ static const char *const program_directories[] = {
 };
 
 /* Files that systems often keep elsewhere, behind a symlink. */
-static const char *const linked_files[] = {"resolv.conf", "localtime", "hosts", "os-release"};
+static const char *const linked_files[] = {"resolv.conf", "hosts", "localtime", "os-release"};
+
+/* An image's symlinks must not widen the base, and a runtime mounts over the first two. */
+enum {
+    LINKED_FILES_IN_CONTAINERS = 2
+};
 
 static const char *const passed_variables[] = {
     "PATH",         "CI",
@@ -67,7 +73,9 @@ void base_find_temp_directories(struct policy_builder *builder)
     string_list *found = &builder->temp_directories;
     for (size_t i = 0; i < ARRAY_SIZE(usual); i++) {
         AUTO_RESOLVED struct resolved temp = resolver_follow(&builder->resolver, usual[i]);
-        if (!found->count || strcmp(found->items[0], temp.path) != 0)
+        if (builder->request->is_for_containers)
+            string_list_add(found, usual[i]);
+        else if (!found->count || strcmp(found->items[0], temp.path) != 0)
             string_list_add(found, temp.path);
     }
 }
@@ -102,8 +110,18 @@ static void add_linked_file(struct policy_builder *builder, const char *name)
         builder_add_base(builder, FILE_READ, file.path, NULL);
 }
 
+static bool is_on_root_mount(const char *path)
+{
+    struct statx root;
+    struct statx other;
+    return statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) == 0 &&
+           statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_MNT_ID | STATX_TYPE, &other) == 0 &&
+           S_ISDIR(other.stx_mode) && other.stx_mnt_id == root.stx_mnt_id;
+}
+
 void base_add_system(struct policy_builder *builder)
 {
+    bool is_for_containers = builder->request->is_for_containers;
     for (size_t i = 0; i < ARRAY_SIZE(program_directories); i++) {
         AUTO_FREE char *path = path_join("/", program_directories[i]);
         struct stat status;
@@ -111,17 +129,22 @@ void base_add_system(struct policy_builder *builder)
             builder_add_base(builder, FILE_READ, path, NULL);
     }
     AUTO_RESOLVED struct resolved store = resolver_follow(&builder->resolver, "/nix/store");
-    if (S_ISDIR(store.mode))
+    if (S_ISDIR(store.mode) && !(is_for_containers && store.links.count))
         builder_add_base(builder, FILE_READ, store.path, NULL);
     /* openSUSE's /etc/ssl links here. */
     if (S_ISDIR(resolver_mode_of(&builder->resolver, "/var/lib", "ca-certificates")))
         builder_add_base(builder, FILE_READ_PUBLIC, "/var/lib/ca-certificates", NULL);
+    /* A container shares such a directory with no one, unless it is a volume. */
     VECTOR_FOR_EACH (temp, &builder->temp_directories)
-        builder_add_base(builder, FILE_SHARED | FILE_LIST, *temp, NULL);
+        builder_add_base(builder,
+                         is_for_containers && is_on_root_mount(*temp) ? FILE_READ | FILE_WRITE
+                                                                      : FILE_SHARED | FILE_LIST,
+                         *temp, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(fixed_rules); i++)
         builder_add_base(builder, fixed_rules[i].effects, fixed_rules[i].path, fixed_rules[i].name)
             ->is_absolute = fixed_rules[i].effects == FILE_DENY_WRITE;
-    for (size_t i = 0; i < ARRAY_SIZE(linked_files); i++)
+    size_t linked = is_for_containers ? LINKED_FILES_IN_CONTAINERS : ARRAY_SIZE(linked_files);
+    for (size_t i = 0; i < linked; i++)
         add_linked_file(builder, linked_files[i]);
 }
 

@@ -25,25 +25,43 @@ static void unwatch(const struct daemon *daemon, int fd)
 }
 
 /* A slot that is in use but has no record is left alone, since its tasks may still run. */
-static int claim_slot(struct daemon *daemon, struct plan *entry, struct error *error)
+static int claim_slot(struct daemon *daemon, __u64 key, __u32 *out, struct error *error)
 {
     const struct loaded_programs *programs = &daemon->programs;
     for (__u32 index = 0; index < MAX_CONTAINERS; index++) {
         struct slot slot;
-        entry->slot = FIRST_CONTAINER_SLOT + index;
-        if (daemon->containers.all[index] || programs_read_slot(programs, entry->slot, &slot) < 0 ||
+        *out = FIRST_CONTAINER_SLOT + index;
+        if (daemon->containers.all[index] || programs_read_slot(programs, *out, &slot) < 0 ||
             slot.cgroup)
             continue;
-        scope_clear_slot(programs, entry->slot);
-        struct control binding = {.slot = entry->slot, .number = entry->key};
-        if (programs_control(programs, CONTROL_BIND_CONTAINER, &binding) == 0 &&
-            map_update(programs->maps[MAP_PLANS], &entry->key, entry, BPF_NOEXIST) == 0)
-            return 0;
-        int result = error_errno(error, "cannot give it to the kernel");
-        scope_clear_slot(programs, entry->slot);
-        return result;
+        scope_clear_slot(programs, *out);
+        struct control binding = {.slot = *out, .number = key};
+        return programs_control(programs, CONTROL_BIND_CONTAINER, &binding) < 0
+                   ? error_set(error, EIO, "cannot give it to the kernel")
+                   : 0;
     }
     return error_set(error, ENOSPC, "%d containers are bound, which is the limit", MAX_CONTAINERS);
+}
+
+int container_switch_plan(struct daemon *daemon, const struct container *container, __u64 key,
+                          struct error *error)
+{
+    struct control arguments = {.slot = container->slot, .number = key};
+    if (programs_control(&daemon->programs, CONTROL_REPLACE, &arguments) == 0)
+        return 0;
+    const struct container_place *place = &container->place;
+    AUTO_FREE struct plan *entry = xcalloc(1, sizeof(*entry));
+    entry->key = entry->id = CONTAINER_KEY(place->cgroup_id);
+    entry->replacement = key;
+    entry->slot = container->slot;
+    /* In the same step, so that the tasks of a running one are adopted even if the daemon dies. */
+    entry->container =
+        (struct container_entry){.adopts_before = place->runtime_root == NO_MOUNT ? UINT64_MAX : 0,
+                                 .mount_namespace = place->mount_namespace,
+                                 .runtime_root = place->runtime_root};
+    return map_update(daemon->programs.maps[MAP_PLANS], &entry->key, entry, BPF_NOEXIST) < 0
+               ? error_errno(error, "cannot give it to the kernel")
+               : 0;
 }
 
 struct container *container_open(struct daemon *daemon, struct container_place *place,
@@ -51,12 +69,8 @@ struct container *container_open(struct daemon *daemon, struct container_place *
 {
     __u64 key = CONTAINER_KEY(place->cgroup_id);
     AUTO_FREE struct plan *entry = xcalloc(1, sizeof(*entry));
-    entry->key = entry->id = key;
-    entry->replacement = REPLACEMENT_KEY(0);
-    entry->container = (struct container_entry){.mount_namespace = place->mount_namespace,
-                                                .runtime_root = place->runtime_root};
     if (map_lookup(daemon->programs.maps[MAP_PLANS], &key, entry) < 0 &&
-        claim_slot(daemon, entry, error) < 0)
+        claim_slot(daemon, key, &entry->slot, error) < 0)
         return NULL;
     struct slot slot = {0};
     (void)programs_read_slot(&daemon->programs, entry->slot, &slot);
@@ -75,6 +89,8 @@ struct container *container_open(struct daemon *daemon, struct container_place *
     /* Without a ring its events are counted as lost, and its rules still hold. */
     if (ring_open(&daemon->programs, container->slot, slot.serial, &container->ring, error) < 0)
         report("warning: container %.64s: %s", container->place.oci.id, error->text);
+    /* The main loop reaps that child, whose pid may then become a gateway's. */
+    container->ring.placer = 0;
     watch(daemon, container, container->ring.fd, EPOLLIN);
     watch(daemon, container, container->cgroup_events, EPOLLPRI);
     return container;
@@ -162,6 +178,11 @@ static const char *text_of(const struct policy *policy, const char *path)
     return copy ? buffer_text(&copy->bytes) : "";
 }
 
+static bool have_same_text(const struct policy *one, const struct policy *other, const char *path)
+{
+    return !strcmp(text_of(one, path), text_of(other, path));
+}
+
 /* Its listeners and its connections are in the container's network, under the cluster's rules. */
 static int start_gateway(const struct host_scope *rules, int network, struct gateway_link **out,
                          struct error *error)
@@ -184,7 +205,9 @@ int container_update_gateway(struct daemon *daemon, struct container *container,
 {
     struct event_sink *sink = &container->sink;
     bool is_needed = next->name && !next->fault && gateway_is_needed(&next->policy, next->audit);
-    if (!is_needed || sink->has_died[0])
+    if (!is_needed || sink->has_died[0] ||
+        !have_same_text(&container->rules.policy, &next->policy, "/etc/hosts") ||
+        !have_same_text(&container->rules.policy, &next->policy, "/etc/resolv.conf"))
         stop_gateway(daemon, container);
     if (!is_needed)
         return 0;

@@ -3,9 +3,13 @@
 
 #include "daemon/daemon.h"
 
-/* Takes the place. Its tasks are denied everything until container_apply. NULL on failure. */
+/* Takes the place. The kernel binds none of its tasks until it has a plan. NULL on failure. */
 struct container *container_open(struct daemon *daemon, struct container_place *place,
                                  struct error *error);
+/* Puts the plan with this key in force. If there is no such plan, its tasks are denied everything.
+ */
+int container_switch_plan(struct daemon *daemon, const struct container *container, __u64 key,
+                          struct error *error);
 /* Frees it, and leaves the kernel as it is. */
 void container_close(struct daemon *daemon, struct container *container);
 /* Frees it with all that it has in the kernel. It must have no bound task. */

@@ -11,10 +11,12 @@
 #include "daemon/containers/discovery.h"
 #include "daemon/containers/record.h"
 #include "daemon/containers/rules.h"
+#include "daemon/scope.h"
 
 enum {
     EVENTS_PER_WAIT = 64,
     RINGS_PER_SECOND = 8, /* removing a ring waits for an RCU grace period */
+    RETRY_MS = 30 * 1000,
     ALREADY_BOUND = 1,
 };
 
@@ -26,7 +28,7 @@ static int make_way(struct daemon *daemon, const struct container_place *place, 
         if (!path_covers(old->cgroup_path, place->cgroup_path) &&
             !path_covers(place->cgroup_path, old->cgroup_path))
             continue;
-        if (old->oci.pid == place->oci.pid && old->mount_namespace == place->mount_namespace)
+        if (old->oci.pid == place->oci.pid && !strcmp(old->oci.id, place->oci.id))
             return ALREADY_BOUND;
         if (!container_has_ended(other) &&
             (old->cgroup_id != place->cgroup_id || place_has_first_process(old)))
@@ -61,6 +63,10 @@ static int bind_starting(struct daemon *daemon, struct oci_container *oci, pid_t
             "the scope %s would be enforced on it too, and a container has one; add an "
             "exemption to either",
             rival->name);
+    if (!oci->root)
+        return error_set(error, EINVAL,
+                         "it is not being created; make this a createRuntime hook. A container "
+                         "that is restored from a checkpoint cannot be bound");
     if (!daemon->has_programs)
         return error_set(error, ENOENT, "the programs were unloaded; run 'bpfsbx reload'");
     if (!hook)
@@ -94,7 +100,20 @@ static void adopt_tasks(const struct daemon *daemon, const struct container *con
                            &(struct control){.slot = container->slot, .number = all});
 }
 
-static bool bind_running(struct daemon *daemon, const struct host_config *config,
+static void warn_of_unbound(struct daemon *daemon, const struct host_scope *config, const char *id,
+                            const char *cause)
+{
+    AUTO_FREE char *text = xasprintf("container %.64s is in the scope %s, and runs unconfined: %s",
+                                     id, config->name, cause);
+    daemon->containers.failures++;
+    daemon->containers.has_failed_search = true;
+    report("warning: %s", text);
+    struct scope *scope = scope_find(daemon, config->name);
+    if (scope)
+        event_sink_warning(&scope->sink, &(struct warning_event){"container-unbound", id, text});
+}
+
+static void bind_running(struct daemon *daemon, const struct host_config *config,
                          struct oci_container *oci)
 {
     const struct host_scope *scope = oci_find_scope(config, oci, NULL);
@@ -102,21 +121,16 @@ static bool bind_running(struct daemon *daemon, const struct host_config *config
     struct container *container = NULL;
     struct error error;
     pid_t pid = oci->pid;
-    int result = scope ? open_new(daemon, oci, 0, &container, &error) : 0;
-    if (result < 0 && getpgid(pid) >= 0) {
-        daemon->containers.failures++;
-        report("warning: container %.64s is in the scope %s, and runs unconfined: %s", id,
-               scope->name, error.text);
-    }
+    if (scope && open_new(daemon, oci, 0, &container, &error) < 0 && getpgid(pid) >= 0)
+        warn_of_unbound(daemon, scope, id, error.text);
     if (!container)
-        return false;
+        return;
     rules_apply(daemon, container, config);
-    adopt_tasks(daemon, container, true);
     daemon->containers.bound_late++;
+    daemon->containers.needs_generation = true;
     container_warn(container, "bound-late",
                    "ran unconfined until now, so start it again if you do not trust it. Unless its "
                    "scope is new, its runtime lacks the hook");
-    return true;
 }
 
 static bool has_container_scope(const struct host_config *config)
@@ -127,18 +141,23 @@ static bool has_container_scope(const struct host_config *config)
     return false;
 }
 
-static bool bind_all_running(struct daemon *daemon, const struct host_config *config)
+static void bind_all_running(struct daemon *daemon, const struct host_config *config)
 {
+    struct containers *containers = &daemon->containers;
+    if (containers->has_failed_search && !clock_until(containers->next_retry_ms))
+        hash_table_clear(&containers->seen);
+    if (!containers->seen.entries.count) {
+        containers->has_failed_search = false;
+        containers->next_retry_ms = clock_now_ms() + RETRY_MS;
+    }
     oci_list found = {0};
     if (has_container_scope(config))
-        found = discovery_find_new(&daemon->containers.seen);
-    bool has_bound = false;
+        found = discovery_find_new(&containers->seen, &containers->has_failed_search);
     VECTOR_FOR_EACH (oci, &found) {
-        has_bound |= bind_running(daemon, config, oci);
+        bind_running(daemon, config, oci);
         oci_container_free(oci);
     }
     free(found.items);
-    return has_bound;
 }
 
 static void recover(struct daemon *daemon)
@@ -176,7 +195,7 @@ void containers_follow(struct daemon *daemon, const struct host_config *config, 
             adopt_tasks(daemon, container, true);
     }
     hash_table_clear(&containers->seen);
-    (void)bind_all_running(daemon, config);
+    bind_all_running(daemon, config);
     rules_remove_retired(daemon);
 }
 
@@ -184,6 +203,7 @@ void containers_end_adoption(struct daemon *daemon)
 {
     CONTAINERS_FOR_EACH (container, &daemon->containers)
         adopt_tasks(daemon, container, false);
+    daemon->containers.needs_generation = false;
 }
 
 /* Until now, the next container could take one over and not wait for its own. */
@@ -207,14 +227,15 @@ bool containers_tend(struct daemon *daemon)
     discard_spare_rings(daemon);
     /* The kernel may not signal a cgroup's end if the cgroup is removed at once. */
     CONTAINERS_FOR_EACH (container, &daemon->containers) {
-        container->wants_flush |= container->sink.followers.count > 0;
+        container->wants_flush = true;
         if (container_has_ended(container))
             container_release(daemon, container);
         else if (container->sink.has_died[0])
             rules_apply(daemon, container, daemon->config);
     }
     rules_remove_retired(daemon);
-    return bind_all_running(daemon, daemon->config);
+    bind_all_running(daemon, daemon->config);
+    return daemon->containers.needs_generation;
 }
 
 bool containers_serve(struct daemon *daemon)

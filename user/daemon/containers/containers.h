@@ -34,6 +34,9 @@ struct containers {
     VECTOR(struct compiled_plan *) retired;
     VECTOR(__u32) retired_serials;
     struct hash_table seen; /* the runtimes' state files at the last search */
+    bool has_failed_search; /* so all are looked at again, at next_retry_ms */
+    uint64_t next_retry_ms;
+    bool needs_generation; /* a container is adopting its tasks */
     uint64_t bound_late;
     uint64_t failures;
 };
@@ -54,7 +57,7 @@ int containers_bind(struct daemon *daemon, struct oci_container *oci, pid_t hook
 void containers_follow(struct daemon *daemon, const struct host_config *config, bool adopts_all);
 /* Call once a generation is published, which has every task's mark computed again. */
 void containers_end_adoption(struct daemon *daemon);
-/* Call each second. Gives whether it has bound a running container, which needs a new generation.
+/* Call each second. Gives containers.needs_generation.
  */
 bool containers_tend(struct daemon *daemon);
 /* Call when containers.events is readable. Gives whether more may be waiting. */

@@ -37,15 +37,20 @@ static json_t *annotations_of_crun(const char *directory)
     return json_incref(json_object_get(config, "annotations"));
 }
 
-/* False if the container has stopped, whose pid may then be another process's. */
-static bool read_state(const char *directory, const char *name, struct oci_container *out)
+static json_t *cgroup_of(const json_t *state)
 {
-    bool is_runc = !strcmp(name, "state.json");
-    json_auto_t *state = oci_read_file(directory, name);
-    json_auto_t *container =
-        json_pack("{so sO? so?}", "id", json_of_text(path_name(directory)), "pid",
-                  json_object_get(state, is_runc ? "init_process_pid" : "pid"), "annotations",
-                  is_runc ? annotations_of_runc(state) : annotations_of_crun(directory));
+    json_t *of_runc = json_object_get(json_object_get(state, "cgroup_paths"), "");
+    return of_runc ? of_runc : json_object_get(state, "cgroup-path");
+}
+
+/* False if the container has stopped, whose pid may then be another process's. */
+static bool read_state(const json_t *state, const char *directory, bool is_runc,
+                       struct oci_container *out)
+{
+    json_auto_t *container = json_pack(
+        "{so sO? sO? so?}", "id", json_of_text(path_name(directory)), "pid",
+        json_object_get(state, is_runc ? "init_process_pid" : "pid"), "cgroup", cgroup_of(state),
+        "annotations", is_runc ? annotations_of_runc(state) : annotations_of_crun(directory));
     double started = json_number_value(
         json_object_get(state, is_runc ? "init_process_start" : "process-start-time"));
     struct lineage process;
@@ -53,7 +58,7 @@ static bool read_state(const char *directory, const char *name, struct oci_conta
            (double)process.start_ticks == started;
 }
 
-oci_list discovery_find_new(struct hash_table *seen)
+oci_list discovery_find_new(struct hash_table *seen, bool *has_failed)
 {
     oci_list found = {0};
     struct hash_table present = {0};
@@ -72,8 +77,15 @@ oci_list discovery_find_new(struct hash_table *seen)
             AUTO_FREE char *fifo = path_join(directory, "exec.fifo");
             if (access(fifo, F_OK) == 0)
                 continue;
+            const char *name = path_name(files.gl_pathv[i]);
+            json_auto_t *state = oci_read_file(directory, name);
+            if (!state && access(files.gl_pathv[i], F_OK) == 0) {
+                report("warning: cannot read %s, so that container may run unconfined",
+                       files.gl_pathv[i]);
+                *has_failed = true;
+            }
             struct oci_container container = {0};
-            if (read_state(directory, path_name(files.gl_pathv[i]), &container))
+            if (read_state(state, directory, !strcmp(name, "state.json"), &container))
                 *VECTOR_PUSH(&found) = container;
             else
                 oci_container_free(&container);

@@ -6,5 +6,5 @@
 
 typedef VECTOR(struct oci_container) oci_list;
 
-/* Those that were not in `seen`, which this brings up to date. */
-oci_list discovery_find_new(struct hash_table *seen);
+/* Those that were not in `seen`, which this brings up to date. It never clears *has_failed. */
+oci_list discovery_find_new(struct hash_table *seen, bool *has_failed);

@@ -123,9 +123,19 @@ static int find_cgroup(struct container_place *place, pid_t outsider, struct err
     if (!place->cgroup_path)
         return error_set(error, ESRCH, "its process %d is gone, or is in no cgroup of version 2",
                          place->oci.pid);
+    /* A process that already runs may have moved further down, or its runtime have made none. */
+    AUTO_FREE char *named = xasprintf("/%s", place->oci.cgroup ? place->oci.cgroup : "");
+    while (!place->oci.root && place->cgroup_path[1] &&
+           !text_ends_with(named, place->cgroup_path)) {
+        AUTO_FREE char *below = place->cgroup_path;
+        place->cgroup_path = path_parent(below);
+    }
     if (holds(place->cgroup_path, outsider) ||
         text_starts_with(place->cgroup_path, "/" CGROUP_PREFIX))
         return error_set(error, EINVAL, "it has no cgroup of version 2 to itself");
+    if (holds(place->cgroup_path, getpid()))
+        return error_set(error, EINVAL,
+                         "the daemon itself runs in it, and could not start again; exempt it");
     AUTO_CLOSE int cgroup =
         text_starts_with(place->cgroup_path, "/..") ? -1 : open_cgroup(place->cgroup_path);
     place->cgroup_id = identify(cgroup).stx_ino;

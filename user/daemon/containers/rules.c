@@ -87,7 +87,7 @@ static int install(struct daemon *daemon, struct container *container, struct co
     struct control arguments = {.slot = container->slot};
     (void)programs_control(&daemon->programs, CONTROL_BEGIN_RELOAD, &arguments);
     struct plan *head = &(*plan)->head;
-    head->key = arguments.number = REPLACEMENT_KEY(arguments.serial);
+    head->key = REPLACEMENT_KEY(arguments.serial);
     head->id = CONTAINER_KEY(container->place.cgroup_id);
     head->serial = arguments.serial;
     head->slot = container->slot;
@@ -95,9 +95,9 @@ static int install(struct daemon *daemon, struct container *container, struct co
     int result = plan_install(&daemon->programs, *plan, error);
     if (result < 0)
         return result;
-    if (programs_control(&daemon->programs, CONTROL_REPLACE, &arguments) < 0) {
+    if ((result = container_switch_plan(daemon, container, head->key, error)) < 0) {
         plan_uninstall(&daemon->programs, *plan);
-        return error_set(error, ENOENT, "the kernel no longer knows it");
+        return result;
     }
     rules_retire(&daemon->containers, container);
     for (size_t table = 0; table < TABLE_COUNT; table++) {
@@ -196,8 +196,13 @@ void rules_apply(struct daemon *daemon, struct container *container,
         host_scope_narrow(&change.next, SCOPE_CLOSED, error.text);
         result = put_in_force(daemon, container, &change, &error);
     }
+    struct error ignored;
+    bool has_old_rules = container->plan || container->earlier_plans[0];
+    if (result < 0 && !has_old_rules && !container->rules.audit)
+        (void)container_switch_plan(daemon, container, REPLACEMENT_KEY(0), &ignored);
     if (result < 0)
-        container_warn(container, "container-stale", "keeps its old rules: %s", error.text);
+        container_warn(container, "container-stale", "%s: %s",
+                       has_old_rules ? "keeps its old rules" : "has no rules", error.text);
     else if (container->rules.fault && !container_has_ended(container))
         container_warn(container, "container-closed", "is %s until this is mended and reloaded: %s",
                        host_scope_state_name(&container->rules), container->rules.fault);
