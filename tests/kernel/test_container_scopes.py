@@ -22,9 +22,18 @@ NEEDS_BPF = only_on("bpf", "host scopes need the bpf engine")
 MS_BIND, CLONE_NEWNS = 4096, 0x20000
 
 
-def entries_in(name):
+def bpftool(*words):
+    return json.loads(subprocess.check_output(["/usr/sbin/bpftool", "-j", *words]))
+
+
+def dump(name):
     (pin,) = Path("/sys/fs/bpf/bpfsbx").glob(f"*/{name}")
-    return len(json.loads(subprocess.check_output(["/usr/sbin/bpftool", "-j", "map", "dump", "pinned", pin])))
+    return bpftool("map", "dump", "pinned", pin)
+
+
+def count_rings():
+    """On 6.1, each look-up in the map that holds them would wait for a grace period."""
+    return sum(each["type"] == "ringbuf" for each in bpftool("map", "list"))
 
 
 @NEEDS_BPF
@@ -266,25 +275,22 @@ class LifeTest(ContainerScopeTest):
 
         def held():
             children = Path(f"/proc/{self.daemon.pid}/task/{self.daemon.pid}/children").read_text().split()
-            tables = [entries_in(name) for name in ("plans", "nodes", "patterns", "prefixes", "net_rules", "owned", "rings")]
-            return tables, self.daemons_descriptors(), children, os.listdir("/run/bpfsbx/containers")
+            tables = [len(dump(name)) for name in ("plans", "nodes", "patterns", "prefixes", "net_rules", "owned")]
+            return tables, count_rings(), self.daemons_descriptors(), children, os.listdir("/run/bpfsbx/containers")
 
-        def rules():
-            return subprocess.check_output("/usr/sbin/bpftool map dump pinned /sys/fs/bpf/bpfsbx/*/net_rules", shell=True)
-
-        before, rules_before = wait_for(lambda: (now := held()) == held() and now), rules()
+        before, rules_before = wait_for(lambda: (now := held()) == held() and now, 300), dump("net_rules")
         for _ in range(3):
             second = self.container()
             self.assert_errno(second.put("/dev/shm/new"), "ok")
             self.assertNotEqual(held(), before)
             self.end(second)
-        wait_for(lambda: held() == before)
-        self.assertEqual(rules(), rules_before)
+        wait_for(lambda: held() == before, 300)
+        self.assertEqual(dump("net_rules"), rules_before)
         self.wait_for_line(event="exit", container=second.id)
         self.stop()
         self.end(first)
         self.start(self.pods())
-        self.assertEqual((entries_in("plans"), entries_in("nodes"), os.listdir("/run/bpfsbx/containers")), (0, 0, []))
+        self.assertEqual((dump("plans"), dump("nodes"), os.listdir("/run/bpfsbx/containers")), ([], [], []))
 
     @slow
     @runs("last")

@@ -57,8 +57,7 @@ int containers_bind(struct daemon *daemon, struct oci_container *oci, pid_t hook
 void containers_follow(struct daemon *daemon, const struct host_config *config, bool adopts_all);
 /* Call once a generation is published, which has every task's mark computed again. */
 void containers_end_adoption(struct daemon *daemon);
-/* Call each second. Gives containers.needs_generation.
- */
+/* Call each second. Gives containers.needs_generation. */
 bool containers_tend(struct daemon *daemon);
 /* Call when containers.events is readable. Gives whether more may be waiting. */
 bool containers_serve(struct daemon *daemon);
