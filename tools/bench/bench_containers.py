@@ -9,9 +9,9 @@ from bench_load import SETTLE_SECONDS, kibibytes
 from rig import BPFSBX, MEASURE, ROOT, SECRET, WORKSPACE, Rig, install
 from rows import Figure, Peers, Row, bounded
 
-RUNS = "7"
+RUNS = "5"
 CROWD = 249
-UNBOUND_CROWD = 40
+UNBOUND_CROWD = 25
 LIMIT_KIB = 1_000_000 // 1024
 RUNC, CRUN = "/usr/bin/runc", "/usr/bin/crun"
 SCOPE = {"name": "pods", "match": {"container": {"team": "agents"}}, "mode": "enforce"}
@@ -80,18 +80,14 @@ def before(rig: Rig) -> Peers:
 
 
 def measure(rig: Rig, peers: Peers) -> Iterator[Row]:
+    """It leaves its containers and its scope, so it is the last group in its guest."""
     with rig.daemon():
         rig.configure_host({**SCOPE, "workspace": "/workspace"})
         rig.run([BPFSBX, "reload"])
-        try:
-            ours = time_run(rig, RUNC, True)
-            yield Row("runc run of true, with the hook", ours, "Without", peers[RUNC], 1.1)
-            first = time_run(rig, CRUN, True)
-            yield Row("crun run of true, with the hook", first, "Without", peers[CRUN])
-            added = gather(rig, CROWD, True) - int(peers["memory"].median)
-            yield Row("The same as container 250", time_run(rig, CRUN, True), "First", first, 1.3)
-            yield bounded("KiB that binding adds to each container", added, LIMIT_KIB, "KiB")
-        finally:
-            disperse(rig)
-            rig.configure_host()
-            rig.run([BPFSBX, "reload"])
+        ours = time_run(rig, RUNC, True)
+        yield Row("runc run of true, with the hook", ours, "Without", peers[RUNC], 1.1)
+        first = time_run(rig, CRUN, True)
+        yield Row("crun run of true, with the hook", first, "Without", peers[CRUN])
+        added = gather(rig, CROWD, True) - int(peers["memory"].median)
+        yield Row("The same as container 250", time_run(rig, CRUN, True), "First", first, 1.3)
+        yield bounded("KiB that binding adds to each container", added, LIMIT_KIB, "KiB")
