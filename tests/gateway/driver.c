@@ -125,9 +125,15 @@ int main(int argc, char **argv)
     struct gateway_link *link = NULL;
     if (options_parse(argc, argv, &options, &error) < 0 ||
         options_load_policy(&options, &policy, &error) < 0 ||
-        gateway_start(&(struct gateway_options){&policy, &options.user, &options.caller, environ,
-                                                options.operands[0], options.audit,
-                                                options.log_allowed, false, watcher_of(&options)},
+        gateway_start(&(struct gateway_options){.policy = &policy,
+                                                .user = &options.user,
+                                                .caller = &options.caller,
+                                                .environment = environ,
+                                                .directory = options.operands[0],
+                                                .audit = options.audit,
+                                                .report_allowed = options.log_allowed,
+                                                .defers_authority = !options.foreground,
+                                                .watcher = watcher_of(&options)},
                       &link, &error) < 0) {
         print_line(json_pack("{ss}", "failure", error.text));
         return EXIT_REFUSED;

@@ -1,6 +1,8 @@
 """Each distribution's place for its roots, in a made-up /etc."""
 
+import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -60,3 +62,34 @@ class RootsTest(GatewayTest):
         self.assertEqual((response.status, web.requests), (502, []))
         self.assertIn(b"install ca-certificates", response.body)
         self.assert_logged(target=f"{API}:443", error="install ca-certificates")
+
+    def test_roots_that_the_user_can_change_are_read_before_the_command_starts(self):
+        place, *_ = PLACES.values()
+        with etc_with({place: certificates.ca.read_text()}):
+            gateway = self.start(inspected("GET /"), SSL_CERT_FILE="")
+            Path("/etc", place).write_text("")
+            bundle = Path(gateway.variables["SSL_CERT_FILE"]).read_text()
+        self.assertIn(certificates.ca.read_text(), bundle)
+
+
+class BundlesTest(GatewayTest):
+    """The command starts before they are filled."""
+
+    def test_the_first_reader_gets_all_that_stat_promised(self):
+        for variable in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"):
+            bundle = Path(self.start(inspected("GET /")).variables[variable])
+            size, text = bundle.stat().st_size, bundle.read_text()
+            self.gateway.look_up(API)
+            self.assertEqual((size, text), (len(text), bundle.read_text()))
+            self.assertRegex(text, r"\A(-----BEGIN[^\0]+?END CERTIFICATE-----\n)+\n*\Z")
+
+    def test_a_reader_gets_the_roots_even_if_the_gateway_dies_first(self):
+        gateway = self.start(inspected("GET /"))
+        os.kill(gateway.pid, signal.SIGKILL)
+        bundle = Path(gateway.variables["SSL_CERT_FILE"]).read_text()
+        self.assertIn(certificates.ca.read_text(), bundle)
+
+    def test_a_reload_may_come_before_the_first_use(self):
+        self.web()
+        self.start(inspected("GET /a")).reload(inspected("GET /b"))
+        self.assertEqual([self.send(request(f"GET /{p}")).status for p in "ab"], [403, 200])

@@ -23,6 +23,15 @@ class TrustTest(EgressTest):
         self.assertEqual((self.assert_ok(result).stdout, result.stderr), ("answer\n" * 2, ""))
         self.assertEqual([each.headers["X-Hop"] for each in web.requests], [None, "1"])
 
+    def test_each_of_a_commands_first_readers_gets_a_whole_bundle(self):
+        roots = self.certificates.ca.read_text()
+        self.replace("/etc/ssl/certs/ca-certificates.crt", roots * 3)
+        policy = self.write_policy({"network": {"allow": [{"host": API, "requests": "GET /"}]}})
+        script = 'for f in $SSL_CERT_FILE $PIP_CERT; do grep -c "END CERT" $f & done; wait'
+
+        result = self.assert_ok(self.run_sandboxed(["-p", policy], ["sh", "-c", script]))
+        self.assertEqual((result.stdout, result.stderr), ("4\n4\n", ""))
+
     @guest_only
     def test_opensuses_roots_can_be_read_behind_their_link(self):
         roots, link = Path("/var/lib/ca-certificates/ca-bundle.pem"), Path("/etc/ssl/ca-bundle.pem")

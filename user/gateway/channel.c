@@ -96,8 +96,8 @@ static bool take_message(struct gateway *gateway, uint16_t type, struct cursor *
     }
     if (type == GATEWAY_ROOTS) {
         /* Only a failed reload sends these twice, and no connection has used the first CA. */
-        gateway->settings.roots = field_copy_text(message);
-        gateway->tls = tls_new(gateway->settings.roots);
+        gateway->roots = field_copy_text(message);
+        gateway->tls = tls_new(gateway->roots);
         return !message->overrun;
     }
     if (type == GATEWAY_SECRET)
@@ -138,6 +138,11 @@ bool channel_read_config(struct gateway *gateway)
     while (!channel.has_rules)
         if (!receive(gateway))
             return false;
+    if (gateway->settings.inspects && !gateway->roots)
+        channel_send_text(GATEWAY_WANTS_ROOTS, "");
+    /* If the command ends first, there may still be data to forward without inspection. */
+    while (gateway->settings.inspects && !gateway->roots && receive(gateway))
+        continue;
     return true;
 }
 

@@ -106,7 +106,7 @@ static enum step start_tls(struct connection *connection)
         return succeed(connection);
     if (queue_length(&server->in))
         return fail(connection, "proxy", "it sent bytes ahead of the TLS handshake");
-    const char *roots = connection->gateway->settings.roots;
+    const char *roots = connection->gateway->roots;
     if (!roots || !*roots)
         return fail(connection, "TLS",
                     "found no trusted roots; install ca-certificates, or set SSL_CERT_FILE");

@@ -57,8 +57,6 @@ static void begin_shutdown(struct gateway *gateway)
 
 static void set_up(struct gateway *gateway)
 {
-    if (gateway->settings.roots)
-        gateway->tls = tls_new(gateway->settings.roots);
     gateway->events = event_base_new();
     gateway->route_socket = destination_open_routes();
     if (!gateway->events || gateway->route_socket < 0)

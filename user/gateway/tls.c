@@ -61,7 +61,7 @@ struct tls *tls_new(const char *roots_pem)
     struct tls *tls = xcalloc(1, sizeof(*tls));
     if (!(tls->authority = authority_new()))
         channel_fail("cannot make a CA: %s", ERR_error_string(ERR_get_error(), NULL));
-    /* Sent first, because the launcher needs it before it can start the command. */
+    /* Sent first, because the command may be waiting for it. */
     AUTO_FREE char *pem = authority_pem(tls->authority);
     channel_send_text(GATEWAY_AUTHORITY, pem);
 

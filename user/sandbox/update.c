@@ -147,6 +147,8 @@ int sandbox_update_gateway(struct sandbox *sandbox, const struct policy *policy,
         .audit = options->audit,
         .report_allowed = options->log_allowed,
         .has_broker = sandbox->engine.operations->has_broker,
+        /* Only a single command may be over before it needs a CA. */
+        .defers_authority = !sandbox->is_open && !options->request->spawner,
         .watcher = {options->request->spawner ? socket_owner_find_task : NULL, questions_take,
                     sandbox},
     };

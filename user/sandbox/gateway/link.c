@@ -5,13 +5,13 @@
 
 #include "base/clock.h"
 #include "policy/net_verdict.h"
+#include "sandbox/gateway/bundles.h"
 #include "sandbox/gateway/channel.h"
 #include "sandbox/gateway/commands.h"
 #include "sandbox/gateway/names.h"
 #include "sandbox/gateway/process.h"
 #include "sandbox/gateway/routes.h"
 #include "sandbox/gateway/settings.h"
-#include "sandbox/gateway/trust.h"
 
 enum {
     MAX_REMEMBERED_HOSTS = 4096,
@@ -24,13 +24,15 @@ struct gateway_link {
     struct gateway_watcher watcher;
     struct buffer outbox; /* messages that are still to be sent */
     struct secret_commands commands;
+    struct gateway_bundles *unfilled; /* or NULL */
+    struct gateway_trust trust;       /* what is to go into them */
     const struct account *caller; /* these four as in struct gateway_options */
     char *const *environment;
     char *directory;
     char *hosts;
     uid_t uid;
     bool audit;
-    bool inspects;           /* the gateway has a CA, as some rule has listed requests */
+    bool inspects;           /* there are bundles, as some rule has listed requests */
     bool may_hold_data;      /* the command has been given an address that leads to the gateway */
     char *proxy;             /* the proxy's host, or NULL */
     char *failure;           /* why the gateway stopped, once that is known */
@@ -85,14 +87,13 @@ static int write_rules(struct gateway_link *link, const struct policy *policy, s
     link->may_hold_data |= link->numbering.addresses.count > 0;
     rules_write(out, policy, &link->numbering.ports, &needed);
     if (out->length > MESSAGE_MAX_BYTES)
-        return error_set(error, E2BIG, "the network rules and certificates take more than %d MiB",
+        return error_set(error, E2BIG, "the network rules take more than %d MiB",
                          MESSAGE_MAX_BYTES >> 20);
     return 0;
 }
 
 static int gather_settings(struct gateway_link *link, const struct gateway_options *options,
-                           struct gateway_trust *trust, struct settings *settings,
-                           struct error *error)
+                           struct settings *settings, struct error *error)
 {
     int result = gateway_gather_proxy(options, &settings->proxy, error);
     if (result < 0 ||
@@ -105,48 +106,75 @@ static int gather_settings(struct gateway_link *link, const struct gateway_optio
     VECTOR_FOR_EACH (secret, &settings->secrets)
         if (secret->value)
             string_list_add(&link->credentials, secret->name);
-    if (link->inspects && (result = gateway_trust_read(options, trust, error)) == 0)
-        settings->roots = xstrdup(gateway_trust_upstream(trust));
-    return result;
+    return 0;
+}
+
+/* Gives the gateway its roots, and the bundles its CA. If it has gone, they get the roots alone. */
+static int fill_bundles(struct gateway_link *link, struct error *error)
+{
+    AUTO_BUFFER struct buffer message = {0};
+    AUTO_FREE char *authority = NULL;
+    gateway_process_wake(&link->process);
+    gateway_trust_read_rest(&link->trust);
+    gateway_text_write(&message, GATEWAY_ROOTS, gateway_trust_upstream(&link->trust));
+    bool has_answered = gateway_channel_send(&link->channel, &message) &&
+                        gateway_channel_await(&link->channel, GATEWAY_AUTHORITY, &authority);
+    int result =
+        gateway_bundles_fill(link->unfilled, &link->trust, authority ? authority : "", error);
+    gateway_bundles_free(TAKE_PTR(link->unfilled));
+    gateway_trust_free(&link->trust);
+    return has_answered ? result : describe_stop(link, error);
+}
+
+/* Comes before the first rule that needs a CA is used. */
+static int begin_inspecting(struct gateway_link *link, const struct gateway_options *options,
+                            struct error *error)
+{
+    gateway_trust_free(&link->trust);
+    int result = gateway_trust_read(options, &link->trust, error);
+    if (result < 0)
+        return result;
+    if (!(link->unfilled = gateway_bundles_make(link->directory, error)))
+        return -EIO;
+    bool can_wait = options->defers_authority &&
+                    gateway_bundles_lease(link->unfilled, &link->trust, link->process.pid);
+    if (!can_wait && (result = fill_bundles(link, error)) < 0)
+        return result;
+    gateway_bundles_add_variables(link->directory, &link->variables);
+    link->inspects = true;
+    return 0;
 }
 
 static int configure(struct gateway_link *link, const struct gateway_options *options,
                      struct error *error)
 {
-    AUTO(gateway_trust_free) struct gateway_trust trust = {0};
     AUTO(settings_free) struct settings settings = {0};
     AUTO_BUFFER struct buffer messages = {0};
     settings.audit = options->audit;
+    settings.inspects = !options->audit && gateway_inspects(options->policy);
     settings.resolv_conf = xstrdup_or_null(options->resolv_conf);
     settings.report_allowed = options->report_allowed;
     settings.holds_refusals = options->watcher.find_task != NULL;
     if (options->has_broker && getrandom(&link->ticket, sizeof(link->ticket), 0) < 0)
         return error_errno(error, "cannot make the gateway's ticket");
     settings.ticket = link->ticket;
-    int result = link->audit ? 0 : gather_settings(link, options, &trust, &settings, error);
+    int result = link->audit ? 0 : gather_settings(link, options, &settings, error);
     if (result < 0)
         return result;
     message_end(&messages, message_begin(&messages, GATEWAY_HELLO));
     settings_write(&messages, &settings);
     if ((result = write_rules(link, options->policy, &messages, &link->routes, error)) < 0)
         return result;
-
-    AUTO_FREE char *authority = NULL;
-    if (!gateway_channel_send(&link->channel, &messages) ||
-        (link->inspects && !gateway_channel_await(&link->channel, GATEWAY_AUTHORITY, &authority)))
+    if (!gateway_channel_send(&link->channel, &messages))
         return describe_stop(link, error);
-    if (!authority)
-        return 0;
-    return gateway_trust_publish(&trust, authority, options->directory, &link->variables, error);
+    return settings.inspects ? begin_inspecting(link, options, error) : 0;
 }
 
 int gateway_start(const struct gateway_options *options, struct gateway_link **out,
                   struct error *error)
 {
-    /* The gateway starts first, so that it loads its libraries while the launcher reads files. */
     struct gateway_process process;
-    bool inspects = !options->audit && gateway_inspects(options->policy);
-    int result = gateway_process_start(options, inspects, &process, error);
+    int result = gateway_process_start(options, &process, error);
     if (result < 0)
         return result;
     struct gateway_link *link = xcalloc(1, sizeof(*link));
@@ -158,7 +186,6 @@ int gateway_start(const struct gateway_options *options, struct gateway_link **o
     link->directory = xstrdup_or_null(options->directory);
     link->hosts = xstrdup_or_null(options->hosts);
     link->audit = options->audit;
-    link->inspects = inspects;
     link->watcher = options->watcher;
 
     result = configure(link, options, error);
@@ -180,25 +207,6 @@ static int check_reloadable(const struct gateway_link *link, const struct policy
     return 0;
 }
 
-/* Gives the gateway its CA, before the first rule that needs one. */
-static int begin_inspecting(struct gateway_link *link, struct error *error)
-{
-    struct gateway_options options = {.caller = link->caller, .environment = link->environment};
-    AUTO(gateway_trust_free) struct gateway_trust trust = {0};
-    AUTO_BUFFER struct buffer message = {0};
-    AUTO_FREE char *authority = NULL;
-    int result = gateway_trust_read(&options, &trust, error);
-    if (result < 0)
-        return result;
-    gateway_text_write(&message, GATEWAY_ROOTS, gateway_trust_upstream(&trust));
-    if (!gateway_channel_send(&link->channel, &message) ||
-        !gateway_channel_await(&link->channel, GATEWAY_AUTHORITY, &authority))
-        return describe_stop(link, error);
-    result = gateway_trust_publish(&trust, authority, link->directory, &link->variables, error);
-    link->inspects = result == 0;
-    return result;
-}
-
 int gateway_reload(struct gateway_link *link, const struct policy *policy, struct error *error)
 {
     AUTO_BUFFER struct buffer message = {0};
@@ -206,8 +214,11 @@ int gateway_reload(struct gateway_link *link, const struct policy *policy, struc
     int result = link->audit ? 0 : check_reloadable(link, policy, error);
     if (result == 0)
         result = secret_commands_check(&link->commands, policy, error);
+    if (result == 0 && link->unfilled)
+        result = fill_bundles(link, error);
+    struct gateway_options options = {.caller = link->caller, .environment = link->environment};
     if (result == 0 && !link->audit && !link->inspects && gateway_inspects(policy))
-        result = begin_inspecting(link, error);
+        result = begin_inspecting(link, &options, error);
     if (result == 0)
         result = write_rules(link, policy, &message, &routes, error);
     if (result == 0 && (!gateway_channel_send(&link->channel, &message) ||
@@ -286,6 +297,10 @@ int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, v
                   struct error *error)
 {
     gateway_channel_receive(&link->channel, 0);
+    /* Its first message is GATEWAY_WANTS_ROOTS, unless it has failed. */
+    bool has_woken = link->channel.inbox.length || link->channel.is_closed;
+    if (link->unfilled && has_woken && fill_bundles(link, error) < 0 && !link->channel.is_closed)
+        report("%s", error->text);
     deliver(link, on_decision, context);
     secret_commands_tend(&link->commands, &link->outbox);
     /* A send that has to wait receives meanwhile, and poll(2) would not show what it got. */
@@ -315,6 +330,8 @@ void gateway_stop(struct gateway_link *link, gateway_decision_fn *on_decision, v
         return;
     link->watcher = (struct gateway_watcher){0};
     secret_commands_free(&link->commands);
+    gateway_bundles_free(link->unfilled);
+    gateway_trust_free(&link->trust);
     gateway_channel_receive(&link->channel, 0);
     deliver(link, on_decision, context);
     if (link->may_hold_data)

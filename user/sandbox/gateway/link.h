@@ -30,6 +30,8 @@ struct gateway_options {
     bool audit;
     bool report_allowed; /* else only refusals and failures are reported */
     bool has_broker;     /* a seccomp broker connects for the task, so it can send a ticket */
+    /* The CA is made and the bundles are filled by gateway_drain, once something needs them. */
+    bool defers_authority;
     struct gateway_watcher watcher; /* its context must last as long as the link */
 };
 
@@ -48,7 +50,7 @@ typedef void gateway_decision_fn(void *context, const struct decision *decision)
 /* True in audit mode, if the policy allows a name or asks, or denies one and allows addresses. */
 bool gateway_is_needed(const struct policy *policy, bool audit);
 
-/* Forks a child, in the calling process's cgroup. Waits for it only if a rule is inspected. */
+/* Forks a child, in the calling process's cgroup. Waits for it only to get the CA. */
 int gateway_start(const struct gateway_options *options, struct gateway_link **out,
                   struct error *error);
 /*
@@ -73,8 +75,8 @@ const string_list *gateway_variables(const struct gateway_link *link);
 /* Readable when gateway_drain has work. Until then the gateway may block, but it loses nothing. */
 int gateway_fd(const struct gateway_link *link);
 /*
- * Waits only for room to send releases and secrets. Fails when the gateway has died, with the cause
- * in error; stop polling gateway_fd then, and still call gateway_stop.
+ * Waits only for a deferred CA, and for room to send releases and secrets. Fails when the gateway
+ * has died, with the cause in error; stop polling gateway_fd then, and still call gateway_stop.
  */
 int gateway_drain(struct gateway_link *link, gateway_decision_fn *on_decision, void *context,
                   struct error *error);

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -110,27 +111,26 @@ static int arrange_descriptors(int *fds, int program)
  * Delays the exec, since loading the gateway's libraries takes longer than a short command, and
  * most commands look up no name.
  */
-static void await_first_use(const int *fds)
+static void await_first_use(const int *fds, const sigset_t *wake)
 {
-    struct pollfd watched[GATEWAY_FD_END];
+    struct pollfd watched[GATEWAY_FD_END + 1];
     for (int i = 0; i < GATEWAY_FD_END; i++)
         watched[i] = (struct pollfd){.fd = fds[i] < 0 ? -1 : i,
                                      .events = i == GATEWAY_FD_CHANNEL ? POLLRDHUP : POLLIN};
+    watched[GATEWAY_FD_END] =
+        (struct pollfd){.fd = signalfd(-1, wake, SFD_CLOEXEC), .events = POLLIN};
     poll(watched, ARRAY_SIZE(watched), LONGEST_DELAY_MS);
 }
 
-static _Noreturn void become_gateway(const struct account *user, bool is_urgent, int program,
+static _Noreturn void become_gateway(const struct account *user, const sigset_t *wake, int program,
                                      int *fds)
 {
     struct error error;
-    sigset_t none;
-    sigemptyset(&none);
-    if (setsid() < 0 || chdir("/") < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
+    if (setsid() < 0 || chdir("/") < 0 || sigprocmask(SIG_SETMASK, wake, NULL) < 0 ||
         arrange_descriptors(fds, program) < 0) {
         error_format_errno(&error, "cannot prepare its process");
     } else if (account_become(user, &error) == 0) {
-        if (!is_urgent)
-            await_first_use(fds);
+        await_first_use(fds, wake);
         fexecve(PROGRAM_FD, (char *[]){PROGRAM_NAME, NULL}, (char *[]){NULL});
         error_format_errno(&error, "cannot run %s", PROGRAM_NAME);
     }
@@ -140,8 +140,23 @@ static _Noreturn void become_gateway(const struct account *user, bool is_urgent,
     _exit(EXIT_FAILURE);
 }
 
-int gateway_process_start(const struct gateway_options *options, bool is_urgent,
-                          struct gateway_process *out, struct error *error)
+/* The child has the signal blocked from birth, or an early one would be lost. */
+static pid_t fork_gateway(const struct account *user, int program, int *fds)
+{
+    sigset_t wake;
+    sigset_t before;
+    sigemptyset(&wake);
+    sigaddset(&wake, GATEWAY_WAKE_SIGNAL);
+    sigprocmask(SIG_BLOCK, &wake, &before);
+    pid_t pid = fork();
+    if (pid == 0)
+        become_gateway(user, &wake, program, fds);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+int gateway_process_start(const struct gateway_options *options, struct gateway_process *out,
+                          struct error *error)
 {
     AUTO(close_descriptors) struct descriptors descriptors;
     memset(&descriptors, -1, sizeof(descriptors));
@@ -158,16 +173,19 @@ int gateway_process_start(const struct gateway_options *options, bool is_urgent,
     AUTO_CLOSE int channel = pair[0];
     descriptors.of[GATEWAY_FD_CHANNEL] = pair[1];
 
-    pid_t pid = fork();
-    if (pid == 0)
-        become_gateway(options->user, is_urgent, program, descriptors.of);
+    pid_t pid = fork_gateway(options->user, program, descriptors.of);
     int pidfd = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0)
         return error_errno(error, "cannot start the gateway");
     if (options->has_broker)
         orphans_spare(pid);
-    *out = (struct gateway_process){.pidfd = pidfd, .channel = take_fd(&channel), .ports = ports};
+    *out = (struct gateway_process){.pid = pid, .pidfd = pidfd, .channel = take_fd(&channel), .ports = ports};
     return 0;
+}
+
+void gateway_process_wake(const struct gateway_process *process)
+{
+    syscall(SYS_pidfd_send_signal, process->pidfd, GATEWAY_WAKE_SIGNAL, NULL, 0);
 }
 
 /* Uses the pidfd: the launcher may already have reaped the child, and its pid may be reused. */

@@ -19,7 +19,7 @@ void settings_write(struct buffer *out, const struct settings *settings)
     field_add_number(out, settings->report_allowed);
     field_add_number(out, settings->holds_refusals);
     buffer_add(out, &settings->ticket, sizeof(settings->ticket));
-    field_add_text(out, settings->roots);
+    field_add_number(out, settings->inspects);
     field_add_text(out, settings->resolv_conf);
     field_add_text(out, settings->proxy.host);
     field_add_number(out, settings->proxy.port);
@@ -44,7 +44,7 @@ bool settings_read(struct cursor *body, struct settings *out)
     out->report_allowed = field_number(body);
     out->holds_refusals = field_number(body);
     field_bytes(body, &out->ticket, sizeof(out->ticket));
-    out->roots = field_copy_optional_text(body);
+    out->inspects = field_number(body);
     out->resolv_conf = field_copy_optional_text(body);
     out->proxy.host = field_copy_optional_text(body);
     out->proxy.port = (uint16_t)field_number(body);
@@ -76,7 +76,6 @@ void settings_free(struct settings *settings)
         free(secret->failure);
     }
     free(settings->secrets.items);
-    free(settings->roots);
     free(settings->resolv_conf);
     free(settings->proxy.host);
     wipe_text(settings->proxy.login);

@@ -36,9 +36,10 @@ enum gateway_message {
     GATEWAY_RULES,
     GATEWAY_RELEASE, /* a hold's number, and whether its connection is allowed */
     GATEWAY_SECRET,  /* a credential's name, and its new secret or else why there is none */
-    GATEWAY_ROOTS,   /* settings.roots, before a reload's first inspected rule */
+    GATEWAY_ROOTS,   /* the PEM certificates to trust upstream, once a rule is inspected */
     /* From the gateway. */
-    GATEWAY_AUTHORITY,     /* the CA's certificate as PEM */
+    GATEWAY_WANTS_ROOTS,   /* it has started, and serves nothing until it has them */
+    GATEWAY_AUTHORITY,     /* the answer to the roots: the CA's certificate as PEM */
     GATEWAY_RULES_APPLIED, /* the answer to a reload */
     GATEWAY_BINDING,       /* an address, and the name that DNS gave it for */
     GATEWAY_DECISION,      /* a decision, its client, and its hold's number or 0 */
@@ -78,7 +79,7 @@ struct settings {
     bool audit;          /* answer DNS with real addresses, and relay nothing */
     bool report_allowed; /* report allowed decisions too */
     bool holds_refusals; /* for GATEWAY_HOLD_MS, or until the launcher releases them */
-    char *roots;         /* the PEM certificates to trust upstream; NULL if nothing is inspected */
+    bool inspects;       /* one of the first rules is inspected, so roots will follow */
     char *resolv_conf;   /* a container's, to use in place of /etc/resolv.conf; or NULL */
     struct gateway_ticket ticket;
     struct proxy proxy;

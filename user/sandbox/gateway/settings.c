@@ -9,7 +9,6 @@
 #include "sandbox/gateway/placeholder.h"
 
 enum {
-    MAX_FILE_SIZE = 8 << 20,
     MAX_SECRET_SIZE = 16 << 10,
     DEFAULT_PROXY_PORT = 80,
 };
@@ -36,7 +35,7 @@ int gateway_read_file(const struct gateway_options *options, const char *what, c
 {
     int result = account_assume(options->caller, error);
     if (result == 0) {
-        result = file_read_at(AT_FDCWD, path, MAX_FILE_SIZE, out);
+        result = file_read_at(AT_FDCWD, path, GATEWAY_MAX_FILE_BYTES, out);
         if (result < 0)
             error_format(error, "%s: cannot read %s: %s", what, path, strerror(-result));
     }

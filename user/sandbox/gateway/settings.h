@@ -7,6 +7,10 @@
 #include "sandbox/gateway/link.h"
 #include "sandbox/gateway/protocol.h"
 
+enum {
+    GATEWAY_MAX_FILE_BYTES = 8 << 20,
+};
+
 bool gateway_inspects(const struct policy *policy);
 /* NULL if the variable is unset or empty. */
 const char *gateway_variable(const struct gateway_options *options, const char *name);
