@@ -100,12 +100,18 @@ bool broker_is_stalled(struct broker *broker, int blocked)
            (calls.revents & POLLIN);
 }
 
-/* False if this thread is not needed any more. */
+/* Counts this thread as a receiver again, unless there are enough. */
 static bool rejoin(struct broker *broker)
 {
     if (++broker->receivers <= INIT_BROKER_THREADS)
         return true;
     broker->receivers--;
+    return false;
+}
+
+/* False if this thread is not needed any more. */
+static bool park(struct broker *broker)
+{
     /* A parked thread would use up the task's share of a limit. */
     int most = broker->sandbox->options.has_task_limit ? 0 : MAX_PARKED_THREADS;
     if (broker->receivers == 0) {
@@ -141,9 +147,11 @@ static bool serve_one(struct broker *broker)
     caller.rule = calls_find(broker->sandbox->conditions, &caller.call.data);
     long result = caller.rule ? caller.rule->handler(&caller) : -ENOSYS;
     broker_release_directory();
+    /* Before the answer, or the task's next call could find no receiver and wake a third thread. */
+    bool has_rejoined = rejoin(broker);
     if (result != CALLER_ANSWERED)
         answer(&caller, result);
-    return rejoin(broker);
+    return has_rejoined || park(broker);
 }
 
 static void leave(struct broker *broker)
