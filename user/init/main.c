@@ -5,6 +5,7 @@
  * of the caller's environment.
  */
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
@@ -76,6 +77,8 @@ int main(void)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
+    /* Or each thread would map an arena of its own, and two of them do so in every start. */
+    (void)mallopt(M_ARENA_MAX, 1);
     int result = set_up(&sandbox, &error);
     message_reply(INIT_SOCKET, result, &error, NULL, -1);
     if (result == 0)

@@ -36,15 +36,19 @@ static uint64_t handled_access(int abi)
     return (ACCESS_WRITE | ACCESS_NEVER) & ~(abi < ABI_TRUNCATE ? ACCESS_TRUNCATE : 0);
 }
 
-/* Gives -1 and errno on failure. */
-static int allow(const struct domains *domains, int ruleset, int fd, uint64_t access)
+/* 0 if it cannot be told, which gets no rights of a directory. */
+static mode_t type_of(int fd)
 {
     struct stat status;
-    if (fstat(fd, &status) < 0)
-        return -1;
+    return fd < 0 || fstat(fd, &status) < 0 ? 0 : status.st_mode & S_IFMT;
+}
+
+/* Gives -1 and errno on failure. */
+static int allow(const struct domains *domains, int ruleset, int fd, mode_t type, uint64_t access)
+{
     struct landlock_path_beneath_attr rule = {
         .allowed_access = access & handled_access(domains->mode->abi) &
-                          (S_ISDIR(status.st_mode) ? UINT64_MAX : ACCESS_OF_FILES),
+                          (S_ISDIR(type) ? UINT64_MAX : ACCESS_OF_FILES),
         .parent_fd = fd,
     };
     if (!rule.allowed_access)
@@ -99,13 +103,12 @@ static uint64_t unbrokered_access(const struct domains *domains, const struct fi
  * Landlock holds a rule on an inode, and the policy on a name. Where a name can get a new inode
  * while the sandbox runs, the broker's rule goes on the directory above.
  */
-static bool can_be_replaced(const struct policy *policy, const struct file_rule *rule, int fd)
+static bool can_be_replaced(const struct policy *policy, const struct file_rule *rule, mode_t type)
 {
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (!type)
         return !rule->origin.is_base || rule->effects & (FILE_READ | FILE_WRITE);
-    if (!S_ISDIR(status.st_mode))
-        return !S_ISCHR(status.st_mode);
+    if (!S_ISDIR(type))
+        return !S_ISCHR(type);
     return !rule->origin.is_base && !rule->pattern.name &&
            !(policy->workspace && !strcmp(rule->pattern.path, policy->workspace));
 }
@@ -118,25 +121,28 @@ static int add_rule(const struct domains *domains, const struct file_rule *rule)
         return 0;
     AUTO(close_unless_on_9p) int named = tree_open(AT_FDCWD, rule->pattern.path, O_PATH, 0);
     AUTO(close_unless_on_9p) int above = -1;
-    if (can_be_replaced(&domains->sandbox->rules->policy, rule, named))
+    mode_t type = type_of(named);
+    if (can_be_replaced(&domains->sandbox->rules->policy, rule, type))
         above = open_above(rule->pattern.path);
     int widest = above < 0 ? named : above;
-    if (widest >= 0 && allow(domains, domains->broker, widest, access) < 0)
+    if (widest >= 0 &&
+        allow(domains, domains->broker, widest, above < 0 ? type : S_IFDIR, access) < 0)
         return -1;
     /* Only execve(2) rests on this: the broker checks it first, but cannot make it. */
-    if (mode->has_broker && mode->brokers_reads) {
-        int floor = named < 0 ? above : named;
-        return floor < 0 ? 0 : allow(domains, domains->commands, floor, access & ACCESS_READ);
-    }
-    return named < 0 ? 0
-                     : allow(domains, domains->commands, named, unbrokered_access(domains, rule));
+    bool is_brokered = mode->has_broker && mode->brokers_reads;
+    uint64_t of_commands = is_brokered ? access & ACCESS_READ : unbrokered_access(domains, rule);
+    if (named >= 0)
+        return allow(domains, domains->commands, named, type, of_commands);
+    return is_brokered && above >= 0
+               ? allow(domains, domains->commands, above, S_IFDIR, of_commands)
+               : 0;
 }
 
-static void allow_path(const struct domains *domains, int ruleset, const char *path,
+static void allow_directory(const struct domains *domains, int ruleset, const char *path,
                        uint64_t access)
 {
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
-    (void)allow(domains, ruleset, fd, access);
+    (void)allow(domains, ruleset, fd, S_IFDIR, access);
 }
 
 /* What no rule of the policy names. A failure here only leaves a domain tighter. */
@@ -144,13 +150,13 @@ static void add_own_places(const struct domains *domains, const struct streams *
 {
     const struct landlock_mode *mode = domains->mode;
     uint64_t of_commands = mode->has_broker ? ACCESS_READ : ACCESS_WRITE;
-    allow_path(domains, domains->broker, "/proc", ACCESS_READ | ACCESS_CHANGE);
-    (void)allow(domains, domains->broker, INIT_TEMP, ACCESS_LIST | ACCESS_REMOVE);
-    (void)allow(domains, domains->broker, domains->sandbox->queues, ACCESS_WRITE);
-    (void)allow(domains, domains->commands, domains->sandbox->queues, ACCESS_WRITE);
+    allow_directory(domains, domains->broker, "/proc", ACCESS_READ | ACCESS_CHANGE);
+    (void)allow(domains, domains->broker, INIT_TEMP, S_IFDIR, ACCESS_LIST | ACCESS_REMOVE);
+    (void)allow(domains, domains->broker, domains->sandbox->queues, S_IFDIR, ACCESS_WRITE);
+    (void)allow(domains, domains->commands, domains->sandbox->queues, S_IFDIR, ACCESS_WRITE);
     /* For TIOCGPTPEER, which opens the other end of a terminal that the task holds. */
     if (mode->has_broker && mode->brokers_reads)
-        allow_path(domains, domains->commands, "/dev/pts", ACCESS_READ | ACCESS_CHANGE);
+        allow_directory(domains, domains->commands, "/dev/pts", ACCESS_READ | ACCESS_CHANGE);
     /* For /dev/stdout and its like. Pipes and sockets need no rule, and take none. */
     for (size_t i = 0; i < streams->count; i++) {
         int flags = fcntl(streams->fds[i], F_GETFL);
@@ -160,8 +166,8 @@ static void add_own_places(const struct domains *domains, const struct streams *
             continue;
         uint64_t access = ((flags & O_ACCMODE) != O_WRONLY ? LANDLOCK_ACCESS_FS_READ_FILE : 0) |
                           ((flags & O_ACCMODE) != O_RDONLY ? ACCESS_CHANGE : 0);
-        (void)allow(domains, domains->broker, streams->fds[i], access);
-        (void)allow(domains, domains->commands, streams->fds[i], access & of_commands);
+        (void)allow(domains, domains->broker, streams->fds[i], status.st_mode, access);
+        (void)allow(domains, domains->commands, streams->fds[i], status.st_mode, access & of_commands);
     }
 }
 
