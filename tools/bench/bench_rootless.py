@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import workloads
-from bench_start import BUBBLEWRAP, ENTER_BOUNDS, take_turns
+from bench_start import BUBBLEWRAP, ENTER_BOUNDS, RUNS, take_turns
 from bench_stay import IDLE_KIB, family_of, memory_of
 from rig import Rig
 from rows import Figure, Peers, Row, bounded
@@ -20,10 +20,15 @@ TOP = Path("/run/rootless")
 HOME = TOP / "home"
 SECRET = HOME / ".ssh/id_ed25519"
 MEASURE = str(TOP / "bin/measure")
-PATH = f"{TOP}/bin:/usr/local/bin:/usr/bin:/bin"
+ENV = {"PATH": f"{TOP}/bin:/usr/local/bin:/usr/bin:/bin", "HOME": str(HOME), "LANG": "C.UTF-8"}
 AS_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 DEFAULT = [str(TOP / "bin/bpfsbx"), "exec", "--quiet", "--"]
 STRICT = [*DEFAULT[:-1], "--profile", "strict", "--"]
+INSPECTED = {
+    "version": 1,
+    "network": {"allow": [{"host": "api.example.test", "requests": "GET /", "credential": "api"}]},
+    "credentials": {"api": {"env": "API_KEY", "file": str(SECRET), "header": "x-api-key"}},
+}
 START_BOUNDS = (1, 0.6)
 ROUNDS = 7
 
@@ -49,8 +54,7 @@ WORK = [
 
 
 def run(workspace: Path, *command: str) -> str:
-    env = {"PATH": PATH, "HOME": str(HOME), "LANG": "C.UTF-8"}
-    return subprocess.check_output([*AS_USER, *command], cwd=workspace, env=env, text=True)
+    return subprocess.check_output([*AS_USER, *command], cwd=workspace, env=ENV, text=True)
 
 
 def sample(workspace: Path, under: list[str], *steps: str) -> list[int]:
@@ -95,6 +99,19 @@ def prove(workspace: Path) -> None:
 def time_start(work: str, workspace: Path, sandbox: list[str]) -> Row:
     ours, theirs = take_turns(lambda *steps: sample(workspace, [], *steps), sandbox)
     return Row(f"Start without root, {work}", ours, "bubblewrap", theirs, *START_BOUNDS)
+
+
+def time_inspected(workspace: Path) -> list[Row]:
+    """The second command reads a bundle, and so waits for the CA."""
+    policy = TOP / "inspected.yaml"
+    policy.write_text(json.dumps(INSPECTED))
+    sandbox = [*DEFAULT[:-1], "-p", str(policy), "--"]
+    sample(workspace, sandbox, "refused", str(SECRET))
+    work = "an inspected rule and a credential"
+    unused = time_start(work, workspace, sandbox)
+    reader = [*sandbox, "/bin/sh", "-c", ': <"$SSL_CERT_FILE"']
+    used = Figure.of(sample(workspace, [], "run", RUNS, *reader))
+    return [unused, Row("The same, until the CA is there", used, "bubblewrap", unused.peer)]
 
 
 def time_enter(workspace: Path) -> list[Row]:
@@ -144,6 +161,7 @@ def measure(rig: Rig, _: Peers) -> Iterator[Row]:
         yield time_start("an empty repository", empty, DEFAULT)
         yield time_start(f"{workloads.FILES:,} files", full, DEFAULT)
         yield time_start(f"{workloads.FILES:,} files, strict", full, STRICT)
+        yield from time_inspected(empty)
         yield from time_enter(full)
         for work in WORK:
             yield from time_work(work, full)

@@ -1,4 +1,4 @@
-"""A made-up project for bench_rootless.py: a source tree, C files and npm packages."""
+"""A made-up project with a source tree, C files and npm packages, and an hour's work on it."""
 
 import base64
 import hashlib
@@ -17,6 +17,16 @@ all: $(patsubst %.c,%.o,$(wildcard user/*/*.c))
 """
 NPM = "npm --offline --silent --no-audit --no-fund --no-update-notifier --cache=../npm-cache"
 NPM_CI = f"cd js && {NPM} ci"
+TESTS = f"""const assert = require("node:assert");
+for (let part = 0; part < {PACKAGES}; part++)
+  assert.equal(Object.keys(require(`part${{part}}/lib/0/0.js`)).length, 100);
+console.log("passed with", Object.keys(require(process.argv[2])).length, "names");
+"""
+# With fixed dates, the same work gives the same commit.
+COMMIT = (
+    "GIT_AUTHOR_DATE='1700000000 +0000' GIT_COMMITTER_DATE='1700000000 +0000' "
+    "git -c user.name=dev -c user.email=dev@example.test -c maintenance.auto=false commit"
+)
 # Git rereads every file that is as new as its index, hence the sleep.
 PREPARE = f"""
     tar -cf tree.tar tree
@@ -76,4 +86,48 @@ def write_all(top: Path) -> None:
     write_packages(top / "js")
     shutil.copytree(CHECKOUT / "user/base", top / "c/user/base")
     (top / "c/Makefile").write_text(MAKEFILE)
+    (top / "js/test.js").write_text(TESTS)
     (top / ".gitignore").write_text("/*\n!/tree\n")
+
+
+def one_change(number: int) -> list[tuple[str, str]]:
+    folder = f"tree/{number}/0/0"
+    file = f"{folder}/file{number * 100 * FILES_IN_FOLDER}.js"
+    return [
+        ("searches", f"rg --files tree | grep file{number}00 | sort"),
+        ("searches", f"rg -l 'name7 = 1{number}1' tree | sort"),
+        ("searches", f"grep -rn 'name{number} = 99' tree/{number} | sort"),
+        ("searches", f"find tree/{number} -name '*77.js' | sort"),
+        ("reads and edits", f"ls {folder}"),
+        ("reads and edits", f"cat {file}"),
+        ("reads and edits", "sed -n 1,60p c/user/base/path.c"),
+        ("reads and edits", "wc -l c/user/base/*.h"),
+        ("reads and edits", f"sed -i 's/name1 =/renamed =/' {file}"),
+        ("reads and edits", f"echo 'int added{number};' >>c/user/base/path.c"),
+        ("reads and edits", f"head -5 {file}"),
+        ("builds", "make -s -j2 -C c && cksum c/user/base/path.o"),
+        ("tests", f"node js/test.js ../{file}"),
+        ("git", "git status --short"),
+        ("git", "git diff"),
+        ("git", f"git add {file}"),
+        ("git", f"{COMMIT} --quiet --message='Rename in {folder}'"),
+        ("git", "git show --stat"),
+        ("git", "git log --oneline -5"),
+    ]
+
+
+def hour() -> list[tuple[str, str]]:
+    """200 commands, each with its kind: getting to know the project, and then ten changes."""
+    return [
+        ("reads and edits", "ls"),
+        ("git", "git status --short --branch"),
+        ("git", "git log --oneline"),
+        ("git", "git ls-files | wc -l"),
+        ("reads and edits", "cat js/package.json"),
+        ("reads and edits", "cat c/Makefile"),
+        ("searches", "rg -c include c/user --no-ignore | sort"),
+        ("the install", f"{NPM_CI} && ls node_modules"),
+        ("builds", "make -s -j2 -C c && cksum c/user/base/*.o"),
+        ("tests", "node js/test.js ../tree/0/0/0/file0.js"),
+        *(command for number in range(10) for command in one_change(number)),
+    ]
