@@ -61,6 +61,7 @@ def as_user() -> Iterator[None]:
 
 def copy_workspaces() -> dict[str, Path]:
     workspaces = {way: HOME / f"project{number}" for number, way in enumerate(WAYS)}
+    run(HOME / "full", "git", "repack", "-adq")
     for workspace in workspaces.values():
         run(HOME, "cp", "-a", "full", str(workspace))
         run(workspace, "git", "update-index", "--refresh")
@@ -120,7 +121,7 @@ def before(_: Rig) -> Peers:
 def measure(rig: Rig, _: Peers) -> list[Row]:
     """--runs below 200 cuts the hour short."""
     with ExitStack() as stack:
-        stack.enter_context(home_on_disk(rig.settings.data))
+        stack.enter_context(home_on_disk(rig.settings.data, workloads.SMALL))
         stack.enter_context(mounted(rig.settings.data / "peers", PEERS))
         # Codex leaves folders in /tmp.
         (TOP / "tmp").mkdir()

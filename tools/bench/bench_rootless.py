@@ -62,7 +62,7 @@ def sample(workspace: Path, under: list[str], *steps: str) -> list[int]:
 
 
 @contextmanager
-def home_on_disk(data: Path) -> Iterator[None]:
+def home_on_disk(data: Path, size: workloads.Size) -> Iterator[None]:
     """Programs in TOP/bin, and a home with an empty repository and a full one."""
     stored = data / "rootless"
     shutil.rmtree(stored, ignore_errors=True)
@@ -74,7 +74,7 @@ def home_on_disk(data: Path) -> Iterator[None]:
         for program in [*build.glob("bpfsbx*"), build / "bench/measure"]:
             shutil.copy(program, TOP / "bin")
         SECRET.write_text("made up")
-        workloads.write_all(HOME / "full")
+        workloads.write_all(HOME / "full", size)
         subprocess.run(["chown", "-R", "nobody:nogroup", HOME], check=True)
         run(HOME / "empty", "git", "init", "--quiet")
         run(HOME / "full", "sh", "-ec", workloads.PREPARE)
@@ -124,7 +124,7 @@ def time_enter(workspace: Path) -> list[Row]:
         held = memory_of(family_of(row["pid"]), "Pss")
     finally:
         run(workspace, DEFAULT[0], "kill", name)
-    work = f"exec --in without root, {workloads.FILES:,} files"
+    work = f"exec --in without root, {workloads.LARGE.files:,} files"
     return [
         Row(work, ours, "bubblewrap", theirs, *ENTER_BOUNDS),
         bounded("Its idle KiB, with its share of programs and libraries", held, IDLE_KIB, "KiB"),
@@ -156,11 +156,11 @@ def before(_: Rig) -> Peers:
 
 def measure(rig: Rig, _: Peers) -> Iterator[Row]:
     empty, full = HOME / "empty", HOME / "full"
-    with home_on_disk(rig.settings.data):
+    with home_on_disk(rig.settings.data, workloads.LARGE):
         prove(full)
         yield time_start("an empty repository", empty, DEFAULT)
-        yield time_start(f"{workloads.FILES:,} files", full, DEFAULT)
-        yield time_start(f"{workloads.FILES:,} files, strict", full, STRICT)
+        yield time_start(f"{workloads.LARGE.files:,} files", full, DEFAULT)
+        yield time_start(f"{workloads.LARGE.files:,} files, strict", full, STRICT)
         yield from time_inspected(empty)
         yield from time_enter(full)
         for work in WORK:

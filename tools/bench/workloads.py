@@ -7,19 +7,19 @@ import json
 import random
 import shutil
 import tarfile
+from dataclasses import dataclass
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-FILES, FILES_IN_FOLDER = 8000, 8
-PACKAGES, FILES_IN_PACKAGE = 85, 100
+FILES_IN_FOLDER, FILES_IN_PACKAGE = 8, 100
 MAKEFILE = """CFLAGS = -O2 -D_GNU_SOURCE -Iuser
 all: $(patsubst %.c,%.o,$(wildcard user/*/*.c))
 """
 NPM = "npm --offline --silent --no-audit --no-fund --no-update-notifier --cache=../npm-cache"
 NPM_CI = f"cd js && {NPM} ci"
-TESTS = f"""const assert = require("node:assert");
-for (let part = 0; part < {PACKAGES}; part++)
-  assert.equal(Object.keys(require(`part${{part}}/lib/0/0.js`)).length, 100);
+TESTS = """const assert = require("node:assert");
+for (const part in require("./package.json").dependencies)
+  assert.equal(Object.keys(require(`${part}/lib/0/0.js`)).length, 100);
 console.log("passed with", Object.keys(require(process.argv[2])).length, "names");
 """
 # With fixed dates, the same work gives the same commit.
@@ -39,6 +39,16 @@ PREPARE = f"""
 """
 
 
+@dataclass(frozen=True)
+class Size:
+    files: int
+    packages: int
+
+
+# The hour makes and removes a copy for each sandbox, and must end within three minutes.
+LARGE, SMALL = Size(8000, 85), Size(2000, 40)
+
+
 def source_text(seed: int) -> bytes:
     """About 4 KiB, and different for each seed."""
     numbers = random.Random(seed)
@@ -46,8 +56,8 @@ def source_text(seed: int) -> bytes:
     return "".join(lines).encode()
 
 
-def write_tree(top: Path) -> None:
-    for number in range(FILES):
+def write_tree(top: Path, files: int) -> None:
+    for number in range(files):
         folder = number // FILES_IN_FOLDER
         file = top / f"{folder // 100}/{folder // 10 % 10}/{folder % 10}/file{number}.js"
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -66,9 +76,9 @@ def pack(name: str, first_seed: int, path: Path) -> str:
     return "sha512-" + base64.b64encode(hashlib.sha512(path.read_bytes()).digest()).decode()
 
 
-def write_packages(top: Path) -> None:
+def write_packages(top: Path, packages: int) -> None:
     (top / "packed").mkdir(parents=True)
-    names = [f"part{number}" for number in range(PACKAGES)]
+    names = [f"part{number}" for number in range(packages)]
     manifest = {"name": "app", "dependencies": dict.fromkeys(names, "1.0.0")}
     locked: dict[str, object] = {"": manifest}
     for number, name in enumerate(names):
@@ -81,9 +91,9 @@ def write_packages(top: Path) -> None:
     (top / "package-lock.json").write_text(json.dumps({"lockfileVersion": 3, "packages": locked}))
 
 
-def write_all(top: Path) -> None:
-    write_tree(top / "tree")
-    write_packages(top / "js")
+def write_all(top: Path, size: Size) -> None:
+    write_tree(top / "tree", size.files)
+    write_packages(top / "js", size.packages)
     shutil.copytree(CHECKOUT / "user/base", top / "c/user/base")
     (top / "c/Makefile").write_text(MAKEFILE)
     (top / "js/test.js").write_text(TESTS)
@@ -91,13 +101,13 @@ def write_all(top: Path) -> None:
 
 
 def one_change(number: int) -> list[tuple[str, str]]:
-    folder = f"tree/{number}/0/0"
-    file = f"{folder}/file{number * 100 * FILES_IN_FOLDER}.js"
+    folder = f"tree/0/{number}/0"
+    file = f"{folder}/file{number * 10 * FILES_IN_FOLDER}.js"
     return [
-        ("searches", f"rg --files tree | grep file{number}00 | sort"),
+        ("searches", f"rg --files tree | grep file1{number}0 | sort"),
         ("searches", f"rg -l 'name7 = 1{number}1' tree | sort"),
-        ("searches", f"grep -rn 'name{number} = 99' tree/{number} | sort"),
-        ("searches", f"find tree/{number} -name '*77.js' | sort"),
+        ("searches", f"grep -rn 'name{number} = 99' tree | sort"),
+        ("searches", f"find tree -name '*{number}7.js' | sort"),
         ("reads and edits", f"ls {folder}"),
         ("reads and edits", f"cat {file}"),
         ("reads and edits", "sed -n 1,60p c/user/base/path.c"),
