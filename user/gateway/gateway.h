@@ -13,7 +13,7 @@ struct gateway {
     struct rules rules;      /* replaced by a reload, so keep no pointer into it across events */
     struct hash_table names; /* see name_table.h */
     struct resolver *resolver;
-    char *roots; /* the PEM certificates to trust upstream; NULL if nothing is inspected */
+    char *roots;       /* the PEM certificates to trust upstream; NULL if nothing is inspected */
     struct tls *tls;   /* NULL where nothing is inspected */
     int route_socket;  /* netlink, to recognize this machine's own addresses */
     bool has_ipv4;     /* false if the machine has only IPv6 addresses */

@@ -139,7 +139,7 @@ static int add_rule(const struct domains *domains, const struct file_rule *rule)
 }
 
 static void allow_directory(const struct domains *domains, int ruleset, const char *path,
-                       uint64_t access)
+                            uint64_t access)
 {
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
     (void)allow(domains, ruleset, fd, S_IFDIR, access);
@@ -167,7 +167,8 @@ static void add_own_places(const struct domains *domains, const struct streams *
         uint64_t access = ((flags & O_ACCMODE) != O_WRONLY ? LANDLOCK_ACCESS_FS_READ_FILE : 0) |
                           ((flags & O_ACCMODE) != O_RDONLY ? ACCESS_CHANGE : 0);
         (void)allow(domains, domains->broker, streams->fds[i], status.st_mode, access);
-        (void)allow(domains, domains->commands, streams->fds[i], status.st_mode, access & of_commands);
+        (void)allow(domains, domains->commands, streams->fds[i], status.st_mode,
+                    access & of_commands);
     }
 }
 

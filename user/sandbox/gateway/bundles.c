@@ -81,7 +81,8 @@ static int fill(const struct gateway_bundles *bundles, enum bundle_kind kind,
     int fd = bundles->fds[kind];
     size_t reserved = bundles->reserved[kind];
     /* Blank lines keep the size that a PEM file has shown. A key store can take no padding. */
-    size_t spare = kind == BUNDLE_JAVA || content->length > reserved ? 0 : reserved - content->length;
+    size_t spare =
+        kind == BUNDLE_JAVA || content->length > reserved ? 0 : reserved - content->length;
     AUTO_FREE char *padding = memset(xcalloc(spare + 1, 1), '\n', spare);
     if (file_write_all(fd, buffer_text(content), content->length) < 0 ||
         file_write_all(fd, padding, spare) < 0 ||

@@ -26,7 +26,7 @@ struct gateway_link {
     struct secret_commands commands;
     struct gateway_bundles *unfilled; /* or NULL */
     struct gateway_trust trust;       /* what is to go into them */
-    const struct account *caller; /* these four as in struct gateway_options */
+    const struct account *caller;     /* these four as in struct gateway_options */
     char *const *environment;
     char *directory;
     char *hosts;

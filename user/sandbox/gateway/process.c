@@ -179,7 +179,8 @@ int gateway_process_start(const struct gateway_options *options, struct gateway_
         return error_errno(error, "cannot start the gateway");
     if (options->has_broker)
         orphans_spare(pid);
-    *out = (struct gateway_process){.pid = pid, .pidfd = pidfd, .channel = take_fd(&channel), .ports = ports};
+    *out = (struct gateway_process){
+        .pid = pid, .pidfd = pidfd, .channel = take_fd(&channel), .ports = ports};
     return 0;
 }
 
