@@ -131,4 +131,5 @@ def measure(rig: Rig, _: Peers) -> list[Row]:
         stack.enter_context(as_user())
         runners = {way: stack.enter_context(WAYS[way](workspaces[way])) for way in WAYS}
         prove(runners)
-        return list(rows_of(time_commands(runners, workloads.hour()[: rig.settings.runs])))
+        took = time_commands(runners, workloads.hour()[: rig.settings.runs])
+    return list(rows_of(took))
