@@ -14,6 +14,7 @@ from egress import API, FILES
 from enforcement import REMOTE_NAMESPACE, is_running, status_of, wait_for
 from harness import BPFSBX, BUILD, CHECKOUT, ROOT, SECRET, each_kernel, one_cpu, only_on, runs, slow
 from oci import IMAGE_SECRET, NAMESPACE, VOLUME_SECRET, ContainerScopeTest
+from scopes import SOCKET
 
 sys.path.append(str(CHECKOUT / "tests/gateway"))
 from mocks import FAR, OTHER, RESOLVER, Internet, Resolver, Web
@@ -46,7 +47,6 @@ class BindingTest(ContainerScopeTest):
         # The base must not follow these.
         for link, target in (("nix/store", "/"), ("etc/localtime", VOLUME_SECRET)):
             (self.mkdir((self.image / link).parent) / Path(link).name).symlink_to(target)
-        self.write(self.image / "tmp/old")
         self.start(self.pods({"files": {"read": ["/opt/app"], "deny": [".env"]}}))
         first, other = self.container(capabilities=["SYS_ADMIN"]), self.container(namespace="web", capabilities=["SYS_ADMIN"])
         refused = {
@@ -61,7 +61,7 @@ class BindingTest(ContainerScopeTest):
         allowed = {
             "through a symlink": lambda p: p.get("/opt/app/data"),
             "the workspace": lambda p: p.put("/workspace/new"),
-            "its own /tmp": lambda p: p.put("/tmp/old"),
+            "its own /tmp": lambda p: p.put("/tmp/new"),
             "why it ended": lambda p: p.put("/dev/termination-log"),
             "a device": lambda p: p.put("/dev/null"),
             "its own process": lambda p: p.get("/proc/1/cmdline"),
@@ -208,6 +208,16 @@ class TrustTest(ContainerScopeTest):
             (bundle / "config.json").write_text(json.dumps(config))
             said = self.run_outside(["script", "-qec", f"{self.runtime} run --bundle {bundle} {bundle.name}", "/dev/null"], user=ROOT).stdout
             self.assertRegex(said, f"data{SECRET}" if namespace == "web" else "datacat: .*Permission denied")
+
+    @slow
+    def test_the_daemon_makes_no_sandbox_that_would_take_a_task_out(self):
+        self.start(self.pods({"network": {"allow": [f"unix:{SOCKET}"]}}))
+        for namespace, is_refused in (("agents-1", True), ("web", False)):
+            inside = self.container(namespace=namespace, volumes={"/run/bpfsbx": "/run/bpfsbx"})
+            fd = inside.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0)
+            self.assert_errno(inside.at_address("connect", fd, SOCKET), "ok")
+            inside.write(fd, bytes(8), 8)
+            self.assertEqual("bound container" in str(inside.receive(fd)), is_refused)
 
     @slow
     def test_runc_without_the_hook_is_noticed(self):

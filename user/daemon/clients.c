@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "daemon/containers/containers.h"
 #include "engine/helper/program.h"
 #include "engine/helper/protocol.h"
 
@@ -47,9 +48,15 @@ static int pass(const struct clients *clients, int caller, const struct client_q
     return message_send_struct(clients->helper, HELPER_CLIENT, quota, sizeof(*quota), &caller, 1);
 }
 
-void clients_accept(struct clients *clients, unsigned per_user)
+void clients_accept(struct clients *clients, const struct containers *containers, unsigned per_user)
 {
     AUTO_CLOSE int caller = accept4(clients->listener, NULL, NULL, SOCK_CLOEXEC);
+    /* The helper would move the command out of the container's cgroup, and so out of its rules. */
+    if (caller >= 0 && containers_may_hold(containers, socket_peer(caller).pid)) {
+        message_reply(caller, -EPERM, &(struct error){"the daemon serves no bound container"}, NULL,
+                      -1);
+        return;
+    }
     const struct client_quota quota = {.sandboxes_per_user = per_user};
     int result = caller < 0 ? 0 : pass(clients, caller, &quota);
     /* A new helper counts from zero, so one that is merely behind is not replaced. */

@@ -16,6 +16,7 @@
 #include "base/path.h"
 #include "daemon/hook_server.h"
 #include "daemon/scope.h"
+#include "host/last_good.h"
 #include "sandbox/control.h"
 
 enum {
@@ -54,6 +55,8 @@ static int take_lock(struct error *error)
         return error_set(error, EPERM, "the daemon needs root");
     (void)umask(022);
     (void)mkdir(DAEMON_DIRECTORY, 0755);
+    /* Before any load, so that the scopes get their rule for it. */
+    (void)mkdir(STATE_DIRECTORY, 0700);
     AUTO_CLOSE int lock = open(DAEMON_LOCK, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (lock < 0)
         return error_errno(error, "cannot open the lock in " DAEMON_DIRECTORY);
@@ -177,7 +180,8 @@ static void serve(struct daemon *daemon, int signals)
                                 is_gathering ? RING_GATHER_MS : clock_until(next_tick)));
         is_gathering = serve_scopes(daemon, waits);
         if (waits[CALLERS].revents)
-            clients_accept(&daemon->clients, daemon->config->sandboxes_per_user);
+            clients_accept(&daemon->clients, &daemon->containers,
+                           daemon->config->sandboxes_per_user);
         if (waits[CONTROL].revents)
             daemon_answer(daemon);
         if (waits[HOOKS].revents)

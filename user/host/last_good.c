@@ -54,7 +54,6 @@ int last_good_save(const struct host_config *config, struct error *error)
     add_earlier_copies(config, &bytes);
     if (is_saved(&bytes))
         return 0;
-    (void)mkdir(STATE_DIRECTORY, 0700);
     AUTO_CLOSE int directory = open(STATE_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int fd =
         directory < 0 ? -1 : tree_open(directory, NAME ".new", O_WRONLY | O_CREAT | O_TRUNC, 0600);

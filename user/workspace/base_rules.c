@@ -1,6 +1,5 @@
 #include "workspace/base_rules.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -110,15 +109,6 @@ static void add_linked_file(struct policy_builder *builder, const char *name)
         builder_add_base(builder, FILE_READ, file.path, NULL);
 }
 
-static bool is_on_root_mount(const char *path)
-{
-    struct statx root;
-    struct statx other;
-    return statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) == 0 &&
-           statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_MNT_ID | STATX_TYPE, &other) == 0 &&
-           S_ISDIR(other.stx_mode) && other.stx_mnt_id == root.stx_mnt_id;
-}
-
 void base_add_system(struct policy_builder *builder)
 {
     bool is_for_containers = builder->request->is_for_containers;
@@ -134,12 +124,8 @@ void base_add_system(struct policy_builder *builder)
     /* openSUSE's /etc/ssl links here. */
     if (S_ISDIR(resolver_mode_of(&builder->resolver, "/var/lib", "ca-certificates")))
         builder_add_base(builder, FILE_READ_PUBLIC, "/var/lib/ca-certificates", NULL);
-    /* A container shares such a directory with no one, unless it is a volume. */
     VECTOR_FOR_EACH (temp, &builder->temp_directories)
-        builder_add_base(builder,
-                         is_for_containers && is_on_root_mount(*temp) ? FILE_READ | FILE_WRITE
-                                                                      : FILE_SHARED | FILE_LIST,
-                         *temp, NULL);
+        builder_add_base(builder, FILE_SHARED | FILE_LIST, *temp, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(fixed_rules); i++)
         builder_add_base(builder, fixed_rules[i].effects, fixed_rules[i].path, fixed_rules[i].name)
             ->is_absolute = fixed_rules[i].effects == FILE_DENY_WRITE;

@@ -12,6 +12,7 @@
 #include "daemon/containers/record.h"
 #include "daemon/containers/rules.h"
 #include "daemon/scope.h"
+#include "engine/privileged/pins.h"
 
 enum {
     EVENTS_PER_WAIT = 64,
@@ -252,6 +253,20 @@ bool containers_serve(struct daemon *daemon)
             has_more |= container_drain(daemon, container);
     }
     return has_more;
+}
+
+bool containers_may_hold(const struct containers *containers, pid_t pid)
+{
+    AUTO_FREE char *cgroup = NULL;
+    for (size_t i = 0; i < MAX_CONTAINERS; i++) {
+        const struct container *container = containers->all[i];
+        if (!container || !container->rules.name)
+            continue;
+        cgroup = cgroup ? cgroup : cgroup_of_process(pid);
+        if (!cgroup || path_covers(container->place.cgroup_path, cgroup))
+            return true;
+    }
+    return false;
 }
 
 int containers_flush(struct containers *containers)

@@ -61,6 +61,8 @@ void containers_end_adoption(struct daemon *daemon);
 bool containers_tend(struct daemon *daemon);
 /* Call when containers.events is readable. Gives whether more may be waiting. */
 bool containers_serve(struct daemon *daemon);
+/* False only if the process is known to be in none that has a scope. */
+bool containers_may_hold(const struct containers *containers, pid_t pid);
 /* As logger_flush. */
 int containers_flush(struct containers *containers);
 void containers_end_logs(struct daemon *daemon);
