@@ -50,6 +50,8 @@ include $(sort $(wildcard mk/*.mk))
 
 all: $(BUILD)/bpfsbx $(LIBEXEC_PROGRAMS)
 
+$(BUILD)/bpfsbx $(LIBEXEC_PROGRAMS): $(call objects_of,$(ALSO_LINKED))
+
 # `ar q` keeps objects of one name from different folders; `ar r` would keep only the last. A thin
 # archive has the linker name each by its path.
 $(LIBRARY): $(call objects_of,$(LIBRARY_SOURCES))

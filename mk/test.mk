@@ -17,7 +17,8 @@ FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/fuzz_%)
 # The suite NAME has the target test-NAME, whose recipe starts with $(TALLY).
 QUICK_SUITES := cli gateway $(UNIT_NAMES:%=unit-%) $(FUZZ_NAMES:%=seeds-%)
 test: SUITES = kernel native clients $(QUICK_SUITES)
-test-full: SUITES = kernel-full native-full clients $(SYSTEMD_SUITES) gateway-slow registries $(QUICK_SUITES)
+test-full: SUITES = kernel-full native-full clients $(SYSTEMD_SUITES) $(DIST_SUITES) gateway-slow registries \
+	$(QUICK_SUITES)
 
 .PHONY: test test-full test-unit test-seeds $(QUICK_SUITES:%=test-%) $(FUZZ_NAMES:%=fuzz-%)
 
