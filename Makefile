@@ -1,8 +1,10 @@
 # `make` builds the programs into build/. Each file in mk/ adds one group of targets.
 
 VERSION := 0.1.0
-BUILD ?= build
+BUILD ?= build$(CROSS:%=/%)
 JOBS ?= $(shell nproc)
+PKG_CONFIG ?= pkg-config
+include mk/cross.mk
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes $(if $(WERROR),-Werror)
@@ -46,7 +48,7 @@ BPFSBX_LIBS = $(if $(filter yes,$(STATIC_LIBS)),$(ARCHIVES),$(SHARED_LIBS))
 # A file in mk/ adds to these: programs for bpfsbx to start, and headers that the build writes.
 LIBEXEC_PROGRAMS :=
 GENERATED :=
-include $(sort $(wildcard mk/*.mk))
+include $(filter-out mk/cross.mk,$(sort $(wildcard mk/*.mk)))
 
 all: $(BUILD)/bpfsbx $(LIBEXEC_PROGRAMS)
 

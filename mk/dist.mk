@@ -24,8 +24,8 @@ dist:
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) install BUILD=$(BUILD)/dist PREFIX=/opt/bpfsbx INSTALL_ROOT=$(DIST_FOLDER) \
 		STATIC_LIBS=yes LDFLAGS='-L$(DIST_LINKS) $(LDFLAGS)' ALSO_LINKED=packaging/older_glibc.c
 	$(Q)packaging/check-portable $(NEWEST_GLIBC) $(DIST_FOLDER)/bin/* $(DIST_FOLDER)/libexec/bpfsbx/*
-	$(call say,TAR,$(DIST_ARCHIVE))packaging/make-archive $(DIST_FOLDER) $(DIST_ARCHIVE) \
-		libc6-dev $(call dist_column,2)
+	$(call say,TAR,$(DIST_ARCHIVE))SYSROOT='$(SYSROOT)' STRIP='$(STRIP)' packaging/make-archive \
+		$(DIST_FOLDER) $(DIST_ARCHIVE) libc6-dev $(call dist_column,2)
 
 # With no build in sight, so that only the archive's programs can run.
 test_archive = --build=/nonexistent --env=BPFSBX_TEST_SETTING=$(1) --env=PYTHONPATH=tests/kernel \

@@ -11,7 +11,7 @@ $(BUILD)/bpfsbx-gateway: $(call objects_of,$(call sources_in,gateway)) $(LIBRARY
 $(BUILD)/generated/gateway_filter.inc: user/gateway/filter/main.c
 	@mkdir -p $(@D)
 	$(call say,GEN,$@)$(CC) $(PROJECT_FLAGS) $(WARNINGS) -o $(basename $@) $< -lseccomp
-	$(Q)$(basename $@) >$@
+	$(Q)$(RUN_BUILT) $(basename $@) >$@
 
 .PHONY: test-gateway test-gateway-slow bench-gateway
 

@@ -12,7 +12,7 @@ HELPER_SOURCES := $(call sources_in,helper) $(addprefix user/, \
 
 # As with bpfsbx, archives spare each start through sudo the binding of shared libraries.
 HELPER_ARCHIVES := -Wl,-Bstatic -lcap \
-	$(filter-out -lpthread,$(shell pkg-config --static --libs-only-l libbpf 2>/dev/null)) -Wl,-Bdynamic
+	$(filter-out -lpthread,$(shell $(PKG_CONFIG) --static --libs-only-l libbpf 2>/dev/null)) -Wl,-Bdynamic
 
 LIBEXEC_PROGRAMS += $(BUILD)/bpfsbx-helper
 

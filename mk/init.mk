@@ -16,4 +16,4 @@ $(INIT_FILTERS): $(call objects_of,user/init/filter/main.c) \
 	$(LINK) -lseccomp
 
 $(INIT_FILTERS).c: $(INIT_FILTERS)
-	$(call say,GEN,$@)$< >$@
+	$(call say,GEN,$@)$(RUN_BUILT) $< >$@

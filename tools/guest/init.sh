@@ -9,6 +9,11 @@ mount_new() { # TYPE PATH [OPTIONS]
     mount -t "$1" -o "${3:-rw}" "$1" "/new$2"
 }
 
+overlay() { # LOWER PATH
+    mkdir -p "/changes$2/upper" "/changes$2/work"
+    mount -t overlay -o "lowerdir=$1,upperdir=/changes$2/upper,workdir=/changes$2/work" root "$2"
+}
+
 show() { # HOST_PATH GUEST_PATH
     mkdir -p "/new$2"
     mount -o bind "/merged$1" "/new$2"
@@ -37,9 +42,12 @@ done
 
 mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000,noxattr host /host
 mount -t tmpfs changes /changes
-mkdir /changes/upper /changes/work
-mount -t overlay -o lowerdir=/host,upperdir=/changes/upper,workdir=/changes/work root /merged
-mount -o bind /merged /new
+overlay /host /merged
+if [ -n "$root" ]; then
+    overlay "/host$root" /new
+else
+    mount -o bind /merged /new
+fi
 
 mount_new proc /proc nosuid,nodev,noexec
 mount_new sysfs /sys nosuid,nodev,noexec

@@ -25,6 +25,7 @@ class Job:
     build: Path
     systemd: bool = False
     prepare: str = ""
+    root: Path | None = None  # in place of this machine's own
 
 
 class Archive:
@@ -81,12 +82,14 @@ def job_script(job: Job, kernel: Kernel, end_mark: str) -> str:
     environment = [f"PATH={GUEST_PATH}", "HOME=/root", "USER=root", "LOGNAME=root", "LANG=C.UTF-8"]
     environment += [f"BPFSBX_BUILD={GUEST_BUILD}", f"BPFSBX={GUEST_BUILD}/bpfsbx", "BPFSBX_GUEST=1"]
     shown = [["show", str(CHECKOUT), str(CHECKOUT)], ["show", str(kernel.modules), "/lib/modules"]]
-    shown += [["show_toolchain", str(prefix), name] for name, prefix in toolchains().items()]
+    if not job.root:
+        shown += [["show_toolchain", str(prefix), name] for name, prefix in toolchains().items()]
     with_environment = ["/usr/bin/env", "-i", *environment, *job.environment]
     preparation = ["/bin/sh", "-ec", f"cd {shlex.quote(str(CHECKOUT))}\n{job.prepare}"]
     return "\n".join(
         [
             f"checkout={shlex.quote(str(CHECKOUT))}",
+            f"root={shlex.quote(str(job.root or ''))}",
             f"build={GUEST_BUILD}",
             f"end_mark={end_mark}",
             f"systemd={SYSTEMD if job.systemd else ''}",
@@ -104,7 +107,7 @@ def job_script(job: Job, kernel: Kernel, end_mark: str) -> str:
 
 
 def build(job: Job, kernel: Kernel, end_mark: str) -> bytes:
-    busybox = shutil.which("busybox")
+    busybox = job.root / "bin/busybox" if job.root else shutil.which("busybox")
     if not busybox:
         raise GuestError("busybox is missing; run tools/deps vm")
     if job.systemd and not SYSTEMD.exists():

@@ -1,7 +1,6 @@
 """Debian's kernels, fetched once through a private apt state and kept outside the tree."""
 
 import fcntl
-import getpass
 import lzma
 import os
 import re
@@ -16,12 +15,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import GuestError
+from .apt import SUITE, private_state, run
 
 # The cloud kernels would boot sooner, but they lack 9p.
-PACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
-SUITE = "bookworm"
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
-APT_TEMPLATES = Path("/usr/share/python-apt/templates/Debian.info")
+PACKAGES = {
+    "6.1": "linux-image-amd64",
+    "6.12": "linux-image-6.12-amd64",
+    "6.1-arm64": "linux-image-arm64",
+    "6.12-arm64": "linux-image-6.12-arm64",
+}
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
 KEPT_DRIVERS = {"block", "char", "md", "net", "vhost", "virtio"}
 
@@ -29,6 +31,7 @@ KEPT_DRIVERS = {"block", "char", "md", "net", "vhost", "virtio"}
 @dataclass(frozen=True)
 class Kernel:
     folder: Path
+    is_arm64: bool = False
 
     @property
     def image(self) -> Path:
@@ -58,56 +61,9 @@ def locked(name: str) -> Iterator[None]:
         yield
 
 
-def run(*command: str | Path, cwd: Path | None = None) -> bytes:
-    environment = dict(os.environ, LC_ALL="C", PATH=os.environ["PATH"] + ":/usr/sbin:/sbin")
-    try:
-        done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True)
-    except FileNotFoundError:
-        raise GuestError(f"{command[0]} is missing; run tools/deps vm") from None
-    if done.returncode:
-        raise GuestError(f"{command[0]} failed:\n{done.stderr.decode(errors='replace')}")
-    return done.stdout
-
-
-def debian_mirrors() -> list[str]:
-    """The main and the security archive: the user's, else this machine's, else python-apt's."""
-    if chosen := os.environ.get("BPFSBX_DEBIAN_MIRROR"):
-        main = chosen.rstrip("/")
-        return [main, os.environ.get("BPFSBX_DEBIAN_SECURITY_MIRROR", main + "-security")]
-    targets = run("apt-get", "indextargets", "--format", "$(LABEL) $(REPO_URI)").decode()
-    known = dict(line.rsplit(" ", 1) for line in targets.splitlines())
-    if "Debian" in known and "Debian-Security" in known:
-        return [known["Debian"], known["Debian-Security"]]
-    templates = APT_TEMPLATES.read_text() if APT_TEMPLATES.exists() else ""
-    if listed := re.search(r"^BaseURI: (\S+/debian)/?$", templates, re.MULTILINE):
-        return [listed[1], listed[1] + "-security"]
-    raise GuestError("no Debian mirror is known; run tools/deps vm, or set BPFSBX_DEBIAN_MIRROR")
-
-
-def download(package: str, work: Path) -> Path:
-    """Fetch the kernel that a meta-package stands for, leaving the machine's apt state alone."""
-    main, security = debian_mirrors()
-    options = f"[arch=amd64 signed-by={KEYRING} target=Packages]"
-    (work / "sources.list").write_text(
-        f"deb {options} {main} {SUITE} main\ndeb {options} {security} {SUITE}-security main\n"
-    )
-    (work / "lists/partial").mkdir(parents=True)
-    settings = [
-        f"-oDir::Etc::SourceList={work}/sources.list",
-        "-oDir::Etc::SourceParts=/dev/null",
-        "-oDir::Etc::PreferencesParts=/dev/null",
-        f"-oDir::State::Lists={work}/lists",
-        "-oDir::State::Status=/dev/null",
-        f"-oDir::Cache={work}",
-        "-oAPT::Architecture=amd64",
-        f"-oAPT::Sandbox::User={getpass.getuser()}",
-        "-oAcquire::Retries=3",
-    ]
-    # The machine's hooks would act on the machine's own state.
-    hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"]
-    (work / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
-    settings += ["-c", f"{work}/apt.conf"]
-    run("apt-get", *settings, "--error-on=any", "update")
+def download(package: str, architecture: str, work: Path) -> Path:
+    """Fetch the kernel that a meta-package stands for."""
+    settings = private_state(architecture, work)
     depends = run("apt-cache", *settings, "depends", package).decode()
     image = re.search(r"Depends: (linux-image-\S+)", depends)
     if not image:
@@ -136,7 +92,8 @@ def unpack(package: Path, kernel: Kernel) -> None:
     run("dpkg-deb", "-x", package, files)
     kernel.modules.parent.mkdir(parents=True)
     next(files.glob("**/lib/modules")).rename(kernel.modules)
-    kernel.image.write_bytes(elf_inside(next(files.glob("boot/vmlinuz-*")).read_bytes()))
+    image = next(files.glob("boot/vmlinuz-*")).read_bytes()
+    kernel.image.write_bytes(image if kernel.is_arm64 else elf_inside(image))
 
     release = next(kernel.modules.iterdir())
     drivers = [path for path in release.glob("kernel/drivers/*") if path.name not in KEPT_DRIVERS]
@@ -154,12 +111,13 @@ def unpack(package: Path, kernel: Kernel) -> None:
 
 
 def fetch(version: str) -> Kernel:
-    kernel = Kernel(cache_folder() / version)
+    architecture = PACKAGES[version].rpartition("-")[2]
+    kernel = Kernel(cache_folder() / version, architecture == "arm64")
     with locked(version):
         if not kernel.folder.exists():
             print(f"vm: fetching Debian's Linux {version} into {kernel.folder}", file=sys.stderr)
             with tempfile.TemporaryDirectory(dir=cache_folder()) as work:
-                fresh = Kernel(Path(work) / "kernel")
-                unpack(download(PACKAGES[version], Path(work)), fresh)
+                fresh = Kernel(Path(work) / "kernel", kernel.is_arm64)
+                unpack(download(PACKAGES[version], architecture, Path(work)), fresh)
                 fresh.folder.rename(kernel.folder)
     return kernel

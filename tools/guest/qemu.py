@@ -18,7 +18,6 @@ from . import GuestError, initramfs
 from .initramfs import Job
 from .kernels import Kernel, cache_folder, locked
 
-QEMU = "qemu-system-x86_64"
 HOST_ROOT = "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
 KVM_TRIAL_SECONDS = 10
 STATUS_DIGITS = 3
@@ -68,13 +67,14 @@ def host_tsc_khz() -> int:
 
 
 def kernel_arguments(machine: Machine) -> str:
-    words = ["console=ttyS0", "quiet", "panic=-1", "oops=panic", "no_timer_check"]
+    console = "ttyAMA0" if machine.kernel.is_arm64 else "ttyS0"
+    words = [f"console={console}", "quiet", "panic=-1", "oops=panic", "no_timer_check"]
     words += ["cryptomgr.notests", "tsc=reliable"]
     if not machine.icount:
         # Counts are taken with the defaults that users run; tests only need to be quick.
         # With fixed addresses QEMU reuses its translations, which halves the cost of an exec.
         words += ["mitigations=off", "init_on_alloc=0", "nowatchdog", "norandmaps"]
-    if not machine.icount and not machine.kvm:
+    if not machine.icount and not machine.kvm and not machine.kernel.is_arm64:
         # The guest reads the host's counter. On a busy host it can misjudge the rate twentyfold.
         words.append(f"tsc_early_khz={host_tsc_khz()}")
     if machine.lsm is not None:
@@ -82,7 +82,14 @@ def kernel_arguments(machine: Machine) -> str:
     return " ".join([*words, machine.append])
 
 
+def emulator(machine: Machine) -> str:
+    return "qemu-system-aarch64" if machine.kernel.is_arm64 else "qemu-system-x86_64"
+
+
 def processor_arguments(machine: Machine) -> list[str]:
+    if machine.kernel.is_arm64:
+        # It runs 32-bit programs too, and has no pointer authentication, which is slow to emulate.
+        return ["-machine", "virt", "-accel", "tcg", "-cpu", "neoverse-n1", "-smp", str(machine.cpus)]
     if machine.icount:
         return ["-accel", "tcg", "-cpu", "max", "-smp", "1", "-icount", "shift=0,sleep=off"]
     if machine.kvm:
@@ -92,7 +99,9 @@ def processor_arguments(machine: Machine) -> list[str]:
 
 
 def command_line(machine: Machine, work: Path, streams: dict[str, Stream]) -> list[str]:
-    words = ["setpriv", "--pdeathsig", "KILL", QEMU, *processor_arguments(machine)]
+    # The guest must see the root that this user unpacked as root's.
+    words = ["unshare", "--map-root-user"] if machine.kernel.is_arm64 and os.geteuid() else []
+    words += ["setpriv", "--pdeathsig", "KILL", emulator(machine), *processor_arguments(machine)]
     words += ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"]
     words += ["-m", machine.memory, "-serial", f"file:{work}/console"]
     words += ["-kernel", str(machine.kernel.image), "-initrd", f"{work}/initramfs"]
@@ -124,8 +133,9 @@ def relay(streams: list[Stream], timeout: float) -> int:
 
 
 def boot(machine: Machine, job: Job) -> int:
-    if not shutil.which(QEMU):
-        raise GuestError(f"{QEMU} is missing; run tools/deps vm")
+    if not shutil.which(emulator(machine)):
+        group = "arm64" if machine.kernel.is_arm64 else "vm"
+        raise GuestError(f"{emulator(machine)} is missing; run tools/deps {group}")
     end_mark = secrets.token_hex(16)
     streams = {
         "stdout": Stream(sys.stdout.buffer, end_mark),
