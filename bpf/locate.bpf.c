@@ -12,6 +12,17 @@ static __always_inline __u32 read_sequence(__u64 dentry)
     return (__u32)READ(struct dentry, dentry, d_seq.seqcount.sequence);
 }
 
+/*
+ * arm64 may reorder loads, and so pair a name or parent with the sequence of another time. BPF has
+ * no barrier, but an exchange is fully ordered.
+ */
+static __always_inline void order_loads(struct scratch *scratch)
+{
+#ifdef REORDERS_LOADS
+    __sync_lock_test_and_set(&scratch->busy, 1);
+#endif
+}
+
 static __always_inline int end_walk(struct scratch *scratch, enum cause cause)
 {
     scratch->place.cause = cause;
@@ -60,6 +71,7 @@ __noinline int climb(const struct plan *plan, struct scratch *scratch)
         return 1;
     scratch->dentries[depth] = dentry;
     scratch->sequences[depth] = read_sequence(dentry);
+    order_loads(scratch);
     scratch->depth++;
     __u64 parent = READ(struct dentry, dentry, d_parent);
     if (!parent || parent == dentry)
@@ -83,6 +95,7 @@ static __always_inline bool read_name(struct scratch *scratch, __u64 dentry, __u
         return false;
     __builtin_memset(&scratch->name[length], 0, 8);
     scratch->name_length = (__u32)length;
+    order_loads(scratch);
     return !(sequence & 1) && read_sequence(dentry) == sequence;
 }
 

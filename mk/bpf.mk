@@ -5,7 +5,8 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -I. $(SYSROOT:%=--sysroot=%) \
-	-idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
+	-idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch) \
+	$(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),,-DREORDERS_LOADS)
 BPF_WARNINGS := -Wall -Wextra -Wconversion -Wno-unused-parameter $(if $(WERROR),-Werror)
 # The file that defines MARKS_KERNEL_FUNCTIONS comes first; bpf/read.h says why.
 BPF_OBJECTS := $(patsubst bpf/%.c,$(BUILD)/bpf/%.o,bpf/locate.bpf.c $(sort $(wildcard bpf/*.bpf.c)))
