@@ -39,6 +39,8 @@ MOUNTS = {
     "/tmp": ("tmpfs", "mode=1777"),
     "/var/tmp": ("tmpfs", "mode=1777"),
 }
+MACHINE = os.uname().machine
+OTHER_ABIS = {"x86_64": ("x86", "x32"), "aarch64": ("arm",)}[MACHINE]
 PR_CAPBSET_DROP = 24
 LIBC = ctypes.CDLL(None)
 CAPABILITIES = range(int(Path("/proc/sys/kernel/cap_last_cap").read_text()) + 1)
@@ -60,7 +62,7 @@ def oci_seccomp(also_refused):
     for name, error, first in [*RULES, *((name, errno.EPERM, None) for name in also_refused)]:
         tests = [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": first[0], "valueTwo": first[1]}] if first else []
         calls.append({"names": [name], "action": "SCMP_ACT_ERRNO", "errnoRet": error, "args": tests})
-    architectures = ["SCMP_ARCH_X86_64", "SCMP_ARCH_X86", "SCMP_ARCH_X32"]
+    architectures = [f"SCMP_ARCH_{name.upper()}" for name in (MACHINE, *OTHER_ABIS)]
     return {"defaultAction": "SCMP_ACT_ALLOW", "architectures": architectures, "syscalls": calls}
 
 
@@ -90,9 +92,8 @@ def seccomp_filter():
     library = ctypes.CDLL("libseccomp.so.2")
     library.seccomp_init.restype = ctypes.c_void_p
     context = ctypes.c_void_p(library.seccomp_init(allow))
-    if os.uname().machine == "x86_64":
-        for name in (b"x86", b"x32"):
-            assert library.seccomp_arch_add(context, library.seccomp_arch_resolve_name(name)) == 0
+    for name in OTHER_ABIS:
+        assert library.seccomp_arch_add(context, library.seccomp_arch_resolve_name(name.encode())) == 0
     for name, error, first in RULES:
         number = library.seccomp_syscall_resolve_name(name.encode())
         comparison = first and struct.pack("IIQQ", 0, masked_equal, *first)

@@ -11,6 +11,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef SYS_fork
+#define SYS_fork SYS_clone
+#endif
+
 /* Above the first gigabyte, where the kernel puts the heap at random. */
 #define ARENA ((unsigned char *)0x60000000)
 

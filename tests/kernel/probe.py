@@ -1,6 +1,9 @@
 """The test's side of probe.c: system calls made by a process inside or outside a sandbox."""
 
+import ctypes
+import functools
 import os
+import signal
 import socket
 import struct
 from pathlib import Path
@@ -8,29 +11,43 @@ from pathlib import Path
 ARENA = 0x60000000
 AT_FDCWD = -100
 RENAME_EXCHANGE = 2
+AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR = 0x100, 0x200
+# Where `struct stat` has st_mode.
+MODE_OFFSET = 24 if os.uname().machine == "x86_64" else 16
 
-# x86-64, the only kind of guest.
-NUMBERS = dict(
-    fstat=5, lseek=8, dup2=33, fchdir=81, creat=85, readlink=89, fchown=93, lchown=94, umask=95, utime=132,
-    lsetxattr=189, fsetxattr=190, lgetxattr=192, listxattr=194, lremovexattr=198, fremovexattr=199, utimes=235,
-    mkdirat=258, mknodat=259, fchownat=260, futimesat=261, newfstatat=262, unlinkat=263, renameat=264,
-    symlinkat=266, fchmodat=268, openat2=437, fchmodat2=452, setxattrat=463, removexattrat=466,
-    sched_setparam=142, sched_setscheduler=144, sched_setattr=314, getpriority=140, rt_sigqueueinfo=129, tkill=200,
-    tgkill=234, rt_tgsigqueueinfo=297, process_vm_writev=311, getppid=110, setpgid=109, semop=65, socketpair=53, msgrcv=70,
-    read=0, write=1, open=2, close=3, ioctl=16, shmget=29, shmat=30, shmctl=31, getpid=39,
-    socket=41, connect=42, accept=43, sendto=44, recvfrom=45, sendmsg=46, recvmsg=47, bind=49,
-    listen=50, getsockname=51, getpeername=52, setsockopt=54, fork=57, kill=62, semget=64,
-    semctl=66, msgget=68, msgsnd=69, msgctl=71, fcntl=72, truncate=76, ftruncate=77, chdir=80,
-    rename=82, mkdir=83, rmdir=84, link=86, unlink=87, symlink=88, chmod=90, fchmod=91, chown=92,
-    ptrace=101, syslog=103, setresuid=117, mknod=133, setpriority=141, prctl=157, setrlimit=160, chroot=161, mount=165,
-    umount2=166, init_module=175, setxattr=188, getxattr=191, removexattr=197,
-    sched_setaffinity=203, mq_open=240, mq_unlink=241, kexec_load=246, add_key=248,
-    request_key=249, keyctl=250, ioprio_set=251, inotify_init=253, inotify_add_watch=254,
-    openat=257, linkat=265, unshare=272, utimensat=280, pipe2=293, perf_event_open=298,
-    prlimit=302, name_to_handle_at=303, open_by_handle_at=304, setns=308, process_vm_readv=310,
-    renameat2=316, seccomp=317, memfd_create=319, bpf=321, pidfd_send_signal=424, io_uring_setup=425,
-    open_tree=428, fsopen=430, pidfd_open=434, clone3=435, pidfd_getfd=438,
-)  # fmt: skip
+# libseccomp may be too old to know these, which are the same on every architecture.
+NEWER_NUMBERS = dict(fchmodat2=452, setxattrat=463, removexattrat=466)
+# arm64 lacks these calls. Its C library makes the others in their place, and so does a probe.
+REPLACEMENTS = {
+    "open": lambda *rest: ("openat", AT_FDCWD, *rest),
+    "creat": lambda path, mode: ("openat", AT_FDCWD, path, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, mode),
+    "mkdir": lambda *rest: ("mkdirat", AT_FDCWD, *rest),
+    "mknod": lambda *rest: ("mknodat", AT_FDCWD, *rest),
+    "chmod": lambda *rest: ("fchmodat", AT_FDCWD, *rest),
+    "chown": lambda *rest: ("fchownat", AT_FDCWD, *rest),
+    "lchown": lambda *rest: ("fchownat", AT_FDCWD, *rest, AT_SYMLINK_NOFOLLOW),
+    "readlink": lambda *rest: ("readlinkat", AT_FDCWD, *rest),
+    "unlink": lambda path: ("unlinkat", AT_FDCWD, path),
+    "rmdir": lambda path: ("unlinkat", AT_FDCWD, path, AT_REMOVEDIR),
+    "symlink": lambda target, path: ("symlinkat", target, AT_FDCWD, path),
+    "link": lambda old, new: ("linkat", AT_FDCWD, old, AT_FDCWD, new),
+    "rename": lambda old, new: ("renameat", AT_FDCWD, old, AT_FDCWD, new),
+    "dup2": lambda *rest: ("dup3", *rest),
+    "fork": lambda: ("clone", signal.SIGCHLD),
+    "inotify_init": lambda: ("inotify_init1",),
+}
+
+
+@functools.cache
+def number_of(name):
+    """None if this architecture has no such call."""
+    known_as = "prlimit64" if name == "prlimit" else name
+    number = NEWER_NUMBERS.get(name) or ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(known_as.encode())
+    return number if number >= 0 else None
+
+
+def can_call(name):
+    return name in REPLACEMENTS or number_of(name) is not None
 
 
 def socket_address(address):
@@ -58,12 +75,14 @@ class Probe:
         self.process = process
 
     def __getattr__(self, name):
-        if name not in NUMBERS:
+        if not can_call(name):
             raise AttributeError(name)
         return lambda *arguments: self.call(name, *arguments)
 
     def call(self, name, *arguments):
-        data, words, spans = b"", [NUMBERS[name]], []
+        if number_of(name) is None:
+            name, *arguments = REPLACEMENTS[name](*arguments)
+        data, words, spans = b"", [number_of(name)], []
         for argument in arguments:
             if isinstance(argument, (str, Path)):
                 argument = os.fsencode(argument) + b"\0"

@@ -5,7 +5,7 @@ import random
 import stat
 import struct
 
-from probe import ARENA, AT_FDCWD
+from probe import ARENA, AT_FDCWD, can_call
 
 # Stands for the top of the twin in an absolute path.
 TOP = "@"
@@ -179,7 +179,7 @@ class RandomCalls(random.Random):
 
     def next_call(self):
         """A call's name and arguments. Opens come most often, since they have the most flags."""
-        makers = self.makers()
+        makers = {name: maker for name, maker in self.makers().items() if can_call(name)}
         name = self.choices(list(makers), [5 if name.startswith("open") else 1 for name in makers])[0]
         self.changes_a_name = name.startswith(("mk", "symlink", "unlink", "rmdir", "rename"))
         return name, makers[name]()

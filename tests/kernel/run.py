@@ -7,7 +7,7 @@ import time
 import unittest
 
 from harness import NeedsLog
-from marks import ORDER, Share, mark_of, why_not_on
+from marks import ORDER, Share, is_slow, mark_of, why_not_on
 from setting import ENGINE, IN_GUEST, ONLY_NATIVE_TESTS, prepare_guest
 
 NOTED_SECONDS = float(os.environ.get("NOTED_SECONDS", 3))
@@ -74,7 +74,10 @@ def why_not_here(test):
 
 
 def is_chosen(test, options):
-    if options.names:
+    if options.brief and not is_import_error(test):
+        wanted = mark_of(test, "sampled") or any(name in test.id() for name in options.names)
+        return wanted and not is_slow(ENGINE, test)
+    if options.names and not options.brief:
         module = test.id().rpartition(".")[2] if is_import_error(test) else None
         return any(name in test.id() or name.partition(".")[0] == module for name in options.names)
     if is_import_error(test):
@@ -89,6 +92,7 @@ def parse_arguments():
     for flag, meaning in {
         "--full": "include the slow tests",
         "--sample": "of the native tests, run only those marked @sampled",
+        "--brief": "run only the @sampled tests and the named ones, and none that is slow",
         "--second": "run only what is repeated on a second kernel",
     }.items():
         parser.add_argument(flag, action="store_true", help=meaning)

@@ -9,14 +9,15 @@ from harness import (
     BPFSBX, BUILD, CAN_COPY_FDS, HAS_NAMESPACES, IN_CONTAINER, ROOT, SECRET,
     SandboxTest, native, one_cpu, only_if, only_on, read_log, sampled,
 )  # fmt: skip
+from probe import number_of
 
 # Runs its arguments under a filter that allows everything, and holds that filter's listener.
-WITH_LISTENER = """
+WITH_LISTENER = f"""
 import ctypes, struct, subprocess, sys
 libc = ctypes.CDLL(None)
 allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
 assert libc.prctl(38, 1, 0, 0, 0) == 0
-assert libc.syscall(317, 1, 8, struct.pack("HP", 1, ctypes.addressof(allow))) > 0
+assert libc.syscall({number_of("seccomp")}, 1, 8, struct.pack("HP", 1, ctypes.addressof(allow))) > 0
 sys.exit(subprocess.call(sys.argv[1:]))
 """
 

@@ -11,7 +11,7 @@ import textwrap
 
 from enforcement import EnforcementTest, outcome
 from harness import guest_only, native, one_cpu, only_on, sampled, slow
-from probe import ARENA, AT_FDCWD
+from probe import ARENA, AT_FDCWD, MODE_OFFSET
 from random_calls import TOP, RandomCalls
 
 BROKER = "on the bpf engine the task makes its own calls"
@@ -60,14 +60,14 @@ class Twin:
 
     def is_fifo(self, directory, path):
         found = self.call("newfstatat", directory, path, bytes(144), 0) == 0
-        return found and stat.S_ISFIFO(struct.unpack_from("I", self.probe.memory[-1], 24)[0])
+        return found and stat.S_ISFIFO(struct.unpack_from("I", self.probe.memory[-1], MODE_OFFSET)[0])
 
     def describe_fd(self, fd):
         """Its path, its flags and its mode. F_GETFL lacks O_NOFOLLOW, which is a part of the gap file-calls."""
         length = self.probe.readlink(f"/proc/self/fd/{fd}", bytes(1024), 1024)
         path = os.fsdecode(self.probe.memory[1][:length]).replace(str(self.root), "").replace(MARGIN, "")
         self.probe.fstat(fd, bytes(144))
-        mode = struct.unpack_from("I", self.probe.memory[0], 24)[0]
+        mode = struct.unpack_from("I", self.probe.memory[0], MODE_OFFSET)[0]
         flags = [oct(self.probe.fcntl(fd, command) & ~os.O_NOFOLLOW) for command in (fcntl.F_GETFL, fcntl.F_GETFD)]
         return re.sub(r"\d+", "N", path), *flags, oct(mode)
 

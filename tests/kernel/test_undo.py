@@ -16,7 +16,7 @@ from harness import BPFSBX, ENGINE, SECRET, by_engine, each_kernel, guest_only, 
 from reviewing import ReviewTest, tree
 
 GIT = "git -c user.name=Dev -c user.email=dev@example.test"
-CHANGING_CALLS = ["renameat,renameat2", "unlinkat", "mkdirat", "chmod,fchmodat", "fchownat", "copy_file_range", "pwrite64"]
+CHANGING_CALLS = ["renameat,renameat2", "unlinkat", "mkdirat", "?chmod,fchmodat", "fchownat", "copy_file_range", "pwrite64"]
 
 
 @native

@@ -65,6 +65,7 @@ def keep_libraries_inside(root: Path) -> None:
 
 
 def configure(root: Path) -> None:
+    (root / "var/run").rmdir()
     for name, target in LINKS.items():
         (root / name).unlink(missing_ok=True)
         (root / name).symlink_to(target)
