@@ -41,4 +41,4 @@ test-dist-debian13: dist
 	$(TALLY) tools/debian13 tools/native $(call test_archive,userns)
 
 test-dist-bpf: dist
-	$(TALLY) tools/vm --cpus=1 $(VM_FLAGS) $(call test_archive,bpf)
+	$(TALLY) tools/vm --kernel=6.12$(CROSS:%=-%) --cpus=1 $(VM_FLAGS) $(call test_archive,bpf)
