@@ -11,7 +11,7 @@ import textwrap
 
 from enforcement import EnforcementTest, outcome
 from harness import guest_only, native, one_cpu, only_on, sampled, slow
-from probe import ARENA, AT_FDCWD, MODE_OFFSET
+from probe import ARENA, AT_FDCWD, MODE_OFFSET, number_of
 from random_calls import TOP, RandomCalls
 
 BROKER = "on the bpf engine the task makes its own calls"
@@ -259,7 +259,7 @@ class BlockedCallTest(EnforcementTest):
         import ctypes, os, signal, sys, threading, time
         libc = ctypes.CDLL(None, use_errno=True)
         def wait_until_opening(thread):
-            while open(f"/proc/{thread}/syscall").read().split()[0] != "257" or open(f"/proc/{thread}/stat").read().split()[2] == "R":
+            while open(f"/proc/{thread}/syscall").read().split()[0] != OPENAT or open(f"/proc/{thread}/stat").read().split()[2] == "R":
                 time.sleep(0.01)
         def in_a_child(action):
             if not (child := os.fork()):
@@ -267,7 +267,7 @@ class BlockedCallTest(EnforcementTest):
             wait_until_opening(child)
             return child
         os.mkfifo("fifo")
-    """
+    """.replace("OPENAT", repr(str(number_of("openat"))))
 
     def assert_prints(self, script, expected):
         command = ["python3", "-uSc", textwrap.dedent(self.PRELUDE) + textwrap.dedent(script)]
