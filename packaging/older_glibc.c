@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved. */
 int fsopen(const char *type, unsigned flags)
 {
     return (int)syscall(SYS_fsopen, type, flags);
@@ -73,3 +74,4 @@ uint32_t arc4random(void)
     arc4random_buf(&number, sizeof(number));
     return number;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
