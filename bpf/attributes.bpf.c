@@ -12,6 +12,7 @@ int BPF_PROG(path_chmod, const struct path *path, __u16 mode)
     struct principal who;
     if (!find_current(&who))
         return 0;
+    path = untrusted_path(path);
     /* Package managers set the mode that a file in their linked store already has. */
     const struct inode *inode = path->dentry->d_inode;
     bool changes_nothing = inode && !((inode->i_mode ^ mode) & 07777);
@@ -23,6 +24,7 @@ SEC("lsm/path_chown")
 int BPF_PROG(path_chown, const struct path *path)
 {
     struct principal who;
+    path = untrusted_path(path);
     return find_current(&who) ? check_change(&who, path->dentry, path->mnt, EVENT_ATTR, 0) : 0;
 }
 
@@ -177,6 +179,7 @@ static __always_inline int check_ioctl(const struct file *file, __u32 command)
     if (is_forbidden(request))
         return refuse_if_confined(SUBJECT_IOCTL, command, -EPERM);
     struct principal who;
+    file = untrusted_file(file);
     if (!changes_attributes(request) || !is_plain(file->f_inode) || !find_current(&who))
         return 0;
     struct file_request change = {.at = {location_of(file->f_path.dentry, file->f_path.mnt)},

@@ -286,7 +286,7 @@ __noinline int check_file(const struct principal *who, const struct file_request
     scratch->guessed_mount = scratch->entry_flags[0] = scratch->entry_flags[1] = 0;
     find_process(scratch);
     struct layer_loop loop = {.rest = *who, .request = scratch, .result = LAYER_MISSING};
-    bpf_loop(MAX_LAYERS + RACE_RETRIES, check_step, &loop, 0);
+    RARE_LOOP(MAX_LAYERS + RACE_RETRIES, check_step, &loop);
     if (!loop.result && makes_entries(request))
         record_ownership(who, scratch);
     return_scratch(scratch);

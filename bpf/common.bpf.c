@@ -32,7 +32,7 @@ __noinline int plan_contains(const struct plan *plan, const struct principal *wh
     if (plan->scope)
         return who->scopes & plan->scope && who->generation >= plan->born;
     struct containment search = {.wanted = plan->id, .id = who->sandbox};
-    bpf_loop(MAX_LAYERS, step_outward, &search, 0);
+    RARE_LOOP(MAX_LAYERS, step_outward, &search);
     return search.id == search.wanted;
 }
 

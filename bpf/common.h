@@ -55,6 +55,12 @@ struct {
         bpf_map_lookup_elem(&(map), &key_copy);                                                    \
     })
 
+/*
+ * For a loop that is seldom run or has few rounds. The verifier copies the whole program to inline
+ * a bpf_loop, which it does only if it can see that the flags are 0.
+ */
+#define RARE_LOOP(rounds, step, context) bpf_loop(rounds, step, context, address_of(NULL))
+
 /* The verifier must see that a hook returns 0 or an errno. The compiler would drop a test in C. */
 static __always_inline int hook_result(long result)
 {
@@ -208,7 +214,7 @@ enum {
     static __always_inline long name(struct principal *rest, void *request)                        \
     {                                                                                              \
         struct layer_loop loop = {.rest = *rest, .request = request, .result = LAYER_MISSING};     \
-        bpf_loop(MAX_LAYERS, name##_step, &loop, 0);                                               \
+        RARE_LOOP(MAX_LAYERS, name##_step, &loop);                                                 \
         *rest = loop.rest;                                                                         \
         return loop.result;                                                                        \
     }
@@ -261,7 +267,7 @@ static __always_inline __u32 find_reaper(const struct slot *slot)
     if (!first)
         return 0;
     struct ancestry search = {bpf_get_current_task(), first->launcher};
-    bpf_loop(MAX_ANCESTORS, climb_to_reaper, &search, 0);
+    RARE_LOOP(MAX_ANCESTORS, climb_to_reaper, &search);
     return (__u32)READ(struct task_struct, search.task, tgid);
 }
 

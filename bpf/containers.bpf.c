@@ -23,7 +23,7 @@ static long try_level(__u32 index, struct container_search *search)
 static __always_inline const struct plan *find_container(__u64 task, struct container_search *out)
 {
     *out = (struct container_search){.subject = cgroup_of_task(task)};
-    bpf_loop((__u32)READ(struct cgroup, out->subject, level), try_level, out, 0);
+    RARE_LOOP((__u32)READ(struct cgroup, out->subject, level), try_level, out);
     return out->level ? bpf_map_lookup_elem(&plans, &out->subject) : NULL;
 }
 

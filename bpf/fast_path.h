@@ -11,13 +11,16 @@ enum {
     FAST_PATH_DEPTH = 20
 };
 
-static __always_inline __u64 inline_name_word(const struct dentry *dentry, const __u32 word)
+/* Where a dentry holds a short name. The barrier keeps the choice out of each level of the walk. */
+static __always_inline __u64 inline_name_offset(void)
 {
-    const struct dentry___shortname *newer = (const void *)dentry;
-    __u32 offset = bpf_core_field_exists(newer->d_shortname)
+    const struct dentry *older = NULL;
+    const struct dentry___shortname *newer = NULL;
+    __u64 offset = bpf_core_field_exists(newer->d_shortname)
                        ? bpf_core_field_offset(newer->d_shortname)
-                       : bpf_core_field_offset(dentry->d_iname);
-    return ((const __u64 *)((const char *)dentry + offset))[word];
+                       : bpf_core_field_offset(older->d_iname);
+    asm volatile("" : "+r"(offset));
+    return offset;
 }
 
 /* These are global so that the verifier reads them once, not at each level. */
@@ -52,6 +55,7 @@ fast_path_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount
     if (right == RIGHT_WRITE && plan->flags & PLAN_LOG_CHANGES)
         return false;
     const struct name_summary *summary = &plan->summary[right == RIGHT_WRITE];
+    __u64 name_offset = inline_name_offset();
     /* Unrolled: 6.1 refuses some of the forms that a compiler gives a loop. */
 #pragma clang loop unroll(full)
     for (int level = 0; level < FAST_PATH_DEPTH; level++) {
@@ -61,7 +65,7 @@ fast_path_walk(const struct plan *plan, const struct dentry *dentry, __u64 mount
 
         __u32 length = dentry->d_name.len;
         if (summary->lengths >> (length & 63) & 1) {
-            __u64 word = inline_name_word(dentry, 0);
+            __u64 word = *(const __u64 *)((const char *)dentry + name_offset);
             if (may_be_filtered(summary, word, length) &&
                 name_is_filtered(plan, word, length, right))
                 return false;

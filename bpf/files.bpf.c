@@ -25,6 +25,7 @@ static __noinline int check_message_queue(const struct principal *who, __u64 ino
 static __always_inline int check_open(const struct principal *who, const struct file *file,
                                       bool writes)
 {
+    file = untrusted_file(file);
     struct file_request request = {
         .at = {location_of(file->f_path.dentry, file->f_path.mnt)},
         .op = file->f_flags & OPEN_FOR_EXEC ? EVENT_EXEC : EVENT_READ,
@@ -43,7 +44,7 @@ static __always_inline int check_open(const struct principal *who, const struct 
 /* Once an outside program writes to a sandbox's temporary file, the clean-up must keep it. */
 static __always_inline int note_outside_write(const struct file *file)
 {
-    const struct dentry *dentry = untrusted(file->f_path.dentry);
+    const struct dentry *dentry = untrusted_file(file)->f_path.dentry;
     if (!S_ISREG(dentry->d_inode->i_mode) || dentry->d_sb->s_magic == MQUEUE_MAGIC)
         return 0;
     return note_written(dentry, address_of(dentry->d_inode));
@@ -73,9 +74,9 @@ SEC("lsm/inode_unlink")
 int BPF_PROG(inode_unlink, struct inode *directory, struct dentry *dentry)
 {
     struct principal who;
-    if (dentry->d_sb->s_magic != MQUEUE_MAGIC || !find_current(&who))
+    if (untrusted(dentry)->d_sb->s_magic != MQUEUE_MAGIC || !find_current(&who))
         return 0;
-    return hook_result(check_message_queue(&who, address_of(dentry->d_inode)));
+    return hook_result(check_message_queue(&who, address_of(untrusted(dentry)->d_inode)));
 }
 
 /* symlink(2) skips the fast path: the filters lack the directories above a restricted name. */
@@ -85,8 +86,9 @@ static __always_inline int check_create(const struct path *directory, const stru
     struct principal who;
     if (!find_current(&who))
         return 0;
-    struct file_request request = {
-        .at = {location_of(dentry, directory->mnt)}, .op = EVENT_CREATE, .mode = mode};
+    struct file_request request = {.at = {location_of(dentry, untrusted_path(directory)->mnt)},
+                                   .op = EVENT_CREATE,
+                                   .mode = mode};
     const struct plan *plan = may_take_fast_path ? fast_path_plan(&who) : NULL;
     if (plan && fast_path_walk(plan, untrusted(dentry), request.at[0].mount, RIGHT_WRITE))
         return 0;
@@ -97,7 +99,7 @@ SEC("lsm/path_mknod")
 int BPF_PROG(path_mknod, const struct path *directory, struct dentry *dentry, __u16 mode)
 {
     /* open(O_CREAT) of /dev/stdout calls this before the look-up. Nothing can be made in /proc. */
-    if (dentry->d_sb->s_magic == PROC_SUPER_MAGIC)
+    if (untrusted(dentry)->d_sb->s_magic == PROC_SUPER_MAGIC)
         return 0;
     return check_create(directory, dentry, mode, !S_ISCHR(mode) && !S_ISBLK(mode));
 }
@@ -118,14 +120,18 @@ SEC("lsm/path_unlink")
 int BPF_PROG(path_unlink, const struct path *directory, struct dentry *dentry)
 {
     struct principal who;
-    return find_current(&who) ? check_change(&who, dentry, directory->mnt, EVENT_REMOVE, 0) : 0;
+    return find_current(&who)
+               ? check_change(&who, dentry, untrusted_path(directory)->mnt, EVENT_REMOVE, 0)
+               : 0;
 }
 
 SEC("lsm/path_rmdir")
 int BPF_PROG(path_rmdir, const struct path *directory, struct dentry *dentry)
 {
     struct principal who;
-    return find_current(&who) ? check_change(&who, dentry, directory->mnt, EVENT_REMOVE, 0) : 0;
+    return find_current(&who)
+               ? check_change(&who, dentry, untrusted_path(directory)->mnt, EVENT_REMOVE, 0)
+               : 0;
 }
 
 /* On kernels where ftruncate(2) has its own hook, the check of the open for writing covers it. */
@@ -133,6 +139,7 @@ SEC("lsm/path_truncate")
 int BPF_PROG(path_truncate, const struct path *path)
 {
     struct principal who;
+    path = untrusted_path(path);
     return find_current(&who) ? check_change(&who, path->dentry, path->mnt, EVENT_WRITE, 0) : 0;
 }
 
@@ -144,7 +151,8 @@ static __always_inline int move_verdict(const struct dentry *from, const struct 
         return 0;
     /* The kernel has refused a move across mounts by now. */
     struct file_request request = {
-        .at = {location_of(from, directory->mnt), location_of(to, directory->mnt)},
+        .at = {location_of(from, untrusted_path(directory)->mnt),
+               location_of(to, untrusted_path(directory)->mnt)},
         .op = op,
         .flags = flags,
     };
@@ -189,6 +197,7 @@ int BPF_PROG(path_notify, const struct path *path)
     struct principal who;
     if (!find_current(&who))
         return 0;
+    path = untrusted_path(path);
     struct file_request request = {.at = {location_of(path->dentry, path->mnt)}, .op = EVENT_READ};
     return is_internal_mount(request.at[0].mount) ? 0 : hook_result(check_file(&who, &request));
 }

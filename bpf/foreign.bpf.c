@@ -88,7 +88,7 @@ static __always_inline bool was_temporary(const struct arrival *arrival, const s
     struct mark_search search = {.dentry = arrival->source, .serial = slot->serial};
     if (slot->has_marks != slot->serial)
         return true;
-    bpf_loop(MAX_DEPTH, look_for_mark, &search, 0);
+    RARE_LOOP(MAX_DEPTH, look_for_mark, &search);
     return search.is_clear;
 }
 

@@ -32,7 +32,7 @@ __noinline int try_next_mount(struct scratch *scratch)
         (scratch->request.at[0].mount && !scratch->guessed_mount))
         return false;
     struct walk walk = {.scratch = scratch};
-    bpf_loop(MAX_MOUNTS, skip_other_namespaces, &walk, 0);
+    RARE_LOOP(MAX_MOUNTS, skip_other_namespaces, &walk);
     if (!scratch->guessed_mount)
         return false;
     scratch->request.at[0].mount =

@@ -77,7 +77,7 @@ static __noinline int claim_if_noted(const struct dentry *dentry, __u64 inode)
     if (!find_current(&who))
         return 0;
     __u64 name = address_of(dentry);
-    unsigned long magic = dentry->d_sb->s_magic;
+    unsigned long magic = untrusted(dentry)->d_sb->s_magic;
     __u32 flags = OWNED_ENTRY;
     if (magic == MQUEUE_MAGIC) {
         flags |= OWNED_TEMPORARY;

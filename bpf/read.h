@@ -14,6 +14,16 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "READ and WORD assume little-endian");
 
+/*
+ * The programs are built a second time with LACKS_CAST, for Linux 6.1. A test at load time would
+ * leave dead code at every read, and the verifier moves the whole program to remove each piece.
+ */
+#ifdef LACKS_CAST
+#define CAN_CAST 0
+#else
+#define CAN_CAST 1
+#endif
+
 extern const volatile struct castable_types castable_types;
 /* bpftool 7.5 cannot link two files that mark a function as the kernel's. The first one does. */
 #ifdef MARKS_KERNEL_FUNCTIONS
@@ -33,8 +43,9 @@ static __always_inline __u64 address_of(const void *pointer)
     return number;
 }
 
-#define ID_IF_IT_IS(name, object)                                                                  \
-    _Generic(object, struct name * : castable_types.name, default : 0U)
+#define IS_A(name, object) _Generic(object, struct name * : 1, default : 0)
+#define IS_CASTABLE(object) (IS_A(dentry, object) | IS_A(inode, object) | IS_A(super_block, object))
+#define ID_IF_IT_IS(name, object) (IS_A(name, object) ? castable_types.name : 0U)
 #define CASTABLE_ID(object)                                                                        \
     (ID_IF_IT_IS(dentry, object) | ID_IF_IT_IS(inode, object) | ID_IF_IT_IS(super_block, object))
 
@@ -45,10 +56,9 @@ static __always_inline __u64 address_of(const void *pointer)
 #define READ(type, address, field)                                                                 \
     ({                                                                                             \
         type *read_object = (type *)(address);                                                     \
-        __u32 read_type = CASTABLE_ID(read_object);                                                \
         __u64 read_value = 0;                                                                      \
-        if (read_type) {                                                                           \
-            type *read_cast = bpf_rdonly_cast(read_object, read_type);                             \
+        if (CAN_CAST & IS_CASTABLE(read_object)) {                                                 \
+            type *read_cast = bpf_rdonly_cast(read_object, CASTABLE_ID(read_object));              \
             __builtin_memcpy(&read_value, &read_cast->field, sizeof(read_cast->field));            \
             read_value = address_of((void *)read_value);                                           \
         } else {                                                                                   \
@@ -65,16 +75,24 @@ static __always_inline __u64 address_of(const void *pointer)
  */
 static __always_inline const struct dentry *untrusted(const struct dentry *dentry)
 {
-    __u32 type = castable_types.dentry;
-    return type ? bpf_rdonly_cast(dentry, type) : dentry;
+    return CAN_CAST ? bpf_rdonly_cast(dentry, castable_types.dentry) : dentry;
 }
 
-/* Untrusted, for the same reason. */
+/* These three are untrusted for the same reason. */
+static __always_inline const struct path *untrusted_path(const struct path *path)
+{
+    return CAN_CAST ? bpf_rdonly_cast(path, castable_types.path) : path;
+}
+
+static __always_inline const struct file *untrusted_file(const struct file *file)
+{
+    return CAN_CAST ? bpf_rdonly_cast(file, castable_types.file) : file;
+}
+
 static __always_inline const struct task_struct *current_task(void)
 {
-    __u32 type = castable_types.task;
-    return type ? bpf_rdonly_cast((void *)bpf_get_current_task(), type)
-                : bpf_get_current_task_btf();
+    return CAN_CAST ? bpf_rdonly_cast((void *)bpf_get_current_task(), castable_types.task)
+                    : bpf_get_current_task_btf();
 }
 
 #define WORD(a, b, c, d, e, f, g, h)                                                               \

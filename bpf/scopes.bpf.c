@@ -88,7 +88,7 @@ static long match_level(__u32 index, struct matching *matching)
         return 1;
     __u64 node = READ(struct cgroup, ancestor_of_cgroup(matching->subject, index + 1), kn);
     struct name_walk name = {.end = READ(struct kernfs_node, node, name), .hash = host->seed};
-    bpf_loop(CGROUP_NAME_WORDS, hash_name_word, &name, 0);
+    RARE_LOOP(CGROUP_NAME_WORDS, hash_name_word, &name);
 
     matching->path = name_hash_step(matching->path, name.hash);
     add_matcher(matching, MATCHER_CGROUP, matching->path);
@@ -139,7 +139,7 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
         return 0;
     struct matching matching = {.subject = task, .generation = number};
     if (!mark->generation) {
-        bpf_loop(MAX_ANCESTORS, find_origin, &matching, 0);
+        RARE_LOOP(MAX_ANCESTORS, find_origin, &matching);
         mark->origin = (__u32)matching.name;
     }
     __u32 known = (__u32)scopes_known_to(number, mark->generation);
@@ -157,9 +157,9 @@ __noinline int update_mark(struct mark *mark, __u64 task, __u32 number, __u32 is
     if (globals.container_slots || mark->container_level)
         mark->container_level = (__u16)container_level_of(task, mark->container_level);
 
-    bpf_loop(MAX_NESTING, leave_sandbox, &matching, 0);
+    RARE_LOOP(MAX_NESTING, leave_sandbox, &matching);
     __u32 levels = (__u32)READ(struct cgroup, matching.subject, level);
-    bpf_loop(levels < MAX_CGROUP_LEVELS ? levels : MAX_CGROUP_LEVELS, match_level, &matching, 0);
+    RARE_LOOP(levels < MAX_CGROUP_LEVELS ? levels : MAX_CGROUP_LEVELS, match_level, &matching);
     /* A task that enters a sandbox keeps the exemption of the cgroup that it came from. */
     mark->cgroup_exempts = matching.found.exempts | (is_inside ? mark->cgroup_exempts & known : 0);
     /* A user's exemption depends only on the origin, so sudo neither ends nor grants it. */

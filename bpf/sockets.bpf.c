@@ -114,8 +114,8 @@ int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
 SEC("lsm/file_receive")
 int BPF_PROG(file_receive, struct file *file)
 {
-    if (!S_ISSOCK(file->f_inode->i_mode) || file->f_inode->i_sb->s_magic != SOCKFS_MAGIC ||
-        !is_in_sandbox())
+    const struct inode *inode = untrusted_file(file)->f_inode;
+    if (!S_ISSOCK(inode->i_mode) || inode->i_sb->s_magic != SOCKFS_MAGIC || !is_in_sandbox())
         return 0;
     __u64 sock = READ(struct socket, file->private_data, sk);
     if (READ(struct sock, sock, __sk_common.skc_family) == AF_UNIX)

@@ -6,12 +6,14 @@
 /* A variable in a section with this prefix is pinned, like a map, under the rest of the name. */
 #define SHARED_DATA ".data."
 
-/* Type ids in the kernel's BTF. All are 0 before Linux 6.2, which added bpf_rdonly_cast. */
+/* Type ids in the kernel's BTF. They are for bpf_rdonly_cast, which Linux 6.2 added. */
 struct castable_types {
     __u32 dentry;      /* struct dentry */
     __u32 inode;       /* struct inode */
     __u32 super_block; /* struct super_block */
     __u32 task;        /* struct task_struct */
+    __u32 path;        /* struct path */
+    __u32 file;        /* struct file */
 };
 
 struct globals {

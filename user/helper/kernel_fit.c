@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "bpf/shared.h"
+#include "castless.skel.h"
 #include "helper/lsm.h"
 #include "programs.skel.h"
 
@@ -38,22 +39,34 @@ static int count_arguments(const struct btf *kernel, const struct bpf_program *p
 
 static struct castable_types find_castable_types(const struct btf *kernel)
 {
-    if (!find_type(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC))
-        return (struct castable_types){0};
     return (struct castable_types){
         .dentry = find_type(kernel, "dentry", BTF_KIND_STRUCT),
         .inode = find_type(kernel, "inode", BTF_KIND_STRUCT),
         .super_block = find_type(kernel, "super_block", BTF_KIND_STRUCT),
         .task = find_type(kernel, "task_struct", BTF_KIND_STRUCT),
+        .path = find_type(kernel, "path", BTF_KIND_STRUCT),
+        .file = find_type(kernel, "file", BTF_KIND_STRUCT),
     };
 }
 
-int fit_to_kernel(struct programs *programs, struct error *error)
+/* Both builds have the same maps, programs and variables, so one skeleton serves either. */
+static int open_build(struct programs *programs, const struct btf *kernel)
 {
-    struct btf *kernel = btf__load_vmlinux_btf();
-    if (!kernel)
-        return error_errno(error, "cannot read the kernel's BTF");
-    programs->rodata->castable_types = find_castable_types(kernel);
+    _Static_assert(sizeof(struct programs) == sizeof(struct castless), "the builds are alike");
+    bool can_cast = find_type(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC);
+    int result = programs__create_skeleton(programs);
+    if (result < 0)
+        return result;
+    if (!can_cast)
+        programs->skeleton->data = castless__elf_bytes(&programs->skeleton->data_sz);
+    result = bpf_object__open_skeleton(programs->skeleton, NULL);
+    if (result == 0 && can_cast)
+        programs->rodata->castable_types = find_castable_types(kernel);
+    return result;
+}
+
+static void choose_variants(struct programs *programs, const struct btf *kernel)
+{
     for (size_t i = 0; i < ARRAY_SIZE(variants); i++) {
         struct bpf_program *program =
             bpf_object__find_program_by_name(programs->obj, variants[i].program);
@@ -61,7 +74,21 @@ int fit_to_kernel(struct programs *programs, struct error *error)
         bpf_program__set_autoload(
             program, variants[i].arguments ? arguments == variants[i].arguments : arguments >= 0);
     }
-    bool has_hooks = count_arguments(kernel, programs->progs.file_open) > 0;
+}
+
+int open_for_kernel(struct programs **out, const char *complaint, struct error *error)
+{
+    struct btf *kernel = btf__load_vmlinux_btf();
+    if (!kernel)
+        return error_errno(error, "cannot read the kernel's BTF");
+    *out = xcalloc(1, sizeof(**out));
+    int result = open_build(*out, kernel);
+    if (result < 0)
+        result = lsm_explain_load(-result, complaint, error);
+    else if (count_arguments(kernel, (*out)->progs.file_open) <= 0)
+        result = lsm_explain_missing(error);
+    else
+        choose_variants(*out, kernel);
     btf__free(kernel);
-    return has_hooks ? 0 : lsm_explain_missing(error);
+    return result;
 }

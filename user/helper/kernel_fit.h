@@ -1,9 +1,9 @@
-/* Choosing the LSM programs that suit the running kernel, by its BTF. */
+/* Choosing the programs that suit the running kernel, by its BTF. */
 #pragma once
 
 #include "base/error.h"
 
 struct programs;
 
-/* Call between opening the skeleton and loading it. */
-int fit_to_kernel(struct programs *programs, struct error *error);
+/* The caller destroys `*out`, even after a failure. libbpf's warning will be in `complaint`. */
+int open_for_kernel(struct programs **out, const char *complaint, struct error *error);

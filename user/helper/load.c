@@ -192,16 +192,13 @@ static __u32 count_scratches(void)
     return processors < SCRATCH_TRIES ? SCRATCH_TRIES : (__u32)processors;
 }
 
-static struct programs *open_programs(struct error *error)
+static int open_programs(struct programs **out, struct error *error)
 {
     libbpf_set_print(note_complaint);
-    struct programs *programs = programs__open();
-    if (!programs) {
-        (void)lsm_explain_load(errno, first_complaint, error);
-        return NULL;
-    }
-    bpf_map__set_max_entries(programs->maps.scratches, count_scratches());
-    return programs;
+    int result = open_for_kernel(out, first_complaint, error);
+    if (result == 0)
+        bpf_map__set_max_entries((*out)->maps.scratches, count_scratches());
+    return result;
 }
 
 int load_programs(struct error *error)
@@ -209,13 +206,13 @@ int load_programs(struct error *error)
     AUTO_CLOSE int cgroup_tree = cgroup_tree_open(error);
     if (cgroup_tree < 0)
         return cgroup_tree;
-    int result = lsm_check(error);
-    AUTO(destroy_programs) struct programs *programs = result < 0 ? NULL : open_programs(error);
-    if (!programs)
+    if (lsm_check(error) < 0)
         return -EOPNOTSUPP;
-    choose_scope_hooks(programs, false);
-    if ((result = fit_to_kernel(programs, error)) < 0)
+    AUTO(destroy_programs) struct programs *programs = NULL;
+    int result = open_programs(&programs, error);
+    if (result < 0)
         return result;
+    choose_scope_hooks(programs, false);
     if ((result = programs__load(programs)) < 0)
         return lsm_explain_load(-result, first_complaint, error);
     return install(programs, pins_id(), cgroup_tree, error);
@@ -239,8 +236,8 @@ int load_host_programs(struct error *error)
     AUTO_FREE char *directory = xasprintf(PINS_ROOT "/%s/" HOST_PINS, pins_id());
     AUTO_FREE char *unfinished = xasprintf("%s-unfinished", directory);
     AUTO_CLOSE int root = cgroup_tree_open(error);
-    AUTO(destroy_programs) struct programs *programs = root < 0 ? NULL : open_programs(error);
-    if (!programs || share_maps(programs, error) < 0)
+    AUTO(destroy_programs) struct programs *programs = NULL;
+    if (root < 0 || open_programs(&programs, error) < 0 || share_maps(programs, error) < 0)
         return -EOPNOTSUPP;
     choose_network_programs(programs);
     choose_scope_hooks(programs, true);
