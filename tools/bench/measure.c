@@ -30,7 +30,7 @@
 
 enum {
     SAMPLES = 9,
-    BATCH = 10000,
+    BATCH = 1000,
     REST_MICROSECONDS = 200000
 };
 

@@ -17,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/personality.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -126,6 +127,8 @@ int main(int argc, char **argv)
     const char *job = argv[1];
     long count = strtol(argv[2], NULL, 10);
     long second = strtol(argv[3], NULL, 10);
+    /* With fixed addresses QEMU reuses its translations, which halves the cost of each command. */
+    (void)personality(ADDR_NO_RANDOMIZE);
     if (!strcmp(job, "files")) {
         make_files(argv[2], second);
     } else if (!strcmp(job, "connect") && second > 0) {
