@@ -1,6 +1,5 @@
 # tests/kernel in emulated arm64 guests. It is outside CI.
 
-ARM64_KERNEL ?= 6.12
 # Emulation is slow, so unless TESTS names others, an engine runs its @sampled tests and these.
 ARM64_TESTS_bpf := test_files.BoundaryTest test_files.RestrictionTest test_network. test_host. \
 	test_egress_names. test_scopes.MatchTest test_scopes.RuleTest
@@ -16,6 +15,6 @@ test-arm64: test-arm64-bpf test-arm64-landlock
 
 test-arm64-bpf test-arm64-landlock: TALLY_FLAGS = --live
 test-arm64-bpf test-arm64-landlock: test-arm64-%: arm64-programs
-	$(TALLY) tools/test-kernel --kernels=$(ARM64_KERNEL)-arm64 --engine=$* --jobs=$(JOBS) \
+	$(TALLY) tools/test-kernel --kernels=6.12-arm64 --engine=$* --jobs=$(JOBS) \
 		--vm-flags='--build=$(BUILD)/arm64 --timeout=7200 $(VM_FLAGS)' \
 		$(if $(filter landlock,$*),--settings='$(SETTING)') $(or $(TESTS),--brief $(ARM64_TESTS_$*))

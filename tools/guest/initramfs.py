@@ -107,7 +107,7 @@ def job_script(job: Job, kernel: Kernel, end_mark: str) -> str:
 
 
 def build(job: Job, kernel: Kernel, end_mark: str) -> bytes:
-    busybox = job.root / "bin/busybox" if job.root else shutil.which("busybox")
+    busybox = f"{job.root}/bin/busybox" if job.root else shutil.which("busybox")
     if not busybox:
         raise GuestError("busybox is missing; run tools/deps vm")
     if job.systemd and not SYSTEMD.exists():
