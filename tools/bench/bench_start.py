@@ -1,15 +1,22 @@
 """Running `true` in a sandbox, from start to exit."""
 
 from collections.abc import Callable
+from pathlib import Path
 
-from rig import AS_DEV, BPFSBX, IS_GUEST, WORKSPACE, Rig
+from rig import AS_DEV, BPFSBX, IS_GUEST, SECRET, WORKSPACE, Rig
 from rows import Figure, Peers, Row
 
 RUNS = "9"
 TURNS = 1 if IS_GUEST else 9
 TRUE = "/usr/bin/true"
 BUBBLEWRAP = "/usr/bin/bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc".split()
-INSPECTED = "{version: 1, network: {allow: [{host: api.example.test, requests: GET /}]}}"
+ROOTS = "/etc/ssl/certs/ca-certificates.crt"
+INSPECTED = f"""
+version: 1
+network: {{allow: [{{host: api.example.test, requests: GET /, credential: api}}]}}
+credentials: {{api: {{env: API_KEY, file: {SECRET}, header: x-api-key}}}}
+"""
+POLICY = f"{WORKSPACE}/inspected.yaml"
 HOOKS_BOUNDS, OTHER_BOUNDS, ENTER_BOUNDS = (0.6, 0.4), (1, 0.7), (0.5, 0.3)
 
 
@@ -28,8 +35,11 @@ def before(rig: Rig) -> Peers:
     rig.run([*BUBBLEWRAP, "/usr/bin/busybox", "sh", "-c", "! touch /etc/control 2>/dev/null"])
     # This engine is for machines where the hooks are not loaded, so it is timed without them.
     landlock, bubblewrap = take_turns(rig.sample, rig.prove(rig.sandbox(engine="landlock")))
+    rig.write(ROOTS, Path(ROOTS).read_text())
+    inspecting = rig.prove(rig.sandbox("-p", rig.write(POLICY, INSPECTED), engine="landlock"))
+    inspected = rig.measure("run", RUNS, *inspecting, TRUE)
     rig.run([BPFSBX, "unload"])
-    return {"landlock": landlock, "bubblewrap": bubblewrap}
+    return {"landlock": landlock, "inspected": inspected, "bubblewrap": bubblewrap}
 
 
 def through_daemon(rig: Rig, bubblewrap: Figure) -> Row:
@@ -55,12 +65,13 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
 
     # A first run cannot be proved beforehand; the next shows that what it loaded works.
     cold = rig.measure("run", "1", *rig.sandbox(), TRUE)
-    inspected = rig.write(f"{WORKSPACE}/inspected.yaml", INSPECTED)
+    inspected = peers["inspected"]
     return [
         *([warm("Warm exec -- true", [], *HOOKS_BOUNDS)] if has_hooks else []),
         warm("Warm exec, a name rule", ["--net", "api.example.test"], *OTHER_BOUNDS),
-        warm("Warm exec, an inspected rule", ["-p", inspected], None, None),
+        warm("Warm exec, an inspected rule", ["-p", POLICY], *OTHER_BOUNDS),
         Row("Warm exec, landlock", peers["landlock"], "bubblewrap", bubblewrap, *OTHER_BOUNDS),
+        Row("Warm exec, landlock, inspected", inspected, "bubblewrap", bubblewrap, *OTHER_BOUNDS),
         *([through_daemon(rig, bubblewrap)] if IS_GUEST else []),
         *([Row("Cold exec -- true", cold)] if has_hooks else []),
     ]
