@@ -56,12 +56,12 @@ class PodmanTest(Cases, ContainerScopeTest):
         folder = Path("/usr/share/containers/oci/hooks.d")
         folder.mkdir(parents=True, exist_ok=True)
         self.addCleanup(Path(shutil.copy(HOOK_FILES / "bpfsbx.json", folder)).unlink)
-        self.mount("tmpfs", self.scratch / "podman")
         self.podman("load", "--quiet", "--input", self.archive)
         self.addCleanup(self.podman, "rm", "--all", "--force", "--time=0")
 
     def podman(self, *words):
-        command = ["podman", "--root", self.scratch / "podman/root", "--cgroup-manager=cgroupfs", "--events-backend=none", *words]
+        """Its storage is not in `scratch`, since conmon still uses the storage after the test has ended."""
+        command = ["podman", "--root=/run/podman-storage", "--cgroup-manager=cgroupfs", "--events-backend=none", *words]
         return self.as_root(command, timeout=PATIENCE).stdout
 
     def run_detached(self, namespace, command):
