@@ -75,7 +75,8 @@ class Node:
         (folder / "resolv.conf").write_text(f"nameserver {resolver}\n")
         config = folder / "kubelet.json"
         config.write_text(json.dumps({**KUBELET, "staticPodPath": str(self.pods), "resolvConf": str(folder / "resolv.conf")}))
-        command = [PROGRAMS / "kubelet", f"--config={config}", f"--root-dir={folder}/kubelet", f"--node-ip={address}",
+        # Or its polling would take half of an emulated processor from the pods.
+        command = ["nice", "-n15", PROGRAMS / "kubelet", f"--config={config}", f"--root-dir={folder}/kubelet", f"--node-ip={address}",
                    "--housekeeping-interval=10m"]  # fmt: skip
         with (folder / "kubelet.log").open("w") as log:
             self.kubelet = subprocess.Popen(command, stdout=log, stderr=log)
