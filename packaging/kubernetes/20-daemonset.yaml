@@ -46,7 +46,8 @@ spec:
       containers:
         - name: daemon
           image: localhost/bpfsbx:0.1.0
-          args: [daemon, --config, /etc/bpfsbx/host.yaml, --watch]
+          # Not /etc/bpfsbx/host.yaml, or the hook would take the node's own file for a newer copy.
+          args: [daemon, --config, /etc/bpfsbx/cluster/host.yaml, --watch]
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             readOnlyRootFilesystem: true
@@ -78,7 +79,7 @@ spec:
             periodSeconds: 60
             timeoutSeconds: 80
           volumeMounts:
-            - {name: config, mountPath: /etc/bpfsbx, readOnly: true}
+            - {name: config, mountPath: /etc/bpfsbx/cluster, readOnly: true}
             - {name: locks, mountPath: /run}
             - {name: sockets, mountPath: /run/bpfsbx}
             - {name: last-good, mountPath: /var/lib/bpfsbx}

@@ -22,6 +22,8 @@ REFUSED = f"cat: can't open '{VOLUME_SECRET}': Permission denied\n"
 FETCH = f"for host in {ALLOWED} {UNLISTED}; do busybox wget -qO /dev/null http://$host/ 2>/dev/null && echo $host; done"
 # Each workload runs the scripts that come through a FIFO, which is much cheaper than an exec.
 SERVE = ["sh", "-c", f"cd /workspace; {READ} >first 2>&1; while true; do sh <in >out 2>&1; done"]
+NODES_CONFIG = Path("/etc/bpfsbx/host.yaml")
+BUNDLES = Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io")
 SHIPPED = manifests.shipped("ConfigMap")["data"]
 
 
@@ -50,9 +52,8 @@ class NodeTest(unittest.TestCase):
         # A new node whose image has the hook, as docs/kubernetes.md describes.
         HOOK.parent.mkdir()
         shutil.copy(BPFSBX, HOOK)
-        first_config = Path("/etc/bpfsbx/host.yaml")
-        first_config.parent.mkdir(exist_ok=True)
-        first_config.write_text(SHIPPED["host.yaml"])
+        NODES_CONFIG.parent.mkdir(exist_ok=True)
+        NODES_CONFIG.write_text(SHIPPED["host.yaml"])
 
         cls.config = ConfigVolume(folder / "config")
         cls.config.write(SHIPPED)
@@ -62,7 +63,7 @@ class NodeTest(unittest.TestCase):
         cls.node.add(cls.daemon_pod)
         cls.daemon = cls.node.wait_for(lambda: cls.node.ready_container("bpfsbx"))
         # From here on, the hook has only the last good configuration.
-        first_config.unlink()
+        NODES_CONFIG.unlink()
 
         cls.reconfigure(enforcing(), "reloaded")
         for namespace in ("agents-1", "web"):
@@ -94,6 +95,12 @@ class NodeTest(unittest.TestCase):
 
     def logged(self, **fields):
         return [line for line in map(json.loads, self.node.output("bpfsbx", "stdout")) if fields.items() <= line.items()]
+
+    def hook_admits(self, container):
+        state = {"id": container, "pid": 1, "status": "creating", "bundle": str(BUNDLES / container)}
+        done = subprocess.run([HOOK, "hook"], input=json.dumps(state), capture_output=True, text=True)
+        self.assertEqual(done.returncode != 0, "it is in the scope agent-pods" in done.stderr, done)
+        return done.returncode == 0
 
     def test_a_pod_in_the_chosen_namespace_is_refused_a_file_and_a_host(self):
         self.assertEqual([self.run_in("agents-1", script) for script in ("cat first", READ, FETCH)], [REFUSED, REFUSED, f"{ALLOWED}\n"])
@@ -128,6 +135,10 @@ class NodeTest(unittest.TestCase):
         self.node.remove("bpfsbx")
         self.node.wait_for(lambda: not a_daemon_runs())
         self.assertEqual(self.run_in("agents-1", f"{READ}; {FETCH}"), REFUSED)
+        # The file from the node's image falls behind the ConfigMap.
+        NODES_CONFIG.write_text("version: 1\n")
+        self.assertEqual([self.hook_admits(each) for each in (self.agent, self.web)], [False, True])
+        NODES_CONFIG.unlink()
 
         self.config.write({**enforcing(), "agents.yaml": "mistake: ["})
         self.daemon_pod["metadata"]["name"] = "next"
