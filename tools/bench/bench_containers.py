@@ -14,7 +14,8 @@ CROWD = 249
 UNBOUND_CROWD = 25
 LIMIT_KIB = 1_000_000 // 1024
 RUNC, CRUN = "/usr/bin/runc", "/usr/bin/crun"
-SCOPE = {"name": "pods", "match": {"container": {"team": "agents"}}, "mode": "enforce"}
+MATCH = {"container": {"team": "agents"}}
+SCOPE = {"name": "pods", "match": MATCH, "mode": "enforce", "workspace": "/workspace"}
 
 
 def bundle(rig: Rig, command: list[str], has_hook: bool) -> str:
@@ -82,7 +83,7 @@ def before(rig: Rig) -> Peers:
 def measure(rig: Rig, peers: Peers) -> Iterator[Row]:
     """It leaves its containers and its scope, so it is the last group in its guest."""
     with rig.daemon():
-        rig.configure_host({**SCOPE, "workspace": "/workspace"})
+        rig.configure_host(SCOPE)
         rig.run([BPFSBX, "reload"])
         ours = time_run(rig, RUNC, True)
         yield Row("runc run of true, with the hook", ours, "Without", peers[RUNC], 1.1)
