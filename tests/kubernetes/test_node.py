@@ -85,9 +85,12 @@ class NodeTest(unittest.TestCase):
 
     @classmethod
     def reconfigure(cls, files, expected):
-        before = len(cls.node.output("bpfsbx", "stderr"))
+        def times_said():
+            return sum(expected in line for line in cls.node.output("bpfsbx", "stderr"))
+
+        before = times_said()
         cls.config.write(files)
-        cls.node.wait_for(lambda: any(expected in line for line in cls.node.output("bpfsbx", "stderr")[before:]))
+        cls.node.wait_for(lambda: times_said() > before)
 
     def run_in(self, namespace, script):
         command = ["busybox", "sh", "-c", "exec 3>in 4<out; cat >&3; exec 3>&-; cat <&4"]
