@@ -24,9 +24,10 @@ JAVA = """
 
 class CTest(WorkloadTest):
     def copy_this_project(self, *folders):
-        self.write("Makefile", (CHECKOUT / "Makefile").read_bytes())
+        for file in ("Makefile", "mk/cross.mk"):
+            self.write(file, (CHECKOUT / file).read_bytes())
         for folder in folders:
-            self.copy(CHECKOUT / folder, folder)
+            self.copy(CHECKOUT / folder, folder, dirs_exist_ok=True)
 
     def test_make_builds_part_of_this_project(self):
         self.copy_this_project("user/base")
