@@ -14,19 +14,6 @@ enum {
     ALL_EFFECTS = 2 * FILE_FIXED - 1,
 };
 
-static void write_texts(struct buffer *body, const string_list *texts)
-{
-    field_add_number(body, (uint32_t)texts->count);
-    VECTOR_FOR_EACH (text, texts)
-        field_add_text(body, *text);
-}
-
-static void read_texts(struct cursor *body, string_list *texts)
-{
-    FIELD_REPEAT (body)
-        string_list_add(texts, field_text(body));
-}
-
 void loader_write_result(struct buffer *body, int result, const struct error *error,
                          const struct host_scope *scope)
 {
@@ -35,9 +22,9 @@ void loader_write_result(struct buffer *body, int result, const struct error *er
     if (result)
         return;
     field_add_number(body, scope->state);
-    write_texts(body, &scope->policy.sources);
+    field_add_texts(body, &scope->policy.sources);
     copies_write_fields(body, &scope->policy.copies);
-    write_texts(body, &scope->policy.warnings);
+    field_add_texts(body, &scope->policy.warnings);
     policy_write_file_rules(body, &scope->policy);
     policy_write_network_rules(body, &scope->policy);
 }
@@ -98,9 +85,9 @@ bool loader_read_result(const struct message *message, struct host_scope *scope,
 
     uint32_t state = field_number(&body);
     AUTO(policy_free) struct policy policy = {.home_mode = HOME_REAL};
-    read_texts(&body, &policy.sources);
+    field_copy_texts(&body, &policy.sources);
     copies_read_fields(&body, &policy.copies);
-    read_texts(&body, &policy.warnings);
+    field_copy_texts(&body, &policy.warnings);
     policy_read_file_rules(&body, &policy);
     policy_read_network_rules(&body, &policy);
     if (body.overrun || body.left || state > SCOPE_UNREADABLE || (state == SCOPE_WHOLE) != !text ||

@@ -3,8 +3,6 @@
 #include <endian.h>
 #include <string.h>
 
-#include "base/alloc.h"
-
 void field_add_number(struct buffer *body, uint32_t number)
 {
     uint32_t bytes = htobe32(number);
@@ -22,6 +20,13 @@ void field_add_text(struct buffer *body, const char *text)
     size_t size = text ? strlen(text) + 1 : 0;
     field_add_number(body, (uint32_t)size);
     buffer_add(body, text, size);
+}
+
+void field_add_texts(struct buffer *body, const string_list *texts)
+{
+    field_add_number(body, (uint32_t)texts->count);
+    VECTOR_FOR_EACH (text, texts)
+        field_add_text(body, *text);
 }
 
 struct cursor fields_open(const struct buffer *body)
@@ -70,4 +75,10 @@ char *field_copy_optional_text(struct cursor *body)
 {
     const char *text = field_optional_text(body);
     return text ? xstrdup(text) : NULL;
+}
+
+void field_copy_texts(struct cursor *body, string_list *out)
+{
+    FIELD_REPEAT (body)
+        string_list_add(out, field_text(body));
 }

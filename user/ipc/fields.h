@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cursor.h"
 
@@ -11,6 +12,7 @@ void field_add_number(struct buffer *body, uint32_t number);
 void field_add_wide_number(struct buffer *body, uint64_t number);
 /* The text may be NULL. */
 void field_add_text(struct buffer *body, const char *text);
+void field_add_texts(struct buffer *body, const string_list *texts);
 
 struct cursor fields_open(const struct buffer *body);
 uint32_t field_number(struct cursor *body);
@@ -23,6 +25,7 @@ const char *field_optional_text(struct cursor *body);
 /* The same, as copies. */
 char *field_copy_text(struct cursor *body);
 char *field_copy_optional_text(struct cursor *body);
+void field_copy_texts(struct cursor *body, string_list *out);
 
 /* Reads a count, and repeats the statement that often, or until the body has run out. */
 #define FIELD_REPEAT(body)                                                                         \

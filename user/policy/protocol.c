@@ -99,30 +99,17 @@ static void read_address_rule(struct cursor *body, struct address_rule *rule)
     body->overrun |= rule->prefix_length > 8 * sizeof(rule->prefix);
 }
 
-static void write_texts(struct buffer *body, const string_list *texts)
-{
-    field_add_number(body, (uint32_t)texts->count);
-    VECTOR_FOR_EACH (text, texts)
-        field_add_text(body, *text);
-}
-
-static void read_texts(struct cursor *body, string_list *texts)
-{
-    FIELD_REPEAT (body)
-        *VECTOR_PUSH(texts) = field_copy_text(body);
-}
-
 static void write_request_rule(struct buffer *body, const struct request_rule *rule)
 {
     field_add_number(body, rule->kind);
     field_add_text(body, rule->method);
     field_add_text(body, rule->path);
     field_add_number(body, rule->graphql);
-    write_texts(body, &rule->refs);
+    field_add_texts(body, &rule->refs);
     field_add_number(body, (uint32_t)rule->json.count);
     VECTOR_FOR_EACH (json, &rule->json) {
         field_add_text(body, json->pointer);
-        write_texts(body, &json->values);
+        field_add_texts(body, &json->values);
     }
 }
 
@@ -134,11 +121,11 @@ static void read_request_rule(struct cursor *body, struct request_rule *rule)
     rule->method = field_copy_text(body);
     rule->path = field_copy_text(body);
     rule->graphql = field_number(body);
-    read_texts(body, &rule->refs);
+    field_copy_texts(body, &rule->refs);
     FIELD_REPEAT (body) {
         struct json_rule *json = VECTOR_PUSH(&rule->json);
         json->pointer = field_copy_text(body);
-        read_texts(body, &json->values);
+        field_copy_texts(body, &json->values);
     }
 }
 
