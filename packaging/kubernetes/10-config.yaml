@@ -14,8 +14,6 @@ data:
         match:
           container:
             io.kubernetes.cri.sandbox-namespace: "agents-*"
-            # containerd runs no hook for a pod's pause container.
-            io.kubernetes.cri.container-type: container
         # However wide the match becomes, these must start while the daemon is down.
         exempt:
           - container: {io.kubernetes.cri.sandbox-namespace: bpfsbx}

@@ -61,7 +61,8 @@ class ContainerScopeTest(DaemonTest):
         limits = [{"type": "RLIMIT_CORE", "soft": 0, "hard": 2**64 - 1}]
         return {**process, "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), names), "rlimits": limits}
 
-    def bundle(self, command, namespace="agents-1", has_hook=True, joins={}, volumes={}, capabilities=(), **linux):
+    def bundle(self, command, namespace="agents-1", has_hook=True, joins={}, volumes={}, capabilities=(), notes={},
+               **linux):  # fmt: skip
         """`joins` maps a kind of namespace to the path of one to share."""
         name = f"c{next(NUMBERS)}"
         bundle = self.mkdir(self.scratch / name)
@@ -75,7 +76,7 @@ class ContainerScopeTest(DaemonTest):
         config["linux"] |= {"namespaces": [{"type": kind, **({"path": joins[kind]} if kind in joins else {})} for kind in kinds],
                             "cgroupsPath": f"/{name}", **linux}  # fmt: skip
         del config["linux"]["seccomp"]
-        config["annotations"] = {NAMESPACE: namespace, "note": "\"é\n"}
+        config["annotations"] = {NAMESPACE: namespace, "note": "\"é\n", **notes}
         hook = {"path": BPFSBX, "args": ["bpfsbx", "hook", "--config", str(self.config)]}
         config["hooks"] = {"createRuntime": [hook] * has_hook}
         (bundle / "config.json").write_text(json.dumps(config))

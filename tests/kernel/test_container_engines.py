@@ -78,7 +78,7 @@ class PodmanTest(Cases, ContainerScopeTest):
 class ContainerdTest(Cases, ContainerScopeTest):
     """Through the CRI, as the kubelet would, since nothing else uses base_runtime_spec."""
 
-    annotations = {NAMESPACE: "agents-*", "io.kubernetes.cri.container-type": "container"}
+    annotations = {NAMESPACE: "agents-*"}
     refusal = "it is in the scope pods, and the daemon does not answer"
 
     def setUp(self):

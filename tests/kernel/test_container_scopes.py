@@ -210,6 +210,27 @@ class TrustTest(ContainerScopeTest):
             self.assertRegex(said, f"data{SECRET}" if namespace == "web" else "datacat: .*Permission denied")
 
     @slow
+    def test_a_rule_reaches_a_sidecars_socket_in_a_volume(self):
+        self.start(self.pods({"network": {"allow": ["unix:/shared/open"]}}))
+        volumes = {"/shared": self.mkdir(self.scratch / "shared")}
+        sidecar, inside = self.container(namespace="web", volumes=volumes), self.container(volumes=volumes)
+        for name, expected in (("/shared/open", "ok"), ("/shared/closed", "EACCES")):
+            sidecar.serve(name)
+            self.assert_errno(sidecar.dial(name), "ok")
+            self.assert_errno(inside.dial(name), expected)
+        self.wait_for_line(container=inside.id, verdict="deny", target="unix:/shared/closed")
+
+    @slow
+    def test_a_pause_container_that_no_hook_reported_raises_no_alarm(self):
+        self.start()
+        pause = self.container(has_hook=False, notes={"io.kubernetes.cri.container-type": "sandbox"})
+        work = self.container(has_hook=False, notes={"io.kubernetes.cri.container-type": "container"})
+        self.reload(self.pods())
+        self.assert_bound(work)
+        self.assert_unbound(pause)
+        wait_for(lambda: self.has_metric("bpfsbx_containers_bound_late_total 1"))
+
+    @slow
     def test_the_daemon_makes_no_sandbox_that_would_take_a_task_out(self):
         self.start(self.pods({"network": {"allow": [f"unix:{SOCKET}"]}}))
         for namespace, is_refused in (("agents-1", True), ("web", False)):

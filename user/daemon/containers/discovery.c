@@ -58,6 +58,14 @@ static bool read_state(const json_t *state, const char *directory, bool is_runc,
            (double)process.start_ticks == started;
 }
 
+/* containerd runs no hook for the container that only holds a pod's namespaces. */
+static bool is_pause(const struct oci_container *container)
+{
+    const char *type = json_string_value(
+        json_object_get(container->annotations, "io.kubernetes.cri.container-type"));
+    return type && !strcmp(type, "sandbox");
+}
+
 oci_list discovery_find_new(struct hash_table *seen, bool *has_failed)
 {
     oci_list found = {0};
@@ -85,7 +93,8 @@ oci_list discovery_find_new(struct hash_table *seen, bool *has_failed)
                 *has_failed = true;
             }
             struct oci_container container = {0};
-            if (read_state(state, directory, !strcmp(name, "state.json"), &container))
+            if (read_state(state, directory, !strcmp(name, "state.json"), &container) &&
+                !is_pause(&container))
                 *VECTOR_PUSH(&found) = container;
             else
                 oci_container_free(&container);
