@@ -221,14 +221,11 @@ class TrustTest(ContainerScopeTest):
         self.wait_for_line(container=inside.id, verdict="deny", target="unix:/shared/closed")
 
     @slow
-    def test_a_pause_container_that_no_hook_reported_raises_no_alarm(self):
-        self.start()
-        pause = self.container(has_hook=False, notes={"io.kubernetes.cri.container-type": "sandbox"})
-        work = self.container(has_hook=False, notes={"io.kubernetes.cri.container-type": "container"})
-        self.reload(self.pods())
-        self.assert_bound(work)
-        self.assert_unbound(pause)
-        wait_for(lambda: self.has_metric("bpfsbx_containers_bound_late_total 1"))
+    def test_one_that_claims_to_be_containerds_pause_container_is_still_noticed(self):
+        self.start(self.pods())
+        inside = self.container(has_hook=False, notes={"io.kubernetes.cri.container-type": "sandbox"})
+        self.wait_for_line(event="warning", kind="bound-late", container=inside.id)
+        self.assert_bound(inside)
 
     @slow
     def test_the_daemon_makes_no_sandbox_that_would_take_a_task_out(self):

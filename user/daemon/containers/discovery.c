@@ -58,12 +58,16 @@ static bool read_state(const json_t *state, const char *directory, bool is_runc,
            (double)process.start_ticks == started;
 }
 
-/* containerd runs no hook for the container that only holds a pod's namespaces. */
-static bool is_pause(const struct oci_container *container)
+/*
+ * containerd runs no hook for the container that only holds a pod's namespaces. Under any other
+ * engine a container's author could set this annotation.
+ */
+static bool is_pause(const struct oci_container *container, const char *directory)
 {
     const char *type = json_string_value(
         json_object_get(container->annotations, "io.kubernetes.cri.container-type"));
-    return type && !strcmp(type, "sandbox");
+    return type && !strcmp(type, "sandbox") &&
+           path_covers("/proc/1/root/run/containerd/runc/k8s.io", directory);
 }
 
 oci_list discovery_find_new(struct hash_table *seen, bool *has_failed)
@@ -94,7 +98,7 @@ oci_list discovery_find_new(struct hash_table *seen, bool *has_failed)
             }
             struct oci_container container = {0};
             if (read_state(state, directory, !strcmp(name, "state.json"), &container) &&
-                !is_pause(&container))
+                !is_pause(&container, directory))
                 *VECTOR_PUSH(&found) = container;
             else
                 oci_container_free(&container);
