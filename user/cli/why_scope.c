@@ -8,24 +8,18 @@
 #include "host/fit.h"
 
 /* The field for the option that this word starts, or NULL. */
-static const char **field_of(const char *word, struct scope_choice *choice)
-{
-    AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
-    if (!strcmp(name, "--config"))
-        return &choice->config;
-    return strcmp(name, "--scope") ? NULL : &choice->name;
-}
-
 int why_take_scope(char **argv, struct scope_choice *out, struct error *error)
 {
     char **kept = argv;
     while (*argv && strcmp(*argv, "--") != 0) {
         char *word = *argv++;
-        const char **field = field_of(word, out);
-        if (!field) {
+        AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
+        bool is_config = !strcmp(name, "--config");
+        if (!is_config && strcmp(name, "--scope") != 0) {
             *kept++ = word;
             continue;
         }
+        const char **field = is_config ? &out->config : &out->name;
         const char *attached = strchr(word, '=');
         const char *value = attached ? attached + 1 : *argv;
         if (*field || !value || !*value || (!attached && *value == '-'))
