@@ -70,8 +70,7 @@ def disperse(rig: Rig) -> None:
 def before(rig: Rig) -> Peers:
     for runtime in ("/usr/sbin/runc", CRUN):
         install(runtime)
-    for folder in ("run/image", "var/lib"):
-        (ROOT / folder).mkdir(exist_ok=True)
+    (ROOT / "run/image").mkdir(exist_ok=True)
     for folder in ("lib", "lib64"):
         (ROOT / "run/image" / folder).symlink_to(f"usr/{folder}")
     peers = {name: time_run(rig, name, False) for name in (RUNC, CRUN)}

@@ -148,6 +148,7 @@ class Rig:
         """It starts with no scopes."""
         socket = ROOT / "run/bpfsbx/daemon.sock"
         socket.unlink(missing_ok=True)
+        (ROOT / "var/lib").mkdir(parents=True, exist_ok=True)
         with self.start([BPFSBX, "daemon", "--config", self.configure_host()]) as daemon:
             try:
                 while daemon.poll() is None and not socket.exists():
