@@ -7,7 +7,6 @@
 #include "host/daemon_rules.h"
 #include "host/fit.h"
 
-/* The field for the option that this word starts, or NULL. */
 int why_take_scope(char **argv, struct scope_choice *out, struct error *error)
 {
     char **kept = argv;
