@@ -25,7 +25,7 @@ int BPF_PROG(path_chown, const struct path *path)
 {
     struct principal who;
     path = untrusted_path(path);
-    return find_current(&who) ? check_change(&who, path->dentry, path->mnt, EVENT_ATTR, 0) : 0;
+    return find_current(&who) ? check_existing(&who, path->dentry, path->mnt, EVENT_ATTR, 0) : 0;
 }
 
 /* For the hooks that get a dentry and no mount. */
@@ -42,19 +42,20 @@ static __always_inline bool needs_check(struct principal *who, const struct dent
     return !has_no_path;
 }
 
-static __always_inline int check_attribute(const struct dentry *dentry, __u32 flags)
+static __always_inline int check_attribute(const struct dentry *dentry)
 {
     struct principal who;
-    return needs_check(&who, dentry) ? check_change(&who, dentry, NULL, EVENT_ATTR, flags) : 0;
+    return needs_check(&who, dentry) ? check_existing(&who, dentry, NULL, EVENT_ATTR, 0) : 0;
 }
 
 /* This checks only utimensat(2), since every other caller has passed a path hook. */
 static __always_inline int check_times(const struct dentry *dentry, const struct iattr *change)
 {
     unsigned int what = change->ia_valid;
-    if (!(what & (ATTR_TIMES_SET | ATTR_TOUCH)))
+    struct principal who;
+    if (!(what & (ATTR_TIMES_SET | ATTR_TOUCH)) || !needs_check(&who, dentry))
         return 0;
-    return check_attribute(dentry, what & ATTR_TOUCH ? REQUEST_TOUCH : 0);
+    return check_change(&who, dentry, NULL, EVENT_ATTR, what & ATTR_TOUCH ? REQUEST_TOUCH : 0);
 }
 
 /* The loader picks between these two by the hook's number of arguments. */
@@ -77,7 +78,7 @@ static __always_inline int check_xattr(const struct dentry *dentry, const char *
     if (!needs_check(&who, dentry))
         return 0;
     bool is_security = first_word(name) == WORD('s', 'e', 'c', 'u', 'r', 'i', 't', 'y');
-    return check_change(&who, dentry, NULL, EVENT_ATTR, is_security ? REQUEST_FORBIDDEN : 0);
+    return check_existing(&who, dentry, NULL, EVENT_ATTR, is_security ? REQUEST_FORBIDDEN : 0);
 }
 
 SEC("lsm/inode_setxattr")
@@ -100,27 +101,26 @@ int BPF_PROG(inode_getxattr, struct dentry *dentry, const char *name)
     if (!needs_check(&who, dentry) ||
         (__u32)first_word(name) != WORD('u', 's', 'e', 'r', 0, 0, 0, 0))
         return 0;
-    struct file_request request = {.at = {location_of(dentry, NULL)}, .op = EVENT_READ};
-    return hook_result(check_file(&who, &request));
+    return check_existing(&who, dentry, NULL, EVENT_READ, 0);
 }
 
 /* The next three exist only on newer kernels. Older ones use the xattr and ioctl hooks. */
 SEC("lsm/inode_set_acl")
 int BPF_PROG(inode_set_acl, void *idmap, struct dentry *dentry)
 {
-    return check_attribute(dentry, 0);
+    return check_attribute(dentry);
 }
 
 SEC("lsm/inode_remove_acl")
 int BPF_PROG(inode_remove_acl, void *idmap, struct dentry *dentry)
 {
-    return check_attribute(dentry, 0);
+    return check_attribute(dentry);
 }
 
 SEC("lsm/inode_file_setattr")
 int BPF_PROG(inode_file_setattr, struct dentry *dentry)
 {
-    return check_attribute(dentry, 0);
+    return check_attribute(dentry);
 }
 
 /* Type and number, without the size that differs between 32-bit and 64-bit callers. */
@@ -182,9 +182,7 @@ static __always_inline int check_ioctl(const struct file *file, __u32 command)
     file = untrusted_file(file);
     if (!changes_attributes(request) || !is_plain(file->f_inode) || !find_current(&who))
         return 0;
-    struct file_request change = {.at = {location_of(file->f_path.dentry, file->f_path.mnt)},
-                                  .op = EVENT_ATTR};
-    return is_internal_mount(change.at[0].mount) ? 0 : hook_result(check_file(&who, &change));
+    return check_existing(&who, file->f_path.dentry, file->f_path.mnt, EVENT_ATTR, 0);
 }
 
 SEC("lsm/file_ioctl")

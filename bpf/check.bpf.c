@@ -6,8 +6,11 @@
 #include "bpf/owned.h"
 
 enum {
-    RACE_RETRIES = 32
+    RACE_RETRIES = 32,
+    STDERR = 2,
 };
+
+_Static_assert(FMODE_READ == RIGHT_READ && FMODE_WRITE == RIGHT_WRITE, "a mode is a set of rights");
 
 static __always_inline void add_restriction(struct place *place, __u32 effect, enum cause cause)
 {
@@ -106,40 +109,39 @@ __noinline int add_file_facts(const struct plan *plan, struct scratch *scratch)
 }
 
 /* Only `exec` has a list of inherited files. Elsewhere a task's own streams count. */
-__noinline int own_stream_rights(__u64 inode, int fd)
+static long add_inherited_rights(__u32 index, struct walk *walk)
 {
-    __u64 file = file_of(fd);
-    __u32 mode = inode && inode_of(file) == inode ? (__u32)READ(struct file, file, f_mode) : 0;
-    return (mode & FMODE_READ ? RIGHT_READ : 0) | (mode & FMODE_WRITE ? RIGHT_WRITE : 0);
-}
-
-__noinline int inherited_rights(const struct plan *plan, __u64 inode)
-{
-    int rights = 0;
-    for (int i = 0; plan && i < MAX_INHERITED && plan->inherited[i]; i++)
-        if (plan->inherited[i] == inode)
-            rights |= plan->inherited_rights[i];
-    return rights;
+    const struct plan *plan = walk->plan;
+    struct scratch *scratch = walk->scratch;
+    __u64 inode = scratch->places[0].inode;
+    __u64 at = index;
+    barrier_var(at);
+    if (at >= MAX_INHERITED || !inode)
+        return 1;
+    if (plan->inherited[at] == inode)
+        scratch->inherited_rights |= plan->inherited_rights[at];
+    if (at > STDERR || !(is_daemons(plan) || plan->flags & PLAN_STAYS))
+        return !plan->inherited[at];
+    __u64 file = file_of((__s32)at);
+    if (inode_of(file) == inode)
+        scratch->inherited_rights |= READ(struct file, file, f_mode) & (FMODE_READ | FMODE_WRITE);
+    return 0;
 }
 
 /*
  * The launcher chose the command's descriptors, so the command may open them again, as /dev/stdout.
  */
-static __always_inline bool reopens_inherited(const struct plan *plan,
-                                              const struct scratch *scratch)
+static __always_inline bool reopens_inherited(const struct plan *plan, struct scratch *scratch)
 {
-    __u32 needed = RIGHT_READ;
-    if (scratch->request.op == EVENT_WRITE)
-        needed = RIGHT_WRITE | (scratch->request.flags & REQUEST_READS_TOO ? RIGHT_READ : 0);
-    else if (scratch->request.op != EVENT_READ)
+    __u32 op = scratch->request.op;
+    if (op != EVENT_READ && op != EVENT_WRITE)
         return false;
-    __u64 inode = scratch->places[0].inode;
-    __u32 rights = (__u32)inherited_rights(plan, inode);
-#pragma clang loop unroll(full)
-    for (int fd = 0; fd < 3; fd++)
-        if (is_daemons(plan) || plan->flags & PLAN_STAYS)
-            rights |= (__u32)own_stream_rights(inode, fd);
-    return (rights & needed) == needed;
+    scratch->inherited_rights = 0;
+    RARE_LOOP(MAX_INHERITED, add_inherited_rights, &((struct walk){plan, scratch}));
+    __u32 needed = scratch->request.op == EVENT_WRITE ? RIGHT_WRITE : RIGHT_READ;
+    if (scratch->request.flags & REQUEST_READS_TOO)
+        needed |= RIGHT_READ;
+    return (scratch->inherited_rights & needed) == needed;
 }
 
 static __always_inline void describe(struct scratch *scratch, int error)
@@ -191,12 +193,6 @@ __noinline int note_removal(struct plan *plan, struct scratch *scratch, __u32 en
     return bpf_map_update_elem(&notes, &dentry, &note, BPF_ANY) ? -EACCES : 0;
 }
 
-static __always_inline bool makes_entries(const struct file_request *request)
-{
-    return request->op == EVENT_CREATE || request->at[1].dentry || request->flags & REQUEST_UNNAMED;
-}
-
-/* Records the task as the owner of what an allowed call is about to create, move or link. */
 __noinline int record_ownership(const struct principal *who, struct scratch *scratch)
 {
     if (!scratch)
@@ -260,38 +256,33 @@ static __always_inline int check_in_layer(struct plan *plan, struct scratch *scr
     return enforced(plan, error);
 }
 
-static long check_step(__u32 index, struct layer_loop *loop)
+static long check_step(__u32 index, struct walk *walk)
 {
-    struct scratch *scratch = loop->request;
-    struct principal before = loop->rest;
-    struct plan *plan = take_layer(&loop->rest);
+    struct scratch *scratch = walk->scratch;
+    struct principal rest = scratch->rest;
+    struct plan *plan = take_layer(&rest);
     scratch->raced = false;
-    loop->result = plan ? check_in_layer(plan, scratch) : LAYER_MISSING;
-    if (loop->result != -EAGAIN)
-        return loop->result || !is_confined(&loop->rest);
-    loop->rest = before;
-    scratch->tries_left--;
-    return 0;
+    scratch->result = plan ? check_in_layer(plan, scratch) : LAYER_MISSING;
+    if (scratch->result == -EAGAIN) {
+        scratch->tries_left--;
+        return 0;
+    }
+    scratch->rest = rest;
+    return scratch->result || !is_confined(&rest);
 }
 
-__noinline int check_file(const struct principal *who, const struct file_request *request)
+__noinline int check_layers(const struct principal *who, struct scratch *scratch)
 {
-    if (!who || !request)
+    if (!who || !scratch)
         return -EACCES;
-    struct scratch *scratch = take_scratch();
-    if (!scratch)
-        return -EACCES;
-    scratch->request = *request;
+    scratch->rest = *who;
+    scratch->result = LAYER_MISSING;
     scratch->tries_left = RACE_RETRIES;
     scratch->guessed_mount = scratch->entry_flags[0] = scratch->entry_flags[1] = 0;
     find_process(scratch);
-    struct layer_loop loop = {.rest = *who, .request = scratch, .result = LAYER_MISSING};
-    RARE_LOOP(MAX_LAYERS + RACE_RETRIES, check_step, &loop);
-    if (!loop.result && makes_entries(request))
-        record_ownership(who, scratch);
-    return_scratch(scratch);
+    RARE_LOOP(MAX_LAYERS + RACE_RETRIES, check_step, &(struct walk){.scratch = scratch});
     /* The sandbox's holder has died, and nothing else would end this task before the next run. */
-    if (loop.result == LAYER_MISSING && loop.rest.sandbox)
+    if (scratch->result == LAYER_MISSING && scratch->rest.sandbox)
         bpf_send_signal(SIGKILL);
-    return hook_result(loop.result);
+    return scratch->result;
 }

@@ -7,27 +7,18 @@
 DEFINE_MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0);
 DEFINE_MAP(spare_scratches, BPF_MAP_TYPE_TASK_STORAGE, int, struct scratch, 0, BPF_F_NO_PREALLOC);
 
-static __always_inline struct scratch *try_scratch(__u32 index)
-{
-    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &index);
-    return scratch && !__sync_lock_test_and_set(&scratch->busy, 1) ? scratch : NULL;
-}
-
 /* A hook can be preempted, so a per-processor buffer needs a busy flag and a fallback. */
 static __always_inline struct scratch *take_scratch(void)
 {
     __u32 processor = bpf_get_smp_processor_id();
-    struct scratch *scratch = NULL;
-#pragma clang loop unroll(full)
+#pragma clang loop unroll(disable)
     for (__u32 i = 0; i < SCRATCH_TRIES; i++) {
-        barrier_var(scratch);
-        if (!scratch)
-            scratch = try_scratch((processor + i) % globals.scratch_count);
+        struct scratch *scratch = LOOK_UP(scratches, (processor + i) % globals.scratch_count);
+        if (scratch && !__sync_lock_test_and_set(&scratch->busy, 1))
+            return scratch;
     }
-    if (!scratch)
-        scratch = bpf_task_storage_get(&spare_scratches, bpf_get_current_task_btf(), NULL,
-                                       BPF_LOCAL_STORAGE_GET_F_CREATE);
-    return scratch;
+    return bpf_task_storage_get(&spare_scratches, bpf_get_current_task_btf(), NULL,
+                                BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 static __always_inline void return_scratch(struct scratch *scratch)
@@ -37,4 +28,23 @@ static __always_inline void return_scratch(struct scratch *scratch)
 
 /* Returns 0 or -errno for scratch->request, from scratch->places. */
 int file_verdict(const struct plan *plan, const struct scratch *scratch);
-int check_file(const struct principal *who, const struct file_request *request);
+/* Returns 0 or -errno for scratch->request, and logs it in each layer. */
+int check_layers(const struct principal *who, struct scratch *scratch);
+/* Records the task as the owner of what an allowed call is about to create, move or link. */
+int record_ownership(const struct principal *who, struct scratch *scratch);
+
+/* This is inline, so that a hook which makes no entries gets no copy of record_ownership. */
+static __always_inline int check_file(const struct principal *who,
+                                      const struct file_request *request)
+{
+    struct scratch *scratch = take_scratch();
+    if (!scratch)
+        return -EACCES;
+    scratch->request = *request;
+    int error = check_layers(who, scratch);
+    if (!error && (request->op == EVENT_CREATE || request->op == EVENT_RENAME ||
+                   request->op == EVENT_LINK || request->flags & REQUEST_UNNAMED))
+        record_ownership(who, scratch);
+    return_scratch(scratch);
+    return hook_result(error);
+}

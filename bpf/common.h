@@ -29,6 +29,22 @@ extern struct globals globals;
 /* 0 while there are no scopes. Its form never changes, so any later build can switch it off. */
 extern volatile __u32 generation;
 
+/*
+ * Finding a task's scopes is a third of all that the verifier reads, and most machines have none.
+ * So the programs are also built with LACKS_SCOPES, which does what the others do while
+ * `generation` is 0. The loader replaces them before it becomes anything else.
+ */
+#ifdef LACKS_SCOPES
+#define HAS_SCOPES 0
+#else
+#define HAS_SCOPES 1
+#endif
+
+static __always_inline __u32 current_generation(void)
+{
+    return HAS_SCOPES ? generation : 0;
+}
+
 /* The current generation of the host configuration, and the previous or next one. */
 DEFINE_MAP(hosts, BPF_MAP_TYPE_ARRAY, __u32, struct host, 2, 0);
 DEFINE_MAP(slots, BPF_MAP_TYPE_ARRAY, __u32, struct slot, MAX_SLOTS, 0);
@@ -122,7 +138,11 @@ static __always_inline bool find_current(struct principal *who)
 {
     bool is_inside = is_in_sandbox();
     *who = (struct principal){0};
-    return (is_inside || generation) && identify_current(who, is_inside);
+    if (current_generation())
+        return identify_current(who, is_inside);
+    if (is_inside)
+        who->sandbox = bpf_get_current_cgroup_id();
+    return is_inside;
 }
 
 static __always_inline __u64 file_of(__s32 fd)
@@ -166,7 +186,7 @@ static __always_inline __u64 ancestor_of_cgroup(__u64 cgroup, __u32 level)
 static __always_inline struct principal principal_of_task(__u64 task)
 {
     struct principal who = {.sandbox = id_of_cgroup(cgroup_of_task(task)),
-                            .generation = generation};
+                            .generation = current_generation()};
     if (who.generation)
         add_marked_layers(&who, task);
     return who;

@@ -67,7 +67,7 @@ int BPF_PROG(file_open, struct file *file)
         return 0;
     if (dentry->d_sb->s_magic == MQUEUE_MAGIC && dentry->d_parent != dentry)
         return hook_result(check_message_queue(&who, address_of(dentry->d_inode)));
-    return hook_result(check_open(&who, file, writes));
+    return check_open(&who, file, writes);
 }
 
 SEC("lsm/inode_unlink")
@@ -92,7 +92,7 @@ static __always_inline int check_create(const struct path *directory, const stru
     const struct plan *plan = may_take_fast_path ? fast_path_plan(&who) : NULL;
     if (plan && fast_path_walk(plan, untrusted(dentry), request.at[0].mount, RIGHT_WRITE))
         return 0;
-    return hook_result(check_file(&who, &request));
+    return check_file(&who, &request);
 }
 
 SEC("lsm/path_mknod")
@@ -140,7 +140,7 @@ int BPF_PROG(path_truncate, const struct path *path)
 {
     struct principal who;
     path = untrusted_path(path);
-    return find_current(&who) ? check_change(&who, path->dentry, path->mnt, EVENT_WRITE, 0) : 0;
+    return find_current(&who) ? check_existing(&who, path->dentry, path->mnt, EVENT_WRITE, 0) : 0;
 }
 
 static __always_inline int move_verdict(const struct dentry *from, const struct path *directory,
@@ -156,7 +156,7 @@ static __always_inline int move_verdict(const struct dentry *from, const struct 
         .op = op,
         .flags = flags,
     };
-    return hook_result(check_file(&who, &request));
+    return check_file(&who, &request);
 }
 
 /* The check can record the source as a temporary entry, so its old state is read first. */
@@ -195,9 +195,6 @@ SEC("lsm/path_notify")
 int BPF_PROG(path_notify, const struct path *path)
 {
     struct principal who;
-    if (!find_current(&who))
-        return 0;
     path = untrusted_path(path);
-    struct file_request request = {.at = {location_of(path->dentry, path->mnt)}, .op = EVENT_READ};
-    return is_internal_mount(request.at[0].mount) ? 0 : hook_result(check_file(&who, &request));
+    return find_current(&who) ? check_existing(&who, path->dentry, path->mnt, EVENT_READ, 0) : 0;
 }

@@ -41,17 +41,24 @@ static __always_inline bool is_internal_mount(__u64 vfsmount)
     return READ(struct mount, mount_of(vfsmount), mnt_ns) == MNT_NS_INTERNAL;
 }
 
-/* For a change to a file that exists, or to its name. */
+/* The full check of a call on one file that exists. `mount` is NULL if the hook is not told it. */
+static __always_inline int check_existing(const struct principal *who, const struct dentry *dentry,
+                                          const struct vfsmount *mount, __u32 op, __u32 flags)
+{
+    struct file_request request = {.at = {location_of(dentry, mount)}, .op = op, .flags = flags};
+    if (request.at[0].mount && is_internal_mount(request.at[0].mount))
+        return 0;
+    return check_file(who, &request);
+}
+
+/* The same with the fast path first. Only hooks of frequent calls are worth a copy of that. */
 static __always_inline int check_change(const struct principal *who, const struct dentry *dentry,
                                         const struct vfsmount *mount, __u32 op, __u32 flags)
 {
     dentry = untrusted(dentry);
-    struct file_request request = {.at = {location_of(dentry, mount)}, .op = op, .flags = flags};
-    const struct plan *plan = flags & REQUEST_FORBIDDEN ? NULL : fast_path_plan(who);
+    const struct plan *plan = fast_path_plan(who);
     if (plan && is_plain_and_single(plan, dentry) &&
-        fast_path_walk(plan, dentry, request.at[0].mount, RIGHT_WRITE))
+        fast_path_walk(plan, dentry, location_of(dentry, mount).mount, RIGHT_WRITE))
         return 0;
-    if (request.at[0].mount && is_internal_mount(request.at[0].mount))
-        return 0;
-    return hook_result(check_file(who, &request));
+    return check_existing(who, dentry, mount, op, flags);
 }

@@ -42,7 +42,10 @@ struct file_request {
     __u32 flags;            /* enum file_request_flag */
 };
 
-/* Working memory for one check: too much for the stack. */
+/*
+ * Working memory for one check: too much for the stack. A loop keeps its state here too, since the
+ * verifier repeats a loop's body for each value that it can tell apart on the stack.
+ */
 struct scratch {
     __u32 busy;           /* whether a hook is using this buffer */
     __u32 depth;          /* the entries in `dentries` */
@@ -52,6 +55,9 @@ struct scratch {
     __u32 restricts;      /* the restrictions of the anchors that the walk passed */
     __u32 tries_left;     /* repeats, after a race or with another mount */
     __u32 entry_flags[2]; /* those of the innermost layer, which removes the entries */
+    __s32 result;         /* of the last layer that was checked */
+    __u32 inherited_rights; /* enum file_right: how the task holds the file already */
+    struct principal rest;  /* the layers that are still to be checked */
     struct file_request request;
     struct location cursor;   /* how far up the walk has come */
     __u64 mount_root;         /* the root dentry of the cursor's mount */

@@ -34,7 +34,7 @@ __noinline int principal_renew(struct principal *who)
 {
     if (!who)
         return true;
-    __u32 number = generation;
+    __u32 number = current_generation();
     if (who->scopes && who->generation != number)
         who->scopes &= number ? (__u32)scopes_known_to(number, who->generation) : 0;
     who->generation = number;

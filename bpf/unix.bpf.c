@@ -60,7 +60,7 @@ static __always_inline int check_peer(const struct principal *who, struct sock *
     /* This is the server's mount. If it is of another namespace, the check finds one of ours. */
     __u64 mount = READ(struct unix_sock, address, path.mnt);
     request.at[0].mount = is_in_own_namespace(mount_of(mount)) ? mount : 0;
-    return hook_result(check_file(who, &request));
+    return check_file(who, &request);
 }
 
 /* ps, kill and reload reach a launcher or the daemon through these sockets. No rule allows them. */

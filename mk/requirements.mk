@@ -2,7 +2,7 @@
 
 LIBBPF_NEEDED := 1.1
 
-$(BPF_OBJECTS) $(GENERATED): | $(BUILD)/requirements-met
+$(GENERATED): | $(BUILD)/requirements-met
 
 $(BUILD)/requirements-met:
 	$(Q)pkg-config --exists libbpf || { \

@@ -159,8 +159,9 @@ int programs_control(const struct loaded_programs *programs, enum control_comman
     return 0;
 }
 
-int programs_open(struct loaded_programs *out, struct error *error)
+int programs_open(struct loaded_programs *out, bool expects_scopes, struct error *error)
 {
+    (void)expects_scopes;
     (void)error;
     *out = (struct loaded_programs){.cgroup = -1, .control = -1};
     for (int map = 0; map < MAP_COUNT; map++)

@@ -48,7 +48,7 @@ class CTest(WorkloadTest):
             shared=$(echo user/{base,ipc}/*.c user/{log,policy,sandbox/gateway}/protocol.c \\
                 user/policy/{destination,model,net_verdict,pattern,request_path,unlisted}.c user/policy/request/*.c)
             make -sj2 CFLAGS=-O0 GENERATED="$generated" LIBRARY_SOURCES="$shared" \\
-                BPF_OBJECTS=build/bpf/mounts.bpf.o $made >&2
+                BPF_SOURCES=bpf/mounts.bpf.c $made >&2
             sha256sum $made
         """
         self.assert_same([], script, "  build/bpfsbx-gateway")

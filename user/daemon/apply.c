@@ -40,7 +40,7 @@ static int open_programs(struct daemon *daemon, bool has_scopes, struct error *e
     if (daemon->has_programs)
         return 0;
     struct loaded_programs programs;
-    int result = programs_open(&programs, error);
+    int result = programs_open(&programs, has_scopes, error);
     if (result < 0 && has_scopes)
         return error_set(error, -result, "host scopes need the bpf engine: %s", error->text);
     if (result == -EOPNOTSUPP) {

@@ -7,8 +7,10 @@
 #include "base/cleanup.h"
 #include "bpf/shared.h"
 #include "castless.skel.h"
+#include "castless_scopeless.skel.h"
 #include "helper/lsm.h"
 #include "programs.skel.h"
+#include "scopeless.skel.h"
 
 #define LSM_SECTION "lsm/"
 
@@ -49,16 +51,19 @@ static struct castable_types find_castable_types(const struct btf *kernel)
     };
 }
 
-/* Both builds have the same maps, programs and variables, so one skeleton serves either. */
-static int open_build(struct programs *programs, const struct btf *kernel)
+/* All builds have the same maps, programs and variables, so one skeleton serves them. */
+static int open_build(struct programs *programs, const struct btf *kernel, bool with_scopes)
 {
-    _Static_assert(sizeof(struct programs) == sizeof(struct castless), "the builds are alike");
+    static const void *(*const builds[2][2])(size_t *size) = {
+        {castless_scopeless__elf_bytes, castless__elf_bytes},
+        {scopeless__elf_bytes, programs__elf_bytes},
+    };
+    _Static_assert(sizeof(struct programs) == sizeof(struct castless_scopeless), "they are alike");
     bool can_cast = find_type(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC);
     int result = programs__create_skeleton(programs);
     if (result < 0)
         return result;
-    if (!can_cast)
-        programs->skeleton->data = castless__elf_bytes(&programs->skeleton->data_sz);
+    programs->skeleton->data = builds[can_cast][with_scopes](&programs->skeleton->data_sz);
     result = bpf_object__open_skeleton(programs->skeleton, NULL);
     if (result == 0 && can_cast)
         programs->rodata->castable_types = find_castable_types(kernel);
@@ -76,13 +81,14 @@ static void choose_variants(struct programs *programs, const struct btf *kernel)
     }
 }
 
-int open_for_kernel(struct programs **out, const char *complaint, struct error *error)
+int open_for_kernel(struct programs **out, bool with_scopes, const char *complaint,
+                    struct error *error)
 {
     struct btf *kernel = btf__load_vmlinux_btf();
     if (!kernel)
         return error_errno(error, "cannot read the kernel's BTF");
     *out = xcalloc(1, sizeof(**out));
-    int result = open_build(*out, kernel);
+    int result = open_build(*out, kernel, with_scopes);
     if (result < 0)
         result = lsm_explain_load(-result, complaint, error);
     else if (count_arguments(kernel, (*out)->progs.file_open) <= 0)

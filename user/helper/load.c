@@ -13,9 +13,13 @@
 #include "engine/privileged/bpf_call.h"
 #include "engine/privileged/pins.h"
 #include "engine/privileged/ring.h"
+#include "helper/attach.h"
 #include "helper/kernel_fit.h"
 #include "helper/lsm.h"
 #include "programs.skel.h"
+
+/* This folder among the pins shows that all the attached programs can find a task's scopes. */
+#define WITH_SCOPES_FLAG PINS_ROOT "/%s/with_scopes"
 
 enum {
     MAX_SCRATCHES = 64
@@ -38,11 +42,6 @@ note_complaint(enum libbpf_print_level level, const char *format, va_list argume
     return 0;
 }
 
-static bool is_for_cgroup(const struct bpf_program *program)
-{
-    return text_starts_with(bpf_program__section_name(program), "cgroup");
-}
-
 /* Until there are scopes, other processes need not pay for these hooks. */
 static void choose_scope_hooks(struct programs *programs, bool are_wanted)
 {
@@ -55,7 +54,7 @@ static void choose_network_programs(struct programs *programs)
     struct bpf_program *program;
     bpf_object__for_each_program (program, programs->obj)
         bpf_program__set_autoload(program,
-                                  is_for_cgroup(program) || program == programs->progs.control);
+                                  program_is_for_cgroup(program) || program == programs->progs.control);
 }
 
 /* NULL for a map that each set of programs has for itself. */
@@ -65,26 +64,6 @@ static const char *pin_name(const struct bpf_map *map)
     if (!bpf_map__is_internal(map))
         return name;
     return text_starts_with(name, SHARED_DATA) ? name + strlen(SHARED_DATA) : NULL;
-}
-
-static int pin(int fd, const char *directory, const char *prefix, const char *name,
-               struct error *error)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s%s", directory, prefix, name);
-    return bpf_obj_pin(fd, path) < 0 ? error_errno(error, "cannot pin %s", path) : 0;
-}
-
-static int attach(struct bpf_program *program, int cgroup, const char *directory,
-                  struct error *error)
-{
-    struct bpf_link *link = is_for_cgroup(program) ? bpf_program__attach_cgroup(program, cgroup)
-                                                   : bpf_program__attach(program);
-    if (!link)
-        return lsm_explain_load(errno, first_complaint, error);
-    int result = pin(bpf_link__fd(link), directory, "link_", bpf_program__name(program), error);
-    /* This closes only our descriptor; the pin keeps the program attached. */
-    bpf_link__destroy(link);
-    return result;
 }
 
 /* Putting a ring in place waits for a grace period, so the first slots get theirs now. */
@@ -105,17 +84,6 @@ static int fill_ring_pool(int rings, struct error *error)
     return result;
 }
 
-static int attach_all(struct programs *programs, int cgroup, const char *directory,
-                      struct error *error)
-{
-    int result = 0;
-    struct bpf_program *program;
-    bpf_object__for_each_program (program, programs->obj)
-        if (result == 0 && bpf_program__autoload(program) && program != programs->progs.control)
-            result = attach(program, cgroup, directory, error);
-    return result;
-}
-
 /* With the bpf security module inactive, its programs attach and are never called. */
 static bool hooks_are_inert(const struct programs *programs)
 {
@@ -131,8 +99,8 @@ static int pin_all(struct programs *programs, int cgroup, const char *directory,
     struct bpf_map *map;
     bpf_object__for_each_map (map, programs->obj)
         if (result == 0 && pin_name(map))
-            result = pin(bpf_map__fd(map), directory, "", pin_name(map), error);
-    if (result < 0 || (result = attach_all(programs, cgroup, directory, error)) < 0)
+            result = pin_in(directory, pin_name(map), bpf_map__fd(map), error);
+    if (result < 0 || (result = attach_all(programs->obj, cgroup, directory, first_complaint, error)) < 0)
         return result;
     if (hooks_are_inert(programs))
         return support_explain_inert(error);
@@ -144,7 +112,7 @@ static int pin_all(struct programs *programs, int cgroup, const char *directory,
     if (result < 0)
         return error_set(error, -result, "cannot set up the programs: %s", strerror(-result));
     /* Last, since its pin is what tells a later run that the rest is in place. */
-    return pin(loaded.control, directory, "", "control", error);
+    return pin_in(directory, "control", loaded.control, error);
 }
 
 /* Removes other builds' programs that have no sandbox or scope, and any remains of this one's. */
@@ -192,16 +160,22 @@ static __u32 count_scratches(void)
     return processors < SCRATCH_TRIES ? SCRATCH_TRIES : (__u32)processors;
 }
 
-static int open_programs(struct programs **out, struct error *error)
+static int open_programs(struct programs **out, bool with_scopes, struct error *error)
 {
     libbpf_set_print(note_complaint);
-    int result = open_for_kernel(out, first_complaint, error);
+    int result = open_for_kernel(out, with_scopes, first_complaint, error);
     if (result == 0)
         bpf_map__set_max_entries((*out)->maps.scratches, count_scratches());
     return result;
 }
 
-int load_programs(struct error *error)
+static int flag_scopes(struct error *error)
+{
+    AUTO_FREE char *flag = xasprintf(WITH_SCOPES_FLAG, pins_id());
+    return mkdir(flag, 0700) < 0 ? error_errno(error, "cannot make %s", flag) : 0;
+}
+
+int load_programs(bool with_scopes, struct error *error)
 {
     AUTO_CLOSE int cgroup_tree = cgroup_tree_open(error);
     if (cgroup_tree < 0)
@@ -209,13 +183,14 @@ int load_programs(struct error *error)
     if (lsm_check(error) < 0)
         return -EOPNOTSUPP;
     AUTO(destroy_programs) struct programs *programs = NULL;
-    int result = open_programs(&programs, error);
+    int result = open_programs(&programs, with_scopes, error);
     if (result < 0)
         return result;
     choose_scope_hooks(programs, false);
     if ((result = programs__load(programs)) < 0)
         return lsm_explain_load(-result, first_complaint, error);
-    return install(programs, pins_id(), cgroup_tree, error);
+    result = install(programs, pins_id(), cgroup_tree, error);
+    return result == 0 && with_scopes ? flag_scopes(error) : result;
 }
 
 static int share_maps(struct programs *programs, struct error *error)
@@ -231,13 +206,30 @@ static int share_maps(struct programs *programs, struct error *error)
     return 0;
 }
 
-int load_host_programs(struct error *error)
+static int replace_scopeless_programs(struct error *error)
+{
+    AUTO_FREE char *flag = xasprintf(WITH_SCOPES_FLAG, pins_id());
+    if (access(flag, F_OK) == 0)
+        return 0;
+    AUTO(destroy_programs) struct programs *programs = NULL;
+    if (open_programs(&programs, true, error) < 0 || share_maps(programs, error) < 0)
+        return -EOPNOTSUPP;
+    choose_scope_hooks(programs, false);
+    int result = programs__load(programs);
+    if (result < 0)
+        return lsm_explain_load(-result, first_complaint, error);
+    AUTO_FREE char *directory = path_join(PINS_ROOT, pins_id());
+    result = attach_in_place(programs->obj, directory, first_complaint, error);
+    return result < 0 ? result : flag_scopes(error);
+}
+
+static int attach_to_host(struct error *error)
 {
     AUTO_FREE char *directory = xasprintf(PINS_ROOT "/%s/" HOST_PINS, pins_id());
     AUTO_FREE char *unfinished = xasprintf("%s-unfinished", directory);
     AUTO_CLOSE int root = cgroup_tree_open(error);
     AUTO(destroy_programs) struct programs *programs = NULL;
-    if (root < 0 || open_programs(&programs, error) < 0 || share_maps(programs, error) < 0)
+    if (root < 0 || open_programs(&programs, true, error) < 0 || share_maps(programs, error) < 0)
         return -EOPNOTSUPP;
     choose_network_programs(programs);
     choose_scope_hooks(programs, true);
@@ -248,9 +240,15 @@ int load_host_programs(struct error *error)
 
     (void)tree_remove(AT_FDCWD, unfinished);
     result = mkdir(unfinished, 0700) < 0 ? error_errno(error, "cannot make %s", unfinished)
-                                         : attach_all(programs, root, unfinished, error);
+                                         : attach_all(programs->obj, root, unfinished, first_complaint, error);
     if (result == 0 && rename(unfinished, directory) < 0)
         result = error_errno(error, "cannot make %s", directory);
     (void)tree_remove(AT_FDCWD, unfinished);
     return result;
+}
+
+int load_host_programs(struct error *error)
+{
+    int result = replace_scopeless_programs(error);
+    return result < 0 ? result : attach_to_host(error);
 }

@@ -88,7 +88,9 @@ static int run(const char *command, const char *argument, struct error *error)
     if (!strcmp(command, HELPER_COMMAND_SUDO))
         return serve_sudo(argument, error);
     if (!strcmp(command, HELPER_COMMAND_LOAD))
-        return strcmp(argument, pins_id()) ? other_build(error) : load_programs(error);
+        return strcmp(argument, pins_id()) ? other_build(error) : load_programs(false, error);
+    if (!strcmp(command, HELPER_COMMAND_LOAD_WITH_SCOPES))
+        return strcmp(argument, pins_id()) ? other_build(error) : load_programs(true, error);
     if (!strcmp(command, HELPER_COMMAND_ATTACH))
         return strcmp(argument, pins_id()) ? other_build(error) : load_host_programs(error);
     if (!strcmp(command, HELPER_COMMAND_FIND_LSM))

@@ -9,6 +9,7 @@
 #define HELPER_COMMAND_DAEMON "serve-daemon"
 #define HELPER_COMMAND_SUDO "serve-sudo"
 #define HELPER_COMMAND_LOAD "load"
+#define HELPER_COMMAND_LOAD_WITH_SCOPES "load-with-scopes"
 #define HELPER_COMMAND_ATTACH "attach-to-host"
 #define HELPER_COMMAND_FIND_LSM "find-lsm"
 #define HELPER_COMMAND_TRY_LSM "try-lsm"

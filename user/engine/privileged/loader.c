@@ -4,9 +4,10 @@
 #include "engine/helper/program.h"
 #include "engine/privileged/pins.h"
 
-int loader_load(struct error *error)
+int loader_load(bool with_scopes, struct error *error)
 {
-    return helper_program_run(HELPER_COMMAND_LOAD, pins_id(), NULL, error);
+    return helper_program_run(with_scopes ? HELPER_COMMAND_LOAD_WITH_SCOPES : HELPER_COMMAND_LOAD,
+                              pins_id(), NULL, error);
 }
 
 int loader_attach_to_host(struct error *error)

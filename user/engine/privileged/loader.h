@@ -4,6 +4,6 @@
 #include "engine/privileged/programs.h"
 
 /* Call with the pins' lock held. Leaves nothing behind if it fails. */
-int loader_load(struct error *error);
+int loader_load(bool with_scopes, struct error *error);
 /* Attaches what only scopes need, such as network programs at the root cgroup, if it is missing. */
 int loader_attach_to_host(struct error *error);

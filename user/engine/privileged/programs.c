@@ -61,7 +61,7 @@ bool programs_may_load(void)
            errno != EACCES && errno != ENOSYS;
 }
 
-int programs_open(struct loaded_programs *out, struct error *error)
+int programs_open(struct loaded_programs *out, bool expects_scopes, struct error *error)
 {
     AUTO_CLOSE int cgroup_tree = cgroup_tree_open(error);
     if (cgroup_tree < 0)
@@ -76,7 +76,7 @@ int programs_open(struct loaded_programs *out, struct error *error)
         return 0;
     /* The helper inherits the lock, so it is held until loading ends even if this process dies. */
     (void)fcntl(lock, F_SETFD, 0);
-    int result = loader_load(error);
+    int result = loader_load(expects_scopes, error);
     if (result == -EOPNOTSUPP && programs_may_load())
         support_note_failure();
     if (result == 0 && !programs_open_loaded(out, cgroup_tree))

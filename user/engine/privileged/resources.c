@@ -88,7 +88,7 @@ int resources_open(const struct slot_record *record, struct resources *resources
                    struct error *error)
 {
     *resources = (struct resources){.cgroup = -1, .ring = {.fd = -1}};
-    int result = programs_open(&resources->programs, error);
+    int result = programs_open(&resources->programs, false, error);
     if (result < 0)
         return result;
     resources_clear_abandoned(&resources->programs);
