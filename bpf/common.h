@@ -9,20 +9,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "bpf/maps.h"
 #include "bpf/read.h"
+#include "bpf/unconfined.h"
 #include "vmlinux/constants.h"
 
 #include <bpf/bpf_tracing.h>
-
-/* Weak, so that the linker merges each file's copy into one map. */
-#define DEFINE_MAP(name, map_type, key_type, value_type, entries, flags)                           \
-    struct {                                                                                       \
-        __uint(type, map_type);                                                                    \
-        __uint(max_entries, entries);                                                              \
-        __uint(map_flags, flags);                                                                  \
-        __type(key, key_type);                                                                     \
-        __type(value, value_type);                                                                 \
-    } name SEC(".maps") __weak
 
 /* Each is a map of one entry, which a program reaches with no look-up. */
 extern struct globals globals;
@@ -49,8 +41,7 @@ static __always_inline __u32 current_generation(void)
 DEFINE_MAP(hosts, BPF_MAP_TYPE_ARRAY, __u32, struct host, 2, 0);
 DEFINE_MAP(slots, BPF_MAP_TYPE_ARRAY, __u32, struct slot, MAX_SLOTS, 0);
 DEFINE_MAP(plans, BPF_MAP_TYPE_HASH, __u64, struct plan, 3 * MAX_SLOTS, BPF_F_NO_PREALLOC);
-DEFINE_MAP(nodes, BPF_MAP_TYPE_HASH, struct node_key, struct node, 2 * NODE_ROOM,
-           BPF_F_NO_PREALLOC);
+DEFINE_TABLE(nodes, struct node_key, struct node, NODE_ROOM);
 
 struct ring {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -63,13 +54,6 @@ struct {
     __type(key, __u32);
     __array(values, struct ring);
 } rings SEC(".maps") __weak;
-
-/* The verifier of Linux 6.1 rejects a key that points into a global function's argument. */
-#define LOOK_UP(map, key)                                                                          \
-    ({                                                                                             \
-        __typeof__(key) key_copy = (key);                                                          \
-        bpf_map_lookup_elem(&(map), &key_copy);                                                    \
-    })
 
 /*
  * For a loop that is seldom run or has few rounds. The verifier copies the whole program to inline
@@ -99,8 +83,13 @@ static __always_inline long stop_if(int condition)
 static __always_inline const struct node *find_node(const struct plan *plan, __u32 kind,
                                                     __u32 parent, __u64 name)
 {
-    struct node_key key = {.name = name, .plan = plan->serial, .parent = parent, .kind = kind};
+    struct node_key key = {{WHOLE_KEY(sizeof(key)), plan->serial}, name, parent, kind};
     return bpf_map_lookup_elem(&nodes, &key);
+}
+
+static __always_inline struct list_key list_key_of(const struct plan *plan, __u32 index)
+{
+    return (struct list_key){{WHOLE_KEY(sizeof(struct list_key)), plan->serial}, index};
 }
 
 static __always_inline bool is_confined(const struct principal *who)
@@ -125,24 +114,22 @@ int find_gateway_scopes(struct principal *who);
 /* Updates a stored principal to the current generation. Returns whether it is still confined. */
 int principal_renew(struct principal *who);
 
-/* Returns whether the task is confined. It is global so that the verifier checks it only once. */
-int identify_current(struct principal *who, __u32 is_inside);
+/* Takes the task's cgroup in `sandbox`. Returns whether the task is confined. */
+int identify_current(struct principal *who);
 
 static __always_inline bool is_in_sandbox(void)
 {
     return bpf_get_current_ancestor_cgroup_id((int)globals.root_level) == globals.root_cgroup;
 }
 
-/* Fills in the current task's principal. An unconfined task pays only for this test. */
+/* Fills in the current task's principal, if it is confined. Any other pays only for this test. */
 static __always_inline bool find_current(struct principal *who)
 {
-    bool is_inside = is_in_sandbox();
-    *who = (struct principal){0};
-    if (current_generation())
-        return identify_current(who, is_inside);
-    if (is_inside)
-        who->sandbox = bpf_get_current_cgroup_id();
-    return is_inside;
+    __u32 number = current_generation();
+    if (number ? is_known_unconfined(number) : !is_in_sandbox())
+        return false;
+    *who = (struct principal){.sandbox = bpf_get_current_cgroup_id()};
+    return !number || identify_current(who);
 }
 
 static __always_inline __u64 file_of(__s32 fd)

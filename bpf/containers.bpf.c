@@ -72,5 +72,6 @@ int BPF_PROG(enter_container)
     if (!mark)
         return hook_result(-ENOMEM);
     mark->container_level = (__u16)search.level;
+    unconfined_forget(task);
     return 0;
 }

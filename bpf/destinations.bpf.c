@@ -1,10 +1,8 @@
 /* The network rules. user/policy/net_verdict.c is the reference for them. */
 #include "bpf/network.h"
 
-DEFINE_MAP(prefixes, BPF_MAP_TYPE_LPM_TRIE, struct prefix_key, __u32, 2 * ADDRESS_ROOM,
-           BPF_F_NO_PREALLOC);
-DEFINE_MAP(net_rules, BPF_MAP_TYPE_HASH, struct list_key, struct net_rule, 2 * ADDRESS_ROOM,
-           BPF_F_NO_PREALLOC);
+DEFINE_TABLE(prefixes, struct prefix_key, __u32, ADDRESS_ROOM);
+DEFINE_TABLE(net_rules, struct list_key, struct net_rule, ADDRESS_ROOM);
 
 enum {
     MAX_NET_RULES = 1 << 16,
@@ -63,12 +61,11 @@ __noinline int match_list(struct rule_search *search, const struct event *to)
 static __always_inline void match_address(const struct plan *plan, const struct event *to,
                                           struct rule_search *search)
 {
-    struct prefix_key key = {.bits = 64 + 128,
-                             .plan = plan->serial,
+    struct prefix_key key = {.head = {WHOLE_KEY(sizeof(key)), plan->serial},
                              .is_ipv4 = is_ipv4(&to->address),
                              .address = to->address};
     const __u32 *first = bpf_map_lookup_elem(&prefixes, &key);
-    *search = (struct rule_search){.key = {.plan = plan->serial, .index = first ? *first : 0}};
+    *search = (struct rule_search){.key = list_key_of(plan, first ? *first : 0)};
     match_list(search, to);
 }
 
@@ -171,7 +168,7 @@ __noinline int check_arrival_in_layer(const struct plan *plan, struct net_reques
     if (!plan || !request)
         return -EPERM;
     struct event *from = &request->event;
-    struct rule_search search = {.key = {.plan = plan->serial, .index = plan->listen_rules}};
+    struct rule_search search = {.key = list_key_of(plan, plan->listen_rules)};
     match_list(&search, from);
     bool listens = (search.actions & (NET_ACTION_ALLOW | NET_ACTION_DENY)) == NET_ACTION_ALLOW;
 

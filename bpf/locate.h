@@ -3,8 +3,7 @@
 
 #include "bpf/common.h"
 
-DEFINE_MAP(patterns, BPF_MAP_TYPE_HASH, struct list_key, struct pattern, 2 * PATTERN_ROOM,
-           BPF_F_NO_PREALLOC);
+DEFINE_TABLE(patterns, struct list_key, struct pattern, PATTERN_ROOM);
 
 /* A dentry, and its mount's vfsmount or 0. */
 struct location {

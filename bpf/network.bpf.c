@@ -124,7 +124,7 @@ static __always_inline int check_destination(struct bpf_sock_addr *call, const i
     if ((op == EVENT_SEND && !call->user_port) || is_checked_elsewhere(state))
         return ALLOW;
     /* If an unconfined task holds the socket, the rules of the task that made it apply. */
-    struct principal who;
+    struct principal who = {0};
     if (!find_current(&who) && state) {
         who = state->owner;
         principal_renew(&who);
@@ -190,8 +190,11 @@ static __always_inline int restore_peer(struct bpf_sock_addr *call, const int fa
 SEC("cgroup/sock_create")
 int sock_create(struct bpf_sock *socket)
 {
-    struct principal who;
-    if (!find_current(&who) && who.generation)
+    struct principal who = {0};
+    __u32 number = current_generation();
+    if (number && is_known_unconfined(number))
+        return ALLOW;
+    if (!find_current(&who) && number)
         find_gateway_scopes(&who);
     return !is_confined(&who) || set_socket_owner(socket, &who) ? ALLOW : REFUSE;
 }

@@ -80,7 +80,7 @@ __noinline int apply_patterns(const struct plan *plan, struct scratch *scratch, 
     if (!plan || !scratch || !first)
         return 0;
     struct walk walk = {.plan = plan, .scratch = scratch};
-    scratch->pattern = (struct list_key){.plan = plan->serial, .index = first};
+    scratch->pattern = list_key_of(plan, first);
     bpf_loop(MAX_PATTERNS, pattern_step, &walk, 0);
     if (scratch->pattern.index)
         scratch->place.cause = CAUSE_UNREACHABLE;

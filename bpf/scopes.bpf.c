@@ -196,22 +196,27 @@ __noinline int renew_own_mark(struct principal *who, __u32 is_inside)
     return 0;
 }
 
-__noinline int identify_current(struct principal *who, __u32 is_inside)
+__noinline int identify_current(struct principal *who)
 {
     if (!who)
         return true;
-    __u64 cgroup = bpf_get_current_cgroup_id();
+    __u64 cgroup = who->sandbox;
     __u32 number = generation;
+    bool is_inside = is_in_sandbox();
     *who = (struct principal){.sandbox = is_inside ? cgroup : 0, .generation = number};
-    if (number) {
-        const struct task_struct *task = current_task();
-        const struct mark *kept = LOOK_UP(marks, address_of(task));
-        if (kept && kept->generation == number && kept->cgroup == cgroup &&
-            kept->uid == task->real_cred->uid.val)
-            take_own_layers(who, kept);
-        else
-            renew_own_mark(who, is_inside);
+    if (!number)
+        return is_inside;
+    const struct task_struct *task = current_task();
+    const struct mark *kept = LOOK_UP(marks, address_of(task));
+    if (!kept || kept->generation != number || kept->cgroup != cgroup ||
+        kept->uid != task->real_cred->uid.val) {
+        renew_own_mark(who, is_inside);
+        return is_confined(who);
     }
+    take_own_layers(who, kept);
+    /* A task with a flag may be a gateway, or be about to lose its exemption. */
+    if (!is_confined(who) && !kept->flags)
+        unconfined_remember(address_of(task), kept);
     return is_confined(who);
 }
 
@@ -236,9 +241,8 @@ __noinline int find_gateway_scopes(struct principal *who)
 {
     const struct mark *mark = LOOK_UP(marks, bpf_get_current_task());
     if (!who || !mark)
-        return 0;
-    who->scopes = mark->gateway_scopes;
-    who->generation = mark->gateway_generation;
+        return false;
+    *who = (struct principal){.scopes = mark->gateway_scopes, .generation = mark->gateway_generation};
     return principal_renew(who);
 }
 
@@ -270,6 +274,7 @@ SEC("lsm/task_free")
 int BPF_PROG(forget_mark, struct task_struct *task)
 {
     __u64 key = address_of(task);
+    unconfined_forget(key);
     bpf_map_delete_elem(&marks, &key);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "bpf/shared/files.h"
 #include "bpf/shared/globals.h"
 #include "bpf/shared/hashes.h"
+#include "bpf/shared/key.h"
 #include "bpf/shared/limits.h"
 #include "bpf/shared/network.h"
 #include "bpf/shared/owned.h"

@@ -51,8 +51,7 @@ static __always_inline bool can_create(const struct place *place, __u32 mode)
 static __always_inline const struct pattern *deep_list(const struct plan *plan,
                                                        const struct node *node)
 {
-    struct list_key key = {.plan = plan->serial, .index = node->deep_patterns};
-    return bpf_map_lookup_elem(&patterns, &key);
+    return LOOK_UP(patterns, list_key_of(plan, node->deep_patterns));
 }
 
 /* Returns whether the any-depth patterns treat every name alike beneath both nodes. */

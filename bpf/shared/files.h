@@ -4,6 +4,8 @@
 #include <linux/magic.h>
 #include <linux/types.h>
 
+#include "bpf/shared/key.h"
+
 #define SHARED_INLINE static inline __attribute__((always_inline, unused))
 
 /* The same values as enum file_effect in user/policy/model.h, which documents them. */
@@ -45,16 +47,16 @@ enum node_kind {
     NODE_ABSTRACT,  /* an allowed abstract unix socket: 0, and the name's hash */
 };
 
-struct node_key {
+struct __attribute__((packed, aligned(4))) node_key {
+    struct key_head head;
     __u64 name;        /* see enum node_kind */
-    __u32 plan;        /* the plan's serial */
     __u32 parent : 28; /* see enum node_kind */
     __u32 kind : 4;    /* enum node_kind */
 };
 
 /* The key of a pattern or a network rule. Both form lists that are linked by index. */
 struct list_key {
-    __u32 plan;  /* the plan's serial */
+    struct key_head head;
     __u32 index; /* counted from 1 */
 };
 

@@ -3,13 +3,14 @@
 
 #include <linux/types.h>
 
+#include "bpf/shared/key.h"
+
 struct address {
     __be32 words[4]; /* an IPv6 address; IPv4 is held v4-mapped */
 };
 
 struct prefix_key {
-    __u32 bits;             /* the prefix's length, plus 64 for the next two fields */
-    __u32 plan;             /* the plan's serial */
+    struct key_head head;   /* its `bits` are the prefix's length, plus 64 */
     __u32 is_ipv4;          /* keeps a short IPv6 prefix from matching IPv4 addresses */
     struct address address; /* zero beyond the prefix */
 };

@@ -77,12 +77,11 @@ static void check_key(int map, const uint8_t *key)
                                         number <= REPLACEMENT_KEY(kernel.serial)));
         return;
     }
-    __u32 number;
-    memcpy(&number, key + table_shapes[map].serial_offset, sizeof(number));
-    assert(number >= FIRST_SERIAL && number <= kernel.serial);
+    struct key_head head;
+    memcpy(&head, key, sizeof(head));
+    assert(head.plan >= FIRST_SERIAL && head.plan <= kernel.serial);
     /* A trie compares only the first `bits` bits, and the serial must be among them. */
-    memcpy(&number, key, sizeof(number));
-    assert(map != MAP_PREFIXES || number >= 8 * sizeof(number));
+    assert(head.bits >= WHOLE_KEY(sizeof(head)));
 }
 
 static int write_entry(int map, const uint8_t *key)

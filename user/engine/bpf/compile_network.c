@@ -38,7 +38,7 @@ static void add_entry(entry_list *entries, const struct in6_addr *prefix, uint8_
                       struct net_rule rule)
 {
     struct prefix_key key = {
-        .bits = KEY_FIELD_BITS + length,
+        .head.bits = KEY_FIELD_BITS + length,
         .is_ipv4 = IN6_IS_ADDR_V4MAPPED(prefix) && length >= MAPPED_PREFIX_BITS,
         .address = masked(prefix, length),
     };
@@ -53,12 +53,12 @@ static int compare_entries(const void *left, const void *right)
     int order = (int)a->is_ipv4 - (int)b->is_ipv4;
     if (!order)
         order = memcmp(&a->address, &b->address, sizeof(a->address));
-    return order ? order : (int)a->bits - (int)b->bits;
+    return order ? order : (int)a->head.bits - (int)b->head.bits;
 }
 
 static bool encloses(const struct prefix_key *outer, const struct prefix_key *inner)
 {
-    struct address common = masked(&inner->address, outer->bits - KEY_FIELD_BITS);
+    struct address common = masked(&inner->address, outer->head.bits - KEY_FIELD_BITS);
     return outer->is_ipv4 == inner->is_ipv4 && !memcmp(&common, &outer->address, sizeof(common));
 }
 

@@ -8,14 +8,10 @@
 _Static_assert((int)TABLE_COUNT == (int)PLAN_TABLES, "the kernel counts every table");
 
 const struct table_shape table_shapes[TABLE_COUNT] = {
-    [TABLE_NODES] = {sizeof(struct node_key), sizeof(struct node), offsetof(struct node_key, plan),
-                     100000, NODE_ROOM},
-    [TABLE_PATTERNS] = {sizeof(struct list_key), sizeof(struct pattern),
-                        offsetof(struct list_key, plan), 12000, PATTERN_ROOM},
-    [TABLE_PREFIXES] = {sizeof(struct prefix_key), sizeof(__u32), offsetof(struct prefix_key, plan),
-                        24000, ADDRESS_ROOM},
-    [TABLE_NET_RULES] = {sizeof(struct list_key), sizeof(struct net_rule),
-                         offsetof(struct list_key, plan), 24000, ADDRESS_ROOM},
+    [TABLE_NODES] = {sizeof(struct node_key), sizeof(struct node), 100000, NODE_ROOM},
+    [TABLE_PATTERNS] = {sizeof(struct list_key), sizeof(struct pattern), 12000, PATTERN_ROOM},
+    [TABLE_PREFIXES] = {sizeof(struct prefix_key), sizeof(__u32), 24000, ADDRESS_ROOM},
+    [TABLE_NET_RULES] = {sizeof(struct list_key), sizeof(struct net_rule), 24000, ADDRESS_ROOM},
 };
 
 void *table_add(struct compiled_plan *plan, enum plan_table table, const void *key)

@@ -18,7 +18,6 @@ enum plan_table {
 struct table_shape {
     size_t key_size;
     size_t value_size;
-    size_t serial_offset; /* where in a key the plan's serial goes */
     size_t limit;         /* entries for one plan */
     size_t room;          /* entries for all sandboxes, and as many again for the scopes */
 };
@@ -33,7 +32,7 @@ struct table {
 };
 
 struct compiled_plan {
-    /* Installing fills in its identity and the kernel addresses, and the serial in each key. */
+    /* Installing fills in its identity and the kernel addresses, and the head of each key. */
     struct plan head;
     struct table tables[TABLE_COUNT];
     size_t anchor_count;

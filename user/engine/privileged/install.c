@@ -1,6 +1,5 @@
 #include "engine/privileged/install.h"
 
-#include <limits.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -103,29 +102,28 @@ static void delete_entries(int map, const struct table_shape *shape, const struc
     }
 }
 
-/* A prefix that ended before its plan's serial would match the look-ups of other plans. */
-static bool prefixes_are_own(const struct table *prefixes)
+/* A key that ended before its plan's serial would match the look-ups of other plans. */
+static bool make_keys_own(struct compiled_plan *plan)
 {
-    const struct prefix_key *keys = prefixes->keys;
-    const size_t least = offsetof(struct prefix_key, address) - offsetof(struct prefix_key, plan);
-    for (size_t i = 0; i < prefixes->count; i++)
-        if (keys[i].bits < least * CHAR_BIT)
-            return false;
+    for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
+        size_t size = table_shapes[kind].key_size;
+        for (size_t i = 0; i < plan->tables[kind].count; i++) {
+            struct key_head *key = (void *)((char *)plan->tables[kind].keys + i * size);
+            key->plan = plan->head.serial;
+            if (kind != TABLE_PREFIXES)
+                key->bits = WHOLE_KEY(size);
+            else if (key->bits < WHOLE_KEY(offsetof(struct prefix_key, address)))
+                return false;
+        }
+    }
     return true;
 }
 
 int plan_install(const struct loaded_programs *programs, struct compiled_plan *plan,
                  struct error *error)
 {
-    if (!prefixes_are_own(&plan->tables[TABLE_PREFIXES]))
+    if (!make_keys_own(plan))
         return error_set(error, EPROTO, "the plan has an address rule that is not its own");
-    for (size_t kind = 0; kind < TABLE_COUNT; kind++) {
-        const struct table_shape *shape = &table_shapes[kind];
-        char *keys = plan->tables[kind].keys;
-        for (size_t i = 0; i < plan->tables[kind].count; i++)
-            memcpy(keys + i * shape->key_size + shape->serial_offset, &plan->head.serial,
-                   sizeof(plan->head.serial));
-    }
     int result = bind_objects(programs, plan);
     for (size_t kind = 0; result == 0 && kind < TABLE_COUNT; kind++)
         result = write_entries(programs->maps[kind], &table_shapes[kind], &plan->tables[kind]);
@@ -178,22 +176,27 @@ static void collect_key(void *context, const void *key, const void *value)
 {
     (void)value;
     const struct purge *purge = context;
-    uint32_t serial;
-    memcpy(&serial, (const char *)key + table_shapes[purge->kind].serial_offset, sizeof(serial));
-    if (purge->is_dead(purge->context, serial))
+    if (purge->is_dead(purge->context, ((const struct key_head *)key)->plan))
         table_add(purge->found, purge->kind, key);
+}
+
+/* Gives whether it found any. */
+static bool purge_table(int map, enum plan_table kind, serial_test *is_dead, const void *context)
+{
+    AUTO(plan_free) struct compiled_plan *found = plan_new();
+    const struct table_shape *shape = &table_shapes[kind];
+    map_visit(map, shape->key_size, shape->value_size, collect_key,
+              &(struct purge){found, kind, is_dead, context});
+    delete_entries(map, shape, &found->tables[kind]);
+    return found->tables[kind].count;
 }
 
 void plan_purge(const struct loaded_programs *programs, serial_test *is_dead, const void *context)
 {
-    AUTO(plan_free) struct compiled_plan *found = plan_new();
-    for (struct purge purge = {found, 0, is_dead, context}; purge.kind < TABLE_COUNT;
-         purge.kind++) {
-        const struct table_shape *shape = &table_shapes[purge.kind];
-        map_visit(programs->maps[purge.kind], shape->key_size, shape->value_size, collect_key,
-                  &purge);
-        delete_entries(programs->maps[purge.kind], shape, &found->tables[purge.kind]);
-    }
+    /* A walk through a trie can miss entries while another process changes it. */
+    for (enum plan_table kind = 0; kind < TABLE_COUNT; kind++)
+        if (purge_table(programs->maps[kind], kind, is_dead, context))
+            (void)purge_table(programs->maps[kind], kind, is_dead, context);
 }
 
 void plan_forget(const struct loaded_programs *programs, uint64_t key)
