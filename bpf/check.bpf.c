@@ -162,6 +162,24 @@ static __always_inline void describe(struct scratch *scratch, int error)
     };
 }
 
+/*
+ * unlink(2) lowers the link count before it unhashes the name. In between, a file with two links
+ * seems to have one, so this leaves a note for has_other_links.
+ */
+static __always_inline int note_removal(struct plan *plan, struct scratch *scratch)
+{
+    __u32 op = scratch->request.op;
+    __u32 end = op == EVENT_RENAME;
+    if ((op != EVENT_REMOVE && op != EVENT_RENAME) ||
+        !(scratch->places[end].facts & FACT_OTHER_LINKS))
+        return 0;
+    struct note note = {0};
+    identify_inode(scratch->places[end].inode, &note.removed);
+    __sync_fetch_and_or(&plan->flags, PLAN_REMOVED_LINKS);
+    __u64 dentry = scratch->request.at[end].dentry;
+    return bpf_map_update_elem(&notes, &dentry, &note, BPF_ANY) ? -EACCES : 0;
+}
+
 __noinline int decide_and_log(struct plan *plan, struct scratch *scratch)
 {
     if (!plan || !scratch)
@@ -175,22 +193,7 @@ __noinline int decide_and_log(struct plan *plan, struct scratch *scratch)
         describe(scratch, error);
         report_paths(plan, scratch, error);
     }
-    return error;
-}
-
-/*
- * unlink(2) lowers the link count before it unhashes the name. In between, a file with two links
- * seems to have one, so this leaves a note for has_other_links.
- */
-__noinline int note_removal(struct plan *plan, struct scratch *scratch, __u32 end)
-{
-    if (!plan || !scratch || !(scratch->places[end & 1].facts & FACT_OTHER_LINKS))
-        return 0;
-    struct note note = {0};
-    identify_inode(scratch->places[end & 1].inode, &note.removed);
-    __sync_fetch_and_or(&plan->flags, PLAN_REMOVED_LINKS);
-    __u64 dentry = scratch->request.at[end & 1].dentry;
-    return bpf_map_update_elem(&notes, &dentry, &note, BPF_ANY) ? -EACCES : 0;
+    return enforced(plan, error ? error : note_removal(plan, scratch));
 }
 
 __noinline int record_ownership(const struct principal *who, struct scratch *scratch)
@@ -242,18 +245,13 @@ static __always_inline int check_in_layer(struct plan *plan, struct scratch *scr
     }
     if (is_confined(&scratch->request.owner) && plan_contains(plan, &scratch->request.owner))
         return 0;
-    __u32 op = scratch->request.op;
     scratch->places[1] = (struct place){0};
     locate_and_inspect(plan, scratch, 0);
     if (scratch->request.at[1].dentry)
         locate_and_inspect(plan, scratch, 1);
     if (scratch->tries_left && (scratch->raced || try_next_mount(scratch)))
         return -EAGAIN;
-
-    int error = decide_and_log(plan, scratch);
-    if (!error && (op == EVENT_REMOVE || op == EVENT_RENAME))
-        error = note_removal(plan, scratch, op == EVENT_RENAME);
-    return enforced(plan, error);
+    return decide_and_log(plan, scratch);
 }
 
 static long check_step(__u32 index, struct walk *walk)

@@ -3,7 +3,7 @@
 
 #include "bpf/locate.h"
 
-/* User space sets the size from the number of processors. */
+/* User space sets the size, a power of two, from the number of processors. */
 DEFINE_MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0);
 DEFINE_MAP(spare_scratches, BPF_MAP_TYPE_TASK_STORAGE, int, struct scratch, 0, BPF_F_NO_PREALLOC);
 
@@ -13,7 +13,7 @@ static __always_inline struct scratch *take_scratch(void)
     __u32 processor = bpf_get_smp_processor_id();
 #pragma clang loop unroll(disable)
     for (__u32 i = 0; i < SCRATCH_TRIES; i++) {
-        struct scratch *scratch = LOOK_UP(scratches, (processor + i) % globals.scratch_count);
+        struct scratch *scratch = LOOK_UP(scratches, (processor + i) & (globals.scratch_count - 1));
         if (scratch && !__sync_lock_test_and_set(&scratch->busy, 1))
             return scratch;
     }

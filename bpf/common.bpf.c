@@ -1,7 +1,5 @@
-/* The global variables, and the functions on layers that common.h and refuse.h declare. */
+/* The global variables, and the functions on layers that common.h declares. */
 #include "bpf/common.h"
-
-#include "bpf/refuse.h"
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -10,30 +8,19 @@ struct globals globals SEC(SHARED_DATA "globals") = {.root_cgroup = ~0ULL};
 volatile __u32 generation SEC(SHARED_DATA "generation") = 0;
 const volatile struct castable_types castable_types = {0};
 
-struct containment {
-    __u64 wanted;
-    __u64 id;
-};
-
-static long step_outward(__u32 index, struct containment *search)
-{
-    if (search->id == search->wanted)
-        return 1;
-    __u64 id = search->id;
-    const struct plan *plan = bpf_map_lookup_elem(&plans, &id);
-    search->id = plan ? plan->outer : 0;
-    return !search->id;
-}
-
 __noinline int plan_contains(const struct plan *plan, const struct principal *who)
 {
     if (!plan || !who)
         return false;
     if (plan->scope)
         return who->scopes & plan->scope && who->generation >= plan->born;
-    struct containment search = {.wanted = plan->id, .id = who->sandbox};
-    RARE_LOOP(MAX_LAYERS, step_outward, &search);
-    return search.id == search.wanted;
+    __u64 id = who->sandbox;
+#pragma clang loop unroll(disable)
+    for (int level = 0; level < MAX_NESTING && id && id != plan->id; level++) {
+        const struct plan *inner = LOOK_UP(plans, id);
+        id = inner ? inner->outer : 0;
+    }
+    return id == plan->id;
 }
 
 static __always_inline int deny_unless_audited(const struct plan *plan, void *unused)
@@ -58,15 +45,4 @@ __noinline int log_and_enforce(const struct plan *plan, struct event *event, int
     if (wants_event(plan, error))
         send_event(plan, event, sizeof(*event), error);
     return enforced(plan, error);
-}
-
-__noinline int refuse_in_layer(const struct plan *plan, struct refusal *refusal)
-{
-    if (!plan || !refusal)
-        return -EACCES;
-    if (is_confined(&refusal->owner) && plan_contains(plan, &refusal->owner))
-        return 0;
-    if (refusal->silent)
-        return enforced(plan, refusal->error);
-    return log_and_enforce(plan, &refusal->event, refusal->error);
 }

@@ -186,7 +186,7 @@ static __always_inline struct plan *take_layer(struct principal *rest)
     if (!key) {
         __u32 bit = rest->scopes & -rest->scopes;
         rest->scopes ^= bit;
-        return LOOK_UP(plans, SCOPE_KEY(rest->generation, bit));
+        return HAS_SCOPES ? LOOK_UP(plans, SCOPE_KEY(rest->generation, bit)) : NULL;
     }
     struct plan *plan = bpf_map_lookup_elem(&plans, &key);
     if (!plan || plan->flags & PLAN_ABANDONED)

@@ -132,11 +132,3 @@ __noinline int note_arrival_for(const struct arrival *arrival, __u32 cleaner)
     return mark_foreign(cleaner - 1, arrival->inode,
                         is_own && arrival->kind == ARRIVAL_LINKED ? OWNED_LINKED : 0);
 }
-
-__noinline int note_arrival(const struct arrival *arrival)
-{
-    if (!arrival)
-        return 0;
-    note_arrival_for(arrival, arrival->at.of_entry);
-    return note_arrival_for(arrival, arrival->at.of_run_directory);
-}

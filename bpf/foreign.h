@@ -29,7 +29,15 @@ struct arrival {
 
 /* For a dentry that lies directly in a shared directory. */
 int add_cleaners(struct cleaners *found, __u64 dentry);
-int note_arrival(const struct arrival *arrival);
+int note_arrival_for(const struct arrival *arrival, __u32 cleaner);
+
+static __always_inline void note_arrival(const struct arrival *arrival)
+{
+    if (arrival->at.of_entry)
+        note_arrival_for(arrival, arrival->at.of_entry);
+    if (arrival->at.of_run_directory)
+        note_arrival_for(arrival, arrival->at.of_run_directory);
+}
 
 struct cleaner_search {
     const struct dentry *dentry;
@@ -66,9 +74,8 @@ static __noinline __attribute__((unused)) int note_written(const struct dentry *
     /* If there is only one sandbox, what it makes cannot be foreign to any. */
     if (globals.sandboxes == 1 && is_in_sandbox())
         return 0;
-    struct cleaners at = find_cleaners(dentry);
-    if (at.of_entry || at.of_run_directory)
-        note_arrival(&(struct arrival){.at = at, .inode = inode, .kind = ARRIVAL_WRITTEN});
+    note_arrival(
+        &(struct arrival){.at = find_cleaners(dentry), .inode = inode, .kind = ARRIVAL_WRITTEN});
     return 0;
 }
 
@@ -85,7 +92,6 @@ static __noinline __attribute__((unused)) int note_moved(const struct dentry *fr
     /* A record is keyed by inode, so the source's record also holds at the destination. */
     if (is_in_shared_directory(untrusted(to)))
         add_cleaners(&arrival.at, arrival.source);
-    if (arrival.at.of_entry || arrival.at.of_run_directory)
-        note_arrival(&arrival);
+    note_arrival(&arrival);
     return 0;
 }

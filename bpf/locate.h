@@ -84,8 +84,6 @@ struct scratch {
 int locate(const struct plan *plan, struct scratch *scratch);
 /* Adds to scratch->place what a list of patterns says about scratch->name. */
 int apply_patterns(const struct plan *plan, struct scratch *scratch, __u32 first);
-/* Sets scratch->name_hash from the name, which must be followed by eight zero bytes. */
-int hash_name(const struct plan *plan, struct scratch *scratch);
 /* For a hook that is not given the mount: if the walk failed, picks another mount to try. */
 int try_next_mount(struct scratch *scratch);
 /* Sends scratch->event with the request's paths. */
@@ -95,6 +93,20 @@ struct walk {
     const struct plan *plan;
     struct scratch *scratch;
 };
+
+static long hash_word(__u32 index, struct walk *walk)
+{
+    struct scratch *scratch = walk->scratch;
+    scratch->name_hash = name_hash_step(scratch->name_hash, scratch->name_words[index & 31]);
+    return 0;
+}
+
+/* Sets scratch->name_hash from the name, which must be followed by eight zero bytes. */
+static __always_inline void hash_name(const struct plan *plan, struct scratch *scratch)
+{
+    scratch->name_hash = plan->name_seed + scratch->name_length;
+    RARE_LOOP((scratch->name_length + 7) / 8, hash_word, &(struct walk){.scratch = scratch});
+}
 
 static __always_inline void node_add(struct node *sum, const struct node *node)
 {

@@ -6,23 +6,6 @@ enum {
     MAX_PATTERNS = 1 << 15,
 };
 
-static long hash_word(__u32 index, struct walk *walk)
-{
-    struct scratch *scratch = walk->scratch;
-    scratch->name_hash = name_hash_step(scratch->name_hash, scratch->name_words[index & 31]);
-    return 0;
-}
-
-__noinline int hash_name(const struct plan *plan, struct scratch *scratch)
-{
-    if (!plan || !scratch)
-        return 0;
-    struct walk walk = {.plan = plan, .scratch = scratch};
-    scratch->name_hash = plan->name_seed + scratch->name_length;
-    bpf_loop((scratch->name_length + 7) / 8, hash_word, &walk, 0);
-    return 0;
-}
-
 struct glob_walk {
     const struct pattern *pattern;
     struct scratch *scratch;
@@ -81,7 +64,7 @@ __noinline int apply_patterns(const struct plan *plan, struct scratch *scratch, 
         return 0;
     struct walk walk = {.plan = plan, .scratch = scratch};
     scratch->pattern = list_key_of(plan, first);
-    bpf_loop(MAX_PATTERNS, pattern_step, &walk, 0);
+    RARE_LOOP(MAX_PATTERNS, pattern_step, &walk);
     if (scratch->pattern.index)
         scratch->place.cause = CAUSE_UNREACHABLE;
     return 0;

@@ -19,7 +19,7 @@ static __always_inline int check_process(const struct task_struct *target, __u8 
     /* kill(2) of the command's own process group also reaches the launcher, which is routine. */
     const struct task_struct *task = current_task();
     if (op == EVENT_SIGNAL &&
-        task->signal->pids[PIDTYPE_PGID] == target->signal->pids[PIDTYPE_PGID])
+        task->signal->pids[PIDTYPE_PGID] == untrusted_task(target)->signal->pids[PIDTYPE_PGID])
         refusal.event.facts[0] = FACT_PROBE;
     return refuse(&who, &refusal);
 }
@@ -68,7 +68,7 @@ int BPF_PROG(task_setrlimit, struct task_struct *target, unsigned int resource,
 {
     int error = check_process(target, EVENT_SYSTEM, -EPERM, false);
     if (error || resource != RLIMIT_CORE || wanted->rlim_cur == 1 ||
-        target->signal->rlim[RLIMIT_CORE].rlim_cur != 1)
+        untrusted_task(target)->signal->rlim[RLIMIT_CORE].rlim_cur != 1)
         return error;
     /*
      * Only a limit of exactly 1 keeps a core dump from a handler outside the sandbox. EINVAL is

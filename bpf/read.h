@@ -78,7 +78,7 @@ static __always_inline const struct dentry *untrusted(const struct dentry *dentr
     return CAN_CAST ? bpf_rdonly_cast(dentry, castable_types.dentry) : dentry;
 }
 
-/* These three are untrusted for the same reason. */
+/* These four are untrusted for the same reason. */
 static __always_inline const struct path *untrusted_path(const struct path *path)
 {
     return CAN_CAST ? bpf_rdonly_cast(path, castable_types.path) : path;
@@ -87,6 +87,11 @@ static __always_inline const struct path *untrusted_path(const struct path *path
 static __always_inline const struct file *untrusted_file(const struct file *file)
 {
     return CAN_CAST ? bpf_rdonly_cast(file, castable_types.file) : file;
+}
+
+static __always_inline const struct task_struct *untrusted_task(const struct task_struct *task)
+{
+    return CAN_CAST ? bpf_rdonly_cast(task, castable_types.task) : task;
 }
 
 static __always_inline const struct task_struct *current_task(void)

@@ -90,7 +90,7 @@ int BPF_PROG(kernel_module_request)
 SEC("lsm/inode_init_security_anon")
 int BPF_PROG(anonymous_inode, struct inode *inode, const struct qstr *name)
 {
-    if (first_word(name->name) != WORD('[', 'i', 'o', '_', 'u', 'r', 'i', 'n'))
+    if (first_word((void *)READ(struct qstr, address_of(name), name)) != WORD('[', 'i', 'o', '_', 'u', 'r', 'i', 'n'))
         return 0;
     return refuse_probe(SUBJECT_IO_URING, -EPERM);
 }

@@ -95,7 +95,7 @@ int BPF_PROG(unix_may_send, struct socket *socket, struct socket *receiver)
     if (!peer)
         return -ECONNREFUSED;
     /* connect(2) was already checked, and a peer that connected to this socket may be answered. */
-    __u64 from = address_of(socket->sk);
+    __u64 from = READ(struct socket, address_of(socket), sk);
     __u64 to = address_of(peer);
     if (READ(struct unix_sock, from, peer) == to || READ(struct unix_sock, to, peer) == from)
         return 0;

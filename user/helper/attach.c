@@ -35,9 +35,13 @@ int pin_in(const char *directory, const char *name, int fd, struct error *error)
 static int attach(struct bpf_program *program, int cgroup, const char *directory, const char *name,
                   const char *complaint, struct error *error)
 {
-    struct bpf_link *link = program_is_for_cgroup(program)
-                                ? bpf_program__attach_cgroup(program, cgroup)
-                                : bpf_program__attach(program);
+    struct bpf_link *link = NULL;
+    if (program_is_for_cgroup(program))
+        link = bpf_program__attach_cgroup(program, cgroup);
+    else if (bpf_program__type(program) == BPF_PROG_TYPE_LSM)
+        link = bpf_program__attach_lsm(program);
+    else
+        link = bpf_program__attach(program);
     if (!link)
         return lsm_explain_load(errno, complaint, error);
     int result = pin_in(directory, name, bpf_link__fd(link), error);

@@ -1,5 +1,6 @@
 #include "helper/kernel_fit.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <string.h>
 
@@ -13,6 +14,16 @@
 #include "scopeless.skel.h"
 
 #define LSM_SECTION "lsm/"
+#define HOOK_PREFIX "bpf_lsm_"
+
+struct hook {
+    const char *name;
+    __u32 id; /* of its function in the kernel's BTF */
+    int arguments;
+};
+
+/* The kernel's LSM hooks. libbpf asks for them until the process ends. */
+static VECTOR(struct hook) hooks;
 
 /* Programs for hooks that only some kernels have, or have in only one of two forms. */
 static const struct variant {
@@ -30,13 +41,40 @@ static __u32 find_type(const struct btf *kernel, const char *name, __u32 kind)
     return id < 0 ? 0 : (__u32)id;
 }
 
-/* -1 if the kernel has no such hook. Version numbers would not tell: distributions backport. */
-static int count_arguments(const struct btf *kernel, const struct bpf_program *program)
+static void list_hooks(const struct btf *kernel)
 {
-    AUTO_FREE char *name =
-        xasprintf("bpf_lsm_%s", bpf_program__section_name(program) + strlen(LSM_SECTION));
-    __u32 id = find_type(kernel, name, BTF_KIND_FUNC);
-    return id ? btf_vlen(btf__type_by_id(kernel, btf__type_by_id(kernel, id)->type)) : -1;
+    for (__u32 id = 1, count = btf__type_cnt(kernel); id < count; id++) {
+        const struct btf_type *type = btf__type_by_id(kernel, id);
+        const char *name = btf_is_func(type) ? btf__name_by_offset(kernel, type->name_off) : "";
+        if (!strncmp(name, HOOK_PREFIX, strlen(HOOK_PREFIX)))
+            *VECTOR_PUSH(&hooks) = (struct hook){xstrdup(name + strlen(HOOK_PREFIX)), id,
+                                                 btf_vlen(btf__type_by_id(kernel, type->type))};
+    }
+}
+
+/* NULL if the kernel has none. Version numbers would not tell: distributions backport. */
+static const struct hook *find_hook(const struct bpf_program *program)
+{
+    VECTOR_FOR_EACH (hook, &hooks)
+        if (!strcmp(hook->name, bpf_program__section_name(program) + strlen(LSM_SECTION)))
+            return hook;
+    return NULL;
+}
+
+static int name_hook(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
+{
+    (void)cookie;
+    const struct hook *hook = find_hook(program);
+    options->attach_btf_id = hook ? hook->id : 0;
+    return hook ? 0 : -ESRCH;
+}
+
+/* By itself, libbpf would search all the kernel's types again for each program's hook. */
+static int take_over_lsm_sections(const struct btf *kernel)
+{
+    list_hooks(kernel);
+    LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_prepare_load_fn = name_hook);
+    return libbpf_register_prog_handler(LSM_SECTION, BPF_PROG_TYPE_LSM, BPF_LSM_MAC, &handler);
 }
 
 static struct castable_types find_castable_types(const struct btf *kernel)
@@ -70,14 +108,14 @@ static int open_build(struct programs *programs, const struct btf *kernel, bool 
     return result;
 }
 
-static void choose_variants(struct programs *programs, const struct btf *kernel)
+static void choose_variants(struct programs *programs)
 {
     for (size_t i = 0; i < ARRAY_SIZE(variants); i++) {
         struct bpf_program *program =
             bpf_object__find_program_by_name(programs->obj, variants[i].program);
-        int arguments = count_arguments(kernel, program);
+        const struct hook *hook = find_hook(program);
         bpf_program__set_autoload(
-            program, variants[i].arguments ? arguments == variants[i].arguments : arguments >= 0);
+            program, hook && (!variants[i].arguments || hook->arguments == variants[i].arguments));
     }
 }
 
@@ -88,13 +126,13 @@ int open_for_kernel(struct programs **out, bool with_scopes, const char *complai
     if (!kernel)
         return error_errno(error, "cannot read the kernel's BTF");
     *out = xcalloc(1, sizeof(**out));
-    int result = open_build(*out, kernel, with_scopes);
-    if (result < 0)
+    int result = hooks.count ? 0 : take_over_lsm_sections(kernel);
+    if (result < 0 || (result = open_build(*out, kernel, with_scopes)) < 0)
         result = lsm_explain_load(-result, complaint, error);
-    else if (count_arguments(kernel, (*out)->progs.file_open) <= 0)
+    else if (!find_hook((*out)->progs.file_open))
         result = lsm_explain_missing(error);
     else
-        choose_variants(*out, kernel);
+        choose_variants(*out);
     btf__free(kernel);
     return result;
 }

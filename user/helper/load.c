@@ -12,7 +12,6 @@
 #include "base/tree.h"
 #include "engine/privileged/bpf_call.h"
 #include "engine/privileged/pins.h"
-#include "engine/privileged/ring.h"
 #include "helper/attach.h"
 #include "helper/kernel_fit.h"
 #include "helper/lsm.h"
@@ -66,24 +65,6 @@ static const char *pin_name(const struct bpf_map *map)
     return text_starts_with(name, SHARED_DATA) ? name + strlen(SHARED_DATA) : NULL;
 }
 
-/* Putting a ring in place waits for a grace period, so the first slots get theirs now. */
-static int fill_ring_pool(int rings, struct error *error)
-{
-    __u32 slots[POOLED_RINGS];
-    int fds[POOLED_RINGS];
-    for (__u32 slot = 0; slot < POOLED_RINGS; slot++) {
-        slots[slot] = slot;
-        fds[slot] = map_create_ring(RING_BYTES);
-    }
-    __u32 count = POOLED_RINGS;
-    int result = map_update_batch(rings, slots, fds, &count) < 0
-                     ? error_errno(error, "cannot make the event rings")
-                     : 0;
-    for (size_t i = 0; i < POOLED_RINGS; i++)
-        close_fd(&fds[i]);
-    return result;
-}
-
 /* With the bpf security module inactive, its programs attach and are never called. */
 static bool hooks_are_inert(const struct programs *programs)
 {
@@ -95,7 +76,7 @@ static bool hooks_are_inert(const struct programs *programs)
 static int pin_all(struct programs *programs, int cgroup, const char *directory,
                    struct error *error)
 {
-    int result = fill_ring_pool(bpf_map__fd(programs->maps.rings), error);
+    int result = 0;
     struct bpf_map *map;
     bpf_object__for_each_map (map, programs->obj)
         if (result == 0 && pin_name(map))
@@ -155,9 +136,10 @@ static void destroy_programs(struct programs **programs)
 static __u32 count_scratches(void)
 {
     int processors = libbpf_num_possible_cpus();
-    if (processors <= 0 || processors > MAX_SCRATCHES)
-        return MAX_SCRATCHES;
-    return processors < SCRATCH_TRIES ? SCRATCH_TRIES : (__u32)processors;
+    __u32 count = SCRATCH_TRIES;
+    while (count < MAX_SCRATCHES && (processors <= 0 || count < (__u32)processors))
+        count *= 2;
+    return count;
 }
 
 static int open_programs(struct programs **out, bool with_scopes, struct error *error)
