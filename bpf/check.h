@@ -26,14 +26,33 @@ static __always_inline void return_scratch(struct scratch *scratch)
     __sync_lock_test_and_set(&scratch->busy, 0);
 }
 
-/* Returns 0 or -errno for scratch->request, from scratch->places. */
-int file_verdict(const struct plan *plan, const struct scratch *scratch);
-/* Returns 0 or -errno for scratch->request, and logs it in each layer. */
-int check_layers(const struct principal *who, struct scratch *scratch);
+/*
+ * The kernel verifies a copy of the check for each of twenty hooks. So the operations are split
+ * into families, and a hook gets only the code for its own.
+ */
+enum file_family {
+    FAMILY_CONTENT, /* read, write and exec */
+    FAMILY_NAME,    /* create, remove, rename and link */
+    FAMILY_OTHER,   /* attributes and unix sockets */
+};
+
+/* Each returns 0 or -errno for scratch->request, and logs it in each layer. */
+int check_content(const struct principal *who, struct scratch *scratch);
+int check_name(const struct principal *who, struct scratch *scratch);
+int check_other(const struct principal *who, struct scratch *scratch);
 /* Records the task as the owner of what an allowed call is about to create, move or link. */
 int record_ownership(const struct principal *who, struct scratch *scratch);
 
-/* This is inline, so that a hook which makes no entries gets no copy of record_ownership. */
+/* The steps of a check. If the file is in /proc/PID, the first finds that process's principal. */
+int find_process(struct scratch *scratch);
+/* Completes scratch->place, and copies it into scratch->places. */
+int add_file_facts(const struct plan *plan, struct scratch *scratch);
+/* Each returns 0 or -errno for scratch->request, from scratch->places. */
+int content_verdict(const struct plan *plan, struct scratch *scratch);
+int name_verdict(const struct plan *plan, const struct scratch *scratch);
+int other_verdict(const struct scratch *scratch);
+int send_file_event(const struct plan *plan, struct scratch *scratch, int error);
+
 static __always_inline int check_file(const struct principal *who,
                                       const struct file_request *request)
 {
@@ -41,9 +60,12 @@ static __always_inline int check_file(const struct principal *who,
     if (!scratch)
         return -EACCES;
     scratch->request = *request;
-    int error = check_layers(who, scratch);
-    if (!error && (request->op == EVENT_CREATE || request->op == EVENT_RENAME ||
-                   request->op == EVENT_LINK || request->flags & REQUEST_UNNAMED))
+    __u32 op = request->op;
+    int error = op <= EVENT_EXEC   ? check_content(who, scratch)
+                : op <= EVENT_LINK ? check_name(who, scratch)
+                                   : check_other(who, scratch);
+    if (!error && (op == EVENT_CREATE || op == EVENT_RENAME || op == EVENT_LINK ||
+                   request->flags & REQUEST_UNNAMED))
         record_ownership(who, scratch);
     return_scratch(scratch);
     return hook_result(error);

@@ -1,12 +1,14 @@
-/* The global variables, and the functions on layers that common.h declares. */
+/* The global variables, and the functions on layers that common.h and refuse.h declare. */
 #include "bpf/common.h"
+
+#include "bpf/refuse.h"
 
 char LICENSE[] SEC("license") = "GPL";
 
 /* No cgroup has this id, so nothing is a sandbox until the loader has named their root. */
 struct globals globals SEC(SHARED_DATA "globals") = {.root_cgroup = ~0ULL};
 volatile __u32 generation SEC(SHARED_DATA "generation") = 0;
-const volatile struct castable_types castable_types = {0};
+const struct castable_types castable_types __weak = {0};
 
 __noinline int plan_contains(const struct plan *plan, const struct principal *who)
 {
@@ -44,5 +46,17 @@ __noinline int log_and_enforce(const struct plan *plan, struct event *event, int
         return -EACCES;
     if (wants_event(plan, error))
         send_event(plan, event, sizeof(*event), error);
+    return enforced(plan, error);
+}
+
+__noinline int refuse_in_layer(const struct plan *plan, struct refusal *refusal)
+{
+    if (!plan || !refusal)
+        return -EACCES;
+    if (is_confined(&refusal->owner) && plan_contains(plan, &refusal->owner))
+        return 0;
+    int error = refusal->error;
+    if (!refusal->silent)
+        send_event(plan, &refusal->event, sizeof(refusal->event), error);
     return enforced(plan, error);
 }

@@ -57,8 +57,9 @@ int BPF_PROG(file_open, struct file *file)
     if (!find_current(&who))
         return file->f_mode & FMODE_WRITE ? hook_result(note_outside_write(file)) : 0;
     /* On overlayfs f_inode may be the layer's, while the dentry is always the one asked for. */
-    const struct dentry *dentry = untrusted(file->f_path.dentry);
-    __u64 mount = address_of(file->f_path.mnt);
+    const struct path *path = &untrusted_file(file)->f_path;
+    const struct dentry *dentry = path->dentry;
+    __u64 mount = address_of(path->mnt);
     /* O_RDONLY truncates too, and access mode 3 allows ioctls with neither bit in f_mode. */
     bool writes = file->f_flags & (O_ACCMODE | O_TRUNC);
     const struct plan *plan = fast_path_plan(&who);

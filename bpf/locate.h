@@ -46,15 +46,15 @@ struct file_request {
  * verifier repeats a loop's body for each value that it can tell apart on the stack.
  */
 struct scratch {
-    __u32 busy;           /* whether a hook is using this buffer */
-    __u32 depth;          /* the entries in `dentries` */
-    __u32 end;            /* which of the request's locations is being worked on */
-    __u32 done;           /* whether add_path reached the root */
-    __u32 raced;          /* a rename(2) disturbed the walk, so it must be repeated */
-    __u32 restricts;      /* the restrictions of the anchors that the walk passed */
-    __u32 tries_left;     /* repeats, after a race or with another mount */
-    __u32 entry_flags[2]; /* those of the innermost layer, which removes the entries */
-    __s32 result;         /* of the last layer that was checked */
+    __u32 busy;             /* whether a hook is using this buffer */
+    __u32 depth;            /* the entries in `dentries` */
+    __u32 end;              /* which of the request's locations is being worked on */
+    __u32 done;             /* whether add_path reached the root */
+    __u32 raced;            /* a rename(2) disturbed the walk, so it must be repeated */
+    __u32 restricts;        /* the restrictions of the anchors that the walk passed */
+    __u32 tries_left;       /* repeats, after a race or with another mount */
+    __u32 entry_flags[2];   /* those of the innermost layer, which removes the entries */
+    __s32 result;           /* of the last layer that was checked */
     __u32 inherited_rights; /* enum file_right: how the task holds the file already */
     struct principal rest;  /* the layers that are still to be checked */
     struct file_request request;
@@ -86,8 +86,6 @@ int locate(const struct plan *plan, struct scratch *scratch);
 int apply_patterns(const struct plan *plan, struct scratch *scratch, __u32 first);
 /* For a hook that is not given the mount: if the walk failed, picks another mount to try. */
 int try_next_mount(struct scratch *scratch);
-/* Sends scratch->event with the request's paths. */
-int report_paths(const struct plan *plan, struct scratch *scratch, int error);
 
 struct walk {
     const struct plan *plan;

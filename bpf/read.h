@@ -24,12 +24,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "READ and WORD assume 
 #define CAN_CAST 1
 #endif
 
-extern const volatile struct castable_types castable_types;
+extern const struct castable_types castable_types;
 /* bpftool 7.5 cannot link two files that mark a function as the kernel's. The first one does. */
 #ifdef MARKS_KERNEL_FUNCTIONS
-extern void *bpf_rdonly_cast(const void *object, __u32 type) __ksym __weak;
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __attribute__((const)) __ksym __weak;
 #else
-extern void *bpf_rdonly_cast(const void *object, __u32 type) __weak;
+extern void *bpf_rdonly_cast(const void *object, __u32 type) __attribute__((const)) __weak;
 #endif
 
 /*

@@ -10,14 +10,7 @@ struct refusal {
     __u32 silent;           /* whether to leave it out of the log */
 };
 
-static __always_inline int refuse_in_layer(const struct plan *plan, struct refusal *refusal)
-{
-    if (is_confined(&refusal->owner) && plan_contains(plan, &refusal->owner))
-        return 0;
-    if (refusal->silent)
-        return enforced(plan, refusal->error);
-    return log_and_enforce(plan, &refusal->event, refusal->error);
-}
+int refuse_in_layer(const struct plan *plan, struct refusal *refusal);
 
 DEFINE_LAYERED(refuse_in_layers, refuse_in_layer)
 

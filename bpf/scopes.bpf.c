@@ -242,7 +242,8 @@ __noinline int find_gateway_scopes(struct principal *who)
     const struct mark *mark = LOOK_UP(marks, bpf_get_current_task());
     if (!who || !mark)
         return false;
-    *who = (struct principal){.scopes = mark->gateway_scopes, .generation = mark->gateway_generation};
+    *who =
+        (struct principal){.scopes = mark->gateway_scopes, .generation = mark->gateway_generation};
     return principal_renew(who);
 }
 

@@ -42,7 +42,7 @@ int BPF_PROG(syslog)
      BIT(CAP_MAC_ADMIN) | BIT(CAP_SYS_TIME) | BIT(CAP_SYS_TTY_CONFIG) | BIT(CAP_AUDIT_CONTROL) |   \
      BIT(CAP_CHECKPOINT_RESTORE))
 
-/* A sandbox has no capabilities, but a task in a scope or a container may have them. */
+/* Attached only while there are scopes, since a sandbox has no capabilities. */
 SEC("lsm/capable")
 int BPF_PROG(capable, const struct cred *credentials, void *namespace, int capability,
              unsigned int options)
@@ -90,7 +90,8 @@ int BPF_PROG(kernel_module_request)
 SEC("lsm/inode_init_security_anon")
 int BPF_PROG(anonymous_inode, struct inode *inode, const struct qstr *name)
 {
-    if (first_word((void *)READ(struct qstr, address_of(name), name)) != WORD('[', 'i', 'o', '_', 'u', 'r', 'i', 'n'))
+    if (first_word((void *)READ(struct qstr, address_of(name), name)) !=
+        WORD('[', 'i', 'o', '_', 'u', 'r', 'i', 'n'))
         return 0;
     return refuse_probe(SUBJECT_IO_URING, -EPERM);
 }

@@ -8,7 +8,7 @@
 #include "bpf/read.h"
 
 enum {
-    UNCONFINED_BITS = 13
+    UNCONFINED_BITS = 12
 };
 
 /* The last three are those of the task's mark. If one has changed, the cell says nothing. */

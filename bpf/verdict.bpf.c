@@ -3,6 +3,8 @@
 
 #include "bpf/check.h"
 
+_Static_assert(FMODE_READ == RIGHT_READ && FMODE_WRITE == RIGHT_WRITE, "a mode is a set of rights");
+
 static __always_inline bool is_device(__u32 mode)
 {
     return S_ISCHR(mode) || S_ISBLK(mode);
@@ -112,22 +114,60 @@ static __always_inline int unless(bool allowed)
     return allowed ? 0 : -EACCES;
 }
 
-__noinline int file_verdict(const struct plan *plan, const struct scratch *scratch)
+/* Only `exec` has a list of inherited files. Elsewhere a task's descriptors 0 to 2 count. */
+static long add_inherited_rights(__u32 index, struct walk *walk)
+{
+    const struct plan *plan = walk->plan;
+    struct scratch *scratch = walk->scratch;
+    __u64 inode = scratch->places[0].inode;
+    __u64 at = index;
+    barrier_var(at);
+    if (at >= MAX_INHERITED || !inode)
+        return 1;
+    if (plan->inherited[at] == inode)
+        scratch->inherited_rights |= plan->inherited_rights[at];
+    if (at > 2 || !(is_daemons(plan) || plan->flags & PLAN_STAYS))
+        return !plan->inherited[at];
+    __u64 file = file_of((__s32)at);
+    if (inode_of(file) == inode)
+        scratch->inherited_rights |= READ(struct file, file, f_mode) & (FMODE_READ | FMODE_WRITE);
+    return 0;
+}
+
+/*
+ * The launcher chose the command's descriptors, so the command may open them again, as /dev/stdout.
+ */
+static __always_inline bool reopens_inherited(const struct plan *plan, struct scratch *scratch)
+{
+    __u32 op = scratch->request.op;
+    if (op != EVENT_READ && op != EVENT_WRITE)
+        return false;
+    scratch->inherited_rights = 0;
+    RARE_LOOP(MAX_INHERITED, add_inherited_rights, &((struct walk){plan, scratch}));
+    __u32 needed = scratch->request.op == EVENT_WRITE ? RIGHT_WRITE : RIGHT_READ;
+    if (scratch->request.flags & REQUEST_READS_TOO)
+        needed |= RIGHT_READ;
+    return (scratch->inherited_rights & needed) == needed;
+}
+
+__noinline int content_verdict(const struct plan *plan, struct scratch *scratch)
+{
+    if (!plan || !scratch || scratch->request.flags & REQUEST_FORBIDDEN)
+        return -EACCES;
+    const struct place *place = &scratch->places[0];
+    bool is_allowed = can_read(place);
+    if (scratch->request.op == EVENT_WRITE)
+        is_allowed =
+            can_write(place) && (is_allowed || !(scratch->request.flags & REQUEST_READS_TOO));
+    return unless(is_allowed || reopens_inherited(plan, scratch));
+}
+
+__noinline int name_verdict(const struct plan *plan, const struct scratch *scratch)
 {
     if (!scratch || scratch->request.flags & REQUEST_FORBIDDEN)
         return -EACCES;
     const struct place *place = &scratch->places[0];
-    __u32 flags = scratch->request.flags;
     switch (scratch->request.op) {
-    case EVENT_READ:
-    case EVENT_EXEC:
-        return unless(can_read(place));
-    case EVENT_WRITE:
-        return unless(can_write(place) && (!(flags & REQUEST_READS_TOO) || can_read(place)));
-    case EVENT_ATTR:
-        if (flags & REQUEST_SAME_MODE)
-            return unless(grants_writing(place->node.effects, EFFECT_WRITE));
-        return unless(flags & REQUEST_TOUCH ? can_write(place) : can_change(place));
     case EVENT_CREATE:
         return unless(can_create(place, scratch->request.mode));
     case EVENT_REMOVE:
@@ -136,6 +176,22 @@ __noinline int file_verdict(const struct plan *plan, const struct scratch *scrat
         return rename_verdict(plan, scratch);
     case EVENT_LINK:
         return link_verdict(place, &scratch->places[1]);
+    default:
+        return -EACCES;
+    }
+}
+
+__noinline int other_verdict(const struct scratch *scratch)
+{
+    if (!scratch || scratch->request.flags & REQUEST_FORBIDDEN)
+        return -EACCES;
+    const struct place *place = &scratch->places[0];
+    __u32 flags = scratch->request.flags;
+    switch (scratch->request.op) {
+    case EVENT_ATTR:
+        if (flags & REQUEST_SAME_MODE)
+            return unless(grants_writing(place->node.effects, EFFECT_WRITE));
+        return unless(flags & REQUEST_TOUCH ? can_write(place) : can_change(place));
     case EVENT_CONNECT:
     case EVENT_SEND:
         return unless((place->node.effects & (EFFECT_CONNECT | EFFECT_DENY)) == EFFECT_CONNECT);

@@ -92,7 +92,7 @@ static struct castable_types find_castable_types(const struct btf *kernel)
 /* All builds have the same maps, programs and variables, so one skeleton serves them. */
 static int open_build(struct programs *programs, const struct btf *kernel, bool with_scopes)
 {
-    static const void *(*const builds[2][2])(size_t *size) = {
+    static const void *(*const builds[2][2])(size_t * size) = {
         {castless_scopeless__elf_bytes, castless__elf_bytes},
         {scopeless__elf_bytes, programs__elf_bytes},
     };

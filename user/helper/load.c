@@ -46,14 +46,15 @@ static void choose_scope_hooks(struct programs *programs, bool are_wanted)
 {
     bpf_program__set_autoload(programs->progs.socket_post_create, are_wanted);
     bpf_program__set_autoload(programs->progs.enter_container, are_wanted);
+    bpf_program__set_autoload(programs->progs.capable, are_wanted);
 }
 
 static void choose_network_programs(struct programs *programs)
 {
     struct bpf_program *program;
     bpf_object__for_each_program (program, programs->obj)
-        bpf_program__set_autoload(program,
-                                  program_is_for_cgroup(program) || program == programs->progs.control);
+        bpf_program__set_autoload(program, program_is_for_cgroup(program) ||
+                                               program == programs->progs.control);
 }
 
 /* NULL for a map that each set of programs has for itself. */
@@ -81,7 +82,8 @@ static int pin_all(struct programs *programs, int cgroup, const char *directory,
     bpf_object__for_each_map (map, programs->obj)
         if (result == 0 && pin_name(map))
             result = pin_in(directory, pin_name(map), bpf_map__fd(map), error);
-    if (result < 0 || (result = attach_all(programs->obj, cgroup, directory, first_complaint, error)) < 0)
+    if (result < 0 ||
+        (result = attach_all(programs->obj, cgroup, directory, first_complaint, error)) < 0)
         return result;
     if (hooks_are_inert(programs))
         return support_explain_inert(error);
@@ -221,8 +223,9 @@ static int attach_to_host(struct error *error)
         return lsm_explain_load(-result, first_complaint, error);
 
     (void)tree_remove(AT_FDCWD, unfinished);
-    result = mkdir(unfinished, 0700) < 0 ? error_errno(error, "cannot make %s", unfinished)
-                                         : attach_all(programs->obj, root, unfinished, first_complaint, error);
+    result = mkdir(unfinished, 0700) < 0
+                 ? error_errno(error, "cannot make %s", unfinished)
+                 : attach_all(programs->obj, root, unfinished, first_complaint, error);
     if (result == 0 && rename(unfinished, directory) < 0)
         result = error_errno(error, "cannot make %s", directory);
     (void)tree_remove(AT_FDCWD, unfinished);

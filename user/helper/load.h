@@ -8,7 +8,7 @@
 /* The process that started this one holds the pins' lock. Leaves nothing behind if it fails. */
 int load_programs(bool with_scopes, struct error *error);
 /*
- * Replaces the programs if they were loaded without scopes. Then loads the network programs a second
- * time, for the root cgroup.
+ * Replaces the programs if they were loaded without scopes. Then loads the network programs a
+ * second time, for the root cgroup.
  */
 int load_host_programs(struct error *error);

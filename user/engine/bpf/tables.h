@@ -18,8 +18,8 @@ enum plan_table {
 struct table_shape {
     size_t key_size;
     size_t value_size;
-    size_t limit;         /* entries for one plan */
-    size_t room;          /* entries for all sandboxes, and as many again for the scopes */
+    size_t limit; /* entries for one plan */
+    size_t room;  /* entries for all sandboxes, and as many again for the scopes */
 };
 
 extern const struct table_shape table_shapes[TABLE_COUNT];
