@@ -188,11 +188,14 @@ __noinline int renew_own_mark(struct principal *who, __u32 is_inside)
     if (kept)
         mark = *kept;
     update_mark(&mark, task, who->generation, is_inside);
+    take_own_layers(who, &mark);
     if (kept)
         *kept = mark;
-    else
-        bpf_map_update_elem(&marks, &task, &mark, BPF_ANY);
-    take_own_layers(who, &mark);
+    else if (bpf_map_update_elem(&marks, &task, &mark, BPF_ANY))
+        return 0;
+    /* A task with a flag may be a gateway, or be about to lose its exemption. */
+    if (!is_confined(who) && !mark.flags)
+        unconfined_remember(task, &mark);
     return 0;
 }
 
@@ -208,15 +211,11 @@ __noinline int identify_current(struct principal *who)
         return is_inside;
     const struct task_struct *task = current_task();
     const struct mark *kept = LOOK_UP(marks, address_of(task));
-    if (!kept || kept->generation != number || kept->cgroup != cgroup ||
-        kept->uid != task->real_cred->uid.val) {
+    if (kept && kept->generation == number && kept->cgroup == cgroup &&
+        kept->uid == task->real_cred->uid.val)
+        take_own_layers(who, kept);
+    else
         renew_own_mark(who, is_inside);
-        return is_confined(who);
-    }
-    take_own_layers(who, kept);
-    /* A task with a flag may be a gateway, or be about to lose its exemption. */
-    if (!is_confined(who) && !kept->flags)
-        unconfined_remember(address_of(task), kept);
     return is_confined(who);
 }
 
