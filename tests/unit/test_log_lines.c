@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "log/encode.h"
+#include "log/encode_decision.h"
 #include "log/mask.h"
 #include "log/probe.h"
 
@@ -94,6 +95,67 @@ static void test_names_survive_encoding(void **state)
         AUTO_FREE char *bytes = xstrdup(json_string_value(parsed));
         encode_undo(bytes);
         assert_string_equal(bytes, cases[i][0]);
+    }
+}
+
+/* Long texts are checked a block at a time, and short ones a byte at a time. */
+static void test_each_byte_is_encoded_alike_at_any_place(void **state)
+{
+    (void)state;
+    static const char plain[] = "zzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzz";
+    for (int byte = 1; byte < 256; byte++) {
+        AUTO_BUFFER struct buffer alone = {0};
+        encode_contents(&alone, (char[]){(char)byte, '\0'});
+        for (int at = 0; at < (int)sizeof(plain); at++) {
+            AUTO_FREE char *text = xasprintf("%.*s%c%s", at, plain, byte, plain + at);
+            AUTO_FREE char *wanted = xasprintf("%.*s%s%s", at, plain, alone.data, plain + at);
+            AUTO_BUFFER struct buffer encoded = {0};
+            encode_contents(&encoded, text);
+            assert_string_equal(encoded.data, wanted);
+        }
+    }
+}
+
+static void assert_encoded_as_if_first(struct decision_encoder *used,
+                                       const struct decision *decision)
+{
+    AUTO(decision_encoder_free) struct decision_encoder fresh = {0};
+    AUTO_BUFFER struct buffer wanted = {0};
+    AUTO_BUFFER struct buffer encoded = {0};
+    encode_decision(&fresh, decision, &wanted);
+    encode_decision(used, decision, &encoded);
+    assert_string_equal(encoded.data, wanted.data);
+}
+
+static void test_a_decision_takes_nothing_from_the_one_before(void **state)
+{
+    (void)state;
+    char text[] = "a";
+#define ONLY(field) (&(struct decision){field})
+    const struct decision *changes[] = {
+        ONLY(.verdict = VERDICT_DENY),
+        ONLY(.op = OP_WRITE),
+        ONLY(.target = text),
+        ONLY(.other = text),
+        ONLY(.protocol = text),
+        ONLY(.rule = text),
+        ONLY(.reason = text),
+        ONLY(.error = text),
+        ONLY(.remedy = text),
+        ONLY(.comm = text),
+        ONLY(.is_probe = true),
+        ONLY(.pid = 1),
+        ONLY(.command_id = 1),
+        ONLY(.uid = 1),
+        ONLY(.ask_id = 1),
+    };
+    AUTO(decision_encoder_free) struct decision_encoder encoder = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
+        assert_encoded_as_if_first(&encoder, &(struct decision){0});
+        assert_encoded_as_if_first(&encoder, changes[i]);
+        /* A decoder puts each event's strings at the same addresses. */
+        text[0]++;
+        assert_encoded_as_if_first(&encoder, changes[i]);
     }
 }
 
@@ -216,6 +278,8 @@ int main(void)
         cmocka_unit_test(test_the_other_events),
         cmocka_unit_test(test_allowed_decisions_are_logged_on_request_or_failure),
         cmocka_unit_test(test_names_survive_encoding),
+        cmocka_unit_test(test_each_byte_is_encoded_alike_at_any_place),
+        cmocka_unit_test(test_a_decision_takes_nothing_from_the_one_before),
         cmocka_unit_test(test_repeats_are_folded_and_add_up),
         cmocka_unit_test(test_known_secrets_are_masked_everywhere),
         cmocka_unit_test(test_arguments_that_look_secret_are_masked),

@@ -50,7 +50,29 @@ static size_t add_special(struct buffer *out, const char *text)
     return length;
 }
 
-static void add_contents(struct buffer *out, const char *text)
+/* Signed, so that every byte beyond ASCII is less than a space. */
+typedef int8_t block __attribute__((vector_size(16)));
+typedef uint64_t block_halves __attribute__((vector_size(16)));
+
+static inline block find_special(const char *text)
+{
+    block bytes;
+    memcpy(&bytes, text, sizeof(bytes));
+    return (bytes < ' ') | (bytes == '"') | (bytes == '\\') | (bytes == 0x7f);
+}
+
+/* is_plain for a text of at least one block. The last block may overlap the one before it. */
+static bool is_all_plain(const char *text, size_t length)
+{
+    const char *last = text + length - sizeof(block);
+    block special = find_special(last);
+    for (; text < last; text += sizeof(block))
+        special |= find_special(text);
+    block_halves halves = (block_halves)special;
+    return !(halves[0] | halves[1]);
+}
+
+static void add_escaped(struct buffer *out, const char *text)
 {
     while (*text) {
         size_t plain = 0;
@@ -64,10 +86,19 @@ static void add_contents(struct buffer *out, const char *text)
     }
 }
 
+void encode_contents(struct buffer *out, const char *text)
+{
+    size_t length = strlen(text);
+    if (length >= sizeof(block) && is_all_plain(text, length))
+        encode_raw(out, text, length);
+    else
+        add_escaped(out, text);
+}
+
 void encode_string(struct buffer *out, const char *text)
 {
     ENCODE_LITERAL(out, "\"");
-    add_contents(out, text);
+    encode_contents(out, text);
     ENCODE_LITERAL(out, "\"");
 }
 
@@ -94,7 +125,7 @@ void encode_number(struct buffer *out, uint64_t number)
     encode_raw(out, digits + first, sizeof(digits) - first);
 }
 
-inline void encode_member(struct buffer *out, const char *key, const char *text)
+void encode_member(struct buffer *out, const char *key, const char *text)
 {
     if (!text)
         return;
@@ -134,45 +165,4 @@ const char *encode_opening(struct line_opening *cache, struct timespec time)
     digits[1] = (char)('0' + milliseconds / 10 % 10);
     digits[2] = (char)('0' + milliseconds % 10);
     return cache->text;
-}
-
-/*
- * Closes the open string and leaves the next open, which takes half the appends of encode_member.
- */
-#define NEXT_STRING(out, key, text)                                                                \
-    (ENCODE_LITERAL(out, "\",\"" key "\":\""), add_contents(out, text))
-
-void encode_decision(struct buffer *out, const struct decision *decision)
-{
-    ENCODE_LITERAL(out, ",\"event\":\"decision\",\"verdict\":\"");
-    buffer_add_text(out, verdict_name(decision->verdict));
-    NEXT_STRING(out, "op", op_name(decision->op));
-    NEXT_STRING(out, "target", decision->target ? decision->target : "");
-    NEXT_STRING(out, "rule", decision->rule ? decision->rule : "default");
-    if (decision->pid) {
-        ENCODE_LITERAL(out, "\",\"pid\":");
-        encode_number(out, decision->pid);
-        ENCODE_LITERAL(out, ",\"uid\":");
-    } else {
-        ENCODE_LITERAL(out, "\",\"uid\":");
-    }
-    encode_number(out, decision->uid);
-    if (decision->command_id) {
-        ENCODE_LITERAL(out, ",\"command_id\":");
-        encode_number(out, decision->command_id);
-    }
-    if (decision->ask_id) {
-        ENCODE_LITERAL(out, ",\"ask_id\":");
-        encode_number(out, decision->ask_id);
-    }
-    encode_member(out, "comm", decision->comm);
-    encode_member(out, "other", decision->other);
-    encode_member(out, "protocol", decision->protocol);
-    encode_member(out, "reason", decision->reason);
-    encode_member(out, "error", decision->error);
-    encode_member(out, "remedy", decision->remedy);
-    if (!decision->remedy && decision->verdict != VERDICT_ALLOW)
-        ENCODE_LITERAL(out, ",\"remedy\":null");
-    if (decision->is_probe)
-        ENCODE_LITERAL(out, ",\"probe\":true");
 }

@@ -4,10 +4,11 @@
  */
 #pragma once
 
+#include <stdint.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/buffer.h"
-#include "log/decision.h"
 
 /* An inline buffer_add. A line has some thirty pieces, and calls would be a third of its cost. */
 static inline void encode_raw(struct buffer *out, const char *bytes, size_t length)
@@ -30,6 +31,8 @@ static inline void encode_raw(struct buffer *out, const char *bytes, size_t leng
  * read as such an escape becomes \x5c.
  */
 void encode_string(struct buffer *out, const char *text);
+/* The same without the quotes. */
+void encode_contents(struct buffer *out, const char *text);
 /* Turns a parsed string back into the bytes that encode_string was given, in place. */
 void encode_undo(char *text);
 void encode_number(struct buffer *out, uint64_t number);
@@ -46,5 +49,3 @@ struct line_opening {
 
 /* Returns a line's start, up to its time. The length is always sizeof(cache->text) - 1. */
 const char *encode_opening(struct line_opening *cache, struct timespec time);
-/* Adds the members from "event" on, except "count". */
-void encode_decision(struct buffer *out, const struct decision *decision);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/hash_table.h"
 #include "log/encode.h"
+#include "log/encode_decision.h"
 #include "log/mask.h"
 #include "log/probe.h"
 #include "log/summary.h"
@@ -36,9 +37,9 @@ struct repeats {
 
 /* Recent decisions, whose repeats are counted instead of written. */
 struct fold {
-    struct hash_table keys;                   /* their encoded members */
-    struct repeats repeats[MAX_FOLD_ENTRIES]; /* one for each key */
-    uint64_t ends_ms; /* when the repeats are written and the keys are dropped */
+    struct hash_table keys;  /* their encoded members */
+    struct repeats *repeats; /* one for each key; made at the first, since most runs have none */
+    uint64_t ends_ms;        /* when the repeats are written and the keys are dropped */
 };
 
 struct logger {
@@ -48,6 +49,7 @@ struct logger {
     string_list secrets;
     struct buffer members; /* the encoded members of the line being built */
     struct line_opening opening;
+    struct decision_encoder encoder;
     struct fold fold;
     struct fold *probes; /* only in a scope's log */
     struct log_writer writer;
@@ -86,6 +88,12 @@ struct logger *logger_new(const struct logger_options *options)
     return logger;
 }
 
+static void fold_free(struct fold *fold)
+{
+    hash_table_free(&fold->keys);
+    free(fold->repeats);
+}
+
 void logger_free(struct logger *logger)
 {
     if (!logger)
@@ -95,9 +103,10 @@ void logger_free(struct logger *logger)
     string_list_free(&logger->secrets);
     buffer_free(&logger->sandbox);
     buffer_free(&logger->members);
-    hash_table_free(&logger->fold.keys);
+    decision_encoder_free(&logger->encoder);
+    fold_free(&logger->fold);
     if (logger->probes)
-        hash_table_free(&logger->probes->keys);
+        fold_free(logger->probes);
     free(logger->probes);
     log_writer_free(&logger->writer);
     summary_free(&logger->summary);
@@ -203,6 +212,8 @@ static bool is_repeat(struct logger *logger, struct fold *fold, struct timespec 
     if (fold->keys.entries.count >= MAX_FOLD_ENTRIES || fold->keys.keys.length >= MAX_FOLD_BYTES)
         end_fold(logger, fold);
     size_t known = fold->keys.entries.count;
+    if (!fold->repeats)
+        fold->repeats = xreallocarray(NULL, MAX_FOLD_ENTRIES, sizeof(*fold->repeats));
     if (!known)
         fold->ends_ms = clock_now_ms() + (fold == logger->probes ? PROBE_FOLD_MS : FOLD_MS);
     uint32_t number = hash_table_add(&fold->keys, logger->members.data, logger->members.length);
@@ -214,7 +225,7 @@ static bool is_repeat(struct logger *logger, struct fold *fold, struct timespec 
 static void encode(struct logger *logger, const struct decision *decision)
 {
     logger->members.length = 0;
-    encode_decision(&logger->members, decision);
+    encode_decision(&logger->encoder, decision, &logger->members);
 }
 
 /* Each login or sudo is a new process, which probes the same things as the last. */
