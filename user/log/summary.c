@@ -16,7 +16,10 @@ static enum summary_kind kind_of(const struct decision *denial)
 {
     if (!op_is_on_file(denial->op))
         return SUMMARY_OTHER;
-    return strstr(denial->target, "/.") ? SUMMARY_HIDDEN_FILE : SUMMARY_FILE;
+    for (const char *dot = denial->target; *dot && (dot = strchr(dot + 1, '.'));)
+        if (dot[-1] == '/')
+            return SUMMARY_HIDDEN_FILE;
+    return SUMMARY_FILE;
 }
 
 static void fill_entry(struct summary_entry *entry, const struct decision *denial)
