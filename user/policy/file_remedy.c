@@ -4,23 +4,46 @@
 #include "base/text.h"
 #include "policy/file_verdict.h"
 
-char *origin_remedy(const struct origin *origin)
+static char *take_remedy(struct buffer *remedy)
 {
-    if (origin->is_base)
-        return NULL;
-    if (text_starts_with(origin->text, "--"))
-        return xasprintf("remove the option %s", origin->text);
-    if (text_starts_with(origin->text, "profile:"))
-        return xasprintf("do without %s", origin->text);
-    return xasprintf("remove the rule at %s", origin->text);
+    return remedy->length ? buffer_take(remedy) : NULL;
 }
 
-static char *lift(const struct file_rule *rule)
+void remedy_add_flag(struct buffer *out, const char *flag, const char *value)
+{
+    buffer_add_text(out, flag);
+    buffer_add_char(out, ' ');
+    text_add_shell_word(out, value);
+}
+
+void origin_add_remedy(struct buffer *out, const struct origin *origin)
+{
+    if (origin->is_base)
+        return;
+    if (text_starts_with(origin->text, "--"))
+        buffer_add_text(out, "remove the option ");
+    else if (text_starts_with(origin->text, "profile:"))
+        buffer_add_text(out, "do without ");
+    else
+        buffer_add_text(out, "remove the rule at ");
+    buffer_add_text(out, origin->text);
+}
+
+char *origin_remedy(const struct origin *origin)
+{
+    struct buffer remedy = {0};
+    origin_add_remedy(&remedy, origin);
+    return take_remedy(&remedy);
+}
+
+static void add_lifting(struct buffer *out, const struct file_rule *rule)
 {
     if (rule->is_absolute)
-        return NULL;
-    return rule->protection ? text_of_flag("--unprotect", rule->protection)
-                            : origin_remedy(&rule->origin);
+        return;
+    if (rule->protection)
+        remedy_add_flag(out, "--unprotect", rule->protection);
+    else
+        origin_add_remedy(out, &rule->origin);
 }
 
 /* No rule allows a change in /proc, or opens the /proc/PID of a process outside the sandbox. */
@@ -33,9 +56,11 @@ static bool is_decided_without_rules(enum file_op op, const char *path)
 static bool only_links_refuse(const struct policy *policy, enum file_op op,
                               const struct file_facts *object)
 {
+    if (!object->has_other_links)
+        return false;
     struct file_facts alone = *object;
     alone.has_other_links = false;
-    return object->has_other_links && !file_check(policy, op, &alone).error;
+    return !file_check(policy, op, &alone).error;
 }
 
 const char *file_reason(const struct policy *policy, enum file_op op,
@@ -57,29 +82,45 @@ const char *file_reason(const struct policy *policy, enum file_op op,
 char *file_move_remedy(const struct file_verdict *verdict)
 {
     const struct file_rule *rule = verdict->rule;
-    AUTO_FREE char *other = rule && rule->effects & FILE_RESTRICTIONS ? lift(rule) : NULL;
-    return xasprintf("copy it and remove the original, as mv does%s%s", other ? "; or " : "",
-                     other ? other : "");
+    AUTO_BUFFER struct buffer other = {0};
+    if (rule && rule->effects & FILE_RESTRICTIONS)
+        add_lifting(&other, rule);
+    return xasprintf("copy it and remove the original, as mv does%s%s", other.length ? "; or " : "",
+                     buffer_text(&other));
+}
+
+static bool can_be_granted(enum file_op op, const struct file_facts *object)
+{
+    if (is_decided_without_rules(op, object->path))
+        return false;
+    return object->type != FILE_TYPE_DEVICE ||
+           (op != FILE_OP_CREATE && path_covers("/dev", object->path));
+}
+
+void file_add_remedy(struct buffer *out, const struct policy *policy, enum file_op op,
+                     const struct file_facts *object, const struct file_verdict *verdict)
+{
+    if (!verdict->error)
+        return;
+    if (verdict->rule && (verdict->rule->effects & FILE_RESTRICTIONS)) {
+        add_lifting(out, verdict->rule);
+    } else if (!can_be_granted(op, object)) {
+        return;
+    } else if (only_links_refuse(policy, op, object)) {
+        remedy_add_flag(out, "--unprotect", PROTECTION_HARD_LINKS);
+    } else if (op == FILE_OP_CONNECT) {
+        AUTO_FREE char *destination = xasprintf("unix:%s", object->path);
+        remedy_add_flag(out, "--net", destination);
+    } else {
+        remedy_add_flag(out, op == FILE_OP_READ || op == FILE_OP_EXEC ? "--read" : "--write",
+                        object->path);
+    }
 }
 
 char *file_remedy(const struct policy *policy, enum file_op op, const struct file_facts *object,
                   const struct file_verdict *verdict)
 {
-    if (!verdict->error)
-        return NULL;
-    if (verdict->rule && (verdict->rule->effects & FILE_RESTRICTIONS))
-        return lift(verdict->rule);
-    if (is_decided_without_rules(op, object->path))
-        return NULL;
-    if (object->type == FILE_TYPE_DEVICE &&
-        (op == FILE_OP_CREATE || !path_covers("/dev", object->path)))
-        return NULL;
-    if (only_links_refuse(policy, op, object))
-        return text_of_flag("--unprotect", PROTECTION_HARD_LINKS);
-    if (op == FILE_OP_CONNECT) {
-        AUTO_FREE char *destination = xasprintf("unix:%s", object->path);
-        return text_of_flag("--net", destination);
-    }
-    return text_of_flag(op == FILE_OP_READ || op == FILE_OP_EXEC ? "--read" : "--write",
-                        object->path);
+    struct buffer remedy = {0};
+    file_add_remedy(&remedy, policy, op, object, verdict);
+    return take_remedy(&remedy);
 }

@@ -1,6 +1,7 @@
 /* The file evaluator, which both engines must agree with. It makes no system call. */
 #pragma once
 
+#include "base/buffer.h"
 #include "policy/model.h"
 
 /* rename(2) needs these at both ends, so a pattern that grants no more cannot stop a move. */
@@ -61,3 +62,10 @@ const char *file_reason(const struct policy *policy, enum file_op op,
                         const struct file_facts *object, const struct file_verdict *verdict);
 /* Words that say how to drop a restriction from this origin. NULL for the base's. */
 char *origin_remedy(const struct origin *origin);
+
+/* file_remedy, origin_remedy and text_of_flag for a flood: these add to a buffer, or add nothing.
+ */
+void file_add_remedy(struct buffer *out, const struct policy *policy, enum file_op op,
+                     const struct file_facts *object, const struct file_verdict *verdict);
+void origin_add_remedy(struct buffer *out, const struct origin *origin);
+void remedy_add_flag(struct buffer *out, const char *flag, const char *value);

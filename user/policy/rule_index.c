@@ -44,8 +44,8 @@ void rule_index_build(struct policy *policy)
     }
 }
 
-static void visit_bucket(const struct policy *policy, uint32_t hash, rule_visitor *visit,
-                         void *context)
+static inline void visit_bucket(const struct policy *policy, uint32_t hash, rule_visitor *visit,
+                                void *context)
 {
     const struct rule_link *links = policy->index.links;
     for (uint32_t number = *bucket_of(&policy->index, hash); number; number = links[number].next)
@@ -60,10 +60,11 @@ void rule_index_visit(const struct policy *policy, const char *path, rule_visito
     if (index->count && *path == '/') {
         uint32_t hash = ROOT_HASH;
         visit_bucket(policy, hash, visit, context);
-        for (const char *byte = path + 1; *byte; byte++) {
-            hash = hash_step(hash, *byte);
-            if (byte[1] == '/' || !byte[1])
-                visit_bucket(policy, hash, visit, context);
+        for (const char *byte = path + 1; *byte;) {
+            do
+                hash = hash_step(hash, *byte++);
+            while (*byte && *byte != '/');
+            visit_bucket(policy, hash, visit, context);
         }
     }
     for (uint32_t number = index->with_except; number; number = index->links[number].next)

@@ -42,5 +42,5 @@ void broker_decision_complete(struct decoder *decoder, struct decision *decision
     decode_address(decoder, &event, decision);
     decision->target = buffer_text(&decoder->paths[0]);
     decision->other = NULL;
-    decision->remedy = decoder->remedy;
+    decision->remedy = decoder_remedy(decoder);
 }

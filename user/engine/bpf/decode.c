@@ -11,7 +11,7 @@ _Static_assert((int)EVENT_READ == (int)OP_READ && (int)EVENT_ATTR == (int)OP_ATT
                    (int)EVENT_SOCKET == (int)OP_SOCKET && (int)EVENT_SYSTEM == (int)OP_SYSTEM,
                "an event's op is the log's");
 
-#define NANOSECONDS 1000000000LL
+#define NANOSECONDS UINT64_C(1000000000)
 
 static const char *const subject_names[] = {
     [SUBJECT_OUTSIDE_SOCKET] = "socket from outside",
@@ -53,15 +53,21 @@ static const char *const subject_reasons[SUBJECT_COUNT] = {
     [SUBJECT_QUOTA] = "the sandbox holds too many temporary entries, links and IPC objects",
 };
 
-static struct timespec wall_time(uint64_t boot_ns)
+static uint64_t read_clock(clockid_t clock)
 {
-    struct timespec wall;
-    struct timespec boot;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    clock_gettime(CLOCK_BOOTTIME, &boot);
-    uint64_t ns =
-        (uint64_t)((wall.tv_sec - boot.tv_sec) * NANOSECONDS + wall.tv_nsec - boot.tv_nsec) +
-        boot_ns;
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * NANOSECONDS + (uint64_t)time.tv_nsec;
+}
+
+/* One reading of the clocks serves all the events that happened before it. */
+static struct timespec wall_time(struct decoder *decoder, uint64_t boot_ns)
+{
+    if (boot_ns >= decoder->clocks.boot_ns) {
+        decoder->clocks.wall_ns = read_clock(CLOCK_REALTIME);
+        decoder->clocks.boot_ns = read_clock(CLOCK_BOOTTIME);
+    }
+    uint64_t ns = decoder->clocks.wall_ns - decoder->clocks.boot_ns + boot_ns;
     return (struct timespec){.tv_sec = (time_t)(ns / NANOSECONDS),
                              .tv_nsec = (long)(ns % NANOSECONDS)};
 }
@@ -93,9 +99,13 @@ static bool lists_processes(const struct event *event, const char *comm)
 
 void decoder_reset(struct decoder *decoder)
 {
-    free(TAKE_PTR(decoder->remedy));
-    buffer_truncate(&decoder->paths[0], 0);
-    buffer_truncate(&decoder->paths[1], 0);
+    /* Not buffer_truncate: these bytes need no wiping, and each use adds to them first. */
+    decoder->paths[0].length = decoder->paths[1].length = decoder->remedy.length = 0;
+}
+
+const char *decoder_remedy(const struct decoder *decoder)
+{
+    return decoder->remedy.length ? decoder->remedy.data : NULL;
 }
 
 bool decode_event(struct decoder *decoder, const struct event *event, size_t size,
@@ -111,7 +121,7 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
     enum verdict refusal = event->is_audit ? VERDICT_WOULD_DENY : VERDICT_DENY;
     const char *reason = event->cause ? cause_texts[event->cause] : subject_reasons[event->subject];
     *out = (struct decision){
-        .time = wall_time(event->boot_ns),
+        .time = wall_time(decoder, event->boot_ns),
         .verdict = event->refused ? refusal : VERDICT_ALLOW,
         .op = event->op,
         .rule = "default",
@@ -134,7 +144,7 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
         decode_other(&decoder->paths[0], event);
     if (!out->target)
         out->target = buffer_text(&decoder->paths[0]);
-    out->remedy = decoder->remedy;
+    out->remedy = decoder_remedy(decoder);
     return true;
 }
 
@@ -142,5 +152,5 @@ void decoder_free(struct decoder *decoder)
 {
     buffer_free(&decoder->paths[0]);
     buffer_free(&decoder->paths[1]);
-    free(TAKE_PTR(decoder->remedy));
+    buffer_free(&decoder->remedy);
 }

@@ -12,9 +12,14 @@ struct decoder {
     const char *(*name_of)(void *context, const struct in6_addr *address);
     void *context;
 
+    struct {
+        uint64_t wall_ns;
+        uint64_t boot_ns;
+    } clocks; /* as last read */
+
     /* The last decision's strings point into the rest. */
     struct buffer paths[2];
-    char *remedy;
+    struct buffer remedy;
     char comm[17];
 };
 
@@ -23,8 +28,9 @@ bool decode_event(struct decoder *decoder, const struct event *event, size_t siz
                   struct decision *out);
 void decoder_free(struct decoder *decoder);
 
-/* The parts of decode_event. Each may set decoder->remedy. */
+/* The parts of decode_event. Each may add to decoder->remedy. */
 void decoder_reset(struct decoder *decoder);
+const char *decoder_remedy(const struct decoder *decoder);
 void decode_file(struct decoder *decoder, const struct event *event, struct decision *out);
 void decode_address(struct decoder *decoder, const struct event *event, struct decision *out);
 void decode_abstract(struct decoder *decoder, const struct event *event, struct decision *out);

@@ -10,14 +10,18 @@
 /* The names come from the file upward, each with a NUL after it. */
 static void add_names(struct buffer *path, const char *names, size_t length)
 {
-    if (!length)
+    if (!length) {
         buffer_add_char(path, '/');
-    while (length--) {
-        const char *before = memrchr(names, '\0', length);
-        size_t start = before ? (size_t)(before - names) + 1 : 0;
-        buffer_add_char(path, '/');
-        buffer_add(path, names + start, length - start);
-        length = start;
+        return;
+    }
+    /* A slash takes the place of each NUL, so this makes just the room, to fill from its end. */
+    buffer_add(path, names, length);
+    char *to = path->data + path->length;
+    for (const char *end = names + length; names < end;) {
+        size_t name_length = strnlen(names, (size_t)(end - names) - 1);
+        to = memcpy(to - name_length, names, name_length);
+        *--to = '/';
+        names += name_length + 1;
     }
 }
 
@@ -31,17 +35,19 @@ static enum file_type type_of(uint16_t mode)
 }
 
 static struct file_facts read_facts(struct decoder *decoder, const struct event *event, size_t end,
-                                    const char *prefix)
+                                    bool is_socket)
 {
     struct buffer *path = &decoder->paths[end];
     uint8_t facts = event->facts[end];
-    buffer_add_text(path, prefix);
+    if (is_socket)
+        buffer_add_text(path, UNIX_PREFIX);
+    size_t start = path->length;
     if (facts & FACT_CUT)
         buffer_add_text(path, "/...");
     add_names(path, (const char *)(event + 1) + (end ? event->text_length[0] : 0),
               event->text_length[end]);
     return (struct file_facts){
-        .path = buffer_text(path) + strlen(prefix),
+        .path = path->data + start,
         .type = type_of(event->mode),
         .is_own = facts & FACT_OWN,
         .is_public = facts & FACT_PUBLIC,
@@ -81,7 +87,8 @@ static void explain_move(struct decoder *decoder, const struct file_facts *sourc
     struct file_verdict verdict = file_check_rename(decoder->policy, &directory, destination);
     if (verdict.error && verdict.rule)
         out->rule = verdict.rule->origin.text;
-    decoder->remedy = file_move_remedy(&verdict);
+    AUTO_FREE char *remedy = file_move_remedy(&verdict);
+    buffer_add_text(&decoder->remedy, remedy);
     /* After EXDEV, mv copies the directory by itself. */
     out->is_probe = !strcmp(decoder->comm, "mv");
 }
@@ -90,13 +97,12 @@ void decode_file(struct decoder *decoder, const struct event *event, struct deci
 {
     const struct policy *policy = decoder->policy;
     enum file_op op = file_op_of(out->op);
-    struct file_facts object =
-        read_facts(decoder, event, 0, op == FILE_OP_CONNECT ? UNIX_PREFIX : "");
+    struct file_facts object = read_facts(decoder, event, 0, op == FILE_OP_CONNECT);
     struct file_verdict verdict = file_check(policy, op, &object);
 
     /* The target is the end that was refused, and the source if neither or both were. */
     if (out->op == OP_RENAME || out->op == OP_LINK) {
-        struct file_facts destination = read_facts(decoder, event, 1, "");
+        struct file_facts destination = read_facts(decoder, event, 1, false);
         struct file_verdict arrival = file_check(policy, FILE_OP_CREATE, &destination);
         out->other = destination.path;
         if (event->cause == CAUSE_MOVE) {
@@ -125,5 +131,5 @@ void decode_file(struct decoder *decoder, const struct event *event, struct deci
     if (!event->refused || event->cause != CAUSE_RULES || event->facts[0] & FACT_CUT)
         return;
     out->reason = file_reason(policy, op, &object, &verdict);
-    decoder->remedy = file_remedy(policy, op, &object, &verdict);
+    file_add_remedy(&decoder->remedy, policy, op, &object, &verdict);
 }

@@ -18,7 +18,7 @@ static bool name_rule(struct decoder *decoder, const struct net_verdict *verdict
         return false;
     out->rule = verdict->origin->text;
     if (!verdict->allowed)
-        decoder->remedy = origin_remedy(verdict->origin);
+        origin_add_remedy(&decoder->remedy, verdict->origin);
     return true;
 }
 
@@ -36,7 +36,7 @@ static void decode_arrival(struct decoder *decoder, const struct event *event,
         verdict =
             net_check_address(decoder->policy, event->protocol, sender, (uint16_t)event->number);
     if (!name_rule(decoder, &verdict, out) && event->refused)
-        decoder->remedy = xasprintf("--listen %u", event->port);
+        buffer_printf(&decoder->remedy, "--listen %u", event->port);
 }
 
 static bool is_localhost(const struct in6_addr *address)
@@ -50,7 +50,7 @@ static void suggest_destination(struct decoder *decoder, const struct event *eve
 {
     const char *target = buffer_text(&decoder->paths[0]);
     if (event->port == DNS_PORT) {
-        decoder->remedy = xstrdup("DNS works once a name is allowed: --net NAME");
+        buffer_add_text(&decoder->remedy, "DNS works once a name is allowed: --net NAME");
         return;
     }
     /* A look-up connects UDP sockets to sort its answers, and sends nothing. */
@@ -64,7 +64,7 @@ static void suggest_destination(struct decoder *decoder, const struct event *eve
         buffer_printf(&value, "localhost:%u", event->port);
     else
         buffer_add_text(&value, target);
-    decoder->remedy = text_of_flag("--net", value.data);
+    remedy_add_flag(&decoder->remedy, "--net", value.data);
 }
 
 /* A port scan causes a flood of events, and printf would be a quarter of the cost of each. */
@@ -122,5 +122,5 @@ void decode_abstract(struct decoder *decoder, const struct event *event, struct 
     struct net_verdict verdict = net_check_abstract(decoder->policy, target->data + start);
     if (!name_rule(decoder, &verdict, out) && event->refused &&
         !memchr(name, '\0', event->text_length[0]))
-        decoder->remedy = text_of_flag("--net", target->data);
+        remedy_add_flag(&decoder->remedy, "--net", target->data);
 }
