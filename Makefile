@@ -35,7 +35,8 @@ LIBRARY_SOURCES := $(call sources_in,base ipc log policy workspace engine host l
 BPFSBX_SOURCES := $(call sources_in,cli)
 # Finding and binding shared libraries is a sixth of a short run, so they are linked in where their
 # archives are installed. STATIC_LIBS=no is for packages that must follow the system's updates.
-SHARED_LIBS := -lyaml -ljansson -lcap -lz
+# libcap is first so that it lies among the pages that every run maps.
+SHARED_LIBS := -lcap -lyaml -ljansson -lz
 ARCHIVES := -Wl,-Bstatic $(SHARED_LIBS) -Wl,-Bdynamic
 STATIC_LIBS ?= $(shell echo 'int main(void) { return 0; }' | $(CC) -xc -fPIE -pie -o /dev/null - \
 	-Wl,-u,bpf_object__open_mem $(ARCHIVES) $(HELPER_ARCHIVES) 2>/dev/null && echo yes)
