@@ -3,6 +3,7 @@
 import fcntl
 import functools
 import os
+import platform
 import pty
 import select
 import signal
@@ -141,6 +142,26 @@ class RootsStartTest(EnforcementTest):
     test_exit_codes = StartTest.test_exit_codes
     test_descendants = StartTest.test_descendants_stay_confined_and_end_with_the_command
     test_standard_streams = StartTest.test_standard_streams_can_be_opened_by_name
+
+
+@only_on("bpf", "only there is the command the child of root's launcher")
+@only_if(platform.machine() == "x86_64", "on other processors the child is always a fork")
+class BorrowedMemoryTest(EnforcementTest):
+    def trace(self, options, *flags):
+        line = ["strace", "-qq", *options.split(), BPFSBX, "exec", "--engine", "bpf", *flags, "--", "echo", "ran"]
+        return self.run_outside(line, user=ROOT)
+
+    def test_a_child_that_could_be_traced_or_run_out_of_memory_gets_a_copy(self):
+        other = ["--user", self.user.name]
+        for flags, borrows in (other, True), (["--user", "root"], False), ([*other, "--memory", "16M"], False):
+            calls = self.assert_ok(self.trace("-e trace=clone3", *flags)).stderr.splitlines()
+            self.assertEqual(["CLONE_VM" in call for call in calls if "CLONE_INTO_CGROUP" in call], [borrows])
+
+    def test_the_launcher_outlives_a_child_that_is_killed_before_its_exec(self):
+        self.assert_ok(self.run_sandboxed([], ["true"], by_root=True))
+        result = self.trace("-f -e trace=capset -e inject=capset:signal=KILL", "--user", self.user.name)
+        self.assertEqual((result.returncode, result.stdout), (128 + signal.SIGKILL, ""))
+        self.assertEqual(sandbox_cgroups(), [])
 
 
 def is_stopped(pid):

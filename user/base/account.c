@@ -95,12 +95,9 @@ void account_resume(const struct account *account)
 
 bool account_is_privileged(void)
 {
-    cap_t held = cap_get_proc();
-    cap_flag_value_t value = CAP_CLEAR;
-    if (held)
-        (void)cap_get_flag(held, CAP_SETPCAP, CAP_EFFECTIVE, &value);
-    cap_free(held);
-    return geteuid() == 0 && value == CAP_SET;
+    struct __user_cap_header_struct self = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
+    return geteuid() == 0 && capget(&self, held) == 0 && held->effective & CAP_TO_MASK(CAP_SETPCAP);
 }
 
 /*
@@ -128,10 +125,9 @@ int account_become(const struct account *account, struct error *error)
                               setresuid(account->uid, account->uid, account->uid) < 0))
         return error_errno(error, "cannot become user %s", account->name);
 
-    cap_t none = cap_init();
-    int result = none ? cap_set_proc(none) : -1;
-    cap_free(none);
-    if (result < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+    struct __user_cap_header_struct self = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (capset(&self, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_errno(error, "cannot drop capabilities");
     return 0;
 }

@@ -2,30 +2,42 @@
 
 #include <fcntl.h>
 #include <linux/binfmts.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/path.h"
+#include "base/cleanup.h"
 #include "base/text.h"
+
+const char *program_search(const char *name, const char *search, char found[PATH_MAX])
+{
+    if (strchr(name, '/'))
+        return name;
+    *found = '\0';
+    for (const char *rest = search ? search : "/usr/bin:/bin", *end; rest;
+         rest = *end ? end + 1 : NULL) {
+        end = strchrnul(rest, ':');
+        const char *joint = end == rest ? "./" : end[-1] == '/' ? "" : "/";
+        char path[PATH_MAX];
+        struct stat status;
+        if (snprintf(path, PATH_MAX, "%.*s%s%s", (int)(end - rest), rest, joint, name) >=
+                PATH_MAX ||
+            stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+            continue;
+        bool can_run = access(path, X_OK) == 0;
+        if (can_run || !*found)
+            memcpy(found, path, strlen(path) + 1);
+        if (can_run)
+            break;
+    }
+    return *found ? found : NULL;
+}
 
 char *program_find_on_path(const char *name, const char *search)
 {
-    if (strchr(name, '/'))
-        return xstrdup(name);
-    AUTO_FREE char *directories = xstrdup(search ? search : "/usr/bin:/bin");
-    AUTO_FREE char *fallback = NULL;
-    for (char *rest = directories; rest;) {
-        const char *directory = strsep(&rest, ":");
-        AUTO_FREE char *path = path_join(*directory ? directory : ".", name);
-        struct stat status;
-        if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
-            continue;
-        if (access(path, X_OK) == 0)
-            return TAKE_PTR(path);
-        if (!fallback)
-            fallback = TAKE_PTR(path);
-    }
-    return TAKE_PTR(fallback);
+    char found[PATH_MAX];
+    return xstrdup_or_null(program_search(name, search, found));
 }
 
 char *program_find_interpreter(const char *path)

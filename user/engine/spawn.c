@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/cleanup.h"
-#include "base/path.h"
 #include "base/program_path.h"
+#include "base/text.h"
 
 static int close_others_on_exec(const struct inherited_fds *fds)
 {
@@ -15,6 +13,14 @@ static int close_others_on_exec(const struct inherited_fds *fds)
     for (size_t i = STDIO_COUNT; result == 0 && i < fds->count; i++)
         result = fcntl(fds->items[i], F_SETFD, 0);
     return result;
+}
+
+static const char *search_path_of(char *const *environment)
+{
+    for (; *environment; environment++)
+        if (text_starts_with(*environment, "PATH="))
+            return *environment + strlen("PATH=");
+    return NULL;
 }
 
 int spawn_exec(const struct spawn_request *request, struct error *error)
@@ -31,11 +37,11 @@ int spawn_exec(const struct spawn_request *request, struct error *error)
         (void)signal(SIGCHLD, SIG_IGN);
     (void)sigprocmask(SIG_SETMASK, request->signal_mask, NULL);
 
-    environ = (char **)request->environment;
     const char *name = request->arguments[0];
-    AUTO_FREE char *program = program_find_on_path(name, getenv("PATH"));
+    char found[PATH_MAX];
+    const char *program = program_search(name, search_path_of(request->environment), found);
     if (program)
-        execvp(program, request->arguments);
+        execvpe(program, request->arguments, request->environment);
     if (program && (errno != ENOENT || access(program, F_OK) == 0)) {
         error_format_errno(error, "cannot run %s", program);
         return EXIT_CANNOT_RUN;

@@ -18,5 +18,8 @@ struct spawn_request {
 
 /* Gives each of `fds` its number, and moves *other out of their way. 0, or -1 and errno. */
 int spawn_install_fds(const struct inherited_fds *numbers, int *fds, int *other);
-/* Becomes the command. Returns only if it fails, with the status for bpfsbx to exit with. */
+/*
+ * Becomes the command. Returns only if it fails, with the status for bpfsbx to exit with. It does
+ * not use the heap, which may be the launcher's.
+ */
 int spawn_exec(const struct spawn_request *request, struct error *error);

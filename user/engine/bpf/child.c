@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "ipc/message.h"
+#include "base/alloc.h"
 
 /* In place of an exit status: the BPF programs are attached and refuse nothing. */
 enum {
@@ -44,17 +44,48 @@ static void open_inherited(const struct inherited_fds *fds, struct inherited_fil
     }
 }
 
-static int become_command(struct engine *engine, const struct spawn_request *request,
-                          pid_t launcher, struct error *error)
+struct child {
+    const struct engine *engine;
+    const struct spawn_request *request;
+    pid_t launcher;
+    int to_launcher;
+};
+
+struct failure {
+    int status; /* to exit with, or HOOKS_ARE_INERT */
+    struct error error;
+};
+
+static int become_command(const struct child *child, struct error *error)
 {
-    if (account_become(engine->options.user, error) < 0)
+    if (account_become(child->engine->options.user, error) < 0)
         return EXIT_REFUSED;
     /* A change of user clears the death signal, so it is set afterwards. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher) {
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != child->launcher) {
         error_format_errno(error, "cannot tie the command to its launcher");
         return EXIT_REFUSED;
     }
-    return spawn_exec(request, error);
+    return spawn_exec(child->request, error);
+}
+
+static int run_child(void *context)
+{
+    const struct child *child = context;
+    struct failure failure = {.status = HOOKS_ARE_INERT};
+    if (child->engine->helper->is_proven || hooks_refuse())
+        failure.status = become_command(child, &failure.error);
+    (void)send(child->to_launcher, &failure, sizeof(failure), MSG_NOSIGNAL);
+    return failure.status;
+}
+
+static pid_t start_child(struct engine *engine, const struct spawn_request *request,
+                         int to_launcher, struct error *error)
+{
+    AUTO(inherited_files_close) struct inherited_files files = {0};
+    open_inherited(request->fds, &files);
+    struct child child = {
+        .engine = engine, .request = request, .launcher = getpid(), .to_launcher = to_launcher};
+    return engine->helper->methods->start(engine->helper, &files, run_child, &child, error);
 }
 
 int child_enter(struct engine *engine, const struct spawn_request *request, int *status,
@@ -66,37 +97,26 @@ int child_enter(struct engine *engine, const struct spawn_request *request, int 
         return error_errno(error, "cannot make a socket pair");
     AUTO_CLOSE int from_child = ends[0];
     AUTO_CLOSE int to_launcher = ends[1];
-    pid_t launcher = getpid();
     struct helper *helper = engine->helper;
-    AUTO(inherited_files_close) struct inherited_files files = {0};
-    open_inherited(request->fds, &files);
-    pid_t pid = helper->methods->fork(helper, &files, error);
+    pid_t pid = start_child(engine, request, to_launcher, error);
     if (pid < 0)
         return pid;
-    if (pid == 0) {
-        *error->text = '\0';
-        int failure = helper->is_proven || hooks_refuse()
-                          ? become_command(engine, request, launcher, error)
-                          : HOOKS_ARE_INERT;
-        /* The reply's code is that status, not an errno. */
-        message_reply(to_launcher, -failure, error, NULL, -1);
-        _exit(failure);
-    }
 
     /* exec(2) closes the child's end, so no message means success. */
     close_fd(&to_launcher);
-    AUTO(message_free) struct message reply = {0};
-    if (message_receive(from_child, &reply) < 0) {
+    struct failure failure;
+    if (TEMP_FAILURE_RETRY(recv(from_child, &failure, sizeof(failure), MSG_WAITALL)) !=
+        sizeof(failure)) {
         helper->is_proven = true;
         *VECTOR_PUSH(&engine->children) = pid;
         return pid;
     }
     (void)waitpid(pid, NULL, 0);
-    int failure = -message_take_result(&reply, error);
-    if (failure == HOOKS_ARE_INERT)
+    if (failure.status == HOOKS_ARE_INERT)
         return support_explain_inert(error);
     helper->is_proven = true;
-    *status = failure;
+    *error = failure.error;
+    *status = failure.status;
     return -ENOEXEC;
 }
 

@@ -8,6 +8,7 @@
 #include "base/account.h"
 #include "engine/bpf/plan.h"
 #include "engine/bpf/support.h"
+#include "engine/helper/clone.h"
 #include "engine/helper/protocol.h"
 #include "engine/privileged/cgroup.h"
 #include "engine/privileged/ring.h"
@@ -26,10 +27,12 @@ struct helper_methods {
     /* Takes the plan. A second one replaces the first. */
     int (*install)(struct helper *helper, struct compiled_plan *plan, struct error *error);
     /*
-     * Like fork. The child is in the sandbox before this returns in it. The files replace those of
-     * any earlier command, and the caller still calls inherited_files_close.
+     * Calls `run` in a child that is in the sandbox, and gives its pid. The child may borrow the
+     * caller's memory, as after vfork(2). The files replace those of any earlier command, and the
+     * caller still calls inherited_files_close.
      */
-    pid_t (*fork)(struct helper *helper, struct inherited_files *files, struct error *error);
+    pid_t (*start)(struct helper *helper, struct inherited_files *files, child_fn *run,
+                   void *context, struct error *error);
     /* Passes on waiting events. 1 if more may wait, 0 if not, or -errno if the helper is gone. */
     int (*drain)(struct helper *helper);
     /* The same, for every event so far, even those that the other side is still gathering. */

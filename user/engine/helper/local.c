@@ -1,8 +1,4 @@
 /* Root's launcher is its own helper, which spares each start an exec(2). */
-#include <linux/sched.h>
-#include <signal.h>
-#include <sys/syscall.h>
-
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "engine/helper/helper.h"
@@ -13,6 +9,7 @@ struct local_helper {
     struct helper base;
     struct resources resources;
     struct watchdog watchdog;
+    bool limits_memory;
 };
 
 static struct resources *resources_of(struct helper *helper)
@@ -28,6 +25,7 @@ static struct watchdog *watchdog_of(struct helper *helper)
 static int local_limit(struct helper *helper, enum cgroup_limit kind, uint64_t value,
                        struct error *error)
 {
+    ((struct local_helper *)helper)->limits_memory |= kind == LIMIT_MEMORY;
     return resources_limit(resources_of(helper), kind, value, error);
 }
 
@@ -36,12 +34,9 @@ static int local_install(struct helper *helper, struct compiled_plan *plan, stru
     return resources_install(resources_of(helper), plan, error);
 }
 
-/* CLONE_INTO_CGROUP avoids the RCU grace period that a write to cgroup.procs waits for. */
-static pid_t local_fork(struct helper *helper, struct inherited_files *files, struct error *error)
+static pid_t local_start(struct helper *helper, struct inherited_files *files, child_fn *run,
+                         void *context, struct error *error)
 {
-    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP,
-                                   .exit_signal = SIGCHLD,
-                                   .cgroup = (__u64)resources_of(helper)->cgroup};
     int result = resources_limit_core_dumps(resources_of(helper), 0, error);
     if (result == 0)
         result = resources_set_inherited(resources_of(helper), files, error);
@@ -49,7 +44,9 @@ static pid_t local_fork(struct helper *helper, struct inherited_files *files, st
         result = watchdog_start(watchdog_of(helper), resources_of(helper)->cgroup, error);
     if (result < 0)
         return result;
-    pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+    /* The out-of-memory killer passes over a child that has borrowed its parent's memory. */
+    bool may_borrow = !((struct local_helper *)helper)->limits_memory;
+    pid_t pid = clone_into_cgroup(resources_of(helper)->cgroup, may_borrow, run, context);
     return pid < 0 ? error_errno(error, "cannot start a process in the sandbox") : pid;
 }
 
@@ -82,7 +79,7 @@ static struct limit_counts local_close(struct helper *helper)
 
 int helper_open_local(const struct slot_record *record, struct helper **out, struct error *error)
 {
-    static const struct helper_methods methods = {local_limit, local_install, local_fork,
+    static const struct helper_methods methods = {local_limit, local_install, local_start,
                                                   local_drain, local_flush,   local_close};
     AUTO_FREE struct local_helper *helper = xcalloc(1, sizeof(*helper));
     int result = resources_open(record, &helper->resources, error);

@@ -98,7 +98,8 @@ static int admit(struct helper *helper, pid_t pid, const struct inherited_files 
 }
 
 /* As the launcher's own child, the command keeps the caller's terminal, session and limits. */
-static pid_t remote_fork(struct helper *helper, struct inherited_files *files, struct error *error)
+static pid_t remote_start(struct helper *helper, struct inherited_files *files, child_fn *run,
+                          void *context, struct error *error)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -115,7 +116,7 @@ static pid_t remote_fork(struct helper *helper, struct inherited_files *files, s
         if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || write(wait_for_go, &byte, 1) != 1 ||
             TEMP_FAILURE_RETRY(read(wait_for_go, &byte, 1)) != 1)
             _exit(EXIT_REFUSED);
-        return 0;
+        _exit(run(context));
     }
     close_fd(&wait_for_go);
     int result = TEMP_FAILURE_RETRY(read(go, &byte, 1)) == 1
@@ -168,7 +169,7 @@ static struct limit_counts remote_close(struct helper *helper)
 int helper_open_remote(int socket, const struct slot_record *record, struct helper **out,
                        struct error *error)
 {
-    static const struct helper_methods methods = {remote_limit, remote_install, remote_fork,
+    static const struct helper_methods methods = {remote_limit, remote_install, remote_start,
                                                   remote_drain, remote_flush,   remote_close};
     struct remote_helper *remote = xcalloc(1, sizeof(*remote));
     remote->base = (struct helper){.methods = &methods, .fd = socket};

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/cleanup.h"
 #include "engine/privileged/clean_up.h"
 #include "engine/privileged/install.h"
 
@@ -275,12 +275,12 @@ void resources_close(struct resources *resources)
 
 int resources_limit_core_dumps(const struct resources *resources, pid_t pid, struct error *error)
 {
-    AUTO_BUFFER struct buffer pattern = {0};
     if (resources->plan->head.flags & PLAN_AUDIT)
         return 0;
     /* A pattern that cannot be read may name a handler. */
-    if (file_read_at(AT_FDCWD, "/proc/sys/kernel/core_pattern", 4096, &pattern) == 0 &&
-        *buffer_text(&pattern) != '|')
+    AUTO_CLOSE int pattern = open("/proc/sys/kernel/core_pattern", O_RDONLY | O_CLOEXEC);
+    char first;
+    if (read(pattern, &first, 1) == 1 && first != '|')
         return 0;
     /* The kernel takes exactly 1, and not 0, to mean that no handler may be run. */
     const struct rlimit one = {1, 1};
