@@ -10,7 +10,7 @@ from typing import Any
 
 from bench_open import policy_of
 from bench_start import TRUE
-from rig import BPFSBX, IS_GUEST, MEASURE, SECRET, STRAIN, Rig
+from rig import AS_DEV, BPFSBX, IS_GUEST, MEASURE, SCOPE, SECRET, STRAIN, Rig
 from rows import Figure, Peers, Row, bounded, counted
 
 SANDBOX_MAPS = ("plans", "nodes", "patterns", "prefixes", "net_rules", "owned", "holders")
@@ -106,20 +106,28 @@ def launchers_memory(rig: Rig) -> list[Row]:
     ]
 
 
+def idle_kibibytes() -> int:
+    counters = settled_kernel_kibibytes()
+    # A ring's pages are in none of those counters.
+    rings: int = sum(each["max_entries"] for each in bpftool("map") if each["type"] == "ringbuf")
+    return counters + rings // 1024
+
+
 def idle_memory(rig: Rig) -> list[Row]:
     """Only for a guest, where nothing else has programs or maps."""
     limit = 16_000_000 // 1024
     rig.run([BPFSBX, "unload"])
     unloaded = settled_kernel_kibibytes()
     rig.prove(rig.sandbox())
-    grown = settled_kernel_kibibytes() - unloaded
-    # A ring's pages are in none of those counters.
-    rings = sum(each["max_entries"] for each in bpftool("map") if each["type"] == "ringbuf")
-    rows = [bounded("Idle KiB, by the kernel's growth", grown + rings // 1024, limit, "KiB")]
+    rows = [bounded("Idle KiB, by the kernel's growth", idle_kibibytes() - unloaded, limit, "KiB")]
     # Before 6.4 the kernel reports what a map may grow to, not what it holds.
     if [int(n) for n in re.findall(r"\d+", platform.release())] >= [6, 4]:
         held = sum(each["bytes_memlock"] for kind in ("map", "prog") for each in bpftool(kind))
         rows.append(bounded("Idle KiB, as programs and maps report", held // 1024, limit, "KiB"))
+    with rig.daemon(SCOPE):
+        rig.run([*AS_DEV, MEASURE, "refused", SECRET])
+    rows.append(bounded("Idle KiB with a scope in force", idle_kibibytes() - unloaded, limit, "KiB"))
+    rig.run([BPFSBX, "unload", "--force"])
     return rows
 
 

@@ -29,6 +29,6 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
         rig.measure(*steps, under=rig.sandbox(*flags)).over(peers["bare"]) for flags in policies
     )
     return [
-        Row("Added to an open, with **/.env", ours, "Landlock", peers["Landlock"], 0.75, 0.5),
+        Row("Added to an open, with **/.env", ours, "Landlock", peers["Landlock"], 0.52, 0.3),
         Row("Added to an open, 10,000 rules", many, "10 rules", few, 1.25, 1.0),
     ]

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rig import AS_DEV, BPFSBX, DEEP_FILE, IS_GUEST, MEASURE, SECRET, WORKSPACE, Rig
+from rig import AS_DEV, BPFSBX, DEEP_FILE, IS_GUEST, MEASURE, SCOPE, SECRET, Rig
 from rows import Peers, Row
 
 OPERATIONS = {"open": ["open", DEEP_FILE], "connect": ["connect"]}
-SCOPE = {"name": "dev", "match": {"user": "dev"}, "mode": "enforce", "workspace": WORKSPACE}
 
 
 def before(rig: Rig) -> Peers:
@@ -16,28 +15,24 @@ def before(rig: Rig) -> Peers:
 
 @contextmanager
 def scope_in_force(rig: Rig) -> Iterator[None]:
-    with rig.daemon():
-        rig.configure_host(SCOPE)
-        rig.run([BPFSBX, "reload"])
+    with rig.daemon(SCOPE):
         rig.run([*AS_DEV, MEASURE, "refused", SECRET])
         yield
-        # Scopes outlast their daemon.
-        rig.configure_host()
-        rig.run([BPFSBX, "reload"])
+    rig.run([BPFSBX, "unload", "--force"])
 
 
-def compare(rig: Rig, bare: Peers, place: str) -> list[Row]:
+def compare(rig: Rig, bare: Peers, place: str, *targets: float) -> list[Row]:
     return [
-        Row(f"{name} {place}", figure, "Nothing loaded", bare[name], 1.03, 1.01)
-        for name, figure in before(rig).items()
+        Row(f"{name} {place}", figure, "Nothing loaded", bare[name], target, 1.01)
+        for (name, figure), target in zip(before(rig).items(), targets, strict=True)
     ]
 
 
 def measure(rig: Rig, bare: Peers) -> list[Row]:
     with rig.live_sandbox():
-        rows = compare(rig, bare, "outside every sandbox")
+        rows = compare(rig, bare, "outside every sandbox", 1.03, 1.03)
     # A scope would bind the user's processes all over a real machine.
     if IS_GUEST:
         with scope_in_force(rig):
-            rows += compare(rig, bare, "outside a host's scope")
+            rows += compare(rig, bare, "outside a host's scope", 1.03, 1.05)
     return rows

@@ -1,10 +1,12 @@
 """Running `true` in a sandbox, from start to exit."""
 
+import subprocess
+import time
 from collections.abc import Callable
 from pathlib import Path
 
-from rig import AS_DEV, BPFSBX, IS_GUEST, SECRET, WORKSPACE, Rig
-from rows import Figure, Peers, Row
+from rig import AS_DEV, BPFSBX, IS_GUEST, SCOPE, SECRET, WORKSPACE, Rig
+from rows import Figure, Peers, Row, bounded
 
 RUNS = "9"
 TURNS = 1 if IS_GUEST else 9
@@ -17,7 +19,8 @@ network: {{allow: [{{host: api.example.test, requests: GET /, credential: api}}]
 credentials: {{api: {{env: API_KEY, file: {SECRET}, header: x-api-key}}}}
 """
 POLICY = f"{WORKSPACE}/inspected.yaml"
-HOOKS_BOUNDS, OTHER_BOUNDS, ENTER_BOUNDS = (0.6, 0.4), (1, 0.7), (0.5, 0.3)
+ROOT_BOUNDS, DAEMON_BOUNDS, OTHER_BOUNDS, ENTER_BOUNDS = (0.49, 0.35), (0.8, 0.5), (1, 0.7), (0.5, 0.3)
+MOST_TO_LOAD = 2 * 10**9
 
 
 def take_turns(sample: Callable[..., list[int]], sandbox: list[str]) -> tuple[Figure, Figure]:
@@ -42,12 +45,30 @@ def before(rig: Rig) -> Peers:
     return {"landlock": landlock, "inspected": inspected, "bubblewrap": bubblewrap}
 
 
-def through_daemon(rig: Rig, bubblewrap: Figure) -> Row:
+def remount_cgroups(options: str) -> None:
+    subprocess.run(["mount", "--options-mode=ignore", "-o", options, "/sys/fs/cgroup"], check=True)
+
+
+def through_daemon(rig: Rig, bubblewrap: Figure) -> list[Row]:
     sandbox = [BPFSBX, "exec", "--quiet", "--"]
+    rows = []
     with rig.daemon():
         rig.prove([*AS_DEV, *sandbox])
-        ours = rig.measure("run", RUNS, *sandbox, TRUE, under=AS_DEV)
-    return Row("Warm exec, through the daemon", ours, "bubblewrap", bubblewrap, *HOOKS_BOUNDS)
+        # bpfsbx.service sets this option. A daemon that is started by hand goes without it.
+        for where, options in ("the service", "remount,favordynmods"), ("a bare daemon", "remount"):
+            remount_cgroups(options)
+            ours = rig.measure("run", RUNS, *sandbox, TRUE, under=AS_DEV)
+            rows.append(Row(f"Warm exec, through {where}", ours, "bubblewrap", bubblewrap, *DAEMON_BOUNDS))
+    return rows
+
+
+def start_daemon(rig: Rig, work: str, *scopes: object) -> Row:
+    rig.run([BPFSBX, "unload"])
+    began = time.monotonic_ns()
+    with rig.daemon(*scopes):
+        elapsed = time.monotonic_ns() - began
+    rig.run([BPFSBX, "unload", "--force"])
+    return bounded(work, elapsed, MOST_TO_LOAD, "")
 
 
 def measure(rig: Rig, peers: Peers) -> list[Row]:
@@ -66,12 +87,17 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
     # A first run cannot be proved beforehand; the next shows that what it loaded works.
     cold = rig.measure("run", "1", *rig.sandbox(), TRUE)
     inspected = peers["inspected"]
-    return [
-        *([warm("Warm exec -- true", [], *HOOKS_BOUNDS)] if has_hooks else []),
+    rows = [
+        *([warm("Warm exec -- true", [], *ROOT_BOUNDS)] if has_hooks else []),
         warm("Warm exec, a name rule", ["--net", "api.example.test"], *OTHER_BOUNDS),
         warm("Warm exec, an inspected rule", ["-p", POLICY], *OTHER_BOUNDS),
         Row("Warm exec, landlock", peers["landlock"], "bubblewrap", bubblewrap, *OTHER_BOUNDS),
         Row("Warm exec, landlock, inspected", inspected, "bubblewrap", bubblewrap, *OTHER_BOUNDS),
-        *([through_daemon(rig, bubblewrap)] if IS_GUEST else []),
-        *([Row("Cold exec -- true", cold)] if has_hooks else []),
     ]
+    if has_hooks:
+        rows.append(bounded("Cold exec -- true", int(cold.median), MOST_TO_LOAD, ""))
+    if IS_GUEST:
+        rows += through_daemon(rig, bubblewrap)
+        rows.append(start_daemon(rig, "Cold start of the daemon"))
+        rows.append(start_daemon(rig, "The same with a scope", SCOPE))
+    return rows

@@ -23,6 +23,7 @@ SECRET = "/home/dev/.ssh/id_ed25519"
 DEEP_FILE = f"{WORKSPACE}/one/two/three/four/five/file"
 UID = 4000
 AS_DEV = ["/usr/bin/setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups"]
+SCOPE = {"name": "dev", "match": {"user": "dev"}, "mode": "enforce", "workspace": WORKSPACE}
 IS_GUEST = bool(os.environ.get("BPFSBX_GUEST"))
 
 PIVOT = f"""
@@ -144,15 +145,15 @@ class Rig:
         return self.write("/etc/host.yaml", json.dumps(host))
 
     @contextmanager
-    def daemon(self) -> Iterator[None]:
-        """It starts with no scopes."""
+    def daemon(self, *scopes: object) -> Iterator[None]:
+        """The scopes outlast it."""
         socket = ROOT / "run/bpfsbx/daemon.sock"
         socket.unlink(missing_ok=True)
         (ROOT / "var/lib").mkdir(parents=True, exist_ok=True)
-        with self.start([BPFSBX, "daemon", "--config", self.configure_host()]) as daemon:
+        with self.start([BPFSBX, "daemon", "--config", self.configure_host(*scopes)]) as daemon:
             try:
                 while daemon.poll() is None and not socket.exists():
-                    time.sleep(0.1)
+                    time.sleep(0.02)
                 yield
             finally:
                 daemon.terminate()
