@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/lineage.h"
+#include "base/text.h"
 #include "init/broker.h"
 #include "init/launcher.h"
 
@@ -17,13 +18,14 @@ enum {
     RESTART_IF_WANTED = 512,
     MAX_STATUS_BYTES = 1 << 20,
     SMALLEST_PAGE = 4096,
+    USUAL_TEXT_BYTES = 256,
     OPEN_THREAD = O_EXCL, /* PIDFD_THREAD, since Linux 6.9 */
 };
 
 int caller_open_entry(const struct caller *caller, const char *name, int flags)
 {
     char path[64];
-    (void)snprintf(path, sizeof(path), "%d/%s", caller->thread, name);
+    stpcpy(stpcpy(text_put_number(path, caller->thread), "/"), name);
     int fd = openat(caller->sandbox->proc, path, flags | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }
@@ -125,11 +127,13 @@ int caller_read(const struct caller *caller, uint64_t address, void *out, size_t
     return size ? copy_in(caller, (struct iovec){out, size}, &whole, 1) : 0;
 }
 
-/* A page at a time, since the one after the text's end may not be mapped. */
+/* At most a page at a time, since the one after the text's end may not be mapped. */
 int caller_read_text(const struct caller *caller, uint64_t address, char *out, size_t size)
 {
     for (size_t done = 0; done < size;) {
         size_t step = SMALLEST_PAGE - (address + done) % SMALLEST_PAGE;
+        if (!done && step > USUAL_TEXT_BYTES)
+            step = USUAL_TEXT_BYTES;
         step = step < size - done ? step : size - done;
         int result = caller_read(caller, address + done, out + done, step);
         char *end = result < 0 ? out + done : memchr(out + done, '\0', step);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "init/files/descriptor.h"
 #include "init/files/walk.h"
 
@@ -24,7 +25,7 @@ static int open_descriptor(const struct caller *caller, int fd)
 {
     char name[32] = "cwd";
     if (fd != AT_FDCWD)
-        (void)snprintf(name, sizeof(name), "fd/%d", fd);
+        text_put_number(stpcpy(name, "fd/"), fd);
     int object = caller_open_entry(caller, name, O_PATH);
     return object == -ENOENT ? -EBADF : object;
 }
@@ -221,7 +222,7 @@ static bool has_flag_o_path(const struct caller *caller, int fd)
 static bool is_open_for_io(const struct caller *caller, int fd)
 {
     char name[32];
-    (void)snprintf(name, sizeof(name), "%d/fd/%d", caller->thread, fd);
+    text_put_number(stpcpy(text_put_number(name, caller->thread), "/fd/"), fd);
     struct stat link;
     return fstatat(caller->sandbox->proc, name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
            (link.st_mode & S_IRWXU || !has_flag_o_path(caller, fd));
