@@ -8,6 +8,7 @@ import re
 import stat
 import struct
 import textwrap
+from pathlib import Path
 
 from enforcement import EnforcementTest, outcome
 from harness import guest_only, native, one_cpu, only_on, sampled, slow
@@ -189,6 +190,7 @@ class SameResultsTest(EnforcementTest):
                 ("ok", "open", "shared/new/file", create, 0o2777),
                 ("ok", "open", "unwritable", create, 0),
                 ("ENXIO", "open", "dir/a", os.O_WRONLY | os.O_NONBLOCK),
+                *(("ok", "mkdir", "./" * 120 + "n" * length, 0o777) for length in (15, 16, 17)),
                 ("ok", "mkdir", *at_the_edge(b"edge\0")),
                 ("EFAULT", "mkdir", *at_the_edge(b"edge")),
                 *(("ok", *call) for call in chain),
@@ -236,6 +238,55 @@ class SameResultsTest(EnforcementTest):
         self.assertIn("File too large\nToo many open files\nToo many open files\n4 False", outside)
         for flags in POLICIES:
             self.assertEqual(self.assert_ok(self.run_sandboxed(flags, command)).stdout, outside)
+
+    # Each call of make() has a umask and a directory of its own, always under the same descriptor.
+    MAKER = textwrap.dedent("""
+        import ctypes, os, sys, threading
+        def make(mask):
+            os.umask(mask); os.mkdir(f"{mask}"); os.dup2(os.open(f"{mask}", os.O_RDONLY), 9)
+            for name in "abcd": os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o666, dir_fd=9))
+    """)
+
+    def assert_made(self, top, masks):
+        modes = {str(file.relative_to(top)): stat.S_IMODE(file.stat().st_mode) for file in top.glob("*/*")}
+        self.assertEqual(modes, {f"{mask}/{name}": 0o666 & ~mask for mask in masks for name in "abcd"})
+
+    def test_each_thread_has_its_own_umask_and_descriptors(self):
+        script = """
+            def apart(action):
+                (thread := threading.Thread(target=lambda: (ctypes.CDLL(None).unshare(0x600), action()))).start(); thread.join()
+            for mask in range(0, 20, 2):
+                make(mask); apart(lambda: make(mask + 1))
+            # The thread that runs a program takes the main thread's id.
+            apart(lambda: os.execv(sys.executable, ["python3", "-Sc", sys.argv[1] + "make(20)"]))
+        """
+        command = ["python3", "-Sc", self.MAKER + textwrap.dedent(script), self.MAKER]
+        for name, run in (("outside", self.run_outside), ("inside", lambda *words, **options: self.run_sandboxed([], *words, **options))):
+            (top := self.workspace / name).mkdir()
+            self.give(top)
+            self.assert_ok(run(command, cwd=top))
+            self.assert_made(top, range(21))
+
+    @guest_only
+    def test_a_process_may_get_the_id_of_one_that_has_ended(self):
+        script = """
+            for mask in sys.stdin:
+                if not (child := os.fork()):
+                    make(int(mask)); os._exit(0)
+                print(child, os.wait()[1], flush=True)
+        """
+        # An audit has no namespaces, so its ids are the guest's.
+        process = self.start_sandboxed(["--audit"], ["python3", "-Sc", self.MAKER + textwrap.dedent(script)])
+        children = []
+        while len(children) == len(set(children)):
+            if children:
+                Path("/proc/sys/kernel/ns_last_pid").write_text(str(children[-1] - 1))
+            print(len(children), file=process.stdin, flush=True)
+            child, status = map(int, process.stdout.readline().split())
+            self.assertEqual(status, 0)
+            children.append(child)
+        self.assert_ok(self.finish(process))
+        self.assert_made(self.workspace, range(len(children)))
 
     def test_a_lock_ends_with_close(self):
         script = """

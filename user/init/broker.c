@@ -12,6 +12,7 @@
 
 #include "base/cleanup.h"
 #include "init/caller.h"
+#include "init/handles.h"
 
 /* Since Linux 6.6: the task and the broker hand one processor back and forth. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
@@ -167,6 +168,7 @@ static void *serve(void *context)
     has_own_directory = unshare(CLONE_FS) == 0;
     while (serve_one(context))
         continue;
+    handles_close_all();
     leave(context);
     return NULL;
 }

@@ -11,6 +11,7 @@
 #include "base/lineage.h"
 #include "base/text.h"
 #include "init/broker.h"
+#include "init/handles.h"
 #include "init/launcher.h"
 
 enum {
@@ -19,7 +20,6 @@ enum {
     MAX_STATUS_BYTES = 1 << 20,
     SMALLEST_PAGE = 4096,
     USUAL_TEXT_BYTES = 256,
-    OPEN_THREAD = O_EXCL, /* PIDFD_THREAD, since Linux 6.9 */
 };
 
 int caller_open_entry(const struct caller *caller, const char *name, int flags)
@@ -156,13 +156,18 @@ int caller_write(const struct caller *caller, uint64_t address, const void *byte
     return size ? copy(caller, true, (struct iovec){(void *)bytes, size}, &remote, 1) : 0;
 }
 
-int caller_copy_fd(const struct caller *caller, int fd)
+static int copy_fd_afresh(const struct caller *caller, int fd)
 {
-    AUTO_CLOSE int task = pidfd_open(caller->thread, OPEN_THREAD);
+    AUTO_CLOSE int task = pidfd_open(caller->thread, PIDFD_OF_THREAD);
     if (task < 0)
         task = pidfd_open(caller_process(caller), 0);
-    AUTO_CLOSE int ours = task < 0 ? -1 : pidfd_getfd(task, fd, 0);
-    if (ours < 0)
+    return task < 0 ? -1 : pidfd_getfd(task, fd, 0);
+}
+
+int caller_copy_fd(const struct caller *caller, int fd)
+{
+    AUTO_CLOSE int ours = handles_copy_fd(caller, fd);
+    if (ours < 0 && (ours = copy_fd_afresh(caller, fd)) < 0)
         return -errno;
     return caller_is_waiting(caller) ? take_fd(&ours) : -ESRCH;
 }
@@ -190,9 +195,8 @@ long caller_answer_with_fd(const struct caller *caller, int fd, int flags)
 void caller_adopt_umask(const struct caller *caller)
 {
     /* It is the second line, after a name of at most 64 bytes. */
-    char status[128] = "";
-    AUTO_CLOSE int fd = caller_open_entry(caller, "status", O_RDONLY);
-    bool is_known = read(fd, status, sizeof(status) - 1) > 0;
+    char status[128];
+    bool is_known = handles_read_status(caller, status, sizeof(status));
     broker_claim_directory();
     (void)umask(is_known ? (mode_t)field_of(status, "\nUmask:", 8) : S_IRWXG | S_IRWXO);
 }

@@ -65,7 +65,7 @@ static void lock_close(struct config_lock *lock)
 int git_config_lock(const struct caller *caller, const struct lookup *place)
 {
     AUTO(lock_close)
-    struct config_lock lock = {.directory = fcntl(place->parent, F_DUPFD_CLOEXEC, 0),
+    struct config_lock lock = {.directory = openat(place->parent, ".", O_PATH | O_CLOEXEC),
                                .file = -1,
                                .text = memfd_create(LOCK, MFD_CLOEXEC)};
     AUTO_CLOSE int for_task = fcntl(lock.text, F_DUPFD_CLOEXEC, 0);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "init/files/descriptor.h"
 #include "init/files/walk.h"
+#include "init/handles.h"
 
 enum {
     NEEDS_WALK = INT_MIN
@@ -28,6 +29,16 @@ static int open_descriptor(const struct caller *caller, int fd)
         text_put_number(stpcpy(name, "fd/"), fd);
     int object = caller_open_entry(caller, name, O_PATH);
     return object == -ENOENT ? -EBADF : object;
+}
+
+/*
+ * A copy is cheaper than a way through /proc. It is only for a directory: closing the copy of a file
+ * flushes it, which on FUSE can take a write's error away from the task's own close(2).
+ */
+static int open_base(const struct caller *caller, int directory)
+{
+    int copy = directory < 0 ? -1 : handles_copy_fd(caller, directory);
+    return copy < 0 ? open_descriptor(caller, directory) : copy;
 }
 
 static bool starts_on_procfs(const struct request *request)
@@ -189,7 +200,7 @@ int lookup_bounded(const struct caller *caller, int directory, const char *path,
         return flags & LOOKUP_EMPTY ? describe_descriptor(caller, directory, out) : -ENOENT;
     struct request request = {.caller = caller, .base = -1, .resolve = resolve};
     if ((*path != '/' || resolve & RESOLVE_IN_ROOT) &&
-        (request.base = open_descriptor(caller, directory)) < 0)
+        (request.base = open_base(caller, directory)) < 0)
         return request.base;
     int result = resolve_path(&request, path, flags, out);
     close_fd(&request.base);

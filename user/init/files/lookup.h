@@ -16,7 +16,7 @@ enum lookup_flag {
 /* In place of a path's address: the call names a descriptor, as fchmod(2) does. */
 #define LOOKUP_NO_PATH UINT64_C(0x80000000000000fd)
 
-/* The descriptors are O_PATH, so what was judged is what the call then acts on. */
+/* The descriptors hold the objects, so what was judged is what the call then acts on. */
 struct lookup {
     int parent;          /* with LOOKUP_PARENT; -1 if a link in /proc led straight to the object */
     char *name;          /* the last part, with any trailing slash, for a call on `parent` */
