@@ -128,9 +128,9 @@ void commands_reap(command_list *commands)
 
 void commands_take_listener(const struct init *sandbox, struct command *command)
 {
-    AUTO(message_free) struct message message = {0};
-    if (message_receive(command->handover, &message) == 0 && message.fd_count == 1)
-        broker_start(sandbox, take_fd(&message.fds[0]));
+    int listener = filter_take_listener(sandbox, command->handover, command->pid);
+    if (listener >= 0)
+        broker_start(sandbox, listener);
     close_fd(&command->handover);
 }
 

@@ -1,30 +1,11 @@
 #include "init/filter.h"
 
-#include <pthread.h>
-#include <semaphore.h>
+#include <sys/pidfd.h>
 
 #include "base/cleanup.h"
 
 /* Ends the EINTR that a signal causes before the broker has received the call. */
 #define FLAG_RESTART_BEFORE_RECV (1U << 6)
-
-/* The filter sends sendmsg(2) to the broker, so a thread without it must send the listener. */
-struct handover {
-    int socket;
-    int listener;
-    sem_t is_ready;
-    int result;
-};
-
-static void *hand_over(void *context)
-{
-    struct handover *handover = context;
-    (void)sem_wait(&handover->is_ready);
-    if (handover->listener >= 0)
-        handover->result =
-            message_send(handover->socket, MESSAGE_REPLY, NULL, &handover->listener, 1);
-    return NULL;
-}
 
 static int load(const struct init *sandbox, unsigned flags)
 {
@@ -33,24 +14,48 @@ static int load(const struct init *sandbox, unsigned flags)
                         &filter_programs[sandbox->conditions]);
 }
 
+/*
+ * If and only if init can copy descriptors, the filter sends sendmsg(2) to the broker, which has no
+ * listener yet. Init then gets only the number, and answers once it has its copy.
+ */
+static int hand_over(const struct init *sandbox, int socket, int listener)
+{
+    if (!sandbox->options.mode.can_copy_fds)
+        return message_send(socket, MESSAGE_REPLY, NULL, &listener, 1);
+    int result = -ECONNRESET;
+    if (write(socket, &listener, sizeof(listener)) < 0 || read(socket, &result, sizeof(result)) < 0)
+        return -errno;
+    return result;
+}
+
+int filter_take_listener(const struct init *sandbox, int socket, pid_t process)
+{
+    if (!sandbox->options.mode.can_copy_fds) {
+        AUTO(message_free) struct message message = {0};
+        bool has_come = message_receive(socket, &message) == 0 && message.fd_count == 1;
+        return has_come ? take_fd(&message.fds[0]) : -1;
+    }
+    int number;
+    if (read(socket, &number, sizeof(number)) != sizeof(number))
+        return -1;
+    AUTO_CLOSE int pidfd = pidfd_open(process, 0);
+    int listener = pidfd < 0 ? -1 : pidfd_getfd(pidfd, number, 0);
+    int result = listener < 0 ? -errno : 0;
+    (void)send(socket, &result, sizeof(result), MSG_NOSIGNAL);
+    return listener;
+}
+
 static int load_with_listener(const struct init *sandbox, int socket, struct error *error)
 {
-    struct handover handover = {.socket = socket};
-    (void)sem_init(&handover.is_ready, 0, 0);
-    pthread_t thread;
-    if ((errno = pthread_create(&thread, NULL, hand_over, &handover)))
-        return error_errno(error, "cannot start the command's process");
     /* Once the broker has begun a call, a signal must not make the task begin it again. */
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
     AUTO_CLOSE int listener = load(sandbox, flags | FLAG_RESTART_BEFORE_RECV);
     if (listener < 0 && errno == EINVAL)
         listener = load(sandbox, flags);
-    int result = listener < 0 ? error_errno(error, "cannot install the seccomp filter") : 0;
-    handover.listener = listener;
-    (void)sem_post(&handover.is_ready);
-    (void)pthread_join(thread, NULL);
-    errno = -handover.result;
-    return errno ? error_errno(error, "cannot pass the seccomp listener to the broker") : result;
+    if (listener < 0)
+        return error_errno(error, "cannot install the seccomp filter");
+    errno = -hand_over(sandbox, socket, listener);
+    return errno ? error_errno(error, "cannot pass the seccomp listener to the broker") : 0;
 }
 
 int filter_install(const struct init *sandbox, int socket, struct error *error)
