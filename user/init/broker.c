@@ -75,23 +75,29 @@ static bool count_unless(atomic_int *count, int step, int bound)
 
 static void *serve(void *context);
 
-static bool add_receiver(struct broker *broker)
+static bool add_thread(struct broker *broker, void *(*run)(void *))
 {
-    broker->receivers++;
-    if (count_unless(&broker->parked, -1, 0))
-        return sem_post(&broker->work) == 0;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     broker->threads++;
-    bool has_started = pthread_create(&(pthread_t){0}, &attributes, serve, broker) == 0;
+    bool has_started = pthread_create(&(pthread_t){0}, &attributes, run, broker) == 0;
     pthread_attr_destroy(&attributes);
-    if (!has_started) {
+    if (!has_started)
         broker->threads--;
-        broker->receivers--;
-    }
     return has_started;
+}
+
+static bool add_receiver(struct broker *broker)
+{
+    broker->receivers++;
+    if (count_unless(&broker->parked, -1, 0))
+        return sem_post(&broker->work) == 0;
+    if (add_thread(broker, serve))
+        return true;
+    broker->receivers--;
+    return false;
 }
 
 bool broker_is_stalled(struct broker *broker, int blocked)
@@ -126,7 +132,7 @@ static bool park(struct broker *broker)
 static bool has_no_tasks(const struct broker *broker)
 {
     struct pollfd state = {.fd = broker->listener};
-    return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP);
+    return state.fd < 0 || (poll(&state, 1, 0) > 0 && (state.revents & POLLHUP));
 }
 
 /* False if this thread is not needed any more. */
@@ -159,7 +165,7 @@ static void leave(struct broker *broker)
 {
     if (--broker->threads)
         return;
-    close(broker->listener);
+    close_fd(&broker->listener);
     free(broker);
 }
 
@@ -173,11 +179,26 @@ static void *serve(void *context)
     return NULL;
 }
 
-void broker_start(const struct init *sandbox, int listener)
+static void *wait_and_serve(void *context)
+{
+    struct broker *broker = context;
+    (void)TEMP_FAILURE_RETRY(sem_wait(&broker->work));
+    return serve(broker);
+}
+
+struct broker *broker_prepare(const struct init *sandbox)
 {
     struct broker *broker = xcalloc(1, sizeof(*broker));
-    *broker = (struct broker){.sandbox = sandbox, .listener = listener, .threads = 1};
+    *broker = (struct broker){.sandbox = sandbox, .listener = -1, .threads = 1};
     (void)sem_init(&broker->work, 0, 0);
+    while (broker->parked < INIT_BROKER_THREADS && add_thread(broker, wait_and_serve))
+        broker->parked++;
+    return broker;
+}
+
+void broker_start(struct broker *broker, int listener)
+{
+    broker->listener = listener;
     (void)ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
     (void)add_receiver(broker);
     leave(broker);

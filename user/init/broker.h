@@ -5,8 +5,13 @@
 
 struct broker;
 
-/* Takes the listener. If no thread can be made it closes it, and so every such call fails. */
-void broker_start(const struct init *sandbox, int listener);
+/* Makes the first threads, while the command's process is still installing its filter. */
+struct broker *broker_prepare(const struct init *sandbox);
+/*
+ * Takes both. With -1 for the listener the threads only end. If no thread can be made it closes the
+ * listener, and so every such call fails.
+ */
+void broker_start(struct broker *broker, int listener);
 /*
  * For a handler that is about to change its umask or directory. Where unshare(2) is refused the
  * threads share those, and this keeps the others from them until the handler returns.

@@ -42,13 +42,13 @@ static int start(struct init *sandbox, command_list *commands, int id, struct co
         confine_and_exec(sandbox, fds);
     }
     command.handover = take_fd(&handover);
-    *VECTOR_PUSH(commands) = command;
     if (sandbox->leaves_group_later)
         (void)setpgid(0, 0);
     /* Not before the fork: the command would inherit it, and its refusals would not be logged. */
-    if (sandbox->options.runs_several || (result = filter_confine_init(error)) == 0)
-        return 0;
-    (void)kill(command.pid, SIGKILL);
+    if (!sandbox->options.runs_several && (result = filter_confine_init(error)) < 0)
+        (void)kill(command.pid, SIGKILL);
+    command.broker = broker_prepare(sandbox);
+    *VECTOR_PUSH(commands) = command;
     return result;
 }
 
@@ -129,8 +129,7 @@ void commands_reap(command_list *commands)
 void commands_take_listener(const struct init *sandbox, struct command *command)
 {
     int listener = filter_take_listener(sandbox, command->handover, command->pid);
-    if (listener >= 0)
-        broker_start(sandbox, listener);
+    broker_start(TAKE_PTR(command->broker), listener);
     close_fd(&command->handover);
 }
 

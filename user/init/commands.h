@@ -9,6 +9,7 @@ struct command {
     pid_t pid;             /* 0 once it is reaped */
     unsigned continues;    /* the SIGCONTs that were passed on */
     int handover;          /* -1 once its process has sent the seccomp listener */
+    struct broker *broker; /* until then */
 };
 
 typedef VECTOR(struct command) command_list;

@@ -32,8 +32,8 @@ static int open_descriptor(const struct caller *caller, int fd)
 }
 
 /*
- * A copy is cheaper than a way through /proc. It is only for a directory: closing the copy of a file
- * flushes it, which on FUSE can take a write's error away from the task's own close(2).
+ * A copy is cheaper than a way through /proc. It is only for a directory: closing the copy of a
+ * file flushes it, which on FUSE can take a write's error away from the task's own close(2).
  */
 static int open_base(const struct caller *caller, int directory)
 {
