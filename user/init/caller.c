@@ -9,7 +9,9 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/lineage.h"
+#include "base/text.h"
 #include "init/broker.h"
+#include "init/handles.h"
 #include "init/launcher.h"
 
 enum {
@@ -17,13 +19,13 @@ enum {
     RESTART_IF_WANTED = 512,
     MAX_STATUS_BYTES = 1 << 20,
     SMALLEST_PAGE = 4096,
-    OPEN_THREAD = O_EXCL, /* PIDFD_THREAD, since Linux 6.9 */
+    USUAL_TEXT_BYTES = 256,
 };
 
 int caller_open_entry(const struct caller *caller, const char *name, int flags)
 {
     char path[64];
-    (void)snprintf(path, sizeof(path), "%d/%s", caller->thread, name);
+    stpcpy(stpcpy(text_put_number(path, caller->thread), "/"), name);
     int fd = openat(caller->sandbox->proc, path, flags | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }
@@ -125,11 +127,13 @@ int caller_read(const struct caller *caller, uint64_t address, void *out, size_t
     return size ? copy_in(caller, (struct iovec){out, size}, &whole, 1) : 0;
 }
 
-/* A page at a time, since the one after the text's end may not be mapped. */
+/* At most a page at a time, since the one after the text's end may not be mapped. */
 int caller_read_text(const struct caller *caller, uint64_t address, char *out, size_t size)
 {
     for (size_t done = 0; done < size;) {
         size_t step = SMALLEST_PAGE - (address + done) % SMALLEST_PAGE;
+        if (!done && step > USUAL_TEXT_BYTES)
+            step = USUAL_TEXT_BYTES;
         step = step < size - done ? step : size - done;
         int result = caller_read(caller, address + done, out + done, step);
         char *end = result < 0 ? out + done : memchr(out + done, '\0', step);
@@ -152,13 +156,18 @@ int caller_write(const struct caller *caller, uint64_t address, const void *byte
     return size ? copy(caller, true, (struct iovec){(void *)bytes, size}, &remote, 1) : 0;
 }
 
-int caller_copy_fd(const struct caller *caller, int fd)
+static int copy_fd_afresh(const struct caller *caller, int fd)
 {
-    AUTO_CLOSE int task = pidfd_open(caller->thread, OPEN_THREAD);
+    AUTO_CLOSE int task = pidfd_open(caller->thread, PIDFD_OF_THREAD);
     if (task < 0)
         task = pidfd_open(caller_process(caller), 0);
-    AUTO_CLOSE int ours = task < 0 ? -1 : pidfd_getfd(task, fd, 0);
-    if (ours < 0)
+    return task < 0 ? -1 : pidfd_getfd(task, fd, 0);
+}
+
+int caller_copy_fd(const struct caller *caller, int fd)
+{
+    AUTO_CLOSE int ours = handles_copy_fd(caller, fd);
+    if (ours < 0 && (ours = copy_fd_afresh(caller, fd)) < 0)
         return -errno;
     return caller_is_waiting(caller) ? take_fd(&ours) : -ESRCH;
 }
@@ -186,9 +195,8 @@ long caller_answer_with_fd(const struct caller *caller, int fd, int flags)
 void caller_adopt_umask(const struct caller *caller)
 {
     /* It is the second line, after a name of at most 64 bytes. */
-    char status[128] = "";
-    AUTO_CLOSE int fd = caller_open_entry(caller, "status", O_RDONLY);
-    bool is_known = read(fd, status, sizeof(status) - 1) > 0;
+    char status[128];
+    bool is_known = handles_read_status(caller, status, sizeof(status));
     broker_claim_directory();
     (void)umask(is_known ? (mode_t)field_of(status, "\nUmask:", 8) : S_IRWXG | S_IRWXO);
 }
