@@ -20,19 +20,6 @@ char *text_trim(const char *text, size_t length)
     return xstrndup(text, length);
 }
 
-char *text_put_number(char *out, int number)
-{
-    char digits[TEXT_NUMBER_BYTES] = "";
-    char *first = &digits[sizeof(digits) - 1];
-    unsigned rest = number < 0 ? -(unsigned)number : (unsigned)number;
-    do
-        *--first = (char)('0' + rest % 10);
-    while (rest /= 10);
-    if (number < 0)
-        *--first = '-';
-    return stpcpy(out, first);
-}
-
 size_t text_decode(const char *text, uint32_t *character)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};

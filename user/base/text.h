@@ -16,13 +16,6 @@ bool text_ends_with(const char *text, const char *suffix);
 /* A copy without the white space at either end. */
 char *text_trim(const char *text, size_t length);
 
-enum {
-    TEXT_NUMBER_BYTES = sizeof("-2147483648")
-};
-
-/* Writes it in decimal, at a fraction of snprintf(3)'s cost. Gives the end, as stpcpy(3) does. */
-char *text_put_number(char *out, int number);
-
 /* Gives the length of the character at the start of text, or 0 if it is not valid UTF-8. */
 size_t text_decode(const char *text, uint32_t *character);
 /* False for control, line-breaking and direction characters. */

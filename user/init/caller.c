@@ -9,7 +9,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/lineage.h"
-#include "base/text.h"
 #include "init/broker.h"
 #include "init/handles.h"
 #include "init/launcher.h"
@@ -25,7 +24,7 @@ enum {
 int caller_open_entry(const struct caller *caller, const char *name, int flags)
 {
     char path[64];
-    stpcpy(stpcpy(text_put_number(path, caller->thread), "/"), name);
+    (void)snprintf(path, sizeof(path), "%d/%s", caller->thread, name);
     int fd = openat(caller->sandbox->proc, path, flags | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }

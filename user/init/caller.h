@@ -51,7 +51,7 @@ bool caller_is_waiting(const struct caller *caller);
 pid_t caller_process(const struct caller *caller);
 /* Its command name, as the log has it. */
 char *caller_name(const struct caller *caller);
-/* Opens a file of its directory in /proc, such as "cwd". The name has at most 31 bytes. */
+/* Opens a file of its directory in /proc, such as "cwd". */
 int caller_open_entry(const struct caller *caller, const char *name, int flags);
 /* A number from /proc/PID/status, such as that after "\nThreads:". 0 if there is none. */
 uint64_t caller_status_field(const struct caller *caller, const char *label, int base);

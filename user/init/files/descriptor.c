@@ -23,7 +23,7 @@ enum {
 struct descriptor_link descriptor_link(int fd)
 {
     struct descriptor_link link;
-    text_put_number(stpcpy(link.text, OWN_FDS), fd);
+    (void)snprintf(link.text, sizeof(link.text), OWN_FDS "%d", fd);
     return link;
 }
 

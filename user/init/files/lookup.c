@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "init/files/descriptor.h"
 #include "init/files/walk.h"
 #include "init/handles.h"
@@ -26,7 +25,7 @@ static int open_descriptor(const struct caller *caller, int fd)
 {
     char name[32] = "cwd";
     if (fd != AT_FDCWD)
-        text_put_number(stpcpy(name, "fd/"), fd);
+        (void)snprintf(name, sizeof(name), "fd/%d", fd);
     int object = caller_open_entry(caller, name, O_PATH);
     return object == -ENOENT ? -EBADF : object;
 }
@@ -233,7 +232,7 @@ static bool has_flag_o_path(const struct caller *caller, int fd)
 static bool is_open_for_io(const struct caller *caller, int fd)
 {
     char name[32];
-    text_put_number(stpcpy(text_put_number(name, caller->thread), "/fd/"), fd);
+    (void)snprintf(name, sizeof(name), "%d/fd/%d", caller->thread, fd);
     struct stat link;
     return fstatat(caller->sandbox->proc, name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
            (link.st_mode & S_IRWXU || !has_flag_o_path(caller, fd));
