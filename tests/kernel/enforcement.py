@@ -13,6 +13,7 @@ from harness import ENGINE, IN_CONTAINER, IN_GUEST, SandboxTest, helper
 from probe import Probe, family_of
 
 REMOTE_NAMESPACE = "remote"
+PINS = Path("/sys/fs/bpf/bpfsbx")
 
 
 def snapshot(top):

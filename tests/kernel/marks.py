@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 ENGINES = ("bpf", "landlock")
-ORDER = ("first", None, "last")
+# The first scope replaces the BPF programs, and most machines never have one. So scopes come late.
+ORDER = ("first", None, "as the first scope", "with scopes", "last")
+# The second guests of `make test-full` run the sandboxes' tests under those other programs.
+SCOPES_FIRST = ("first", "as the first scope", None, "with scopes", "last")
 
 
 def marking(name, value):

@@ -7,7 +7,7 @@ import time
 import unittest
 
 from harness import NeedsLog
-from marks import ORDER, Share, is_slow, mark_of, why_not_on
+from marks import ORDER, SCOPES_FIRST, Share, is_slow, mark_of, why_not_on
 from setting import ENGINE, IN_GUEST, ONLY_NATIVE_TESTS, prepare_guest
 
 NOTED_SECONDS = float(os.environ.get("NOTED_SECONDS", 3))
@@ -108,7 +108,8 @@ def main():
     options = parse_arguments()
     found = unittest.defaultTestLoader.discover(os.path.dirname(os.path.abspath(__file__)))
     chosen = [test for test in each_test(found) if is_chosen(test, options)]
-    chosen.sort(key=lambda test: ORDER.index(mark_of(test, "runs")))
+    order = SCOPES_FIRST if options.full and options.second else ORDER
+    chosen.sort(key=lambda test: order.index(mark_of(test, "runs")))
     for test in chosen:
         if reason := why_not_here(test):
             print(f"does not apply: {test.id()} ({reason})")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from enforcement import EnforcementTest, wait_for
 from harness import BPFSBX, ROOT, SECRET, User, helper, read_log
+from marks import runs
 from probe import Probe
 
 AGENT = User.add("agent", 4010, sudo=True)
@@ -17,6 +18,7 @@ SOCKET = "/run/bpfsbx/daemon.sock"
 SUDO_FILES = ["/etc/sudoers", "/etc/sudoers.d", "/etc/shadow", "/etc/environment", "/etc/security"]
 
 
+@runs("with scopes")
 class DaemonTest(EnforcementTest):
     """`secret` is open to every user, and to no policy that does not name it."""
 

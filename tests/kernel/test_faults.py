@@ -11,11 +11,10 @@ import struct
 import time
 from pathlib import Path
 
-from enforcement import EnforcementTest, is_running, outcome, sandbox_cgroups, sandboxed_pids, status_of, wait_for
+from enforcement import PINS, EnforcementTest, is_running, outcome, sandbox_cgroups, sandboxed_pids, status_of, wait_for
 from harness import BPFSBX, ENGINE, ROOT, SECRET, native, one_cpu, only_on, runs, sampled
 from probe import ARENA
 
-PINS = Path("/sys/fs/bpf/bpfsbx")
 BPF_MAP_GET_NEXT_KEY, BPF_OBJ_GET = 4, 7
 NO_PROGRAMS = "the landlock engine loads nothing into the kernel"
 MAX_SANDBOXES, SLOT_FREE, SLOT_HELD = 2048, 0, 1

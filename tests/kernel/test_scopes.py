@@ -1,5 +1,6 @@
 """Host scopes: whom they bind, what they hold, and that they never open or lock out."""
 
+import json
 import os
 import shutil
 import signal
@@ -7,7 +8,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from enforcement import wait_for
+from enforcement import PINS, sandboxed_pids, wait_for
 from harness import BPFSBX, BUILD, ROOT, SECRET, each_kernel, helper, one_cpu, only_on, read_log, runs, slow
 from scopes import ADMIN, AGENT, PLAIN, SUDO_FILES, DaemonTest
 
@@ -82,6 +83,23 @@ class MatchTest(DaemonTest):
         moved.get("/etc/passwd")
         Path("/sys/fs/cgroup/cgroup.procs").write_text(str(moved.process.pid))
         self.assert_confined(moved)
+
+    def test_a_task_is_not_taken_for_a_free_one_that_had_its_address(self):
+        """The two shells have one user and one cgroup, and their children get the same addresses in turn."""
+        self.start(self.scope("ci", {"cgroup": "/ci.slice"}))
+        script = f'while read go; do (read line <{self.secret}; echo "$line") 2>&-; done'
+        free, bound = (self.start_outside(["sh", "-c", script], user=ROOT, cwd=self.work) for _ in range(2))
+
+        def ask(shell):
+            print(file=shell.stdin, flush=True)
+            return shell.stdout.readline().strip()
+
+        self.assertEqual(ask(bound), SECRET)
+        home = Path("/sys/fs/cgroup" + Path(f"/proc/{free.pid}/cgroup").read_text().partition("::")[2].strip())
+        for cgroup in self.make_cgroup("ci.slice"), home:
+            (cgroup / "cgroup.procs").write_text(str(bound.pid))
+            self.assertEqual(ask(bound), "")
+        self.assertEqual({(ask(free), ask(bound)) for _ in range(40)}, {(SECRET, "")})
 
     def test_everything_less_its_exemptions(self):
         setuid = self.work / "probe"
@@ -193,6 +211,26 @@ class LifeTest(DaemonTest):
         self.assertEqual((let_through, refused), (0, 0))
         self.assertGreater(rounds, reloads)
 
+    @runs("as the first scope")
+    def test_the_first_scope_replaces_the_programs_under_a_running_sandbox(self):
+        def programs():
+            links = json.loads(self.as_root(["bpftool", "--json", "link"]).stdout)
+            return {link["prog_id"] for link in links}
+
+        if list(PINS.glob("*/with_scopes")):
+            self.as_root([BPFSBX, "unload", "--force"])
+        allowed = self.write(self.workspace / "file")
+        loop = self.start_sandboxed(["-q", "--log", "/dev/null"], [helper("open_loop"), self.secret, allowed], by_root=True)
+        wait_for(sandboxed_pids, 120)
+        before = programs()
+        self.start(self.scope("agents", BY_AGENT))
+        self.assertTrue(before)
+        self.assertEqual(before & programs(), set())
+        self.assert_confined(self.task())
+        rounds, let_through, refused = map(int, self.finish(loop, "").stdout.split())
+        self.assertEqual((let_through, refused), (0, 0))
+        self.assertGreater(rounds, len(before))
+
     def test_reloads_and_kills_let_nothing_through(self):
         self.churn(reloads=20, kills=4)
 
@@ -254,7 +292,7 @@ class LifeTest(DaemonTest):
     def test_an_upgrade_takes_over_with_no_gap(self):
         """The same programs under another identity stand for a new build."""
         self.start(self.scope("ci", {"cgroup": "/ci.slice"}))
-        (old,) = [path.name for path in Path("/sys/fs/bpf/bpfsbx").iterdir() if (path / "host").exists()]
+        (old,) = [path.name for path in PINS.iterdir() if (path / "host").exists()]
         for program in BUILD.glob("bpfsbx*"):
             self.write(self.scratch / "bin" / program.name, program.read_bytes().replace(old.encode(), b"0123456789ab"), 0o755)
         newer = self.scratch / "bin/bpfsbx"
@@ -263,7 +301,7 @@ class LifeTest(DaemonTest):
         Path("/sys/fs/cgroup/cgroup.procs").write_text(str(loop.pid))
         self.stop(signal.SIGTERM)
         self.start(self.scope("ci", {"cgroup": "/ci.slice"}), program=newer)
-        self.assertEqual(os.listdir("/sys/fs/bpf/bpfsbx"), ["0123456789ab"])
+        self.assertEqual(os.listdir(PINS), ["0123456789ab"])
         self.assertEqual(self.finish(loop, "").stdout.split()[1:], ["0", "0"])
         self.stop(signal.SIGTERM)
         subprocess.run([BPFSBX, "unload", "--force"], check=True)
