@@ -66,7 +66,8 @@ def home_on_disk(data: Path, size: workloads.Size) -> Iterator[None]:
     """Programs in TOP/bin, and a home with an empty repository and a full one."""
     stored = data / "rootless"
     shutil.rmtree(stored, ignore_errors=True)
-    for folder in (stored / "bin", stored / "home/.ssh", stored / "home/empty", TOP):
+    TOP.mkdir(exist_ok=True)
+    for folder in (stored / "bin", stored / "home/.ssh", stored / "home/empty"):
         folder.mkdir(parents=True)
     subprocess.run(["mount", "--bind", stored, TOP], check=True)
     try:
