@@ -56,7 +56,7 @@ static __always_inline int check_change(const struct principal *who, const struc
                                         const struct vfsmount *mount, __u32 op, __u32 flags)
 {
     dentry = untrusted(dentry);
-    const struct plan *plan = fast_path_plan(who);
+    const struct plan *plan = flags & REQUEST_FORBIDDEN ? NULL : fast_path_plan(who);
     if (plan && is_plain_and_single(plan, dentry) &&
         fast_path_walk(plan, dentry, location_of(dentry, mount).mount, RIGHT_WRITE))
         return 0;

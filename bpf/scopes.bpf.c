@@ -196,8 +196,11 @@ __noinline int renew_own_mark(struct principal *who, __u32 is_inside)
         *kept = mark;
     else if (bpf_map_update_elem(&marks, &task, &mark, BPF_ANY))
         return 0;
-    /* A task with a flag may be a gateway, or be about to lose its exemption. */
-    if (!is_confined(who) && !mark.flags)
+    /*
+     * A task with a flag may be a gateway, or be about to lose its exemption. And the mark's cgroup
+     * may be a sandbox that the task was moved into after `is_inside` was read.
+     */
+    if (!is_confined(who) && !mark.flags && !is_in_sandbox())
         unconfined_remember(task, &mark);
     return 0;
 }
@@ -257,6 +260,7 @@ int BPF_PROG(inherit_mark, struct task_struct *task)
     const struct mark *parent = LOOK_UP(marks, bpf_get_current_task());
     __u64 child = address_of(task);
     struct mark mark = {0};
+    unconfined_forget(child);
     if (parent) {
         mark = *parent;
         mark.cgroup = 0;

@@ -1,6 +1,7 @@
 /*
  * A cache of the tasks that no scope or container binds, so that their hooks need not search
- * `marks`. A task takes a free cell and keeps it until it ends, so each cell has one writer.
+ * `marks`. A task takes only a free cell, so each has one writer. It frees it when its mark
+ * changes.
  */
 #pragma once
 

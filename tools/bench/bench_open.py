@@ -2,8 +2,10 @@
 
 import json
 
-from rig import DEEP_FILE, MEASURE, SECRET, WORKSPACE, Rig
+from rig import DEEP_FILE, IS_6_1, MEASURE, SECRET, WORKSPACE, Rig
 from rows import Peers, Row
+
+ADDED_BOUNDS = (0.52 if IS_6_1 else 0.33, 0.3)
 
 
 def policy_of(rig: Rig, rule_count: int) -> str:
@@ -29,6 +31,6 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
         rig.measure(*steps, under=rig.sandbox(*flags)).over(peers["bare"]) for flags in policies
     )
     return [
-        Row("Added to an open, with **/.env", ours, "Landlock", peers["Landlock"], 0.52, 0.3),
+        Row("Added to an open, with **/.env", ours, "Landlock", peers["Landlock"], *ADDED_BOUNDS),
         Row("Added to an open, 10,000 rules", many, "10 rules", few, 1.25, 1.0),
     ]

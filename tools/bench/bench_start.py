@@ -2,11 +2,11 @@
 
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rig import AS_DEV, BPFSBX, IS_GUEST, SCOPE, SECRET, WORKSPACE, Rig
-from rows import Figure, Peers, Row, bounded
+from rig import AS_DEV, BPFSBX, IS_6_1, IS_GUEST, MEASURE, SCOPE, SECRET, WORKSPACE, Rig
+from rows import Figure, Peers, Row
 
 RUNS = "9"
 TURNS = 1 if IS_GUEST else 9
@@ -19,8 +19,8 @@ network: {{allow: [{{host: api.example.test, requests: GET /, credential: api}}]
 credentials: {{api: {{env: API_KEY, file: {SECRET}, header: x-api-key}}}}
 """
 POLICY = f"{WORKSPACE}/inspected.yaml"
-ROOT_BOUNDS, DAEMON_BOUNDS, OTHER_BOUNDS, ENTER_BOUNDS = (0.49, 0.35), (0.8, 0.5), (1, 0.7), (0.5, 0.3)
-MOST_TO_LOAD = 2 * 10**9
+ROOT_BOUNDS, DAEMON_BOUNDS, OTHER_BOUNDS, ENTER_BOUNDS = (0.48 if IS_6_1 else 0.49, 0.35), (0.8, 0.5), (1, 0.7), (0.5, 0.3)
+LOAD_BOUNDS = (2, 1)
 
 
 def take_turns(sample: Callable[..., list[int]], sandbox: list[str]) -> tuple[Figure, Figure]:
@@ -50,7 +50,7 @@ def remount_cgroups(options: str) -> None:
 
 
 def through_daemon(rig: Rig, bubblewrap: Figure) -> list[Row]:
-    sandbox = [BPFSBX, "exec", "--quiet", "--"]
+    sandbox = [BPFSBX, "exec", "--engine", "bpf", "--quiet", "--"]
     rows = []
     with rig.daemon():
         rig.prove([*AS_DEV, *sandbox])
@@ -62,13 +62,33 @@ def through_daemon(rig: Rig, bubblewrap: Figure) -> list[Row]:
     return rows
 
 
+def unload(rig: Rig) -> None:
+    """The kernel detaches the programs in the background, and a new load would wait for that."""
+    rig.run([BPFSBX, "unload", "--force"])
+    while b"lsm" in subprocess.check_output(["bpftool", "prog"]):
+        time.sleep(1)
+
+
+def load_row(work: str, instructions: float) -> Row:
+    return Row(work, Figure.of([int(instructions)]), "1 G", Figure.of([10**9]), *LOAD_BOUNDS)
+
+
 def start_daemon(rig: Rig, work: str, *scopes: object) -> Row:
-    rig.run([BPFSBX, "unload"])
     began = time.monotonic_ns()
     with rig.daemon(*scopes):
         elapsed = time.monotonic_ns() - began
-    rig.run([BPFSBX, "unload", "--force"])
-    return bounded(work, elapsed, MOST_TO_LOAD, "")
+    rig.run([*AS_DEV, MEASURE, "refused" if scopes else "readable", SECRET])
+    return load_row(work, elapsed)
+
+
+def daemon_starts(rig: Rig) -> Iterator[Row]:
+    for work, scopes in ("Cold start of the daemon", []), ("The same with a scope", [SCOPE]):
+        unload(rig)
+        yield start_daemon(rig, work, *scopes)
+    unload(rig)
+    rig.prove(rig.sandbox())
+    yield start_daemon(rig, "The same after an exec", SCOPE)
+    unload(rig)
 
 
 def measure(rig: Rig, peers: Peers) -> list[Row]:
@@ -95,9 +115,7 @@ def measure(rig: Rig, peers: Peers) -> list[Row]:
         Row("Warm exec, landlock, inspected", inspected, "bubblewrap", bubblewrap, *OTHER_BOUNDS),
     ]
     if has_hooks:
-        rows.append(bounded("Cold exec -- true", int(cold.median), MOST_TO_LOAD, ""))
+        rows.append(load_row("Cold exec -- true", cold.median))
     if IS_GUEST:
-        rows += through_daemon(rig, bubblewrap)
-        rows.append(start_daemon(rig, "Cold start of the daemon"))
-        rows.append(start_daemon(rig, "The same with a scope", SCOPE))
+        rows += [*through_daemon(rig, bubblewrap), *daemon_starts(rig)]
     return rows

@@ -24,6 +24,7 @@ DEEP_FILE = f"{WORKSPACE}/one/two/three/four/five/file"
 UID = 4000
 AS_DEV = ["/usr/bin/setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups"]
 SCOPE = {"name": "dev", "match": {"user": "dev"}, "mode": "enforce", "workspace": WORKSPACE}
+IS_6_1 = os.uname().release.startswith("6.1.")
 IS_GUEST = bool(os.environ.get("BPFSBX_GUEST"))
 
 PIVOT = f"""
@@ -154,6 +155,8 @@ class Rig:
             try:
                 while daemon.poll() is None and not socket.exists():
                     time.sleep(0.02)
+                if daemon.returncode is not None:
+                    raise SystemExit("bench: the daemon did not start")
                 yield
             finally:
                 daemon.terminate()

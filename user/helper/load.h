@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* The process that started this one holds the pins' lock. Leaves nothing behind if it fails. */
+/* Both run under the pins' lock, which this process inherits. This leaves nothing if it fails. */
 int load_programs(bool with_scopes, struct error *error);
 /*
  * Replaces the programs if they were loaded without scopes. Then loads the network programs a

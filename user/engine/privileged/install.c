@@ -14,6 +14,7 @@ _Static_assert((int)TABLE_NODES == (int)MAP_NODES && (int)TABLE_PATTERNS == (int
 enum {
     MEMORY_RETRIES = 200,
     MEMORY_PAUSE_US = 5000,
+    PURGE_WALKS = 2,
     SEED_TRIES = 100000,
     VISIT_BATCH = 512,
 };
@@ -180,23 +181,21 @@ static void collect_key(void *context, const void *key, const void *value)
         table_add(purge->found, purge->kind, key);
 }
 
-/* Gives whether it found any. */
-static bool purge_table(int map, enum plan_table kind, serial_test *is_dead, const void *context)
+static void purge_table(int map, enum plan_table kind, serial_test *is_dead, const void *context)
 {
     AUTO(plan_free) struct compiled_plan *found = plan_new();
     const struct table_shape *shape = &table_shapes[kind];
     map_visit(map, shape->key_size, shape->value_size, collect_key,
               &(struct purge){found, kind, is_dead, context});
     delete_entries(map, shape, &found->tables[kind]);
-    return found->tables[kind].count;
 }
 
 void plan_purge(const struct loaded_programs *programs, serial_test *is_dead, const void *context)
 {
-    /* A walk through a trie can miss entries while another process changes it. */
-    for (enum plan_table kind = 0; kind < TABLE_COUNT; kind++)
-        if (purge_table(programs->maps[kind], kind, is_dead, context))
-            (void)purge_table(programs->maps[kind], kind, is_dead, context);
+    /* A walk can miss a whole branch of a trie at the moment when another process changes it. */
+    for (int walk = 0; walk < PURGE_WALKS; walk++)
+        for (enum plan_table kind = 0; kind < TABLE_COUNT; kind++)
+            purge_table(programs->maps[kind], kind, is_dead, context);
 }
 
 void plan_forget(const struct loaded_programs *programs, uint64_t key)

@@ -3,7 +3,7 @@
 
 #include "engine/privileged/programs.h"
 
-/* Call with the pins' lock held. Leaves nothing behind if it fails. */
-int loader_load(bool with_scopes, struct error *error);
+/* `lock` is from pins_lock. Leaves nothing behind if it fails. */
+int loader_load(int lock, bool with_scopes, struct error *error);
 /* Attaches what only scopes need, such as network programs at the root cgroup, if it is missing. */
 int loader_attach_to_host(struct error *error);

@@ -74,9 +74,7 @@ int programs_open(struct loaded_programs *out, bool expects_scopes, struct error
         return lock;
     if (programs_open_loaded(out, cgroup_tree))
         return 0;
-    /* The helper inherits the lock, so it is held until loading ends even if this process dies. */
-    (void)fcntl(lock, F_SETFD, 0);
-    int result = loader_load(expects_scopes, error);
+    int result = loader_load(lock, expects_scopes, error);
     if (result == -EOPNOTSUPP && programs_may_load())
         support_note_failure();
     if (result == 0 && !programs_open_loaded(out, cgroup_tree))

@@ -31,8 +31,9 @@ static int open_descriptor(const struct caller *caller, int fd)
 }
 
 /*
- * A copy is cheaper than a way through /proc. It is only for a directory: closing the copy of a
- * file flushes it, which on FUSE can take a write's error away from the task's own close(2).
+ * A copy is cheaper than a way through /proc. It is only for what a call names as a directory,
+ * since closing the copy of a file flushes it, and on FUSE the task's close(2) could then miss an
+ * error.
  */
 static int open_base(const struct caller *caller, int directory)
 {
