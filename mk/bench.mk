@@ -14,6 +14,8 @@ bench:
 	@tools/deps bench
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent bench-programs
 	@tools/bench/run --kernels='$(KERNELS)' --build=$(BUILD) $(BENCH_FLAGS) $(BENCH)
-	@$(if $(BENCH)$(filter native,$(KERNELS)),,tools/bench/run --kernels=native --build=$(BUILD) $(BENCH_FLAGS))
+	@$(if $(BENCH)$(filter native,$(KERNELS)),,tools/bench/run --kernels=native --build=$(BUILD) $(BENCH_FLAGS) \
+		rootless snapshot hour)
 	@tools/bench/chart $(BUILD) >$(BUILD)/performance.svg
+	@$(if $(BENCH),,tools/bench/chart $(BUILD) hour >$(BUILD)/hour.svg)
 	@$(if $(BENCH),,$(MAKE) $(SUBMAKE_FLAGS) --silent bench-gateway)

@@ -25,8 +25,15 @@ class BootTest(BootedTest):
         self.assertFalse(self.logged(pid=1))
 
     def test_the_unit_adds_one_option_to_the_cgroup_mount(self):
-        options = self.as_root(["findmnt", "-no", "OPTIONS", "/sys/fs/cgroup"]).stdout.strip().split(",")
-        self.assertLessEqual({"favordynmods", "nsdelegate", "memory_recursiveprot", "nosuid", "nodev", "noexec"}, set(options))
+        def options():
+            return set(self.as_root(["findmnt", "-no", "OPTIONS", "/sys/fs/cgroup"]).stdout.strip().split(","))
+
+        self.assertIn("favordynmods", options())
+        usual = {"nosuid", "nodev", "noexec", "nsdelegate", "memory_recursiveprot"}
+        self.as_root(["mount", "--options-mode=ignore", "-o", ",".join(["remount", *usual]), "/sys/fs/cgroup"])
+        before = options()
+        self.systemctl("restart", "bpfsbx")
+        self.assertEqual((usual - before, options() ^ before), (set(), {"favordynmods"}))
 
     def test_services_are_confined_from_boot_and_across_restarts(self):
         units = [f"{kind}@{how}" for kind in ("reader", "private") for how in ("confined", "free")]

@@ -30,7 +30,7 @@ INSPECTED = {
     "credentials": {"api": {"env": "API_KEY", "file": str(SECRET), "header": "x-api-key"}},
 }
 START_BOUNDS = (1, 0.6)
-ROUNDS = 7
+ROUNDS = 5
 
 Bounds = tuple[float | None, float | None]
 

@@ -9,7 +9,7 @@ from rig import AS_DEV, BPFSBX, IS_6_1, IS_GUEST, MEASURE, SCOPE, SECRET, WORKSP
 from rows import Figure, Peers, Row
 
 RUNS = "9"
-TURNS = 1 if IS_GUEST else 9
+TURNS = 1 if IS_GUEST else 7
 TRUE = "/usr/bin/true"
 BUBBLEWRAP = "/usr/bin/bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc".split()
 ROOTS = "/etc/ssl/certs/ca-certificates.crt"
