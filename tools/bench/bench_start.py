@@ -82,9 +82,10 @@ def start_daemon(rig: Rig, work: str, *scopes: object) -> Row:
 
 
 def daemon_starts(rig: Rig) -> Iterator[Row]:
-    for work, scopes in ("Cold start of the daemon", []), ("The same with a scope", [SCOPE]):
-        unload(rig)
-        yield start_daemon(rig, work, *scopes)
+    unload(rig)
+    yield start_daemon(rig, "Cold start of the daemon")
+    unload(rig)
+    yield start_daemon(rig, "The same with a scope", SCOPE)
     unload(rig)
     rig.prove(rig.sandbox())
     yield start_daemon(rig, "The same after an exec", SCOPE)
