@@ -189,8 +189,7 @@ __noinline int renew_own_mark(struct principal *who, __u32 is_inside)
         mark = *kept;
     update_mark(&mark, task, who->generation, is_inside);
     take_own_layers(who, &mark);
-    /* The task may come back to that cgroup and uid, and must then keep the scopes it has gained.
-     */
+    /* The task may return to its old cgroup and uid, and must then keep its new scopes. */
     unconfined_forget(task);
     if (kept)
         *kept = mark;
