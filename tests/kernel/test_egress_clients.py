@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from egress import API, TOKEN, EgressTest, Registry, git_server
-from harness import slow
+from harness import slow, slow_on
 
 URL = f"https://{API}/v1/x"
 LONG = 1200
@@ -25,6 +25,7 @@ class ClientsTest(EgressTest):
     def test_curl(self):
         self.assert_posts(["curl", "-sS", "-d", "hello", URL])
 
+    @slow_on("bpf")
     def test_node_fetch(self):
         fetch = f"fetch('{URL}', {{method: 'POST', body: 'hello'}})"
         self.assert_posts(["node", "-e", f"{fetch}.then(r => r.text()).then(console.log)"])
