@@ -62,7 +62,9 @@ class SessionTest(BootedTest):
         self.assert_ok(self.run_outside(["cat", VAULT], user=user, cwd="/"))
         wait_for(lambda: self.logged(sandbox="agents", target=VAULT))
         written = self.logged(sandbox="agents", event="decision")
-        self.assertEqual([line["target"] for line in written if not line.get("probe")], [VAULT])
+        # On 6.1 the guest's overlay repeats the open as root.
+        denials = [(line["target"], line["uid"]) for line in written if not line.get("probe")]
+        self.assertEqual([each for each in denials if each != (VAULT, 0)], [(VAULT, user.uid)])
         self.assertLess(len(written), 40)
         # The merged probes are still counted.
         self.systemctl("restart", "bpfsbx")
