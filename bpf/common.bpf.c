@@ -8,6 +8,7 @@ char LICENSE[] SEC("license") = "GPL";
 /* No cgroup has this id, so nothing is a sandbox until the loader has named their root. */
 struct globals globals SEC(SHARED_DATA "globals") = {.root_cgroup = ~0ULL};
 volatile __u32 generation SEC(SHARED_DATA "generation") = 0;
+/* Weak, or the compiler would use these zeroes. Not volatile, so that it can merge two casts. */
 const struct castable_types castable_types __weak = {0};
 
 __noinline int plan_contains(const struct plan *plan, const struct principal *who)
@@ -55,6 +56,7 @@ __noinline int refuse_in_layer(const struct plan *plan, struct refusal *refusal)
         return -EACCES;
     if (is_confined(&refusal->owner) && plan_contains(plan, &refusal->owner))
         return 0;
+    /* Not through log_and_enforce, which would be one more function in each of thirty programs. */
     int error = refusal->error;
     if (!refusal->silent)
         send_event(plan, &refusal->event, sizeof(refusal->event), error);

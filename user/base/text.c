@@ -122,11 +122,16 @@ void text_add_shell_word(struct buffer *out, const char *text)
     buffer_printf(out, "'%s'", text);
 }
 
+void text_add_flag(struct buffer *out, const char *flag, const char *value)
+{
+    buffer_add_text(out, flag);
+    buffer_add_char(out, ' ');
+    text_add_shell_word(out, value);
+}
+
 char *text_of_flag(const char *flag, const char *value)
 {
     struct buffer text = {0};
-    buffer_add_text(&text, flag);
-    buffer_add_char(&text, ' ');
-    text_add_shell_word(&text, value);
+    text_add_flag(&text, flag, value);
     return buffer_take(&text);
 }

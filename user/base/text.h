@@ -29,3 +29,4 @@ void text_add_printable(struct buffer *out, const char *text);
 void text_add_shell_word(struct buffer *out, const char *text);
 /* The flag and its value, ready to paste into a shell. */
 char *text_of_flag(const char *flag, const char *value);
+void text_add_flag(struct buffer *out, const char *flag, const char *value);

@@ -15,7 +15,7 @@ static int close_others_on_exec(const struct inherited_fds *fds)
     return result;
 }
 
-static const char *search_path_of(char *const *environment)
+const char *spawn_search_path(char *const *environment)
 {
     for (; *environment; environment++)
         if (text_starts_with(*environment, "PATH="))
@@ -39,7 +39,7 @@ int spawn_exec(const struct spawn_request *request, struct error *error)
 
     const char *name = request->arguments[0];
     char found[PATH_MAX];
-    const char *program = program_search(name, search_path_of(request->environment), found);
+    const char *program = program_search(name, spawn_search_path(request->environment), found);
     if (program)
         execvpe(program, request->arguments, request->environment);
     if (program && (errno != ENOENT || access(program, F_OK) == 0)) {

@@ -16,6 +16,8 @@ struct spawn_request {
     bool ignores_children; /* SIGCHLD is to be ignored, as it was in the caller */
 };
 
+/* The value of PATH in a request's environment, or NULL. */
+const char *spawn_search_path(char *const *environment);
 /* Gives each of `fds` its number, and moves *other out of their way. 0, or -1 and errno. */
 int spawn_install_fds(const struct inherited_fds *numbers, int *fds, int *other);
 /*

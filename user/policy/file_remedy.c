@@ -9,13 +9,6 @@ static char *take_remedy(struct buffer *remedy)
     return remedy->length ? buffer_take(remedy) : NULL;
 }
 
-void remedy_add_flag(struct buffer *out, const char *flag, const char *value)
-{
-    buffer_add_text(out, flag);
-    buffer_add_char(out, ' ');
-    text_add_shell_word(out, value);
-}
-
 void origin_add_remedy(struct buffer *out, const struct origin *origin)
 {
     if (origin->is_base)
@@ -41,7 +34,7 @@ static void add_lifting(struct buffer *out, const struct file_rule *rule)
     if (rule->is_absolute)
         return;
     if (rule->protection)
-        remedy_add_flag(out, "--unprotect", rule->protection);
+        text_add_flag(out, "--unprotect", rule->protection);
     else
         origin_add_remedy(out, &rule->origin);
 }
@@ -107,13 +100,13 @@ void file_add_remedy(struct buffer *out, const struct policy *policy, enum file_
     } else if (!can_be_granted(op, object)) {
         return;
     } else if (only_links_refuse(policy, op, object)) {
-        remedy_add_flag(out, "--unprotect", PROTECTION_HARD_LINKS);
+        text_add_flag(out, "--unprotect", PROTECTION_HARD_LINKS);
     } else if (op == FILE_OP_CONNECT) {
         AUTO_FREE char *destination = xasprintf("unix:%s", object->path);
-        remedy_add_flag(out, "--net", destination);
+        text_add_flag(out, "--net", destination);
     } else {
-        remedy_add_flag(out, op == FILE_OP_READ || op == FILE_OP_EXEC ? "--read" : "--write",
-                        object->path);
+        text_add_flag(out, op == FILE_OP_READ || op == FILE_OP_EXEC ? "--read" : "--write",
+                      object->path);
     }
 }
 

@@ -63,8 +63,7 @@ const char *file_reason(const struct policy *policy, enum file_op op,
 /* Words that say how to drop a restriction from this origin. NULL for the base's. */
 char *origin_remedy(const struct origin *origin);
 
-/* As file_remedy, origin_remedy and text_of_flag, but with no allocation for each denial. */
+/* As file_remedy and origin_remedy, but with no allocation for each denial. */
 void file_add_remedy(struct buffer *out, const struct policy *policy, enum file_op op,
                      const struct file_facts *object, const struct file_verdict *verdict);
 void origin_add_remedy(struct buffer *out, const struct origin *origin);
-void remedy_add_flag(struct buffer *out, const char *flag, const char *value);

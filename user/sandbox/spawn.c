@@ -1,7 +1,6 @@
 /* Starting a command in an open sandbox. */
-#include <string.h>
+#include "engine/spawn.h"
 
-#include "base/text.h"
 #include "sandbox/environment.h"
 #include "sandbox/notices.h"
 
@@ -23,9 +22,7 @@ void sandbox_note_start(struct sandbox *sandbox, char *const *arguments, char *c
     start.command = arguments;
     logger_start(sandbox->sink.logger, &start);
     sandbox->program = arguments[0];
-    while (*environment && !text_starts_with(*environment, "PATH="))
-        environment++;
-    sandbox->search_path = *environment ? xstrdup(*environment + strlen("PATH=")) : NULL;
+    sandbox->search_path = xstrdup_or_null(spawn_search_path(environment));
     notices_watch_repository(sandbox);
 }
 

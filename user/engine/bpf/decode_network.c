@@ -64,7 +64,7 @@ static void suggest_destination(struct decoder *decoder, const struct event *eve
         buffer_printf(&value, "localhost:%u", event->port);
     else
         buffer_add_text(&value, target);
-    remedy_add_flag(&decoder->remedy, "--net", value.data);
+    text_add_flag(&decoder->remedy, "--net", value.data);
 }
 
 /* A port scan causes a flood of events, and printf would be a quarter of the cost of each. */
@@ -122,5 +122,5 @@ void decode_abstract(struct decoder *decoder, const struct event *event, struct 
     struct net_verdict verdict = net_check_abstract(decoder->policy, target->data + start);
     if (!name_rule(decoder, &verdict, out) && event->refused &&
         !memchr(name, '\0', event->text_length[0]))
-        remedy_add_flag(&decoder->remedy, "--net", target->data);
+        text_add_flag(&decoder->remedy, "--net", target->data);
 }

@@ -27,8 +27,7 @@ struct loaded_programs {
 
 /* False if the kernel refuses this process every LSM program, as in a container. Loads none. */
 bool programs_may_load(void);
-/* -EOPNOTSUPP if they do not work on this kernel. `expects_scopes` only saves loading them twice.
- */
+/* -EOPNOTSUPP if they do not work on this kernel. `expects_scopes` saves a second load. */
 int programs_open(struct loaded_programs *out, bool expects_scopes, struct error *error);
 /* Loads nothing. False if this build is not loaded. */
 bool programs_open_loaded(struct loaded_programs *programs, int cgroup_tree);
