@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from http2 import Peer
 from support import API, SECRET, allow, request
 from test_clients import ClientTest
 
@@ -101,16 +102,33 @@ class GitTest(ClientTest):
         self.assertNotIn("refs/heads/agent/a", self.refs())
         self.git(push)
 
-    def test_a_large_push_from_a_shallow_clone_in_each_http_version(self):
+    def test_a_large_push_from_a_shallow_clone(self):
         self.git(f"git clone -q --depth=1 {URL} work")
-        for number, version in enumerate(("HTTP/1.1", "HTTP/2")):
-            (self.home / "work/big").write_bytes(os.urandom(2 << 20))
-            self.git("cd work; git add big; git -c core.compression=0 commit -qm big")
-            push = f"git -C work -c core.compression=0 -c http.version={version} push origin"
-            self.assertIn("not among the rule's refs", self.git(f"{push} main", works=False))
-            self.git(f"{push} main:agent/{number}")
-            self.assertIn(f"refs/heads/agent/{number}", self.refs())
-            self.assertEqual(self.server.requests[-1].headers["Transfer-Encoding"], "chunked")
+        (self.home / "work/big").write_bytes(os.urandom(2 << 20))
+        self.git("cd work; git add big; git -c core.compression=0 commit -qm big")
+        push = "git -C work -c core.compression=0 push origin"
+        self.assertIn("not among the rule's refs", self.git(f"{push} main", works=False))
+        self.git(f"{push} main:agent/big")
+        self.assertIn("refs/heads/agent/big", self.refs())
+        self.assertEqual(self.server.requests[-1].headers["Transfer-Encoding"], "chunked")
+
+    def connect_offering(self, *versions):
+        context = self.gateway.client_context()
+        context.set_alpn_protocols(versions)
+        return self.keep(context.wrap_socket(self.connect(), server_hostname=API))
+
+    def test_a_client_with_both_versions_gets_http_1(self):
+        self.assertEqual(self.connect_offering("h2", "http/1.1").selected_alpn_protocol(), "http/1.1")
+
+    def test_a_large_push_by_a_client_with_only_http_2(self):
+        self.server.answer = lambda _: (200, {}, b"")
+        client = Peer(self.connect_offering("h2"), True)
+        kind = ("content-type", "application/x-git-receive-pack-request")
+        bad, good = (packet(f"{0:040} {1:040} refs/heads/{ref}") + b"0000" for ref in ("main", "agent/a"))
+        self.assertEqual(client.ask("POST /team/app/git-receive-pack", kind, body=bad).headers[":status"], "403")
+        body = good + os.urandom(2 << 20)
+        self.assertEqual(client.ask("POST /team/app/git-receive-pack", kind, body=body).headers[":status"], "200")
+        self.assertEqual([each.body for each in self.server.requests], [body])
 
     def test_bodies_that_git_does_not_send(self):
         def push(body, *headers, path="/team/app/git-receive-pack"):

@@ -28,6 +28,8 @@ struct access access_to(const struct policy *policy, const char *name, uint16_t 
             continue;
         access.is_exact |= !rule->wildcard;
         access.has_credential |= rule->credential != NULL;
+        VECTOR_FOR_EACH (request, &rule->requests)
+            access.has_git |= request->kind != REQUEST_HTTP;
         if (kind_of(rule) > access.kind) {
             access.kind = kind_of(rule);
             access.rule = rule->origin.text;

@@ -17,6 +17,7 @@ struct access {
     const char *rule;    /* the deciding rule's origin, or NULL */
     bool is_exact;       /* some rule has the exact name, not a wildcard */
     bool has_credential; /* some rule attaches a credential */
+    bool has_git;        /* some rule has `git` */
 };
 
 enum {

@@ -194,7 +194,13 @@ enum step exchange_start(struct connection *connection, bool with_tls)
     connection->exchange = xcalloc(1, sizeof(*connection->exchange));
     if (!with_tls)
         return exchange_await_next(connection);
-    client->tls = tls_new_downstream(connection->gateway->tls, connection->name, client->fd);
+    /*
+     * If an HTTP/2 window closes near the end of a large body, some versions of libcurl ask git for
+     * more after that end, and git hangs (git/git#1608).
+     */
+    enum tls_offer offer =
+        connection_access(connection, connection->name).has_git ? TLS_HTTP1_FIRST : TLS_HTTP2_FIRST;
+    client->tls = tls_new_downstream(connection->gateway->tls, connection->name, client->fd, offer);
     if (!client->tls)
         return fail_handshake(connection, "cannot make a certificate");
     return connection_enter(connection, await_handshake, LIMIT_STEP);

@@ -28,9 +28,8 @@ static const char *const offers[] = {
 static int choose_protocol(SSL *connection, const unsigned char **chosen, unsigned char *length,
                            const unsigned char *offered, unsigned offered_length, void *context)
 {
-    (void)connection;
     (void)context;
-    const char *ours = offers[TLS_HTTP2_FIRST];
+    const char *ours = SSL_get_app_data(connection);
     return SSL_select_next_proto((unsigned char **)chosen, length, (const unsigned char *)ours,
                                  (unsigned)strlen(ours), offered,
                                  offered_length) == OPENSSL_NPN_NEGOTIATED
@@ -81,10 +80,11 @@ static SSL *free_failed(SSL *connection)
     return NULL;
 }
 
-SSL *tls_new_downstream(struct tls *tls, const char *name, int fd)
+SSL *tls_new_downstream(struct tls *tls, const char *name, int fd, enum tls_offer offer)
 {
     SSL *connection = tls ? SSL_new(tls->downstream) : NULL;
     if (!connection || !SSL_set_fd(connection, fd) ||
+        !SSL_set_app_data(connection, offers[offer]) ||
         !authority_certify(tls->authority, name, connection))
         return free_failed(connection);
     SSL_set_accept_state(connection);
