@@ -9,7 +9,7 @@ import textwrap
 from pathlib import Path
 
 from enforcement import EnforcementTest, is_running, sandboxed_pids, status_of, wait_for
-from harness import HAS_NAMESPACES, SECRET, each_kernel, helper, native, one_cpu, only_if, only_on, sampled
+from harness import HAS_NAMESPACES, ROOT, SECRET, each_kernel, helper, native, one_cpu, only_if, only_on, sampled
 from probe import ARENA
 from test_host import ANY_PROCESS, IPC_CREAT, IPC_RMID, PR_SET_PTRACER, PTRACE_SEIZE, queued
 
@@ -268,6 +268,19 @@ class DeathTest(EnforcementTest):
         self.assertNotEqual(process.wait(60), 0)
         self.assertEqual([pid for pid in pids if is_running(pid)], [])
         shutil.rmtree(home.parent)
+
+    def test_a_call_that_outlasts_its_task_leaves_no_file(self):
+        process = self.start_sandboxed([], 'echo "$TMPDIR"; read line; mkdir "$TMPDIR/made"')
+        temp = Path(process.stdout.readline().strip())
+        init = init_of(process)
+        delay = "-e trace=mkdirat -e inject=mkdirat:delay_exit=500000"
+        tracer = self.start_outside(f"exec strace -f -o /dev/null {delay} -p {init} 2>&1", user=ROOT)
+        self.assertIn("attached", tracer.stdout.readline())
+        print(file=process.stdin, flush=True)
+        wait_for((temp / "made").exists)
+        process.kill()
+        wait_for(lambda: not is_running(init))
+        self.assertFalse(temp.parent.exists())
 
     def test_a_killed_init_costs_no_file_that_the_task_moved(self):
         self.write("notes", "the user's")

@@ -23,6 +23,7 @@ struct loop {
 static _Noreturn void finish(const struct init *sandbox)
 {
     members_kill_all();
+    own_stop_changes();
     ipc_remove_own();
     git_config_release_all();
     own_remove_all(sandbox);

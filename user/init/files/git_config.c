@@ -10,6 +10,7 @@
 #include "init/files/check.h"
 #include "init/files/descriptor.h"
 #include "init/files/git_branches.h"
+#include "init/files/own.h"
 #include "policy/pattern.h"
 
 #define CONFIG "config"
@@ -64,6 +65,7 @@ static void lock_close(struct config_lock *lock)
 
 int git_config_lock(const struct caller *caller, const struct lookup *place)
 {
+    AUTO(own_end) bool is_locked = own_begin(NULL, NULL);
     AUTO(lock_close)
     struct config_lock lock = {.directory = openat(place->parent, ".", O_PATH | O_CLOEXEC),
                                .file = -1,
@@ -145,6 +147,7 @@ static int install(const struct caller *caller, const struct config_lock *lock,
 int git_config_commit(const struct caller *caller, const struct lookup *from,
                       const struct lookup *to)
 {
+    AUTO(own_end) bool is_locked = own_begin(NULL, NULL);
     struct config_lock lock;
     if (strcmp(to->name, CONFIG) != 0 || to->object < 0 || !S_ISREG(to->status.st_mode) ||
         !is_same_file(&from->parent_status, &to->parent_status) || !find(from, &lock))

@@ -14,7 +14,8 @@
 #include "policy/file_verdict.h"
 
 enum {
-    OPEN_DIRECTORIES = 16
+    OPEN_DIRECTORIES = 16,
+    LAST_CHANGE_SECONDS = 2, /* a file system that hangs must not keep init alive */
 };
 
 static string_list shared_directories;
@@ -22,6 +23,8 @@ static bool is_prepared;
 static atomic_bool has_temporary_entries;
 static atomic_bool has_removed_links;
 static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Each change holds it for reading. The sandbox's end takes it for writing, and keeps it. */
+static pthread_rwlock_t end_lock = PTHREAD_RWLOCK_INITIALIZER;
 
 static int note_launchers_file(const char *path, const struct stat *status, int kind,
                                struct FTW *position)
@@ -133,6 +136,7 @@ bool own_has_other_links(const struct init *sandbox, const struct lookup *file)
 
 bool own_begin(const struct lookup *place, const struct lookup *other)
 {
+    pthread_rwlock_rdlock(&end_lock);
     bool has_links = has_several_links(place) || has_several_links(other);
     if (!has_links && !is_top_entry(place) && !is_top_entry(other))
         return false;
@@ -146,6 +150,15 @@ void own_end(const bool *is_locked)
 {
     if (*is_locked)
         pthread_mutex_unlock(&change_lock);
+    pthread_rwlock_unlock(&end_lock);
+}
+
+void own_stop_changes(void)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += LAST_CHANGE_SECONDS;
+    (void)pthread_rwlock_clockwrlock(&end_lock, CLOCK_MONOTONIC, &deadline);
 }
 
 /* Whether what the sandbox makes here is removed at its end. What a grant covers stays. */

@@ -12,7 +12,7 @@ bool own_has_other_links(const struct init *sandbox, const struct lookup *file);
 
 /*
  * These go round a call that changes these names and the notes on it, so that no other call is
- * judged in between. `other` may be NULL. own_end takes what own_begin gave.
+ * judged in between. Either may be NULL. own_end takes what own_begin gave.
  */
 bool own_begin(const struct lookup *place, const struct lookup *other);
 void own_end(const bool *is_locked);
@@ -28,5 +28,9 @@ void own_count_link(const struct lookup *file, int step);
 void own_note_linked(const struct caller *caller, const struct lookup *from,
                      const struct lookup *to);
 
-/* Call it once no task is left. */
+/*
+ * Call these once no task is left. The broker may still be making a dead task's call, so the first
+ * waits for the changes that have begun, and lets no other begin.
+ */
+void own_stop_changes(void);
 void own_remove_all(const struct init *sandbox);
