@@ -75,3 +75,16 @@ class TallyTest(ToolTest):
         self.ending("tally", "run", crashed, "sh", "-c", "echo 2 passed, 0 failed; exit 1")
         for words in ([crashed], [good, self.folder / "absent"], ["--status=2", good]):
             self.assertEqual(self.ending("tally", "sum", *words), (1, "2 passed, 1 failed"))
+
+    def test_the_total_names_each_failure_again(self):
+        named = [
+            "[bpf 6.1 x1] failed: test_a.ATest.test_one",
+            "[bpf 6.12 x2] vm: the guest stopped before its command ended. Its console:",
+            "[bpf 6.12 x2] [  27.198487] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI",
+            "ERROR: test_two (test_b.BTest.test_two)",
+            "[  FAILED  ] test_three",
+        ]
+        output = "\n".join([*named, "[bpf 6.1 x1]  3.0s test_a.ATest.test_slow", named[-1], "2 passed, 4 failed"])
+        self.ending("tally", "run", self.folder / "a", "echo", output)
+        said = subprocess.run([TOOLS / "tally", "sum", self.folder / "a"], capture_output=True, text=True).stdout
+        self.assertEqual(said.splitlines(), [*(f"  FAILED a: {line}" for line in named), "2 passed, 4 failed"])
