@@ -15,9 +15,9 @@ from pathlib import Path
 import container
 
 # The tests import the marks and the setting from here.
-from marks import each_kernel, guest_only, native, one_cpu, only_if, only_on, quick, runs, sampled, slow, slow_on
+from marks import CHANGES_HOOKS, each_kernel, guest_only, mark_of, native, one_cpu, only_if, only_on, quick, runs, sampled, slow, slow_on
 from service import Service
-from setting import CAN_COPY_FDS, ENGINE, HAS_NAMESPACES, HAS_PRIVATE_TEMP, IN_CONTAINER, IN_GUEST, IS_LOGGED, SETTING
+from setting import CAN_COPY_FDS, ENGINE, HAS_NAMESPACES, HAS_PRIVATE_TEMP, IN_CONTAINER, IN_GUEST, IS_LOGGED, SETTING, one_processor
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BPFSBX_BUILD"])
@@ -153,6 +153,8 @@ class SandboxTest(unittest.TestCase):
     maxDiff = None
 
     def setUp(self):
+        if mark_of(self, "runs") in CHANGES_HOOKS:
+            self.enterContext(one_processor())
         self.home = self.mkdir(self.user.home)
         self.addCleanup(empty if self.home == ROOT.home else shutil.rmtree, self.home)
         self.workspace = self.mkdir(self.home / "project")

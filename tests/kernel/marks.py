@@ -7,6 +7,8 @@ ENGINES = ("bpf", "landlock")
 ORDER = ("first", None, "as the first scope", "with scopes", "last")
 # The second guests of `make test-full` run the sandboxes' tests under those other programs.
 SCOPES_FIRST = ("first", "as the first scope", None, "with scopes", "last")
+# The tests in these places attach or detach the programs.
+CHANGES_HOOKS = ("first", "as the first scope", "last")
 
 
 def marking(name, value):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 IN_GUEST = os.environ.get("BPFSBX_GUEST") == "1"
@@ -36,3 +37,17 @@ def prepare_guest():
         Path("/proc/sys/user/max_user_namespaces").write_text("0")
     if IN_CONTAINER:
         subprocess.run(["mount", "-o", "remount,bind,ro", "/sys/fs/cgroup"], check=True)
+
+
+@contextmanager
+def one_processor():
+    """The kernel patches a hook through a breakpoint. On another processor QEMU can keep that, and the guest panics."""
+    assert IN_GUEST
+    others = list(Path("/sys/devices/system/cpu").glob("cpu[1-9]*/online"))
+    for switch in others:
+        switch.write_text("0")
+    try:
+        yield
+    finally:
+        for switch in others:
+            switch.write_text("1")

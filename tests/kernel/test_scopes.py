@@ -211,25 +211,48 @@ class LifeTest(DaemonTest):
         self.assertEqual((let_through, refused), (0, 0))
         self.assertGreater(rounds, reloads)
 
-    @runs("as the first scope")
-    def test_the_first_scope_replaces_the_programs_under_a_running_sandbox(self):
-        def programs():
-            links = json.loads(self.as_root(["bpftool", "--json", "link"]).stdout)
-            return {link["prog_id"] for link in links}
+    def attached_programs(self):
+        return {link["prog_id"] for link in json.loads(self.as_root(["bpftool", "--json", "link"]).stdout)}
 
+    def start_loop_before_any_scope(self):
         if list(PINS.glob("*/with_scopes")):
             self.as_root([BPFSBX, "unload", "--force"])
-        allowed = self.write(self.workspace / "file")
-        loop = self.start_sandboxed(["-q", "--log", "/dev/null"], [helper("open_loop"), self.secret, allowed], by_root=True)
+        # Without nice it would take half of the processor from the loading of the programs.
+        loop = ["nice", helper("open_loop"), self.secret, self.write(self.workspace / "file")]
+        process = self.start_sandboxed(["-q", "--log", "/dev/null"], loop, by_root=True)
         wait_for(sandboxed_pids, 120)
-        before = programs()
+        return process
+
+    def assert_first_scope_replaces(self, programs, loop):
         self.start(self.scope("agents", BY_AGENT))
-        self.assertTrue(before)
-        self.assertEqual(before & programs(), set())
+        self.assertTrue(programs)
+        self.assertEqual(programs & self.attached_programs(), set())
         self.assert_confined(self.task())
         rounds, let_through, refused = map(int, self.finish(loop, "").stdout.split())
         self.assertEqual((let_through, refused), (0, 0))
-        self.assertGreater(rounds, len(before))
+        self.assertGreater(rounds, len(programs))
+
+    @runs("as the first scope")
+    def test_the_first_scope_replaces_the_programs_under_a_running_sandbox(self):
+        loop = self.start_loop_before_any_scope()
+        self.assert_first_scope_replaces(self.attached_programs(), loop)
+
+    @slow
+    @runs("as the first scope")
+    def test_a_replacement_that_is_killed_opens_nothing_and_the_next_one_finishes(self):
+        loop = self.start_loop_before_any_scope()
+        before = self.attached_programs()
+        (pins,) = PINS.iterdir()
+        self.configure(self.scope("agents", BY_AGENT))
+        kill = ["strace", "-fqqo", "/dev/null", "-P", pins / "next_link", "-e", "inject=/^rename:signal=KILL:when=5"]
+        self.assertNotEqual(self.run_outside([*kill, BPFSBX, "daemon", "--config", self.config], user=ROOT).returncode, 0)
+        mixed = self.attached_programs()
+        self.assertTrue((pins / "next_link").exists() and mixed & before and mixed - before)
+        self.assertEqual(self.run_outside(["cat", self.secret]).stdout, SECRET)
+        result = self.run_sandboxed([], ["cat", self.secret], by_root=True)
+        self.assertEqual(result.stdout, "")
+        self.assert_logged(result, verdict="deny", target=self.secret)
+        self.assert_first_scope_replaces(mixed, loop)
 
     def test_reloads_and_kills_let_nothing_through(self):
         self.churn(reloads=20, kills=4)
@@ -285,7 +308,6 @@ class LifeTest(DaemonTest):
         targets = [line["target"] for log in logs for line in read_log(log) if "target" in line]
         self.assertCountEqual(targets, map(str, files))
 
-    # With two processors, QEMU can keep the breakpoint with which the kernel patches a busy hook, and the guest panics.
     @one_cpu
     @slow
     @runs("last")
