@@ -217,10 +217,11 @@ class LifeTest(DaemonTest):
     def start_loop_before_any_scope(self):
         if list(PINS.glob("*/with_scopes")):
             self.as_root([BPFSBX, "unload", "--force"])
-        # Without nice it would take half of the processor from the loading of the programs.
-        loop = ["nice", helper("open_loop"), self.secret, self.write(self.workspace / "file")]
+        loop = [helper("open_loop"), self.secret, self.write(self.workspace / "file")]
         process = self.start_sandboxed(["-q", "--log", "/dev/null"], loop, by_root=True)
         wait_for(sandboxed_pids, 120)
+        # Or the loop and its launcher would take half of the processor from the loading of the programs.
+        Path(f"/proc/{process.pid}/autogroup").write_text("15")
         return process
 
     def assert_first_scope_replaces(self, programs, loop):
