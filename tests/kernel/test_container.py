@@ -121,7 +121,7 @@ class Cases:
         self.assertEqual(self.finish(inside.process).returncode, 128 + signal.SIGKILL)
 
     def test_nothing_is_left_after_an_exit_or_a_timeout(self):
-        detach = "(setsid tail -f /dev/null >&- 2>&- &); echo started; "
+        detach = "(setsid tail -f /dev/null >/dev/null 2>&1 &); echo started; "
         for flags, script, status in ([], "read", 1), (["--timeout", "2s"], "sleep infinity", 124):
             process = self.start_sandboxed(flags, detach + script)
             self.assertEqual(process.stdout.readline(), "started\n")
