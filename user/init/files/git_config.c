@@ -117,6 +117,7 @@ static void release(struct config_lock *lock)
 
 bool git_config_release(const struct lookup *file)
 {
+    AUTO(own_end) bool is_locked = own_begin(NULL, NULL);
     struct config_lock lock;
     if (!find(file, &lock))
         return false;

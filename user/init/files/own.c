@@ -158,7 +158,8 @@ void own_stop_changes(void)
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += LAST_CHANGE_SECONDS;
-    (void)pthread_rwlock_clockwrlock(&end_lock, CLOCK_MONOTONIC, &deadline);
+    if (pthread_rwlock_clockwrlock(&end_lock, CLOCK_MONOTONIC, &deadline) != 0)
+        report("a change to a file has not finished, so a temporary file may be left");
 }
 
 /* Whether what the sandbox makes here is removed at its end. What a grant covers stays. */

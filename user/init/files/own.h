@@ -30,7 +30,7 @@ void own_note_linked(const struct caller *caller, const struct lookup *from,
 
 /*
  * Call these once no task is left. The broker may still be making a dead task's call, so the first
- * waits for the changes that have begun, and lets no other begin.
+ * waits up to two seconds for the changes that have begun, and then lets no other begin.
  */
 void own_stop_changes(void);
 void own_remove_all(const struct init *sandbox);
