@@ -78,7 +78,7 @@ class TallyTest(ToolTest):
 
     def test_the_total_names_each_failure_again(self):
         named = [
-            "[bpf 6.1 x1] failed: test_a.ATest.test_one",
+            "[bpf 6.1 x1] FAILED test_a.ATest.test_one",
             "[bpf 6.12 x2] vm: the guest stopped before its command ended. Its console:",
             "[bpf 6.12 x2] [  27.198487] Oops: int3: 0000 [#1] PREEMPT SMP NOPTI",
             "ERROR: test_two (test_b.BTest.test_two)",
