@@ -1,6 +1,7 @@
 import json
 import os
 import queue
+import time
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -152,6 +153,7 @@ class ToHttp1Test(Http2Test):
             client.h2.update_settings({})
         for _ in range(90):
             client.begin("GET /ok/a", ("connection", "close"), ends=True)
+        time.sleep(1.1)  # Or the second over which frames are counted could end within the burst.
         with suppress(OSError):
             client.flush()
             read_all(client.socket)

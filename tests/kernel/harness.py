@@ -17,7 +17,7 @@ import container
 # The tests import the marks and the setting from here.
 from marks import CHANGES_HOOKS, each_kernel, guest_only, mark_of, native, one_cpu, only_if, only_on, quick, runs, sampled, slow, slow_on
 from service import Service
-from setting import CAN_COPY_FDS, ENGINE, HAS_NAMESPACES, HAS_PRIVATE_TEMP, IN_CONTAINER, IN_GUEST, IS_LOGGED, SETTING, one_processor
+from setting import CAN_COPY_FDS, ENGINE, HAS_NAMESPACES, HAS_PRIVATE_TEMP, IN_CONTAINER, IN_GUEST, IS_LOGGED, SETTING, set_other_processors
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BPFSBX_BUILD"])
@@ -52,9 +52,10 @@ def drop_caches():
         Path("/proc/sys/vm/drop_caches").write_text("3")
 
 
-def read_log(path):
-    path = Path(path)
-    return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+def read_log(path, is_growing=True):
+    """A log grows a page at a time, so while it does its last line may be cut."""
+    text = Path(path).read_bytes() if Path(path).exists() else b""
+    return [json.loads(line) for line in (text.split(b"\n")[:-1] if is_growing else text.splitlines())]
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,10 @@ class SandboxTest(unittest.TestCase):
 
     def setUp(self):
         if mark_of(self, "runs") in CHANGES_HOOKS:
-            self.enterContext(one_processor())
+            # QEMU can keep the breakpoint with which the kernel patches a hook on another processor, and the guest panics.
+            set_other_processors(online=False)
+            # After an unload the kernel detaches in the background, so the last tests leave them off.
+            self.addCleanup(set_other_processors, online=mark_of(self, "runs") != "last")
         self.home = self.mkdir(self.user.home)
         self.addCleanup(empty if self.home == ROOT.home else shutil.rmtree, self.home)
         self.workspace = self.mkdir(self.home / "project")
@@ -309,7 +313,7 @@ class SandboxTest(unittest.TestCase):
         except subprocess.TimeoutExpired as late:
             raise self.failureException(f"{late}\n{late.stdout!r}\n{late.stderr!r}") from None
         logged = process.log_path and process.log_path.is_file()
-        log = read_log(process.log_path) if logged else []
+        log = read_log(process.log_path, is_growing=False) if logged else []
         return Result(process.returncode, stdout or "", stderr or "", None if process.is_unlogged else log)
 
     def run_outside(self, command, input=None, timeout=TIMEOUT, **options):

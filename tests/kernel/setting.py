@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 IN_GUEST = os.environ.get("BPFSBX_GUEST") == "1"
@@ -39,15 +38,7 @@ def prepare_guest():
         subprocess.run(["mount", "-o", "remount,bind,ro", "/sys/fs/cgroup"], check=True)
 
 
-@contextmanager
-def one_processor():
-    """The kernel patches a hook through a breakpoint. On another processor QEMU can keep that, and the guest panics."""
+def set_other_processors(online):
     assert IN_GUEST
-    others = list(Path("/sys/devices/system/cpu").glob("cpu[1-9]*/online"))
-    for switch in others:
-        switch.write_text("0")
-    try:
-        yield
-    finally:
-        for switch in others:
-            switch.write_text("1")
+    for switch in Path("/sys/devices/system/cpu").glob("cpu[1-9]*/online"):
+        switch.write_text(str(int(online)))

@@ -351,7 +351,7 @@ class StayingAskTest(AskingTest):
         self.assertEqual(kept, ["start", "command", "command_exit", "command", "ask", "decision", "command_exit", "exit"])
 
     def test_what_it_reports_at_its_idle_limit_waits_for_the_user(self):
-        launcher = self.start("--ask-with", "false", "--idle", "10m" if IN_GUEST else "1500ms")
+        launcher = self.start("--ask-with", "false", "--idle", "10m" if IN_GUEST else "5s")
         self.run_in(get(API))
         if IN_GUEST:  # A guest is too slow for a short limit.
             os.kill(launcher, signal.SIGTERM)

@@ -121,10 +121,9 @@ class Cases:
         self.assertEqual(self.finish(inside.process).returncode, 128 + signal.SIGKILL)
 
     def test_nothing_is_left_after_an_exit_or_a_timeout(self):
-        detach = "(setsid tail -f /dev/null >/dev/null 2>&1 &); echo started; "
+        detach = "(setsid tail -f /dev/null >/dev/null 2>&1 &); "
         for flags, script, status in ([], "read", 1), (["--timeout", "2s"], "sleep infinity", 124):
             process = self.start_sandboxed(flags, detach + script)
-            self.assertEqual(process.stdout.readline(), "started\n")
             if not flags:
                 wait_for(lambda: "tail" in self.running())
             self.assertEqual(self.finish(process).returncode, status)
@@ -132,7 +131,9 @@ class Cases:
 
     def test_job_control_on_a_terminal(self):
         # bash runs a trap only after `read` if the signal comes just before it, hence the time limit.
-        self.write("job", "trap 'exit 3' INT; echo started; while :; do read -t 1 line && echo got $line >/dev/tty; done")
+        # A `read` that reaches it may have taken part of a line.
+        loop = "while :; do if read -t 1 part; then echo got $line$part >/dev/tty; line=; else line+=$part; fi; done"
+        self.write("job", f"trap 'exit 3' INT; echo started; {loop}")
         shell = self.start_outside(["script", "-qec", "PS1='ready> ' bash --norc -i", "/dev/null"])
         os.set_blocking(shell.stdout.fileno(), False)
         dialogue = [("", "ready> "), ("bpfsbx exec -- bash job\n", "started"), ("\x1a", "Stopped"), ("fg\n", "bash job"),

@@ -233,7 +233,7 @@ class TerminalTest(EnforcementTest):
             trap 'stty size' WINCH
             trap 'echo interrupted; exit 3' INT
             echo started >/dev/stdout
-            while :; do read -t 0.2 line && echo "got $line" >/dev/tty; done""")  # fmt: skip
+            while :; do if read -t 0.2 part; then echo "got $line$part" >/dev/tty; line=; else line+=$part; fi; done""")  # fmt: skip
         self.expect("ready> ")
         self.type(f"bpfsbx exec --engine {ENGINE} {flags} -- bash job\n")
         self.expect("started")

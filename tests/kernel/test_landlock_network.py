@@ -45,8 +45,11 @@ class SocketRaceTest(EnforcementTest):
         result = self.assert_ok(self.run_sandboxed(["-q", *flags], [helper("address_race"), mode, TRIES, port]))
         self.assertIn(int(result.stdout), range(1, TRIES))
         self.assertFalse(escaped())
-        self.assert_ok(self.run_outside([helper("address_race"), mode, 7 * TRIES, port]))
-        self.assertTrue(escaped())
+        self.win_outside(mode, escaped, port)
+
+    def win_outside(self, mode, escaped, port):
+        """On a busy machine a round can end before the swapping thread has run."""
+        wait_for(lambda: self.assert_ok(self.run_outside([helper("address_race"), mode, 7 * TRIES, port])) and escaped())
 
     @needs_datagrams
     @sampled
@@ -72,8 +75,7 @@ class SocketRaceTest(EnforcementTest):
             return self.race("descriptor", server.arrived, server.port)
         self.assert_ok(self.run_sandboxed(["-q"], [helper("address_race"), "descriptor", TRIES, server.port]))
         self.assertFalse(server.arrived())
-        self.assert_ok(self.run_outside([helper("address_race"), "descriptor", 7 * TRIES, server.port]))
-        self.assertTrue(server.arrived())
+        self.win_outside("descriptor", server.arrived, server.port)
 
     def test_a_directory_swapped_under_bind(self):
         self.mkdir("open")

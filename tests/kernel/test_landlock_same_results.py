@@ -387,7 +387,8 @@ class BlockedCallTest(EnforcementTest):
                 while True: threading.Thread(target=time.sleep, args=(999,), daemon=True).start()
             except RuntimeError:
                 gate.set()
-            time.sleep(0.2); os.mkdir("made"); os._exit(0)
+            while all(thread.is_alive() for thread in waiters): time.sleep(0.01)
+            os.mkdir("made"); os._exit(0)
         """
         command = ["python3", "-uSc", textwrap.dedent(self.PRELUDE) + textwrap.dedent(script)]
         result = self.run_outside(["prlimit", "--nproc=60", "bpfsbx", "exec", "--engine", "landlock", "--", *command])

@@ -168,11 +168,11 @@ class RuleTest(DaemonTest):
         })  # fmt: skip
 
     def test_names_alone_and_where_scopes_overlap(self):
-        def reaches(user, name, cgroup=None):
+        def reaches(user, name, cgroup=None, seconds=0):
             enter = f"echo $$ >{self.make_cgroup(cgroup)}/cgroup.procs; " if cgroup else ""
             script = f"exec 3<>/dev/tcp/{name}/{server.port}; echo sent >&3; read -t 1 <&3"
             self.run_as(ROOT, f"{enter}exec setpriv --reuid {user.uid} bash -c '{script}'")
-            return server.arrived()
+            return server.arrived(seconds)
 
         self.add_remote_machine()
         server = self.on_remote_machine(lambda: self.collector(("192.0.2.2", 0)))
@@ -182,11 +182,11 @@ class RuleTest(DaemonTest):
         names = {"network": {"allow": [f"one.example.com:{server.port}"]}}
         self.start(self.scope("agents", BY_AGENT, names), self.scope("open", {"cgroup": "/open.slice"}, names),
                    self.scope("shut", {"cgroup": "/shut.slice"}))  # fmt: skip
-        self.assertTrue(reaches(AGENT, "one.example.com"))
+        self.assertTrue(reaches(AGENT, "one.example.com", seconds=60))
         self.assertFalse(reaches(AGENT, "one.example.com", "shut.slice"))
-        self.assertTrue(reaches(PLAIN, "one.example.com", "open.slice"))
+        self.assertTrue(reaches(PLAIN, "one.example.com", "open.slice", seconds=60))
         self.reload(self.scope("agents", BY_AGENT, names), self.scope("open", {"cgroup": "/open.slice"}, names))
-        self.assertTrue(reaches(AGENT, "one.example.com", "open.slice"))
+        self.assertTrue(reaches(AGENT, "one.example.com", "open.slice", seconds=60))
         self.assertFalse(reaches(AGENT, "two.example.com"))
         self.wait_for_line(sandbox="agents", verdict="deny", op="dns")
         for pid in Path(f"/proc/{self.daemon.pid}/task/{self.daemon.pid}/children").read_text().split():

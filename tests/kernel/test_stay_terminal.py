@@ -43,7 +43,7 @@ class TerminalTest(StayingTest):
             trap 'stty size' WINCH
             trap 'echo interrupted; exit 3' INT
             echo started >/dev/stdout
-            while :; do read -t 0.2 line && echo "got $line" >/dev/tty; done""")  # fmt: skip
+            while :; do if read -t 0.2 part; then echo "got $line$part" >/dev/tty; line=; else line+=$part; fi; done""")  # fmt: skip
         self.type("stty -g >modes; bpfsbx exec --in box -- bash job\n", "started")
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", 33, 77, 0, 0))
         self.expect("33 77")
