@@ -10,8 +10,8 @@ import signal
 import termios
 
 from egress import API, FILES, EgressTest
-from enforcement import is_running, wait_for
-from harness import BPFSBX, CHECKOUT, ENGINE, User, native, quick, read_log, sampled, slow
+from enforcement import is_running, sandboxed_pids, status_of, wait_for
+from harness import BPFSBX, CHECKOUT, ENGINE, ROOT, User, native, only_if, quick, read_log, sampled, slow
 from mocks import FAR, FAR6
 from setting import IN_GUEST
 from staying import StayingTest
@@ -310,6 +310,20 @@ class StayingAskTest(AskingTest):
         for process, hosts in ((first, [API]), (second, [API, FILES])):
             self.assertEqual(pick(self.finish(process).denials, "target", "rule"), [(f"{host}:80", "answer") for host in hosts])
         self.assertIn(f"  deny:\n    - {API}:80\n", self.assert_ok(self.bpfsbx("kill", "box")).stderr)
+
+    @only_if(not IN_GUEST, "the delay is too short for a guest")
+    def test_a_socket_that_moves_during_the_search_is_found(self):
+        launcher = self.start("--ask")
+        shell = self.enter(f"echo; read; exec 3<>/dev/tcp/{API}/80; read; exec 5<&3 3<&-; read")
+        shell.stdout.readline()
+        (pid,) = [pid for pid in sandboxed_pids() if status_of(pid)["Name"] == "bash"]
+        delay = f"-P /proc/{pid}/fd -e trace=getdents64 -e inject=getdents64:delay_exit=2000000:when=1"
+        tracer = self.start_outside(f"exec strace {delay} -p {launcher} 2>&1", user=ROOT)
+        self.assertIn("attached", tracer.stdout.readline())
+        print(file=shell.stdin, flush=True)
+        self.assertIn("DELAYED", next(line for line in tracer.stdout if "getdents" in line))
+        print(file=shell.stdin, flush=True)
+        self.assertEqual(pick([self.question()], "comm", "command_id"), [("bash", 1)])
 
     def test_a_command_that_ends_before_the_answer_has_a_denial(self):
         self.web(80)

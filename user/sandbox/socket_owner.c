@@ -9,7 +9,9 @@
 #include "sandbox/job.h"
 
 enum {
-    MAX_STATUS_BYTES = 1 << 20
+    MAX_STATUS_BYTES = 1 << 20,
+    /* A shell moves a socket to another descriptor just after connect(2), so one can miss it. */
+    MAX_SEARCHES = 2,
 };
 
 /* A UDP socket need not be connected. */
@@ -94,7 +96,9 @@ struct socket_owner socket_owner_find(struct sandbox *sandbox, const struct gate
 {
     struct socket_owner owner = {0};
     uint64_t inode = find_inode(client);
-    pid_t process = inode ? find_holder(sandbox, inode) : 0;
+    pid_t process = 0;
+    for (int search = 0; inode && !process && search < MAX_SEARCHES; search++)
+        process = find_holder(sandbox, inode);
     if (!process)
         return owner;
     read_identity(process, &owner);
