@@ -139,7 +139,7 @@ class AnswerTest(AskingTest):
         self.question()
         print(file=process.stdin, flush=True)
         self.assertEqual(process.stdout.readline(), "125\n")
-        self.assertEqual(self.bpfsbx("answer", "box", "1", "allow", user=User.add("other", 4001), cwd="/").returncode, 125)
+        self.assertEqual(self.bpfsbx("answer", "box", "1", "allow", user=User.add("other", 4002), cwd="/").returncode, 125)
         for words, message in ((["2", "allow"], "no question 2"), (["1", "maybe"], "allow or deny"), (["x", "deny"], "not a question's id"),
                                (["1"], "NAME ID"), ([], "not a terminal")):  # fmt: skip
             result = self.bpfsbx("answer", "box", *words)

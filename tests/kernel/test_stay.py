@@ -335,7 +335,7 @@ class AccessTest(StayingTest):
     @only_if(SETTING != "container-root", "the owner is uid 0 there")
     def test_only_the_owner_and_root_can_enter(self):
         launcher = self.start()
-        other = User.add("other", 4001)
+        other = User.add("other", 4002)
         refused = self.bpfsbx("exec", "--in", "box", "--", "id", "-u", user=other, cwd="/")
         self.assertEqual((refused.returncode, refused.stdout), (125, ""))
         for env in ({}, {"SUDO_UID": other.uid}):
@@ -347,7 +347,7 @@ class AccessTest(StayingTest):
             self.assertEqual(self.assert_ok(by_root).stdout, f"{self.user.uid}\n")
 
     def test_another_user_who_takes_the_address_gets_no_command(self):
-        other = User.add("other", 4001)
+        other = User.add("other", 4002)
         program = f"import socket; s = socket.socket(socket.AF_UNIX); s.bind('\\0bpfsbx/{self.user.uid}:box'); s.listen(9); print(flush=True)\n"
         program += "while True: print(s.accept()[0].recv(99), flush=True)"
         squatters = {"box": self.start_outside(["python3", "-Sc", program], user=other, cwd="/"),
