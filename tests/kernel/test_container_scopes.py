@@ -304,21 +304,26 @@ class LifeTest(ContainerScopeTest):
         def held():
             children = Path(f"/proc/{self.daemon.pid}/task/{self.daemon.pid}/children").read_text().split()
             tables = [len(dump(name)) for name in ("plans", "nodes", "patterns", "prefixes", "net_rules", "owned")]
-            return tables, count_rings(), self.daemons_descriptors(), children, os.listdir("/run/bpfsbx/containers")
+            return tables, self.daemons_descriptors(), children, os.listdir("/run/bpfsbx/containers")
 
         before, rules_before = wait_for(lambda: (now := held()) == held() and now, 300), dump("net_rules")
+        rings = count_rings()  # This may include a ring that an earlier test left, and that is about to go.
         for _ in range(3):
             second = self.container()
             self.assert_errno(second.put("/dev/shm/new"), "ok")
             self.assertNotEqual(held(), before)
             self.end(second)
-        wait_for(lambda: held() == before, 300)
+        wait_for(lambda: held() == before and count_rings() <= rings, 300)
         self.assertEqual(dump("net_rules"), rules_before)
-        self.wait_for_line(event="exit", container=second.id)
-        self.stop()
+
+        # The daemon stops while it still keeps an ended container's ring for the next one.
+        self.end(last := self.container())
+        self.wait_for_line(event="exit", container=last.id)
+        self.stop(signal.SIGTERM)
         self.end(first)
         self.start(self.pods())
         self.assertEqual((dump("plans"), dump("nodes"), os.listdir("/run/bpfsbx/containers")), ([], [], []))
+        wait_for(lambda: count_rings() < rings)
 
     @slow
     @runs("last")

@@ -171,6 +171,9 @@ static void recover(struct daemon *daemon)
         place_free(place);
     }
     free(places.items);
+    /* The last daemon may have stopped before it discarded them. */
+    for (__u32 i = 0; i < MAX_CONTAINERS; i++)
+        daemon->containers.has_spare_ring[i] = ring_id(&daemon->programs, FIRST_CONTAINER_SLOT + i);
 }
 
 /* A pod has a cgroup namespace of its own, from which other pods' cgroups have no path. */

@@ -16,8 +16,8 @@ enum {
     PLACING_PAUSE_US = 50
 };
 
-/* 0 if the slot has no ring. On 6.1, BPF_MAP_LOOKUP_ELEM would wait for an RCU grace period. */
-static __u32 ring_id(const struct loaded_programs *programs, __u32 slot)
+/* On 6.1, BPF_MAP_LOOKUP_ELEM would wait for an RCU grace period. */
+__u32 ring_id(const struct loaded_programs *programs, __u32 slot)
 {
     struct control arguments = {.slot = slot};
     return programs_control(programs, CONTROL_FIND_RING, &arguments) < 0 ? 0

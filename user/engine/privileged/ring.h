@@ -24,6 +24,8 @@ struct ring {
     uint64_t *producer; /* a page that holds how far the kernel has written, and then the data */
 };
 
+/* 0 if the slot has no ring. */
+__u32 ring_id(const struct loaded_programs *programs, __u32 slot);
 int ring_open(const struct loaded_programs *programs, __u32 slot, __u32 serial, struct ring *out,
               struct error *error);
 /* Hands over a bounded number of events. Gives whether more may be waiting. */
