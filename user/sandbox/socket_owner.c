@@ -10,7 +10,7 @@
 
 enum {
     MAX_STATUS_BYTES = 1 << 20,
-    /* A shell moves a socket to another descriptor just after connect(2), so one can miss it. */
+    /* One search can miss a socket that a shell moves to another descriptor after connect(2). */
     MAX_SEARCHES = 2,
 };
 
