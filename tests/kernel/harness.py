@@ -52,6 +52,15 @@ def drop_caches():
         Path("/proc/sys/vm/drop_caches").write_text("3")
 
 
+class UsersProcess(subprocess.Popen):
+    """Its pipes are open to it from its start, as from the user's own shell. Otherwise /dev/stdout could not be opened."""
+
+    def _execute_child(self, *arguments):
+        for stream in filter(None, (self.stdin, self.stdout, self.stderr)):
+            os.fchmod(stream.fileno(), 0o666)
+        super()._execute_child(*arguments)
+
+
 def read_log(path, is_growing=True):
     """A log grows a page at a time, so while it does its last line may be cut."""
     text = Path(path).read_bytes() if Path(path).exists() else b""
@@ -255,7 +264,7 @@ class SandboxTest(unittest.TestCase):
             popen["preexec_fn"] = container.imitate(user.uid, popen.get("preexec_fn"))
         elif user != ROOT:
             popen = {"user": user.uid, "group": user.uid, "extra_groups": [], **popen}
-        process = subprocess.Popen(
+        process = UsersProcess(
             argv(command),
             cwd=cwd or self.workspace,
             env={name: str(value) for name, value in {**user.login, **(env or {})}.items()},
@@ -264,10 +273,6 @@ class SandboxTest(unittest.TestCase):
             **{**dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), **popen},
         )
         self.addCleanup(end, process)
-        # As from the user's own shell; otherwise /dev/stdout could not be opened.
-        for stream in (process.stdin, process.stdout, process.stderr):
-            if stream:
-                os.fchmod(stream.fileno(), 0o666)
         process.log_path, process.is_unlogged = None, False
         return process
 
