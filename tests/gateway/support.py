@@ -127,6 +127,11 @@ class GatewayTest(unittest.TestCase):
         self.assertEqual("bpfsbx" in str(client.getpeercert()["issuer"]), not pinned)
         return client
 
+    def connect_offering(self, *versions):
+        context = self.gateway.client_context()
+        context.set_alpn_protocols(versions)
+        return self.keep(context.wrap_socket(self.connect(), server_hostname=API))
+
     def send(self, data, client=None):
         client = client or self.connect_tls()
         client.sendall(data)

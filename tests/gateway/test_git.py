@@ -112,11 +112,6 @@ class GitTest(ClientTest):
         self.assertIn("refs/heads/agent/big", self.refs())
         self.assertEqual(self.server.requests[-1].headers["Transfer-Encoding"], "chunked")
 
-    def connect_offering(self, *versions):
-        context = self.gateway.client_context()
-        context.set_alpn_protocols(versions)
-        return self.keep(context.wrap_socket(self.connect(), server_hostname=API))
-
     def test_a_client_with_both_versions_gets_http_1(self):
         self.assertEqual(self.connect_offering("h2", "http/1.1").selected_alpn_protocol(), "http/1.1")
 

@@ -24,9 +24,7 @@ class Http2Test(GatewayTest):
         self.start(inspected(*RULES, header="x-key"))
 
     def client(self):
-        context = self.gateway.client_context()
-        context.set_alpn_protocols(["http/1.1", "h2"])
-        socket = self.keep(context.wrap_socket(self.connect(), server_hostname=API))
+        socket = self.connect_offering("http/1.1", "h2")
         self.assertEqual(socket.selected_alpn_protocol(), "h2")
         return Peer(socket, True)
 
